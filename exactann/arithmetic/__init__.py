@@ -1,0 +1,1 @@
+"""Numbers in without loss, floats with proved error, and the one way to compare distances."""

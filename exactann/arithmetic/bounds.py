@@ -1,0 +1,45 @@
+"""Error bounds in the standard model: each operation gives x(1+δ) + η, with |δ| ≤ U and |η| ≤ UNDERFLOW.
+
+The functions use only field operations, so `proofs/` runs symbols through the very code that makes the constants.
+"""
+
+import functools
+from typing import Any
+
+from gmpy2 import mpq
+
+from exactann.arithmetic.numbers import round_up
+
+U = mpq(1, 2**53)
+U32 = mpq(1, 2**24)
+UNDERFLOW = mpq(1, 2**1075)
+UNDERFLOW32 = mpq(1, 2**150)
+
+FLOOR = 2.0**-900
+"""Added to a computed square, it outweighs all underflow. The residual of a product above it is a double."""
+
+
+def gamma(n: Any, u: Any = U) -> Any:
+    """The relative error of n roundings in a row, while n·u < 1."""
+    return n * u / (1 - n * u)
+
+
+def square_error(d: Any, u: Any = U) -> Any:
+    """The relative error of Σ(p−q)² over d axes, evaluated directly in any order, apart from underflow."""
+    return gamma(d + 2, u)
+
+
+def separation(error: Any) -> Any:
+    """If two values have this relative error, and one exceeds the other by this factor, their order is certain."""
+    return (1 + error) / (1 - error)
+
+
+def pruning_error(d: Any, u: Any = U) -> Any:
+    """`square_error`, with 4 roundings more for inexact sites, 2 for underflow, and 8 to compute the threshold."""
+    return square_error(d + 14, u)
+
+
+@functools.cache
+def pruning_slack(d: int) -> float:
+    """The factor by which a search must look beyond its k-th computed squared distance."""
+    return round_up(separation(pruning_error(d)))

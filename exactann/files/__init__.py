@@ -1,0 +1,1 @@
+"""Point formats, result formats and stored indexes."""

@@ -1,0 +1,1 @@
+"""The mathematics of exactann, machine-checked on the code that ships."""

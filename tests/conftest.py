@@ -1,0 +1,39 @@
+import ctypes
+import platform
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets, which is not part of the project."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def in_mode():
+    """Call a function with extra bits set in the SSE control register: 0x8040 flushes subnormals to zero."""
+    if platform.machine() != "x86_64" or platform.libc_ver()[0] != "glibc":
+        pytest.skip("sets the floating-point mode through glibc on x86-64")
+    libm = ctypes.CDLL("libm.so.6")
+
+    def call(function, bits=0x8040):
+        saved, changed = (ctypes.c_uint32 * 8)(), (ctypes.c_uint32 * 8)()
+        libm.fegetenv(saved)
+        changed[:] = saved
+        changed[7] |= bits
+        libm.fesetenv(changed)
+        try:
+            return function()
+        finally:
+            libm.fesetenv(saved)
+
+    return call
