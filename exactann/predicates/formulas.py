@@ -1,0 +1,82 @@
+"""Each predicate's polynomial, written once. Points are sequences of numbers of any kind.
+
+Only `alpha` divides. The rest use +, − and ×, so symbols, rationals, floats and traced values all run through them.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+Vector = Sequence[Any]
+Matrix = Sequence[Vector]
+
+
+def difference(p: Vector, q: Vector) -> list[Any]:
+    return [x - y for x, y in zip(p, q, strict=True)]
+
+
+def dot(p: Vector, q: Vector) -> Any:
+    return sum(x * y for x, y in zip(p, q, strict=True))
+
+
+def squared_norm(p: Vector) -> Any:
+    return dot(p, p)
+
+
+def squared_distance(p: Vector, q: Vector) -> Any:
+    return squared_norm(difference(p, q))
+
+
+def determinant(matrix: Matrix) -> Any:
+    """Berkowitz's algorithm: about n⁴/4 products, with no division and no pivot to choose.
+
+    It borders a leading block A with a row, a column and a corner, and carries the coefficients of det(I + tA).
+    """
+    coefficients: list[Any] = [1]
+    for k, row in enumerate(matrix):
+        block = [above[:k] for above in matrix[:k]]
+        column = [above[k] for above in matrix[:k]]
+        schur = [1, row[k]]  # the series 1 + t·corner − t²·row·(I + tA)⁻¹·column
+        for power in range(k):
+            if power:
+                column = [dot(line, column) for line in block]
+            schur.append((-1) ** (power + 1) * dot(row[:k], column))
+        coefficients.append(0)
+        coefficients = [dot(coefficients[: j + 1], schur[j::-1]) for j in range(k + 2)]
+    return coefficients[-1]
+
+
+def alpha(eps: Any) -> Any:
+    """The weight of the height in H(b, eps). It is exact for a rational or a symbol; an `int` would give a float."""
+    return 1 - 1 / (1 + eps) ** 2
+
+
+def bisector(q: Vector, a: Vector, b: Vector) -> Any:
+    """Negative where q is nearer to a than to b."""
+    return squared_distance(q, a) - squared_distance(q, b)
+
+
+def cone_height(p: Vector, apex: Vector, axis: Vector) -> Any:
+    """At least 0 where p is on the side of the apex that the axis points to."""
+    return dot(difference(p, apex), axis)
+
+
+def cone_margin(p: Vector, apex: Vector, axis: Vector, sin2: Any) -> Any:
+    """At least 0 where p is in the double cone about ±axis whose half-angle has this squared sine."""
+    height = cone_height(p, apex, axis)
+    return height * height - (1 - sin2) * squared_norm(axis) * squared_distance(p, apex)
+
+
+def lifted(q: Vector, y: Any, b: Vector, weight: Any) -> Any:
+    """At least 0 where (q, y) is in the half-space H(b, eps), for weight = alpha(eps)."""
+    return weight * y - 2 * dot(q, b) + squared_norm(b)
+
+
+def volume(simplex: Matrix) -> Any:
+    """d! times the signed volume of a simplex of d + 1 points."""
+    return determinant([difference(vertex, simplex[0]) for vertex in simplex[1:]])
+
+
+def sphere(simplex: Matrix, p: Vector) -> Any:
+    """`volume(simplex)` times (radius² − |p − centre|²), for the simplex's circumsphere."""
+    spokes = [difference(vertex, p) for vertex in simplex]
+    return (-1) ** len(p) * determinant([[*spoke, squared_norm(spoke)] for spoke in spokes])
