@@ -25,6 +25,12 @@ def fma(_context: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @inline
+def neighbour(x: float, steps: int) -> float:
+    """The double that many places above a positive x."""
+    return np.int64(np.float64(x).view(np.int64) + steps).view(np.float64)
+
+
+@inline
 def two_sum(a: float, b: float) -> tuple[float, float]:
     total = a + b
     from_b = total - a

@@ -1,0 +1,47 @@
+"""When a search on a cloud's high parts may give up on a site or a box. Nothing else in a search needs proof.
+
+A computed square is Σ((p−q)·zoom)², for a power of two `zoom` that keeps the squares that matter in range.
+"""
+
+import math
+
+import numpy as np
+
+from exactann.arithmetic.bounds import FLOOR, U
+from exactann.runtime.jit import inline
+
+BLUR = float(3 * U)
+LEAST_BLUR = 2.0**-1022
+WIDEST = 2.0**1000  # a difference beyond this is near overflow, so it is not zoomed
+
+
+@inline
+def blur_at(query: np.ndarray) -> float:
+    """How far the high parts of inexact clouds can misplace a distance from this query, beyond a relative 2u.
+
+    A query beyond the doubles has the largest one as a high part, and its blur overflows to infinity, as it should.
+    """
+    size = 0.0
+    for x in query:
+        size += 2 * abs(x)
+    return size * BLUR + LEAST_BLUR
+
+
+@inline
+def reach(square: float, blur: float, slack: float) -> float:
+    """A site or box whose computed square exceeds this is truly farther than the site whose computed square is given.
+
+    `blur` is zoomed like the square, or 0 for exact clouds; `slack` is `bounds.pruning_slack(d)`.
+    """
+    if blur == 0:
+        return (square + FLOOR) * slack
+    distance = math.sqrt(square + FLOOR) + 2 * blur
+    return distance * distance * slack
+
+
+@inline
+def zoom_for(length: float) -> float:
+    """A power of two that takes `length` near 2^400, so that far smaller lengths still have squares."""
+    if not length < WIDEST:
+        return 1.0
+    return math.ldexp(1.0, min(1000, 400 - math.frexp(max(length, LEAST_BLUR))[1]))

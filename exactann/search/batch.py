@@ -1,0 +1,127 @@
+"""A batch of queries against a kd-tree: the traversal proposes, piece by piece, and `Pairs` decides.
+
+Queries are taken in an order that keeps the tree in cache. Answers are filed by label, so that order never shows.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic.bounds import pruning_slack
+from exactann.arithmetic.cloud import Cloud
+from exactann.arithmetic.frame import Frame
+from exactann.arithmetic.numbers import round_up
+from exactann.arithmetic.points import Points
+from exactann.arithmetic.ranking import Pairs, blank_answer
+from exactann.runtime.jit import axes
+from exactann.runtime.threads import share
+from exactann.search.locality import local_order
+from exactann.search.traversal import propose
+from exactann.search.tree import Tree
+
+T = TypeVar("T")
+
+_ROOM = 1 << 14  # pairs in a piece: their work fits the second-level cache
+_EVERYWHERE = np.array([math.inf])
+_NO_COUNTS = np.empty(0, np.intp)
+_WORTH_REFINING = 256  # sites for each query
+
+
+class Batch:
+    """Queries made ready for a tree. With no queries given, the tree's own sites ask."""
+
+    __slots__ = ("queries", "tree", "workers")
+
+    def __init__(self, tree: Tree, queries: Points | None, workers: int) -> None:
+        self.tree, self.queries, self.workers = tree, tree.sites, workers
+        if queries is None:
+            return
+        if len(queries) * _WORTH_REFINING > len(tree.sites) and (factor := tree.sites.refinement(queries)) > 1:
+            self.tree = tree.refined(factor)
+        self.queries = Cloud.of(queries, self.tree.sites.frame)
+        if (order := local_order(self.tree, self.queries, workers)) is not None:
+            self.queries = self.queries.take(order)
+
+    def nearest(
+        self, k: int, eps: mpq | int = 0, below: Points | None = None, others: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(distances, indices), both (m, k), of sites strictly nearer than `below`; with `others`, never a query's own."""
+        answer, radius = blank_answer(len(self.queries), k, len(self.tree.sites)), self._lengths(below)
+        k = min(k, len(self.tree.sites))
+
+        def decide(pairs: Pairs) -> None:
+            if others:
+                pairs = pairs.others()
+            (pairs if radius is None else pairs.inside(radius, closed=False)).nearest(k).write(*answer)
+
+        self._run(decide, k + others, k + others, radius, eps)
+        return answer
+
+    def ties(self, k: int, use: Callable[[Pairs], T]) -> list[T]:
+        """Call `use` on each query's k nearest and all that tie with the k-th, in order, some queries at a time."""
+        n = len(self.tree.sites)
+
+        def decide(pairs: Pairs) -> T:
+            ranked = pairs.nearest(n)
+            kth = np.searchsorted(ranked.owners, ranked.owners) + min(k, n) - 1
+            return use(ranked.take(np.flatnonzero(ranked.compare(np.arange(len(ranked)), kth) <= 0)))
+
+        return self._run(decide, min(k, n), n)
+
+    def inside(self, radii: Points, use: Callable[[Pairs], T], closed: bool = True) -> list[T]:
+        """Call `use` on the pairs within a radius (one for all, or one for each query), some queries at a time."""
+        lengths = self._lengths(radii)
+        assert lengths is not None
+        return self._run(lambda pairs: use(pairs.inside(lengths, closed)), 0, len(self.tree.sites), lengths)
+
+    def count(self, radii: Points) -> np.ndarray:
+        """How many sites each closed ball holds. Boxes and piles are counted whole."""
+        lengths, copies = self._lengths(radii), self.tree.copies
+        assert lengths is not None
+        counts = np.zeros(len(self.queries), np.intp)
+
+        def decide(pairs: Pairs) -> None:
+            pairs = pairs.inside(lengths)
+            np.add.at(counts, pairs.owners, np.maximum(copies[pairs.members], 1) if len(copies) else 1)
+
+        self._run(decide, 0, 1, lengths, counts=counts)
+        return counts[self.queries.positions()]
+
+    def _lengths(self, radii: Points | None) -> Cloud | None:
+        if radii is None:
+            return None
+        lengths = Cloud.of(radii, Frame((), self.tree.sites.frame.unit))
+        return lengths if len(radii) == 1 else lengths.take(self.queries.labels)
+
+    def _run(
+        self,
+        use: Callable[[Pairs], T],
+        k: int,
+        per_pile: int,
+        radii: Cloud | None = None,
+        eps: mpq | int = 0,
+        counts: np.ndarray = _NO_COUNTS,
+    ) -> list[T]:
+        tree, sites, queries = self.tree, self.tree.sites, self.queries
+        blurred = not (sites.is_exact and queries.is_exact and (radii is None or radii.is_exact))
+        haste = round_up(1 / mpq(1 + min(eps, 2**20)) ** 2) if eps and not blurred else 1.0
+        arrays = sites.high, tree.links, tree.cuts, tree.boxes, tree.copies
+        rules = k, per_pile, pruning_slack(sites.d), haste, blurred, tree.wild, tree.depth
+        reaches = _EVERYWHERE if radii is None else radii.high[0]
+
+        def piece(first: int, last: int) -> list[T]:
+            results, room = [], min(_ROOM, (last - first + 1) * 128)
+            while first < last:
+                done, *found = propose(axes(sites.d), arrays, rules, queries.high, reaches, counts, first, last, room)
+                if done == first:
+                    room *= 4
+                else:
+                    results.append(use(Pairs.of(sites, queries, *found)))
+                first = done
+            return results
+
+        pieces = share(piece, len(queries) if len(sites) else 0, self.workers, "searching")
+        return [result for results in pieces for result in results]

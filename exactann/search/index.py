@@ -1,0 +1,149 @@
+"""The shape of every index. It owns its sites as a `Cloud`, proposes candidates, and leaves decisions to `Pairs`."""
+
+import functools
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Self
+
+import numpy as np
+
+from exactann.arithmetic.cloud import Cloud
+from exactann.arithmetic.intake import as_batch
+from exactann.arithmetic.numbers import fraction
+from exactann.arithmetic.points import Points
+from exactann.arithmetic.ranking import Pairs, blank_answer
+from exactann.runtime.mode import standard_mode
+from exactann.runtime.threads import share
+
+State = dict[str, str | int | np.ndarray]
+
+
+class Index(ABC):
+    """n points in m dimensions, ready for queries."""
+
+    _sites: Cloud
+    squared_factor: Fraction
+    """The F² for which every answer has distance² ≤ F²·(nearest distance)²."""
+
+    @property
+    def n(self) -> int:
+        """The number of points."""
+        return len(self._sites)
+
+    @property
+    def m(self) -> int:
+        """Their dimension."""
+        return self._sites.d
+
+    @property
+    def points(self) -> Points:
+        """A copy of the points, in the order given."""
+        return self._sites.points().copy()
+
+    @functools.cached_property
+    @standard_mode
+    def data(self) -> np.ndarray:
+        """The points as a read-only array: float64 if that loses nothing, and otherwise of their exact values."""
+        points = self.points
+        array = points.astype(np.float64) if points.is_plain and points.holds_doubles else np.asarray(points)
+        array.flags.writeable = False
+        return array
+
+    @abstractmethod
+    def query(self, x: Any) -> tuple[Any, Any]:
+        """(distances, indices) of a neighbour of each point of x."""
+
+    @standard_mode
+    def squared_distances(self, x: Any, indices: Any) -> Any:
+        """The exact squared distances from x to the points that `query` named, as `Fraction`s shaped like `indices`.
+
+        A missing neighbour, index n, is at infinity.
+        """
+        queries, shape = as_batch(x, self.m)
+        indices = np.asarray(indices)
+        if indices.size and (indices.dtype.kind not in "iu" or indices.min() < 0 or indices.max() > self.n):
+            raise ValueError(f"indices must be integers from 0 to {self.n}")
+        if indices.shape[: len(shape)] != shape:
+            raise ValueError(f"indices of shape {indices.shape} do not match queries of shape {shape}")
+        squares, flat = np.full(indices.size, math.inf, object), indices.ravel().astype(np.intp)
+        found = np.flatnonzero(flat < self.n)
+        if len(found):
+            asked = queries.take(found // (indices.size // len(queries)))
+            gaps = self._sites.points(self._positions[flat[found]]).rationals() - asked.rationals()
+            squares[found] = [fraction(square) for square in (gaps * gaps).sum(axis=1)]
+        return squares.reshape(indices.shape)[()]
+
+    @functools.cached_property
+    def _positions(self) -> np.ndarray:
+        return self._sites.positions()
+
+    def _state(self) -> State:
+        """What `_restore` needs besides the points. Stored files hold this, so its meaning must never change."""
+        return {}
+
+    @classmethod
+    def _restore(cls, points: Points, state: State) -> Self:
+        """An index that answers as the stored one did. By default, the state is the constructor's arguments."""
+        build: Any = cls
+        return build(points, **state)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.n:,} points in {self.m}-D>"
+
+
+def shaped(distances: np.ndarray, indices: np.ndarray, shape: tuple[int, ...]) -> tuple[Any, Any]:
+    """An answer in the shape of its queries. One neighbour of one point is a float and an int."""
+    return (distances.reshape(shape), indices.reshape(shape)) if shape else (distances.item(), indices.item())
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What one query did."""
+
+    index: int
+    distance: float
+    cost: int
+    """The count of nodes visited and sites tested."""
+    steps: tuple[Any, ...]
+    """In order. Each kind of index has its own kinds of step."""
+
+
+class NearIndex(Index):
+    """An index that finds one neighbour, within its `squared_factor`."""
+
+    @standard_mode
+    def query(self, x: Any, *, workers: int = 1) -> tuple[Any, Any]:
+        """(distances, indices) of a near neighbour of each point of x, shaped as `KDTree.query(x)`."""
+        points, shape = as_batch(x, self.m)
+        queries, answer = self._place(points, workers), blank_answer(len(points), 1, self.n)
+
+        def piece(first: int, last: int) -> None:
+            if first < last:
+                Pairs.of(self._sites, queries, *self._propose(queries, first, last)).nearest(1).write(*answer)
+
+        share(piece, len(queries) if self.n else 0, workers, "searching", least=4)
+        return shaped(*answer, shape)
+
+    @standard_mode
+    def trace(self, q: Any) -> Trace:
+        """The steps that `query` takes for one point."""
+        point, shape = as_batch(q, self.m)
+        if shape:
+            raise ValueError(f"trace takes one point; got an array of shape {(*shape, self.m)}")
+        distance, index = self.query(q)
+        cost, steps = self._trace(self._place(point, 1)) if self.n else (0, [])
+        return Trace(index, distance, cost, tuple(steps))
+
+    def _place(self, queries: Points, workers: int) -> Cloud:
+        """The queries in the sites' frame, in the order in which to answer them."""
+        return Cloud.of(queries, self._sites.frame)
+
+    @abstractmethod
+    def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+        """(owners, members) for `Pairs`. For each query in the range, its nearest member meets the guarantee."""
+
+    @abstractmethod
+    def _trace(self, query: Cloud) -> tuple[int, list[Any]]:
+        """The cost and the steps of proposing for one query."""
