@@ -1,0 +1,175 @@
+"""A formula, recorded as a straight-line program on doubles whose exact value has the formula's sign.
+
+Rational scales, offsets and parameters are carried beside the program while it is recorded, so decimals, lattices
+and thirds need no division when it runs, and a shared offset cancels before any float sees it.
+"""
+
+import enum
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import gcd, lcm, mpq
+
+from exactann.arithmetic.numbers import binary_exponent, nearest
+
+# A step is (operation, target, a, b). A load reads column b of source a; the others read registers a and b.
+LOAD, LOAD_ROUNDED, ADD, SUBTRACT, MULTIPLY = range(5)
+
+MAX_STEPS = 1 << 20
+
+
+class Form(enum.Enum):
+    """How an argument's values are held as doubles."""
+
+    EXACT = enum.auto()
+    SPLIT = enum.auto()  # each is the sum of two neighbouring columns
+    ROUNDED = enum.auto()
+
+
+class Layout(NamedTuple):
+    """All that a program knows of an argument. `item` is () for a number, (d,) for a point, (d+1, d) for a simplex."""
+
+    item: tuple[int, ...]
+    form: Form
+    scale: mpq
+    offset: tuple[mpq, ...]
+
+
+class Program(NamedTuple):
+    """Source 0 is `constants`, and the arguments follow. The last step's target, times `sign`, is the answer."""
+
+    steps: np.ndarray
+    registers: int
+    constants: np.ndarray
+    sign: int
+
+
+class _TooLong(Exception):
+    pass
+
+
+class _Tape:
+    """Nodes (operation, a, b) in the order of their making. A node is named by its position."""
+
+    def __init__(self) -> None:
+        self.nodes: list[tuple[int, int, int]] = []
+        self.constants: list[float] = []
+        self._known: dict[mpq, int] = {}
+
+    def record(self, operation: int, a: int, b: int) -> int:
+        if len(self.nodes) == MAX_STEPS:
+            raise _TooLong
+        self.nodes.append((operation, a, b))
+        return len(self.nodes) - 1
+
+    def constant(self, value: mpq) -> int:
+        """A dyadic rational below 2, as a sum of doubles."""
+        if value not in self._known:
+            head = nearest(value)
+            rest = value - mpq(head)
+            self.constants.append(head)
+            node = self.record(LOAD_ROUNDED if rest and not head else LOAD, 0, len(self.constants) - 1)
+            self._known[value] = self.record(ADD, node, self.constant(rest)) if rest and head else node
+        return self._known[value]
+
+    def times(self, factor: mpq, node: int | None) -> int:
+        if node is None:
+            return self.constant(factor)
+        return node if factor == 1 else self.record(MULTIPLY, self.constant(factor), node)
+
+    def combine(self, s: mpq, a: int, t: mpq, b: int | None) -> tuple[mpq, int]:
+        """s·a + t·b as a scale and a node. The node None is the number 1."""
+        unit = abs(s)
+        if unit != abs(t):
+            unit = mpq(gcd(s.numerator, t.numerator), lcm(s.denominator, t.denominator))
+            unit *= mpq(2) ** binary_exponent(max(abs(s), abs(t)) / unit)
+        operation = ADD if (s > 0) == (t > 0) else SUBTRACT
+        node = self.record(operation, self.times(abs(s) / unit, a), self.times(abs(t) / unit, b))
+        return unit if s > 0 else -unit, node
+
+
+class _Traced:
+    """The number scale·node + shift, with a scale other than 0. Arithmetic on it writes to the tape."""
+
+    __slots__ = ("node", "scale", "shift", "tape")
+
+    def __init__(self, tape: _Tape, scale: mpq, node: int, shift: Any = 0) -> None:
+        self.tape, self.scale, self.node, self.shift = tape, scale, node, shift
+
+    def unshifted(self) -> tuple[mpq, int]:
+        if self.shift:
+            self.scale, self.node = self.tape.combine(self.scale, self.node, mpq(self.shift), None)
+            self.shift = 0
+        return self.scale, self.node
+
+    def __add__(self, other: "_Traced | int") -> "_Traced":
+        if isinstance(other, int):
+            return _Traced(self.tape, self.scale, self.node, self.shift + other)
+        scale, node = self.tape.combine(self.scale, self.node, other.scale, other.node)
+        return _Traced(self.tape, scale, node, self.shift + other.shift)
+
+    def __mul__(self, other: "_Traced | int") -> "_Traced | int":
+        if isinstance(other, int):
+            return _Traced(self.tape, self.scale * other, self.node, self.shift * other) if other else 0
+        (s, a), (t, b) = self.unshifted(), other.unshifted()
+        return _Traced(self.tape, s * t, self.tape.record(MULTIPLY, a, b))
+
+    def __sub__(self, other: "_Traced | int") -> "_Traced":
+        return self + other * -1
+
+    def __rsub__(self, other: int) -> "_Traced | int":
+        return self * -1 + other
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+@functools.lru_cache(maxsize=32)
+def trace(formula: Callable[..., Any], layouts: tuple[Layout, ...]) -> Program | None:
+    """The program of a formula on arguments laid out so, or None if it has over MAX_STEPS steps."""
+    tape = _Tape()
+    try:
+        scale, result = formula(*(_argument(tape, i, layout) for i, layout in enumerate(layouts, 1))).unshifted()
+    except _TooLong:
+        return None
+    steps = np.array(_allocated(tape.nodes, result), np.uint32)
+    return Program(steps, int(steps[:, 1].max()) + 1, np.array([tape.constants]), 1 if scale > 0 else -1)
+
+
+def _argument(tape: _Tape, source: int, layout: Layout) -> Any:
+    def load(i: int) -> int:
+        if layout.form is Form.SPLIT:
+            return tape.record(ADD, tape.record(LOAD, source, 2 * i), tape.record(LOAD, source, 2 * i + 1))
+        return tape.record(LOAD if layout.form is Form.EXACT else LOAD_ROUNDED, source, i)
+
+    offset = layout.offset or (0,)
+    numbers = [_Traced(tape, layout.scale, load(i), offset[i % len(offset)]) for i in range(math.prod(layout.item))]
+    return np.array(numbers, object).reshape(layout.item).tolist()
+
+
+def _allocated(nodes: list[tuple[int, int, int]], result: int) -> list[tuple[int, int, int, int]]:
+    """The steps that `result` needs, found last to first. A target is never an operand of its own step.
+
+    Each load is put just before its reader, so inputs hold no register while they wait.
+    """
+    steps = []
+    live = {result: 0}
+    free: list[int] = []
+    for node in range(result, -1, -1):
+        if node not in live:
+            continue
+        operation, a, b = nodes[node]
+        for operand in (a, b):
+            if operand not in live:
+                live[operand] = free.pop() if free else len(live)
+        steps.append((operation, live[node], live[a], live[b]))
+        free.append(live.pop(node))
+        for operand in {a, b}:
+            load, source, column = nodes[operand]
+            if load in (LOAD, LOAD_ROUNDED):
+                steps.append((load, live[operand], source, column))
+                free.append(live.pop(operand))
+    return steps[::-1]

@@ -1,0 +1,158 @@
+"""The exact sign of a formula over a batch: a float filter, then expansions, then rationals.
+
+Each tier sees only the rows that the one before left UNSURE, and the last leaves none.
+"""
+
+import functools
+import math
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq, sign
+
+from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.numbers import nearest
+from exactann.arithmetic.points import Points
+from exactann.predicates.interpreters import expansion_signs, filter_signs
+from exactann.predicates.program import Form, Layout, Program, trace
+from exactann.runtime.threads import share
+
+Formula = Callable[..., Any]
+Rows = slice | np.ndarray
+
+_FEW_NUMBERS = 100  # up to here rationals cost no more than a call of compiled code, and nothing need compile
+_SOURCES = 5  # the constants and four arguments: kernels always get this many, so they compile once
+_LEAST_STEPS = 1 << 16  # in one call of a kernel
+
+
+class Argument(NamedTuple):
+    """An array of numbers, points or simplices. `points` holds the coordinates of an array of shape `shape + item`."""
+
+    points: Points
+    shape: tuple[int, ...]
+    item: tuple[int, ...]
+
+
+def signs(formula: Formula, *arguments: Argument) -> np.ndarray:
+    """The formula's sign, as int8, over the arguments' leading axes broadcast together."""
+    if not any(argument.shape for argument in arguments) and _count(arguments) <= _FEW_NUMBERS:
+        items = (argument.points.rationals().reshape(argument.item).tolist() for argument in arguments)
+        return np.array(sign(formula(*items)), np.int8)
+    batch = Batch(formula, *arguments)
+    if batch.size * _count(arguments) > _FEW_NUMBERS:
+        batch.filter()
+        batch.expand()
+    batch.settle()
+    return batch.signs.reshape(batch.shape)
+
+
+def _count(arguments: tuple[Argument, ...]) -> int:
+    return sum(math.prod(argument.item) for argument in arguments)
+
+
+class Batch:
+    """A formula on broadcast arguments, and what the tiers run so far know of its `signs`, in C order."""
+
+    def __init__(self, formula: Formula, *arguments: Argument) -> None:
+        self.formula, self.arguments = formula, arguments
+        shapes = [argument.shape for argument in arguments]
+        try:
+            self.shape = np.broadcast_shapes(*shapes)
+        except ValueError:
+            raise ValueError(f"the leading axes {', '.join(map(str, shapes))} do not broadcast together") from None
+        self.size = math.prod(self.shape)
+        self.signs = np.full(self.size, UNSURE, np.int8)
+        self._readers = [self._reader(shape) for shape in shapes]
+
+    def filter(self) -> None:
+        """Decide the rows whose value in floats exceeds its error bound."""
+        self._interpret(filter_signs, self.size, slice)
+
+    def expand(self) -> None:
+        """Decide the unsure rows whose exact value can be worked out in doubles."""
+        unsure = np.flatnonzero(self.signs == UNSURE)
+        self._interpret(expansion_signs, len(unsure), lambda start, stop: unsure[start:stop])
+
+    def settle(self) -> None:
+        """Decide all the unsure rows, in rationals."""
+        unsure = np.flatnonzero(self.signs == UNSURE)
+        if not len(unsure):
+            return
+        tables = [
+            np.ascontiguousarray(points.values).reshape(-1, math.prod(item)) for points, _, item in self.arguments
+        ]
+
+        def task(start: int, stop: int) -> None:
+            rows = unsure[start:stop]
+            picked = zip(self.arguments, self._pick(tables, rows), strict=True)
+            columns = [_as_rationals(argument, table, len(rows)) for argument, table in picked]
+            self.signs[rows] = [sign(self.formula(*items)) for items in zip(*columns, strict=True)]
+
+        share(task, len(unsure), 1, "rationals")
+
+    @functools.cached_property
+    def _compiled(self) -> tuple[Program | None, list[np.ndarray]]:
+        layouts, tables = zip(*map(_as_doubles, self.arguments), strict=True)
+        return trace(self.formula, layouts), list(tables)
+
+    def _interpret(self, interpreter: Callable[..., None], total: int, select: Callable[[int, int], Rows]) -> None:
+        program, tables = self._compiled
+        if program is None or not total:
+            return
+
+        def task(start: int, stop: int) -> None:
+            rows = select(start, stop)
+            sources = [program.constants, *self._pick(tables, rows)]
+            sources += [program.constants] * (_SOURCES - len(sources))
+            found = np.empty(stop - start, np.int8)
+            interpreter(program.steps, program.registers, tuple(map(_read_only, sources)), found)
+            self.signs[rows] = found if program.sign > 0 else np.where(found == UNSURE, found, -found)
+
+        share(task, total, 1, "signs", least=max(1, _LEAST_STEPS // len(program.steps)))
+
+    def _reader(self, shape: tuple[int, ...]) -> Callable[[np.ndarray, Rows], np.ndarray]:
+        """How to pick, from an argument of this shape, the items that some rows of the batch read, or its only item."""
+        count = math.prod(shape)
+        if count == 1:
+            return lambda table, _: table
+        if count == self.size:
+            return lambda table, rows: table[rows] if isinstance(rows, slice) else table.take(rows, axis=0)
+        index = np.broadcast_to(np.arange(count).reshape(shape), self.shape)
+        return lambda table, rows: table.take(index.flat[rows], axis=0)
+
+    def _pick(self, tables: list[np.ndarray], rows: Rows) -> list[np.ndarray]:
+        return [read(table, rows) for read, table in zip(self._readers, tables, strict=True)]
+
+
+def _as_rationals(argument: Argument, table: np.ndarray, count: int) -> list[Any]:
+    """Rows of an argument's values as `count` items, in nested lists of rationals."""
+    points = argument.points
+    exact = Points(table.reshape(-1, points.d), points.scale, points.offset).rationals()
+    return np.broadcast_to(exact.reshape(-1, *argument.item), (count, *argument.item)).tolist()
+
+
+def _as_doubles(argument: Argument) -> tuple[Layout, np.ndarray]:
+    """An argument's values as a table of doubles, an item to a row, and how a program is to read it."""
+    points = argument.points
+    values = points.values
+    if points.holds_doubles:
+        form = Form.EXACT
+    elif values.dtype.kind in "iu":
+        low = values & 0x7FF  # 64 − 11 bits are left, which a double holds
+        form, values = Form.SPLIT, np.stack([values - low, low], axis=-1)
+    else:
+        form = Form.ROUNDED
+        if values.dtype.kind == "O":
+            values = np.array([nearest(mpq(value)) for value in values.flat])
+            values[abs(values) == sys.float_info.max] = math.inf  # `nearest` may have clipped it
+    with np.errstate(over="ignore", under="ignore"):
+        table = np.require(values, np.float64, ["C", "A"]).reshape(math.prod(argument.shape), -1)
+    return Layout(argument.item, form, points.scale, points.offset), table
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,33 @@
+import subprocess
+import sys
+
+import pytest
+import sympy
+
+from exactann.predicates import formulas
+
+
+def symbols(n, d):
+    return sympy.Matrix(n, d, sympy.symbols(f"x:{n * d}"))
+
+
+@pytest.mark.parametrize("n", range(5))
+def test_determinant_is_the_determinant(n):
+    matrix = symbols(n, n)
+    assert sympy.expand(formulas.determinant(matrix.tolist()) - matrix.det()) == 0
+
+
+def test_the_lifted_half_space_holds_queries_that_b_does_not_beat():
+    (q, b), eps = symbols(2, 3).tolist(), sympy.Symbol("eps")
+    y = formulas.squared_norm(q)
+    gap = formulas.squared_distance(q, b) - y / (1 + eps) ** 2
+    assert sympy.cancel(formulas.lifted(q, y, b, formulas.alpha(eps)) - gap) == 0
+
+
+def test_floats_run_through():
+    assert formulas.sphere([[0.0, 0.0], [2.0, 0.0], [0.0, 2.0]], [1.0, 0.5]) == 4 * (2 - 0.25)
+
+
+def test_formulas_import_no_array_library():
+    code = "import sys, exactann.predicates.formulas; assert not {'numpy', 'numba'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
