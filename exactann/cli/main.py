@@ -1,0 +1,116 @@
+"""The `exactann` command. Results go to standard output, all else to standard error, and bad input is one line.
+
+A command is a module with `add_parser(subparsers)` and `run(args)`. It imports NumPy and Numba inside `run` only, so
+that help is instant.
+"""
+
+import argparse
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+from exactann.cli import knn, radius
+from exactann.cli.options import note
+from exactann.runtime.progress import shown
+
+COMMANDS = (knn, radius)
+
+BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+_EPILOG = """\
+examples:
+  exactann knn scan.laz -k 10 -o neighbours.npz
+  exactann radius sites.csv queries.csv -r 0.5
+
+`exactann COMMAND --help` describes a command.
+Exit status: 0 done or passed, 1 an audit or a proof failed, 2 bad input."""
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_INPUT, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+class CommandParser(Parser):
+    """Takes options between the files too, as in `knn POINTS -k 3 QUERIES`."""
+
+    intermixing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self.intermixing:
+            return super().parse_known_args(args, namespace)
+        self.intermixing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self.intermixing = False
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="exactann", description="Nearest-neighbour search that is provably right.", epilog=_EPILOG)
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", parser_class=CommandParser)
+    for command in COMMANDS:
+        known = set(subparsers.choices)
+        command.add_parser(subparsers)
+        for name in set(subparsers.choices) - known:
+            subparsers.choices[name].set_defaults(run=command.run)
+    try:
+        args = parser.parse_args(argv)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    if args.version:
+        from importlib.metadata import version
+
+        print("exactann", version("exactann"))
+        return 0
+    if args.command is None:
+        parser.print_help(sys.stderr)
+        return BAD_INPUT
+    return _run(args)
+
+
+def _run(args: argparse.Namespace) -> int:
+    try:
+        with shown(), _compiling_noted():
+            status = args.run(args)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        note("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush would complain
+        return BROKEN_PIPE
+    except OSError as error:
+        note(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError as error:
+        note(f"there is not enough memory for this job. {error}")
+    except (ValueError, NotImplementedError, ModuleNotFoundError, FloatingPointError) as error:
+        note(str(error))
+    return BAD_INPUT
+
+
+@contextlib.contextmanager
+def _compiling_noted() -> Iterator[None]:
+    """Say once that Numba is compiling. Loading from its cache raises no such event."""
+    from numba.core import event
+
+    class Listener(event.Listener):
+        said = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.said:
+                self.said = True
+                note("compiling for this machine and this kind of input; later runs skip this step")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

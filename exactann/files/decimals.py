@@ -1,0 +1,163 @@
+"""Cells of text into exact numbers, many at a time.
+
+`rational` defines what a cell means. The scan here only speeds up decimals of at most 19 digits, and hands it the rest.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic.intake import from_rationals, narrowed
+from exactann.arithmetic.numbers import MAX_EXPONENT, rational
+from exactann.arithmetic.points import Points
+
+Place = Callable[[int], str]
+"""Says where the cell with a given index stands in its file."""
+
+_WIDEST = 32  # characters in a cell that the scan takes
+_SPREAD = 77  # past this many decades between exponents, separate rationals take less room than one lattice
+_POWERS = 10 ** np.arange(20, dtype=np.uint64)
+_SWAP = str.maketrans(",.", ".,")
+
+_GROUPED = re.compile(r"^[+-]?[1-9]\d{0,2}(?:[, '’\xa0\u202f]\d{3})+(?:\.\d*)?$", re.MULTILINE)
+_GROUP_MARKS = str.maketrans("", "", ", '’\xa0\u202f")
+_SURELY_GROUPED = re.compile(r"^[+-]?\d{1,3},\d{3}[.,]\d", re.MULTILINE)
+_SURELY_DECIMAL_COMMA = re.compile(r"^(?![+-]?[1-9]\d{0,2},\d{3}$).*\d,\d", re.MULTILINE)
+
+
+@dataclass
+class Notation:
+    """How one file writes its numbers. The first cells that hold a point or a comma settle it."""
+
+    expects_comma: bool = False
+    mark: str = ""
+    groups: bool = False
+
+    def plain(self, cells: list[str], place: Place) -> list[str]:
+        """The cells with a decimal point, an ASCII minus, and no thousands separators."""
+        text = "\n".join(cells)
+        if not self.mark and ("," in text or "." in text):
+            self._settle(text, cells, place)
+        if text.count("\n") >= len(cells) or (self.mark != "," and text.isascii() and not re.search("[, ']", text)):
+            return cells
+        text = text.replace("−", "-")
+        if self.mark == ",":
+            text = text.translate(_SWAP)
+        self.groups = self.groups or bool(_SURELY_GROUPED.search(text))
+        return _GROUPED.sub(self._ungrouped, text).split("\n")
+
+    def _ungrouped(self, match: re.Match[str]) -> str:
+        """A comma may be decimal, and a space may part two numbers, unless the file shows otherwise."""
+        cell = match[0]
+        doubtful = ("," in cell and not self.groups) or (" " in cell and not self.expects_comma and self.mark != ",")
+        return cell if doubtful else cell.translate(_GROUP_MARKS)
+
+    def _settle(self, text: str, cells: list[str], place: Place) -> None:
+        text = text.replace("−", "-")
+        if _SURELY_GROUPED.search(text.translate(_SWAP)):
+            self.mark = ","
+        elif "." in text or _SURELY_GROUPED.search(text):
+            self.mark = "."
+        elif self.expects_comma or _SURELY_DECIMAL_COMMA.search(text):
+            self.mark = ","
+        else:
+            i = next(i for i, cell in enumerate(cells) if "," in cell)
+            raise ValueError(f"{place(i)}: {_complaint(cells[i])}")
+
+
+def _complaint(cell: str) -> str:
+    if not cell:
+        return "the cell is empty"
+    if re.fullmatch(r"[+−-]?\d[\d.,]{0,30}", cell) and not cell.replace(".", "", 1).isdigit():
+        return f"{cell!r} is ambiguous here: use a decimal point throughout, and no thousands separators"
+    try:
+        rational(cell)
+    except ValueError as error:
+        return str(error)
+    return f"{cell!r} has a decimal point where other cells have a decimal comma: use one of them throughout"
+
+
+@dataclass
+class Numbers:
+    """Numbers gathered in order: each is ±digits·10^exponent, or else a rational in `others`."""
+
+    notation: Notation = field(default_factory=Notation)
+    scans: list[tuple[np.ndarray, ...]] = field(default_factory=list)
+    others: dict[int, mpq] = field(default_factory=dict)
+    count: int = 0
+
+    def extend(self, cells: list[str], place: Place) -> None:
+        plain = self.notation.plain(cells, place)
+        negative, digits, exponents, done = _scan(plain)
+        for i in np.flatnonzero(~done).tolist():
+            try:
+                self.others[self.count + i] = rational(plain[i])
+            except ValueError:
+                raise ValueError(f"{place(i)}: {_complaint(cells[i])}") from None
+        self.scans.append((negative, digits, exponents))
+        self.count += len(cells)
+
+    def points(self, d: int) -> Points:
+        """All the numbers, d to a row, on the coarsest decimal lattice that holds them if there is a useful one."""
+        negative, digits, exponents = (np.concatenate(parts) for parts in zip(*self.scans, strict=True))
+        used = exponents[digits != 0]
+        low, high = (int(used.min()), int(used.max())) if used.size else (0, 0)
+        if self.others or high - min(low, 0) > _SPREAD:
+            tens = {e: mpq(10) ** e for e in np.unique(exponents).tolist()}
+            signed = np.where(negative, -digits.astype(object), digits.astype(object))
+            flat = [x * tens[e] for x, e in zip(signed.tolist(), exponents.tolist(), strict=True)]
+            for i, value in self.others.items():
+                flat[i] = value
+            return from_rationals(flat, d)
+        low = min(low, 0)
+        shifts = np.where(digits != 0, exponents - low, 0)
+        if high - low < 19 and (digits <= ((2**63 - 1) // _POWERS)[shifts]).all():
+            whole = (digits * _POWERS[shifts]).view(np.int64)
+        else:
+            whole = digits.astype(object) * np.array([10**i for i in range(high - low + 1)], object)[shifts]
+        np.negative(whole, out=whole, where=negative)
+        return Points((narrowed(whole) if whole.dtype == object else whole).reshape(-1, d), mpq(10) ** low)
+
+
+def _scan(cells: list[str]) -> tuple[np.ndarray, ...]:
+    """Read all cells in step, a character at a time. Where `done` is false, the digits and exponent are 0."""
+    n = len(cells)
+    lengths = np.fromiter(map(len, cells), np.int64, n)
+    text = np.frombuffer("".join(cells).encode("ascii", "replace") + bytes(_WIDEST), np.uint8)
+    starts = np.cumsum(lengths) - lengths
+    digits = np.zeros(n, np.uint64)
+    power, places = np.zeros((2, n), np.int32)
+    negative, inverse, has_digit, has_power, past_point, past_e = np.zeros((6, n), bool)
+    done, may_sign = lengths <= _WIDEST, np.ones(n, bool)
+    for at in range(min(int(lengths.max(initial=0)), _WIDEST)):
+        inside = at < lengths
+        char = text[at:][starts] * inside
+        value = char - np.uint8(ord("0"))
+        digit, point, e, minus = value < 10, char == ord("."), char | 32 == ord("e"), char == ord("-")
+        sign = minus | (char == ord("+"))
+        done &= ~inside | digit | (sign & may_sign) | (point & ~past_point & ~past_e) | (e & has_digit & ~past_e)
+        leading, trailing = digit & ~past_e, digit & past_e
+        done &= ~leading | (digits < 10**18)
+        digits *= leading * np.uint8(9) + np.uint8(1)
+        digits += value * leading
+        places += leading & past_point
+        if trailing.any():
+            power = np.where(trailing, np.minimum(power * 10 + value, MAX_EXPONENT + 1), power)
+        negative |= minus & ~past_e
+        inverse |= minus & past_e
+        has_digit |= leading
+        has_power |= trailing
+        past_point |= point
+        past_e |= e
+        may_sign = e
+    done &= has_digit & (has_power == past_e) & (power <= MAX_EXPONENT)
+    digits *= done
+    exponents = (np.where(inverse, -power, power) - places) * (digits != 0)
+    padded = np.flatnonzero(digits)
+    while (padded := padded[digits[padded] % 10 == 0]).size:
+        digits[padded] //= 10
+        exponents[padded] += 1
+    return negative, digits, exponents.astype(np.int16), done

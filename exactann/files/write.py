@@ -1,0 +1,132 @@
+"""Answers into files, as each format's own tools expect them. A format that would lose a value is refused."""
+
+import os
+from typing import IO, Any
+
+import numpy as np
+
+from exactann.arithmetic.intake import as_points
+from exactann.files.arrays import HDF5, write_vectors
+from exactann.files.atomic import AnyPath, replacing, suffix
+from exactann.runtime.extras import require
+from exactann.runtime.mode import standard_mode
+from exactann.runtime.progress import bar
+
+TRUTHS = (".ibin", ".bin")
+LIST_FORMATS = (".csv", ".npz")
+KNN_FORMATS = (*LIST_FORMATS, ".ivecs", *TRUTHS, *HDF5)
+CSV_COLUMNS = ("query", "rank", "index", "distance")
+
+Target = AnyPath | IO[bytes]
+"""A file's name, which gives its format, or an open stream, which takes CSV."""
+
+_ROWS_AT_ONCE = 1 << 15
+_HDF5_METRICS = {"euclidean": "euclidean", "cosine": "angular"}
+
+
+def check_knn_output(path: AnyPath, points: Any, queries: Any, metric: str) -> None:
+    """Refuse a format that cannot hold this search. It is quick, so that a command can ask before it searches."""
+    kind = suffix(path)
+    if kind not in KNN_FORMATS:
+        raise ValueError(f"{path}: the output's name must end in one of {', '.join(KNN_FORMATS)}")
+    if kind in (".ivecs", *TRUTHS) and len(points) > 2**31:
+        raise ValueError(f"{path}: 32-bit indices cannot number {len(points):,} points; use .npz")
+    if kind in HDF5:
+        require("h5py", "hdf5", "writing HDF5")
+        if queries is None or metric not in _HDF5_METRICS:
+            raise ValueError(f"{path}: an ann-benchmarks file needs queries, and the euclidean or cosine metric")
+        if not (as_points(points).is_plain and as_points(queries).is_plain):
+            raise ValueError(f"{path}: HDF5 cannot hold these points exactly; round them with --as float32 or float64")
+
+
+@standard_mode
+def write_knn(
+    target: Target,
+    distances: np.ndarray,
+    indices: np.ndarray,
+    points: Any,
+    queries: Any = None,
+    metric: str = "euclidean",
+) -> None:
+    """Write the (m, k) answer of a search among `points`, in which the index len(points) marks a missing neighbour."""
+    found = indices < len(points)
+    if isinstance(target, str | os.PathLike):
+        check_knn_output(target, points, queries, metric)
+    if not isinstance(target, str | os.PathLike) or suffix(target) == ".csv":
+        starts = np.concatenate([[0], np.cumsum(found.sum(axis=1))])
+        write_lists(target, starts, indices[found], distances[found])
+    elif suffix(target) == ".npz":
+        with replacing(target) as file:
+            np.savez(file, indices=indices, distances=distances)
+    else:
+        ids = np.where(found, indices.astype(np.int64, copy=False), -1)
+        if suffix(target) == ".ivecs":
+            write_vectors(target, ids)
+        elif suffix(target) in TRUTHS:
+            _write_truth(target, ids, distances, squared=metric == "euclidean")
+        else:
+            _write_hdf5(target, ids, distances, as_points(points).values, as_points(queries).values, metric)
+
+
+def write_lists(target: Target, starts: np.ndarray, indices: np.ndarray, distances: np.ndarray) -> None:
+    """Write a ragged answer: the neighbours of query i are at starts[i]:starts[i + 1]."""
+    if not isinstance(target, str | os.PathLike):
+        _write_csv(target, starts, indices, distances)
+        return
+    if suffix(target) not in LIST_FORMATS:
+        raise ValueError(f"{target}: the output's name must end in one of {', '.join(LIST_FORMATS)}")
+    with replacing(target) as file:
+        if suffix(target) == ".csv":
+            _write_csv(file, starts, indices, distances)
+        else:
+            np.savez(file, starts=starts, indices=indices, distances=distances)
+
+
+def _write_csv(file: IO[bytes], starts: np.ndarray, indices: np.ndarray, distances: np.ndarray) -> None:
+    file.write(",".join(CSV_COLUMNS).encode() + b"\n")
+    with bar(len(indices), "writing") as advance:
+        for start in range(0, len(indices), _ROWS_AT_ONCE):
+            rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(indices)))
+            query = np.searchsorted(starts, rows, side="right") - 1
+            distinct, which = np.unique(distances[rows], return_inverse=True)  # neighbours are mutual, and often tied
+            spelled = np.array([b"%r\n" % distance for distance in distinct.tolist()])[which]
+            cells = [_digits(query), _digits(rows - starts[query]), _digits(indices[rows])]
+            text = np.hstack([*cells, spelled.view(np.uint8).reshape(len(rows), -1)])
+            file.write(text[text != 0].tobytes())
+            advance(len(rows))
+
+
+def _digits(counts: np.ndarray) -> np.ndarray:
+    """For each count, a row of its decimal digits and a comma, with zero bytes in front."""
+    width = len(str(counts.max()))
+    text = np.full((len(counts), width + 1), ord(","), np.uint8)
+    for place in range(width):
+        rest = counts // 10
+        text[:, width - 1 - place] = (counts - 10 * rest + ord("0")) * ((counts > 0) | (place == 0))
+        counts = rest
+    return text
+
+
+def _write_truth(path: AnyPath, ids: np.ndarray, distances: np.ndarray, squared: bool) -> None:
+    with np.errstate(over="ignore", under="ignore"):
+        stored = (distances**2 if squared else distances).astype("<f4")
+    if (lost := np.argwhere((ids >= 0) & (np.isinf(stored) | ((stored == 0) & (distances != 0))))).size:
+        raise ValueError(
+            f"{path}: a distance of query {lost[0, 0]} is outside this format's float32; use .npz or .ivecs"
+        )
+    with replacing(path) as file:
+        for array in (np.array(ids.shape, "<u4"), ids.astype("<i4"), stored):
+            file.write(array.tobytes())
+
+
+def _write_hdf5(
+    path: AnyPath, ids: np.ndarray, distances: np.ndarray, train: np.ndarray, test: np.ndarray, metric: str
+) -> None:
+    h5py = require("h5py", "hdf5", "writing HDF5")
+    with replacing(path) as stream, h5py.File(stream, "w") as file:
+        file.attrs.update(type="dense", distance=_HDF5_METRICS[metric], dimension=train.shape[1], point_type="float")
+        file["neighbors"], file["distances"] = ids, distances
+        for name, array in (("train", train), ("test", test)):
+            dataset = file.create_dataset(name, array.shape, array.dtype)
+            for start in range(0, len(array), _ROWS_AT_ONCE):  # a mapped base need not fit in memory
+                dataset[start : start + _ROWS_AT_ONCE] = array[start : start + _ROWS_AT_ONCE]

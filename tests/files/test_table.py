@@ -1,0 +1,191 @@
+import re
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from exactann.arithmetic.numbers import rational
+from exactann.files.decimals import Numbers, _scan
+from exactann.files.read import read_points
+from tests.brute import rows
+
+CLEAN = rows([["0.1", "-2.25"], ["1200.5", "4"], ["7", "8.75"]])
+BODY = "0.1,-2.25\n1200.5,4\n7,8.75\n"
+SPACED = BODY.replace(",", " ")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="a.csv", **options):
+        (tmp_path / name).write_bytes(text.encode() if isinstance(text, str) else text)
+        return read_points(tmp_path / name, **options)
+
+    return read
+
+
+def led_by(*labels, separator=","):
+    lines = BODY.replace(",", separator).splitlines()
+    return "".join(f"{label}{separator}{line}\n" for label, line in zip(labels, lines, strict=True))
+
+
+ORDINARY = {
+    "bare": BODY,
+    "no final newline": BODY.strip(),
+    "BOM and CRLF": "\ufeffX,Y\r\n" + BODY.replace("\n", "\r\n"),
+    "CR": BODY.replace("\n", "\r"),
+    "decimal commas": "x;y\n0,1;-2,25\n1200,5;4\n7;8,75\n",
+    "headerless decimal commas": "0,1;-2,25\n1200,5;4\n7;8,75\n",
+    "spaced decimal commas": "0,1 -2,25\n1200,5 4\n7 8,75\n",
+    "quoted decimal commas": '"0,1","-2,25"\n"1200,5",4\n7,"8,75"\n',
+    "thousands": BODY.replace("1200.5", '"1,200.5"'),
+    "continental thousands": "sep=;\nx;y\n0,1;−2,25\n1.200,5;4\n7;8,75\n",
+    "spaced thousands": "0,1;-2,25\n1 200,5;4\n7;8,75\n",
+    "title and units": "Survey of 2024,\n\nX (m),Y (m)\nm,m\n" + BODY + ",\n\n",
+    "title alone": "Survey of the yard, 2024\n" + SPACED,
+    "comments": "# made by hand\n" + BODY.replace("\n7", '\n# a "note\n\n7'),
+    "remarks": SPACED.replace("4\n", "4 # far\n"),
+    "padded": " 0.1 ,\t-2.25\n1200.5 ,\t4\n7 ,\t8.75\n",
+    "tabs and spaces": "0.1\t-2.25\n  1200.5   4\n7\t\t8.75\n",
+    "trailing separators": "a,b,\n" + BODY.replace("\n", ",\n"),
+    "exponents": "1e-1,-225E-2\n1.2005e+03,+4.\n7/1,35/4\n",
+    "y first": "y,t,x\n-2.25,9,0.1\n4,9,1200.5\n8.75,9,7\n",
+    "named id": "PointID,a,b\n" + led_by(17, 5, 9),
+    "named note": "notes,a,b\n" + led_by("", '"two\nlines, one cell"', "ok"),
+    "numbered labels": "name\tx\ty\n" + led_by("Room 12", "Room 13", "Room 14", separator="\t"),
+    "pandas": ",0,1\n" + led_by(0, 1, 2),
+    "pandas twice": "Unnamed: 0,a,b\n" + led_by(0, 1, 2),
+    "R csv": '"","V1","V2"\n' + led_by('"1"', '"2"', '"3"'),
+    "R table": '"x" "y"\n' + led_by('"1"', '"2"', '"3"', separator=" "),
+    "R unnamed table": '"V1" "V2"\n' + led_by('"1"', '"2"', '"3"', separator=" "),
+    "savetxt header": "# id x y\n" + led_by(4, 9, 2, separator=" "),
+    "hash heading": "#,x,y\n" + led_by(1, 2, 3),
+    "repeated header": "x,y\n" + BODY.replace("\n7", "\nx,y\n7"),
+    "Latin-1": ("name,x,y\n" + led_by("café", "b", "c")).encode("latin-1"),
+}
+
+
+@pytest.mark.parametrize("form", ORDINARY)
+def test_ordinary_forms_give_the_clean_result(read, form):
+    assert rows(read(ORDINARY[form], "A.CSV")) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (led_by(0, 1, 2), "column 0 (0, 1, 2…) may be an id"),
+        (led_by(1, 2, 3), "column 0 (1, 2, 3…) may be an id"),
+        ("1,0.5,0.25\n2,0.5,0.75\n", "may be an id"),
+        ("5,7,1\n3,2,2\n9,9,3\n", "column 2 (1, 2, 3…) may be an id"),
+        ("12,.5,.5\n40,.5,.1\n7,.2,.5\n93,.1,.1\n", "may be an id"),
+        ("k,a,b\n" + led_by(0, 1, 2), "column 'k' (0, 1, 2…) may be an id"),
+        ("a,b,label\n1,2,0\n5,4,0\n", "column 'label' may not be a coordinate"),
+        ("point cloud\n" + SPACED, "column 'point' may not be a coordinate"),
+        ("town,a,b\n" + led_by("p", "q", "r"), "--columns, from 0: 'town', 1: 'a', 2: 'b'"),
+        ("x,y,X\n1,2,3\n", "columns 0 and 2 are both named 'x'"),
+        ("0,1\n0.5,1.5\n2.5,3.0\n", "line 1: '0,1' may be a point, or the column numbers"),
+        (BODY + "5\n", "line 4: 1 cell"),
+        ("5,6,7\n" + BODY, "line 1: 3 cells"),
+        ("x\n1,5\n2,7\n", "line 2: 2 cells, but the header has 1"),
+        ("x y\n3 5 7\n9 1 1\n", "line 2: 3 cells, but the header has 2"),
+        ("5\n7\n1,2\n", "line 3: 2 cells"),
+        ("100\t200 300\n400\t500 600\n", "line 1, column 1: '200 300' is not a number"),
+        ("1.5\n" + BODY, "line 1: 1 cell"),
+        ("x,y\n1,5,2,5\n3,5,4,5\n", "line 2: 4 cells, but the header has 2"),
+        ("nan,nan\n" + BODY, "line 1, column 0: 'nan' is not finite"),
+        ("#N/A,#N/A\n" + BODY, "line 1, column 0: '#N/A' is not a number"),
+        ("1O,2\n" + BODY, "line 1, column 0: '1O' is not a number"),
+        ("x,y\nabc,def\n" + BODY, "line 2, column 'x': 'abc' is not a number"),
+        ("name,u,v\na,?,?\nb,1,2\nc,5,1\n", "line 2, column 'u': '?' is not a number"),
+        ("name,x,y\na,,\nb,1,2\n", "line 2, column 'x': the cell is empty"),
+        ("name,x,y\na,1,2\n#7,3,4\n", "line 3: '#7' may be a label or start a comment"),
+        ("name,x,y\n#7,3,4\na,1,2\n", "line 2: '#7' may be a label or start a comment"),
+        ('x,y,name\n1,2,"a\n3,4,b\n', "line 2: a quote"),
+        ("name,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "line 4: 'Total' looks like a summary"),
+        ("1,234\t5\n7\t2,500\n", "line 1, column 0: '1,234' is ambiguous"),
+        ("1.5;2\n1,234;5\n", "line 2, column 0: '1,234' is ambiguous"),
+        (BODY + "1e999999999,1\n", "line 4, column 0: '1e999999999' has an exponent past the limit"),
+        (BODY + "1," + "7" * 2001, "past the limit of 2,000 digits"),
+        (BODY + "1,1/0", "line 4, column 1: '1/0' is not a number"),
+        (BODY.encode("utf-16"), "save the table as UTF-8"),
+        ("x,y\n", "no rows"),
+        ("", "empty"),
+    ],
+)
+def test_doubt_is_an_error_that_names_the_place(read, text, message):
+    with pytest.raises(ValueError, match=r"a\.csv.*" + re.escape(message)):
+        read(text)
+
+
+def test_columns_by_name_position_and_range(read):
+    for columns in ("A, b", ["a", 2], "1-2", (1, 2), np.array([1, 2])):
+        assert rows(read("k,a,b\n" + led_by(0, 1, 2), columns=columns)) == CLEAN
+    assert read("x,y,x\n1,2,3\n", columns="2,1").tolist() == [[3, 2]]
+    for columns in ("c", "3", "a,a", []):
+        with pytest.raises(ValueError, match="column"):
+            read("k,a,b\n" + led_by(0, 1, 2), columns=columns)
+
+
+def test_scanner_files(read):
+    scan = "1.5 2 3 -120 9 9 9\n4 5 6.5 -80 7 7 7\n"
+    expected = rows([[1.5, 2, 3], [4, 5, 6.5]])
+    assert rows(read(scan, "a.xyz")) == rows(read("2\n" + scan, "a.pts")) == expected
+    assert rows(read(("2\n" + scan) * 2, "a.pts")) == expected * 2
+    with pytest.raises(ValueError, match="announces 3 points, but holds 2"):
+        read("3\n" + scan, "a.pts")
+    with pytest.raises(ValueError, match="intensity and colour"):
+        read(scan, "a.pts")
+    with pytest.raises(ValueError, match="may be an id"):
+        read("1 5 5 5\n2 7 7 7\n3 1 1 1\n", "a.xyz")
+
+
+def test_values_take_the_narrowest_exact_form(read):
+    assert read("3,4.0\n-9223372036854775807,1e3\n").tolist() == [[3, 4], [1 - 2**63, 1000]]
+    assert (read(BODY).values.dtype, read(BODY).scale) == (np.int64, Fraction(1, 100))
+    assert type(read("1e30,0.5\n").values[0, 0]) is int
+    assert rows(read("1e300,1e-300\n1/3,0\n")) == rows([["1e300", "1e-300"], ["1/3", 0]])
+    assert read("5\n3\n4\n").shape == (3, 1)
+    assert read("0,0").tolist() == [[0, 0]]
+
+
+def test_rounding_is_done_once(read):
+    assert read("1.0000000596046447753906251,0.1\n", dtype="float32").tolist() == [[1 + 2**-23, np.float32(0.1)]]
+
+
+def test_long_files_from_numpy_and_pandas(read, tmp_path):
+    points = np.random.default_rng(0).normal(size=(12_000, 3))
+    np.savetxt(tmp_path / "n.txt", points)
+    pd.DataFrame(points).to_csv(tmp_path / "p.csv")
+    for name in ("n.txt", "p.csv"):
+        assert np.array_equal(read_points(tmp_path / name, dtype=float), points)
+    with pytest.raises(ValueError, match="line 20001, column 1"):
+        read("7;7\n" * 20_000 + "1,5;?\n")
+    assert rows(read("7;7\n" * 20_000 + "1,5;2\n")[-1:]) == rows([[1.5, 2]])
+
+
+@given(st.lists(st.from_regex(r"[+-]?[0-9]{1,21}(\.[0-9]{0,21})?([eE][+-]?[0-9]{1,2})?", fullmatch=True), min_size=1))
+def test_decimals_are_what_fraction_makes_of_them(cells):
+    numbers = Numbers()
+    numbers.extend(cells, str)
+    assert rows(numbers.points(1)) == [[Fraction(cell)] for cell in cells]
+
+
+@given(st.lists(st.text("0019+-.eE \0é", max_size=7), min_size=1))
+def test_the_scan_takes_only_numbers(cells):
+    for cell, negative, digits, exponent, done in zip(cells, *_scan(cells), strict=True):
+        if done:
+            assert rational(cell) == (-1 if negative else 1) * int(digits) * Fraction(10) ** int(exponent)
+
+
+def test_public_tables(data):
+    for name in ("kitten.xyz", "pla7397.txt", "ann_data.pts"):
+        expected = rows([line.split()[:3] for line in (data / name).read_text().splitlines()])
+        assert rows(read_points(data / name)[:200]) == expected[:200]
+        assert len(read_points(data / name)) == len(expected)
+    with pytest.raises(ValueError, match=r"--columns.*'lat'.*'lon'"):
+        read_points(data / "airports.csv")
+    airports = read_points(data / "airports.csv", columns="lat,lon")
+    assert len(airports) == 28_291
+    assert rows(airports[:1]) == rows([["38.704022", "-101.473911"]])
