@@ -92,7 +92,9 @@ def _write_csv(file: IO[bytes], starts: np.ndarray, indices: np.ndarray, distanc
             spelled = np.array([b"%r\n" % distance for distance in distinct.tolist()])[which]
             cells = [_digits(query), _digits(rows - starts[query]), _digits(indices[rows])]
             text = np.hstack([*cells, spelled.view(np.uint8).reshape(len(rows), -1)])
-            file.write(text[text != 0].tobytes())
+            unwritten = text[text != 0].data
+            while unwritten:  # unbuffered standard output may take only a part
+                unwritten = unwritten[file.write(unwritten) :]
             advance(len(rows))
 
 
