@@ -29,13 +29,14 @@ class Cloud:
     @classmethod
     def of(cls, points: Points, frame: Frame | None = None) -> "Cloud":
         """The points in a frame fitted to them; or, for queries, in the frame of the sites."""
-        if len(points) > MAX_POINTS:
-            raise ValueError(f"{len(points):,} points are past the limit of {MAX_POINTS:,}")
-        frame = frame or Frame.fit(points)
+        n = len(points.values)
+        if n > MAX_POINTS:
+            raise ValueError(f"{n:,} points are past the limit of {MAX_POINTS:,}")
+        frame, labels = frame or Frame.fit(points), np.arange(n, dtype=np.uint32)
+        if points.offset == frame.origin and points.scale == frame.unit and points.holds_doubles:
+            return cls(frame, points.values.T.astype(np.float64, order="C"), _NO_REST, labels, None)
         high, rest = frame.coordinates(points)
-        verbatim = points.offset == frame.origin and points.scale == frame.unit and points.holds_doubles
-        labels = np.arange(len(points), dtype=np.uint32)
-        return cls(frame, high, _NO_REST if rest is None else rest, labels, None if verbatim else points.copy())
+        return cls(frame, high, rest if rest.any() else _NO_REST, labels, points.copy())
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -48,6 +49,10 @@ class Cloud:
     def is_exact(self) -> bool:
         """Whether `high` holds the frame coordinates with no error."""
         return not self.rest.size
+
+    @property
+    def floats(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.high, self.rest
 
     def take(self, positions: np.ndarray) -> "Cloud":
         """The same points in another order. They keep their labels."""

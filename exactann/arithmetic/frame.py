@@ -52,13 +52,11 @@ class Frame:
         shifts = [(a - b) / self.unit for a, b in zip(points.offset or zeros, self.origin or zeros, strict=True)]
         return shifts, points.scale / self.unit
 
-    def coordinates(self, points: Points) -> tuple[np.ndarray, np.ndarray | None]:
-        """Wide floats by axis: the (d, n) high parts, and the (2, d, n) low parts and errors unless all are 0.
+    def coordinates(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
+        """Wide floats by axis: the (d, n) high parts, and the (2, d, n) low parts and errors.
 
         Each high part is within 2u·|high| + 2^-1074 of the coordinate, or is the largest double and falls short.
         """
-        if points.offset == self.origin and points.scale == self.unit and points.holds_doubles:
-            return points.values.T.astype(np.float64, order="C"), None
         shifts, factor = self.chart(points)
         high, rest = _split(points)
         for axis, shift in enumerate(shifts):
@@ -66,7 +64,7 @@ class Frame:
             for i in np.flatnonzero(rest[1, axis] == np.inf):
                 wide = widen(shift + factor * rational(points.values[i, axis]))
                 high[axis, i], rest[0, axis, i], rest[1, axis, i] = wide
-        return high, rest if rest.any() else None
+        return high, rest
 
 
 def _centre(points: Points) -> list[mpq]:

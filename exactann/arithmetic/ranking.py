@@ -11,26 +11,31 @@ from gmpy2 import mpq
 from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.numbers import root_up
-from exactann.arithmetic.squares import compare, compare_with_radii, measure, roots_up, select
-from exactann.runtime.jit import kernel
+from exactann.arithmetic.roots import roots_up
+from exactann.arithmetic.selection import select, settle
+from exactann.arithmetic.squares import compare, compare_with_radii, measure
+
+Answer = tuple[np.ndarray, np.ndarray]  # (distances, indices), both (m, k)
 
 MAX_ANSWER = 2**31
 
 
 @dataclass(slots=True)
 class Pairs:
-    """Pair i joins the query at position owners[i] to the site at position members[i]. An owner's pairs are adjacent."""
+    """Pair i joins the query at position owners[i] to the site at position members[i]. Each owner's are adjacent."""
 
     sites: Cloud
     queries: Cloud  # in the sites' frame
     owners: np.ndarray  # intp
     members: np.ndarray  # intp
-    squares: np.ndarray  # (3, pairs): wide floats, in the frame
+    _squares: np.ndarray | None = None
 
-    @classmethod
-    def of(cls, sites: Cloud, queries: Cloud, owners: np.ndarray, members: np.ndarray) -> "Pairs":
-        squares = measure((sites.high, sites.rest), (queries.high, queries.rest), owners, members)
-        return cls(sites, queries, owners, members, squares)
+    @property
+    def squares(self) -> np.ndarray:
+        """The squared distances in the frame, as (3, pairs) wide floats."""
+        if self._squares is None:
+            self._squares = measure(self.sites.floats, self.queries.floats, self.owners, self.members)
+        return self._squares
 
     def __len__(self) -> int:
         return len(self.owners)
@@ -46,7 +51,8 @@ class Pairs:
         return self.sites.labels[self.members].astype(np.intp)
 
     def take(self, chosen: np.ndarray) -> "Pairs":
-        return Pairs(self.sites, self.queries, self.owners[chosen], self.members[chosen], self.squares.take(chosen, 1))
+        squares = None if self._squares is None else self._squares.take(chosen, axis=1)
+        return Pairs(self.sites, self.queries, self.owners[chosen], self.members[chosen], squares)
 
     def starts(self) -> np.ndarray:
         """Where each owner's pairs start, and then their total."""
@@ -73,9 +79,10 @@ class Pairs:
 
     def nearest(self, k: int) -> "Pairs":
         """Each owner's k nearest, or all that it has, in order of (distance, index)."""
-        sites, queries = self.sites, self.queries
-        floats = (sites.high, sites.rest), (queries.high, queries.rest)
-        order, unsure = select(*floats, sites.labels, self.owners, self.members, self.squares, k)
+        sites = self.sites
+        order, unsure = select(
+            sites.floats, self.queries.floats, sites.labels, self.owners, self.members, self.squares, k
+        )
         if len(unsure):
             starts = self.starts()
             places = np.cumsum(np.minimum(np.diff(starts, prepend=0), k))
@@ -87,8 +94,7 @@ class Pairs:
 
     def compare(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The signs of distance[left] − distance[right], where each two pairs have one owner."""
-        floats = (self.sites.high, self.sites.rest), (self.queries.high, self.queries.rest)
-        signs = compare(*floats, self.owners, self.members, self.squares, left, right)
+        signs = compare(self.sites.floats, self.queries.floats, self.owners, self.members, self.squares, left, right)
         unsure = np.flatnonzero(signs == UNSURE)
         if len(unsure):
             both = zip(self.exact_squares(left[unsure]), self.exact_squares(right[unsure]), strict=True)
@@ -97,7 +103,7 @@ class Pairs:
 
     def inside(self, radii: Cloud, closed: bool = True) -> "Pairs":
         """The pairs no farther apart than a radius: one for all, or one for each position of the queries."""
-        signs = compare_with_radii(self.squares, self.owners, (radii.high, radii.rest))
+        signs = compare_with_radii(self.squares, self.owners, radii.floats)
         unsure = np.flatnonzero(signs == UNSURE)
         if len(unsure):
             lengths = radii.points(self.owners[unsure] % len(radii)).rationals()[:, 0]
@@ -105,32 +111,22 @@ class Pairs:
             signs[unsure] = [(a > b) - (a < b) for a, b in both]
         return self.take(np.flatnonzero(signs <= 0 if closed else signs < 0))
 
-    def write(self, distances: np.ndarray, indices: np.ndarray) -> None:
-        """Put each owner's pairs, in their order, in its query's row of a `blank_answer`."""
-        _file(self.queries.labels, self.sites.labels, self.owners, self.members, self.distances(), distances, indices)
+    def write_nearest(self, answer: Answer) -> None:
+        """Put each owner's nearest, as many as fit, in its query's row of the answer."""
+        sites, queries = self.sites, self.queries
+        labels = sites.labels, queries.labels
+        unsure = settle(sites.floats, queries.floats, labels, self.owners, self.members, sites.frame.units, answer)
+        if len(unsure):
+            ranked = self.take(np.flatnonzero(np.isin(self.owners, unsure))).nearest(answer[0].shape[1])
+            starts = ranked.starts()
+            places = ranked.rows, np.arange(len(ranked)) - np.repeat(starts[:-1], np.diff(starts))
+            answer[0][places], answer[1][places] = ranked.distances(), ranked.indices
 
 
-def blank_answer(m: int, k: int, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """(distances, indices), both (m, k), with every neighbour missing: (inf, n)."""
+def blank_answer(m: int, k: int, n: int, short: bool = False) -> Answer:
+    """Room for k of n sites for m queries. If a row may come up `short`, or k > n, it is filled with (inf, n)."""
     if m * k > MAX_ANSWER:
         raise ValueError(f"{m:,} queries with k = {k:,} are past the limit of {MAX_ANSWER:,} neighbours in one answer")
-    distances, indices = np.empty((m, k)), np.empty((m, k), np.intp)
-    distances.fill(np.inf)
-    indices.fill(n)
-    return distances, indices
-
-
-@kernel
-def _file(
-    rows: np.ndarray,
-    labels: np.ndarray,
-    owners: np.ndarray,
-    members: np.ndarray,
-    roots: np.ndarray,
-    distances: np.ndarray,
-    indices: np.ndarray,
-) -> None:
-    rank = 0
-    for i in range(len(owners)):
-        rank = rank + 1 if i and owners[i] == owners[i - 1] else 0
-        distances[rows[owners[i]], rank], indices[rows[owners[i]], rank] = roots[i], labels[members[i]]
+    if short or k > n:
+        return np.full((m, k), np.inf), np.full((m, k), n, np.intp)
+    return np.empty((m, k)), np.empty((m, k), np.intp)

@@ -6,6 +6,7 @@ decided too. No operation branches, so loops over them vectorise.
 
 import math
 
+import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import FLOOR, U, gamma
@@ -29,6 +30,12 @@ def widen(value: mpq) -> Wide:
     if high + low != high:  # the low part was rounded up to half a unit
         low = math.nextafter(low, 0.0)
     return high, low, round_up(abs(rest - mpq(low)))
+
+
+@inline
+def entry(wides: np.ndarray, i: int) -> Wide:
+    """Column i of a (3, n) array."""
+    return wides[0, i], wides[1, i], wides[2, i]
 
 
 @inline

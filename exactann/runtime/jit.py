@@ -13,6 +13,10 @@ import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Casts for kernels. An unsigned index skips the test for a negative one; mixed with a signed integer it makes a float.
+signed: Callable[[Any], int] = cast(Any, np.intp)
+unsigned: Callable[[Any], int] = cast(Any, np.uintp)
+
 _ROOT = Path(__file__).parents[2]
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 

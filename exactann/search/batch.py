@@ -15,7 +15,7 @@ from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.numbers import round_up
 from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Pairs, blank_answer
+from exactann.arithmetic.ranking import Answer, Pairs, blank_answer
 from exactann.runtime.jit import axes
 from exactann.runtime.threads import share
 from exactann.search.locality import local_order
@@ -45,19 +45,17 @@ class Batch:
         if (order := local_order(self.tree, self.queries, workers)) is not None:
             self.queries = self.queries.take(order)
 
-    def nearest(
-        self, k: int, eps: mpq | int = 0, below: Points | None = None, others: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """(distances, indices), both (m, k), of sites strictly nearer than `below`; with `others`, never a query's own."""
-        answer, radius = blank_answer(len(self.queries), k, len(self.tree.sites)), self._lengths(below)
-        k = min(k, len(self.tree.sites))
+    def nearest(self, k: int, eps: mpq | int = 0, below: Points | None = None, others: bool = False) -> Answer:
+        """Each query's k nearest sites; only those strictly nearer than `below`; with `others`, never its own."""
+        n, radius = len(self.tree.sites), self._lengths(below) if below else None
+        answer = blank_answer(len(self.queries), k, n, short=below is not None or k + others > n)
 
         def decide(pairs: Pairs) -> None:
             if others:
                 pairs = pairs.others()
-            (pairs if radius is None else pairs.inside(radius, closed=False)).nearest(k).write(*answer)
+            (pairs if radius is None else pairs.inside(radius, closed=False)).write_nearest(answer)
 
-        self._run(decide, k + others, k + others, radius, eps)
+        self._run(decide, min(k + others, n), k + others, radius, eps)
         return answer
 
     def ties(self, k: int, use: Callable[[Pairs], T]) -> list[T]:
@@ -74,13 +72,11 @@ class Batch:
     def inside(self, radii: Points, use: Callable[[Pairs], T], closed: bool = True) -> list[T]:
         """Call `use` on the pairs within a radius (one for all, or one for each query), some queries at a time."""
         lengths = self._lengths(radii)
-        assert lengths is not None
         return self._run(lambda pairs: use(pairs.inside(lengths, closed)), 0, len(self.tree.sites), lengths)
 
     def count(self, radii: Points) -> np.ndarray:
         """How many sites each closed ball holds. Boxes and piles are counted whole."""
         lengths, copies = self._lengths(radii), self.tree.copies
-        assert lengths is not None
         counts = np.zeros(len(self.queries), np.intp)
 
         def decide(pairs: Pairs) -> None:
@@ -90,9 +86,7 @@ class Batch:
         self._run(decide, 0, 1, lengths, counts=counts)
         return counts[self.queries.positions()]
 
-    def _lengths(self, radii: Points | None) -> Cloud | None:
-        if radii is None:
-            return None
+    def _lengths(self, radii: Points) -> Cloud:
         lengths = Cloud.of(radii, Frame((), self.tree.sites.frame.unit))
         return lengths if len(radii) == 1 else lengths.take(self.queries.labels)
 
@@ -119,7 +113,7 @@ class Batch:
                 if done == first:
                     room *= 4
                 else:
-                    results.append(use(Pairs.of(sites, queries, *found)))
+                    results.append(use(Pairs(sites, queries, *found)))
                 first = done
             return results
 

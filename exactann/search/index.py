@@ -121,7 +121,7 @@ class NearIndex(Index):
 
         def piece(first: int, last: int) -> None:
             if first < last:
-                Pairs.of(self._sites, queries, *self._propose(queries, first, last)).nearest(1).write(*answer)
+                Pairs(self._sites, queries, *self._propose(queries, first, last)).write_nearest(answer)
 
         share(piece, len(queries) if self.n else 0, workers, "searching", least=4)
         return shaped(*answer, shape)

@@ -156,7 +156,7 @@ class KDTree(Index):
             both = self._weights(other, weights)
             totals = np.array([_weighted(batch, radii.take([i]), *both) for i in range(len(radii))])
         totals = totals if cumulative else np.diff(totals, prepend=0)
-        return totals if np.ndim(r) else totals.item()
+        return totals if np.ndim(r) else totals.item() if weights is None else totals[0]
 
     @standard_mode
     def sparse_distance_matrix(

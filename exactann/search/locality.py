@@ -3,7 +3,7 @@
 import numpy as np
 
 from exactann.arithmetic.cloud import Cloud
-from exactann.runtime.jit import kernel
+from exactann.runtime.jit import kernel, unsigned
 from exactann.runtime.threads import share
 from exactann.search.tree import AXIS, CHILD, START, STOP, Tree
 
@@ -22,7 +22,7 @@ def local_order(tree: Tree, queries: Cloud, workers: int) -> np.ndarray | None:
     _locate(tree.links, tree.cuts, neighbours, 0, 2 * len(sample), starts)
     if np.mean(starts[: 2 * len(sample) : 2] == starts[1 : 2 * len(sample) : 2]) > 0.5:
         return None
-    share(lambda *run: _locate(tree.links, tree.cuts, queries.high, *run, starts), m, workers, "ordering", _FEW)
+    share(lambda a, b: _locate(tree.links, tree.cuts, queries.high, a, b, starts), m, workers, "ordering", _FEW)
     return _counting_sort(starts // (_BUCKET // 4))
 
 
@@ -37,8 +37,8 @@ def _locate(links: np.ndarray, cuts: np.ndarray, queries: np.ndarray, first: int
             moving = 0
             for t in range(len(nodes)):
                 node = nodes[t]
-                child = links[node, CHILD] + (queries[links[node, AXIS], np.uintp(begin + t)] >= cuts[node])
-                descend = np.intp((links[node, STOP] - links[node, START] > _BUCKET) & (links[node, CHILD] > 0))
+                child = links[node, CHILD] + (queries[links[node, AXIS], unsigned(begin + t)] >= cuts[node])
+                descend = (links[node, STOP] - links[node, START] > _BUCKET) & (links[node, CHILD] > 0)
                 nodes[t] += (child - node) * descend
                 moving += descend
         for t in range(len(nodes)):

@@ -10,7 +10,7 @@ import numpy as np
 
 from exactann.arithmetic.frame import TAME
 from exactann.arithmetic.pruning import blur_at, reach, zoom_for
-from exactann.runtime.jit import inline, kernel
+from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.lanes import WIDTH, at_most, first_lane, greater, least, lesser, load, shifted, store
 from exactann.search.tree import AXIS, CHILD, LEAF, START, STOP
 
@@ -39,14 +39,22 @@ def _corner_square(dims: tuple, boxes: np.ndarray, node: int, q: np.ndarray, zoo
 
 
 @inline
+def _fork(links: np.ndarray, cuts: np.ndarray, node: Any, q: np.ndarray, zoom: float) -> tuple[Any, Any, float]:
+    """The child on q's side of the cut, the other child, and the computed square from q to the cut."""
+    x, child = q[links[node, AXIS]], unsigned(links[node, CHILD])
+    gap = (x - cuts[node]) * zoom
+    return child + unsigned(x >= cuts[node]), child + unsigned(x < cuts[node]), gap * gap
+
+
+@inline
 def _span_of_nearest(links: np.ndarray, cuts: np.ndarray, boxes: np.ndarray, q: np.ndarray, k: int) -> float:
     """Half the side of a cube about q that holds k sites, or all of them."""
-    node = 0
+    node: Any = unsigned(0)
     while links[node, CHILD]:
-        child = links[node, CHILD] + (q[links[node, AXIS]] >= cuts[node])
+        child = _fork(links, cuts, node, q, 1.0)[0]
         if links[child, STOP] - links[child, START] < k:
             break
-        node = np.intp(child)
+        node = child
     span = 0.0
     for axis in range(len(q)):
         span = max(span, _corner_gap(boxes, node, axis, q))
@@ -119,6 +127,7 @@ def propose(
     owners, members, squares = np.empty(room, np.intp), np.empty(room, np.intp), np.empty(room)
     q, leaf, best = np.empty(len(dims)), np.empty(LEAF), np.zeros(k + WIDTH)
     far_nodes, far_squares = np.empty(depth + 1, np.uintp), np.empty(depth + 1)
+    path, known = np.zeros(depth + 2, np.uintp), 0
     counting, kept = len(counts) > 0, 0
     for query in range(first, last):
         for axis in range(len(dims)):
@@ -130,34 +139,46 @@ def propose(
             zoom = zoom_for(blur + (min(radius, _span_of_nearest(links, cuts, boxes, q, k)) if k else radius))
         blur, ball = blur * zoom, (radius * zoom) * (radius * zoom)
         bound = box_bound = limit = reach(ball, blur, slack)
-        found, inside, waiting = kept, 0, 1
-        far_nodes[0], far_squares[0] = 0, 0.0
+        # Follow the last query's first descent for as long as this one agrees: those loads need not wait in line.
+        found, inside, waiting = kept, 0, 0
+        while waiting < known:
+            near, far, square = _fork(links, cuts, path[unsigned(waiting)], q, zoom)
+            if near != path[unsigned(waiting + 1)]:
+                break
+            far_nodes[unsigned(waiting)], far_squares[unsigned(waiting)] = far, square
+            waiting += 1
+        far_nodes[waiting], far_squares[waiting] = path[waiting], 0.0
+        known, waiting, first_descent = waiting, waiting + 1, not counting
         while waiting:
             waiting -= 1
-            node = far_nodes[waiting]
-            if far_squares[waiting] > box_bound or _box_square(dims, boxes, node, q, zoom) > box_bound:
+            if far_squares[unsigned(waiting)] > box_bound:
+                continue
+            node = far_nodes[unsigned(waiting)]
+            if _box_square(dims, boxes, node, q, zoom) > box_bound:
+                first_descent = False
                 continue
             if counting and reach(_corner_square(dims, boxes, node, q, zoom), blur, slack) < ball:
-                inside += np.intp(links[node, STOP] - links[node, START])
+                inside += signed(links[node, STOP]) - signed(links[node, START])
                 continue
             while links[node, CHILD]:
-                gap = (q[links[node, AXIS]] - cuts[node]) * zoom
-                right = np.uintp(gap >= 0)
-                far_nodes[waiting], far_squares[waiting] = links[node, CHILD] + np.uintp(1) - right, gap * gap
-                waiting += gap * gap <= box_bound
-                node = links[node, CHILD] + right
-            start, stop = np.intp(links[node, START]), np.intp(links[node, STOP])
+                node, far, square = _fork(links, cuts, node, q, zoom)
+                far_nodes[unsigned(waiting)], far_squares[unsigned(waiting)] = far, square
+                waiting += square <= box_bound
+                path[unsigned(known + 1)] = node
+                known += first_descent
+            first_descent = False
+            start, stop = signed(links[node, START]), signed(links[node, STOP])
             if stop - start > LEAF:
                 leaf[0] = square = _box_square(dims, boxes, node, q, zoom)
                 while start < stop and square <= bound:
-                    wanted = min(np.intp(copies[start]), per_pile)
+                    wanted = min(signed(copies[start]), per_pile)
                     if found + wanted > room:
                         return query, owners[:kept], members[:kept]
                     for position in range(start, start + wanted):
                         members[found], squares[found] = position, square
                         found += 1
                         _admit(best, k, leaf, 1)
-                    start += np.intp(copies[start])
+                    start += signed(copies[start])
                 mask = 0
             else:
                 lanes, real = _leaf_squares(dims, high, start, stop - start, q, zoom), (1 << (stop - start)) - 1
@@ -176,8 +197,8 @@ def propose(
                 return query, owners[:kept], members[:kept]
             mask &= at_most(load(leaf, 0, WIDTH, 0.0), bound)
             while mask:
-                members[np.uintp(found)], squares[np.uintp(found)] = (
-                    start + np.intp(first_lane(mask)),
+                members[unsigned(found)], squares[unsigned(found)] = (
+                    start + signed(first_lane(mask)),
                     leaf[first_lane(mask)],
                 )
                 found += 1

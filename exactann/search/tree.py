@@ -11,7 +11,7 @@ import numpy as np
 
 from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.frame import TAME
-from exactann.runtime.jit import axes, inline, kernel
+from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 from exactann.runtime.progress import bar
 
 LEAF = 32
@@ -41,7 +41,7 @@ class Tree:
         return cls(sites, links, cuts, boxes, _sort_piles(sites, links), depth, wild)
 
     def refined(self, factor: int) -> "Tree":
-        """The same tree in `sites.refined(factor)`. Whole numbers scale exactly, and rounding keeps a cut between them."""
+        """The same tree in `sites.refined(factor)`. Whole numbers scale exactly, and no cut is rounded past one."""
         return replace(self, sites=self.sites.refined(factor), cuts=self.cuts * factor, boxes=self.boxes * factor)
 
 
@@ -83,14 +83,14 @@ def _widest(dims: tuple, box: np.ndarray) -> int:
 @inline
 def _partition(dims: tuple, high: np.ndarray, labels: np.ndarray, start: int, stop: int, axis: int, cut: float) -> int:
     """Move the points below the cut to the front, with no branch to mispredict, and return where they end."""
-    front = np.uintp(start)
-    for i in range(np.uintp(start), np.uintp(stop)):
+    front = unsigned(start)
+    for i in range(unsigned(start), unsigned(stop)):
         below = high[axis, i] < cut
         for j in range(len(dims)):
             high[j, i], high[j, front] = high[j, front], high[j, i]
         labels[i], labels[front] = labels[front], labels[i]
-        front += np.uintp(below)
-    return np.intp(front)
+        front += unsigned(below)
+    return signed(front)
 
 
 @kernel
@@ -111,10 +111,10 @@ def _split(
     while waiting and nodes + 2 <= len(links) and work < _WORK_PER_STEP:
         waiting -= 1
         node, depth = pending[waiting, 0], pending[waiting, 1]
-        start, stop, box = np.intp(links[node, START]), np.intp(links[node, STOP]), boxes[node]
+        start, stop, box = signed(links[node, START]), signed(links[node, STOP]), boxes[node]
         work += (stop - start) * len(dims)
         middle, tighten = start, node == 0 or depth > _MIDPOINT_DEPTH
-        while middle == start or middle == stop:
+        while not start < middle < stop:
             if tighten:
                 _enclose(dims, high, start, stop, box)
             axis = _widest(dims, box)
@@ -124,13 +124,14 @@ def _split(
             cut = least / 2 + greatest / 2
             if depth > _MIDPOINT_DEPTH:
                 cut = high[axis, start + (node * 2654435761 >> 7) % (stop - start)]  # a pivot as good as random
-            cut = min(max(cut, np.nextafter(least, greatest)), greatest) if not least < cut <= greatest else cut
+            if not least < cut <= greatest:
+                cut = np.nextafter(least, greatest)
             middle, tighten = _partition(dims, high, labels, start, stop, axis, cut), True
         if least == greatest:
             placed += stop - start
             continue
         links[node, CHILD], links[node, AXIS], cuts[node] = nodes, axis, cut
-        larger = np.intp(stop - middle > middle - start)
+        larger = signed(stop - middle > middle - start)
         for side in (larger, 1 - larger):
             child = nodes + side
             first, last = (middle, stop) if side else (start, middle)
@@ -152,7 +153,7 @@ def _tighten(dims: tuple, high: np.ndarray, links: np.ndarray, boxes: np.ndarray
     """Shrink each box to its points, children first, and tell whether any corner is outside the tame range."""
     wild = False
     for node in range(len(links) - 1, -1, -1):
-        child = np.intp(links[node, CHILD])
+        child = signed(links[node, CHILD])
         if not child:
             _enclose(dims, high, links[node, START], links[node, STOP], boxes[node])
         for axis in range(len(dims)):

@@ -1,0 +1,228 @@
+"""`KDTree` as a stand-in for SciPy's: on small integers SciPy is exact, so answers, shapes and types must agree."""
+
+import multiprocessing
+import pickle
+import signal
+import threading
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import spatial
+
+import exactann as ea
+from exactann.search import batch
+from tests import brute
+
+rng = np.random.default_rng(3)
+A, B = rng.integers(0, 12, (300, 3)).astype(float), rng.integers(0, 12, (80, 3)).astype(float)
+UNTIED = rng.random((200, 3))
+
+
+def assert_alike(ours, theirs):
+    assert np.shape(ours) == np.shape(theirs)
+    assert np.asarray(ours).dtype == np.asarray(theirs).dtype
+    assert np.isscalar(ours) == np.isscalar(theirs)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-15)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (5,), (2, 4)])
+@pytest.mark.parametrize("k", [1, [1], 3, [3, 1], 250, [2, 250], np.int64(2), 2.0])
+@pytest.mark.parametrize("bound", [np.inf, 0.12])
+def test_query_has_scipys_shapes_and_padding(shape, k, bound):
+    x = rng.random((*shape, 3))
+    answers = (tree(UNTIED).query(x, k, 0, 2, bound) for tree in (ea.KDTree, spatial.KDTree))
+    for ours, theirs in zip(*answers, strict=True):
+        assert_alike(ours, theirs)
+
+
+@pytest.mark.parametrize("x", [B[0], B, B.reshape(8, 10, 3), B[:0]], ids=lambda x: str(x.shape))
+@pytest.mark.parametrize("r", [0, 3, np.inf, "each"])
+def test_balls_are_scipys(x, r):
+    r = rng.choice([0, 2, 5, np.inf], x.shape[:-1]) if r == "each" else r
+    ours, theirs = ea.KDTree(A), spatial.KDTree(A)
+    found, expected = (tree.query_ball_point(x, r, return_sorted=True) for tree in (ours, theirs))
+    assert type(found) is type(expected)
+    assert found == expected if x.ndim == 1 else found.tolist() == expected.tolist()
+    assert_alike(*(tree.query_ball_point(x, r, return_length=True) for tree in (ours, theirs)))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a, b: a.query_ball_tree(b, 3),
+        lambda a, b: a.query_pairs(2),
+        lambda a, b: sorted(a.query_pairs(2, output_type="ndarray").tolist()),
+        lambda a, b: a.count_neighbors(b, 5),
+        lambda a, b: a.count_neighbors(a, [4, 0, 50, np.inf]).tolist(),
+        lambda a, b: a.count_neighbors(b, [0, 2, 5], cumulative=False).tolist(),
+        lambda a, b: a.count_neighbors(a, 3, weights=A[:, 0].copy()),
+        lambda a, b: a.count_neighbors(b, [1, 3], weights=(None, B[:, 1].copy())).tolist(),
+        lambda a, b: a.sparse_distance_matrix(b, 1, output_type="dict"),
+        lambda a, b: np.sort(a.sparse_distance_matrix(b, 1, output_type="ndarray")).tolist(),
+        lambda a, b: a.sparse_distance_matrix(b, 1, output_type="dok_matrix").toarray().tolist(),
+        lambda a, b: type(a.sparse_distance_matrix(b, 1, output_type="coo_matrix")),
+        lambda a, b: (a.n, a.m, a.data.tolist(), a.mins.tolist(), a.maxes.tolist(), a.data.dtype),
+    ],
+)
+def test_two_tree_methods_are_scipys(call):
+    ours, theirs = (call(tree(A), tree(B)) for tree in (ea.KDTree, spatial.KDTree))
+    assert ours == theirs
+    assert type(ours) is type(theirs)
+
+
+def test_empty_trees():
+    empty, full = ea.KDTree(np.empty((0, 3))), ea.KDTree(B)
+    assert empty.query([0, 0, 0]) == (np.inf, 0)
+    assert empty.query_ball_point([0, 0, 0], np.inf) == empty.query_ties([0, 0, 0]) == []
+    assert empty.query_pairs(1) == set()
+    assert empty.count_neighbors(full, 9) == full.count_neighbors(empty, 9) == 0
+    assert full.query_ball_tree(empty, 9) == [[]] * len(B)
+    assert empty.sparse_distance_matrix(full, 9).shape == (0, len(B))
+    assert [part.tolist() for part in ea.knn([[1, 2]], k=2)] == [[[np.inf] * 2], [[1, 1]]]
+    assert [part.tolist() for part in ea.within(B[:0], B[:1], 1)] == [[0, 0], [], []]
+
+
+def test_radii_mean_exactly_what_they_are():
+    tree = ea.KDTree([["0"], ["0.1"], ["0.3"], ["1/3"]])
+    assert tree.query_ball_point([0], "0.3") == [0, 1, 2]
+    assert tree.query_ball_point([0], 0.3) == [0, 1]  # the double is a little less
+    assert tree.query_ball_point([[0], [0], [0]], [Fraction(1, 3), 1 / 3, 10**500]).tolist() == [
+        [0, 1, 2, 3],
+        [0, 1, 2],
+        [0, 1, 2, 3],
+    ]
+    assert tree.query([0], 3, distance_upper_bound="0.3")[1].tolist() == [0, 1, 4]
+    assert tree.query([0], distance_upper_bound=0) == (np.inf, 4)
+    assert ea.KDTree([[2**62], [2**62 + 2]]).query_ball_point([0], np.array(2**62 + 1)) == [0]
+
+
+def test_within_ranks_each_ball():
+    starts, indices, distances = ea.within(A, radius=2)
+    for i, row in enumerate(brute.ranked(A, A[:40])):
+        expected = [(square, j) for square, j in row if square <= 4 and j != i]
+        ball = slice(starts[i], starts[i + 1])
+        brute.assert_neighbours(([distances[ball]], [indices[ball]]), [expected], len(expected), len(A))
+
+
+def test_squared_distances_are_exact():
+    tree = ea.KDTree([["1/3", 0], [0.5, 2**70]])
+    assert tree.squared_distances([0, 0], 0) == Fraction(1, 9)
+    assert tree.squared_distances([[0, 0]], [[1, 2]]).tolist() == [[Fraction(1, 4) + 2**140, np.inf]]
+
+
+def test_a_frame_keeps_an_integer_column_beside_a_float_one():
+    frame = pd.DataFrame({"time": [2**60 + 1, 2**60], "x": [0.5, 0.5]})
+    assert ea.KDTree(frame).query(frame)[1].tolist() == [0, 1]
+    assert ea.KDTree(frame).data[0, 0] == 2**60 + 1
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda t: ea.KDTree([[0, 0], [0, np.nan]]), ValueError, "row 1"),
+        (lambda t: ea.KDTree([[0, 0], [0]]), ValueError, "row 1"),
+        (lambda t: ea.KDTree([1, 2]), ValueError, "shape"),
+        (lambda t: ea.KDTree(A * 1j), ValueError, "real"),
+        (lambda t: ea.KDTree(A, boxsize=20), NotImplementedError, "boxsize"),
+        (lambda t: t.query([[0, 0, 0], [0, 0, 0], ["1", np.inf, 0]]), ValueError, "row 2"),
+        (lambda t: t.query([0, 0]), ValueError, "3 coordinates"),
+        (lambda t: t.query(B, p=1), NotImplementedError, "p = 1"),
+        (lambda t: t.query(B, k=1.5), ValueError, "whole"),
+        (lambda t: t.query(B, k=[0]), ValueError, "at least 1"),
+        (lambda t: t.query(B, k=10**12), ValueError, "limit"),
+        (lambda t: t.query(B, eps=-1), ValueError, "eps"),
+        (lambda t: t.query(B, eps=np.nan), ValueError, "eps"),
+        (lambda t: t.query(B, workers=0), ValueError, "workers"),
+        (lambda t: t.query(B, distance_upper_bound=np.nan), ValueError, "distance_upper_bound"),
+        (lambda t: t.query_ball_point(B, -1), ValueError, "negative"),
+        (lambda t: t.query_ball_point(B, np.full(len(B), np.nan)), ValueError, "radius"),
+        (lambda t: t.query_ball_point(B, [1, 2]), ValueError, "do not match"),
+        (lambda t: t.count_neighbors(t, [2, 1], cumulative=False), ValueError, "decrease"),
+        (lambda t: t.query_ball_tree(ea.KDTree([[0]]), 1), ValueError, "dimensions"),
+        (lambda t: t.squared_distances(B[0], -1), ValueError, "indices"),
+    ],
+)
+def test_bad_input_is_named(call, error, message):
+    with pytest.raises(error, match=message):
+        call(ea.KDTree(A))
+
+
+@pytest.mark.parametrize("points", [A[:, :1], A, A.astype(np.int64) + 2**60], ids=["1-D", "3-D", "int64"])
+def test_a_tree_owns_its_data_and_pickles(points):
+    mine = np.array(points, order="F")
+    tree = ea.KDTree(mine)
+    before = tree.query(points, 3)
+    mine[:] = 0
+    for same in (tree, pickle.loads(pickle.dumps(tree))):
+        np.testing.assert_array_equal(same.query(points, 3), before)
+        assert same.data.tolist() == points.tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_threads_and_fork_change_nothing():
+    tree, queries = ea.KDTree(A), rng.integers(0, 12, (9000, 3))
+    expected = tree.query(queries, 5)
+    np.testing.assert_array_equal(tree.query(queries, 5, workers=3), expected)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply(tree.query, (queries, 5), {"workers": 2}), expected)
+
+
+@pytest.fixture
+def proposed(monkeypatch):
+    """The number of pairs in each piece that the traversal hands to the exact stage."""
+    sizes, propose = [], batch.propose
+
+    def counted(*args):
+        done, owners, members = propose(*args)
+        sizes.append(len(owners))
+        return done, owners, members
+
+    monkeypatch.setattr(batch, "propose", counted)
+    return sizes
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_ctrl_c_stops_a_long_call(monkeypatch, proposed, workers):
+    counted, running = batch.propose, threading.active_count()
+
+    def interrupted(*args):
+        if len(proposed) == 3:
+            signal.raise_signal(signal.SIGINT)
+        return counted(*args)
+
+    monkeypatch.setattr(batch, "propose", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        ea.KDTree(UNTIED).query(rng.random((10**6, 3)), workers=workers)
+    assert sum(proposed) < 10**6 / 2
+    assert threading.active_count() == running
+
+
+COPIES = {
+    "doubles": np.ones((50_000, 3)),
+    "beside another point": np.concatenate([np.ones((50_000, 3)), np.zeros((1, 3))]),
+    "too close for doubles": [[Fraction(1, 3) + Fraction(i % 2, 10**20)] for i in range(4000)] + [[0]] * 4000,
+}
+
+
+@pytest.mark.parametrize("name", COPIES)
+def test_copies_take_linear_work(proposed, name):
+    points = COPIES[name]
+    distances, indices = ea.knn(points, k=2)
+    assert indices[1000].tolist() == ([0, 2] if name == "too close for doubles" else [0, 1])
+    assert not distances[:4000].any()
+    assert sum(proposed) <= 6 * len(points)
+
+
+def test_copies_and_large_balls_are_counted_whole(proposed):
+    tree = ea.KDTree(COPIES["beside another point"])
+    assert tree.count_neighbors(tree, [0, 2]).tolist() == [50_000**2 + 1, 50_001**2]
+    assert sum(proposed) <= 2 * tree.n
+
+
+def test_a_huge_spread_takes_linear_work_and_a_shallow_tree(proposed):
+    points = 2.0 ** -np.arange(1001)[:, None]
+    assert ea.knn(points)[1].ravel().tolist() == [*range(1, 1001), 999]
+    assert sum(proposed) <= 3 * len(points)
+    assert ea.KDTree(points)._tree.depth < 80
