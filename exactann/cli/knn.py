@@ -33,8 +33,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from exactann.files.atomic import suffix
     from exactann.files.write import KNN_FORMATS, check_knn_output, write_knn
+    from exactann.runtime.atomic import suffix
     from exactann.search.knn import knn
 
     target = options.output(args, KNN_FORMATS, args.points, args.queries)

@@ -60,7 +60,7 @@ def add_output(parser: argparse.ArgumentParser, formats: str) -> None:
 
 def output(args: argparse.Namespace, suffixes: Collection[str], *inputs: str | None) -> str | IO[bytes]:
     """Where the results go, checked before the work: the file of -o, which is none of `inputs`, or standard output."""
-    from exactann.files.atomic import check_output
+    from exactann.runtime.atomic import check_output
 
     if args.output in (None, "-"):
         return sys.stdout.buffer

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from exactann.files.arrays import HDF5, open_hdf5, read_bins, read_dataset, read_npy, read_vecs
-from exactann.files.atomic import AnyPath, suffix
 from exactann.files.columns import bare, is_id
 from exactann.files.decimals import Place
 from exactann.files.layout import COMMENT
 from exactann.files.read import reading
 from exactann.files.table import Table, open_text
 from exactann.files.write import CSV_COLUMNS, TRUTHS
+from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.mode import standard_mode
 
 Answers = tuple[np.ndarray, np.ndarray | None]

@@ -13,7 +13,7 @@ import numpy as np
 
 from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.points import Points
-from exactann.files.atomic import AnyPath, replacing, suffix
+from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
 

@@ -9,8 +9,8 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.intake import narrowed
 from exactann.arithmetic.points import Points
-from exactann.files.atomic import AnyPath
 from exactann.files.columns import Columns, picked
+from exactann.runtime.atomic import AnyPath
 from exactann.runtime.extras import require
 from exactann.runtime.progress import bar
 

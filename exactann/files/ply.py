@@ -11,9 +11,9 @@ import numpy as np
 
 from exactann.arithmetic.intake import as_points
 from exactann.files.arrays import block, side_by_side
-from exactann.files.atomic import AnyPath
 from exactann.files.columns import Columns, axes, picked, unclear
 from exactann.files.table import open_text
+from exactann.runtime.atomic import AnyPath
 
 _OLD_NAMES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 _TYPES = {np.dtype(code).name: code for code in (*_OLD_NAMES.values(), "i8", "u8", "f2", "f4", "f8")}

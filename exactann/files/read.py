@@ -11,11 +11,11 @@ import numpy as np
 from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.points import Points
 from exactann.files.arrays import BINS, HDF5, VECS, read_bins, read_dataset, read_npy, read_vecs, side_by_side
-from exactann.files.atomic import AnyPath, suffix
 from exactann.files.columns import Columns, coordinates, picked
 from exactann.files.las import read_las
 from exactann.files.ply import read_ply
 from exactann.files.table import TABLES, read_table
+from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.mode import standard_mode
 
 POINT_FORMATS = (*TABLES, ".npy", ".ply", ".las", ".laz", *VECS, *BINS, *HDF5)

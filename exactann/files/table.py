@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from exactann.arithmetic.points import Points
-from exactann.files.atomic import AnyPath, suffix
 from exactann.files.columns import Columns, bare, coordinates, has_axes, picked, unclear
 from exactann.files.decimals import Notation, Numbers, Place
 from exactann.files.layout import COMMENT, find_layout, is_count, is_number, rough, split
+from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.progress import bar
 
 TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".xyz", ".pts")

@@ -7,7 +7,7 @@ import numpy as np
 
 from exactann.arithmetic.intake import as_points
 from exactann.files.arrays import HDF5, write_vectors
-from exactann.files.atomic import AnyPath, replacing, suffix
+from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from exactann.files.answers import read_answers, read_lists
-from exactann.files.atomic import check_output, replacing
 from exactann.files.write import write_knn, write_lists
+from exactann.runtime.atomic import check_output, replacing
 
 POINTS, QUERIES = np.float32([[0, 1], [2, 3]]), np.float32([[4, 5], [6, 7]])
 INDICES = np.array([[1, 0, 2], [0, 1, 2]])
