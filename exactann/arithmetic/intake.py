@@ -11,6 +11,7 @@ from exactann.arithmetic.points import WHOLE_DOUBLES, Points
 
 _FINEST_LATTICE = 2**256  # past this common denominator, separate rationals take less room
 _FLOATS = {float, np.float64, np.float32, np.float16}
+_FEW = 16  # so few floats are checked fastest without NumPy
 _CHECKED_AT_ONCE = 1 << 20
 
 
@@ -58,6 +59,8 @@ def _lossless_array(x: Any, name: str) -> np.ndarray:
 def _checked(array: np.ndarray, name: str) -> Points:
     kind = array.dtype.kind
     if kind == "f":
+        if array.size <= _FEW and math.isfinite(sum(array.ravel().tolist())):
+            return Points(array)
         step = max(1, _CHECKED_AT_ONCE // array.shape[1])
         for start in range(0, len(array), step):
             finite = np.isfinite(array[start : start + step])

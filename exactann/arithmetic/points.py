@@ -3,6 +3,7 @@
 Arrays keep their own type. Decimals and lidar are integers on a lattice, which compiled code can use as they are.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -103,16 +104,25 @@ class Points:
             rounded = round(value / last_place) * last_place
             return nearest(rounded) if abs(rounded) < 2**1024 else np.inf
 
-        exact = self.rationals()
+        numerators, denominators = self._ratios()
         try:
-            doubles = np.frompyfunc(lambda x: int(x.numerator) / int(x.denominator), 1, 1)(exact).astype(np.float64)
+            doubles = (numerators / denominators).astype(np.float64)  # Python rounds a ratio of integers correctly
         except OverflowError:
-            return np.frompyfunc(round_once, 1, 1)(exact).astype(dtype)
+            return np.frompyfunc(round_once, 1, 1)(self.rationals()).astype(dtype)
         if dtype != np.float64:
             # Rounding twice differs from rounding once only where the double is halfway between two narrower floats.
             halfway = np.ldexp(np.frexp(doubles)[0], form.nmant + 2) % 1 == 0
-            doubles[halfway] = [round_once(value) for value in exact[halfway]]
+            ratios = zip(numerators[halfway], np.broadcast_to(denominators, self.shape)[halfway], strict=True)
+            doubles[halfway] = [round_once(mpq(*ratio)) for ratio in ratios]
         return doubles.astype(dtype)
+
+    def _ratios(self) -> tuple[np.ndarray, np.ndarray]:
+        """Numerators and denominators of the coordinates, as Python integers that broadcast together."""
+        if not self.holds_integers:
+            return np.frompyfunc(lambda x: (int(x.numerator), int(x.denominator)), 1, 2)(self.rationals())
+        common = math.lcm(*(int(x.denominator) for x in (self.scale, *self.offset)))
+        shifts = np.array([int(shift * common) for shift in self.offset] or [0], object)
+        return self.values.astype(object) * int(self.scale * common) + shifts, np.array([common], object)
 
     def __len__(self) -> int:
         return len(self.values)

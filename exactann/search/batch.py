@@ -25,9 +25,25 @@ from exactann.search.tree import Tree
 T = TypeVar("T")
 
 _ROOM = 1 << 14  # pairs in a piece: their work fits the second-level cache
+_ROOM_FOR_ONE = 512
 _EVERYWHERE = np.array([math.inf])
 _NO_COUNTS = np.empty(0, np.intp)
 _WORTH_REFINING = 256  # sites for each query
+
+
+def nearest_to_one(tree: Tree, query: Points, k: int) -> Answer | None:
+    """`Batch.nearest` without the scheduling, which costs more than one search; None if this query needs the rest."""
+    sites = tree.sites
+    if k > _ROOM_FOR_ONE // 4 or k > len(sites.labels):
+        return None
+    queries, d = Cloud.of(query, sites.frame), len(sites.high)
+    rules = k, k, pruning_slack(d), 1.0, sites.rest.size + queries.rest.size > 0, tree.wild, tree.depth
+    done, *found = propose(axes(d), tree.arrays, rules, queries.high, _EVERYWHERE, _NO_COUNTS, 0, 1, _ROOM_FOR_ONE)
+    if not done:
+        return None
+    answer = np.empty((1, k)), np.empty((1, k), np.intp)
+    Pairs(sites, queries, *found).write_nearest(answer)
+    return answer
 
 
 class Batch:
@@ -102,14 +118,14 @@ class Batch:
         tree, sites, queries = self.tree, self.tree.sites, self.queries
         blurred = not (sites.is_exact and queries.is_exact and (radii is None or radii.is_exact))
         haste = round_up(1 / mpq(1 + min(eps, 2**20)) ** 2) if eps and not blurred else 1.0
-        arrays = sites.high, tree.links, tree.cuts, tree.boxes, tree.copies
+        dims, arrays = axes(sites.d), tree.arrays
         rules = k, per_pile, pruning_slack(sites.d), haste, blurred, tree.wild, tree.depth
         reaches = _EVERYWHERE if radii is None else radii.high[0]
 
         def piece(first: int, last: int) -> list[T]:
             results, room = [], min(_ROOM, (last - first + 1) * 128)
             while first < last:
-                done, *found = propose(axes(sites.d), arrays, rules, queries.high, reaches, counts, first, last, room)
+                done, *found = propose(dims, arrays, rules, queries.high, reaches, counts, first, last, room)
                 if done == first:
                     room *= 4
                 else:

@@ -13,7 +13,7 @@ from exactann.arithmetic.numbers import non_negative, positive_integer
 from exactann.arithmetic.points import Points
 from exactann.arithmetic.ranking import Pairs
 from exactann.runtime.mode import standard_mode
-from exactann.search.batch import Batch
+from exactann.search.batch import Batch, nearest_to_one
 from exactann.search.index import Index, shaped
 from exactann.search.radii import as_radii, is_infinite
 from exactann.search.tree import Tree
@@ -71,12 +71,14 @@ class KDTree(Index):
         below = None
         if not is_infinite(distance_upper_bound):
             below = self._radii(distance_upper_bound, (), queries, "distance_upper_bound")
-        batch = Batch(self._tree, queries, workers)
         if type(k) is int or np.ndim(k) == 0:
             k = positive_integer(k, "k")
-            return shaped(*batch.nearest(k, eps, below), shape if k == 1 else (*shape, k))
+            alone = shape in ((), (1,)) and below is None and workers in (1, -1)
+            answer = nearest_to_one(self._tree, queries, k) if alone else None
+            answer = answer or Batch(self._tree, queries, workers).nearest(k, eps, below)
+            return shaped(*answer, shape if k == 1 else (*shape, k))
         columns = [min(positive_integer(rank, "k") - 1, self.n) for rank in k]
-        distances, indices = batch.nearest(max(columns, default=0) + 1, eps, below)
+        distances, indices = Batch(self._tree, queries, workers).nearest(max(columns, default=0) + 1, eps, below)
         return shaped(distances[:, columns], indices[:, columns], (*shape, len(columns)))
 
     @standard_mode

@@ -40,6 +40,10 @@ class Tree:
         wild = _tighten(axes(sites.d), sites.high, links, boxes)
         return cls(sites, links, cuts, boxes, _sort_piles(sites, links), depth, wild)
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        return self.sites.high, self.links, self.cuts, self.boxes, self.copies
+
     def refined(self, factor: int) -> "Tree":
         """The same tree in `sites.refined(factor)`. Whole numbers scale exactly, and no cut is rounded past one."""
         return replace(self, sites=self.sites.refined(factor), cuts=self.cuts * factor, boxes=self.boxes * factor)

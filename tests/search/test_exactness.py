@@ -22,6 +22,8 @@ def check_everything(points, queries, k, sample=slice(None)):
     tree, truth = ea.KDTree(points), brute.ranked(points, queries[sample])
     distances, indices = tree.query(queries, range(1, k + 1))
     brute.assert_neighbours((distances[sample], indices[sample]), truth, k, len(points))
+    alone = [part.reshape(1, k) for part in map(np.asarray, tree.query(queries[0], k))]
+    brute.assert_neighbours(alone, truth[:1], k, len(points))
     for ties, row in zip(tree.query_ties(queries, k)[sample], truth, strict=True):
         assert ties == [i for square, i in row if square <= row[:k][-1][0]]
     radii = distances[:, min(k, len(points)) - 1]
