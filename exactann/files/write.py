@@ -7,6 +7,7 @@ import numpy as np
 
 from exactann.arithmetic.intake import as_points
 from exactann.files.arrays import HDF5, write_vectors
+from exactann.files.spelling import spell_counts, spell_distances
 from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
@@ -88,25 +89,15 @@ def _write_csv(file: IO[bytes], starts: np.ndarray, indices: np.ndarray, distanc
         for start in range(0, len(indices), _ROWS_AT_ONCE):
             rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(indices)))
             query = np.searchsorted(starts, rows, side="right") - 1
-            distinct, which = np.unique(distances[rows], return_inverse=True)  # neighbours are mutual, and often tied
-            spelled = np.array([b"%r\n" % distance for distance in distinct.tolist()])[which]
-            cells = [_digits(query), _digits(rows - starts[query]), _digits(indices[rows])]
-            text = np.hstack([*cells, spelled.view(np.uint8).reshape(len(rows), -1)])
+            comma, newline = (np.full((len(rows), 1), byte, np.uint8) for byte in b",\n")
+            counts = [spell_counts(column) for column in (query, rows - starts[query], indices[rows])]
+            text = np.hstack(
+                [counts[0], comma, counts[1], comma, counts[2], comma, spell_distances(distances[rows]), newline]
+            )
             unwritten = text[text != 0].data
             while unwritten:  # unbuffered standard output may take only a part
                 unwritten = unwritten[file.write(unwritten) :]
             advance(len(rows))
-
-
-def _digits(counts: np.ndarray) -> np.ndarray:
-    """For each count, a row of its decimal digits and a comma, with zero bytes in front."""
-    width = len(str(counts.max()))
-    text = np.full((len(counts), width + 1), ord(","), np.uint8)
-    for place in range(width):
-        rest = counts // 10
-        text[:, width - 1 - place] = (counts - 10 * rest + ord("0")) * ((counts > 0) | (place == 0))
-        counts = rest
-    return text
 
 
 def _write_truth(path: AnyPath, ids: np.ndarray, distances: np.ndarray, squared: bool) -> None:

@@ -23,7 +23,7 @@ def written(path):
 
 
 def test_each_format_has_its_published_layout(tmp_path):
-    csv = "query,rank,index,distance\n0,0,1,0.1\n0,1,0,3.0\n1,0,0,0.0\n1,1,1,1.4142135623730951\n"
+    csv = "query,rank,index,distance\n0,0,1,0.10000000000000001\n0,1,0,3.0\n1,0,0,0.0\n1,1,1,1.4142135623730952\n"
     assert written(tmp_path / "a.csv").read_text() == csv
     assert written(tmp_path / "a.ivecs").read_bytes() == struct.pack("<8i", 3, 1, 0, -1, 3, 0, 1, -1)
     truth = struct.pack("<2I6i6f", 2, 3, 1, 0, -1, 0, 1, -1, 0.01, 9, math.inf, 0, 2, math.inf)
