@@ -11,11 +11,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from exactann.cli import knn, radius
+from exactann.cli import build, knn, query, radius
 from exactann.cli.options import note
 from exactann.runtime.progress import shown
 
-COMMANDS = (knn, radius)
+COMMANDS = (knn, radius, build, query)
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 

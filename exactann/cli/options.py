@@ -74,8 +74,8 @@ def load_points(args: argparse.Namespace) -> Any:
     return read_points(args.points, columns=args.columns, dtype=args.dtype)
 
 
-def load_queries(args: argparse.Namespace, d: int, source: str) -> Any:
-    """The queries, which must have the d coordinates of the points in `source`; None if there is no such file."""
+def load_queries(args: argparse.Namespace, d: int, source: str, names: list[str] | None = None) -> Any:
+    """The queries, with the d coordinates of the points in `source`, which may have `names`; or None, if not given."""
     from exactann.files.read import read_queries
     from exactann.files.table import coordinate_names
 
@@ -84,7 +84,7 @@ def load_queries(args: argparse.Namespace, d: int, source: str) -> Any:
     columns = args.query_columns or args.columns
     queries = read_queries(args.queries, columns=columns, dtype=args.dtype)
     if not columns:  # lon,lat beside lat,lon: the names decide
-        theirs, ours = coordinate_names(args.queries), coordinate_names(source)
+        theirs, ours = coordinate_names(args.queries), coordinate_names(source) if names is None else names
         if theirs != ours and sorted(theirs) == sorted(ours):
             queries = read_queries(args.queries, columns=ours, dtype=args.dtype)
     if queries.shape[1] != d:

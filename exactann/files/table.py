@@ -112,11 +112,11 @@ def read_table(path: AnyPath, columns: Columns) -> Points:
     return table.numbers(_chosen(table, columns))
 
 
-def coordinate_names(path: AnyPath) -> list[str]:
-    """The names of the columns that are read by default; empty for a file that is no table or has no header."""
+def coordinate_names(path: AnyPath, columns: Columns = None) -> list[str]:
+    """The names of the columns that are read; empty for a file that is no table or has no header."""
     if suffix(path) not in TABLES or not (table := Table(path)).layout.names:
         return []
-    return [bare(table.layout.names[i]) for i in _chosen(table, None)]
+    return [bare(table.layout.names[i]) for i in _chosen(table, columns)]
 
 
 def _chosen(table: Table, columns: Columns) -> list[int]:

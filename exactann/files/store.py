@@ -1,0 +1,128 @@
+"""Stored indexes. A file is the exact points and whatever is costly to find again, under one checksum, with no pickle.
+
+The layout is specified in docs/files.md. A change to it, or to what an index's state means, needs a new VERSION.
+"""
+
+import hashlib
+import json
+import os
+import pkgutil
+import re
+from collections.abc import Sequence
+from typing import IO, Any
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic.intake import as_points
+from exactann.arithmetic.points import Points
+from exactann.files.read import reading
+from exactann.runtime.atomic import AnyPath, replacing
+from exactann.runtime.mode import standard_mode
+from exactann.search.index import Index
+
+VERSION = 1
+KINDS = {
+    "kdtree": "exactann.search.kdtree:KDTree",
+    "bbd": "exactann.chan.bbd:BBDTree",
+    "cones": "exactann.chan.cones:ConeIndex",
+    "planes": "exactann.chan.planes:PlaneIndex",
+    "zorder": "exactann.chan.zorder:ZOrderIndex",
+    "clarkson": "exactann.clarkson.index:ClarksonIndex",
+    "delaunay": "exactann.clarkson.delaunay:DelaunayWalk",
+}
+
+_DIGEST_BYTES = 32
+_READ_AT_ONCE = 1 << 20
+
+
+@standard_mode
+def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
+    """Store an index, replacing `path` only once the new file is whole.
+
+    `columns` names the coordinates, so that `exactann query` can find them in a table that has them in another order.
+    """
+    ancestry = {f"{kind.__module__}:{kind.__name__}" for kind in type(index).__mro__}
+    kind = next((name for name, where in KINDS.items() if where in ancestry), None)
+    if kind is None:
+        raise TypeError(f"save takes an index of exactann and then a path; got {type(index).__name__}")
+    points, state = index.points, index._state()
+    arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
+    spelled = points.values.dtype.kind == "O" or points.values.itemsize > 8  # long doubles differ between machines
+    header = {
+        "kind": kind,
+        "columns": list(columns),
+        "shape": points.shape,
+        "scale": points.scale.digits(16),
+        "offset": [shift.digits(16) for shift in points.offset],
+        "spelled": spelled,
+        "state": {name: value for name, value in state.items() if name not in arrays},
+        "arrays": list(arrays),
+    }
+    with replacing(path) as file:
+        stream = _Digesting(file)
+        stream.write(f"exactann index {VERSION}\n{json.dumps(header)}\n".encode())
+        for array in (_spell(points.values) if spelled else points.values, *arrays.values()):
+            np.lib.format.write_array(stream, array, allow_pickle=False)
+        file.write(stream.digest.digest())
+
+
+def load(path: AnyPath) -> Any:
+    """The index that `save` stored. A file that is cut short, altered or from a later release raises `ValueError`."""
+    return load_with_columns(path)[0]
+
+
+@standard_mode
+def load_with_columns(path: AnyPath) -> tuple[Any, list[str]]:
+    with reading(path), open(path, "rb") as file:
+        _check(file)
+        try:
+            header = json.loads(file.readline())
+            values, *arrays = (np.lib.format.read_array(file) for _ in range(1 + len(header["arrays"])))
+            plain = as_points(_unspell(values).reshape(header["shape"]) if header["spelled"] else values)
+            scale, offset = mpq(header["scale"], 0), tuple(mpq(shift, 0) for shift in header["offset"])
+            if scale <= 0 or len(offset) not in (0, plain.d):
+                raise ValueError("its scale or offset is not valid")
+            if header["kind"] not in KINDS:
+                raise ValueError(f"this release knows no index of the kind {header['kind']!r}; upgrade exactann")
+            state = header["state"] | dict(zip(header["arrays"], arrays, strict=True))
+            points = Points(plain.values, plain.scale * scale, offset)
+            return pkgutil.resolve_name(KINDS[header["kind"]])._restore(points, state), header["columns"]
+        except (KeyError, TypeError, ZeroDivisionError) as error:
+            raise ValueError(f"its header does not describe an index ({error!r})") from error
+
+
+def _check(file: IO[bytes]) -> None:
+    """Check the first line and the checksum, and stop after the first line."""
+    first = file.readline(40)
+    if not (match := re.fullmatch(rb"exactann index (\d+)\n", first)):
+        raise ValueError("this is not a stored index, or its start is damaged; `exactann build` makes one")
+    if int(match[1]) > VERSION:
+        raise ValueError(
+            f"its format is version {int(match[1])}, newer than this release's {VERSION}; upgrade exactann"
+        )
+    digest, end = hashlib.sha256(first), os.fstat(file.fileno()).st_size - _DIGEST_BYTES
+    for start in range(len(first), end, _READ_AT_ONCE):
+        digest.update(file.read(min(_READ_AT_ONCE, end - start)))
+    if file.read() != digest.digest():
+        raise ValueError("the checksum does not match: the file is cut short or altered")
+    file.seek(len(first))
+
+
+class _Digesting:
+    """Passes bytes on to a file, and keeps their checksum."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file, self.digest = file, hashlib.sha256()
+
+    def write(self, data: bytes) -> None:
+        self.digest.update(data)
+        self.file.write(data)
+
+
+def _spell(values: np.ndarray) -> np.ndarray:
+    return np.frombuffer(" ".join(x.digits(16) for x in Points(values).rationals().flat).encode(), np.uint8)
+
+
+def _unspell(text: np.ndarray) -> np.ndarray:
+    return np.array([mpq(word, 0) for word in text.tobytes().decode().split()], object)
