@@ -16,6 +16,7 @@ WHOLE_DOUBLES = 2**53  # every integer up to here is a double
 
 _ONE = mpq(1)
 _rationals = np.frompyfunc(rational, 1, 1)
+_mpqs = np.frompyfunc(mpq, 1, 1)  # faster, but it takes no long double
 _fractions = np.frompyfunc(fraction, 1, 1)
 
 
@@ -71,7 +72,7 @@ class Points:
 
     def rationals(self) -> np.ndarray:
         """The (n, d) coordinates as `mpq` objects."""
-        exact = _rationals(self.values.astype(object))
+        exact = (_rationals if self.values.itemsize > 8 else _mpqs)(self.values.astype(object))
         if self.scale != 1:
             exact = exact * self.scale
         return exact + np.array(self.offset, object) if self.offset else exact
