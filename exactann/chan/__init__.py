@@ -1,0 +1,1 @@
+"""Chan's structures: the BBD-tree, cones, planes and shifted Z-orders."""
