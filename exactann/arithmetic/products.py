@@ -167,15 +167,17 @@ class ProductPairs(ABC):
     def _kinds(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(firsts, kind): pair chosen[i] has the key of pair firsts[kind[i]].
 
-        Pairs are of one kind if their exact terms are equal, or if they join one query to copies of one site.
+        Pairs are of one kind if their exact terms are equal, or if they join one query to sites that are alike.
         """
-        terms, exact = self.take(chosen)._terms()
-        if len(rest := chosen[~exact]):
-            members, places = np.unique(self.members[rest], return_inverse=True)
-            terms[:, ~exact] = math.inf
-            terms[1:3, ~exact] = self.owners[rest], kinds(self.sites.points.values[members])[1][places]
+        members, places = np.unique(self.members[chosen], return_inverse=True)
+        likeness = kinds(self.likeness(self.sites.points.take(members)))[1][places]
+        _, alike, pairing = np.unique(
+            self.owners[chosen] * len(members) + likeness, return_index=True, return_inverse=True
+        )
+        terms, exact = self.take(chosen[alike])._terms()
+        terms[0, ~exact], terms[1, ~exact] = math.inf, np.flatnonzero(~exact)
         firsts, kind = kinds(terms.T)
-        return chosen[firsts], kind
+        return chosen[alike[firsts]], kind[pairing]
 
     def _keys(self, chosen: np.ndarray) -> np.ndarray:
         keys, step = np.empty(len(chosen), object), max(1, _RATIONALS_AT_ONCE // self.sites.points.d)
@@ -189,6 +191,11 @@ class ProductPairs(ABC):
                 products, self._weights(p, p_units)[at_site] * self._weights(q, q_units)[at_query]
             )
         return keys
+
+    @staticmethod
+    def likeness(points: Points) -> np.ndarray:
+        """A row for each point. Points whose rows are equal tie for every query."""
+        return points.values
 
     @abstractmethod
     def _rounded(self) -> np.ndarray:
@@ -247,6 +254,22 @@ class Cosines(ProductPairs):
     """The key is −cos·|cos|, and 1 − cos is reported. No vector may be zero."""
 
     sense = 1
+
+    @staticmethod
+    def likeness(points: Points) -> np.ndarray:
+        """Rows in lowest terms, so that parallel vectors are alike."""
+        values = points.values
+        if points.offset or not (points.holds_integers or values.dtype.kind == "f") or values.itemsize > 8:
+            return values
+        if points.holds_integers:
+            return values // np.maximum(np.gcd.reduce(values, axis=1, keepdims=True), 1)
+        fractions, exponents = np.frexp(values.astype(np.float64))
+        mantissas = np.ldexp(fractions, 53).astype(np.int64)
+        common = np.gcd.reduce(mantissas, axis=1, keepdims=True)
+        fractions, shifts = np.frexp(mantissas // common)
+        exponents += shifts
+        exponents -= np.where(values != 0, exponents, -4096).max(axis=1, keepdims=True)
+        return np.hstack([fractions, exponents * (values != 0)])
 
     def _squares(self) -> tuple[np.ndarray, np.ndarray]:
         return self.sites.squares.take(self.members, axis=1), self.queries.squares.take(self.owners, axis=1)

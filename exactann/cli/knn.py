@@ -15,7 +15,8 @@ examples:
   exactann knn scan.laz -k 10 -o neighbours.npz
   exactann knn airports.csv --columns lat,lon -o nearest.csv
   exactann knn base.fvecs query.fvecs -k 100 -o truth.ivecs
-  exactann knn base.npy query.npy -k 10 --metric cosine"""
+  exactann knn base.npy query.npy -k 10 --metric cosine
+  exactann knn base.u8bin query.u8bin -k 100 -o truth.bin --scheduler tcp://127.0.0.1:8786"""
 
 
 def add_parser(subparsers: Any) -> None:
@@ -30,6 +31,7 @@ def add_parser(subparsers: Any) -> None:
     options.add_metric(parser)
     options.add_output(parser, ".csv, .npz, or ground truth as .ivecs, .ibin, .bin or .hdf5")
     options.add_workers(parser)
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="search shard by shard on this Dask cluster")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -46,6 +48,12 @@ def run(args: argparse.Namespace) -> int:
         options.note(f"k is {k:,}, but a query has only {available:,} points to choose from")
         if not isinstance(target, str) or suffix(target) == ".csv":  # CSV leaves the padding out
             k = len(points)
-    distances, indices = knn(points, queries, k, metric=metric, workers=args.workers)
+    try:
+        distances, indices = knn(points, queries, k, metric=metric, workers=args.workers, scheduler=args.scheduler)
+    except ValueError as error:  # a complaint about a row names the file
+        role, found, rest = str(error).partition(", row ")
+        if not found or role not in ("points", "queries"):
+            raise
+        raise ValueError(f"{getattr(args, role)}, row {rest}") from None
     write_knn(target, distances, indices, points, queries, metric)
     return 0

@@ -42,6 +42,10 @@ class Metric(ABC):
         """Raise ValueError if the metric is undefined for one of the points, whose rows are counted from `first`."""
         return
 
+    def likeness(self, points: Points) -> np.ndarray:
+        """A row for each point. Points whose rows are equal tie for every query."""
+        return points.values
+
     @abstractmethod
     def _pairs(
         self,
@@ -110,6 +114,9 @@ class Product(Metric):
         some = points.take(rows)
         self._refuse_zeros(some, rows, name)
         return Vectors.of(some, rows)
+
+    def likeness(self, points: Points) -> np.ndarray:
+        return self.kind.likeness(points)
 
     def check(self, points: Points, name: str, first: int = 0) -> None:
         step = max(1, _VALUES_AT_ONCE // points.d)

@@ -1,0 +1,130 @@
+"""Points of any type and range, as the scan's filters read them. A sample picks the frame; any choice is correct.
+
+With x and y a site and a query about the centre, the key is κ = |x|² − 2⟨x, y⟩ (or −2⟨x, q⟩), and r ≥ |x|, ρ ≥ |y|.
+A lifted site times a lifted query is a score with κ − 2εM ≤ score/s ≤ κ, for M = r² + 2rρ and the query's scale s.
+"""
+
+import math
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic import margins
+from exactann.arithmetic.bounds import U32
+from exactann.arithmetic.frame import Frame
+from exactann.arithmetic.numbers import binary_exponent, nearest, rational, round_up
+from exactann.arithmetic.points import Points
+from exactann.arithmetic.pruning import BLUR, LEAST_BLUR
+from exactann.search.metrics import Metric
+from exactann.search.sieve import BLURRED, CHORD, DISTANCE, EXACT, PRODUCT, lift, mark_whole, rescale
+
+_FORMS = {"euclidean": DISTANCE, "cosine": CHORD, "inner_product": PRODUCT}
+_SAMPLE = 128
+_LARGEST = sys.float_info.max
+
+
+@dataclass
+class Chart:
+    form: int
+    frame: Frame
+    centre: np.ndarray  # (1, d)
+    zoom: float  # a power of two that brings a typical site to about 1 from the centre
+    rules: tuple[int, float, float]  # the form, the error of a score, and that of the second filter
+    stray: float  # the error of a unit vector
+
+    @classmethod
+    def fit(cls, sites: Points, metric: Metric) -> "Chart":
+        form, sample = _FORMS[metric.name], _sample(sites)
+        frame = _ray_frame(sample) if form == CHORD else _frame(sample, Frame.fit(sample).origin)
+        d = sites.d
+        score_error = round_up(margins.score_error(d)) if d <= margins.MOST_AXES else 1.0
+        error = round_up(margins.product_error(d) if form == PRODUCT else margins.length_error(d))
+        chart = cls(
+            form, frame, np.zeros((1, d)), 1.0, (form, score_error, error), round_up(margins.direction_error(d))
+        )
+        rows = np.clip(np.nan_to_num(chart._rows(sample, frame, form == CHORD)[0]), -(2.0**300), 2.0**300)
+        chart.centre[0] = np.sort(rows, axis=0)[len(rows) // 2]
+        spreads = np.sort(np.abs(rows - chart.centre).max(axis=1))
+        if len(spreads := spreads[spreads > 0]):
+            chart.zoom = 2.0 ** -max(-300, math.frexp(spreads[len(spreads) // 2])[1])
+        return chart
+
+    def sites(self, points: Points, labels: np.ndarray) -> tuple[np.ndarray, tuple]:
+        """The lifted rows, and what `sift` reads of the sites."""
+        rows, grades = self._rows(points, self.frame, self.form == CHORD)
+        lifted, radii = lift(rows, self._pads(grades) * self.zoom, self.centre, self.zoom, self.rules[1])
+        return lifted, (rows, grades, radii, labels)
+
+    def queries(self, points: Points) -> tuple[np.ndarray, tuple]:
+        """The float32 rows s·(−2y, 1, −2ερ), with sρ near 1, and what `sift` reads of the queries."""
+        rays = self.form != DISTANCE
+        rows, grades = self._rows(points, _ray_frame(_sample(points)) if rays else self.frame, rays)
+        blurs = np.full(len(rows), 2 * self.stray) if self.form == CHORD else _blurs(rows)
+        if self.form == PRODUCT:
+            gaps, pads = rows, np.full(len(rows), 2.0**-200)
+        else:
+            gaps, pads = rows - self.centre, self._pads(grades) + margins.LEAST_RADIUS / self.zoom
+        exponents = -np.frexp(np.abs(gaps).max(axis=1) + pads)[1]
+        gaps = np.ldexp(gaps, exponents[:, None])
+        reaches = 2 * (np.sqrt((gaps * gaps).sum(axis=1)) + np.ldexp(pads, exponents))
+        scales = np.ldexp((self.form != PRODUCT) / self.zoom, exponents)
+        lifted = np.column_stack([-2 * gaps, scales, -self.rules[1] * reaches]).astype(np.float32)
+        unknown = np.isnan(reaches) | ((grades == BLURRED) & (blurs == np.inf))
+        lifted[unknown], reaches[unknown] = 0, np.inf
+        return lifted, (rows, grades, blurs, np.column_stack([scales, reaches]))
+
+    def _rows(self, points: Points, frame: Frame, rays: bool) -> tuple[np.ndarray, np.ndarray]:
+        rows, grades = _doubles(points, frame)
+        if rays:
+            rescale(rows, grades, self.form == CHORD)
+        if self.form != CHORD:
+            mark_whole(rows, grades)
+        return rows, grades
+
+    def _pads(self, grades: np.ndarray) -> np.ndarray:
+        """What to add to each row's distance from the centre, so that its blur is one float32 rounding of the sum."""
+        if self.form == CHORD:
+            return np.full(len(grades), self.stray / float(U32))
+        return (grades == BLURRED) * (_blurs(self.centre)[0] / float(U32))
+
+
+def _blurs(rows: np.ndarray) -> np.ndarray:
+    """`pruning.blur_at` for each row."""
+    return (2 * np.abs(rows)).sum(axis=1) * BLUR + LEAST_BLUR
+
+
+def _sample(points: Points) -> Points:
+    """Rows spread by the golden ratio, so that no period in the data is favoured."""
+    return points.take(np.unique((np.arange(_SAMPLE) * 0.6180339887498949 % 1 * len(points)).astype(np.intp)))
+
+
+def _frame(sample: Points, origin: tuple[mpq, ...]) -> Frame:
+    """A frame in which a typical row is tame, whatever the outliers are."""
+    if sample.holds_doubles and sample.offset == origin:
+        sizes = list(map(rational, np.abs(sample.values.astype(np.float64)).max(axis=1)))
+    else:
+        sizes = (np.abs(sample.rationals() - np.array(origin or 0, object)).max(axis=1) / sample.scale).tolist()
+    sizes = sorted(filter(None, sizes))
+    exponent = binary_exponent(sizes[len(sizes) // 2]) if sizes else 0
+    if sample.holds_doubles:
+        exponent = max(-1000, min(1000, exponent))
+    return Frame(origin, sample.scale * mpq(2) ** (exponent if abs(exponent) > 200 else 0))
+
+
+def _ray_frame(sample: Points) -> Frame:
+    """A frame for rows of which only the direction counts."""
+    return Frame((), sample.scale) if sample.holds_doubles and not sample.offset else _frame(sample, ())
+
+
+def _doubles(points: Points, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, grades). A blurred row is as close to the truth as `Frame.coordinates` promises."""
+    factor = points.scale / frame.unit
+    if points.offset == frame.origin and mpq(rounded := nearest(factor)) == factor and points.holds_doubles:
+        rows = points.values.astype(np.float64, order="C")
+        if factor != 1:
+            np.clip(rows * rounded, -_LARGEST, _LARGEST, out=rows)
+        return rows, np.full(len(rows), EXACT if factor == 1 else BLURRED, np.uint8)
+    high, rest = frame.coordinates(points)
+    return high.T.copy(), np.where(rest.any(axis=(0, 1)), BLURRED, EXACT).astype(np.uint8)

@@ -1,0 +1,57 @@
+"""The k nearest on one machine, by the tree or by the scan. The choice between them never changes an answer."""
+
+import math
+import os
+
+import numpy as np
+
+from exactann.arithmetic.cloud import Cloud
+from exactann.arithmetic.points import Points
+from exactann.arithmetic.ranking import Answer, blank_answer
+from exactann.search.batch import Batch
+from exactann.search.metrics import EUCLIDEAN, Metric
+from exactann.search.tree import Tree
+
+_FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
+
+
+def nearest(sites: Points, queries: Points | None, k: int, metric: Metric, workers: int) -> Answer:
+    """Each query's k nearest sites. Without queries, each site asks and is left out of its own answer."""
+    asked = sites if queries is None else queries
+    if metric == EUCLIDEAN and suits_tree(len(sites), len(asked), sites.d, k):
+        return Batch(Tree.over(Cloud.of(sites)), queries, workers).nearest(k, others=queries is None)
+    from exactann.search.scan import scan
+
+    answer = unanswered(len(asked), k + (queries is None), len(sites), metric)
+    scan(sites, asked, metric, answer, workers)
+    return leave_out_selves(answer) if queries is None else answer
+
+
+def suits_tree(n: int, m: int, d: int, k: int) -> bool:
+    """Whether a copy of the sites fits in memory, and a tree is likely to be the faster."""
+    if 8 * n * (d + 2) > _memory() // 4:
+        return False
+    if d <= _FEW_AXES:
+        return True
+    visited = min(n, 12 * math.sqrt(k) * 1.6 ** min(d, 64))
+    tree = n * d * math.log2(n + 1) * 0.8 + m * visited * d * 0.25  # both in nanoseconds, on uniform points
+    return tree < n * (d + 16) * (1 + m * 0.022)
+
+
+def _memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**34
+
+
+def unanswered(m: int, k: int, n: int, metric: Metric) -> Answer:
+    """Room for an answer, in which the places past the n-th hold the missing neighbour."""
+    values, indices = blank_answer(m, k, n)
+    values[:, n:] = metric.missing
+    return values, indices
+
+
+def leave_out_selves(answer: Answer) -> Answer:
+    """From the k + 1 nearest of each site, the k nearest others."""
+    m, k = answer[1].shape
+    others = answer[1] != np.arange(m)[:, None]
+    others[others.all(axis=1), -1] = False
+    return answer[0][others].reshape(m, k - 1), answer[1][others].reshape(m, k - 1)
