@@ -1,0 +1,1 @@
+"""Audits of anyone's answers against the exact ones, and their reports."""

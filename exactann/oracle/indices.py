@@ -1,0 +1,126 @@
+"""Indices as libraries return them, brought to int64 with none changed but an unsigned −1, and matched to the truth."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from exactann.runtime.jit import inline, kernel, unsigned
+
+# What `match` says of an index that is not in the true answer.
+OUTSIDER, REPEAT, STRAY, PADDING, ITSELF = -1, -2, -3, -4, -5
+
+LAST_UINT32 = 2**32 - 1
+
+
+def as_table(indices: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """(m, k) indices for queries of that shape. The axis of ranks may be absent, and short rows are padded."""
+    m = math.prod(shape)
+    if len(shape) == 1 and _is_ragged(indices):
+        starts, flat = as_lists(indices, shape)
+        present = np.arange(np.diff(starts).max()) < np.diff(starts)[:, None]
+        table = np.full(present.shape, -1)
+        table[present] = flat
+        return table
+    table = _integers(np.asarray(indices))
+    if table.shape[: len(shape)] != shape or table.ndim > max(len(shape) + 1, 2 * (table.shape[:1] == (1,))):
+        raise ValueError(f"indices of shape {table.shape} do not match queries of shape {shape}")
+    return np.ascontiguousarray(table.reshape(m, math.prod(table.shape[len(shape) :])))
+
+
+def as_lists(results: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """(starts, indices) from one list of indices for each query."""
+    try:
+        lists = list(results) if shape else [results]
+        for _ in shape[1:]:
+            lists = list(itertools.chain.from_iterable(lists))
+        starts = np.concatenate([[0], np.cumsum(np.fromiter(map(len, lists), np.int64, len(lists)))])
+    except TypeError:
+        raise ValueError("the results must hold a list of indices for each query") from None
+    if len(lists) != math.prod(shape):
+        raise ValueError(f"the results hold {len(lists):,} lists, but there are {math.prod(shape):,} queries")
+    if starts[-1] and all(isinstance(row, np.ndarray) for row in lists):
+        flat = np.concatenate([row for row in lists if len(row)])
+    else:
+        flat = np.array(list(itertools.chain.from_iterable(lists)))
+    if flat.ndim != 1:
+        raise ValueError("the results must hold a flat list of indices for each query")
+    return starts, _integers(flat)
+
+
+def from_starts(starts: Any, indices: Any, m: int) -> tuple[np.ndarray, np.ndarray]:
+    """(starts, indices), checked."""
+    starts, flat = _integers(np.asarray(starts)), _integers(np.asarray(indices))
+    if (
+        flat.ndim != 1
+        or starts.shape != (m + 1,)
+        or starts[0]
+        or starts[-1] != len(flat)
+        or (np.diff(starts) < 0).any()
+    ):
+        raise ValueError(f"starts must be {m + 1:,} numbers that rise from 0 to the length of one flat list of indices")
+    return starts, flat
+
+
+def is_padding(indices: np.ndarray, n: int) -> np.ndarray:
+    return (indices == n) | (indices == -1) | (indices == LAST_UINT32)
+
+
+def _is_ragged(indices: Any) -> bool:
+    if isinstance(indices, np.ndarray) and (indices.dtype != object or indices.ndim != 1):
+        return False
+    if not isinstance(indices, list | tuple | np.ndarray) or not all(np.iterable(row) for row in indices):
+        return False
+    return isinstance(indices, np.ndarray) or len(set(map(len, indices))) > 1
+
+
+def _integers(array: np.ndarray) -> np.ndarray:
+    if array.dtype == object:
+        array = np.array(array.tolist())
+    if array.size and array.dtype.kind not in "iu":
+        raise ValueError(f"indices must be integers, not {array.dtype}")
+    return array.astype(np.int64)
+
+
+@inline
+def _slot(names: np.ndarray, index: int) -> int:
+    """Where an index is, or belongs, in an open table whose size is a power of two."""
+    mask = unsigned(len(names) - 1)
+    slot = (unsigned(index) * unsigned(0x9E3779B97F4A7C15) >> unsigned(32)) & mask
+    while names[slot] != index and names[slot] >= 0:
+        slot = (slot + unsigned(1)) & mask
+    return slot
+
+
+@kernel
+def match(returned: np.ndarray, truth: np.ndarray, n: int, selves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(places, omitted): each returned index's rank in the truth, or why it has none; and the true ranks left out.
+
+    `selves` holds the index that each query may not return, or n.
+    """
+    places, omitted = np.empty(returned.shape, np.intp), np.ones(truth.shape, np.bool_)
+    size = 8
+    while size < 8 * returned.shape[1]:
+        size *= 2
+    names, ranks = np.empty(size, np.int64), np.empty(size, np.intp)
+    for row in range(len(returned)):
+        for slot in range(size):
+            names[slot] = -1
+        for rank in range(truth.shape[1]):
+            slot = _slot(names, truth[row, rank])
+            names[slot], ranks[slot] = truth[row, rank], rank
+        for rank in range(returned.shape[1]):
+            index = returned[row, rank]
+            if index < 0 or index >= n:
+                place = PADDING if (index == n) | (index == -1) | (index == LAST_UINT32) else STRAY
+            elif index == selves[row]:
+                place = ITSELF
+            else:
+                slot = _slot(names, index)
+                place = ranks[slot] if names[slot] == index else OUTSIDER
+                names[slot], ranks[slot] = index, REPEAT
+                if place >= 0:
+                    omitted[row, place] = False
+            places[row, rank] = place
+    return places, omitted

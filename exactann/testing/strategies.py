@@ -1,0 +1,34 @@
+"""The families as a Hypothesis strategy. A draw shrinks towards fewer points, fewer queries and fewer dimensions."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from exactann.arithmetic.numbers import positive_integer
+from exactann.runtime.extras import require
+from exactann.testing.families import DIMENSIONS, PointSet, chosen, dimensions_of, generate
+
+_QUERIES = 10
+
+
+def point_sets(
+    families: str | Iterable[str] | None = None,
+    *,
+    dtype: Any = np.float64,
+    dimensions: int | Iterable[int] = DIMENSIONS,
+    max_points: int = 200,
+) -> Any:
+    """A strategy for `(points, queries)`, arrays of shape (n, d) and (m, d), from some families or from all."""
+    st = require("hypothesis.strategies", "testing", "point_sets")
+    names, axes = chosen(families, dtype), dimensions_of(dimensions)
+    largest = positive_integer(max_points, "max_points")
+
+    @st.composite
+    def point_set(draw: Any) -> PointSet:
+        family, d = draw(st.sampled_from(names)), draw(st.sampled_from(axes))
+        n, seed = draw(st.integers(1, largest)), draw(st.integers(0, 2**32))
+        points, queries = generate(family, n, d, m=_QUERIES, dtype=dtype, seed=seed)
+        return PointSet(points[: draw(st.integers(1, n))], queries[: draw(st.integers(1, _QUERIES))])
+
+    return point_set()
