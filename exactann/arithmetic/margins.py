@@ -14,7 +14,7 @@ MOST_AXES = 2**21
 """Past this, a float32 sum has too large an error to filter anything."""
 
 FAINT = 2.0**-450
-"""Added to a length or a coordinate, it outweighs all underflow in doubles."""
+"""Times `product_error`, it outweighs the absolute error in any coordinate of a rescaled query."""
 
 
 def score_roundings(d: Any) -> Any:

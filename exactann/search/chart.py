@@ -4,8 +4,8 @@ With x and y a site and a query about the centre, the key is κ = |x|² − 2⟨
 A lifted site times a lifted query is a score with κ − 2εM ≤ score/s ≤ κ, for M = r² + 2rρ and the query's scale s.
 """
 
+import functools
 import math
-import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,15 +14,16 @@ from gmpy2 import mpq
 from exactann.arithmetic import margins
 from exactann.arithmetic.bounds import U32
 from exactann.arithmetic.frame import Frame
-from exactann.arithmetic.numbers import binary_exponent, nearest, rational, round_up
+from exactann.arithmetic.numbers import binary_exponent, rational, round_up
 from exactann.arithmetic.points import Points
 from exactann.arithmetic.pruning import BLUR, LEAST_BLUR
+from exactann.arithmetic.restating import restated
 from exactann.search.metrics import Metric
 from exactann.search.sieve import BLURRED, CHORD, DISTANCE, EXACT, PRODUCT, lift, mark_whole, rescale
+from exactann.search.tiles import panels
 
 _FORMS = {"euclidean": DISTANCE, "cosine": CHORD, "inner_product": PRODUCT}
 _SAMPLE = 128
-_LARGEST = sys.float_info.max
 
 
 @dataclass
@@ -51,21 +52,21 @@ class Chart:
             chart.zoom = 2.0 ** -max(-300, math.frexp(spreads[len(spreads) // 2])[1])
         return chart
 
-    def sites(self, points: Points, labels: np.ndarray) -> tuple[np.ndarray, tuple]:
-        """The lifted rows, and what `sift` reads of the sites."""
+    def sites(self, points: Points, labels: np.ndarray) -> tuple:
+        """(rows, grades, radii, labels, lifted rows), as `sift` reads them."""
         rows, grades = self._rows(points, self.frame, self.form == CHORD)
-        lifted, radii = lift(rows, self._pads(grades) * self.zoom, self.centre, self.zoom, self.rules[1])
-        return lifted, (rows, grades, radii, labels)
+        lifted, radii = lift(rows, (self._pads * self.zoom)[grades], self.centre, self.zoom, self.rules[1])
+        return rows, grades, radii, labels, lifted
 
-    def queries(self, points: Points) -> tuple[np.ndarray, tuple]:
-        """The float32 rows s·(−2y, 1, −2ερ), with sρ near 1, and what `sift` reads of the queries."""
+    def queries(self, points: Points) -> tuple:
+        """(rows, grades, blurs, (s, 2sρ), panels of the lifted rows s·(−2y, 1, −2ερ)), where sρ is near 1."""
         rays = self.form != DISTANCE
         rows, grades = self._rows(points, _ray_frame(_sample(points)) if rays else self.frame, rays)
         blurs = np.full(len(rows), 2 * self.stray) if self.form == CHORD else _blurs(rows)
         if self.form == PRODUCT:
             gaps, pads = rows, np.full(len(rows), 2.0**-200)
         else:
-            gaps, pads = rows - self.centre, self._pads(grades) + margins.LEAST_RADIUS / self.zoom
+            gaps, pads = rows - self.centre, self._pads[grades] + margins.LEAST_RADIUS / self.zoom
         exponents = -np.frexp(np.abs(gaps).max(axis=1) + pads)[1]
         gaps = np.ldexp(gaps, exponents[:, None])
         reaches = 2 * (np.sqrt((gaps * gaps).sum(axis=1)) + np.ldexp(pads, exponents))
@@ -73,7 +74,7 @@ class Chart:
         lifted = np.column_stack([-2 * gaps, scales, -self.rules[1] * reaches]).astype(np.float32)
         unknown = np.isnan(reaches) | ((grades == BLURRED) & (blurs == np.inf))
         lifted[unknown], reaches[unknown] = 0, np.inf
-        return lifted, (rows, grades, blurs, np.column_stack([scales, reaches]))
+        return rows, grades, blurs, np.column_stack([scales, reaches]), panels(lifted)
 
     def _rows(self, points: Points, frame: Frame, rays: bool) -> tuple[np.ndarray, np.ndarray]:
         rows, grades = _doubles(points, frame)
@@ -83,11 +84,11 @@ class Chart:
             mark_whole(rows, grades)
         return rows, grades
 
-    def _pads(self, grades: np.ndarray) -> np.ndarray:
-        """What to add to each row's distance from the centre, so that its blur is one float32 rounding of the sum."""
-        if self.form == CHORD:
-            return np.full(len(grades), self.stray / float(U32))
-        return (grades == BLURRED) * (_blurs(self.centre)[0] / float(U32))
+    @functools.cached_property
+    def _pads(self) -> np.ndarray:
+        """By grade: what a row's radius gains, so that its blur is at most one float32 rounding of that radius."""
+        blurs = [self.stray] * 3 if self.form == CHORD else [_blurs(self.centre)[0], 0, 0]
+        return np.array(blurs) / float(U32)
 
 
 def _blurs(rows: np.ndarray) -> np.ndarray:
@@ -120,11 +121,8 @@ def _ray_frame(sample: Points) -> Frame:
 
 def _doubles(points: Points, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
     """(rows, grades). A blurred row is as close to the truth as `Frame.coordinates` promises."""
-    factor = points.scale / frame.unit
-    if points.offset == frame.origin and mpq(rounded := nearest(factor)) == factor and points.holds_doubles:
-        rows = points.values.astype(np.float64, order="C")
-        if factor != 1:
-            np.clip(rows * rounded, -_LARGEST, _LARGEST, out=rows)
-        return rows, np.full(len(rows), EXACT if factor == 1 else BLURRED, np.uint8)
+    points = restated(points, frame)
+    if (points.offset, points.scale) == (frame.origin, frame.unit) and points.holds_doubles:
+        return points.values.astype(np.float64, order="C"), np.full(len(points), EXACT, np.uint8)
     high, rest = frame.coordinates(points)
     return high.T.copy(), np.where(rest.any(axis=(0, 1)), BLURRED, EXACT).astype(np.uint8)

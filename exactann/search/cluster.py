@@ -23,7 +23,7 @@ from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import worker_count
 from exactann.search.local import leave_out_selves, nearest, unanswered
-from exactann.search.metrics import Metric
+from exactann.search.metrics import Metric, metric_named
 from exactann.search.shortlist import Shortlist, best, file_into, places
 
 CONNECT_SECONDS = 5
@@ -45,11 +45,11 @@ def knn_on_dask(points: Any, queries: Any, k: int, metric: Metric, workers: int,
         answer = unanswered(asked.n, wanted, sites.n, metric)
         shards = sites.spans(min(_SHARD_VALUES // sites.d, math.ceil(sites.n / slots)))
         batches = asked.spans(min(_SHARD_VALUES // sites.d, _TASK_NEIGHBOURS // wanted))
-        merges = {batch: _Merge(sites, asked, shards, metric, wanted) for batch in batches}
+        merges = {batch: _Merge(sites, asked, batch, shards, metric, wanted) for batch in batches}
 
         def task(batch: range, shard: range) -> Any:
             parts = sites.part(shard), shard.start, asked.part(batch), batch.start, asked.name
-            return dask.delayed(_search_shard, name="exactann-shard")(*parts, wanted, metric, threads)
+            return dask.delayed(_search_shard)(*parts, wanted, metric.name, threads)
 
         def load(batch: range, shard: range) -> int:
             return 4 * len(batch) * wanted + sites.sent(shard) + asked.sent(batch)
@@ -57,7 +57,7 @@ def knn_on_dask(points: Any, queries: Any, k: int, metric: Metric, workers: int,
         with bar(len(batches) * len(shards), "shards") as advance:
             for wave in _waves(itertools.product(batches, shards), load, slots):
                 for (batch, shard), found in zip(wave, compute(*itertools.starmap(task, wave)), strict=True):
-                    merges[batch].add(found, len(batch))
+                    merges[batch].add(*found)
                     if shard == shards[-1]:
                         file_into(answer, *merges.pop(batch).settled())
                 advance(len(wave))
@@ -98,12 +98,14 @@ def _connection(dask: Any, scheduler: Any) -> Iterator[tuple[Compute, int]]:
                 client = distributed.Client.current()
         elif not isinstance(scheduler, distributed.Client):
             raise ValueError(f"scheduler must be an address or a distributed.Client; got {scheduler!r}")
+        if scheduler is not None:
+            stack.enter_context(client.as_current())
 
         def compute(*tasks: Any) -> tuple:
             try:
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "Sending large graph")  # scattered data would die with a worker
-                    return dask.compute(*tasks, scheduler=None if scheduler is None else client)
+                    return dask.compute(*tasks)
             except (CancelledError, distributed.KilledWorker) as error:
                 raise ConnectionError(f"the Dask cluster gave the search up: {error}") from error
 
@@ -121,8 +123,7 @@ class _Sharded:
         else:
             array = points.copy()
             if any(map(math.isnan, array.shape)):
-                with require("dask", "dask", "a search on Dask").config.set(scheduler=None):
-                    array.compute_chunk_sizes()
+                array.compute_chunk_sizes()
             if d is None and (array.ndim != 2 or not array.shape[1]):
                 raise ValueError(f"{name} must have shape (n, d) with d ≥ 1; got {array.shape}")
             if d is not None and array.shape[-1:] != (d,):
@@ -158,8 +159,9 @@ def _checked(part: Any, first: int, name: str, metric: Metric) -> Points:
 
 @standard_mode
 def _search_shard(
-    shard: Any, first_site: int, batch: Any, first_query: int, name: str, k: int, metric: Metric, threads: int
+    shard: Any, first_site: int, batch: Any, first_query: int, name: str, k: int, measure: str, threads: int
 ) -> Shortlist:
+    metric = metric_named(measure)
     sites, queries = _checked(shard, first_site, "points", metric), _checked(batch, first_query, name, metric)
     values, indices = nearest(sites, queries, min(k, len(sites)), metric, threads)
     rows = np.repeat(np.arange(len(queries)), indices.shape[1])
@@ -169,22 +171,36 @@ def _search_shard(
 class _Merge:
     """A batch's candidates from the shards so far, by reported value. Those of one shard stay in their exact order."""
 
-    def __init__(self, sites: _Sharded, queries: _Sharded, shards: list[range], metric: Metric, k: int) -> None:
-        self.sites, self.queries, self.shards, self.metric, self.k = sites, queries, shards, metric, k
-        self.found: Shortlist = np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
+    def __init__(
+        self, sites: _Sharded, queries: _Sharded, batch: range, shards: list[range], metric: Metric, k: int
+    ) -> None:
+        self.sites, self.queries, self.batch, self.shards = sites, queries, batch, shards
+        self.metric, self.k = metric, k
+        self.sense = math.copysign(1, metric.missing)
+        self.limits = np.full(len(batch), np.inf)  # sense times each query's k-th value so far
+        self.parts: list[Shortlist] = []
 
-    def add(self, found: Shortlist, m: int) -> None:
-        rows, indices, values = map(np.concatenate, zip(self.found, found, strict=True))
-        order = np.lexsort((values if self.metric.missing > 0 else -values, rows))
+    def add(self, rows: np.ndarray, indices: np.ndarray, values: np.ndarray) -> None:
+        kept, size = self.sense * values <= self.limits[rows - self.batch.start], len(self.batch) * self.k
+        self.parts.append((rows[kept], indices[kept], values[kept]))
+        if sum(len(part[0]) for part in self.parts) >= 2 * size:
+            self.parts = [self._trimmed()]
+            if 2 * len(self.parts[0][0]) > 3 * size:
+                self.parts = [self.settled()]
+
+    def _trimmed(self) -> Shortlist:
+        """The pairs that are reported no worse than their query's k-th, in order."""
+        rows, indices, values = map(np.concatenate, zip(*self.parts, strict=True))
+        order = np.lexsort((self.sense * values, rows))
         rows, indices, values = rows[order], indices[order], values[order]
-        kept = places(rows)[_run_starts(rows, values)] < self.k
-        self.found = rows[kept], indices[kept], values[kept]
-        if len(self.found[0]) > 4 * m * self.k:
-            self.found = self.settled()
+        ranks = places(rows)
+        self.limits[rows[ranks == self.k - 1] - self.batch.start] = self.sense * values[ranks == self.k - 1]
+        kept = ranks[_run_starts(rows, values)] < self.k
+        return rows[kept], indices[kept], values[kept]
 
     def settled(self) -> Shortlist:
         """Each query's k best, in order of (exact value, index)."""
-        rows, indices, values = self.found
+        rows, indices, values = self._trimmed()
         runs = _run_starts(rows, values)
         shards = np.searchsorted([shard.stop for shard in self.shards], indices, "right")
         if len(contested := np.flatnonzero(np.isin(runs, runs[shards != shards[runs]]))):

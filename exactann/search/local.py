@@ -33,9 +33,10 @@ def suits_tree(n: int, m: int, d: int, k: int) -> bool:
         return False
     if d <= _FEW_AXES:
         return True
-    visited = min(n, 12 * math.sqrt(k) * 1.6 ** min(d, 64))
-    tree = n * d * math.log2(n + 1) * 0.8 + m * visited * d * 0.25  # both in nanoseconds, on uniform points
-    return tree < n * (d + 16) * (1 + m * 0.022)
+    # Nanoseconds, fitted to Gaussian points. Real ones fill fewer axes than they have, so the tree's count is halved.
+    visited = min(n, 22 * k**0.7 * 1.55 ** min(d, 64))
+    tree = 0.2 * n * d * math.log2(n + 1) + 1.2 * m * visited * d
+    return tree < n * (d + 12) * (1.5 + 0.012 * m) + 500 * m * k
 
 
 def _memory() -> int:

@@ -3,13 +3,10 @@
 At every moment, the candidates include each query's k nearest among the sites seen, and fill a fixed room.
 """
 
-import contextlib
-import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from exactann.arithmetic.points import Points
 from exactann.arithmetic.ranking import Answer
@@ -18,10 +15,10 @@ from exactann.runtime.threads import share, worker_count
 from exactann.search.chart import Chart
 from exactann.search.metrics import Metric
 from exactann.search.shortlist import Copies, best, file_into
-from exactann.search.sieve import STRIP, sift
+from exactann.search.sieve import sift
+from exactann.search.tiles import STRIP, TILE
 
-_BLOCK_VALUES = 1 << 16  # coordinates in a block of sites
-_TILE_SCORES = 1 << 19  # scores from one matrix product
+_BLOCK_VALUES = 1 << 17  # coordinates in a block of sites
 _BATCH_VALUES = 1 << 21  # coordinates in a batch of queries
 _BATCH_NEIGHBOURS = 1 << 18  # neighbours that a batch asks for
 _LEAST_ROOM = 1 << 17  # candidates
@@ -33,7 +30,7 @@ def scan(sites: Points, queries: Points, metric: Metric, answer: Answer, workers
     if not n or not len(queries):
         return
     step = max(1, min(_BATCH_VALUES // (sites.d + 16), _BATCH_NEIGHBOURS // k))
-    with _one_blas_thread(), np.errstate(all="ignore"), bar(len(queries), "scanning") as advance:
+    with np.errstate(all="ignore"), bar(len(queries), "scanning") as advance:
         chart = Chart.fit(sites, metric)
         for start in range(0, len(queries), step):
             rows = slice(start, start + step)
@@ -46,8 +43,8 @@ class _Batch:
 
     def __init__(self, sites: Points, queries: Points, metric: Metric, chart: Chart, k: int) -> None:
         self.sites, self.queries, self.metric, self.chart, self.k = sites, queries, metric, chart, k
-        self.lifted, self.asking = chart.queries(queries)
-        self.block = max(64, min(2048, _BLOCK_VALUES // sites.d))
+        self.asking = chart.queries(queries)
+        self.block = TILE * max(8, min(_BLOCK_VALUES // sites.d, 2048) // TILE)
 
     def fill(self, answer: Answer, threads: int, advance: Callable[[int], object]) -> None:
         n, m, k = len(self.sites), len(self.queries), self.k
@@ -61,7 +58,7 @@ class _Batch:
         def piece(first: int, last: int) -> None:
             nonlocal seen
             if (thread := threading.get_ident()) not in sweeps:
-                sweeps[thread] = _Sweep(self, trial.bars.copy(), max(_LEAST_ROOM, 4 * m * k))
+                sweeps[thread] = _Sweep(self, trial.bars.copy(), max(_LEAST_ROOM, 4 * m * k) + TILE * STRIP)
             with np.errstate(all="ignore"):
                 sweeps[thread].feed(range(first, last))
             with lock:
@@ -85,11 +82,10 @@ class _Sweep:
     def __init__(self, batch: _Batch, bars: np.ndarray, room: int) -> None:
         self.batch, self.bars = batch, bars
         self.coarse, self.fine = np.full((2, len(batch.queries), batch.k), np.inf)
+        self.doubts = np.zeros(len(batch.queries), np.intp)  # sites that passed within the margin of the bar
         self.names = np.empty((room, 2), np.intp)  # each candidate's query and site
         self.lows = np.empty((room, 2))  # its lower bound in each filter
         self.count = 0
-        self.tile = min(len(batch.queries), _TILE_SCORES // batch.block, room // 2 or _TILE_SCORES)
-        self.scores = np.zeros(batch.block * self.tile + STRIP, np.float32)
         self.copies, self.crowded = Copies(batch.metric, batch.k), False
 
     def feed(self, sites: range) -> None:
@@ -102,21 +98,16 @@ class _Sweep:
                 needed = self.copies.needed(points)
                 points, labels, self.crowded = points.take(needed), labels[needed], not needed.all()
             if len(labels):
-                self._sift(*batch.chart.sites(points, labels))
+                self._sift(batch.chart.sites(points, labels))
 
-    def _sift(self, lifted: np.ndarray, sites: tuple) -> None:
-        batch, state, found = self.batch, (self.bars, self.coarse, self.fine), (self.names, self.lows)
-        for first in range(0, len(batch.queries), self.tile):
-            columns = batch.lifted[first : first + self.tile].T
-            width, site = columns.shape[1], 0
-            np.matmul(lifted, columns, out=self.scores[: len(lifted) * width].reshape(-1, width))
-            while site < len(lifted):
-                site, self.count, passed = sift(
-                    self.scores, (first, width), site, sites, batch.asking, batch.chart.rules, state, found, self.count
-                )
-                self.crowded |= 16 * passed > len(lifted) * width
-                if site < len(lifted):
-                    self._make_room()
+    def _sift(self, sites: tuple) -> None:
+        batch, state, found = self.batch, (self.bars, self.coarse, self.fine, self.doubts), (self.names, self.lows)
+        step = 0
+        while step >= 0:
+            step, self.count, passed = sift(step, sites, batch.asking, batch.chart.rules, state, found, self.count)
+            self.crowded |= 16 * passed > len(sites[0]) * len(batch.queries)
+            if step >= 0:
+                self._make_room()
 
     def hopeful(self, bars: np.ndarray, tops: np.ndarray) -> np.ndarray:
         """The places of the candidates that neither filter can drop, given each query's k-th upper bounds."""
@@ -125,11 +116,12 @@ class _Sweep:
 
     def _make_room(self) -> None:
         batch, kept = self.batch, self.hopeful(self.bars, self.fine[:, 0])
-        if 2 * len(kept) > len(self.names):  # ties and near-ties: only exact ranking thins them
+        if 2 * len(kept) > len(self.names) - TILE * STRIP:  # ties and near-ties: only exact ranking thins them
             self.crowded, n = True, len(batch.sites)
             codes = self.names[kept, 0] * n + self.names[kept, 1]
             order = np.argsort(codes)
-            rows, indices, _ = best(batch.metric, batch.sites, batch.queries, *np.divmod(codes[order], n), batch.k)
+            rows, indices = np.divmod(codes[order], n)
+            rows, indices, _ = best(batch.metric, batch.sites, batch.queries, rows, indices, batch.k)
             kept = kept[order[np.searchsorted(codes[order], rows * n + indices)]]
         self.count = len(kept)
         self.names[: self.count], self.lows[: self.count] = self.names.take(kept, 0), self.lows.take(kept, 0)
@@ -143,30 +135,3 @@ def _survivors(sweeps: list[_Sweep]) -> tuple[np.ndarray, np.ndarray]:
     names = np.concatenate([sweep.names.take(sweep.hopeful(bars, tops), 0) for sweep in sweeps])
     order = np.argsort(names[:, 0])
     return names[order, 0], names[order, 1]
-
-
-_blas_lock = threading.Lock()
-_blas_limits = contextlib.ExitStack()
-_blas_users = 0
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-@contextlib.contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """The limit belongs to the whole process, so the first scan to start sets it and the last to end lifts it."""
-    global _blas_users
-    with _blas_lock:
-        if not _blas_users:
-            _blas_limits.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        _blas_users += 1
-    try:
-        yield
-    finally:
-        with _blas_lock:
-            _blas_users -= 1
-            if not _blas_users:
-                _blas_limits.close()

@@ -14,8 +14,10 @@ from numba.extending import intrinsic
 
 from exactann.arithmetic.bounds import FLOOR
 from exactann.arithmetic.margins import FAINT, GREATEST_RADIUS, LEAST_RADIUS
+from exactann.arithmetic.pruning import LEAST_BLUR
 from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.lanes import WIDTH, first_lane, greater, load
+from exactann.search.tiles import STRIP, TILE, multiply_tile, passing
 
 BLURRED, EXACT, WHOLE = range(3)
 """A row's grade: its doubles are rounded; they are exact (of a unit vector: its zeros are); they are integers too."""
@@ -23,25 +25,9 @@ BLURRED, EXACT, WHOLE = range(3)
 DISTANCE, CHORD, PRODUCT = range(3)
 """What the second filter measures: |p − q|, the same between unit vectors, or −⟨p, q⟩."""
 
-STRIP = 64
-"""Scores are compared this many at a time, so their arrays need this much room past the end."""
-
 _TAME = 2.0**100
 _BEYOND = 2.0**1000
-
-
-@intrinsic
-def _passing(_context: Any, scores: Any, at: Any, bars: Any, start: Any) -> Any:
-    """The mask of the STRIP places at which a score does not exceed its bar."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        strips, pointer = [], ir.VectorType(ir.FloatType(), STRIP).as_pointer()
-        for i in (0, 2):
-            address = builder.gep(context.make_array(signature.args[i])(context, builder, args[i]).data, [args[i + 1]])
-            strips.append(builder.load(builder.bitcast(address, pointer), align=4))
-        return builder.bitcast(builder.fcmp_unordered("<=", *strips), ir.IntType(STRIP))
-
-    return types.int64(scores, types.intp, bars, types.intp), emit
+_PATIENCE = 8  # close calls after which a query measures every site that passes
 
 
 @intrinsic
@@ -58,12 +44,12 @@ def _total(_context: Any, lanes: Any) -> Any:
 
 
 @inline
-def _square(sites: np.ndarray, site: int, queries: np.ndarray, query: int) -> float:
+def _square(sites: np.ndarray, site: int, queries: np.ndarray, query: int, zoom: float) -> float:
     d = sites.shape[1]
     sums = load(sites, 0, 0, 0.0)
     for axis in range(0, d, WIDTH):
         gaps = load(sites, site * d + axis, d - axis, 0.0) - load(queries, query * d + axis, d - axis, 0.0)
-        sums = sums + gaps * gaps
+        sums = sums + (gaps * zoom) * (gaps * zoom)
     return _total(sums)
 
 
@@ -91,7 +77,7 @@ def rescale(rows: np.ndarray, grades: np.ndarray, normalise: bool) -> None:
     """Bring each row to a tame size by a power of two, or to unit length. One of unknown direction becomes NaN."""
     origin = np.zeros((1, rows.shape[1]))
     for i in range(len(rows)):
-        row, square = rows[i], _square(rows, i, origin, 0)
+        row, square = rows[i], _square(rows, i, origin, 0, 1.0)
         if not 1 / _TAME < square < _TAME:
             largest = 0.0
             for x in row:
@@ -100,7 +86,7 @@ def rescale(rows: np.ndarray, grades: np.ndarray, normalise: bool) -> None:
             exponent = math.frexp(largest)[1]
             for axis in range(len(row)):
                 row[axis] = math.nan if unknown else math.ldexp(row[axis], -exponent)
-            square = _square(rows, i, origin, 0)
+            square = _square(rows, i, origin, 0, 1.0)
             grades[i] = BLURRED if largest else grades[i]
         if normalise:
             factor, vanished = 1 / math.sqrt(square), 0
@@ -126,20 +112,18 @@ def lift(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For x = (row − centre)·zoom: the float32 rows (x, |x|² − εr², r), and the radii r = |x| + pad.
 
-    A site that is too far out for float32 gets a row of zeros and an infinite radius.
+    A site that is too far out for float32 gets a row of zeros and an infinite radius. Zeros fill the last tile.
     """
     d = rows.shape[1]
-    lifted, radii = np.empty((len(rows), d + 2), np.float32), np.empty(len(rows))
+    lifted, radii = np.zeros((len(rows) + TILE, d + 2), np.float32), np.empty(len(rows))
     for i in range(len(rows)):
-        square = _square(rows, i, centre, 0) * zoom * zoom
+        square = _square(rows, i, centre, 0, zoom)
         radius = math.sqrt(square) + pads[i] + LEAST_RADIUS
         if radius < GREATEST_RADIUS and error < 1:
             for axis in range(d):
                 lifted[i, axis] = (rows[i, axis] - centre[0, axis]) * zoom
             lifted[i, d], lifted[i, d + 1], radii[i] = square - error * radius * radius, radius, radius
         else:
-            for axis in range(d + 2):
-                lifted[i, axis] = 0
             radii[i] = math.inf
     return lifted, radii
 
@@ -152,26 +136,31 @@ def _interval(form: int, error: float, sites: tuple, site: int, queries: tuple, 
         product, size = _product(p, site, q, query)
         if (grade == WHOLE and size < 2.0**52) or (grade != BLURRED and product == 0 and _disjoint(p, site, q, query)):
             return -product, -product
-        if not size < (1 / FAINT if grade == BLURRED else _BEYOND):
+        if not size < (1 / FAINT if sites[1][unsigned(site)] == BLURRED else _BEYOND):  # it may be saturated
             return -math.inf, math.inf
         doubt = error * size + FLOOR
         return -product - doubt, -product + doubt
-    square = _square(p, site, q, query)
+    square = _square(p, site, q, query, 1.0)
     length = math.sqrt(square)
     if grade == WHOLE and square < 2.0**50:
         return length, length
     if form == CHORD and grade != BLURRED and abs(square - 2) < 2.0**-20 and _disjoint(p, site, q, query):
         return math.sqrt(2.0), math.sqrt(2.0)
-    blur = FAINT + (queries[2][unsigned(query)] if form == CHORD or grade == BLURRED else 0.0)
-    return (2.0**500 if square > _BEYOND else length) * (1 - error) - blur, length * (1 + error) + blur
+    if not 2.0**-800 < square < _BEYOND:
+        zoom = 2.0**600 if square < 1 else 2.0**-600
+        length = math.sqrt(_square(p, site, q, query, zoom)) / zoom
+    blur = LEAST_BLUR + (queries[2][unsigned(query)] if form == CHORD or grade == BLURRED else 0.0)
+    if length > _BEYOND:  # a difference may have overflowed, or the site's row be saturated
+        return _BEYOND * (1 - error) - blur, math.inf
+    return length * (1 - error) - blur, length * (1 + error) + blur
 
 
 @inline
-def _offer(heaps: np.ndarray, query: int, bound: float) -> None:
-    """Let a bound replace the greatest in a query's heap, if it is less."""
+def _offer(heaps: np.ndarray, query: int, bound: float) -> bool:
+    """Let a bound replace the greatest in a query's heap, if it is less; tell whether it was."""
     heap, slot, child = heaps[unsigned(query)], 0, 1
     if not bound < heap[0]:
-        return
+        return False
     while child < len(heap):
         child += heap[unsigned(min(child + 1, len(heap) - 1))] > heap[unsigned(child)]
         if heap[unsigned(child)] <= bound:
@@ -179,48 +168,46 @@ def _offer(heaps: np.ndarray, query: int, bound: float) -> None:
         heap[unsigned(slot)] = heap[unsigned(child)]
         slot, child = child, 2 * child + 1
     heap[unsigned(slot)] = bound
+    return True
 
 
 @kernel
 def sift(
-    scores: np.ndarray,
-    tile: tuple[int, int],
-    site: int,
-    sites: tuple,
-    queries: tuple,
-    rules: tuple[int, float, float],
-    state: tuple[np.ndarray, np.ndarray, np.ndarray],
-    found: tuple[np.ndarray, np.ndarray],
-    count: int,
+    step: int, sites: tuple, queries: tuple, rules: tuple[int, float, float], state: tuple, found: tuple, count: int
 ) -> tuple[int, int, int]:
-    """Filter the scores of a tile of queries, from `site` on, until `found` is full. With no room, only set the bars.
+    """Filter a block of sites, tile by tile from `step`, until `found` is full. With no room, only set the bars.
 
-    Sites must come in order of index. Gives the next site, the new count, and how many passed the first filter.
+    Sites must come in order of index. Gives the next step (−1 at the end), the new count, and how many pairs passed.
     """
-    (first, width), (form, score_error, error), (bars, coarse, fine), (names, lows) = tile, rules, state, found
-    radii, labels, weights, passed = sites[2], sites[3], queries[3], 0
-    while site < len(radii) and not 0 < len(names) < count + width:
-        radius = radii[site]
-        if radius == math.inf:
-            for t in range(width):
-                scores[site * width + t] = -math.inf
-        for strip in range(0, width, STRIP):
-            mask = _passing(scores, site * width + strip, bars, first + strip)
+    (form, score_error, error), (bars, coarse, fine, doubts), (names, lows) = rules, state, found
+    (_, _, radii, labels, lifted), (_, _, _, weights, strips) = sites, queries
+    scores, tiles, passed = np.empty((TILE, STRIP), np.float32), (len(radii) + TILE - 1) // TILE, 0
+    for at in range(step, tiles * len(strips)):
+        if 0 < len(names) < count + TILE * STRIP:
+            return at, count, passed
+        strip, top = at // tiles, at % tiles * TILE
+        multiply_tile(lifted[top : top + TILE], strips[strip], scores)
+        for row in range(min(TILE, len(radii) - top)):
+            site, radius = top + row, radii[unsigned(top + row)]
+            mask = passing(scores, row * STRIP, bars, strip * STRIP) if radius < math.inf else -1
             while mask:
-                t = strip + signed(first_lane(mask))
-                if t >= width:
+                lane = first_lane(mask)
+                query, mask = strip * STRIP + signed(lane), mask & (mask - 1)
+                if query >= len(weights):
                     break
-                mask &= mask - 1
-                query, score, passed = first + t, scores[unsigned(site * width + t)], passed + 1
-                margin = radius * (radius * weights[unsigned(query), 0] + weights[unsigned(query), 1])
-                _offer(coarse, query, score + 2 * score_error * margin)
-                bars[unsigned(query)] = min(bars[unsigned(query)], np.float32(coarse[unsigned(query), 0]))
-                if len(names):
+                own, passed = unsigned(query), passed + 1
+                score, low = scores[row, lane] if radius < math.inf else -math.inf, -math.inf
+                margin = radius * (radius * weights[own, 0] + weights[own, 1])
+                clear = _offer(coarse, query, score + 2 * score_error * margin)
+                bars[own] = min(bars[own], np.float32(coarse[own, 0]))
+                if not len(names):
+                    continue
+                doubts[own] += not clear
+                if not clear or doubts[own] > _PATIENCE:
                     low, high = _interval(form, error, sites, site, queries, query)
-                    if not low >= fine[unsigned(query), 0]:  # at a tie, the heap's sites have the lesser indices
-                        _offer(fine, query, high)
-                        names[count, 0], names[count, 1] = query, labels[site]
-                        lows[count, 0], lows[count, 1] = score, low
-                        count += 1
-        site += 1
-    return site, count, passed
+                    if low >= fine[own, 0]:  # at a tie, the heap's sites have the lesser indices
+                        continue
+                    _offer(fine, query, high)
+                names[count, 0], names[count, 1], lows[count, 0], lows[count, 1] = query, labels[site], score, low
+                count += 1
+    return -1, count, passed

@@ -1,8 +1,20 @@
+import _thread
+import threading
+import time
+import tracemalloc
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
+import exactann as ea
+from exactann.arithmetic.intake import as_points
+from exactann.cli.main import main
+from exactann.files.answers import read_answers
 from exactann.search import local, scan, shortlist
-from exactann.search.knn import knn
+from exactann.search.chart import Chart
+from exactann.search.metrics import Metric, metric_named
+from tests import brute
 from tests.search.truth import FAMILIES, METRICS, assert_answer, sample
 
 
@@ -13,14 +25,188 @@ def scanning(monkeypatch):
 
 @pytest.fixture
 def cramped(scanning, monkeypatch):
-    """Blocks, tiles, batches and rooms so small that a few points cross every boundary."""
-    for name, size in {"_BLOCK_VALUES": 1, "_TILE_SCORES": 192, "_BATCH_NEIGHBOURS": 20, "_LEAST_ROOM": 1}.items():
+    """Blocks, batches and rooms so small that a few points cross every boundary."""
+    for name, size in {"_BLOCK_VALUES": 1, "_BATCH_NEIGHBOURS": 12, "_LEAST_ROOM": 1}.items():
         monkeypatch.setattr(scan, name, size)
-    monkeypatch.setattr(shortlist, "_VALUES_AT_ONCE", 150)
+    monkeypatch.setattr(shortlist, "_VALUES_AT_ONCE", 300)
+
+
+@pytest.fixture
+def exact_work(monkeypatch):
+    """The sizes of all sets of pairs that are ranked exactly."""
+    sizes, pairs = [], Metric.pairs
+    monkeypatch.setattr(Metric, "pairs", lambda *args: sizes.append(len(args[-1])) or pairs(*args))
+    return sizes
+
+
+def assert_same(a, b):
+    assert (a[0].tobytes(), a[1].tolist()) == (b[0].tobytes(), b[1].tolist())
 
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_scan_agrees_with_fractions(cramped, metric, family):
-    points, queries = sample(family, 200, 6, 5)
-    assert_answer(knn(points, queries, 3, metric=metric, workers=2), points, queries, 3, metric)
+    points, queries = sample(family, 140, 7, 3)
+    assert_answer(ea.knn(points, queries, 2, metric=metric, workers=2), points, queries, 2, metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(
+    ("sites", "asked"),
+    [
+        ("uint8", "float32"),
+        ("int8 ties", "decimals"),
+        ("decimals", "tenths"),
+        ("float32", "huge"),
+        ("huge", "subnormal"),
+        ("tiny", "largest"),
+        ("int64", "float64"),
+        ("float64", "beyond doubles"),
+    ],
+)
+def test_points_and_queries_of_different_kinds(scanning, metric, sites, asked):
+    points, queries = sample(sites, 70, 3, 3)[0], sample(asked, 5, 4, 3)[1]
+    assert_answer(ea.knn(points, queries, 1, metric=metric), points, queries, 1, metric)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("k", [1, 11, 12, 15])
+def test_without_queries_and_past_the_last_point(cramped, metric, k):
+    points = sample("duplicates", 12, 2, 4)[0]
+    assert_answer(ea.knn(points, k=k, metric=metric), points, None, k, metric)
+    assert_answer(ea.knn(points, points[:2], k, metric=metric), points, points[:2], k, metric)
+    assert_answer(ea.knn(points[:0], points[:2], k, metric=metric), points[:0], points[:2], k, metric)
+    assert_answer(ea.knn(points, points[:0], k, metric=metric), points, points[:0], k, metric)
+
+
+@pytest.mark.parametrize("family", ["float32", "int8 ties", "tenths", "last bits", "clusters", "duplicates", "sparse"])
+@pytest.mark.parametrize("d", [1, 33, 70])
+def test_the_scan_agrees_with_the_tree(scanning, family, d):
+    points, queries = sample(family, 3001, 131, d)
+    expected = ea.KDTree(points).query(queries, 20)
+    assert_same(ea.knn(points, queries, 20, workers=1), expected)
+    assert_same(ea.knn(np.asfortranarray(points), queries, 20, workers=3), expected)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "inner_product"])
+@pytest.mark.parametrize("family", ["float32", "int8 ties", "tenths", "sparse", "parallel"])
+def test_the_filters_drop_no_winner(metric, family):
+    points, queries = sample(family, 700, 66, 37)
+    rows, indices = np.divmod(np.arange(66 * 700), 700)
+    every = metric_named(metric).pairs(as_points(points), as_points(queries), rows, indices).nearest(5)
+    assert_same(ea.knn(points, queries, 5, metric=metric), (every.distances(), every.indices.reshape(66, 5)))
+
+
+@pytest.mark.parametrize("flushing", [False, True])
+@pytest.mark.parametrize("family", ["float64", "clusters", "last bits", "spread values", "subnormal", "outliers"])
+def test_a_score_bounds_its_key_in_any_order_of_summation(family, flushing, request):
+    points, queries = sample(family, 40, 5, 9)
+    with np.errstate(all="ignore"):
+        chart = Chart.fit(as_points(points), metric_named("euclidean"))
+        _, _, radii, _, lifted = chart.sites(as_points(points), np.arange(40))
+        _, _, _, weights, strips = chart.queries(as_points(queries))
+    order = np.random.default_rng(0).permutation(11)
+
+    def multiply():
+        return np.cumsum((lifted[:40, :, None] * strips[0, :, :5])[:, order], axis=1)[:, -1]
+
+    scores = request.getfixturevalue("in_mode")(multiply) if flushing else multiply()
+    unit, zoom = brute.exact(chart.frame.unit), Fraction(chart.zoom)
+    centre = [unit * x for x in brute.rows(chart.centre)[0]]
+    assert np.isfinite(radii).sum() >= 20
+    for i in np.flatnonzero(np.isfinite(radii)):
+        for j, q in enumerate(brute.rows(queries)):
+            scale, reach, r = map(Fraction, (*weights[j], radii[i]))
+            key = (brute.squared(brute.rows(points[[i]])[0], q) - brute.squared(centre, q)) * (zoom / unit) ** 2
+            margin = 2 * Fraction(chart.rules[1]) * r * (r * scale + reach)
+            assert key * scale - margin <= Fraction(float(scores[i, j])) <= key * scale
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("family", ["duplicates", "parallel", "sparse", "int8 ties", "clusters", "outliers"])
+def test_exact_work_stays_near_the_size_of_the_answer(scanning, exact_work, metric, family):
+    points, queries = sample(family, 20_000, 30, 12)
+    ea.knn(points, queries, 5, metric=metric, workers=1)
+    assert 30 * 5 <= sum(exact_work) < 30 * 50
+
+
+def test_a_mass_of_copies_is_not_multiplied_out(scanning, monkeypatch):
+    sizes, sift = [], scan.sift
+    monkeypatch.setattr(
+        scan, "sift", lambda step, *args: sizes.append(len(args[0][0]) * (not step)) or sift(step, *args)
+    )
+    indices = ea.knn(np.full((3000, 600), 0.1), np.ones((5, 600)), k=2, workers=1)[1]
+    assert indices.tolist() == [[0, 1]] * 5
+    assert sum(sizes) < 700
+
+
+def test_a_mapped_base_is_streamed(tmp_path):
+    rng = np.random.default_rng(0)
+    stored = np.memmap(tmp_path / "base", np.uint8, "w+", shape=(400_000, 132))
+    stored[:] = rng.integers(0, 256, stored.shape, np.uint8)
+    base = np.memmap(tmp_path / "base", np.uint8, "r", shape=stored.shape)[:, 4:]
+    ea.knn(base[:500], base[:5], metric="cosine")
+    tracemalloc.start()
+    try:
+        answers = [ea.knn(base, base[::40_000], 3, metric=metric, workers=1) for metric in ("euclidean", "cosine")]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < base.size / 4
+    assert all(indices[:, 0].tolist() == list(range(0, 400_000, 40_000)) for _, indices in answers)
+
+
+def test_the_choice_between_tree_and_scan():
+    assert local.suits_tree(10**6, 10**6, 3, 10) and local.suits_tree(20, 1, 2, 1)
+    assert local.suits_tree(10**6, 10**6, 8, 10)
+    assert not local.suits_tree(10**5, 1000, 16, 10)
+    assert not local.suits_tree(10**12, 10**6, 3, 1)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_flushing_process_gets_the_same_answer(scanning, in_mode, metric):
+    points, queries = sample("subnormal float32", 100, 5, 4)
+    assert_answer(in_mode(lambda: ea.knn(points, queries, 3, metric=metric)), points, queries, 3, metric)
+
+
+def test_one_worker_is_one_thread(monkeypatch):
+    threads, sift = set(), scan.sift
+    monkeypatch.setattr(scan, "sift", lambda *args: threads.add(threading.get_ident()) or sift(*args))
+    ea.knn(*sample("float32", 20_000, 100, 32), workers=1)
+    assert threads == {threading.get_ident()}
+
+
+def test_ctrl_c_stops_the_scan(monkeypatch):
+    calls, sift = [], scan.sift
+
+    def interrupting(*args):
+        calls.append(None)
+        if len(calls) == 10:
+            _thread.interrupt_main()
+        time.sleep(0.01)
+        return sift(*args)
+
+    monkeypatch.setattr(scan, "sift", interrupting)
+    threads = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        ea.knn(np.broadcast_to(np.arange(10**6)[:, None], (10**6, 64)), np.ones((3, 64)), workers=2)
+    assert len(calls) < 100 and threading.active_count() == threads
+
+
+def test_a_zero_vector_is_named_by_file_and_row(tmp_path, capsys):
+    good, bad = str(tmp_path / "good.npy"), str(tmp_path / "bad.npy")
+    np.save(good, np.eye(3))
+    np.save(bad, np.diag([1.0, 1.0, 0.0]))
+    for files in ([good, bad], [bad, good], [bad]):
+        assert main(["knn", *files, "--metric", "cosine"]) == 2
+        assert capsys.readouterr().err.endswith(f"{bad}, row 2: a zero vector has no cosine\n")
+
+
+def test_the_published_truth_differs_only_in_the_order_of_ties(data):
+    points, queries = (ea.read_points(data / f"bigann10k_{part}.u8bin") for part in ("base", "query"))
+    theirs = read_answers(data / "bigann10k_groundtruth.ibin")[0]
+    squares = ((points[theirs].astype(int) - queries[:, None]) ** 2).sum(axis=2)
+    ours = ea.knn(points, queries, 100)[1]
+    assert (
+        ours.tolist() == np.take_along_axis(theirs, np.lexsort((theirs, squares)), axis=1).tolist() != theirs.tolist()
+    )
