@@ -8,10 +8,12 @@ import numpy as np
 import exactann as ea
 from benchmarks.measure import DATA, table
 from benchmarks.peers import PEERS, NoAnswer, Sandbox
+from exactann.oracle.report import SIZES
+from exactann.testing import FAMILIES, knn_cases, radius_cases
 
 REAL = ("bun000.ply", "b9_training.ply", "autzen_trim.laz", "lone-star.laz", "pla85900.txt", "bigann10k_base.u8bin")
-REAL_QUERIES, REAL_K = 2000, 10
-ORDER = ("crashed", "hung", "gross", "underflow", "last bit", "padding", "refused")
+REAL_POINTS, REAL_QUERIES, REAL_K = 110_000, 2000, 10
+ORDER = ("crashed", "hung", "gross", "slight", "underflow", "last bit", "padding", "refused")
 
 
 def verdicts(audit, dtype, n):
@@ -20,11 +22,13 @@ def verdicts(audit, dtype, n):
     if report.ok:
         return found, report
     for query, size in zip(report.faults.queries.tolist(), report.faults.sizes.tolist(), strict=True):
-        found[query] = "underflow" if size > (dtype == "float32") else found.get(query, "last bit")
-    faults = audit(dtype).faults
-    if report.task.get("k", 0) > n and all(fault.rank >= n for fault in faults):  # the n true ranks are right
-        return found | dict.fromkeys(faults.queries.tolist(), "padding"), report
-    return found | dict.fromkeys(faults.queries.tolist(), "gross"), report
+        found[query] = "underflow" if size > SIZES.index(f"{dtype} last bit") else found.get(query, "last bit")
+    beyond = {}
+    for fault in audit(dtype).faults:
+        is_spare = "k" in report.task and fault.rank >= n
+        verdict = "padding" if is_spare else "gross" if fault.size == "gross" else "slight"
+        beyond[fault.query] = min(verdict, beyond.get(fault.query, verdict), key=ORDER.index)
+    return found | beyond, report
 
 
 def trial(sandbox, peer, points, queries, k=None, radius=None):
@@ -57,8 +61,6 @@ def cell(peer, trials):
 
 
 def family_rows(sandboxes, cases):
-    from exactann.testing import FAMILIES
-
     for family in FAMILIES:
         row = [f"`{family}`"]
         for peer, sandbox in sandboxes:
@@ -69,7 +71,7 @@ def family_rows(sandboxes, cases):
 
 def real_rows(sandboxes):
     for name in REAL:
-        doubles = np.array(ea.read_points(DATA / name, dtype=np.float64))
+        doubles = np.array(ea.read_points(DATA / name, dtype=np.float64)[:REAL_POINTS])
         held_out = np.linspace(0, len(doubles) - 1, REAL_QUERIES).astype(int)
         sides = np.delete(doubles, held_out, axis=0), doubles[held_out]
         row = [f"`{name}`"]
@@ -79,8 +81,6 @@ def real_rows(sandboxes):
 
 
 def main():
-    from exactann.testing import knn_cases, radius_cases
-
     table(["Library", "Version", "Given"], [(p.name, version(p.package), p.dtype) for p in PEERS])
     sandboxes = [(peer, Sandbox()) for peer in PEERS]
     try:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-PATIENCE = 60  # seconds for one search
+PATIENCE = 300  # seconds for one search
 
 
 def scipy_knn(points, queries, k):
@@ -146,6 +146,7 @@ class Sandbox:
 
 def _serve(pipe):
     os.environ["OMP_NUM_THREADS"] = "1"
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what a library prints must stay out of the tables
     warnings.simplefilter("ignore")
     while True:
         function, arguments = pipe.recv()

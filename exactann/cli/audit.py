@@ -133,9 +133,9 @@ def _excuses(judge: Judge, points: Any, queries: Any, report: Any, args: argpars
                     return [f"The faults vanish under --as {dtype}: the answers are right for the rounded input."]
                 readings[dtype] = rounded, again
     for tolerance in ("float64", "float32"):
-        for dtype, (sides, found) in readings.items():
+        for form, (sides, found) in readings.items():
             coarser = "gross" in found.sizes or (tolerance == "float64" and "float32 last bit" in found.sizes)
-            if not coarser and judge(sides[0], sides[1], dtype, tolerance).ok:
-                rounding = f"--as {dtype} " if dtype else ""
+            if not coarser and judge(sides[0], sides[1], form, tolerance).ok:
+                rounding = f"--as {form} " if form else ""
                 return [f"The faults vanish under {rounding}--tolerance {tolerance}: rounding explains them all."]
     return []

@@ -3,6 +3,7 @@
 Reported distances bracket the true ones and decide nearly all. Wide floats go next, and rationals last.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,7 +16,14 @@ from exactann.arithmetic.numbers import root_up, round_down, round_up
 from exactann.arithmetic.ranking import Pairs
 from exactann.arithmetic.squares import order
 from exactann.arithmetic.wide import Wide, add, entry, multiply, widen
-from exactann.oracle.precision import Precision, cosine_allowance, product_error, square_allowance, underflow_error
+from exactann.oracle.precision import (
+    PRECISIONS,
+    Precision,
+    cosine_allowance,
+    product_error,
+    square_allowance,
+    underflow_error,
+)
 from exactann.oracle.report import GROSS
 from exactann.oracle.ruler import Ruler
 from exactann.runtime.jit import kernel
@@ -36,18 +44,13 @@ class Misses:
     def exceed(self, eps: mpq, precision: Precision, chosen: np.ndarray | None = None) -> np.ndarray:
         """For each miss, or each chosen one, whether a (1+eps)-search in this precision could not have made it."""
         far, near = (self.far, self.near) if chosen is None else (self.far[chosen], self.near[chosen])
-        most: tuple  # (factor, slack) on the reported values, rounded up
-        least: tuple
-        if self.metric == EUCLIDEAN:
-            factor, slack = square_allowance(self.d, eps, *precision)
-            most, least = (root_up(factor), root_up(slack)), (_down(root_up(factor)), 0.0)
-        elif self.metric == COSINE:
-            factor, slack = cosine_allowance(self.d, eps, precision.u)
-            most, least = (round_up(factor), round_up(slack)), (round_down(factor), round_down(slack))
+        if self.magnitudes is None:
+            (factor, slack), most, least = terms(self.metric, self.d, eps, precision)
         else:
-            assert self.magnitudes is not None
-            slack = product_errors(self.magnitudes if chosen is None else self.magnitudes[chosen], self.d, precision, 2)
-            most = least = 1.0, slack
+            errors = product_errors(
+                self.magnitudes if chosen is None else self.magnitudes[chosen], self.d, precision, 2
+            )
+            most = least = 1.0, errors
         beyond = _down(far) > _up(near * most[0]) + most[1]
         if beyond.all():
             return beyond
@@ -62,17 +65,27 @@ class Misses:
         if self.metric == COSINE:  # 1 − cos is 1 + the signed root of the key
             sides = [_sign_of_roots(1 - factor - slack, a, -(factor**2) * b) for a, b in zip(*keys, strict=True)]
         else:
-            sides = [sign(a - b - mpq(s)) for a, b, s in zip(*keys, slack[unsure].tolist(), strict=True)]
+            sides = [sign(a - b - mpq(s)) for a, b, s in zip(*keys, errors[unsure].tolist(), strict=True)]
         beyond[unsure] = np.array(sides) > 0
         return beyond
 
-    def sizes(self, eps: mpq, precisions: list[Precision], chosen: np.ndarray) -> np.ndarray:
-        """How many of the precisions, finest first, cannot explain each chosen miss by rounding alone."""
+    def sizes(self, eps: mpq, chosen: np.ndarray) -> np.ndarray:
+        """The size of each chosen miss: the finest precision that explains it by rounding alone, or else GROSS."""
         sizes, left = np.full(len(chosen), GROSS, np.int8), np.arange(len(chosen))
-        for size, precision in reversed(list(enumerate(precisions))):
+        for size, precision in reversed(list(enumerate(PRECISIONS.values()))):
             left = left[~self.exceed(eps, Precision(precision.u, mpq(0)), chosen[left])]
             sizes[left] = size
         return sizes
+
+
+@functools.lru_cache
+def terms(metric: Metric, d: int, eps: mpq, precision: Precision) -> tuple[tuple, tuple, tuple]:
+    """A Euclidean or cosine allowance as (factor, slack): exactly; then for reported values, at most and at least."""
+    if metric == EUCLIDEAN:
+        factor, slack = square_allowance(d, eps, *precision)
+        return (factor, slack), (root_up(factor), root_up(slack)), (_down(root_up(factor)), 0.0)
+    factor, slack = cosine_allowance(d, eps, precision.u)
+    return (factor, slack), (round_up(factor), round_up(slack)), (round_down(factor), round_down(slack))
 
 
 def measured(ruler: Ruler, rows: np.ndarray, worse: np.ndarray, better: np.ndarray, chosen: np.ndarray) -> tuple:

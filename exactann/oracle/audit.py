@@ -14,10 +14,22 @@ from exactann.arithmetic.intake import as_batch, as_points
 from exactann.arithmetic.numbers import fraction, non_negative
 from exactann.arithmetic.points import Points
 from exactann.oracle.distances import Given
-from exactann.oracle.indices import as_table, is_padding
+from exactann.oracle.indices import as_table
 from exactann.oracle.precision import MAX_DIMENSION, precision_named
-from exactann.oracle.ranks import RIGHT, Block, Trial
-from exactann.oracle.report import DISTANCE, KINDS, MISSING, NEIGHBOUR, ORDER, SIZES, Fault, Faults, Report, counted
+from exactann.oracle.ranks import Block, Trial
+from exactann.oracle.report import (
+    DISTANCE,
+    KINDS,
+    MISSING,
+    NEIGHBOUR,
+    ORDER,
+    RIGHT,
+    SIZES,
+    Fault,
+    Faults,
+    Report,
+    counted,
+)
 from exactann.oracle.ruler import Ruler, ratio
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import share
@@ -90,9 +102,9 @@ def inputs(points: Any, queries: Any) -> tuple[Points, Points, tuple[int, ...]]:
 
 def _judge(trial: Trial, workers: int) -> tuple[int, int]:
     """`Block.judge` over every row that needs it: a row that is the truth itself needs only its distances checked."""
-    (m, k), depth, n = trial.returned.shape, trial.truth.shape[1], len(trial.ruler.sites)
-    differing = np.hstack([trial.returned[:, :depth] != trial.truth, ~is_padding(trial.returned[:, depth:], n)])
-    rows = np.flatnonzero(differing.any(axis=1)) if trial.given is None else np.arange(m if k else 0)
+    (m, k), depth = trial.returned.shape, trial.truth.shape[1]
+    differing = trial.returned[:, :depth] != trial.truth
+    rows = np.flatnonzero(differing.any(axis=1)) if trial.given is None and depth == k else np.arange(m if k else 0)
     trial.ruler.ready_for(int(np.count_nonzero(differing)))
     step = max(1, min(_CELLS, _VALUES // trial.ruler.sites.d) // max(k, 1))
 
@@ -116,12 +128,13 @@ def _worst_ratio(trial: Trial) -> float:
 class RankFaults(Faults):
     def __init__(self, trial: Trial) -> None:
         faulty = trial.kinds != RIGHT
-        queries, self._ranks = np.nonzero(faulty)
-        rows = np.flatnonzero(np.bincount(queries))
+        counts = np.count_nonzero(faulty, axis=1) if faulty.any() else np.zeros(len(faulty), np.intp)
+        queries, rows = np.repeat(np.arange(len(counts)), counts), np.flatnonzero(counts)
+        self._cells = np.flatnonzero(faulty)
         self._returned, self._truth, self._given = trial.returned, trial.truth, trial.given
         self._n = len(trial.ruler.sites)
         ruler = trial.ruler.kept(*(t if len(rows) == len(t) else t[rows] for t in (trial.returned, trial.truth)))
-        super().__init__(ruler, queries, trial.kinds[faulty], trial.sizes[faulty], trial.ratios[faulty])
+        super().__init__(ruler, queries, *(t.take(self._cells) for t in (trial.kinds, trial.sizes, trial.ratios)))
 
     def around(self, query: int) -> np.ndarray:
         return self._truth[query]
@@ -137,7 +150,7 @@ class RankFaults(Faults):
         return truth[unused[max(0, int(np.searchsorted(unused, rank, "right")) - 1)]]
 
     def _make(self, chosen: np.ndarray) -> list[Fault]:
-        rows, ranks, kinds = self.queries[chosen], self._ranks[chosen], self.kinds[chosen]
+        rows, ranks, kinds = self.queries[chosen], self._cells[chosen] % self._returned.shape[1], self.kinds[chosen]
         returned, metric = self._returned[rows, ranks], self.ruler.metric
         better = np.array([self._better(*cell) for cell in zip(rows, ranks, kinds, strict=True)], np.intp)
         true = np.full(len(chosen), -1)

@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from exactann.oracle.report import MISSING, NEIGHBOUR, OUT_OF_RANGE, QUERY_ITSELF, REPEATED, RIGHT
 from exactann.runtime.jit import inline, kernel, unsigned
 
-# What `match` says of an index that is not in the true answer.
+Lists = tuple[np.ndarray, np.ndarray]  # (starts, indices): list i is indices[starts[i]:starts[i + 1]]
+
+# What `match` says of an index that is not in the true answer; and by minus that, the kind of fault that it suggests.
 OUTSIDER, REPEAT, STRAY, PADDING, ITSELF = -1, -2, -3, -4, -5
+KIND_OF_PLACE = np.array([RIGHT, NEIGHBOUR, REPEATED, OUT_OF_RANGE, MISSING, QUERY_ITSELF], np.int8)
 
 LAST_UINT32 = 2**32 - 1
 
@@ -29,7 +33,7 @@ def as_table(indices: Any, shape: tuple[int, ...]) -> np.ndarray:
     return np.ascontiguousarray(table.reshape(m, math.prod(table.shape[len(shape) :])))
 
 
-def as_lists(results: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def as_lists(results: Any, shape: tuple[int, ...]) -> Lists:
     """(starts, indices) from one list of indices for each query."""
     try:
         lists = list(results) if shape else [results]
@@ -49,7 +53,7 @@ def as_lists(results: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarr
     return starts, _integers(flat)
 
 
-def from_starts(starts: Any, indices: Any, m: int) -> tuple[np.ndarray, np.ndarray]:
+def from_starts(starts: Any, indices: Any, m: int) -> Lists:
     """(starts, indices), checked."""
     starts, flat = _integers(np.asarray(starts)), _integers(np.asarray(indices))
     if (
@@ -61,10 +65,6 @@ def from_starts(starts: Any, indices: Any, m: int) -> tuple[np.ndarray, np.ndarr
     ):
         raise ValueError(f"starts must be {m + 1:,} numbers that rise from 0 to the length of one flat list of indices")
     return starts, flat
-
-
-def is_padding(indices: np.ndarray, n: int) -> np.ndarray:
-    return (indices == n) | (indices == -1) | (indices == LAST_UINT32)
 
 
 def _is_ragged(indices: Any) -> bool:
@@ -84,9 +84,9 @@ def _integers(array: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _slot(names: np.ndarray, index: int) -> int:
+def _slot(names: np.ndarray, size: int, index: int) -> int:
     """Where an index is, or belongs, in an open table whose size is a power of two."""
-    mask = unsigned(len(names) - 1)
+    mask = unsigned(size - 1)
     slot = (unsigned(index) * unsigned(0x9E3779B97F4A7C15) >> unsigned(32)) & mask
     while names[slot] != index and names[slot] >= 0:
         slot = (slot + unsigned(1)) & mask
@@ -94,33 +94,36 @@ def _slot(names: np.ndarray, index: int) -> int:
 
 
 @kernel
-def match(returned: np.ndarray, truth: np.ndarray, n: int, selves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(places, omitted): each returned index's rank in the truth, or why it has none; and the true ranks left out.
+def match(answer: Lists, truth: Lists, n: int, selves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(places, omitted): each returned index's rank in its true list, or why it has none; and the true ones left out.
 
     `selves` holds the index that each query may not return, or n.
     """
-    places, omitted = np.empty(returned.shape, np.intp), np.ones(truth.shape, np.bool_)
-    size = 8
-    while size < 8 * returned.shape[1]:
-        size *= 2
-    names, ranks = np.empty(size, np.int64), np.empty(size, np.intp)
-    for row in range(len(returned)):
+    (starts, returned), (true_starts, true) = answer, truth
+    places, omitted = np.empty(len(returned), np.intp), np.ones(len(true), np.bool_)
+    longest = 1
+    for row in range(len(selves)):
+        longest = max(longest, starts[row + 1] - starts[row] + true_starts[row + 1] - true_starts[row])
+    names, ranks = np.empty(8 * longest, np.int64), np.empty(8 * longest, np.intp)
+    for row in range(len(selves)):
+        first, depth, size = true_starts[row], true_starts[row + 1] - true_starts[row], 1
+        while size < 4 * (starts[row + 1] - starts[row] + depth):
+            size *= 2
         for slot in range(size):
             names[slot] = -1
-        for rank in range(truth.shape[1]):
-            slot = _slot(names, truth[row, rank])
-            names[slot], ranks[slot] = truth[row, rank], rank
-        for rank in range(returned.shape[1]):
-            index = returned[row, rank]
+        for rank in range(depth):
+            slot = _slot(names, size, true[first + rank])
+            names[slot], ranks[slot] = true[first + rank], rank
+        for cell in range(starts[row], starts[row + 1]):
+            index = returned[cell]
             if index < 0 or index >= n:
-                place = PADDING if (index == n) | (index == -1) | (index == LAST_UINT32) else STRAY
+                places[cell] = PADDING if (index == n) | (index == -1) | (index == LAST_UINT32) else STRAY
             elif index == selves[row]:
-                place = ITSELF
+                places[cell] = ITSELF
             else:
-                slot = _slot(names, index)
-                place = ranks[slot] if names[slot] == index else OUTSIDER
+                slot = _slot(names, size, index)
+                places[cell] = ranks[slot] if names[slot] == index else OUTSIDER
                 names[slot], ranks[slot] = index, REPEAT
-                if place >= 0:
-                    omitted[row, place] = False
-            places[row, rank] = place
+                if places[cell] >= 0:
+                    omitted[first + places[cell]] = False
     return places, omitted

@@ -20,7 +20,8 @@ p { margin: .3em 0 } .quiet, th, summary { color: #59636e } .passed { color: #17
 .cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(280px, 1fr)); gap: 1em; margin-top: 1em }
 .card { border: 1px solid #d5dae0; border-radius: 8px; padding: .8em }
 table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }
-th { text-align: left; font-weight: normal; white-space: nowrap } td { text-align: right }
+th { text-align: left; font-weight: normal } td { text-align: right; white-space: nowrap }
+td, th { font-size: .93em } svg text { stroke: #fff; stroke-width: 3; paint-order: stroke }
 code { font-size: .8em } svg { width: 100%; display: block } text { font-size: 12px } .tick { fill: #59636e }
 .grid { stroke: #e4e8ec } .axis { stroke: #59636e } .query { stroke: #1c2127; stroke-width: 1.5; fill: none }
 .fault, .returned { fill: #d1541f; color: #b3401a } .forgiven, .better { fill: #1f6fb5; color: #1f6fb5 }
@@ -48,7 +49,7 @@ def page(report: Report, title: str) -> str:
         )
         body.append(histogram(report))
     else:
-        body.append('<p class="quiet">Every ratio is exactly 1.</p>')
+        body.append('<p class="quiet">No returned point is too far.</p>')
     if not report.ok:
         legend = "The arrow is the query's direction" if report.task["metric"] == "inner_product" else "+ is the query"
         body.append(

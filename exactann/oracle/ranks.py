@@ -4,34 +4,22 @@ A point at a later true rank, or at none, is at least as far as this rank's. So 
 """
 
 import functools
-import sys
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.oracle.allowance import Misses, measured
+from exactann.arithmetic.errorfree import neighbour
+from exactann.arithmetic.roots import LEAST_NORMAL
+from exactann.oracle.allowance import Misses, measured, terms
 from exactann.oracle.distances import Given, agree
-from exactann.oracle.indices import ITSELF, OUTSIDER, PADDING, REPEAT, STRAY, match
+from exactann.oracle.indices import KIND_OF_PLACE, OUTSIDER, PADDING, match
 from exactann.oracle.precision import EXACT, PRECISIONS, Precision
-from exactann.oracle.report import (
-    DISTANCE,
-    FLOAT32,
-    GROSS,
-    MISSING,
-    NEIGHBOUR,
-    ORDER,
-    OUT_OF_RANGE,
-    QUERY_ITSELF,
-    REPEATED,
-)
+from exactann.oracle.report import DISTANCE, FLOAT32, GROSS, NEIGHBOUR, ORDER, RIGHT
 from exactann.oracle.ruler import ABOVE_ONE, Ruler, ratio
+from exactann.runtime.jit import kernel
 from exactann.search.metrics import EUCLIDEAN, INNER_PRODUCT
-
-RIGHT = -1
-
-_KIND_OF_PLACE = np.full(1 - ITSELF, RIGHT, np.int8)
-_KIND_OF_PLACE[[-REPEAT, -STRAY, -PADDING, -ITSELF]] = REPEATED, OUT_OF_RANGE, MISSING, QUERY_ITSELF
 
 
 @dataclass
@@ -61,44 +49,48 @@ class Block:
         self.metric, self.d, self.depth = trial.ruler.metric, trial.ruler.sites.d, trial.truth.shape[1]
         self.sense = -1 if self.metric == INNER_PRODUCT else 1
         returned, truth = trial.returned.take(rows, axis=0), trial.truth.take(rows, axis=0)
-        places, self.omitted = match(returned, truth, len(self.ruler.sites), trial.selves[rows])
-        self.returned, self.places = returned.ravel(), places.ravel()
-        self.asker, self.rank = np.repeat(rows, self.k), np.tile(np.arange(self.k), len(rows))
+        answer, true = ((np.arange(len(rows) + 1) * table.shape[1], table.ravel()) for table in (returned, truth))
+        self.places, omitted = match(answer, true, len(self.ruler.sites), trial.selves[rows])
+        self.returned, self.asker, self.omitted = (
+            returned.ravel(),
+            np.repeat(rows, self.k),
+            omitted.reshape(truth.shape),
+        )
         self.truth, self.due = self._widened(truth), self._widened(self.sense * trial.true_distances.take(rows, axis=0))
-        # The distance of each returned point. With k past n there is no outsider, so every cell has one to take.
-        self.got = self.due.take(np.arange(len(self.rank)) - self.rank + np.maximum(self.places, 0))
-        self.outsiders = np.flatnonzero(self.places == OUTSIDER)
-        if len(self.outsiders):
-            pairs = self.ruler.pairs(self.asker[self.outsiders], self.returned[self.outsiders])
-            self.got[self.outsiders] = self.sense * pairs.distances()
+        self.got = np.zeros(len(self.places))  # the distance of each returned point; `_screen` fills in the true ones
+        if len(outsiders := np.flatnonzero(self.places == OUTSIDER)):
+            self.got[outsiders] = (
+                self.sense * self.ruler.pairs(self.asker[outsiders], self.returned[outsiders]).distances()
+            )
 
     def judge(self) -> tuple[int, int]:
         """File the verdicts. Give the number of true neighbours lost, and of wrong distances that look squared."""
         trial, shape = self.trial, (len(self.rows), self.k)
-        kinds = _KIND_OF_PLACE.take(np.maximum(-self.places, 0))
-        if self.depth < self.k:
-            spare = self.rank >= self.depth
-            kinds[spare & (self.places == PADDING)] = RIGHT
-            kinds[spare & (self.places >= 0)] = ORDER
-        sizes, ratios = np.full(len(kinds), GROSS, np.int8), np.zeros(len(kinds))
-        last = self.outsiders - self.rank[self.outsiders] + self.k - 1
-        in_tie = self.outsiders[self._tied(self.outsiders, last)]
-        suspects = np.flatnonzero((self.places > self.rank) | (self.places == OUTSIDER))
-        farther = suspects[~self._tied(suspects, suspects)]
-        if len(farther):
-            ratios[farther] = self._ratios(farther)
-            misses, chosen = self._misses(farther), np.arange(len(farther))
-            if trial.eps or trial.tolerance != EXACT:
-                chosen = np.flatnonzero(misses.exceed(trial.eps, trial.tolerance))
-            wrong = farther[chosen]
-            sizes[wrong] = misses.sizes(trial.eps, list(PRECISIONS.values()), chosen)
-            belongs = self.places >= 0
-            belongs[in_tie] = True
-            kinds[wrong] = np.where((belongs & self._none_omitted_so_far())[wrong], ORDER, NEIGHBOUR)
+        coarsest = Precision(PRECISIONS["float32"].u, trial.tolerance.eta)
+        gross = terms(self.metric, self.d, trial.eps, coarsest)[1] if self.sense > 0 else (math.nan, math.nan)
+        kinds, ratios, close, gaps = _screen(self.places, self.omitted, self.k, self.got, self.due, gross)
+        sizes, lost = np.full(len(kinds), GROSS, np.int8), int(np.count_nonzero(self.omitted))
+        if len(close):
+            outsiders = close[self.places[close] == OUTSIDER]
+            in_tie = outsiders[self._tied(outsiders, self._last(outsiders))]
+            lost -= self._stand_ins(in_tie)
+            kinds[in_tie[in_tie % self.k < gaps[in_tie // self.k]]] = ORDER
+            tied = self._tied(close, close)
+            kinds[close[tied]] = RIGHT
+            if len(farther := close[~tied]):
+                ratios[farther] = self._ratios(farther)
+                misses, wrong = self._misses(farther), np.ones(len(farther), bool)
+                if trial.eps or trial.tolerance != EXACT:
+                    wrong = misses.exceed(trial.eps, trial.tolerance)
+                kinds[farther[~wrong]] = RIGHT
+                sizes[farther[wrong]] = misses.sizes(trial.eps, np.flatnonzero(wrong))
         squares = 0 if trial.given is None else self._judge_distances(trial.given, kinds, sizes)
         trial.kinds[self.rows], trial.sizes[self.rows] = kinds.reshape(shape), sizes.reshape(shape)
         trial.ratios[self.rows] = ratios.reshape(shape)
-        return int(np.count_nonzero(self.omitted)) - self._stand_ins(in_tie), squares
+        return lost, squares
+
+    def _last(self, cells: np.ndarray) -> np.ndarray:
+        return (cells // self.k + 1) * self.k - 1
 
     def _widened(self, table: np.ndarray) -> np.ndarray:
         return (table if self.depth == self.k else np.pad(table, ((0, 0), (0, self.k - self.depth)))).ravel()
@@ -112,10 +104,6 @@ class Block:
         )
         return tied
 
-    def _none_omitted_so_far(self) -> np.ndarray:
-        first = np.where(self.omitted.any(axis=1), self.omitted.argmax(axis=1), self.k)
-        return self.rank < np.repeat(first, self.k)
-
     def _stand_ins(self, in_tie: np.ndarray) -> int:
         """How many omitted points an outsider replaces. Both must tie with the k-th."""
         if not len(in_tie):
@@ -123,7 +111,7 @@ class Block:
         offered = np.bincount(in_tie // self.k, minlength=len(self.rows))
         due = self.due.reshape(-1, self.k)
         cells = np.flatnonzero(self.omitted & (offered > 0)[:, None] & (due == due[:, -1:]))
-        last = cells - self.rank[cells] + self.k - 1
+        last = self._last(cells)
         tied = cells == last
         tied[~tied] = self.ruler.tied(self.asker[cells[~tied]], self.truth[cells[~tied]], self.truth[last[~tied]])
         return int(np.minimum(offered, np.bincount(cells[tied] // self.k, minlength=len(self.rows))).sum())
@@ -131,7 +119,7 @@ class Block:
     def _ratios(self, cells: np.ndarray) -> np.ndarray:
         got, due = self.got[cells], self.due[cells]
         ratios = got / due if self.sense > 0 else np.where(got < 0, due / got, np.inf)
-        blurred = np.flatnonzero(np.isinf(got) | np.isinf(due) | ((np.abs(due) < sys.float_info.min) & (due != 0)))
+        blurred = np.flatnonzero(np.isinf(got) | np.isinf(due) | ((np.abs(due) < LEAST_NORMAL) & (due != 0)))
         keys = (
             self.ruler.keys(self.asker[cells[blurred]], side[cells[blurred]]) for side in (self.returned, self.truth)
         )
@@ -162,3 +150,37 @@ class Block:
         coarse = Precision(PRECISIONS["float32"].u, given.precision.eta)
         kinds[wrong], sizes[wrong] = DISTANCE, np.where(agreeing(wrong, coarse, given.squared), FLOAT32, GROSS)
         return int(agreeing(wrong, coarse, True).sum()) if self.metric == EUCLIDEAN and not given.squared else 0
+
+
+@kernel
+def _screen(
+    places: np.ndarray, omitted: np.ndarray, k: int, got: np.ndarray, due: np.ndarray, gross: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """(kinds, ratios, close, gaps). A cell's verdict stands unless it is `close`: not plainly a gross miss.
+
+    A row's gap is the first true rank that it omits. Before that, a true neighbour can only be out of order.
+    """
+    (count, depth), (factor, slack), doubts = omitted.shape, gross, 0
+    kinds, ratios = np.empty(len(places), np.int8), np.zeros(len(places))
+    close, gaps = np.empty(len(places), np.intp), np.zeros(count, np.intp)
+    for row in range(count):
+        while gaps[row] < depth and not omitted[row, gaps[row]]:
+            gaps[row] += 1
+        for rank in range(k):
+            cell = row * k + rank
+            place = places[cell]
+            kinds[cell] = KIND_OF_PLACE[max(-place, 0)]
+            if place >= 0:
+                got[cell] = due[row * k + place]
+            if rank >= depth:  # every point is a true neighbour, so there is no outsider
+                kinds[cell] = RIGHT if place == PADDING else ORDER if place >= 0 else kinds[cell]
+            elif place > rank or place == OUTSIDER:
+                far, near = got[cell], due[cell]
+                kinds[cell] = ORDER if place >= 0 and rank < gaps[row] else NEIGHBOUR
+                plain = (neighbour(far, -1) > neighbour(near * factor, 1) + slack) & (far < math.inf)
+                if plain & ((near >= LEAST_NORMAL) | (near == 0)) & ((place >= 0) | (far > due[row * k + k - 1])):
+                    ratios[cell] = far / near
+                else:
+                    close[doubts] = cell
+                    doubts += 1
+    return kinds, ratios, close[:doubts], gaps

@@ -21,11 +21,13 @@ KINDS = (
     *("missing", "wrong distance", "query itself"),
 )
 NEIGHBOUR, ORDER, REPEATED, OUT_OF_RANGE, MISSING, DISTANCE, QUERY_ITSELF = range(len(KINDS))
+RIGHT = -1  # no fault
 
 SIZES = ("float64 last bit", "float32 last bit", "gross")
 FLOAT64, FLOAT32, GROSS = range(len(SIZES))
 
 _AT_ONCE = 1024
+_SIFTED_AT_ONCE = 1 << 15
 _IN_SUMMARY = 3
 
 
@@ -92,12 +94,20 @@ class Faults(Sequence[Fault]):
 
     def worst(self, count: int) -> np.ndarray:
         """The places of the worst faults, worst first: by size, then by ratio. The worst of each kind comes before."""
-        badness = self.sizes + 1 - 1 / (1 + self.ratios)
-        leaders = [
-            np.argmax(np.where(self.kinds == kind, badness, -1)) for kind in np.flatnonzero(np.bincount(self.kinds))
-        ]
-        badness[leaders] += len(SIZES)
-        cut = np.sort(badness)[-count] if 0 < count < len(self) else 0
+        if count < 0:
+            raise ValueError(f"the number of faults must not be negative; got {count}")
+        pool = [np.empty(0, np.intp)]
+        for start in range(0, len(self), _SIFTED_AT_ONCE):
+            pool.append(start + self._worst(slice(start, start + _SIFTED_AT_ONCE), count))
+        finalists = np.concatenate(pool)
+        return finalists[self._worst(finalists, count)]
+
+    def _worst(self, among: slice | np.ndarray, count: int) -> np.ndarray:
+        kinds, badness = self.kinds[among], 2 * self.sizes[among] - 1 / (1 + self.ratios[among])
+        for kind in range(len(KINDS)):
+            if (members := kinds == kind).any():
+                badness[np.where(members, badness, -2).argmax()] += 2 * len(SIZES)
+        cut = np.partition(badness, -count)[-count] if 0 < count < len(kinds) else -2
         chosen = np.concatenate([np.flatnonzero(badness > cut), np.flatnonzero(badness == cut)[:count]])
         return chosen[np.argsort(-badness[chosen], kind="stable")][:count]
 
@@ -151,7 +161,7 @@ class Report:
 
     @property
     def faulty_queries(self) -> int:
-        return int(np.count_nonzero(np.diff(self.faults.queries, prepend=-1)))
+        return int(np.count_nonzero(self.faults.queries[1:] != self.faults.queries[:-1])) + (not self.ok)
 
     @standard_mode
     def worst(self, count: int = 10) -> list[Fault]:

@@ -31,9 +31,12 @@ class Ruler:
     def kept(self, *indices: np.ndarray) -> "Ruler":
         """A ruler that owns the queries and the points at these indices, whatever becomes of the caller's arrays."""
         n = len(self.sites)
-        if n <= sum(some.size for some in indices):
+        if n * self.sites.d <= _FEW_AXES * sum(some.size for some in indices):
             return Ruler(self.metric, self.sites.copy(), self.queries.copy())
-        names = np.unique(np.concatenate([some[(some >= 0) & (some < n)] for some in indices]))
+        named = np.zeros(n, bool)
+        for some in indices:
+            named[some[(some >= 0) & (some < n)]] = True
+        names = np.flatnonzero(named)
         return Ruler(self.metric, self.sites.take(names), self.queries.copy(), names)
 
     def points(self, indices: np.ndarray) -> Points:

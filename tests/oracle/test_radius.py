@@ -21,7 +21,11 @@ def test_verdicts_agree_with_brute_force(family):
                 for square, i in row:
                     belongs, given = square <= limit if closed else square < limit, i in results[q]
                     inside, found = inside + belongs, found + (belongs and given)
-                    forgiven = tolerance and square and max(square, limit) <= most(min(square, limit))
+                    forgiven = (
+                        tolerance
+                        and (square or (limit and not closed))
+                        and max(square, limit) <= most(min(square, limit))
+                    )
                     if belongs != given and not forgiven:
                         wrong.add((q, i, None, square) if given else (q, None, i, square))
             report = ea.audit_radius(
