@@ -1,0 +1,42 @@
+"""`check_containment`: the exact verdict on one site's list, for every query in space."""
+
+from typing import Any
+
+import numpy as np
+
+from exactann.arithmetic.intake import as_batch, from_rationals
+from exactann.arithmetic.points import Points
+from exactann.clarkson.certificate import Certificate, Verdict, factors, witness, written
+from exactann.clarkson.prover import decide
+from exactann.clarkson.single import Failure
+from exactann.clarkson.sites import Site, Sites, first_copies
+from exactann.runtime.mode import standard_mode
+
+
+@standard_mode
+def check_containment(site: Any, kept: Any, others: Any, eps: Any, step: Any = None) -> Verdict:
+    """Decide ∩G ∩ Ψ ⊆ ∩H: wherever no point of `kept` beats the site by 1 + step, none of `others` does by 1 + eps.
+
+    The step is eps/2 by default. In a failing verdict, `better` is an index into `others`.
+    """
+    eps, step = factors(eps, step)
+    place, shape = as_batch(site, name="site")
+    if shape:
+        raise ValueError(f"site must be one point; got an array of shape {(*shape, place.d)}")
+    listed, rest = _rows(kept, place.d, "kept"), _rows(others, place.d, "others")
+    points = from_rationals([x for part in (place, listed, rest) for x in part.rationals().flat], place.d)
+    labels, positions = np.unique(first_copies(points), return_inverse=True)
+    members, rivals = positions[1 : 1 + len(listed)].tolist(), positions[1 + len(listed) :].tolist()
+    origin, distinct = Site(Sites(points, labels), 0, eps, step), sorted(set(members) - {0})
+    found = decide(origin, distinct, set(distinct).difference(rivals) if step > eps else ())
+    if isinstance(found, Failure):
+        return Verdict(witness=witness(origin, distinct, found), better=rivals.index(found.better))
+    lists = [list(range(1, 1 + len(listed)))]
+    return Verdict(Certificate.of("containment", points, eps, step, lists, [written(found, origin.sites)]))
+
+
+def _rows(x: Any, d: int, name: str) -> Points:
+    points, shape = as_batch(x, d, name)
+    if len(shape) != 1:
+        raise ValueError(f"{name} must have shape (n, {d}); got {(*shape, d)}")
+    return points

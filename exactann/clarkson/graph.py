@@ -1,0 +1,88 @@
+"""What the two walking indexes share: a skip list over the first copy of each point, and the proof of its bottom level."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic.cloud import Cloud
+from exactann.arithmetic.numbers import fraction
+from exactann.arithmetic.points import Points
+from exactann.clarkson.certificate import Certificate
+from exactann.clarkson.certify import certify_lists
+from exactann.clarkson.formulas import default_step, squared_ratio
+from exactann.clarkson.sites import first_copies
+from exactann.clarkson.walk import Scan, SkipList
+from exactann.clarkson.workers import each
+from exactann.runtime.mode import standard_mode
+from exactann.search.index import NearIndex, State
+
+Built = tuple[list[int], str | None]
+"""A list, and on the bottom level its proof as JSON."""
+
+
+class WalkIndex(NearIndex):
+    def _begin(self, points: Points, eps: mpq) -> np.ndarray:
+        """Take the points, and give the indices of the distinct ones."""
+        self._sites, self._firsts, self._step = Cloud.of(points), first_copies(points), default_step(eps)
+        self.eps, self.step, self.squared_factor = fraction(eps), fraction(self._step), fraction(squared_ratio(eps))
+        self._proofs: list[str] | None = None
+        return np.unique(self._firsts)
+
+    def _build(self, heights: np.ndarray, prepare: Callable[[], Callable[[int], Built]], workers: int) -> None:
+        """Make the lists, in the order of (point, level)."""
+        built: list[Built] = []
+        if self.n:
+            with each(prepare, int(heights.sum()), workers, "building lists") as results:
+                built += results
+        self._graph = SkipList.of(heights, [members for members, _ in built])
+        nodes = self._graph.nodes
+        self._proofs = [str(built[nodes[s]][1] if s == first else first) for s, first in enumerate(self._firsts)]
+
+    @property
+    def lists(self) -> list[list[int]]:
+        """Each point's list on the bottom level, as indices into `points`. Copies share the list of the first."""
+        return [self._graph.list_of(s) for s in self._firsts]
+
+    @property
+    def levels(self) -> list[np.ndarray]:
+        """The indices of the sites on each level, from the bottom up."""
+        heights = self._graph.heights
+        return [np.flatnonzero(heights > level) for level in range(heights.max(initial=0))]
+
+    @standard_mode
+    def certificate(self, *, workers: int = -1) -> Certificate:
+        """The proof that `lists` are right for every query. An index that was loaded from a file proves them afresh."""
+        points = self._sites.points()
+        if self._proofs is not None:
+            return Certificate.of("walk", points, mpq(self.eps), self._step, self.lists, self._proofs)
+        verdict = certify_lists(points, self.lists, self.eps, workers=workers, max_seconds=np.inf)
+        if verdict.certificate is None:
+            raise ValueError(f"the stored index is damaged: the list of point {verdict.site} fails")
+        return verdict.certificate
+
+    def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+        ends = self._graph.ends(self._sites, queries, first, last, self._step)
+        point = functools.cache(self._sites.point)
+        for i in np.flatnonzero(ends < 0):
+            *_, final = self._graph.scans(point, queries.point(first + i), self._step)
+            ends[i] = final.site
+        return np.arange(first, last), ends
+
+    def _trace(self, query: Cloud) -> tuple[int, list[Scan]]:
+        scans = list(self._graph.scans(functools.cache(self._sites.point), query.point(0), self._step))
+        return sum(1 + scan.tested for scan in scans), scans
+
+    def _state(self) -> State:
+        return {"heights": self._graph.heights, "starts": self._graph.starts, "members": self._graph.members}
+
+    @classmethod
+    def _stored(cls, points: Points, eps: mpq, state: State) -> Any:
+        index = cls.__new__(cls)
+        distinct = index._begin(points, eps)
+        index._graph = SkipList.checked(state.get("heights"), state.get("starts"), state.get("members"))
+        if len(index._graph.heights) != len(points) or not np.array_equal(index._graph.heights.nonzero()[0], distinct):
+            raise ValueError("the lists do not match the points")
+        return index

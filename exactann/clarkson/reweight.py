@@ -1,0 +1,63 @@
+"""The slides' loop: sample by weight, test the containment, and double the weights of what a failing query calls for.
+
+Those sites meet every valid list. So if a list of c sites exists, its weight outgrows the total unless the loop ends.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from exactann.arithmetic.numbers import root_up
+from exactann.clarkson.formulas import doubling_bound, guard, sample_size, squared_ratio
+from exactann.clarkson.prover import Proof, decide
+from exactann.clarkson.sites import Site
+from exactann.predicates.formulas import Vector, squared_norm
+
+_PATIENCE = 4  # rounds for each doubling allowed; a round passes the guard more often than not
+
+
+class Guess(NamedTuple):
+    """The work spent on one guess c at the shortest list."""
+
+    c: int
+    sample: int
+    rounds: int
+    doublings: int
+    bound: int
+    """If a list of c sites exists, the doublings cannot pass this."""
+
+
+def reweight(site: Site, random: np.random.Generator) -> tuple[Proof, list[Guess]]:
+    """A list of O(c·d·log 2c) sites, or of all others where a sample would be that large; and the guesses at c."""
+    others = np.delete(np.arange(len(site.sites)), site.index)
+    called_for: list[np.ndarray] = []  # by each failing query so far, which fails again while a sample misses them all
+    guesses, c = [], 1
+    while (size := sample_size(c, site.d, c.bit_length())) < len(others):
+        bound = math.floor(doubling_bound(c, math.log(len(others))))
+        doubled, total, rounds, doublings = np.zeros(len(site.sites), int), len(others), 0, 0
+        while doublings <= bound and rounds <= _PATIENCE * bound:
+            rounds += 1
+            chances = np.exp2(doubled[others] - doubled.max())
+            sampled = np.zeros(len(site.sites), bool)
+            sampled[random.choice(others, size, p=chances / chances.sum())] = True
+            violators = next((members for members in called_for if not sampled[members].any()), None)
+            if violators is None:
+                found = decide(site, np.flatnonzero(sampled).tolist())
+                if isinstance(found, Proof):
+                    return found, [*guesses, Guess(c, size, rounds, doublings, bound)]
+                called_for.append(violators := _improvements(site, found.q))
+            weight = sum(1 << k for k in doubled[violators].tolist())
+            if guard(weight, total, c) >= 0:
+                doubled[violators] += 1
+                total, doublings = total + weight, doublings + 1
+        guesses.append(Guess(c, size, rounds, doublings, bound))
+        c *= 2
+    return Proof(others.tolist()), guesses
+
+
+def _improvements(site: Site, q: Vector) -> np.ndarray:
+    """The sites t whose G(t) does not hold at the query q."""
+    radius = root_up(squared_norm(q) / squared_ratio(site.step))
+    inside = site.sites.tree.query_ball_point(np.array(q, object) + site.place, radius)
+    return np.array([t for t in inside if site.beats(t, q, site.step)], np.intp)

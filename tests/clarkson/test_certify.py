@@ -1,0 +1,112 @@
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from exactann.checker import verify
+from exactann.clarkson.certify import certify_lists
+from exactann.search.knn import knn
+from tests.clarkson.reference import fails_at, z3_contains
+
+LINE, PATH = [[0], [1], [2], [3]], [[1], [0, 2], [1, 3], [2]]
+
+
+def assert_stuck(verdict, points, lists, eps, step):
+    assert not verdict and not verdict.proved and verdict.certificate is None
+    kept = [points[t] for t in lists[verdict.site]]
+    assert fails_at(verdict.witness, points[verdict.site], kept, points[verdict.better], eps, step)
+
+
+def test_a_knn_graph_fails_until_it_is_dense_enough(tmp_path):
+    points = np.random.default_rng(0).random((60, 2))
+    few, many = knn(points, k=3)[1], knn(points, k=25)[1]
+    assert_stuck(certify_lists(points, few, "1/2", step=0), points, few, "1/2", 0)
+    certify_lists(points, many, "1/2", step=0, workers=1).certificate.save(tmp_path / "p")
+    claim = verify(points, tmp_path / "p")
+    assert (claim.eps, claim.step, claim.lists) == (Fraction(1, 2), 0, many.tolist())
+
+
+def test_random_graphs_with_copies_and_loops_agree_with_z3(tmp_path):
+    random, proved = np.random.default_rng(1), 0
+    for trial in range(60):
+        points = random.integers(0, 3, (7, 1 + trial % 2))
+        lists = [np.flatnonzero(random.random(7) < 0.88).tolist() for _ in points]
+        eps, step = [(1, Fraction(1, 2)), (0, 0), (Fraction(1, 2), 0)][trial % 3]
+        right = [z3_contains(p, points[members], points, eps, step) for p, members in zip(points, lists, strict=True)]
+        verdict = certify_lists(points, lists, eps, step)
+        if all(right):
+            verdict.certificate.save(tmp_path / "p")
+            assert verify(points, tmp_path / "p").lists == lists
+            proved += 1
+        else:
+            assert verdict.site == right.index(False)
+            assert_stuck(verdict, points, lists, eps, step)
+    assert 10 < proved < 50
+
+
+def test_a_copy_cannot_lend_its_list():
+    """Point 1 lists itself and its copy, which lists the way on; but the walk never moves to a copy."""
+    points, lists = [[0], [0], [5]], [[2], [0, 1], [1]]
+    verdict = certify_lists(points, lists, 1)
+    assert (verdict.site, verdict.better) == (1, 2)
+    assert_stuck(verdict, points, lists, 1, "1/2")
+    assert certify_lists(points, [[2], [2], [1]], 1)
+
+
+def test_a_step_past_eps_fails_even_the_complete_graph():
+    lists = [range(4)] * 4
+    assert certify_lists(LINE, lists, 1, 1).proved
+    assert_stuck(certify_lists(LINE, lists, 1, "1.000001"), LINE, lists, 1, "1.000001")
+
+
+def test_the_witness_is_in_the_callers_coordinates():
+    points = [[f"{515400 + x / 4}", f"{4918350 + y / 8}"] for x, y in [(0, 0), (1, 0), (0, 1), (3, 3), (5, 1)]]
+    lists = [[1, 2], [0], [0], [1], [3]]
+    verdict = certify_lists(points, lists, "0.1")
+    assert_stuck(verdict, points, lists, "0.1", "0.05")
+    assert all(type(x) is Fraction and x.denominator <= 100 for x in verdict.witness)
+
+
+def test_every_form_of_lists_means_the_same():
+    padded = np.array([[1, -1], [0, 2], [1, 3], [-1, 2]])
+    matrix = sparse.coo_array(([1, 1, 0.5, 1, 1, 1, 0], ([0, 1, 1, 2, 2, 3, 3], [1, 0, 2, 1, 3, 2, 0])))
+    ragged = np.array([np.array(row) for row in PATH], object)
+    for lists in (
+        PATH,
+        map(set, PATH),
+        padded,
+        padded * 1.0,
+        ragged,
+        matrix,
+        sparse.csc_matrix(matrix),
+        matrix.tolil(),
+    ):
+        assert certify_lists(LINE, lists, 0, 0).certificate.lists == PATH
+
+
+@pytest.mark.parametrize(
+    ("lists", "message"),
+    [
+        (PATH[:3], "3 lists for 4 points"),
+        ([[1], [0], [4], [2]], "list 2: 4 is neither"),
+        ([[1], [-2], [1], [2]], "list 1: -2"),
+        ([[1.5], [0], [1], [2]], "list 0: 1.5"),
+        ([[np.nan], [0], [1], [2]], "list 0: nan"),
+        ([["1"], [0], [1], [2]], "list 0: '1'"),
+        (np.eye(4, dtype=bool), "list 0: True"),
+        ([1, 0, 1, 2], "one list of indices for each point"),
+        (sparse.eye_array(3), r"shape \(4, 4\)"),
+    ],
+)
+def test_bad_lists(lists, message):
+    with pytest.raises(ValueError, match=message):
+        certify_lists(LINE, lists, 1)
+
+
+def test_a_job_that_is_too_long_is_refused_unless_it_plainly_fails():
+    with pytest.raises(ValueError, match="max_seconds"):
+        certify_lists(LINE, PATH, 0, 0, max_seconds=0)
+    points = np.random.default_rng(2).random((2000, 32))
+    lists = np.random.default_rng(3).integers(0, 2000, (2000, 5))
+    assert_stuck(certify_lists(points, lists, 1, 0, workers=1), points, lists, 1, 0)

@@ -1,0 +1,100 @@
+import json
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+from exactann.arithmetic.intake import as_points
+from exactann.checker import verify_containment
+from exactann.clarkson import formulas, proposals
+from exactann.clarkson.containment import check_containment
+from exactann.clarkson.prover import greedy
+from exactann.clarkson.reweight import reweight
+from exactann.clarkson.sites import Site, Sites
+from exactann.clarkson.slices import cells, sliced, slices
+from tests.clarkson.reference import z3_contains
+
+
+def first_site(points, eps="1/2"):
+    return Site(Sites(as_points(points), np.arange(len(points))), 0, mpq(eps), mpq(eps) / 2)
+
+
+def circle(n):
+    """A site at the centre of n others."""
+    angles = np.arange(n) * 2 * np.pi / n
+    return np.vstack([[0, 0], np.round(1e6 * np.column_stack([np.cos(angles), np.sin(angles)]))]).astype(int)
+
+
+def assert_valid(points, kept, eps, path):
+    check_containment(points[0], points[kept], points, eps).certificate.save(path)
+    assert verify_containment(points[0], points[kept], points, path).eps == Fraction(eps)
+
+
+def test_reweighting_succeeds_with_a_small_sample_and_within_its_rounds(tmp_path):
+    points = np.random.default_rng(0).normal(size=(5000, 2))
+    proof, guesses = reweight(first_site(points), np.random.default_rng(0))
+    assert len(proof.kept) <= guesses[-1].sample <= len(points) / 15
+    assert [guess.c for guess in guesses] == [2**k for k in range(len(guesses))] and len(guesses) > 1
+    assert 0 < guesses[-1].doublings <= guesses[-1].bound <= 5.2 * guesses[-1].c * math.log(len(points))
+    assert all(guess.doublings == guess.bound + 1 for guess in guesses[:-1])  # each was proved too small
+    assert len(greedy(first_site(points)).kept) > guesses[-2].c
+    assert_valid(points, proof.kept, "1/2", tmp_path / "p")
+
+
+def test_reweighting_keeps_all_where_a_sample_would_be_as_large():
+    proof, guesses = reweight(first_site(circle(6)), np.random.default_rng(0))
+    assert (proof.kept, guesses) == ([1, 2, 3, 4, 5, 6], [])
+
+
+def test_greedy_work_does_not_grow_like_a_scan():
+    """Count the sites that are ever looked at exactly, and the vertices for which the tree is asked."""
+    work = []
+    for n in (1000, 100_000):
+        site = first_site(np.vstack([[0.5, 0.5], np.random.default_rng(1).random((n, 2))]))
+        query, asked = site.sites.tree.query, []
+        site.sites.tree.query = lambda x, *k, query=query, asked=asked: asked.append(len(x)) or query(x, *k)
+        greedy(site)
+        work.append(sum(asked) + len(site.sites._rows))
+    assert work[1] < 3 * work[0] < 10_000
+
+
+def test_pruning_shortens_the_list(monkeypatch):
+    points = np.vstack([[0.5, 0.5], np.random.default_rng(2).random((2000, 2))])
+    pruned = greedy(first_site(points)).kept
+    monkeypatch.setattr(proposals._Sketch, "prune", lambda _: None)
+    assert len(pruned) < len(greedy(first_site(points)).kept)
+
+
+@pytest.mark.parametrize("eps", ["1/2", "3"])
+def test_slices_meet_their_bounds(eps, tmp_path):
+    points = circle(600)
+    site = first_site(points, eps)
+    parts = list(slices(site, exactly=False))
+    span = formulas.slice_span(mpq(10**12 - 10**7), mpq(10**12 + 10**7), site.weight)
+    assert len(parts) <= 1 + math.log(span, formulas.slice_ratio(site.weight, site.step_weight))
+    assert all(len(part.kept) <= part.bound < part.candidates for part in parts)
+    kept = sliced(site).kept
+    assert set(kept) == set().union(*(part.kept for part in parts)) and len(kept) < 600
+    assert_valid(points, kept, eps, tmp_path / "p")
+
+
+@pytest.mark.parametrize("supports", [lambda *_: None, lambda *_: [0]], ids=["fails", "lies"])
+def test_slices_fall_back_on_exact_projections(supports, monkeypatch):
+    points = np.array([[0, 0], [5, 0], [4, 3], [3, 4], [0, 5], [-5, 0], [7, 1], [6, 0], [1, -6]])
+    monkeypatch.setattr(proposals, "supports", supports)
+    assert z3_contains(points[0], points[sliced(first_site(points)).kept], points, "1/2", "1/4")
+
+
+def test_cells_are_the_fewest_allowed():
+    assert [cells(2, mpq(1), mpq(8, x)) for x in (1, 2, 100, 101)] == [1, 2, 10, 11]
+    assert cells(1, mpq(1), mpq(1)) == 1
+
+
+def test_a_tiny_eps_does_not_tile_the_surface_with_tangents(tmp_path):
+    points = np.random.default_rng(3).random((300, 2))
+    proof = greedy(first_site(points, "1/100000"))
+    assert len(proof.fan.tangents) < 200
+    assert_valid(points, proof.kept, "1/100000", tmp_path / "p")
+    assert len(json.loads((tmp_path / "p").read_text())["proofs"][0]["fan"]["tangents"]) < 200
