@@ -1,4 +1,4 @@
-"""Other libraries behind one signature, with their default settings, each in a process that may crash or hang."""
+"""Other libraries behind one signature, each in a process that may crash or hang."""
 
 import multiprocessing
 import os
@@ -57,21 +57,24 @@ def napf_ball(points, queries, radius):
     return [list(row) for row in napf.KDT(points).radius_search(queries, radius * radius, False)[0]]
 
 
-def faiss_flat(points):
-    import faiss
+@dataclass
+class Faiss:
+    large: bool  # answer as for a large batch, by matrix products
 
-    index = faiss.IndexFlatL2(points.shape[1])
-    index.add(points)
-    return index
+    def fit(self, points):
+        import faiss
 
+        faiss.cvar.distance_compute_blas_threshold = 0 if self.large else 2**31 - 1
+        index = faiss.IndexFlatL2(points.shape[1])
+        index.add(points)
+        return index
 
-def faiss_knn(points, queries, k):
-    return faiss_flat(points).search(queries, k)[1]
+    def knn(self, points, queries, k):
+        return self.fit(points).search(queries, k)[1]
 
-
-def faiss_ball(points, queries, radius):
-    starts, _, indices = faiss_flat(points).range_search(queries, float(np.float32(radius * radius)))
-    return np.split(indices, starts[1:-1].astype(int))
+    def ball(self, points, queries, radius):
+        starts, _, indices = self.fit(points).range_search(queries, float(np.float32(radius * radius)))
+        return np.split(indices, starts[1:-1].astype(int))
 
 
 def hnswlib_knn(points, queries, k):
@@ -101,7 +104,8 @@ PEERS = [
     Peer("scikit-learn brute", "scikit-learn", "float64", Scikit("brute").knn, Scikit("brute").ball),
     Peer("pykdtree", "pykdtree", "float64", pykdtree_knn),
     Peer("napf", "napf", "float64", napf_knn, napf_ball, closed=False),
-    Peer("faiss flat", "faiss-cpu", "float32", faiss_knn, faiss_ball, closed=False),
+    Peer("faiss, small batch", "faiss-cpu", "float32", Faiss(False).knn, Faiss(False).ball, closed=False),
+    Peer("faiss, large batch", "faiss-cpu", "float32", Faiss(True).knn, Faiss(True).ball, closed=False),
     Peer("hnswlib", "hnswlib", "float32", hnswlib_knn, approximate=True),
 ]
 

@@ -51,6 +51,8 @@ class Misses:
                 self.magnitudes if chosen is None else self.magnitudes[chosen], self.d, precision, 2
             )
             most = least = 1.0, errors
+        if not len(far):
+            return np.zeros(0, bool)
         beyond = _down(far) > _up(near * most[0]) + most[1]
         if beyond.all():
             return beyond

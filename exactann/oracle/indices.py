@@ -104,10 +104,10 @@ def match(answer: Lists, truth: Lists, n: int, selves: np.ndarray) -> tuple[np.n
     longest = 1
     for row in range(len(selves)):
         longest = max(longest, starts[row + 1] - starts[row] + true_starts[row + 1] - true_starts[row])
-    names, ranks = np.empty(8 * longest, np.int64), np.empty(8 * longest, np.intp)
+    names, ranks = np.empty(6 * longest, np.int64), np.empty(6 * longest, np.intp)
     for row in range(len(selves)):
         first, depth, size = true_starts[row], true_starts[row + 1] - true_starts[row], 1
-        while size < 4 * (starts[row + 1] - starts[row] + depth):
+        while size < 3 * (starts[row + 1] - starts[row] + depth):
             size *= 2
         for slot in range(size):
             names[slot] = -1

@@ -71,11 +71,11 @@ class Block:
         kinds, ratios, close, gaps = _screen(self.places, self.omitted, self.k, self.got, self.due, gross)
         sizes, lost = np.full(len(kinds), GROSS, np.int8), int(np.count_nonzero(self.omitted))
         if len(close):
-            outsiders = close[self.places[close] == OUTSIDER]
-            in_tie = outsiders[self._tied(outsiders, self._last(outsiders))]
-            lost -= self._stand_ins(in_tie)
-            kinds[in_tie[in_tie % self.k < gaps[in_tie // self.k]]] = ORDER
-            tied = self._tied(close, close)
+            tied, outsiders = self._tied(close, close), np.flatnonzero(self.places[close] == OUTSIDER)
+            early = outsiders[~tied[outsiders]]  # an outsider that ties at its own rank ties with the k-th too
+            early = close[early][self._tied(close[early], self._last(close[early]))]
+            kinds[early[early % self.k < gaps[early // self.k]]] = ORDER
+            lost -= self._stand_ins(np.append(close[outsiders[tied[outsiders]]], early))
             kinds[close[tied]] = RIGHT
             if len(farther := close[~tied]):
                 ratios[farther] = self._ratios(farther)
@@ -109,9 +109,10 @@ class Block:
         if not len(in_tie):
             return 0
         offered = np.bincount(in_tie // self.k, minlength=len(self.rows))
-        due = self.due.reshape(-1, self.k)
-        cells = np.flatnonzero(self.omitted & (offered > 0)[:, None] & (due == due[:, -1:]))
+        cells = np.flatnonzero(self.omitted)
         last = self._last(cells)
+        level = np.flatnonzero(self.due[cells] == self.due[last])
+        cells, last = cells[level], last[level]
         tied = cells == last
         tied[~tied] = self.ruler.tied(self.asker[cells[~tied]], self.truth[cells[~tied]], self.truth[last[~tied]])
         return int(np.minimum(offered, np.bincount(cells[tied] // self.k, minlength=len(self.rows))).sum())

@@ -27,7 +27,7 @@ SIZES = ("float64 last bit", "float32 last bit", "gross")
 FLOAT64, FLOAT32, GROSS = range(len(SIZES))
 
 _AT_ONCE = 1024
-_SIFTED_AT_ONCE = 1 << 15
+_SIFTED_AT_ONCE = 1 << 13
 _IN_SUMMARY = 3
 
 
@@ -96,20 +96,23 @@ class Faults(Sequence[Fault]):
         """The places of the worst faults, worst first: by size, then by ratio. The worst of each kind comes before."""
         if count < 0:
             raise ValueError(f"the number of faults must not be negative; got {count}")
-        pool = [np.empty(0, np.intp)]
-        for start in range(0, len(self), _SIFTED_AT_ONCE):
-            pool.append(start + self._worst(slice(start, start + _SIFTED_AT_ONCE), count))
-        finalists = np.concatenate(pool)
-        return finalists[self._worst(finalists, count)]
+        worst, floors = np.empty(0, np.intp), np.full(len(KINDS), -np.inf)  # what a fault of each kind must beat
+        for start in range(0, len(self) if count else 0, _SIFTED_AT_ONCE):
+            some = slice(start, start + _SIFTED_AT_ONCE)
+            if len(rivals := np.flatnonzero(self._badness(some) > floors.take(self.kinds[some]))):
+                worst = np.append(worst, start + rivals)
+                worst = worst[np.argsort(-self._badness(worst), kind="stable")]
+                leaders = np.sort(np.unique(self.kinds[worst], return_index=True)[1])
+                worst = np.append(worst[leaders], np.delete(worst, leaders))[:count]
+                if len(worst) == count:
+                    badness, led = self._badness(worst), slice(len(leaders))
+                    floors[self.kinds[worst[led]]] = np.minimum(
+                        badness[led], badness[len(leaders) :].min(initial=np.inf)
+                    )
+        return worst
 
-    def _worst(self, among: slice | np.ndarray, count: int) -> np.ndarray:
-        kinds, badness = self.kinds[among], 2 * self.sizes[among] - 1 / (1 + self.ratios[among])
-        for kind in range(len(KINDS)):
-            if (members := kinds == kind).any():
-                badness[np.where(members, badness, -2).argmax()] += 2 * len(SIZES)
-        cut = np.partition(badness, -count)[-count] if 0 < count < len(kinds) else -2
-        chosen = np.concatenate([np.flatnonzero(badness > cut), np.flatnonzero(badness == cut)[:count]])
-        return chosen[np.argsort(-badness[chosen], kind="stable")][:count]
+    def _badness(self, chosen: slice | np.ndarray) -> np.ndarray:
+        return 2 * self.sizes[chosen] - 1 / (1 + self.ratios[chosen])
 
     def __len__(self) -> int:
         return len(self.queries)

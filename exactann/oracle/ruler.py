@@ -55,7 +55,7 @@ class Ruler:
         if not len(rows):
             return np.zeros(0, bool)
         first = np.arange(len(rows))
-        return self.pairs(np.tile(rows, 2), np.concatenate([left, right])).compare(first, first + len(rows)) == 0
+        return self.pairs(np.append(rows, rows), np.concatenate([left, right])).compare(first, first + len(rows)) == 0
 
     def magnitudes(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """Σ|p·q| in doubles, which scales the error of an inner product; 0 if it overflows, as no bound holds then."""

@@ -265,3 +265,12 @@ def test_the_published_bigann_truth_passes_with_its_own_order_of_ties(data):
     assert (published != ea.knn(points, queries, 100)[1]).any()
     report = ea.audit(points, queries, published)
     assert (report.ok, report.recall, report.worst_ratio) == (True, 1, 1)
+
+
+def test_the_worst_of_each_kind_leads_however_many_faults_there_are():
+    rng = np.random.default_rng(5)
+    points, answer = np.arange(1.0, 30_001)[:, None], rng.permutation(30_000)
+    answer[[20_000, 25_000]] = -1, -7
+    worst = ea.audit(points, np.zeros((30_000, 1)), answer).worst(5)
+    first, *others = np.sort(answer)[:-4:-1]
+    assert [f.returned for f in worst] == [first, None, -7, *others]
