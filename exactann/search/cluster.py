@@ -87,6 +87,7 @@ def _connection(dask: Any, scheduler: Any) -> Iterator[tuple[Compute, int]]:
         client = scheduler
         if isinstance(scheduler, str) and scheduler.strip():
             try:
+                distributed.comm.resolve_address(scheduler)  # a client that fails on its address is slow to close
                 client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
             except OSError as error:
                 raise ConnectionError(f"{scheduler}: no Dask scheduler answers there ({error})") from None

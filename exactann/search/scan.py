@@ -18,10 +18,11 @@ from exactann.search.shortlist import Copies, best, file_into
 from exactann.search.sieve import sift
 from exactann.search.tiles import STRIP, TILE
 
-_BLOCK_VALUES = 1 << 17  # coordinates in a block of sites
+_BLOCK_VALUES = 3 << 15  # coordinates in a block of sites
 _BATCH_VALUES = 1 << 21  # coordinates in a batch of queries
 _BATCH_NEIGHBOURS = 1 << 18  # neighbours that a batch asks for
 _LEAST_ROOM = 1 << 17  # candidates
+_SUSPICIOUS = 8  # equal radii in a block
 
 
 def scan(sites: Points, queries: Points, metric: Metric, answer: Answer, workers: int) -> None:
@@ -81,7 +82,8 @@ class _Sweep:
 
     def __init__(self, batch: _Batch, bars: np.ndarray, room: int) -> None:
         self.batch, self.bars = batch, bars
-        self.coarse, self.fine = np.full((2, len(batch.queries), batch.k), np.inf)
+        self.coarse = np.full((len(batch.queries), batch.k), np.inf, np.float32)
+        self.fine = np.full(self.coarse.shape, np.inf)
         self.doubts = np.zeros(len(batch.queries), np.intp)  # sites that passed within the margin of the bar
         self.names = np.empty((room, 2), np.intp)  # each candidate's query and site
         self.lows = np.empty((room, 2))  # its lower bound in each filter
@@ -94,11 +96,13 @@ class _Sweep:
             span = sites[start : start + batch.block]
             points = batch.sites.take(slice(span.start, span.stop, span.step))
             labels = np.arange(span.start, span.stop, span.step)
-            if self.crowded:
+            block = None if self.crowded else batch.chart.sites(points, labels)
+            if block is None or _repeats(block[2]):
                 needed = self.copies.needed(points)
-                points, labels, self.crowded = points.take(needed), labels[needed], not needed.all()
-            if len(labels):
-                self._sift(batch.chart.sites(points, labels))
+                self.crowded = not needed.all()
+                if block is None or self.crowded:
+                    block = batch.chart.sites(points.take(needed), labels[needed])
+            self._sift(block)
 
     def _sift(self, sites: tuple) -> None:
         batch, state, found = self.batch, (self.bars, self.coarse, self.fine, self.doubts), (self.names, self.lows)
@@ -125,6 +129,12 @@ class _Sweep:
             kept = kept[order[np.searchsorted(codes[order], rows * n + indices)]]
         self.count = len(kept)
         self.names[: self.count], self.lows[: self.count] = self.names.take(kept, 0), self.lows.take(kept, 0)
+
+
+def _repeats(radii: np.ndarray) -> bool:
+    """Whether so many sites are equally far from the centre that they may well be copies."""
+    ordered = np.sort(radii.astype(np.float32))
+    return bool((ordered[_SUSPICIOUS:] == ordered[:-_SUSPICIOUS]).any())
 
 
 def _survivors(sweeps: list[_Sweep]) -> tuple[np.ndarray, np.ndarray]:

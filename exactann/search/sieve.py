@@ -27,6 +27,7 @@ DISTANCE, CHORD, PRODUCT = range(3)
 
 _TAME = 2.0**100
 _BEYOND = 2.0**1000
+_SHORT = 256  # a heap up to this long is kept sorted, which takes no branch
 _PATIENCE = 8  # close calls after which a query measures every site that passes
 
 
@@ -161,6 +162,13 @@ def _offer(heaps: np.ndarray, query: int, bound: float) -> bool:
     heap, slot, child = heaps[unsigned(query)], 0, 1
     if not bound < heap[0]:
         return False
+    if len(heap) <= _SHORT:
+        for i in range(len(heap) - 1):
+            lesser = heap[i] if heap[i] < bound else bound
+            after = heap[unsigned(i + 1)]
+            heap[i] = after if after > lesser else lesser
+        heap[-1] = min(heap[-1], bound)
+        return True
     while child < len(heap):
         child += heap[unsigned(min(child + 1, len(heap) - 1))] > heap[unsigned(child)]
         if heap[unsigned(child)] <= bound:
@@ -169,6 +177,11 @@ def _offer(heaps: np.ndarray, query: int, bound: float) -> bool:
         slot, child = child, 2 * child + 1
     heap[unsigned(slot)] = bound
     return True
+
+
+@inline
+def _multiply(lifted: np.ndarray, top: int, strips: np.ndarray, strip: int, scores: np.ndarray) -> None:
+    multiply_tile(lifted[top : top + TILE], strips[strip], scores)  # here, the two views count no references
 
 
 @kernel
@@ -186,7 +199,7 @@ def sift(
         if 0 < len(names) < count + TILE * STRIP:
             return at, count, passed
         strip, top = at // tiles, at % tiles * TILE
-        multiply_tile(lifted[top : top + TILE], strips[strip], scores)
+        _multiply(lifted, top, strips, strip, scores)
         for row in range(min(TILE, len(radii) - top)):
             site, radius = top + row, radii[unsigned(top + row)]
             mask = passing(scores, row * STRIP, bars, strip * STRIP) if radius < math.inf else -1
@@ -198,8 +211,8 @@ def sift(
                 own, passed = unsigned(query), passed + 1
                 score, low = scores[row, lane] if radius < math.inf else -math.inf, -math.inf
                 margin = radius * (radius * weights[own, 0] + weights[own, 1])
-                clear = _offer(coarse, query, score + 2 * score_error * margin)
-                bars[own] = min(bars[own], np.float32(coarse[own, 0]))
+                clear = _offer(coarse, query, np.float32(score + 2 * score_error * margin))
+                bars[own] = min(bars[own], coarse[own, 0])
                 if not len(names):
                     continue
                 doubts[own] += not clear

@@ -75,6 +75,8 @@ def test_a_complaint_counts_rows_across_shards():
         ea.knn(points[:3], da.ones((4, 3)))
     with pytest.raises(ValueError, match="scheduler must be an address"):
         ea.knn(points[:3], scheduler="")
+    with pytest.raises(ValueError, match="no address of a Dask scheduler"):
+        ea.knn(points[:3], scheduler="tcp://127.0.0.1:x")
 
 
 @pytest.mark.parametrize("metric", METRICS)

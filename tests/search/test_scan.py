@@ -135,9 +135,9 @@ def test_a_mass_of_copies_is_not_multiplied_out(scanning, monkeypatch):
     monkeypatch.setattr(
         scan, "sift", lambda step, *args: sizes.append(len(args[0][0]) * (not step)) or sift(step, *args)
     )
-    indices = ea.knn(np.full((3000, 600), 0.1), np.ones((5, 600)), k=2, workers=1)[1]
-    assert indices.tolist() == [[0, 1]] * 5
-    assert sum(sizes) < 700
+    indices = ea.knn(np.full((5000, 30), 0.1), k=2, workers=1)[1]
+    assert indices.tolist() == [[1, 2], [0, 2]] + [[0, 1]] * 4998
+    assert sum(sizes) < 10
 
 
 def test_a_mapped_base_is_streamed(tmp_path):
