@@ -3,6 +3,7 @@
 python -m benchmarks.clarkson [uniform] [reweighting] [plots] [real]
 """
 
+import os
 import sys
 import tempfile
 import time
@@ -56,22 +57,26 @@ def certified(cases):
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{i}.json") for i in range(len(cases))]
         for (name, points), path in zip(cases.items(), paths, strict=True):
-            began = time.perf_counter()
+            began, used = time.perf_counter(), sum(os.times()[:4])
             index = ea.ClarksonIndex(points, EPS)
             index.certificate().save(path)
-            build, tree, floats = time.perf_counter() - began, ea.KDTree(points), points.astype(float)
+            build, cpu = time.perf_counter() - began, sum(os.times()[:4]) - used
+            tree, floats = ea.KDTree(points), points.astype(float)
             queries = np.random.default_rng(0).uniform(floats.min(axis=0), floats.max(axis=0), (100_000, index.m))
             times = race(
                 {"walk": lambda i=index, q=queries: i.query(q), "tree": lambda t=tree, q=queries: t.query(q)}, 3
             )
             size, megabytes = np.mean([len(members) for members in index.lists]), path.stat().st_size / 1e6
-            rows.append((name, build, f"{size:.1f}", f"{megabytes:.1f}", f"{times['walk'] / times['tree']:.1f}×"))
-            print(f"built {name} in {build:.1f} s", file=sys.stderr, flush=True)
+            rows.append(
+                (name, build, f"{cpu:.1f}", f"{size:.1f}", f"{megabytes:.1f}", f"{times['walk'] / times['tree']:.1f}×")
+            )
+            print(f"built {name} in {build:.1f} s ({cpu:.1f} s of CPU)", file=sys.stderr, flush=True)
         checks = Parallel(-1)(delayed(check_seconds)(*job) for job in zip(cases.values(), paths, strict=True))
     table(
         [
             "sites",
             "build and certify, s",
+            "its CPU, s",
             "mean list",
             "certificate, MB",
             "queries / KDTree",
@@ -95,7 +100,7 @@ def real_cases():
         print("The real sites are skipped: they are not in ../shared/data.\n")
         return {}
     return {
-        "bun000.ply, first 2,000": ea.read_points(DATA / "bun000.ply").take(slice(2000)),
+        "bun000.ply, first 2,000": ea.read_points(DATA / "bun000.ply")[:2000],
         "pla7397.txt": ea.read_points(DATA / "pla7397.txt"),
     }
 
@@ -111,7 +116,7 @@ def plots():
     from matplotlib.figure import Figure
 
     def draw(name, xlabel, ylabel, curves, logarithmic=False):
-        """Each curve is (label, x, y, the theory's label, its shape), and the shape is scaled to meet the last point."""
+        """A curve is (label, x, y, the theory's label, its shape). The shape is scaled to meet the last point."""
         figure = Figure((5.2, 3.6), layout="constrained")
         axis = figure.subplots()
         for label, x, y, law, shape in curves:
@@ -159,7 +164,8 @@ def plots():
 def main(parts=("uniform", "reweighting", "plots", "real")):
     ea.ClarksonIndex(uniform(10, 2), EPS).query([0, 0])  # compile first
     ea.ClarksonIndex(uniform(10, 3), EPS).query([0, 0, 0])
-    builds = certified((real_cases() if "real" in parts else {}) | (uniform_cases() if "uniform" in parts else {}))
+    cases = (real_cases() if "real" in parts else {}) | (uniform_cases() if "uniform" in parts else {})
+    builds = certified(cases) if cases else {}
     if "uniform" in parts:
         print(
             f"Ten times the sites take {builds['2,000 uniform, 2-D'] / builds['200 uniform, 2-D']:.1f} times as long.\n"

@@ -1,4 +1,4 @@
-"""What the two walking indexes share: a skip list over the first copy of each point, and the proof of its bottom level."""
+"""What both walking indexes share: a skip list over each point's first copy, and the proof of its bottom level."""
 
 import functools
 from collections.abc import Callable

@@ -29,6 +29,7 @@ _WIDEST_SPAN = 2**52  # of heights; beyond it, doubles cannot tell the lowest fa
 _ROUNDS = 40
 _MOST_ROWS = 20_000
 _PRUNING_PASSES = 4
+_TRIED = 16
 _NOISE = 1e-6
 _JOGGLE = 1 + 1e-10 * np.random.default_rng(0).random((_MOST_ROWS, 1))  # parts the rows that meet in one point
 
@@ -74,7 +75,7 @@ def multipliers(site: Site, kept: list[int], b: int) -> dict[int, mpq] | None:
 
 @untrusted
 def fan(site: Site, kept: list[int], grow: bool) -> Fan | Vector | None:
-    """A fan whose vertices seem to be in every H; or, for a list that may not grow, a query at which it seems to fail."""
+    """A fan whose vertices seem to be in every H; or, for a fixed list, a query at which it seems to fail."""
     top = site.cap or site.farthest
     if top > _WIDEST_SPAN * site.near**2:
         return None
@@ -122,11 +123,9 @@ class _Sketch:
         """Cut off violating vertices until none is left that a cut can reach. Give a query that fails a fixed list."""
         for _ in range(_ROUNDS):
             q, y, b, depth = self._violations()
-            square, offsets = (q * q).sum(axis=1), self._offsets(b)
-            fails = ((q - offsets) ** 2).sum(axis=1) < (1 - self.weight - _NOISE) * square
-            under = y < self.low * square
-            if not self.grow and (fails & (y <= square)).any():
-                return q[np.argmax(fails & (y <= square))]
+            offsets, under = self._offsets(b), y < self.low * (q * q).sum(axis=1)
+            if not self.grow and (failing := self._failing(q, y, offsets)) is not None:
+                return failing
             if not (len(q) if self.grow else under.any()):
                 break
             touching = _touching(q, y, self.near)
@@ -155,6 +154,24 @@ class _Sketch:
                 deepest = (_lift(q, y) @ rows.T).argmin(axis=1)
                 present[deepest[_few(rows[deepest], q, y, depth)]] = True
 
+    def _failing(self, q: np.ndarray, y: np.ndarray, offsets: np.ndarray) -> np.ndarray | None:
+        """Try each violating vertex that is under Ψ, and the way down from the others to the vertices that are.
+
+        A point of ∩G under Ψ stays in ∩G when it is raised to Ψ.
+        """
+        over = np.flatnonzero(y > (q * q).sum(axis=1))[:_TRIED]
+        low_q, low_y = self.vertices
+        below = low_y < (low_q * low_q).sum(axis=1)
+        ways, rises = low_q[below] - q[over, None], low_y[below] - y[over, None]
+        a, b = (ways * ways).sum(axis=2), (ways * q[over, None]).sum(axis=2) - rises / 2
+        c = ((q * q).sum(axis=1) - y)[over, None]
+        past = np.minimum((np.sqrt(b * b - a * c) - b) / a * (1 + 1e-3), 1)  # just past the crossing
+        under = y <= (q * q).sum(axis=1)
+        queries = np.vstack([q[under], *(q[over, None] + past[:, :, None] * ways)])
+        rivals = np.vstack([offsets[under], np.repeat(offsets[over], below.sum(), axis=0)])
+        fails = ((queries - rivals) ** 2).sum(axis=1) < (1 - self.weight - _NOISE) * (queries * queries).sum(axis=1)
+        return queries[fails.argmax()] if fails.any() else None
+
     def _offsets(self, members: np.ndarray) -> np.ndarray:
         return (self.site.sites.floats[members] - self.origin) / self.length
 
@@ -178,6 +195,7 @@ class _Sketch:
         normals, offset = hull.equations[:, :-1], hull.equations[:, -1]
         w = offset - normals[:, -1]
         q, y = normals[:, :-1] / w[:, None], (offset + normals[:, -1]) / w
+        self.vertices = q, y
         squares = vertex_square(q.T, y, self.weight)
         tested = (squares > 0) & (self.weight > 0)
         q, y, squares = q[tested], np.maximum(y[tested], 0), squares[tested]

@@ -20,6 +20,7 @@ FAN_DIMENSIONS = 4
 """In more dimensions than this, a fan has too many bases, and each other site gets a proof of its own."""
 
 _FEW = 2  # sites that are quicker to take one by one
+_EXCEPTIONS = 8  # to a proposed fan, before it is quicker to cut a new one
 
 
 @dataclass
@@ -69,9 +70,12 @@ def by_fan(site: Site, kept: list[int], grow: bool, exempt: Collection[int] = ()
     if isinstance(proposal, Fan):
         vertices = covering_vertices(proposal, site)
         if vertices is not None:
-            if not site.violators(vertices, exempt):
-                return Proof(proposal.sites if grow else kept, proposal), vertices
             kept, tangents = proposal.sites if grow else kept, proposal.tangents
+            violators = site.violators(vertices, exempt)
+            if not violators:
+                return Proof(kept, proposal), vertices
+            if not grow and (site.convex or len({b for _, b in violators}) <= _EXCEPTIONS):
+                return _except(site, Proof(kept, proposal), vertices[[i for i, _ in violators]], exempt), vertices
     elif proposal is not None:
         (b,) = site.sites.nearest(np.array([proposal], object) + site.place, exempt)
         if b is not None and site.fails_at(proposal, kept, b):
@@ -82,6 +86,17 @@ def by_fan(site: Site, kept: list[int], grow: bool, exempt: Collection[int] = ()
     for z in tangents:
         polytope.add_tangent(z)
     return _refine(polytope, kept, grow, set(exempt)), polytope.vertices
+
+
+def _except(site: Site, proof: Proof, vertices: np.ndarray, exempt: Collection[int]) -> Proof | Failure:
+    """Decide, one by one, each site whose H some of these vertices violate."""
+    while violators := site.violators(vertices, {*exempt, *proof.singles}):
+        for b in sorted({b for _, b in violators}):
+            found = decide_one(site, proof.kept, b)
+            if isinstance(found, Failure):
+                return found
+            proof.singles[b] = found
+    return proof
 
 
 def _refine(polytope: Polytope, kept: list[int], grow: bool, exempt: set[int]) -> Proof | Failure:

@@ -1,18 +1,20 @@
-"""The slides' loop: sample by weight, test the containment, and double the weights of what a failing query calls for.
+"""The slides' loop: sample by weight, test the containment, and double the weights of what a violating point calls for.
 
 Those sites meet every valid list. So if a list of c sites exists, its weight outgrows the total unless the loop ends.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.numbers import root_up
-from exactann.clarkson.formulas import doubling_bound, guard, sample_size, squared_ratio
+from exactann.clarkson.formulas import doubling_bound, guard, sample_size, slack, vertex_square
 from exactann.clarkson.prover import Proof, decide
+from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Site
-from exactann.predicates.formulas import Vector, squared_norm
+from exactann.predicates.formulas import squared_norm
 
 _PATIENCE = 4  # rounds for each doubling allowed; a round passes the guard more often than not
 
@@ -29,9 +31,12 @@ class Guess(NamedTuple):
 
 
 def reweight(site: Site, random: np.random.Generator) -> tuple[Proof, list[Guess]]:
-    """A list of O(c·d·log 2c) sites, or of all others where a sample would be that large; and the guesses at c."""
-    others = np.delete(np.arange(len(site.sites)), site.index)
-    called_for: list[np.ndarray] = []  # by each failing query so far, which fails again while a sample misses them all
+    """A list of O(c·d·log 2c) sites, or of all others where a sample would be that large; and the guesses at c.
+
+    Both the list and c are for the convex test.
+    """
+    site, others = replace(site, convex=True), np.delete(np.arange(len(site.sites)), site.index)
+    called_for: list[np.ndarray] = []  # by each violating point so far, which serves any sample that misses them
     guesses, c = [], 1
     while (size := sample_size(c, site.d, c.bit_length())) < len(others):
         bound = math.floor(doubling_bound(c, math.log(len(others))))
@@ -46,7 +51,7 @@ def reweight(site: Site, random: np.random.Generator) -> tuple[Proof, list[Guess
                 found = decide(site, np.flatnonzero(sampled).tolist())
                 if isinstance(found, Proof):
                     return found, [*guesses, Guess(c, size, rounds, doublings, bound)]
-                called_for.append(violators := _improvements(site, found.q))
+                called_for.append(violators := _cutting(site, found))
             weight = sum(1 << k for k in doubled[violators].tolist())
             if guard(weight, total, c) >= 0:
                 doubled[violators] += 1
@@ -56,8 +61,9 @@ def reweight(site: Site, random: np.random.Generator) -> tuple[Proof, list[Guess
     return Proof(others.tolist()), guesses
 
 
-def _improvements(site: Site, q: Vector) -> np.ndarray:
-    """The sites t whose G(t) does not hold at the query q."""
-    radius = root_up(squared_norm(q) / squared_ratio(site.step))
+def _cutting(site: Site, failure: Failure) -> np.ndarray:
+    """The sites t whose G(t) does not hold at a violating point."""
+    q, y = failure.q, squared_norm(failure.q) + failure.height
+    radius = root_up(vertex_square(q, y, site.step_weight))
     inside = site.sites.tree.query_ball_point(np.array(q, object) + site.place, radius)
-    return np.array([t for t in inside if site.beats(t, q, site.step)], np.intp)
+    return np.array([t for t in inside if slack(site.g(t), q, y) < 0], np.intp)

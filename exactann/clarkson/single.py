@@ -17,6 +17,8 @@ from exactann.predicates.formulas import Vector, dot, squared_distance, squared_
 Multipliers = dict[int, mpq]
 Lifted = list[mpq]  # (q, y)
 
+_ON_SURFACE = mpq(0)
+
 
 @dataclass
 class Failure:
@@ -24,6 +26,8 @@ class Failure:
 
     q: Vector
     better: int
+    height: mpq = _ON_SURFACE
+    """For the convex test only: how far over Ψ the failing point is."""
 
 
 def decide_one(site: Site, kept: list[int], b: int) -> Multipliers | Fan | Failure:
@@ -38,6 +42,8 @@ def decide_one(site: Site, kept: list[int], b: int) -> Multipliers | Fan | Failu
         return Failure(q, b)
     if _height(outside) <= 0:
         return _crossing(site, kept, b, above, outside)
+    if site.convex:
+        return Failure(outside[:-1], b, _height(outside))
     if site.fails_at(outside[:-1], kept, b):  # always so at step 0, where no G depends on y
         return Failure(outside[:-1], b)
     return _over(site, kept, b, outside)

@@ -79,6 +79,8 @@ class Site:
     index: int
     eps: mpq
     step: mpq
+    convex: bool = False
+    """Ask for the containment on all of y ≥ |q|², which is more than Ψ needs and quicker to decide."""
 
     def __post_init__(self) -> None:
         self.d, self.place = self.sites.d, self.sites[self.index]

@@ -36,7 +36,7 @@ class Scan(NamedTuple):
 
 @dataclass(frozen=True)
 class SkipList:
-    """Point s is on the levels below heights[s]. Its list on level j is members[starts[i]:starts[i + 1]], i = nodes[s] + j."""
+    """Point s is on each level j < heights[s], with the list members[starts[i]:starts[i + 1]], i = nodes[s] + j."""
 
     heights: np.ndarray
     nodes: np.ndarray

@@ -30,13 +30,14 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from exactann.arithmetic.intake import as_points
     from exactann.checker import InvalidCertificate, verify
     from exactann.runtime.progress import bar
 
     points = options.load_points(args)
     try:
         with bar(len(points), "verifying") as advance:
-            proved = verify(points.rationals(), args.certificate, advance)
+            proved = verify(as_points(points).rationals(), args.certificate, advance)
     except InvalidCertificate as error:
         print(f"invalid: {args.certificate}: {error}")
         return 1

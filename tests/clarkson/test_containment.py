@@ -21,7 +21,12 @@ def small_case(seed):
     span = {1: 30, 2: 3, 3: 1}[d]
     site, *others = ([r.randint(-span, span) for _ in range(d)] for _ in range(r.randint(2, 10 if d < 3 else 6)))
     kept = [b for b in others if r.random() < 0.75]
-    if r.random() < 0.4:
+    if r.random() < 0.3:
+        kept, others = (
+            others,
+            [[s + r.choice([2, 3, Fraction(9, 8)]) * (x - s) for x, s in zip(b, site, strict=True)] for b in others],
+        )
+    elif r.random() < 0.4:
         kept, others = others, [[r.randint(-span, span) * r.choice([1, 2]) for _ in range(d)] for _ in range(3)]
     return site, kept, others[: r.choice([1, 10, 10])], eps, step
 
