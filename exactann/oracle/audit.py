@@ -172,6 +172,7 @@ class RankFaults(Faults):
                     better_distance=None if near is None else metric.reported(near),
                     returned_exact=None if far is None else fraction(sense * far),
                     better_exact=None if near is None else fraction(sense * near),
+                    true_distance=None if due is None else metric.reported(due),
                     ratio=times,
                     excess=excess,
                     given=None if self._given is None else float(self._given.values[rows[i], ranks[i]]),

@@ -78,6 +78,8 @@ def _card(faults: Faults, fault: Fault) -> str:
             rows[f"{role} {index}"] = "no such point" if distance is None else repr(distance)
         if value is not None:
             exact.append(f"<p>{role}: <code>{spelled_exactly(value)}</code></p>")
+    if fault.true_distance not in (None, fault.better_distance):
+        rows["true at rank"] = repr(fault.true_distance)
     if fault.kind == KINDS[DISTANCE]:
         rows["given as"] = repr(fault.given)
     if fault.radius is not None:

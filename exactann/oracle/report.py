@@ -47,6 +47,8 @@ class Fault:
     returned_exact: Fraction | None = None
     """The squared distance, cos·|cos| or the inner product, by metric. The distances are rounded up from these."""
     better_exact: Fraction | None = None
+    true_distance: float | None = None
+    """The distance that belongs at this rank, if the returned point is too far."""
     ratio: float | None = None
     """The returned distance over the true one at this rank, or a distance's ratio to the radius; rounded up."""
     excess: float | None = None
@@ -64,6 +66,8 @@ class Fault:
         if self.better is not None:
             verb = "left out" if self.radius is not None else "better is"
             facts.append(f"{verb} {self.better}{_at(self.better_distance)}")
+        if self.true_distance not in (None, self.better_distance):
+            facts.append(f"the true distance at this rank is {self.true_distance!r}")
         if self.radius is not None and self.ratio is not None:
             facts.append(f"radius {self.radius!r}")
         if self.ratio is not None and self.excess is not None:

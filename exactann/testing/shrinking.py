@@ -1,9 +1,12 @@
 """Make a failing case small. Every step keeps it failing, and at the end no single step would."""
 
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+
+from exactann.search.knn import knn
 
 _MOST_TRIES = 3000
 
@@ -63,7 +66,9 @@ def _lower_k(case: Case) -> Iterator[Case]:
 
 def _fewer_points(case: Case) -> Iterator[Case]:
     """k exceeds n by no more than it did, so that a wrong answer never turns into a quarrel about padding."""
-    for kept in _without_runs(len(case.points)):
+    order = knn(case.points, case.queries[:1], len(case.points), workers=1)[1][0]
+    balls = (np.sort(order[:count]) for count in range(1, len(order)))  # these keep a tree's split by the query
+    for kept in itertools.chain(_without_runs(len(order)), balls):
         k = case.k and min(case.k, len(kept) + max(0, case.k - len(case.points)))
         yield replace(case, points=case.points[kept], k=k)
 

@@ -61,6 +61,7 @@ def test_verdicts_agree_with_brute_force(family):
                 assert is_rounded_up(fault.returned_distance, fault.returned_exact)
                 if fault.kind != "repeated index":
                     assert fault.better_exact < fault.returned_exact
+                    assert is_rounded_up(fault.true_distance, truth[fault.query][fault.rank][0])
                     assert (fault.better in answer[fault.query]) == (fault.kind == "wrong order")
                     assert report.worst_ratio * (1 + 2**-50) >= fault.ratio > 1
             assert json.loads(report.to_json(), parse_constant=pytest.fail)["fault_count"] == len(wrong)

@@ -104,7 +104,7 @@ DOUBLES = {"tolerance": "float64"}
 BUGS = [
     (check_knn, float32_cast, DOUBLES, 2),
     (check_knn, norm_expansion, DOUBLES, 2),
-    (check_knn, eager_prune, DOUBLES, 40),
+    (check_knn, eager_prune, DOUBLES, 18),
     (check_knn, dropped_duplicate, {}, 2),
     (check_knn, absolute_epsilon, DOUBLES, 2),
     (check_knn, unsorted, {"eps": "1/10"}, 2),
