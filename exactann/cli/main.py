@@ -11,11 +11,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from exactann.cli import build, knn, query, radius
+from exactann.cli import audit, build, certify, knn, query, radius, verify
 from exactann.cli.options import note
 from exactann.runtime.progress import shown
 
-COMMANDS = (knn, radius, build, query)
+COMMANDS = (knn, radius, audit, build, query, certify, verify)
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
@@ -23,6 +23,9 @@ _EPILOG = """\
 examples:
   exactann knn scan.laz -k 10 -o neighbours.npz
   exactann radius sites.csv queries.csv -r 0.5
+  exactann audit base.npy queries.npy answers.npy --html report.html
+  exactann build sites.csv --method clarkson --eps 1/2 -o sites.index --certificate proof.json
+  exactann verify sites.csv proof.json
 
 `exactann COMMAND --help` describes a command.
 Exit status: 0 done or passed, 1 an audit or a proof failed, 2 bad input."""
