@@ -57,7 +57,8 @@ def share(task: Callable[[int, int], T], total: int, workers: int, label: str, l
 
     with bar(total, label) as advance, ThreadPoolExecutor(threads) as pool:
         try:
-            helpers = [pool.submit(work, advance) for _ in range(threads - 1)]
+            with lock:  # no work starts until the pool knows every thread that it must wait for
+                helpers = [pool.submit(work, advance) for _ in range(threads - 1)]
             work(advance)
         finally:
             stopped.set()

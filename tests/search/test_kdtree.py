@@ -1,5 +1,6 @@
 """`KDTree` as a stand-in for SciPy's: on small integers SciPy is exact, so answers, shapes and types must agree."""
 
+import itertools
 import multiprocessing
 import pickle
 import signal
@@ -185,10 +186,10 @@ def proposed(monkeypatch):
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_stops_a_long_call(monkeypatch, proposed, workers):
-    counted, running = batch.propose, threading.active_count()
+    counted, running, calls = batch.propose, threading.active_count(), itertools.count()
 
     def interrupted(*args):
-        if len(proposed) == 3:
+        if next(calls) == 3:
             signal.raise_signal(signal.SIGINT)
         return counted(*args)
 
