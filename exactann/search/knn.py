@@ -1,21 +1,20 @@
-"""Exact neighbours in one call, with no index to keep."""
+"""Exact neighbours in one call, with no index to keep. For many calls, pass a `KDTree` as the points."""
 
 import sys
 from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.intake import as_batch, as_points
 from exactann.arithmetic.numbers import positive_integer
+from exactann.arithmetic.points import Points
 from exactann.arithmetic.ranking import Pairs
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import worker_count
 from exactann.search.batch import Batch
+from exactann.search.kdtree import KDTree
 from exactann.search.local import nearest
-from exactann.search.metrics import metric_named
-from exactann.search.radii import as_radii
-from exactann.search.tree import Tree
+from exactann.search.metrics import EUCLIDEAN, metric_named
 
 
 @standard_mode
@@ -37,16 +36,24 @@ def knn(
     """
     measure, k = metric_named(metric), positive_integer(k, "k")
     worker_count(workers)
+    if isinstance(points, KDTree):
+        if measure == EUCLIDEAN and scheduler is None and not _is_dask_array(queries):
+            return nearest(points._tree, _asked(queries, points.m), k, measure, workers)
+        points = points.points
     if scheduler is not None or _is_dask_array(points) or _is_dask_array(queries):
         from exactann.search.cluster import knn_on_dask
 
         return knn_on_dask(points, queries, k, measure, workers, scheduler)
     sites = as_points(points)
-    asked = None if queries is None else as_batch(queries, sites.d)[0]
+    asked = _asked(queries, sites.d)
     if asked is not None:
         measure.check(asked, "queries")
     measure.check(sites, "points")
     return nearest(sites, asked, k, measure, workers)
+
+
+def _asked(queries: Any, d: int) -> Points | None:
+    return None if queries is None else as_batch(queries, d)[0]
 
 
 def _is_dask_array(x: Any) -> bool:
@@ -61,20 +68,20 @@ def within(
 
     Without queries, each point asks and is left out of its own answer, by index.
     """
-    sites = as_points(points)
-    asked = None if queries is None else as_batch(queries, sites.d)[0]
-    m = len(sites if asked is None else asked)
-    radii = as_radii(radius, (m,), (sites, sites if asked is None else asked))
+    tree = points if isinstance(points, KDTree) else KDTree(points)
+    asked = _asked(queries, tree.m)
+    m = tree.n if asked is None else len(asked)
+    radii = tree._radii(radius, (m,), tree._corners() if asked is None else asked)
     sizes = np.zeros(m + 1, np.intp)
 
     def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ranked = (pairs.others() if asked is None else pairs).nearest(len(sites))
+        ranked = (pairs.others() if asked is None else pairs).nearest(tree.n)
         runs = ranked.starts()
         rows = ranked.rows[runs[:-1]]
         sizes[rows + 1] = np.diff(runs)
         return rows, ranked.indices, ranked.distances()
 
-    pieces = Batch(Tree.over(Cloud.of(sites)), asked, workers).inside(radii, rank)
+    pieces = Batch(tree._tree, asked, workers).inside(radii, rank)
     starts = np.cumsum(sizes)
     indices, distances = np.empty(starts[-1], np.intp), np.empty(starts[-1])
     while pieces:

@@ -15,27 +15,31 @@ from exactann.search.tree import Tree
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
 
 
-def nearest(sites: Points, queries: Points | None, k: int, metric: Metric, workers: int) -> Answer:
+def nearest(sites: Points | Tree, queries: Points | None, k: int, metric: Metric, workers: int) -> Answer:
     """Each query's k nearest sites. Without queries, each site asks and is left out of its own answer."""
-    asked = sites if queries is None else queries
-    if metric == EUCLIDEAN and suits_tree(len(sites), len(asked), sites.d, k):
-        return Batch(Tree.over(Cloud.of(sites)), queries, workers).nearest(k, others=queries is None)
+    held = sites.sites if isinstance(sites, Tree) else sites
+    m = len(held if queries is None else queries)
+    if metric == EUCLIDEAN and suits_tree(len(held), m, held.d, k, built=held is not sites):
+        tree = sites if isinstance(sites, Tree) else Tree.over(Cloud.of(sites))
+        return Batch(tree, queries, workers).nearest(k, others=queries is None)
     from exactann.search.scan import scan
 
+    sites = held.points() if isinstance(held, Cloud) else held
+    asked = sites if queries is None else queries
     answer = unanswered(len(asked), k + (queries is None), len(sites), metric)
     scan(sites, asked, metric, answer, workers)
     return leave_out_selves(answer) if queries is None else answer
 
 
-def suits_tree(n: int, m: int, d: int, k: int) -> bool:
+def suits_tree(n: int, m: int, d: int, k: int, built: bool = False) -> bool:
     """Whether a copy of the sites fits in memory, and a tree is likely to be the faster."""
-    if 8 * n * (d + 2) > _memory() // 4:
+    if not built and 8 * n * (d + 2) > _memory() // 4:
         return False
     if d <= _FEW_AXES:
         return True
     # Nanoseconds, fitted to Gaussian points. Real ones fill fewer axes than they have, so the tree's count is halved.
     visited = min(n, 22 * k**0.7 * 1.55 ** min(d, 64))
-    tree = 0.2 * n * d * math.log2(n + 1) + 1.2 * m * visited * d
+    tree = (0 if built else 0.2 * n * d * math.log2(n + 1)) + 1.2 * m * visited * d
     return tree < n * (d + 12) * (1.5 + 0.012 * m) + 500 * m * k
 
 
