@@ -128,7 +128,7 @@ class BBDTree(TieredIndex):
         tree, rows, eps = self._tree(exact), coordinates(queries, exact, asked), min(eps, HINT_EPS)
         log = np.empty(len(tree.links), np.intp) if journal else _NO_LOG
         if exact:
-            rules = 1 / formulas.search_factor(eps) ** 2, 0, math.inf
+            rules = 1 / formulas.search_factor(eps) ** 2, 0.0, math.inf
         else:
             rules = round_up(formulas.search_haste(max(eps, _FINEST))), FLOOR, TAME**2
         found, squares, opened = suited(nearest_first, rows)(axes(self.m), tree, rows, *rules, log)
@@ -147,8 +147,14 @@ class BBDTree(TieredIndex):
     def _attempt(
         self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None, eps: mpq | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        found, _, sure = self._search(queries, asked, self._eps if eps is None else eps, exact, journal)
-        return found, sure
+        eps = self._eps if eps is None else eps
+        found, _, sure = self._search(queries, asked, eps, exact, journal)
+        return found, sure if sure.all() else sure | self._remote(queries, asked, eps)
+
+    def _remote(self, queries: Cloud, asked: np.ndarray, eps: mpq) -> np.ndarray:
+        """Which queries are so far off that every site is within 1 + eps, even if their squares overflow."""
+        far, size = abs(queries.high[:, asked]).max(axis=0), float(abs(self._compiled.boxes[0]).max())
+        return formulas.remote_margin(far, size, self.m, round_down(min(eps, HINT_EPS))) >= 0
 
     def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
         rows, rivals = coordinates(queries, False, asked), coordinates(self._sites, False, found)

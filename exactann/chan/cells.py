@@ -13,7 +13,7 @@ from exactann.chan.dyadic import axis_rank, point_rank, z_sort
 from exactann.chan.tiers import suited
 from exactann.runtime.jit import inline, kernel, signed
 
-LEAF = 8
+LEAF = 16
 MAX_POINTS = 2**30
 CHILD, START, STOP, WALLS = range(4)  # the columns of `links`. The children are CHILD and CHILD + 1; a leaf has 0
 OUTER, INNER = range(2)

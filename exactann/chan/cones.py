@@ -18,11 +18,10 @@ from exactann.arithmetic.numbers import binary_exponent, fraction, nearest, non_
 from exactann.arithmetic.ranking import Pairs
 from exactann.chan import formulas
 from exactann.chan.bbd import HINT_EPS, BBDTree, trusted
-from exactann.chan.cascade import Cylinders, improve
+from exactann.chan.cascade import Cylinders
 from exactann.chan.directions import MAX_BYTES, Budget, directions, grid_size, positive_eps, rotation
 from exactann.chan.steps import Cone, Hint
-from exactann.chan.tiers import Journal, Proposal, TieredIndex, coordinates, suited
-from exactann.runtime.jit import axes
+from exactann.chan.tiers import Journal, Proposal, TieredIndex, coordinates
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.search.index import State
@@ -41,7 +40,7 @@ class ConeIndex(TieredIndex):
         self.eps = fraction(self._eps)
         self.squared_factor = (1 + self.eps) ** 2
         (n, d), sine2 = sites.shape, formulas.widest_sine2(self._eps)
-        m, each = grid_size(sine2, d), _OVERHEAD + 8 * d * d + n * (24 + 14 * d + 8 * max(1, n.bit_length() - 2))
+        m, each = grid_size(sine2, d), _OVERHEAD + 8 * d * d + n * (26 + 11 * d + 4 * max(1, n.bit_length() - 2))
         budget = Budget.plan("cones", m, d, each, max_bytes)
         self._max_bytes, self._sine2 = budget.max_bytes, min(sine2, mpq(1))
         self.squared_sine = fraction(self._sine2)
@@ -111,13 +110,12 @@ class ConeIndex(TieredIndex):
         )
         return [squares * (share if squares.dtype == object else nearest(share)) for share in shares]
 
-    def _improve(self, cone: int, rows: np.ndarray, radii: list[np.ndarray], *best: np.ndarray) -> int:
-        cylinders = (self._twin if rows.dtype == object else self._compiled)[cone]
-        return suited(improve, rows)(axes(self.m), *cylinders, rows, *radii, *best)
+    def _cones(self, exact: bool) -> list[Cylinders]:
+        return self._twin if exact else self._compiled
 
     def _step(self, cone: int, row: np.ndarray, radii: list[np.ndarray]) -> Cone:
         found = np.array([-1])
-        cost = self._improve(cone, row, radii, found, np.array([math.inf], row.dtype))
+        cost = self._cones(row.dtype == object)[cone].improve(row, radii, found, np.array([math.inf], row.dtype))
         return Cone(self.axes[cone], self.squared_sine, None if found[0] < 0 else int(found[0]), cost)
 
     def _attempt(
@@ -132,13 +130,13 @@ class ConeIndex(TieredIndex):
         if sure.any():
             rows, better, squares = self._centred(queries, exact, asked[sure]), found[sure], squares[sure]
             radii = self._radii(squares, mpq(1) if exact else _HINT_MARGIN)
-            for cone in range(len(self.axes)):
-                self._improve(cone, rows, radii, better, squares)
+            for cone, cylinders in enumerate(self._cones(exact)):
+                cylinders.improve(rows, radii, better, squares)
                 if journal:
                     journal.steps.append(self._step(cone, rows, radii))
                     journal.cost += journal.steps[-1].cost
             found[sure] = better
-        return found, sure
+        return found, sure if sure.all() else sure | self._hints._remote(queries, asked, self._eps)
 
     def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
         return self._hints._isolate(queries, asked, found, journal)

@@ -30,12 +30,17 @@ def level(x: Any, y: Any) -> int:
     return fine + (abs(x) // step ^ abs(y) // step).bit_length()
 
 
+@inline
+def _bits(x: float) -> Any:
+    return np.float64(x).view(np.int64)
+
+
 @overload(level, jit_options={"forceinline": True, "_nrt": False})
 def _level_of_doubles(x: Any, y: Any) -> Any:
     def from_bits(x: Any, y: Any) -> int:
-        a, b = np.float64(abs(x)).view(np.int64), np.float64(abs(y)).view(np.int64)
+        a, b = _bits(abs(x)), _bits(abs(y))
         exponent = max(a, b) >> 52
-        differing = (np.float64(np.float64(a ^ b)).view(np.int64) >> 52) - 1022  # its bit length, if below 2^53
+        differing = (_bits(float(a ^ b)) >> 52) - 1022  # its bit length, if below 2^53
         found = exponent - 1022 if (a ^ b) >> 52 else max(exponent, 1) - 1075 + differing
         return SAME if x == y else OPPOSITE if (x < 0) != (y < 0) else found
 

@@ -41,6 +41,11 @@ def search_stretch(eps: Any) -> Any:
     return longest(tolerance) * (1 + tolerance) / (1 / search_factor(eps) - tolerance)
 
 
+def remote_margin(far: Any, size: Any, d: Any, eps: Any) -> Any:
+    """At least 0 where any site will do: their coordinates are at most `size`, and the query has one of `far`."""
+    return eps * far - 8 * d * (size + 1)
+
+
 # The range query
 
 

@@ -75,7 +75,7 @@ class PlaneIndex(NearIndex):
         self.squared_factor = (1 + self.eps) ** 2
         (n, d), sine2 = sites.shape, formulas.widest_sine2(self._eps)
         k = max(1, d - 1)  # a line is treated as a plane
-        m, levels = grid_size(sine2, k), max(1, n.bit_length() - 3) if k > 1 else 1
+        m, levels = grid_size(sine2, k), max(1, n.bit_length() - 4) if k > 1 else 1
         each = _OVERHEAD + _PLACE * d * d + n * (_PLACE * k + levels * (320 + 20 * n.bit_length()))
         budget = Budget.plan("planes", m, k, each, max_bytes)
         self._max_bytes, self._sine2 = budget.max_bytes, min(sine2, mpq(1))

@@ -32,7 +32,7 @@ def suited(function: F, numbers: np.ndarray) -> F:
 @functools.cache
 def _interpreted(function: Any) -> Any:
     source = function.py_func
-    scope = source.__globals__ | {"signed": int, "unsigned": int}
+    scope = source.__globals__ | {"signed": int, "unsigned": int, "lane_count": int.bit_count}
     scope |= {
         name: _interpreted(scope[name]) for name in source.__code__.co_names if hasattr(scope.get(name), "py_func")
     }
@@ -42,7 +42,7 @@ def _interpreted(function: Any) -> Any:
 def coordinates(cloud: Cloud, exact: bool, positions: np.ndarray | None = None) -> np.ndarray:
     """Frame coordinates, a row for each point: as rationals, or as the cloud's doubles."""
     if not exact:
-        return np.ascontiguousarray((cloud.high if positions is None else cloud.high.take(positions, axis=1)).T)
+        return np.stack(list(cloud.high if positions is None else cloud.high.take(positions, axis=1)), axis=1)
     points = cloud.points(np.arange(len(cloud)) if positions is None else positions)
     shifts, factor = cloud.frame.chart(points)
     return np.ascontiguousarray(Points(points.values, factor, tuple(shifts)).rationals())

@@ -11,10 +11,12 @@ import numpy as np
 from exactann.arithmetic.pruning import blur_at, reach
 from exactann.chan.cells import CHILD, LEAF, START, STOP, WALLS, Tree
 from exactann.runtime.jit import inline, kernel, signed, unsigned
+from exactann.runtime.lanes import lane_count
 
 NODE, RANK, VERDICT = range(3)  # the columns of `visits`
 DROPPED, EXPANDED, REPORTED, TESTED = range(4)  # a TESTED leaf is judged point by point
-NO_OFFSETS, NO_LEFT = np.empty(0, np.intp), np.empty(0, np.int32)
+NO_OFFSETS, NO_LEFT = np.empty((0, 2), np.intp), np.empty(0, np.int64)
+RUN = 32  # list entries to a word of `cascade.Lists.left`
 
 _CROWD = 64  # the most sites proposed for one query, and
 _CROWD_VISITS = 2048  # the most nodes visited to find them
@@ -113,6 +115,12 @@ def nearest_first(
 
 
 @inline
+def rank_in_first_child(offsets: np.ndarray, left: np.ndarray, node: int, rank: int) -> int:
+    word = signed(left[unsigned(offsets[unsigned(node), 1] + rank // RUN)])
+    return (word >> RUN) + lane_count(word & ((1 << (rank & (RUN - 1))) - 1))
+
+
+@inline
 def cover(
     k: int,
     tree: Tree,
@@ -143,7 +151,7 @@ def cover(
         elif count + 2 > len(visits):
             return 0
         else:
-            verdict, before = EXPANDED, left[unsigned(offsets[unsigned(node)] + rank)] if len(left) else 0
+            verdict, before = EXPANDED, rank_in_first_child(offsets, left, node, rank) if len(left) else 0
             visits[unsigned(count), NODE], visits[unsigned(count), RANK] = child, before
             visits[unsigned(count + 1), NODE], visits[unsigned(count + 1), RANK] = child + 1, rank - before
             count += 2

@@ -58,7 +58,7 @@ def check_invariants(tree, points, exact):
 @pytest.mark.parametrize("exact", [False, True])
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_invariants(d, exact):
-    points = spirals(random.Random(d), d, 250)
+    points = spirals(random.Random(d), d, 350)
     points += points[:10] + [[-0.5] * d] * 20 + [[0.0] * d, [-0.0] * d, [5e-324] * d, [-1.7e308] * d, [1.7e308] * d]
     cells = check_invariants(ea.BBDTree(points, 1), points, exact)
     assert sum(cell.hole is not None for cell in cells) > 10
@@ -113,8 +113,8 @@ def test_hints_and_ranges_meet_their_bounds(family, d):
 def test_a_site_just_past_the_factor_is_not_returned(eps, unit):
     """The query is in the box of a leaf whose nearest site is a hair too far. The true one is in the next leaf."""
     near = math.nextafter(1 / float(1 + Fraction(eps)), 0) * (1 - 2.0**-52)
-    points = np.array([[0, 2], [0, 4], [1, 3], *[[-near, 3]] * 9]) * unit
-    tree = ea.BBDTree(np.vstack([points, [[9, 9]] * 9]), eps)
+    points = np.array([[0, 2], [0, 4], [1, 3], *[[-near, 3]] * 17]) * unit
+    tree = ea.BBDTree(np.vstack([points, [[9, 9]] * 17]), eps)
     assert tree.query([0, 3 * unit])[1] == 3
 
 

@@ -105,13 +105,25 @@ def test_cost_is_logarithmic_at_the_centre_of_a_circle(kind, sizes):
     assert costs[1] < 2 * costs[0]
 
 
+@pytest.mark.parametrize("family", ["grid", "fractions", "lines_and_cone_boundaries", "closer_than_doubles"])
+def test_each_plane_is_within_the_factor_of_a_nearest_site_near_it(family):
+    points, queries = hard.case(family, 3, 130)
+    index, sites = ea.PlaneIndex(points, "1/2"), brute.rows(points)
+    for q, truth in zip(brute.rows(queries), brute.ranked(points, queries), strict=True):
+        v = [a - b for a, b in zip(sites[truth[0][1]], q, strict=True)]
+        planes = [s for s in index.trace(q).steps[1:] if in_cone(v[:2], [0, 0], s.axis[:2], s.squared_sine)]
+        assert planes
+        assert all(brute.squared(sites[s.candidate], q) <= index.squared_factor * truth[0][0] for s in planes)
+
+
 def test_ordinary_data_never_needs_rationals():
     rng = np.random.default_rng(0)
     points = np.vstack([1e9 + rng.integers(0, 999, (3000, 2)) * 2.0**-23, [[1e300, -1e300]]])
     queries = np.vstack([points[:1000], points[:1000] + 2.0**-23, points[:1000] - 50])
-    index = ea.ConeIndex(points, "0.1")
+    index, near = ea.ConeIndex(points, "0.1"), ea.ConeIndex(points[:-1], "0.1")
+    assert near.query([1e200, 0])[0] == 1e200
     assert (index.query(queries)[0] <= 1.1 * ea.KDTree(points).query(queries)[0]).all()
-    assert "_twin" not in vars(index) | vars(index._hints)
+    assert "_twin" not in vars(index) | vars(index._hints) | vars(near) | vars(near._hints)
 
 
 def test_bad_conic_queries():

@@ -1,0 +1,143 @@
+"""Chan's structures: speed beside SciPy and our own kd-tree on one thread, and counted cost beside the theory."""
+
+import math
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import spatial
+from threadpoolctl import threadpool_limits
+
+import exactann as ea
+from benchmarks.measure import FIGURES, race, table
+
+EPS = "1/10"
+rng = np.random.default_rng(0)
+
+
+def circle(n):
+    angles = rng.random(n) * 2 * math.pi
+    return np.c_[np.cos(angles), np.sin(angles)]
+
+
+def row(work, calls, count, target):
+    """The first call's time for each of `count` items, and its ratio to the second's."""
+    (_, ours), (peer, theirs) = race(calls, 3).items()
+    times = f"{ours / count * 1e9:,.0f}", f"{theirs / count * 1e9:,.0f} ({peer})"
+    return work, *times, f"{ours / theirs:.3g}×", target
+
+
+def bbd_tree():
+    points, queries = rng.random((10**6, 3)), rng.random((200_000, 3))
+    ours, scipy, exact = ea.BBDTree(points, EPS), spatial.KDTree(points), ea.KDTree(points)
+    for peer, call, target in [
+        ("SciPy, eps=0.1", lambda: scipy.query(queries, eps=0.1), "at most 1×"),
+        ("KDTree", lambda: exact.query(queries), ""),
+    ]:
+        calls = {"ours": lambda: ours.query(queries), peer: call}
+        yield row("BBDTree, 1M uniform 3-D points, a query", calls, len(queries), target)
+    calls = {"ours": lambda: ea.BBDTree(points, EPS), "SciPy": lambda: spatial.KDTree(points)}
+    yield row("BBDTree, building, a point", calls, len(points), "at most 3×")
+
+
+def cones_on_a_square():
+    points, queries = rng.random((100_000, 2)), rng.random((100_000, 2))
+    ours, exact = ea.ConeIndex(points, EPS), ea.KDTree(points)
+    calls = {"ours": lambda: ours.query(queries), "KDTree": lambda: exact.query(queries)}
+    yield row("ConeIndex, 100k uniform 2-D points, a query", calls, len(queries), "at most 75×")
+    calls = {"ours": lambda: ea.ConeIndex(points, EPS), "BBDTree": lambda: ea.BBDTree(points, EPS)}
+    work = f"ConeIndex, building {len(ours.axes)} cones in {ours.nbytes / 1e6:.0f} MB, a point"
+    yield row(work, calls, len(points), "at most 50×, under 1.5 GB")
+
+
+def cones_on_a_circle():
+    points, queries = circle(100_000), circle(500) * rng.random((500, 1)) * 1e-6
+    ours, scipy, bbd = ea.ConeIndex(points, EPS), spatial.KDTree(points), ea.BBDTree(points, EPS)
+    for peer, call, target in [
+        ("SciPy, exact", lambda: scipy.query(queries), "at most 0.1×"),
+        ("SciPy, eps=0.1", lambda: scipy.query(queries, eps=0.1), ""),
+        ("BBDTree", lambda: bbd.query(queries), ""),
+    ]:
+        calls = {"ours": lambda: ours.query(queries), peer: call}
+        yield row("ConeIndex, 100k points on a circle, a query at its centre", calls, len(queries), target)
+
+
+def z_orders():
+    for d in (2, 10, 50):
+        points, queries = rng.random((20_000, d)), rng.random((1000, d))
+        index = ea.ZOrderIndex(points)
+        ratios = index.query(queries)[0] / ea.knn(points, queries, workers=1)[0][:, 0]
+        times = race(
+            {
+                "ours": lambda index=index, queries=queries: index.query(queries),
+                "exact": lambda points=points, queries=queries: ea.knn(points, queries, workers=1),
+            },
+            3,
+        )
+        factors = math.sqrt(index.squared_factor), ratios.max(), ratios.mean()
+        yield d, *(f"{x:.2f}" for x in factors), *(f"{time / len(queries) * 1e6:.1f}" for time in times.values())
+
+
+def cost(build, n, d, samples):
+    index = build(rng.random((n, d)))
+    return np.mean([index.trace(q).cost for q in rng.random((samples, d))])
+
+
+def save(figure, name):
+    FIGURES.mkdir(exist_ok=True)
+    figure.savefig(FIGURES / name, dpi=80)
+
+
+def against_n():
+    figure, large = Figure(figsize=(10, 2.8), layout="constrained"), 4 ** np.arange(3, 9)
+    for plot, (name, build, d, sizes, power) in zip(
+        figure.subplots(1, 4),
+        [
+            ("BBDTree", lambda p: ea.BBDTree(p, EPS), 3, large, 1),
+            ("ConeIndex", lambda p: ea.ConeIndex(p, EPS), 2, large, 1),
+            ("PlaneIndex", lambda p: ea.PlaneIndex(p, EPS), 3, 2 ** np.arange(6, 11), 2),
+            ("ZOrderIndex", ea.ZOrderIndex, 10, large, 1),
+        ],
+        strict=True,
+    ):
+        costs, logs = [cost(build, n, d, 25) for n in sizes], np.log2(sizes) ** power
+        slope, base = np.polyfit(logs, costs, 1)
+        theory = "log n" if power == 1 else "log² n"
+        plot.semilogx(sizes, costs, "o", label="counted")
+        plot.semilogx(sizes, base + slope * logs, "--", color="grey", label=f"a + b·{theory}")
+        plot.set(title=f"{name}, d = {d}", xlabel="n", ylim=(0, 1.15 * max(costs)))
+        plot.legend(loc="lower right")
+        yield name, d, *(f"{costs[i]:.0f} at n = {sizes[i]:,}" for i in (0, -1)), theory
+    figure.axes[0].set_ylabel("nodes and sites a query")
+    save(figure, "chan-cost-n.png")
+
+
+def against_eps():
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    for plot, (kind, lost, n) in zip(
+        figure.subplots(1, 2), [(ea.ConeIndex, 1, 1000), (ea.PlaneIndex, 2, 50)], strict=True
+    ):
+        for d, finest in ((lost + 1, 10), (lost + 2, 6)):
+            inverse, theory = 2.0 ** np.arange(2, finest), (d - lost) / 2
+            costs = [cost(lambda p, x=x, kind=kind: kind(p, 1 / x), n, d, 5) for x in inverse]
+            slope = np.polyfit(np.log(inverse), np.log(costs), 1)[0]
+            plot.loglog(inverse, costs, "o", label=f"d = {d}: slope {slope:.2f}, theory {theory:g}")
+            plot.loglog(inverse, costs[-1] * (inverse / inverse[-1]) ** theory, "--", color="grey")
+            yield kind.__name__, d, f"{slope:.2f}", theory
+        plot.set(title=f"{kind.__name__}, n = {n:,}", xlabel="1/ε")
+        plot.legend(loc="lower right")
+    figure.axes[0].set_ylabel("nodes and sites a query")
+    save(figure, "chan-cost-eps.png")
+
+
+def main():
+    with threadpool_limits(1):
+        rows = (row for work in (bbd_tree, cones_on_a_square, cones_on_a_circle) for row in work())
+        table(["Work, at ε = 1/10", "Ours, ns", "Peer, ns", "Our time over theirs", "Target"], rows)
+        header = ["ZOrderIndex on 20k uniform points, d", "Proved factor", "Worst seen", "Mean"]
+        table([*header, "Ours, µs", "Exact knn, µs"], z_orders())
+        table(["Counted cost", "d", "From", "To", "Theory"], against_n())
+        table(["Slope of cost against 1/ε", "d", "Fitted", "Theory"], against_eps())
+
+
+if __name__ == "__main__":
+    main()
