@@ -131,8 +131,8 @@ def plots():
 
     curves = []
     for label, others, inverses in (
-        ("centre of a circle", circle(4000), 4 ** np.arange(1, 7)),
-        ("centre of a sphere", sphere(20_000), 2 ** np.arange(2, 8)),
+        ("centre of a circle", circle(2000), 4 ** np.arange(1, 6)),
+        ("centre of a sphere", sphere(6000), 2 ** np.arange(2, 6)),
     ):
         sizes = [len(greedy(centre_of(others, mpq(1, int(k)))).kept) for k in inverses]
         power = (others.shape[1] - 1) / 2

@@ -65,7 +65,7 @@ def _verify(
         except InvalidCertificate as error:
             raise InvalidCertificate(f"site {s}: {error}") from None
         progress(1)
-    return Claim(*(Fraction(int(x.numerator), int(x.denominator)) for x in (eps, step)), lists=lists)
+    return Claim(Fraction(str(eps)), Fraction(str(step)), lists)
 
 
 class _Space:

@@ -29,7 +29,7 @@ def fan_vertices(rows: list[list[Any]], bases: list[list[int]]) -> list[list[mpz
     for row in rows:
         common = lcm(*(x.denominator for x in row))
         whole.append([mpz(x * common) for x in row])
-    vertices, walls = [], set()
+    vertices, walls = [], set[tuple[tuple[int, ...], int]]()
     for basis in sorted({tuple(sorted(basis)) for basis in bases}):
         side, vertex = _meet([whole[i] for i in basis])
         require(side, f"the rows of the basis {list(basis)} do not meet in one point")

@@ -74,7 +74,7 @@ class Polytope:
             raise ValueError(f"this needs the vertices of a polytope, which is limited to {MAX_DIMENSION} dimensions")
         self.site = site
         self._sites: dict[int, int] = {}  # by row
-        self._tangents = dict(enumerate([site.near * x for x in z] for z in first_tangents(site.d).tolist()))
+        self._tangents: dict[int, Vector] = dict(enumerate(first_tangents(site.d).astype(object) * site.near))
         self._cap = site.d + 2
         self._rows = np.array(
             [whole_row(row) for row in (*map(tangent, self._tangents.values()), _cap_row(site))], object
@@ -125,7 +125,7 @@ def whole_row(row: Sequence[mpq | int]) -> list[int]:
 def _meet(rows: np.ndarray, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each basis's vertex, scaled so that y + w ≥ 0, and its orientation. Minors grow one row at a time, by Laplace."""
     width = rows.shape[1]
-    minors = {(column,): rows[bases[:, 0], column] for column in range(width)}
+    minors: dict[tuple[int, ...], np.ndarray] = {(column,): rows[bases[:, 0], column] for column in range(width)}
     for size in range(2, width):
         row, smaller, minors = rows[bases[:, size - 1]].T, minors, {}
         for columns in combinations(range(width), size):

@@ -66,7 +66,7 @@ class WalkIndex(NearIndex):
     def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         ends = self._graph.ends(self._sites, queries, first, last, self._step)
         point = functools.cache(self._sites.point)
-        for i in np.flatnonzero(ends < 0):
+        for i in np.flatnonzero(ends < 0).tolist():
             *_, final = self._graph.scans(point, queries.point(first + i), self._step)
             ends[i] = final.site
         return np.arange(first, last), ends

@@ -206,7 +206,7 @@ class _Sketch:
 
 
 def _rows(points: np.ndarray, weight: float) -> np.ndarray:
-    return np.array(halfspace(points.T, np.full(len(points), weight))).T
+    return np.array(halfspace(list(points.T), np.full(len(points), weight))).T
 
 
 def _lift(q: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -37,7 +37,7 @@ def reweight(site: Site, random: np.random.Generator) -> tuple[Proof, list[Guess
     """
     site, others = replace(site, convex=True), np.delete(np.arange(len(site.sites)), site.index)
     called_for: list[np.ndarray] = []  # by each violating point so far, which serves any sample that misses them
-    guesses, c = [], 1
+    guesses, c = list[Guess](), 1
     while (size := sample_size(c, site.d, c.bit_length())) < len(others):
         bound = math.floor(doubling_bound(c, math.log(len(others))))
         doubled, total, rounds, doublings = np.zeros(len(site.sites), int), len(others), 0, 0

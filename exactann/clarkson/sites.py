@@ -24,8 +24,12 @@ _BALL_SLACK = round_up(ball_slack())
 
 def first_copies(points: Points) -> np.ndarray:
     """For each point, the least index of a point at the same place."""
-    seen: dict[tuple, int] = {}
-    return np.array([seen.setdefault(tuple(row), i) for i, row in enumerate(points.values.tolist())], np.intp)
+    order = np.lexsort(points.values.T)  # stable, so the least index leads each run
+    ordered, leads = points.values[order], np.ones(len(order), bool)
+    leads[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    firsts = np.empty(len(order), np.intp)
+    firsts[order] = order[leads][np.cumsum(leads) - 1]
+    return firsts
 
 
 class Sites:
@@ -126,7 +130,7 @@ class Site:
         """(i, b) for each integer vertex i = (q, y, w), with y, w ≥ 0, that is outside H(b) for a b not exempt."""
         finite = np.flatnonzero(vertices[:, -1] != 0)
         unsure = finite[~self._clear(vertices[finite])].tolist()
-        suspects = []
+        suspects: list[tuple[int, int | None]] = []
         if unsure:
             centres = [[mpq(x, v[-1]) + s for x, s in zip(v, self.place, strict=False)] for v in vertices[unsure]]
             suspects += zip(unsure, self.sites.nearest(np.array(centres, object), exempt), strict=True)

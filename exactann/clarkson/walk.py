@@ -20,7 +20,7 @@ from exactann.arithmetic.pruning import blur_at, reach
 from exactann.arithmetic.squares import PARTS, Floats, side_by_expansion
 from exactann.clarkson.formulas import gain, ratio_above, ratio_below, squared_ratio
 from exactann.predicates.formulas import Vector, squared_distance
-from exactann.runtime.jit import axes, inline, kernel, unsigned
+from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 
 _LARGEST_STEP = 2**40  # up to here, FLOOR outweighs a square's underflow even after it is multiplied by the ratio
 
@@ -146,7 +146,7 @@ def _descend(
             if not second > limit:  # others may be as near
                 t = -1
                 for k in range(begin, end):
-                    other = np.intp(members[k])
+                    other = signed(members[k])
                     if not _square(dimension, high, other, q) > limit:
                         side = -1 if t < 0 else side_by_expansion(sites, queries, i, other, t, parts)
                         t, sure = other if side < 0 else t, sure and side != UNSURE

@@ -23,6 +23,8 @@ WORTH_SECONDS = 5.0
 """Less work than this is not worth the processes' start."""
 
 _PIECE_SECONDS = 0.25
+_PIECES_EACH = 10  # that repay one more process
+_IDLE_SECONDS = 20  # after which a worker whose parent was killed ends too
 
 _task: Any = None  # in a worker
 
@@ -60,7 +62,8 @@ def _results(
     size = int(_PIECE_SECONDS / pace) + 1
     pieces = [range(start, min(total, start + size)) for start in range(done, total, size)]
     single = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    pool = ProcessPoolExecutor(min(processes, len(pieces)), initializer=_start, initargs=(prepare,), env=single)
+    processes = min(processes, 2 + len(pieces) // _PIECES_EACH)
+    pool = ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS, initializer=_start, initargs=(prepare,), env=single)
     try:
         for future in [pool.submit(_run, piece) for piece in pieces]:
             yield from future.result()
