@@ -20,23 +20,48 @@ FLOOR = 2.0**-900
 
 
 def gamma(n: Any, u: Any = U) -> Any:
-    """The relative error of n roundings in a row, while n·u < 1."""
+    """The relative error of n roundings in a row, while n·u < 1. Lemma: gamma_step."""
     return n * u / (1 - n * u)
 
 
 def square_error(d: Any, u: Any = U) -> Any:
     """The relative error of Σ(p−q)² over d axes, evaluated directly in any order, apart from underflow."""
-    return gamma(d + 2, u)
+    return gamma(d + 2, u)  # lemmas: square_of_one_axis, sum_step, square_error_grows
 
 
 def separation(error: Any) -> Any:
     """If two values have this relative error, and one exceeds the other by this factor, their order is certain."""
-    return (1 + error) / (1 - error)
+    return (1 + error) / (1 - error)  # lemma: separation_orders
 
 
 def pruning_error(d: Any, u: Any = U) -> Any:
     """`square_error`, with 4 roundings more for inexact sites, 2 for underflow, and 8 to compute the threshold."""
-    return square_error(d + 14, u)
+    return square_error(d + 14, u)  # lemma: pruning_slack_is_ample
+
+
+def blur_rate(u: Any = U) -> Any:
+    """How far a high part can be from its coordinate, relatively, and half as much again for rounding."""
+    return 3 * u
+
+
+def tally_slack(u: Any = U) -> Any:
+    """A wide float's error is tallied in doubles, with at most 16 roundings."""
+    return 1 + gamma(16, u)
+
+
+def cross_error(u: Any = U) -> Any:
+    """The relative error of the terms of a wide product that hold a low part."""
+    return gamma(3, u)
+
+
+def clear_gap(u: Any = U) -> Any:
+    """High parts this far apart, relatively, outweigh both low parts."""
+    return 4 * u
+
+
+def root_reach(u: Any = U) -> Any:
+    """The squares of a double r and of its neighbour differ by more than this times r times their gap, as computed."""
+    return 2 * (1 - gamma(32, u))
 
 
 @functools.cache

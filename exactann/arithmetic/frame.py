@@ -117,4 +117,4 @@ def _move(high: np.ndarray, low: np.ndarray, error: np.ndarray, shift: Wide, fac
     for i in range(len(high)):
         upper, lower = two_sum(high[i], low[i])
         high[i], low[i], bound = add(shift, multiply(factor, (upper, lower, error[i])))
-        error[i] = bound if 2 * bound <= _U * abs(high[i]) < np.inf else np.inf
+        error[i] = bound if 2 * bound <= _U * abs(high[i]) < np.inf else np.inf  # lemma: high_parts_are_near

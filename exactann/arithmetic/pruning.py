@@ -7,12 +7,13 @@ import math
 
 import numpy as np
 
-from exactann.arithmetic.bounds import FLOOR, U
+from exactann.arithmetic.bounds import FLOOR, blur_rate
+from exactann.arithmetic.numbers import round_up
 from exactann.runtime.jit import inline
 
-BLUR = float(3 * U)
+BLUR = round_up(blur_rate())
 LEAST_BLUR = 2.0**-1022
-WIDEST = 2.0**1000  # a difference beyond this is near overflow, so it is not zoomed
+WIDEST = 2.0**1000  # a difference beyond this is near overflow, so it is not zoomed; lemma: zoom_keeps_overflow_far
 
 
 @inline
@@ -24,7 +25,7 @@ def blur_at(query: np.ndarray) -> float:
     size = 0.0
     for x in query:
         size += 2 * abs(x)
-    return size * BLUR + LEAST_BLUR
+    return size * BLUR + LEAST_BLUR  # lemma: blur_covers_high_parts
 
 
 @inline
@@ -32,6 +33,7 @@ def reach(square: float, blur: float, slack: float) -> float:
     """A site or box whose computed square exceeds this is truly farther than the site whose computed square is given.
 
     `blur` is zoomed like the square, or 0 for exact clouds; `slack` is `bounds.pruning_slack(d)`.
+    Lemma: reach_is_safe.
     """
     if blur == 0:
         return (square + FLOOR) * slack

@@ -4,14 +4,15 @@ import math
 
 import numpy as np
 
-from exactann.arithmetic.bounds import FLOOR
+from exactann.arithmetic.bounds import FLOOR, root_reach
 from exactann.arithmetic.errorfree import fma, neighbour, two_product
+from exactann.arithmetic.numbers import round_down
 from exactann.arithmetic.wide import Wide, entry, multiply
 from exactann.runtime.jit import inline, kernel
 
 Units = tuple[Wide, float, float, float]  # see Frame.units
 
-ROOT_REACH = 1.875  # r² and its neighbour's square are more than this times r times their gap apart
+ROOT_REACH = round_down(root_reach())
 LEAST_NORMAL = 2.0**-1022
 
 
@@ -23,7 +24,7 @@ def _root_up(square: Wide) -> float:
     excess = fma(-root, root, high) + low
     other = neighbour(root, 1 if excess > 0 else -1)
     signed = (abs(excess) > 2 * error) | (error == 0)
-    adjacent = abs(excess) + error <= ROOT_REACH * root * abs(other - root)
+    adjacent = abs(excess) + error <= ROOT_REACH * root * abs(other - root)  # lemma: root_is_rounded_up
     if (high == 0) & (error == 0):
         return 0.0
     return (other if excess > 0 else root) if signed & adjacent & (high > FLOOR) else math.nan
@@ -50,7 +51,7 @@ def roots_up(squares: np.ndarray, units: Units) -> tuple[np.ndarray, int]:
             if fma(steps, steps, -squares[0, i]) == 0 and two_product(guess, denominator) == two_product(
                 steps, numerator
             ):
-                root = guess
+                root = guess  # lemma: lattice_root_is_exact
         roots[i] = root * power if root == 0 or root * power > LEAST_NORMAL else math.nan
         doubts += math.isnan(roots[i])
     return roots, doubts

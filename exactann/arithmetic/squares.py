@@ -5,19 +5,20 @@ Each answer is certain or is UNSURE; `ranking.py` settles those in rationals.
 
 import numpy as np
 
-from exactann.arithmetic.bounds import U
+from exactann.arithmetic.bounds import clear_gap
 from exactann.arithmetic.errorfree import (
     UNSURE,
     expansion_sign,
     grow_by_product,
     two_sum,
 )
+from exactann.arithmetic.numbers import round_up
 from exactann.arithmetic.wide import Wide, add, entry, multiply, sign, subtract
 from exactann.runtime.jit import inline, kernel, unsigned
 
 Floats = tuple[np.ndarray, np.ndarray]  # a cloud's (high, rest)
 
-CLEAR_GAP = float(4 * U)  # high parts this far apart, relatively, outweigh both low parts
+CLEAR_GAP = round_up(clear_gap())
 
 _BLOCK = 256
 PARTS = 96  # room for an expansion
@@ -75,7 +76,7 @@ def side_by_expansion(sites: Floats, queries: Floats, query: int, a: int, b: int
 
 @inline
 def clearly_less(a: Wide, b: Wide) -> bool:
-    """Whether the high parts of two squares are enough to show that a < b."""
+    """Whether the high parts of two squares are enough to show that a < b. Lemma: clearly_less_is_less."""
     return b[0] - a[0] > CLEAR_GAP * (a[0] + b[0]) + 2 * (a[2] + b[2])
 
 

@@ -9,15 +9,15 @@ import math
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import FLOOR, U, gamma
+from exactann.arithmetic.bounds import FLOOR, U, cross_error, tally_slack
 from exactann.arithmetic.errorfree import UNSURE, fma, two_product, two_sum, underflows
 from exactann.arithmetic.numbers import nearest, round_up
 from exactann.runtime.jit import inline
 
 Wide = tuple[float, float, float]
 
-TALLY_SLACK = round_up(1 + gamma(16))  # a tally is itself rounded, at most 16 times
-CROSS_ERROR = round_up(gamma(3))  # of the terms of a product that hold a low part
+TALLY_SLACK = round_up(tally_slack())
+CROSS_ERROR = round_up(cross_error())
 
 
 def widen(value: mpq) -> Wide:
@@ -40,6 +40,7 @@ def entry(wides: np.ndarray, i: int) -> Wide:
 
 @inline
 def add(a: Wide, b: Wide) -> Wide:
+    """Lemma: wide_add."""
     high, carry = two_sum(a[0], b[0])
     lows, dropped = two_sum(a[1], b[1])
     low, also_dropped = two_sum(lows, carry)
@@ -54,6 +55,7 @@ def subtract(a: Wide, b: Wide) -> Wide:
 
 @inline
 def multiply(a: Wide, b: Wide) -> Wide:
+    """Lemmas: wide_multiply, wide_multiply_doubles."""
     high, carry = two_product(a[0], b[0])
     low, dropped = two_sum(carry, fma(a[0], b[1], a[1] * b[0]))
     high, low = two_sum(high, low)
@@ -67,7 +69,7 @@ def multiply(a: Wide, b: Wide) -> Wide:
 
 @inline
 def sign(a: Wide) -> int:
-    """−1, 0, +1, or UNSURE."""
+    """−1, 0, +1, or UNSURE. Lemma: wide_sign."""
     if math.isfinite(a[0]) and (abs(a[0]) > 2 * a[2] or a[2] == 0):
         return (a[0] > 0) - (a[0] < 0)
     return UNSURE

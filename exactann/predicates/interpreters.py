@@ -63,7 +63,7 @@ def _filter_block(
                 value[i], error[i] = total, _padded(_sum_error(x_error[i], y_error[i], abs(total), _U), FLOOR, _SLACK)
     value, error = values[steps[-1, 1]], errors[steps[-1, 1]]
     for i in range(rows):
-        signs[i] = 1 if value[i] > error[i] else -1 if value[i] < -error[i] else UNSURE
+        signs[i] = 1 if value[i] > error[i] else -1 if value[i] < -error[i] else UNSURE  # lemma: filter_sign_is_right
 
 
 @kernel

@@ -13,16 +13,17 @@ RULE_ROUNDINGS = 6
 
 
 def input_error(size: Any, u: Any) -> Any:
-    """Of a number rounded to the nearest double."""
+    """Of a number rounded to the nearest double. Lemma: filter_loads."""
     return u * size
 
 
 def sum_error(a_error: Any, b_error: Any, size: Any, u: Any) -> Any:
-    """Of a sum or a difference."""
+    """Of a sum or a difference. Lemma: filter_adds."""
     return a_error + b_error + u * size
 
 
 def product_error(a: Any, a_error: Any, b: Any, b_error: Any, size: Any, u: Any) -> Any:
+    """Lemma: filter_multiplies."""
     return a_error * (b + b_error) + b_error * a + u * size
 
 

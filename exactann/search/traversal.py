@@ -192,7 +192,7 @@ def propose(
                     _admit(best, k, leaf, mask)
             if k:
                 nearest = reach(best[0], blur, slack)
-                bound, box_bound = min(limit, nearest), min(limit, nearest * haste)
+                bound, box_bound = min(limit, nearest), min(limit, nearest * haste)  # lemma: haste_is_safe
             if found + LEAF > room:
                 return query, owners[:kept], members[:kept]
             mask &= at_most(load(leaf, 0, WIDTH, 0.0), bound)
