@@ -1,0 +1,108 @@
+"""The predicates' filter, one step of a program at a time, and what the polynomials that it evaluates mean."""
+
+from typing import Any
+
+import numpy as np
+import sympy
+
+from exactann.predicates import formulas, interpreters
+from exactann.predicates.program import ADD, LOAD_ROUNDED, MULTIPLY, SUBTRACT
+from proofs.language import Statement, equal, lemma, norm2, within
+from proofs.machine import Double, Machine, u, η
+
+
+def operand(m: Machine, name: str, value: int) -> tuple[Any, Double, Double]:
+    """A true value, the computed one, and a bound on the difference."""
+    computed, bound = m.double(name, value), m.load(m.p.nonnegative(**{f"{name}_error": 0}))
+    miss = m.p.variable(f"{name}_miss", 0)
+    m.p.given(within(miss, bound.value))
+    return computed.value + miss, computed, bound
+
+
+def one_step(m: Machine, operation: int, a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, Any, int]:
+    """The value, the error and the sign that the interpreter gives to one operation."""
+    values: Any = [[a[1]], [b[1]], [None]]
+    errors: Any = [[a[2]], [b[2]], [None]]
+    steps, sources, signs = np.array([[operation, 2, 0, 1]]), [np.array([[None, a[1]]])], [0]
+    m.run(interpreters._filter_block, steps, sources, 0, values, errors, signs)
+    return values[2][0].value, errors[2][0].value, signs[0]
+
+
+@lemma()
+def filter_loads(p: Statement) -> None:
+    """The filter's bound holds of a number that was rounded to a double."""
+    m = Machine(p, branches=False)
+    x, near = p.real(x="1/3"), m.double("near", 1 / 3)
+    p.given(within(near.value - x, u * near.size + η))
+    value, error, _ = one_step(m, LOAD_ROUNDED, (x, near, None), (None,) * 3)
+    p.show(within(x - value, error))
+
+
+@lemma(cases=[(ADD, 1), (SUBTRACT, -1)])
+def filter_adds(p: Statement, case: tuple[int, int]) -> None:
+    """If the filter's bound holds of two values, it holds of their sum and difference."""
+    m = Machine(p, branches=False)
+    a, b = operand(m, "a", 1), operand(m, "b", 3)
+    value, error, _ = one_step(m, case[0], a, b)
+    p.show(within(a[0] + case[1] * b[0] - value, error))
+
+
+@lemma()
+def filter_multiplies(p: Statement) -> None:
+    """If the filter's bound holds of two values, it holds of their product."""
+    m = Machine(p, branches=False)
+    (x, a, a_error), (y, b, b_error) = operands = operand(m, "a", 1), operand(m, "b", 3)
+    p.have_product(x - a.value, a_error.value, y, b.size + b_error.value)
+    p.have_product(y - b.value, b_error.value, a.value, a.size)
+    value, error, _ = one_step(m, MULTIPLY, *operands)
+    p.show(within(x * y - value, error))
+
+
+@lemma(cases=[1, 5])
+def filter_sign_is_right(p: Statement, first: int) -> None:
+    """A sign that the filter gives is that of the true value."""
+    m = Machine(p)
+    a, b = operand(m, "a", first), operand(m, "b", 3)
+    p.show(one_step(m, SUBTRACT, a, b)[2] * (a[0] - b[0]) > 0)
+
+
+@lemma()
+def bisector_is_linear(p: Statement) -> None:
+    """`bisector` is 2⟨q − (a+b)/2, b − a⟩, so it is negative on a's side of the plane midway between a and b."""
+    q, a, b = p.vectors(q=(0, 1), a=(1, 0), b=(2, 2))
+    p.show(equal(formulas.bisector([q], [a], [b]), 2 * ((q - (a + b) / 2) * (b - a))))
+
+
+@lemma()
+def cone_margin_is_the_angle(p: Statement) -> None:
+    """`cone_margin` has the sign of sin²·|v|² − |v′|², where v runs from the apex and v′ is its part across the
+    axis."""
+    x, apex, axis = p.vectors(x=(1, 3), apex=(0, 1), axis=(0, 2))
+    sin2, v = p.real(sin2="1/2"), x - apex
+    p.given(norm2(axis) > 0)
+    across = v - axis * (v * axis / norm2(axis))
+    p.show(equal(formulas.cone_margin([x], [apex], [axis], sin2), norm2(axis) * (sin2 * norm2(v) - norm2(across))))
+
+
+def matrix(p: Statement, rows: int, columns: int) -> list[list[Any]]:
+    return [[p.variable(f"x{i}{j}", int(i == j + 1)) for j in range(columns)] for i in range(rows)]
+
+
+@lemma(cases=[1, 2, 3, 4], scope="d ≤ 4")
+def determinant_is_laplace(p: Statement, d: int) -> None:
+    """Berkowitz's recurrence gives the determinant."""
+    entries = matrix(p, d, d)
+    p.show(equal(formulas.determinant(entries), sympy.Matrix(entries).det(method="laplace")))
+
+
+@lemma(cases=[1, 2, 3], scope="d ≤ 3")
+def sphere_is_the_power(p: Statement, d: int) -> None:
+    """For any centre c, `sphere` sums |vᵢ − c|² − |p − c|² times the volume with p in place of vᵢ. For the
+    circumcentre that is `volume` times radius² − |p − c|²."""
+    *simplex, x = matrix(p, d + 2, d)
+    centre = [0] * d  # both sides are unchanged by a translation
+    powers = [formulas.squared_distance(v, centre) - formulas.squared_distance(x, centre) for v in simplex]
+    parts = [formulas.volume([*simplex[:i], x, *simplex[i + 1 :]]) for i in range(d + 1)]
+    p.show(
+        [equal(formulas.sphere(simplex, x), formulas.dot(powers, parts)), equal(sum(parts), formulas.volume(simplex))]
+    )

@@ -1,0 +1,104 @@
+"""When the kd-tree may drop a site or a box. A box's computed square is that of its nearest point."""
+
+from typing import Any
+
+from exactann.arithmetic import bounds, frame, pruning
+from proofs.language import Statement, exact, lemma, within
+from proofs.lemmas.rounding import MAX_AXES, axes
+from proofs.machine import Machine, u, η
+
+UNDERFLOWS = 2**84 * MAX_AXES * η  # those of a square, even after the walk has multiplied it by its ratio
+FLOOR = exact(bounds.FLOOR)
+
+
+def is_ample(slack: Any, e: Any) -> tuple[Any, ...]:
+    """The slack separates squares of relative error e, with 26 roundings to spare."""
+    return 2 * e <= 1, slack * (1 - e) * (1 - 26 * u) >= 1 + e
+
+
+def computed_squares(p: Statement) -> tuple[Any, ...]:
+    """Two distances between high parts, and their computed squares, which err towards the wrong order."""
+    e, slack, A, B, near, far = p.nonnegative(e=0, slack=2, A=1, B=9, near=1, far=81)
+    p.given(is_ample(slack, e), near >= (1 - e) * A**2 - UNDERFLOWS, far <= (1 + e) * B**2 + UNDERFLOWS)
+    p.have(slack >= 1)
+    return e, slack, A, B, near, far
+
+
+@lemma()
+def pruning_slack_is_ample(p: Statement) -> None:
+    """`pruning_slack(d)` separates squares that are off by `square_error(d)`, with 26 roundings to spare."""
+    d = axes(p)
+    p.show(is_ample(bounds.separation(bounds.pruning_error(d, u)), bounds.square_error(d, u)))
+    p.show(exact(bounds.pruning_slack(3)) >= exact(bounds.separation(bounds.pruning_error(3))))
+
+
+@lemma()
+def high_parts_are_near(p: Statement) -> None:
+    """A coordinate that a frame keeps in floats is within 2u·|high| + 2η of its high part."""
+    m = Machine(p)
+    x, moved = m.wide("x", 1, 2.0**-60, 2.0**-100)
+    high, low, error = [0], [0], [0]
+    m.run(frame._move, high, low, error, None, None, multiply=lambda *_: None, add=lambda *_: moved)
+    p.show(within(x - moved[0].value, 2 * u * moved[0].size + 2 * η))
+
+
+@lemma()
+def blur_covers_high_parts(p: Statement) -> None:
+    """High parts misplace a distance by at most 2u of it, plus nine tenths of `blur_at(q)`."""
+    m, d = Machine(p), axes(p)
+    site, query, between, total, miss = p.nonnegative(site=2, query=1, between=1, total=1, miss=0)
+    p.given(site <= query + between, miss <= 2 * u * (site + query) + 4 * d * η)  # the triangle inequality
+    p.given(total >= (1 - exact(bounds.gamma(MAX_AXES))) * query)  # the computed Σ|qᵢ|, since |q| ≤ Σ|qᵢ|
+    p.show(miss <= 2 * u * between + m.run(pruning.blur_at, [m.load(total)]).value * 9 / 10)
+
+
+@lemma(cases=["exact", "blurred"])
+def reach_is_safe(p: Statement, clouds: str) -> None:
+    """A site whose computed square is beyond `reach` of another's is truly farther. So is a site beyond a radius."""
+    m = Machine(p)
+    e, slack, A, B, near, far = computed_squares(p)
+    blur = p.nonnegative(blur=1) if clouds == "blurred" else 0
+    a, b = p.nonnegative(a=1, b=9)
+    p.given(a <= (1 + 2 * u) * A + blur + η, b >= (1 - 2 * u) * B - blur - η)  # the zoomed blur may underflow
+    p.given(far > m.run(pruning.reach, m.load(near), m.load(blur), m.load(slack)).value)
+
+    start, padded = A + 2 * η, m.results[0].value
+    p.have((1 - e) * start**2 + FLOOR / 2 <= (1 + 3 * u) * padded, (1 - e) * (u * A - 2 * η) ** 2)
+    if clouds == "blurred":
+        root, padded = (1 + 3 * u) * m.results[1].value, m.results[3].value
+        distance = (1 + 5 * u) * m.results[2].value
+        p.have((1 - e) * start**2 + FLOOR / 2 <= root**2)
+        p.have((1 - e) * start <= root, ((1 - e) * start - root) * ((1 - e) * start + root), e * (1 - e) * start**2)
+        p.have((root + 2 * blur) ** 2 <= distance**2, (distance - root - 2 * blur) * (distance + root + 2 * blur))
+    most, least = start + 2 * blur, (1 - 5 * u) * B
+    p.have((1 - e) * most**2 + FLOOR / 4 <= (1 + 12 * u) * padded)
+    p.have(far > slack * (1 - e) * (1 - 14 * u) * most**2 + UNDERFLOWS)
+    p.have((1 + e) * (1 - 11 * u) * B**2 > (1 + e) * most**2, most**2 * (slack * (1 - e) * (1 - 26 * u) - 1 - e))
+    p.have(least**2 > most**2)
+    p.have(least > most, (most - least) * (most + least))
+    p.show(b > a)
+
+
+@lemma()
+def haste_is_safe(p: Statement) -> None:
+    """With haste ≥ 1/(1+ε)², a box beyond that share of the reach holds no site nearer by more than the factor 1+ε."""
+    m = Machine(p)
+    e, slack, A, B, near, far = computed_squares(p)
+    ε, haste = p.positive(ε=1, haste="1/4")
+    p.given(haste * (1 + ε) ** 2 >= 1, haste >= exact(2.0**-41))
+    reach = m.run(pruning.reach, m.load(near), m.load(0), m.load(slack))
+    p.given(far > (reach * m.load(haste)).value)
+    p.have(reach.value >= slack * (1 - e) * (1 - 2 * u) * A**2 + FLOOR / 2)
+    p.have((1 - u) * reach.value >= (1 + e) * A**2 + FLOOR / 4)
+    p.have((1 + e) * B**2 > haste * (1 + e) * A**2)
+    p.have(haste * A**2 < B**2)
+    p.have((1 + ε) ** 2 * B**2 > A**2, (B**2 - haste * A**2) * (1 + ε) ** 2, (haste * (1 + ε) ** 2 - 1) * A**2)
+    p.show((1 + ε) * B > A, (A - (1 + ε) * B) * (A + (1 + ε) * B))
+
+
+@lemma()
+def zoom_keeps_overflow_far(p: Statement) -> None:
+    """Where a query zooms, its answers lie within a distance that is less than any difference that overflows."""
+    d, span = axes(p), p.nonnegative(span=1)
+    p.given(span <= exact(pruning.WIDEST))
+    p.show(d * span**2 < 4**1023)

@@ -1,0 +1,144 @@
+"""The blocked scan: float32 scores from a matrix product, and then intervals in doubles.
+
+A site x and a query y have radii r ≥ |x| and ρ ≥ |y|. The key is κ = |x|² − 2⟨x, y⟩, and M = r² + 2rρ.
+"""
+
+from typing import Any
+
+from exactann.arithmetic import bounds, margins
+from exactann.search import sieve
+from proofs.language import Statement, exact, lemma, norm2, within
+from proofs.lemmas.rounding import MAX_AXES, axes
+from proofs.machine import Machine, u, u32, η
+
+FLUSH = exact(2.0**-126)  # the most that a float32 loses if subnormals are flushed to zero
+
+
+@lemma()
+def moved_vectors(p: Statement) -> None:
+    """If two vectors each move by at most the share a of their radii, their product moves by at most (2a + a²)·rρ."""
+    x, y, dx, dy = p.vectors(x=(1, 0), y=(0, 1), dx=(0, 0), dy=(0, 0))
+    r, ρ, a = p.positive(r=1, ρ=1, a="1/100")
+    p.given(norm2(x) <= r**2, norm2(y) <= ρ**2, norm2(dx) <= (a * r) ** 2, norm2(dy) <= (a * ρ) ** 2)
+    for v, length, w, other in ((x, r, dy, a * ρ), (dx, a * r, y, ρ), (dx, a * r, dy, a * ρ)):
+        p.cauchy_schwarz(v, w)
+        p.have((v * w) ** 2 <= (length * other) ** 2, (length**2 - norm2(v)) * norm2(w))
+        p.have_roots(v * w, length * other)
+        p.have_roots(-(v * w), length * other)
+    p.show(within((x + dx) * (y + dy) - x * y, (2 * a + a**2) * r * ρ))
+
+
+@lemma()
+def scores_stay_in_range(p: Statement) -> None:
+    """Between the least and the greatest radius no score overflows float32, and flushing every subnormal entry, product
+    and sum moves it by less than one rounding of sM. Here s is the query's scale, with 1/2 ≤ sρ ≤ d + 1."""
+    d = axes(p, margins.MOST_AXES)
+    r, s, sρ = p.nonnegative(r=1, s=1, sρ=1)
+    p.given(r >= exact(margins.LEAST_RADIUS), r <= exact(margins.GREATEST_RADIUS), s <= 1 / exact(margins.LEAST_RADIUS))
+    p.given(2 * sρ >= 1, sρ <= d + 1)
+    p.have([r**2 <= exact(margins.GREATEST_RADIUS) * r, d * r <= margins.MOST_AXES * r, 2 * r * sρ >= r])
+    p.show(2 * (s * r**2 + 2 * r * sρ) < 2**127)
+    p.show(FLUSH * (2 * (d + 2) + d * (r + 2 * sρ) + r**2 + s) <= u32 * 2 * r * sρ)
+
+
+@lemma()
+def score_brackets_the_key(p: Statement) -> None:
+    """Let blur and conversion move the columns by 7 roundings in all, which is `moved_vectors` at a = 3u. Then the sum
+    of d + 2 products, in any order, has score ≤ κ ≤ score + 2εM, with a rounding to spare on each side."""
+    d = axes(p, margins.MOST_AXES)
+    ε, M, γ = p.nonnegative(ε="1/1000", M=1, γ=bounds.gamma(d + 2, u32))
+    κ, product, score = p.real(κ=1, product="999/1000", score="999/1000")
+    p.given(ε >= margins.score_error(d, u32), γ <= bounds.gamma(d + 2, u32))
+    p.given(within(product - (κ - ε * M), 7 * u32 * (1 + ε) * M))
+    p.given(within(score - product, γ * (1 + 7 * u32) * (1 + ε) * M + u32 * M))
+    total = bounds.gamma(margins.score_roundings(d), u32)
+    p.have(γ * (1 + 7 * u32) + 9 * u32 <= total)
+    p.have(total * (1 + ε) <= ε)
+    p.have((γ * (1 + 7 * u32) + 9 * u32) * (1 + ε) <= ε, (total - γ * (1 + 7 * u32) - 9 * u32) * (1 + ε))
+    p.show([score + u32 * M <= κ, κ + u32 * M <= score + 2 * ε * M])
+
+
+def interval(m: Machine, form: int, error: Any, blur: Any, **models: Any) -> list[Any]:
+    rows = None, [sieve.BLURRED], [m.load(blur)]
+    return [m.load(end).value for end in m.run(sieve._interval, form, m.load(error), rows, 0, rows, 0, **models)]
+
+
+@lemma()
+def length_error_is_ample(p: Statement) -> None:
+    """`length_error(d)` exceeds the error of a square, underflow included, by 11 roundings."""
+    d = axes(p)
+    p.show(
+        [margins.length_error(d, u) >= bounds.square_error(d + 1, u) + 11 * u, 100 * margins.length_error(d, u) <= 1]
+    )
+
+
+@lemma(cases=[1, 2.0**-450, 2.0**510])
+def length_interval_holds(p: Statement, size: float) -> None:
+    """The second filter's interval holds the true distance, with a rounding to spare on each side, at each zoom."""
+    m = Machine(p)
+    e, error, L, blur, truth = p.nonnegative(e=0, error="1/200", L=size, blur=0, truth=size)
+    p.given(error >= e + 11 * u, 100 * error <= 1, within(truth - L, 2 * u * L + blur * 9 / 10))
+    zooms = []
+
+    def square(*arguments: Any) -> Any:
+        zooms.append(zoom := exact(arguments[-1]))
+        computed = p.nonnegative(**{f"square{len(zooms)}": (L * zoom) ** 2})
+        p.given(within(computed - (L * zoom) ** 2, e * (L * zoom) ** 2))
+        return m.load(computed)
+
+    low, high = interval(m, sieve.DISTANCE, error, blur, _square=square)
+    root, scaled = m.results[len(zooms) - 1].value, L * zooms[-1]
+    most, least = (1 + u) * (1 + e / 2) * scaled, (1 - u) * (1 - 3 * e / 5) * scaled
+    p.have([100 * e <= 1, (1 - u) ** 2 * (1 - e) * scaled**2 <= root**2, root**2 <= (1 + u) ** 2 * (1 + e) * scaled**2])
+    p.have_roots(root, most)
+    p.have(least**2 <= root**2, e * (1 - 100 * e) * L**2)
+    p.have_roots(least, root)
+    length, _, _, lower, _, _, upper, _ = m.results[-8:]
+    longest, shortest = (1 + 3 * u) * (1 + e / 2) * L + η, (1 - 3 * u) * (1 - 3 * e / 5) * L - η
+    p.have([shortest <= length.value, length.value <= longest])
+    p.have(lower.value + u * lower.size <= (1 - error + 9 * u / 2) * length.value + 2 * η)
+    p.have(upper.value >= (1 + error - 3 * u) * length.value - η)
+    p.have(lower.value + u * lower.size <= (1 - 3 * u) * L + 3 * η, (1 - error + 9 * u / 2) * (longest - length.value))
+    p.have(upper.value >= (1 + 9 * u / 2) * L - 3 * η, (1 + error - 3 * u) * (length.value - shortest))
+    p.show([low <= (1 - u) * truth, high >= (1 + u) * truth])
+
+
+@lemma()
+def whole_roots_differ(p: Statement) -> None:
+    """The rounded roots of different integers below 2⁵⁰ differ, so such a root can stand for both ends of an
+    interval."""
+    a, b = p.nonnegative(a=0, b=1)
+    p.given(a**2 + 1 <= b**2, b <= 2**25)
+    p.show((1 + u) * a < (1 - u) * b, ((1 + u) * a - (1 - u) * b) * ((1 + u) * a + (1 - u) * b))
+
+
+@lemma()
+def product_error_is_ample(p: Statement) -> None:
+    """`product_error(d)` covers the error of Σpq and that of the sum of sizes, with 8 roundings more. Times FAINT it
+    outweighs the underflow of a query that was scaled up by 1/FAINT."""
+    d = axes(p)
+    γ, error = bounds.gamma(d, u), margins.product_error(d, u)
+    p.show(error * (1 - bounds.gamma(d + 1, u)) >= γ + 8 * u)
+    p.show(u**2 * exact(margins.FAINT) >= 4 * η / exact(margins.FAINT))
+
+
+@lemma()
+def product_interval_holds(p: Statement) -> None:
+    """The second filter's interval holds the true −⟨p, q⟩."""
+    m = Machine(p)
+    γ, error, share, total, size = p.nonnegative(γ=0, error="1/200", share=1, total=1, size=1)
+    truth, product, tiny = p.real(truth=1), m.double("product", 1), 2**60 * MAX_AXES * η
+    p.given(error * share >= γ + 8 * u, size >= share * total - tiny, 100 * error <= 1)
+    p.given(within(product.value - truth, (γ + 5 * u) * total + tiny), product.size <= 2 * total + tiny)
+    low, high = interval(m, sieve.PRODUCT, error, 0, _product=lambda *_: (product, m.load(size)))
+    p.have(error * size >= (γ + 8 * u) * total - tiny)
+    p.given(100 * γ <= 1)
+    p.show([low <= -truth, -truth <= high])
+
+
+@lemma()
+def unit_vectors_stray_little(p: Statement) -> None:
+    """A row that is blurred by 2u and normalised in doubles lies within nine tenths of `direction_error(d)` of the true
+    unit vector. Blur turns it by at most 5u; its length is off by half the error of a square and 3 roundings."""
+    d = axes(p)
+    p.show(5 * u + bounds.gamma(d / 2 + 4, u) <= margins.direction_error(d, u) * 9 / 10)

@@ -1,0 +1,153 @@
+"""Wide floats: (high, low, error) stands for a number within `error` of high + low, where |low| ≤ u·|high|."""
+
+import math
+import types
+from typing import Any
+
+from exactann.arithmetic import dots, roots, squares, wide
+from proofs.language import Statement, equal, exact, lemma, within
+from proofs.machine import Double, Machine, u, η
+
+LOW, ERROR = 2.0**-60, 2.0**-100
+
+
+def show_wide(p: Statement, truth: Any, result: tuple[Double, ...]) -> None:
+    high, low, error = result
+    p.show(low.size <= u * high.size)
+    p.show(within(truth - high.value - low.value, error.value))
+
+
+class Subnormal(Machine):
+    """Where a sum of sizes is subnormal: each addition is exact, and rounding a product does not pass a double."""
+
+    def add(self, a: Double, b: Double) -> Double:
+        return Double(self, a.value + b.value, a.size + b.size)
+
+    def multiply(self, a: Double, b: Double) -> Double:
+        self.p.have(b.value >= 1)
+        product = self.p.nonnegative(product=a.value)
+        self.p.given(product >= a.value)
+        return self.load(product)
+
+
+@lemma(cases=["normal tally", "subnormal tally"])
+def wide_add(p: Statement, tally: str) -> None:
+    """`wide.add` gives a wide float for the sum."""
+    m = Machine(p, underflow=0) if tally == "normal tally" else Subnormal(p)
+    (x, a), (y, b) = m.wide("a", 1, LOW, ERROR), m.wide("b", 3, LOW, ERROR)
+    show_wide(p, x + y, m.run(wide.add, a, b))
+
+
+@lemma(cases=[(LOW, 0), (0, ERROR)])
+def wide_multiply(p: Statement, rest: tuple[float, float]) -> None:
+    """`wide.multiply` gives a wide float for the product, if a low part or an error is not 0. Any step may
+    underflow."""
+    m = Machine(p, branches=False)
+    (x, a), (y, b) = m.wide("a", 1, *rest), m.wide("b", 3, 0, 0)
+    x_miss, y_miss = x - a[0].value - a[1].value, y - b[0].value - b[1].value
+    p.have_product(a[1].value, a[1].size, b[1].value, b[1].size)
+    p.have_product(x_miss, a[2].value, y, (1 + u) * b[0].size + b[2].value)
+    p.have_product(y_miss, b[2].value, x - x_miss, (1 + u) * a[0].size)
+    show_wide(p, x * y, m.run(wide.multiply, a, b))
+
+
+@lemma(cases=["no underflow", "underflow", "zero"])
+def wide_multiply_doubles(p: Statement, case: str) -> None:
+    """It does so too for two plain doubles, and for a factor that is exactly 0."""
+    m = Machine(p, underflow=0 if case == "no underflow" else η, branches=False)
+    x, a = (0, (m.load(0),) * 3) if case == "zero" else m.wide("a", 2.0**-990 if case == "underflow" else 1, None, None)
+    y, b = m.wide("b", 3, LOW, ERROR) if case == "zero" else m.wide("b", 3, None, None)
+    show_wide(p, x * y, m.run(wide.multiply, a, b))
+
+
+@lemma(cases=[(1, ERROR), (-1, ERROR), (1, None), (-1, None), (0, None)])
+def wide_sign(p: Statement, case: tuple[int, Any]) -> None:
+    """A sign that `wide.sign` gives is the number's."""
+    m = Machine(p)
+    x, a = m.wide("a", case[0], 0, case[1])
+    high, size, sign = a[0].value, a[0].size, m.run(wide.sign, a)
+    p.given(equal(size**2, high**2))
+    p.have_roots(size, case[0] * high)
+    p.show(sign * x > 0 if sign else equal(x, 0))
+
+
+@lemma()
+def clearly_less_is_less(p: Statement) -> None:
+    """If `clearly_less` holds of two wide floats whose high parts are not negative, the first number is less."""
+    m = Machine(p)
+    (x, a), (y, b) = m.wide("a", 1, LOW, ERROR), m.wide("b", 3, LOW, ERROR)
+    p.given(equal(a[0].value, a[0].size), equal(b[0].value, b[0].size))
+    bool(m.run(squares.clearly_less, (abs(a[0]), *a[1:]), (abs(b[0]), *b[1:])))
+    m.have_sign(m.results[0])
+    p.show(x < y)
+
+
+@lemma(cases=[(LOW, ERROR), (-LOW, ERROR), (LOW, None), (-LOW, None)])
+def root_is_rounded_up(p: Statement, rest: tuple[float, Any]) -> None:
+    """A root that `_root_up` gives is the least double whose square is at least the number."""
+    m = Machine(p)
+    x, square = m.wide("s", 4, *rest)
+    p.given(equal(square[0].value, square[0].size))
+    ends = []
+
+    def remainder(a: Double, b: Double, c: Double) -> Double:  # that of a rounded root is a double
+        return Double(m, a.value * b.value + c.value, a.size * b.size + c.size)
+
+    def neighbour(root: Double, steps: int) -> Double:
+        gap = p.positive(gap=abs(math.nextafter(2, 2 + steps) - 2))
+        p.given(u * root.value <= gap, gap <= 2 * u * root.value)
+        ends.extend([root.value, root.value + steps * gap][::steps])
+        return m.load(root.value + steps * gap)
+
+    result = m.run(roots._root_up, (abs(square[0]), *square[1:]), fma=remainder, neighbour=neighbour)
+    below, above = ends
+    root, excess, *_, scaled, step, limit = m.results
+    area = root.value * (above - below)
+    m.have_sign(excess)
+    m.have_sign(step)
+    p.have([step.size <= (1 + 2 * u) * (above - below), area >= exact(2.0**-960)])
+    p.have(scaled.value <= (2 - 32 * u) * root.value)
+    p.have(scaled.value * step.size <= (2 - 24 * u) * area, ((2 - 32 * u) * root.value - scaled.value) * step.size)
+    p.have(limit.value <= (2 - 16 * u) * area)
+    p.have((above - below) ** 2 <= 2 * u * area)
+    p.show([equal(result.value, above), below**2 < x, x <= above**2])
+
+
+@lemma()
+def lattice_root_is_exact(p: Statement) -> None:
+    """If steps² is the square in a frame of unit a/b, and guess·b = steps·a, then guess is the distance."""
+    a, b, steps, square, guess = p.positive(a=1, b=10, steps=5, square=25, guess="1/2")
+    p.given(equal(steps**2, square), equal(guess * b, steps * a))
+    p.show(equal(guess**2, square * (a / b) ** 2))
+
+
+@lemma(cases=[(LOW, ERROR), (-LOW, ERROR), (LOW, None), (0, None)])
+def product_is_rounded_up(p: Statement, rest: tuple[float, Any]) -> None:
+    """A value that `dots._round_up` gives is the least double that is at least the number."""
+    m = Machine(p)
+    x, (high, low, error) = m.wide("x", 1, *rest)
+    before, after = p.positive(before=u, after=2 * u)  # the gaps on each side of the high part
+    p.given(-before <= 2 * low.value, 2 * low.value <= after)
+    numpy = types.SimpleNamespace(nextafter=lambda *_: Double(m, high.value + after, None))
+    result = m.run(dots._round_up, (high, low, error), np=numpy).value
+    m.have_sign(low)
+    p.show([x <= result, x > (high.value - before if result == high.value else high.value)])
+
+
+@lemma()
+def inverse_root_is_wide(p: Statement) -> None:
+    """Whatever positive r Newton's step proposes, `_inverse_root` gives a wide float for 1/√s."""
+    m = Machine(p)
+    high = m.load(p.positive(high=1))
+    low = m.double("low", 0)
+    e, excess = m.wide("e", 0, 0, 0)
+    r, truth = high.value + low.value, p.positive(truth=1)
+    p.given(low.size <= u * high.value, equal(r**2, (1 + e) * truth**2))  # r²·s = 1 + e, and truth²·s = 1
+    models: Any = {"two_sum": lambda *_: (high, low), "multiply": lambda *_: None, "subtract": lambda *_: excess}
+    error = m.run(dots._inverse_root, (1.0,), **models, math=math)[2]
+    bound = (1 + 3 * u) * m.results[-2].value
+    p.have([within(e, bound), 3 * bound <= 1])
+    p.have(truth <= 3 * r / 2, (2 * truth - 3 * r) * (2 * truth + 3 * r))
+    p.have(r - truth <= bound * truth, (r - truth - bound * truth) * (r + truth))
+    p.have(truth - r <= bound * truth, (truth - r - bound * truth) * (r + truth))
+    p.show(within(truth - r, error.value))

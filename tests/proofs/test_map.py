@@ -1,0 +1,66 @@
+"""The command, the page and the comments all speak of lemmas that exist."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from exactann.chan import formulas
+from proofs import corrections, page
+from proofs.__main__ import main
+from proofs.language import Counterexample
+from proofs.runner import catalogue, contents, topics, words
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_page_is_up_to_date():
+    assert page.PATH.read_text(encoding="utf-8") == page.render(), "run python -m proofs --page"
+
+
+def test_the_map_and_the_catalogue_name_the_same_lemmas():
+    entries = page.entries()
+    named = {name for entry in [*entries["filter"], *entries["claim"].values()] for name in entry.get("by", [])}
+    assert named == set(catalogue())
+    assert sum(len(contents(module)) for module in [*topics(), corrections]) == len(named)
+    assert all(words(item) for item in catalogue().values())
+
+
+def test_every_claim_has_its_grounds():
+    claims, known = page.entries()["claim"], catalogue()
+    counts = {"A": 13, "B": 14, "C": 9, "D": 9}
+    assert set(claims) == {f"{part}{i + 1}" for part, count in counts.items() for i in range(count)} | {"B6b", "D8b"}
+    for name, claim in claims.items():
+        refuted = [isinstance(known[by], Counterexample) for by in claim.get("by", [])]
+        assert "paper" in claim or not all(refuted), name
+        assert any(refuted) or not claim.get("false"), name
+        assert "fix" in claim or not any(refuted), name
+
+
+def test_every_lemma_that_a_comment_names_exists():
+    source = "\n".join(path.read_text(encoding="utf-8") for path in (ROOT / "exactann").rglob("*.py"))
+    named = {name for names in re.findall(r"\b[Ll]emmas?: (\w+(?:, \w+)*)", source) for name in names.split(", ")}
+    assert len(named) > 20
+    assert named - set(catalogue()) == set()
+
+
+def test_the_command_shows_a_proof(capsys):
+    assert main(["tangent_holds"]) == 0
+    out = capsys.readouterr().out
+    assert re.search(r"tangent_holds +proved for all d +1 identity +confirmed", out)
+    assert "given y >= ⟨q,q⟩" in out
+    assert "then 0 = " in out
+
+
+def test_the_command_fails_with_its_lemma(monkeypatch, capsys):
+    monkeypatch.setattr(formulas, "widest_sine2", lambda eps: eps)
+    assert main(["planes_inequality", "cones_cover"]) == 1
+    out = capsys.readouterr().out
+    assert re.search(r"planes_inequality +FAILED .* refuted", out)
+    assert "1 checked, 1 failed" in out
+
+
+def test_the_command_refuses_an_unknown_name(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["fermat"])
+    assert "no lemma is named fermat" in capsys.readouterr().err

@@ -1,0 +1,92 @@
+"""A mistake in the package must break a lemma. Each is planted in the shipping function or constant."""
+
+import importlib
+import inspect
+import types
+
+import pytest
+
+from proofs.runner import catalogue, prove
+
+# (function, its text, the mistake, the lemma that breaks)
+IN_FUNCTIONS = [
+    ("predicates.formulas.alpha", "1 - 1 / (1 + eps) ** 2", "2 * eps", "lifting_is_exact"),
+    ("predicates.formulas.lifted", "- 2 * dot", "+ 2 * dot", "lifting_is_exact"),
+    ("predicates.formulas.determinant", "(power + 1)", "power", "determinant_is_laplace"),
+    ("predicates.formulas.cone_margin", "(1 - sin2)", "sin2", "cone_margin_is_the_angle"),
+    ("predicates.rules.product_error", "(b + b_error)", "b", "filter_multiplies"),
+    ("predicates.rules.sum_error", " + u * size", "", "filter_adds"),
+    ("predicates.rules.padded", "(error + floor)", "error", "filter_loads"),
+    ("predicates.interpreters._filter_block", "value[i] > error[i]", "value[i] > 0", "filter_sign_is_right"),
+    ("arithmetic.bounds.gamma", " / (1 - n * u)", "", "gamma_step"),
+    ("arithmetic.bounds.square_error", "d + 2", "d + 1", "square_of_one_axis"),
+    ("arithmetic.bounds.pruning_error", "d + 14", "d + 4", "pruning_slack_is_ample"),
+    ("arithmetic.bounds.separation", " / (1 - error)", "", "separation_orders"),
+    ("arithmetic.pruning.reach", "(square + FLOOR) * slack", "square * slack", "reach_is_safe"),
+    ("arithmetic.pruning.reach", "2 * blur", "blur", "reach_is_safe"),
+    ("arithmetic.pruning.blur_at", "2 * abs(x)", "abs(x)", "blur_covers_high_parts"),
+    ("arithmetic.frame._move", "2 * bound <=", "bound / 2 <=", "high_parts_are_near"),
+    ("arithmetic.wide.add", " + abs(also_dropped)", "", "wide_add"),
+    ("arithmetic.wide.multiply", " + b[2] * abs(a[0])", "", "wide_multiply"),
+    ("arithmetic.wide.multiply", "underflows(a[0], b[0]) | ", "", "wide_multiply_doubles"),
+    ("arithmetic.wide.sign", "2 * a[2]", "a[2]", "wide_sign"),
+    ("arithmetic.squares.clearly_less", " + 2 * (a[2] + b[2])", "", "clearly_less_is_less"),
+    ("arithmetic.dots._round_up", "abs(low) > error", "abs(low) > 0", "product_is_rounded_up"),
+    ("arithmetic.margins.score_roundings", "d + 12", "d + 2", "score_brackets_the_key"),
+    ("search.sieve._interval", "error * size + FLOOR", "error * size", "product_interval_holds"),
+    ("chan.formulas.widest_sine2", "2 * eps", "4 * eps", "planes_inequality"),
+    ("chan.formulas.covering_margin", "(d - 1)", "(d - 2)", "cones_cover"),
+    ("chan.formulas.frame_vectors", "-squared_norm", "squared_norm", "frame_step"),
+    ("chan.formulas.zorder_factor2", "4 * shifts", "2 * shifts", "zorder_factor"),
+    ("chan.formulas.report_radius", " * 15 / 16", "", "range_query_is_right"),
+    ("chan.formulas.search_factor", " * 7 / 8", "", "search_is_within_eps"),
+    ("clarkson.formulas.default_step", "eps / 2", "eps / 3", "two_moves_gain"),
+    ("clarkson.formulas.cap_height", "weight**2", "weight", "cap_is_safe"),
+    ("clarkson.formulas.slice_ratio", "(1 + weight / step_weight) / 2", "weight * 3 / (weight * 2)", "slice_has_a_gap"),
+    (
+        "clarkson.formulas.multiplier_terms",
+        "weight - step_weight",
+        "weight + step_weight",
+        "multiplier_terms_are_those",
+    ),
+    ("clarkson.formulas.doubling_bound", "26 * c", "25 * c", "doublings_are_few"),
+    ("clarkson.formulas.ratio_above", " * (1 + gamma(1, u))", "", "walk_ratios_bracket"),
+    ("oracle.precision.square_allowance", "(1 + stretch) *", "2 *", "allowance_is_exact"),
+]
+
+IN_CONSTANTS = [
+    ("arithmetic.bounds.FLOOR", 2.0**-1000, "constants_are_ieee"),
+    ("arithmetic.wide.TALLY_SLACK", 1.0, "wide_add"),
+    ("arithmetic.squares.CLEAR_GAP", 2.0**-53, "clearly_less_is_less"),
+    ("arithmetic.roots.ROOT_REACH", 2.125, "root_is_rounded_up"),
+    ("predicates.interpreters._SLACK", 1 + 2.0**-52, "filter_multiplies"),
+    ("arithmetic.margins.GREATEST_RADIUS", 2.0**50, "scores_stay_in_range"),
+]
+
+
+def located(path):
+    module, name = f"exactann.{path}".rsplit(".", 1)
+    return importlib.import_module(module), name
+
+
+def assert_broken(lemma):
+    verdict = prove(catalogue()[lemma], second_opinion=False)
+    assert not verdict.ok
+    assert "does not meet" not in verdict.method, "the proof must fail, and not merely its point"
+
+
+@pytest.mark.parametrize(("path", "right", "wrong", "lemma"), IN_FUNCTIONS)
+def test_a_mistake_in_a_function_breaks_its_lemma(path, right, wrong, lemma, monkeypatch):
+    function = getattr(*located(path))
+    function = getattr(function, "py_func", function)
+    source = inspect.getsource(function)
+    assert source.count(right) == 1
+    constants = compile(source.replace(right, wrong), path, "exec").co_consts
+    monkeypatch.setattr(function, "__code__", next(code for code in constants if isinstance(code, types.CodeType)))
+    assert_broken(lemma)
+
+
+@pytest.mark.parametrize(("path", "wrong", "lemma"), IN_CONSTANTS)
+def test_a_mistake_in_a_constant_breaks_its_lemma(path, wrong, lemma, monkeypatch):
+    monkeypatch.setattr(*located(path), wrong)
+    assert_broken(lemma)
