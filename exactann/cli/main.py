@@ -11,11 +11,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from exactann.cli import audit, build, certify, knn, query, radius, verify
+from exactann.cli import audit, build, certify, knn, plot, query, radius, verify
 from exactann.cli.options import note
 from exactann.runtime.progress import shown
 
-COMMANDS = (knn, radius, audit, build, query, certify, verify)
+COMMANDS = (knn, radius, audit, build, query, certify, verify, plot)
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
