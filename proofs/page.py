@@ -24,7 +24,8 @@ def status(claim: dict[str, Any]) -> str:
     if any(isinstance(item, Counterexample) for item in items):
         parts.append("refuted and corrected" if claim.get("false") else "needs a hypothesis, and is corrected")
     if scopes:
-        parts.append(f"{'its algebra is ' if 'paper' in claim else ''}proved for {scopes[0]}")
+        subject = "its algebra is " if "paper" in claim else "the correction is " if parts else ""
+        parts.append(f"{subject}proved for {scopes[0]}")
     return "; ".join(parts if scopes else [*parts, "argued on paper only"])
 
 

@@ -59,6 +59,19 @@ def search_haste_is_safe(p: Statement) -> None:
 
 
 @lemma()
+def remote_query_takes_any_site(p: Statement) -> None:
+    """For ε ≤ 1, if `remote_margin` is computed to be at least 0, the sites' diameter is at most ε·D."""
+    m, d = Machine(p), axes(p)
+    ε, far, size, D, diameter = p.nonnegative(ε=1, far=100, size=1, D=100, diameter=1)
+    widest = (1 + 2 * u) * size + 2 * η  # a true coordinate of a site
+    p.given(ε <= 1, D >= (1 - 2 * u) * far - 2 * η - widest, diameter <= 2 * d * widest)
+    bool(chan.remote_margin(*map(m.load, (far, size, d, ε))) >= 0)
+    m.have_sign(m.results[-1])
+    p.have(ε * far >= 7 * d * (size + 1))
+    p.show(diameter <= ε * D, ε * (D - (1 - 2 * u) * far + 2 * η + widest), (1 - ε) * widest, (d - 1) * widest)
+
+
+@lemma()
 def range_query_is_right(p: Statement) -> None:
     """At `range_tolerance`, a site within r is computed to be within `keep_radius`, and one that is computed to be
     within `report_radius` is within 2r."""

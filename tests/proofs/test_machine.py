@@ -8,7 +8,12 @@ import numpy as np
 import pytest
 
 from exactann import KDTree
+from exactann.arithmetic.intake import as_points
+from exactann.arithmetic.numbers import rational
+from exactann.predicates.formulas import dot, squared_norm
 from exactann.search import batch
+from exactann.search.chart import Chart
+from exactann.search.metrics import EUCLIDEAN
 from proofs.language import Role, Statement
 from proofs.machine import Machine
 
@@ -49,3 +54,34 @@ def test_the_tree_gets_the_haste_that_its_lemma_assumes(eps, monkeypatch):
     KDTree([[0.0, 0.0], [1.0, 0.0]]).query([[0.0, 1.0], [2.0, 1.0]], eps=eps)
     assert hastes
     assert all(haste * (1 + Fraction(eps)) ** 2 >= 1 and haste >= 2**-41 for haste in hastes)
+
+
+SPREADS = {
+    "offset": lambda x: x + 1e9,
+    "tiny": lambda x: x * 1e-80,
+    "mixed sizes": lambda x: x * 10.0 ** np.linspace(-10, 10, len(x))[:, None],
+    "thirds": lambda x: np.frompyfunc(lambda v: Fraction(v) / 3 + 10**12, 1, 1)(x),
+}
+
+
+@pytest.mark.parametrize("d", [1, 5, 40])
+@pytest.mark.parametrize("spread", SPREADS)
+def test_the_scan_builds_the_columns_that_its_lemma_assumes(spread, d):
+    """The exact product of the lifted rows is within 7 roundings of s(κ − εM)."""
+    rng = np.random.default_rng(d)
+    sites, queries = (as_points(SPREADS[spread](rng.normal(size=(n, d)))) for n in (12, 6))
+    chart = Chart.fit(sites, EUCLIDEAN)
+    _, _, radii, _, lifted = chart.sites(sites, np.arange(len(sites)))
+    *_, weights, strips = chart.queries(queries)
+    exact, error = np.frompyfunc(rational, 1, 1), rational(chart.rules[1])
+    origin = np.array(chart.frame.origin or 0, object)
+    xs, ys = (
+        ((points.rationals() - origin) / chart.frame.unit - exact(chart.centre)) * rational(chart.zoom)
+        for points in (sites, queries)
+    )
+    kept = np.flatnonzero(np.isfinite(radii))
+    assert len(kept) > 6
+    for x, r, row in zip(xs[kept], exact(radii[kept]), exact(lifted[kept]), strict=True):
+        for y, (s, reach), column in zip(ys, exact(weights), exact(strips[0].T), strict=False):
+            key, margin = s * (squared_norm(x) - 2 * dot(x, y)), r * (r * s + reach)
+            assert abs(dot(row, column) - (key - error * margin)) * 2**24 <= 7 * margin

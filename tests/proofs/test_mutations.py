@@ -40,6 +40,7 @@ IN_FUNCTIONS = [
     ("chan.formulas.zorder_factor2", "4 * shifts", "2 * shifts", "zorder_factor"),
     ("chan.formulas.report_radius", " * 15 / 16", "", "range_query_is_right"),
     ("chan.formulas.search_factor", " * 7 / 8", "", "search_is_within_eps"),
+    ("chan.formulas.remote_margin", "8 * d", "d", "remote_query_takes_any_site"),
     ("clarkson.formulas.default_step", "eps / 2", "eps / 3", "two_moves_gain"),
     ("clarkson.formulas.cap_height", "weight**2", "weight", "cap_is_safe"),
     ("clarkson.formulas.slice_ratio", "(1 + weight / step_weight) / 2", "weight * 3 / (weight * 2)", "slice_has_a_gap"),
