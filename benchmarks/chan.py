@@ -123,7 +123,7 @@ def against_eps():
             plot.loglog(inverse, costs, "o", label=f"d = {d}: slope {slope:.2f}, theory {theory:g}")
             plot.loglog(inverse, costs[-1] * (inverse / inverse[-1]) ** theory, "--", color="grey")
             yield kind.__name__, d, f"{slope:.2f}", theory
-        plot.set(title=f"{kind.__name__}, n = {n:,}", xlabel="1/ε")
+        plot.set(title=f"{kind.__name__}, n = {n:,}", xlabel="1/ε", ylim=(30, None))
         plot.legend(loc="lower right")
     figure.axes[0].set_ylabel("nodes and sites a query")
     save(figure, "chan-cost-eps.png")

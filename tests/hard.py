@@ -46,7 +46,7 @@ def uniform(rng, d, n):
 @family
 def grid(rng, d, n):
     side = max(2, int(n ** (1 / d)))
-    points = [list(p) for p in itertools.product(range(side), repeat=d)]
+    points = [list(p) for p in itertools.product(range(side), repeat=d)][:n]
     return points, draw(rng, d, 16, lambda: rng.randint(-2, 2 * side) / 2)
 
 

@@ -76,7 +76,7 @@ def test_depth_and_cost_are_logarithmic_on_the_points_2_to_the_minus_i(n):
     assert tree.depth <= 2 * math.log2(n)
     assert tree.nodes < n
     for i in range(0, n, n // 10):
-        assert tree.range_query([0, 0], Fraction(1, 2**i)).cost <= 6 * math.log2(n)
+        assert tree.range_query([0, 0], Fraction(1, 2**i)).cost <= 4 * math.log2(n) + 2 * LEAF
         assert tree.trace([0.7 * 2.0**-i] * 2).cost <= 20 * math.log2(n)
     assert tree.query([0, 0])[1] == n - 1
 

@@ -10,6 +10,7 @@ import pytest
 import exactann as ea
 from exactann.chan.cells import CHILD, START, STOP
 from exactann.chan.steps import Cone, Hint
+from exactann.chan.walks import rank_in_first_child
 from tests import brute, hard
 
 
@@ -47,14 +48,14 @@ def test_lists_are_sorted_and_cascade():
     _, tree, lists = ea.ConeIndex(np.random.default_rng(0).integers(0, 9, (400, 3)), 3)._compiled[1]
 
     def entries(node):
-        return lists.entries[lists.offsets[node] :][: tree.links[node, STOP] - tree.links[node, START]].tolist()
+        return lists.entries[lists.offsets[node, 0] :][: tree.links[node, STOP] - tree.links[node, START]].tolist()
 
     assert lists.heights.tolist() == tree.points[entries(0), -1].tolist()
     for node, child in enumerate(tree.links[:, CHILD]):
         assert sorted(entries(node)) == list(range(*tree.links[node, [START, STOP]]))
         assert (np.diff(tree.points[entries(node), -1]) >= 0).all()
         for rank in range(len(entries(node)) + 1 if child else 0):
-            left = lists.left[lists.offsets[node] + rank]
+            left = rank_in_first_child(lists.offsets, lists.left, node, rank)
             assert {*entries(child)[:left], *entries(child + 1)[: rank - left]} == set(entries(node)[:rank])
 
 
@@ -65,12 +66,12 @@ def test_lists_are_sorted_and_cascade():
         ("ConeIndex", 3, "1/10", 500),
         ("PlaneIndex", 2, "1/100", 500),
         ("PlaneIndex", 3, "1/10", 150),
-        ("PlaneIndex", 4, "1/3", 40),
+        ("PlaneIndex", 4, "1/3", 60),
     ],
 )
 def test_the_answer_is_right_where_the_hint_is_not(kind, d, eps, n):
     rng = np.random.default_rng(d)
-    points, queries = rng.integers(0, 10**6, (n, d)), rng.integers(0, 10**6, (600, d))
+    points, queries = rng.integers(0, 10**6, (n, d)), rng.integers(0, 10**6, (3000, d))
     index, hints = getattr(ea, kind)(points, eps), ea.BBDTree(points, 1)
     least = ((points[None] - queries[:, None]) ** 2).sum(axis=2).min(axis=1)
     hinted = ((points[hints.query(queries)[1]] - queries) ** 2).sum(axis=1)
