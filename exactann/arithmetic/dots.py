@@ -53,6 +53,7 @@ def _gather(cloud: Floats, axis: int, places: np.ndarray, wides: np.ndarray) -> 
 @inline
 def _inverse_root(square: Wide) -> Wide:
     """1/√square. Newton proposes r; if r²·square = 1 + e with |e| ≤ 1/2, then r is within r·|e| of the truth."""
+    # lemma: inverse_root_is_wide
     guess = 1 / math.sqrt(square[0])
     excess = subtract(multiply(multiply((guess, 0.0, 0.0), (guess, 0.0, 0.0)), square), _ONE)
     high, low = two_sum(guess, -0.5 * guess * excess[0])
@@ -64,6 +65,7 @@ def _inverse_root(square: Wide) -> Wide:
 @inline
 def _round_up(value: Wide) -> float:
     """The least double ≥ value, or NaN. The low part is at most half the gap on its side, so its sign decides."""
+    # lemma: product_is_rounded_up
     high, low, error = value
     if not (math.isfinite(high) and (abs(low) > error or error == 0)):
         return math.nan

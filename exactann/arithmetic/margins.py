@@ -24,20 +24,21 @@ def score_roundings(d: Any) -> Any:
 
 def score_error(d: Any, u: Any = U32) -> Any:
     """The ε with |score − (κ − εM)| ≤ εM. The term εM is itself summed, so ε solves ε = γ·(1 + ε)."""
+    # lemmas: score_brackets_the_key, scores_stay_in_range
     error = gamma(score_roundings(d), u)
     return error / (1 - error)
 
 
 def length_error(d: Any, u: Any = U) -> Any:
     """The relative error of √Σ(p−q)², with 4 roundings for blurred rows, 4 to form an interval, and 4 to spare."""
-    return gamma(d + 14, u)
+    return gamma(d + 14, u)  # lemmas: length_error_is_ample, length_interval_holds
 
 
 def product_error(d: Any, u: Any = U) -> Any:
     """The error of Σpq over the computed Σ|p|(|q| + FAINT), with 4 roundings for blurred rows and 4 for an interval."""
-    return gamma(2 * d + 10, u)
+    return gamma(2 * d + 10, u)  # lemmas: product_error_is_ample, product_interval_holds
 
 
 def direction_error(d: Any, u: Any = U) -> Any:
     """How far a row, blurred and then normalised in doubles, can lie from the true unit vector."""
-    return gamma(d + 12, u)
+    return gamma(d + 12, u)  # lemma: unit_vectors_stray_little

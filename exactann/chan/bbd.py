@@ -33,6 +33,7 @@ _NO_LOG = np.empty(0, np.intp)
 
 def trusted(squares: np.ndarray, blur: np.ndarray, error: mpq, tolerance: mpq) -> np.ndarray:
     """Whether lengths with these squares, this relative error and these blurs are trusted, as `formulas` means it."""
+    # lemma: trusted_blur_is_small
     if error > tolerance:
         return np.zeros(len(squares), bool)
     # Halving the tolerance pays for the roundings of this very test.

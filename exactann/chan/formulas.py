@@ -27,7 +27,7 @@ def search_tolerance(eps: Any) -> Any:
 
 def search_haste(eps: Any, u: Any = U) -> Any:
     """A cell is skipped when its square exceeds the best square times this, a product that is rounded once."""
-    return 1 / ((1 - u) * search_factor(eps) ** 2)
+    return 1 / ((1 - u) * search_factor(eps) ** 2)  # lemma: search_haste_is_safe
 
 
 def longest(tolerance: Any) -> Any:
@@ -37,13 +37,14 @@ def longest(tolerance: Any) -> Any:
 
 def search_stretch(eps: Any) -> Any:
     """A bound on longest(τ)·(computed best)/D for a trusted search. It is at most 1 + eps."""
+    # lemma: search_is_within_eps
     tolerance = search_tolerance(eps)
     return longest(tolerance) * (1 + tolerance) / (1 / search_factor(eps) - tolerance)
 
 
 def remote_margin(far: Any, size: Any, d: Any, eps: Any) -> Any:
     """At least 0 where any site will do: their coordinates are at most `size`, and the query has one of `far`."""
-    return eps * far - 8 * d * (size + 1)
+    return eps * far - 8 * d * (size + 1)  # lemma: remote_query_takes_any_site
 
 
 # The range query
@@ -61,7 +62,7 @@ def report_radius(r: Any) -> Any:
 
 def range_tolerance(one: Any) -> Any:
     """At this tolerance, keep_radius is truly at least r, and report_radius at most RANGE_FACTOR·r."""
-    return one / 128
+    return one / 128  # lemma: range_query_is_right
 
 
 # Cones and planes
@@ -69,17 +70,17 @@ def range_tolerance(one: Any) -> Any:
 
 def widest_sine2(eps: Any) -> Any:
     """The greatest δ² for which `cylinder_stretch2` is at most (1 + eps)²."""
-    return (2 * eps + eps**2) / (HINT_FACTOR * RANGE_FACTOR) ** 2
+    return (2 * eps + eps**2) / (HINT_FACTOR * RANGE_FACTOR) ** 2  # lemma: widest_cone
 
 
 def cylinder_stretch2(sine2: Any) -> Any:
     """A bound on |s − q|²/D², for an s no farther than the nearest site along the axis or plane, and 2δr across it."""
-    return 1 + (HINT_FACTOR * RANGE_FACTOR) ** 2 * sine2
+    return 1 + (HINT_FACTOR * RANGE_FACTOR) ** 2 * sine2  # lemmas: error_chain, planes_inequality
 
 
 def covering_margin(m: Any, sine2: Any, d: Any) -> Any:
     """At least 0 where cones about the m^(d−1) cell centres on each face of a cube cover every direction."""
-    return m**2 * sine2 - (d - 1)
+    return m**2 * sine2 - (d - 1)  # lemma: cones_cover
 
 
 def cone_count(m: Any, d: Any) -> Any:
@@ -89,13 +90,14 @@ def cone_count(m: Any, d: Any) -> Any:
 
 def frame_vectors(u: Vector) -> list[list[Any]]:
     """d − 1 vectors orthogonal to u and to each other. None is zero if u[0] is not."""
+    # lemmas: frame_step, frame_is_orthogonal
     d = len(u)
     return [[*(x * u[k] for x in u[:k]), -squared_norm(u[:k]), *[0] * (d - k - 1)] for k in range(1, d)]
 
 
 def plane_square(along: Any, up: Any, weight: Any) -> Any:
     """|u|² times the squared length of v's part in span((u, 0), e_d): along = ⟨u, v'⟩, up = v_d, weight = |u|²."""
-    return along * along + weight * up * up
+    return along * along + weight * up * up  # lemma: plane_is_near
 
 
 def projection_error(d: Any, u: Any = U) -> Any:
@@ -104,7 +106,7 @@ def projection_error(d: Any, u: Any = U) -> Any:
     Each of d coordinates is rounded d times in its product, once in centring, and three times in the frame's entries.
     The rest is the error of the cloud and of the square.
     """
-    return d * gamma(d + 4, u) + 2 * pruning_error(d, u)
+    return d * gamma(d + 4, u) + 2 * pruning_error(d, u)  # lemma: projection_is_measured
 
 
 def projection_blur(error: Any, size: Any, blur: Any) -> Any:
@@ -114,7 +116,7 @@ def projection_blur(error: Any, size: Any, blur: Any) -> Any:
 
 def cone_tolerance(sine2: Any) -> Any:
     """For δ² ≤ 1."""
-    return sine2 / 1024
+    return sine2 / 1024  # lemma: cone_keeps_the_site
 
 
 def cone_stretch2(sine2: Any) -> Any:
@@ -122,6 +124,7 @@ def cone_stretch2(sine2: Any) -> Any:
 
     Lengths are in units of |p − q|, so the blur is at most HINT_FACTOR·τ.
     """
+    # lemmas: cone_answer_is_bounded, cone_is_within_eps
     tolerance = cone_tolerance(sine2)
     blur = HINT_FACTOR * tolerance
     along, across = 1 + tolerance + blur, report_radius(HINT_FACTOR + 0 * sine2) * (1 + tolerance)
@@ -142,24 +145,24 @@ def shift(j: Any, shifts: Any) -> Any:
 
 
 def zorder_factor2(shifts: Any, d: Any) -> Any:
-    return 4 * shifts**2 * d
+    return 4 * shifts**2 * d  # lemma: zorder_factor
 
 
 def zorder_blur(d: Any, size: Any, u: Any = U) -> Any:
     """β: the error of a shifted coordinate, and half that of an rms below 1. Inexact coordinates are below `size`."""
-    return 3 * u * size + 16 * u * (d + 2)
+    return 3 * u * size + 16 * u * (d + 2)  # lemma: zorder_blur_covers
 
 
 def empty_side(rms: Any, blur: Any) -> Any:
     """If no neighbour is computed to be nearer than `rms`, no site shares with the query a cell up to this side."""
-    return rms - 6 * blur
+    return rms - 6 * blur  # lemma: zorder_cell_is_empty
 
 
 def zorder_margin(rms: Any, side: Any, blur: Any, shifts: Any) -> Any:
     """At least 0 where a site at this computed rms meets the factor, given that D > side/M − 2β."""
-    return 2 * side - (rms + (4 * shifts + 4) * blur)
+    return 2 * side - (rms + (4 * shifts + 4) * blur)  # lemma: zorder_answer_is_sure
 
 
 def far_margin(rms: Any, blur: Any) -> Any:
     """At least 0 where the query is so far from the sites' cube that every site is within 2D."""
-    return rms - (3 + 64 * blur) / 4
+    return rms - (3 + 64 * blur) / 4  # lemma: zorder_answer_is_sure

@@ -15,7 +15,7 @@ from exactann.predicates.formulas import Matrix, Vector, dot, squared_distance, 
 
 def default_step(eps: Any) -> Any:
     """Two moves at this step gain at least 1 + eps."""
-    return eps / 2
+    return eps / 2  # lemma: two_moves_gain
 
 
 def squared_ratio(step: Any) -> Any:
@@ -34,12 +34,12 @@ def scan_bound(levels: Any, closer: Sequence[Any]) -> Any:
 
 def ratio_above(ratio: Any, u: Any = U) -> Any:
     """A product with this, rounded, is at least the true product with `ratio`."""
-    return ratio * (1 + gamma(1, u))
+    return ratio * (1 + gamma(1, u))  # lemma: walk_ratios_bracket
 
 
 def ratio_below(ratio: Any, u: Any = U) -> Any:
     """A product with this, rounded, is at most the true product with `ratio`."""
-    return ratio * (1 - gamma(1, u))
+    return ratio * (1 - gamma(1, u))  # lemma: walk_ratios_bracket
 
 
 # Rows
@@ -47,12 +47,12 @@ def ratio_below(ratio: Any, u: Any = U) -> Any:
 
 def halfspace(b: Vector, weight: Any) -> list[Any]:
     """H(b) at the weight α, and G(b) at α′. On Ψ, it holds where b does not beat the site by more than the factor."""
-    return [*(-2 * x for x in b), weight, squared_norm(b)]
+    return [*(-2 * x for x in b), weight, squared_norm(b)]  # lemma: lifting_is_exact
 
 
 def tangent(z: Vector) -> list[Any]:
     """The plane that touches Ψ over z. All of Ψ is on or above it."""
-    return halfspace(z, 1)
+    return halfspace(z, 1)  # lemma: tangent_holds
 
 
 def slack(row: Vector, q: Vector, y: Any) -> Any:
@@ -61,12 +61,12 @@ def slack(row: Vector, q: Vector, y: Any) -> Any:
 
 def cap_height(farthest: Any, weight: Any) -> Any:
     """From this height up, Ψ lies in H(b) for every b with |b|² ≤ `farthest`."""
-    return 4 * farthest / weight**2
+    return 4 * farthest / weight**2  # lemma: cap_is_safe
 
 
 def apollonius(b: Vector, weight: Any) -> tuple[list[Any], Any]:
     """The centre and squared radius of the open ball of queries at which H(b) fails on Ψ."""
-    return [x / weight for x in b], squared_norm(b) * (1 - weight) / weight**2
+    return [x / weight for x in b], squared_norm(b) * (1 - weight) / weight**2  # lemma: apollonius_ball
 
 
 # Multipliers
@@ -76,6 +76,7 @@ def multiplier_terms(
     b: Vector, kept: Matrix, multipliers: Vector, weight: Any, step_weight: Any
 ) -> tuple[Any, Any, Any]:
     """(μ, ν, μν − |b − Σλt|²). If these and the multipliers λ are all at least 0, then ∩G ∩ Ψ ⊆ H(b)."""
+    # lemmas: multipliers_prove, multiplier_terms_are_those
     mu = weight - step_weight * sum(multipliers)
     nu = squared_norm(b) - dot(multipliers, [squared_norm(t) for t in kept])
     rest = [x - dot(multipliers, [t[axis] for t in kept]) for axis, x in enumerate(b)]
@@ -89,6 +90,7 @@ def boundary_height(q: Vector, b: Vector, weight: Any) -> Any:
 
 def boundary_row(t: Vector, b: Vector, weight: Any, step_weight: Any) -> tuple[list[Any], Any]:
     """(a, c) such that, on the boundary of H(b), G(t) says ⟨a,q⟩ ≤ c."""
+    # lemma: boundary_test_is_a_projection
     ratio = step_weight / weight
     return [x - ratio * z for x, z in zip(t, b, strict=True)], (squared_norm(t) - ratio * squared_norm(b)) / 2
 
@@ -98,7 +100,7 @@ def boundary_row(t: Vector, b: Vector, weight: Any, step_weight: Any) -> tuple[l
 
 def vertex_square(q: Vector, y: Any, weight: Any) -> Any:
     """(q, y) is in H(b) just when |q − b|² is at least this. So the nearest site to q decides for all."""
-    return squared_norm(q) - weight * y
+    return squared_norm(q) - weight * y  # lemma: vertex_test_is_a_query
 
 
 def centre_blur(d: Any, u: Any = U) -> Any:
@@ -108,7 +110,7 @@ def centre_blur(d: Any, u: Any = U) -> Any:
 
 def ball_slack(u: Any = U) -> Any:
     """Covers the 5 roundings of (√(square + FLOOR) + blur)·slack, and 2 for a distance that was rounded up."""
-    return separation(gamma(5, u))
+    return separation(gamma(5, u))  # lemma: vertex_ball_is_clear
 
 
 # Slices
@@ -116,17 +118,17 @@ def ball_slack(u: Any = U) -> Any:
 
 def matters_between(square: Any, eps: Any) -> tuple[Any, Any]:
     """The open interval of heights at which Ψ can leave H(b), for |b|² = `square`."""
-    return ((1 + eps) / (2 + eps)) ** 2 * square, ((1 + eps) / eps) ** 2 * square
+    return ((1 + eps) / (2 + eps)) ** 2 * square, ((1 + eps) / eps) ** 2 * square  # lemma: site_matters_between
 
 
 def first_height(nearest: Any) -> Any:
     """Up to this height, Ψ lies in H(b) for every b with |b|² ≥ `nearest`."""
-    return nearest / 4
+    return nearest / 4  # lemma: slices_span_what_matters
 
 
 def slice_ratio(weight: Any, step_weight: Any) -> Any:
     """The top of a slice over its bottom. It leaves a gap at every eps, and tends to 3/2."""
-    return (1 + weight / step_weight) / 2
+    return (1 + weight / step_weight) / 2  # lemma: slice_has_a_gap
 
 
 def slice_gap(bottom: Any, top: Any, weight: Any, step_weight: Any) -> Any:
@@ -136,12 +138,12 @@ def slice_gap(bottom: Any, top: Any, weight: Any, step_weight: Any) -> Any:
 
 def slice_span(nearest: Any, farthest: Any, weight: Any) -> Any:
     """The slices number at most 1 + the logarithm of this, to the base `slice_ratio`."""
-    return cap_height(farthest, weight) / first_height(nearest)
+    return cap_height(farthest, weight) / first_height(nearest)  # lemma: slice_count
 
 
 def cells_squared(d: Any, radius: Any, gap: Any) -> Any:
     """The least m² for which m cells along each edge of the cube [−2·radius, 2·radius]^d are fine enough."""
-    return 8 * (d - 1) * radius**2 / gap
+    return 8 * (d - 1) * radius**2 / gap  # lemmas: slice_cells_are_fine, dudley_step
 
 
 def slice_size_bound(d: Any, m: Any) -> Any:
@@ -159,9 +161,9 @@ def sample_size(c: Any, d: Any, log_2c: Any) -> Any:
 
 def guard(violators: Any, total: Any, c: Any) -> Any:
     """At least 0 where the violators weigh little enough to be doubled."""
-    return total - 2 * c * violators
+    return total - 2 * c * violators  # lemma: guarded_doubling_is_slow
 
 
 def doubling_bound(c: Any, log_n: Any) -> Any:
     """More guarded doublings than this prove that no list of c sites exists. The logarithm is natural."""
-    return 26 * c * log_n / 5
+    return 26 * c * log_n / 5  # lemma: doublings_are_few

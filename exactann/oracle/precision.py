@@ -36,25 +36,26 @@ def underflow_error(d: Any, u: Any, eta: Any) -> Any:
 
 def square_allowance(d: Any, eps: Any, u: Any, eta: Any) -> tuple[Any, Any]:
     """(factor, slack): if the computed squares have r ≤ (1+eps)²·t, then the true ones have r ≤ factor·t + slack."""
+    # lemma: allowance_is_exact
     error, stretch = square_error(d, u), (1 + eps) ** 2
     return stretch * separation(error), (1 + stretch) * underflow_error(d, u, eta) / (1 - error)
 
 
 def distance_error(d: Any, u: Any) -> Any:
     """How far, relatively, the computed root of a computed square can be from the true distance rounded up."""
-    return gamma((d + 2) / 2 + 3, u)
+    return gamma((d + 2) / 2 + 3, u)  # lemma: distance_error_covers
 
 
 def cosine_error(d: Any, u: Any) -> Any:
     """The absolute error of 1 − cos, with the vectors normalised before or after their product, without underflow."""
-    return gamma(2 * d + 8, u)
+    return gamma(2 * d + 8, u)  # lemma: cosine_error_covers
 
 
 def cosine_allowance(d: Any, eps: Any, u: Any) -> tuple[Any, Any]:
     """As `square_allowance`, for computed values of 1 − cos with r ≤ (1+eps)·t."""
-    return 1 + eps, (2 + eps) * cosine_error(d, u)
+    return 1 + eps, (2 + eps) * cosine_error(d, u)  # lemma: cosine_allowance_is_exact
 
 
 def product_error(d: Any, u: Any) -> Any:
     """The error of ⟨p, q⟩ as a share of Σ|p·q|, apart from underflow."""
-    return gamma(d, u)
+    return gamma(d, u)  # lemma: product_share_covers

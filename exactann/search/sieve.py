@@ -115,6 +115,7 @@ def lift(
 
     A site that is too far out for float32 gets a row of zeros and an infinite radius. Zeros fill the last tile.
     """
+    # lemma: score_brackets_the_key
     d = rows.shape[1]
     lifted, radii = np.zeros((len(rows) + TILE, d + 2), np.float32), np.empty(len(rows))
     for i in range(len(rows)):
@@ -132,6 +133,7 @@ def lift(
 @inline
 def _interval(form: int, error: float, sites: tuple, site: int, queries: tuple, query: int) -> tuple[float, float]:
     """Bounds on what `form` measures. Where equal values are sure to be computed equal, both are that one double."""
+    # lemmas: length_interval_holds, product_interval_holds, whole_roots_differ
     p, q, grade = sites[0], queries[0], min(sites[1][unsigned(site)], queries[1][unsigned(query)])
     if form == PRODUCT:
         product, size = _product(p, site, q, query)
