@@ -34,6 +34,8 @@ _HINT_MARGIN = formulas.longest(formulas.search_tolerance(HINT_EPS)) ** 2  # mak
 class ConeIndex(TieredIndex):
     """Chan's cones. A build that would take more than `max_bytes` is refused."""
 
+    _least_piece = 4096  # each cone answers a whole piece while its tree is in cache
+
     @standard_mode
     def __init__(self, points: Any, eps: Any, *, max_bytes: int = MAX_BYTES) -> None:
         self._eps, sites = positive_eps(eps, "ConeIndex"), as_points(points)

@@ -113,6 +113,8 @@ class Trace:
 class NearIndex(Index):
     """An index that finds one neighbour, within its `squared_factor`."""
 
+    _least_piece = 4  # queries that are proposed for at once
+
     @standard_mode
     def query(self, x: Any, *, workers: int = 1) -> tuple[Any, Any]:
         """(distances, indices) of a near neighbour of each point of x, shaped as `KDTree.query(x)`."""
@@ -123,7 +125,7 @@ class NearIndex(Index):
             if first < last:
                 Pairs(self._sites, queries, *self._propose(queries, first, last)).write_nearest(answer)
 
-        share(piece, len(queries) if self.n else 0, workers, "searching", least=4)
+        share(piece, len(queries) if self.n else 0, workers, "searching", self._least_piece)
         return shaped(*answer, shape)
 
     @standard_mode
