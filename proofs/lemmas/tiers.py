@@ -64,7 +64,7 @@ def remote_query_takes_any_site(p: Statement) -> None:
     m, d = Machine(p), axes(p)
     ε, far, size, D, diameter = p.nonnegative(ε=1, far=100, size=1, D=100, diameter=1)
     widest = (1 + 2 * u) * size + 2 * η  # a true coordinate of a site
-    p.given(ε <= 1, D >= (1 - 2 * u) * far - 2 * η - widest, diameter <= 2 * d * widest)
+    p.given(ε <= 1, (1 - 2 * u) * far - 2 * η - widest <= D, diameter <= 2 * d * widest)
     bool(chan.remote_margin(*map(m.load, (far, size, d, ε))) >= 0)
     m.have_sign(m.results[-1])
     p.have(ε * far >= 7 * d * (size + 1))
