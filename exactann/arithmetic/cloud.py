@@ -33,10 +33,13 @@ class Cloud:
         if n > MAX_POINTS:
             raise ValueError(f"{n:,} points are past the limit of {MAX_POINTS:,}")
         frame, labels = frame or Frame.fit(points), np.arange(n, dtype=np.uint32)
-        if points.offset == frame.origin and points.scale == frame.unit and points.holds_doubles:
-            return cls(frame, points.values.T.astype(np.float64, order="C"), _NO_REST, labels, None)
-        high, rest = frame.coordinates(points)
-        return cls(frame, high, rest if rest.any() else _NO_REST, labels, points.copy())
+        source = None
+        if not frame.holds(points):
+            source, points = points.copy(), frame.restated(points)
+            if not frame.holds(points):
+                high, rest = frame.coordinates(points)
+                return cls(frame, high, rest if rest.any() else _NO_REST, labels, source)
+        return cls(frame, points.values.T.astype(np.float64, order="C"), _NO_REST, labels, source)
 
     def __len__(self) -> int:
         return len(self.labels)

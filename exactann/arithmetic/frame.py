@@ -52,6 +52,29 @@ class Frame:
         shifts = [(a - b) / self.unit for a, b in zip(points.offset or zeros, self.origin or zeros, strict=True)]
         return shifts, points.scale / self.unit
 
+    def holds(self, points: Points) -> bool:
+        """Whether `points.values` are the frame coordinates, and are doubles."""
+        return points.offset == self.origin and points.scale == self.unit and points.holds_doubles
+
+    def restated(self, points: Points) -> Points:
+        """The same points with this origin and unit, if one array operation gets there without loss."""
+        values = points.values
+        if (points.offset, points.scale) == (self.origin, self.unit) or values.itemsize != 8 or not len(values):
+            return points
+        shifts, factor = self.chart(points)
+        if values.dtype.kind in "iu" and factor == 1:
+            ends = zip(shifts, values.min(axis=0).tolist(), values.max(axis=0).tolist(), strict=True)
+            if all(x.denominator == 1 and -(2**63) <= low + x <= high + x < 2**63 for x, low, high in ends):
+                moved = values.astype(np.uint64) + np.array([int(x) % 2**64 for x in shifts], np.uint64)
+                return Points(moved.view(np.int64), self.unit, self.origin)
+        elif values.dtype.kind == "f" and not any(shifts) and (factor.numerator * factor.denominator).bit_count() == 1:
+            exponent = binary_exponent(factor)
+            with np.errstate(over="ignore", under="ignore"):
+                scaled = np.ldexp(values, exponent)
+                if np.array_equal(np.ldexp(scaled, -exponent), values):
+                    return Points(scaled, self.unit, self.origin)
+        return points
+
     def coordinates(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
         """Wide floats by axis: the (d, n) high parts, and the (2, d, n) low parts and errors.
 

@@ -280,7 +280,7 @@ class Cosines(ProductPairs):
     def _terms(self) -> tuple[np.ndarray, np.ndarray]:
         wides = np.stack([self.products, *self._squares()])
         wides[1:, :, ~self.products.any(axis=0)] = 0  # at right angles, the lengths do not matter
-        return wides[:, :2].reshape(6, -1), ~wides[:, 2].any(axis=0)
+        return wides[:, :2].reshape(6, -1), np.count_nonzero(wides[:, 2], axis=0) == 0
 
     @staticmethod
     def _weights(numbers: np.ndarray, units: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import pruning_slack
+from exactann.arithmetic.bounds import haste, pruning_slack
 from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.numbers import round_up
@@ -117,9 +117,9 @@ class Batch:
     ) -> list[T]:
         tree, sites, queries = self.tree, self.tree.sites, self.queries
         blurred = not (sites.is_exact and queries.is_exact and (radii is None or radii.is_exact))
-        haste = round_up(1 / mpq(1 + min(eps, 2**20)) ** 2) if eps and not blurred else 1.0
+        share_of_reach = round_up(haste(mpq(min(eps, 2**20)))) if eps and not blurred else 1.0
         dims, arrays = axes(sites.d), tree.arrays
-        rules = k, per_pile, pruning_slack(sites.d), haste, blurred, tree.wild, tree.depth
+        rules = k, per_pile, pruning_slack(sites.d), share_of_reach, blurred, tree.wild, tree.depth
         reaches = _EVERYWHERE if radii is None else radii.high[0]
 
         def piece(first: int, last: int) -> list[T]:

@@ -17,7 +17,6 @@ from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.numbers import binary_exponent, rational, round_up
 from exactann.arithmetic.points import Points
 from exactann.arithmetic.pruning import BLUR, LEAST_BLUR
-from exactann.arithmetic.restating import restated
 from exactann.search.metrics import Metric
 from exactann.search.sieve import BLURRED, CHORD, DISTANCE, EXACT, PRODUCT, lift, mark_whole, rescale
 from exactann.search.tiles import panels
@@ -121,8 +120,8 @@ def _ray_frame(sample: Points) -> Frame:
 
 def _doubles(points: Points, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
     """(rows, grades). A blurred row is as close to the truth as `Frame.coordinates` promises."""
-    points = restated(points, frame)
-    if (points.offset, points.scale) == (frame.origin, frame.unit) and points.holds_doubles:
+    points = frame.restated(points)
+    if frame.holds(points):
         return points.values.astype(np.float64, order="C"), np.full(len(points), EXACT, np.uint8)
     high, rest = frame.coordinates(points)
     return high.T.copy(), np.where(rest.any(axis=(0, 1)), BLURRED, EXACT).astype(np.uint8)

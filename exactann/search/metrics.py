@@ -17,7 +17,6 @@ from exactann.arithmetic.numbers import root_up
 from exactann.arithmetic.points import Points
 from exactann.arithmetic.products import Cosines, InnerProducts, ProductPairs, Vectors
 from exactann.arithmetic.ranking import Pairs
-from exactann.arithmetic.restating import restated
 
 AnyPairs: TypeAlias = Pairs | ProductPairs
 """Both have `rows`, `indices`, `take`, `starts`, `compare`, `nearest` and `distances`."""
@@ -91,9 +90,7 @@ def _cloud(points: Points, rows: np.ndarray, frame: Frame | None = None) -> Clou
     """Some rows, labelled with their places among all the points."""
     if len(points) > MAX_POINTS:
         raise ValueError(f"{len(points):,} points are past the limit of {MAX_POINTS:,}")
-    some = points.take(rows)
-    frame = frame or Frame.fit(some)
-    cloud = Cloud.of(restated(some, frame), frame)
+    cloud = Cloud.of(points.take(rows), frame)
     return replace(cloud, labels=rows.astype(np.uint32), source=None if cloud.source is None else points)
 
 

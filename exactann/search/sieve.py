@@ -159,7 +159,7 @@ def _interval(form: int, error: float, sites: tuple, site: int, queries: tuple, 
 
 
 @inline
-def _offer(heaps: np.ndarray, query: int, bound: float) -> bool:
+def _offer(heaps: np.ndarray, query: int, bound: Any) -> bool:
     """Let a bound replace the greatest in a query's heap, if it is less; tell whether it was."""
     heap, slot, child = heaps[unsigned(query)], 0, 1
     if not bound < heap[0]:

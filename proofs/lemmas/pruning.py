@@ -85,7 +85,7 @@ def haste_is_safe(p: Statement) -> None:
     m = Machine(p)
     e, slack, A, B, near, far = computed_squares(p)
     ε, haste = p.positive(ε=1, haste="1/4")
-    p.given(haste * (1 + ε) ** 2 >= 1, haste >= exact(2.0**-41))
+    p.given(haste >= bounds.haste(ε), haste >= exact(2.0**-41))
     reach = m.run(pruning.reach, m.load(near), m.load(0), m.load(slack))
     p.given(far > (reach * m.load(haste)).value)
     p.have(reach.value >= slack * (1 - e) * (1 - 2 * u) * A**2 + FLOOR / 2)

@@ -24,6 +24,7 @@ IN_FUNCTIONS = [
     ("arithmetic.bounds.separation", " / (1 - error)", "", "separation_orders"),
     ("arithmetic.pruning.reach", "(square + FLOOR) * slack", "square * slack", "reach_is_safe"),
     ("arithmetic.pruning.reach", "2 * blur", "blur", "reach_is_safe"),
+    ("arithmetic.bounds.haste", "** 2", "** 3", "haste_is_safe"),
     ("arithmetic.pruning.blur_at", "2 * abs(x)", "abs(x)", "blur_covers_high_parts"),
     ("arithmetic.frame._move", "2 * bound <=", "bound / 2 <=", "high_parts_are_near"),
     ("arithmetic.wide.add", " + abs(also_dropped)", "", "wide_add"),

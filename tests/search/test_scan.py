@@ -20,7 +20,7 @@ from tests.search.truth import FAMILIES, METRICS, assert_answer, sample
 
 @pytest.fixture
 def scanning(monkeypatch):
-    monkeypatch.setattr(local, "suits_tree", lambda *_: False)
+    monkeypatch.setattr(local, "suits_tree", lambda *_, **__: False)
 
 
 @pytest.fixture
