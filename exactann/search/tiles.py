@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 TILE, STRIP = 6, 64
 
+_LINE = 16  # floats in a cache line
 _INDEX = ir.IntType(32)
 
 
@@ -20,7 +21,11 @@ def panels(rows: np.ndarray) -> np.ndarray:
     """Rows as `multiply_tile` reads queries: (strips, columns, STRIP), with zeros past the last."""
     padded = np.zeros((-(-len(rows) // STRIP) * STRIP, rows.shape[1]), np.float32)
     padded[: len(rows)] = rows
-    return padded.reshape(-1, STRIP, rows.shape[1]).transpose(0, 2, 1).copy()
+    room = np.empty(padded.size + _LINE, np.float32)
+    start = -room.ctypes.data // 4 % _LINE  # a load that straddles two cache lines costs two
+    strips = room[start : start + padded.size].reshape(-1, rows.shape[1], STRIP)
+    strips[:] = padded.reshape(-1, STRIP, rows.shape[1]).transpose(0, 2, 1)
+    return strips
 
 
 def _floats(builder: Any, array: Any, offset: Any, kind: Any) -> Any:
