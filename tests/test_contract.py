@@ -62,7 +62,7 @@ def test_every_answer_is_within_the_stated_factor(kind, d, family):
     assert index.squared_factor == KINDS[kind][1](d)
     answer = index.query(queries)
     hard.assert_within(index.squared_factor, points, queries, answer)
-    if kind in ("kdtree", "bbd, exact"):  # these also promise that ties go to the least index
+    if kind in ("kdtree", "bbd, exact", "delaunay"):  # these also promise that ties go to the least index
         assert answer[1].tolist() == [truth[0][1] for truth in brute.ranked(points, queries)]
 
 

@@ -9,8 +9,10 @@ from typing import Any, Self
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.points import Points
+from exactann.arithmetic.ranking import Pairs
 from exactann.clarkson import proposals
 from exactann.clarkson.certificate import written
 from exactann.clarkson.estimate import MAX_SECONDS, afford, delaunay_seconds
@@ -23,7 +25,7 @@ from exactann.search.index import State
 
 
 class DelaunayWalk(WalkIndex):
-    """Exact nearest neighbours by the greedy walk over Delaunay edges, from point 0. Of tied points it finds any one.
+    """Exact nearest neighbours by the greedy walk over Delaunay edges, from point 0. Ties go to the least index.
 
     The lists can hold Ω(n²) entries in 3-D, and a walk can visit every site. `ClarksonIndex` cures both.
     """
@@ -37,6 +39,22 @@ class DelaunayWalk(WalkIndex):
         afford(delaunay_seconds(len(distinct), points.d), workers, max_seconds)
         heights = np.bincount(distinct, minlength=len(points))
         self._build(heights, functools.partial(_Builder, points, distinct), workers)
+
+    def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+        """Every nearest site. They are the corners of one Delaunay cell, whose edges lead from one to all."""
+        graph, (owners, ends) = self._graph, super()._propose(queries, first, last)
+        found = fresh = owners * self.n + ends
+        while len(fresh):
+            owners, corners = np.divmod(fresh, self.n)
+            starts, stops = graph.starts[graph.nodes[corners]], graph.starts[graph.nodes[corners] + 1]
+            corner = np.repeat(np.arange(len(corners)), stops - starts)
+            edges = np.arange(len(corner))
+            beside = graph.members[edges + (stops - np.cumsum(stops - starts))[corner]]
+            pairs = Pairs(self._sites, queries, np.append(owners, owners[corner]), np.append(corners, beside))
+            tied = pairs.compare(len(corners) + edges, corner) == 0
+            fresh = np.setdiff1d(owners[corner[tied]] * self.n + beside[tied], found)
+            found = np.union1d(found, fresh)
+        return np.divmod(found, self.n)
 
     @classmethod
     def _restore(cls, points: Points, state: State) -> Self:
