@@ -46,4 +46,6 @@ def assert_within(index, points, queries):
     sites = rows(points)
     for given, q, found in zip(queries, rows(queries), index.query(queries)[1], strict=True):
         assert squared(q, sites[found]) <= index.squared_factor * min(squared(q, p) for p in sites)
-        assert index.trace(given).steps[-1].site == found
+        end = index.trace(given).steps[-1].site
+        assert found == (min(range(len(sites)), key=lambda i: squared(q, sites[i])) if index.eps == 0 else end)
+        assert squared(q, sites[found]) == squared(q, sites[end])
