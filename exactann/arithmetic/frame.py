@@ -34,8 +34,9 @@ class Frame:
     @classmethod
     def fit(cls, points: Points) -> "Frame":
         centre = _centre(points)
-        offset = points.offset or (mpq(0),) * points.d
-        origin = tuple(shift + points.scale * x for shift, x in zip(offset, centre, strict=True))
+        origin = points.offset
+        if any(centre):
+            origin = tuple(shift + points.scale * x for shift, x in zip(origin or [0] * points.d, centre, strict=True))
         return cls(origin if any(origin) else (), points.scale * _power_of_two(points, centre))
 
     @functools.cached_property

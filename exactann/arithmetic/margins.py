@@ -10,23 +10,30 @@ from exactann.arithmetic.bounds import U32, U, gamma
 LEAST_RADIUS, GREATEST_RADIUS = 2.0**-40, 2.0**40
 """Between these, no score overflows float32, and flushing every subnormal moves it by less than one rounding."""
 
+STEPS = 2**15 - 1
+"""A vector is rounded to a grid on which its radius is this many steps, so that each entry fits 16 bits."""
+
 MOST_AXES = 2**21
-"""Past this, a float32 sum has too large an error to filter anything."""
+"""Past this, that grid is too coarse to filter anything."""
 
 FAINT = 2.0**-450
 """Times `product_error`, it outweighs the absolute error in any coordinate of a rescaled query."""
 
 
-def score_roundings(d: Any) -> Any:
-    """The d + 2 of the matrix product, 4 for the two vectors, 2 for the other columns, and 4 for all that is tiny."""
-    return d + 12
+def grid_error(root: Any, u: Any = U32) -> Any:
+    """How far, as a share of its radius, a vector moves: half a step on each of root² axes, blur and roundings."""
+    return root / (2 * STEPS) + 2 * u  # lemma: the_grid_is_near
 
 
-def score_error(d: Any, u: Any = U32) -> Any:
-    """The ε with |score − (κ − εM)| ≤ εM. The term εM is itself summed, so ε solves ε = γ·(1 + ε)."""
-    # lemmas: score_brackets_the_key, scores_stay_in_range
-    error = gamma(score_roundings(d), u)
-    return error / (1 - error)
+def cross_margin(root: Any, u: Any = U32) -> Any:
+    """The β with which βr covers the error of a score's product term: the grid's, and 10 roundings."""
+    a = grid_error(root, u)
+    return 2 * a + a * a + 10 * u  # lemmas: moved_vectors, score_brackets_the_key
+
+
+def square_margin(u: Any = U32) -> Any:
+    """The λ with which λsr² covers the error of a score's square term."""
+    return 10 * u  # lemma: score_brackets_the_key
 
 
 def length_error(d: Any, u: Any = U) -> Any:

@@ -61,17 +61,21 @@ at_most = _lanewise(_mask, types.int64)  # the mask of a ≤ b
 
 @intrinsic
 def load(_context: Any, array: Any, start: Any, size: Any, filler: Any) -> Any:
-    """`size` doubles of a contiguous array, from the flat index `start`; the other lanes hold `filler`."""
+    """`size` floats of a contiguous array, as doubles, from the flat index `start`; the other lanes hold `filler`."""
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
         wanted = builder.icmp_signed("<", _PLACES(list(range(WIDTH))), _spread(builder, args[2]))
-        operands = builder.bitcast(address, _VECTOR.as_pointer()), ir.IntType(32)(8), wanted, _spread(builder, args[3])
-        kind = ir.FunctionType(_VECTOR, [operand.type for operand in operands])
-        masked = cgutils.get_or_insert_function(builder.module, kind, f"llvm.masked.load.v{WIDTH}f64.p0")
-        return builder.call(masked, operands)
+        stored = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
+        rest = _spread(builder, context.cast(builder, args[3], types.float64, array.dtype))
+        operands = builder.bitcast(address, stored.as_pointer()), ir.IntType(32)(1), wanted, rest
+        kind = ir.FunctionType(stored, [operand.type for operand in operands])
+        name = f"llvm.masked.load.v{WIDTH}f{array.dtype.bitwidth}.p0"
+        return builder.fpext(
+            builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands), _VECTOR
+        )
 
-    fits = array.layout == "C" and array.dtype == types.float64
+    fits = array.layout == "C" and array.dtype in (types.float32, types.float64)
     return (_LANES(array, types.intp, types.int32, types.float64), emit) if fits else None
 
 

@@ -1,7 +1,7 @@
 """Points of any type and range, as the scan's filters read them. A sample picks the frame; any choice is correct.
 
 With x and y a site and a query about the centre, the key is κ = |x|² − 2⟨x, y⟩ (or −2⟨x, q⟩), and r ≥ |x|, ρ ≥ |y|.
-A lifted site times a lifted query is a score with κ − 2εM ≤ score/s ≤ κ, for M = r² + 2rρ and the query's scale s.
+A lifted site and a lifted query give a score with sκ − 2(λsr² + βr) ≤ score ≤ sκ, where s = 1/2ρ.
 """
 
 import functools
@@ -14,11 +14,22 @@ from gmpy2 import mpq
 from exactann.arithmetic import margins
 from exactann.arithmetic.bounds import U32
 from exactann.arithmetic.frame import Frame
-from exactann.arithmetic.numbers import binary_exponent, rational, round_up
+from exactann.arithmetic.numbers import binary_exponent, rational, root_up, round_up
 from exactann.arithmetic.points import Points
 from exactann.arithmetic.pruning import BLUR, LEAST_BLUR
 from exactann.search.metrics import Metric
-from exactann.search.sieve import BLURRED, CHORD, DISTANCE, EXACT, PRODUCT, lift, mark_whole, rescale
+from exactann.search.sieve import (
+    BLURRED,
+    CHORD,
+    DISTANCE,
+    EXACT,
+    OUTWARD,
+    PRODUCT,
+    SQUARE_MARGIN,
+    lift,
+    mark_whole,
+    rescale,
+)
 from exactann.search.tiles import panels
 
 _FORMS = {"euclidean": DISTANCE, "cosine": CHORD, "inner_product": PRODUCT}
@@ -31,7 +42,7 @@ class Chart:
     frame: Frame
     centre: np.ndarray  # (1, d)
     zoom: float  # a power of two that brings a typical site to about 1 from the centre
-    rules: tuple[int, float, float]  # the form, the error of a score, and that of the second filter
+    rules: tuple[int, int, float]  # the form, β·STEPS², and the error of the second filter
     stray: float  # the error of a unit vector
 
     @classmethod
@@ -39,11 +50,9 @@ class Chart:
         form, sample = _FORMS[metric.name], _sample(sites)
         frame = _ray_frame(sample) if form == CHORD else _frame(sample, Frame.fit(sample).origin)
         d = sites.d
-        score_error = round_up(margins.score_error(d)) if d <= margins.MOST_AXES else 1.0
+        bias = math.ceil(margins.cross_margin(rational(root_up(mpq(min(d, margins.MOST_AXES))))) * margins.STEPS**2)
         error = round_up(margins.product_error(d) if form == PRODUCT else margins.length_error(d))
-        chart = cls(
-            form, frame, np.zeros((1, d)), 1.0, (form, score_error, error), round_up(margins.direction_error(d))
-        )
+        chart = cls(form, frame, np.zeros((1, d)), 1.0, (form, int(bias), error), round_up(margins.direction_error(d)))
         rows = np.clip(np.nan_to_num(chart._rows(sample, frame, form == CHORD)[0]), -(2.0**300), 2.0**300)
         chart.centre[0] = np.sort(rows, axis=0)[len(rows) // 2]
         spreads = np.sort(np.abs(rows - chart.centre).max(axis=1))
@@ -52,13 +61,13 @@ class Chart:
         return chart
 
     def sites(self, points: Points, labels: np.ndarray) -> tuple:
-        """(rows, grades, radii, labels, lifted rows), as `sift` reads them."""
-        rows, grades = self._rows(points, self.frame, self.form == CHORD)
-        lifted, radii = lift(rows, (self._pads * self.zoom)[grades], self.centre, self.zoom, self.rules[1])
-        return rows, grades, radii, labels, lifted
+        """(rows, grades, radii, labels, tiles), as `sift` reads them."""
+        rows, grades = self._rows(points, self.frame, self.form == CHORD, narrow=True)
+        radii, tiles = lift(rows, (self._pads * self.zoom)[grades], self.centre, self.zoom)
+        return rows, grades, radii, labels, tiles
 
     def queries(self, points: Points) -> tuple:
-        """(rows, grades, blurs, (s, 2sρ), panels of the lifted rows s·(−2y, 1, −2ερ)), where sρ is near 1."""
+        """(rows, grades, blurs, (2λs, 2β), panels of the lifted rows (y·STEPS/ρ, s))."""
         rays = self.form != DISTANCE
         rows, grades = self._rows(points, _ray_frame(_sample(points)) if rays else self.frame, rays)
         blurs = np.full(len(rows), 2 * self.stray) if self.form == CHORD else _blurs(rows)
@@ -68,15 +77,16 @@ class Chart:
             gaps, pads = rows - self.centre, self._pads[grades] + margins.LEAST_RADIUS / self.zoom
         exponents = -np.frexp(np.abs(gaps).max(axis=1) + pads)[1]
         gaps = np.ldexp(gaps, exponents[:, None])
-        reaches = 2 * (np.sqrt((gaps * gaps).sum(axis=1)) + np.ldexp(pads, exponents))
-        scales = np.ldexp((self.form != PRODUCT) / self.zoom, exponents)
-        lifted = np.column_stack([-2 * gaps, scales, -self.rules[1] * reaches]).astype(np.float32)
-        unknown = np.isnan(reaches) | ((grades == BLURRED) & (blurs == np.inf))
-        lifted[unknown], reaches[unknown] = 0, np.inf
-        return rows, grades, blurs, np.column_stack([scales, reaches]), panels(lifted)
+        radii = (np.sqrt((gaps * gaps).sum(axis=1)) + np.ldexp(pads, exponents)) * OUTWARD
+        steps = np.rint(gaps * (margins.STEPS / radii)[:, None])
+        scales = np.ldexp((self.form != PRODUCT) / self.zoom, exponents) / (2 * radii)
+        unknown = ~np.isfinite(radii) | ((grades == BLURRED) & (blurs == np.inf))
+        steps[unknown], scales[unknown] = 0, 0
+        cross = np.where(unknown, np.inf, self.rules[1] / margins.STEPS**2)
+        return rows, grades, blurs, 2 * np.column_stack([SQUARE_MARGIN * scales, cross]), panels(steps, scales)
 
-    def _rows(self, points: Points, frame: Frame, rays: bool) -> tuple[np.ndarray, np.ndarray]:
-        rows, grades = _doubles(points, frame)
+    def _rows(self, points: Points, frame: Frame, rays: bool, narrow: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        rows, grades = _floats(points, frame, narrow and not rays)
         if rays:
             rescale(rows, grades, self.form == CHORD)
         if self.form != CHORD:
@@ -118,10 +128,18 @@ def _ray_frame(sample: Points) -> Frame:
     return Frame((), sample.scale) if sample.holds_doubles and not sample.offset else _frame(sample, ())
 
 
-def _doubles(points: Points, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
-    """(rows, grades). A blurred row is as close to the truth as `Frame.coordinates` promises."""
+def _floats(points: Points, frame: Frame, narrow: bool) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, grades). A blurred row is as close to the truth as `Frame.coordinates` promises.
+
+    Rows are doubles; with `narrow`, read-only float32 where that holds their type.
+    """
     points = frame.restated(points)
     if frame.holds(points):
-        return points.values.astype(np.float64, order="C"), np.full(len(points), EXACT, np.uint8)
+        grades = np.full(len(points), EXACT, np.uint8)
+        if not (narrow and np.can_cast(points.values.dtype, np.float32)):
+            return points.values.astype(np.float64, order="C"), grades
+        rows = np.require(points.values, np.float32, ["C", "A", "E"]).view()
+        rows.flags.writeable = False  # as a mapped file is, so that one compiled kernel serves both
+        return rows, grades
     high, rest = frame.coordinates(points)
     return high.T.copy(), np.where(rest.any(axis=(0, 1)), BLURRED, EXACT).astype(np.uint8)

@@ -18,7 +18,7 @@ from exactann.search.shortlist import Copies, best, file_into
 from exactann.search.sieve import sift
 from exactann.search.tiles import STRIP, TILE
 
-_BLOCK_VALUES = 3 << 15  # coordinates in a block of sites
+_BLOCK_VALUES = 1 << 18  # coordinates in a block of sites
 _BATCH_VALUES = 1 << 21  # coordinates in a batch of queries
 _BATCH_NEIGHBOURS = 1 << 18  # neighbours that a batch asks for
 _LEAST_ROOM = 1 << 17  # candidates
@@ -50,7 +50,7 @@ class _Batch:
     def fill(self, answer: Answer, threads: int, advance: Callable[[int], object]) -> None:
         n, m, k = len(self.sites), len(self.queries), self.k
         # A sample sets the first bars, or sites that come in order of distance would all pass.
-        trial = _Sweep(self, np.full(m + STRIP, np.inf, np.float32), 0)
+        trial = _Sweep(self, np.repeat(np.array([np.inf, -np.inf], np.float32), [m, STRIP]), 0)
         if n > 64 * k:
             trial.feed(range(0, n, max(32, n // max(4096, 16 * k))))
         sweeps: dict[int, _Sweep] = {}

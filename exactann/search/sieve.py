@@ -1,6 +1,6 @@
 """The scan's two compiled filters. Each drops a site only when k others are certain to come before it.
 
-The first reads float32 scores off a matrix product; the second measures what is left directly, in doubles.
+The first reads scores off an integer matrix product; the second measures what is left directly, in doubles.
 Each keeps, for every query, a heap of the k least upper bounds so far. A NaN drops nothing and enters no heap.
 """
 
@@ -12,12 +12,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from exactann.arithmetic.bounds import FLOOR
-from exactann.arithmetic.margins import FAINT, GREATEST_RADIUS, LEAST_RADIUS
+from exactann.arithmetic.bounds import FLOOR, U32
+from exactann.arithmetic.margins import FAINT, GREATEST_RADIUS, LEAST_RADIUS, MOST_AXES, STEPS, square_margin
 from exactann.arithmetic.pruning import LEAST_BLUR
 from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.lanes import WIDTH, first_lane, greater, load
-from exactann.search.tiles import STRIP, TILE, multiply_tile, passing
+from exactann.search.tiles import STRIP, TILE, passing, score_tile
 
 BLURRED, EXACT, WHOLE = range(3)
 """A row's grade: its doubles are rounded; they are exact (of a unit vector: its zeros are); they are integers too."""
@@ -25,10 +25,13 @@ BLURRED, EXACT, WHOLE = range(3)
 DISTANCE, CHORD, PRODUCT = range(3)
 """What the second filter measures: |p − q|, the same between unit vectors, or −⟨p, q⟩."""
 
+SQUARE_MARGIN = float(square_margin())
+OUTWARD = float(1 + U32)  # lemma: the_grid_is_near
+
 _TAME = 2.0**100
 _BEYOND = 2.0**1000
 _SHORT = 256  # a heap up to this long is kept sorted, which takes no branch
-_PATIENCE = 8  # close calls after which a query measures every site that passes
+_PATIENCE = 8  # close calls, besides k, after which a query measures every site that passes
 
 
 @intrinsic
@@ -47,9 +50,12 @@ def _total(_context: Any, lanes: Any) -> Any:
 @inline
 def _square(sites: np.ndarray, site: int, queries: np.ndarray, query: int, zoom: float) -> float:
     d = sites.shape[1]
-    sums = load(sites, 0, 0, 0.0)
-    for axis in range(0, d, WIDTH):
-        gaps = load(sites, site * d + axis, d - axis, 0.0) - load(queries, query * d + axis, d - axis, 0.0)
+    sums, tail = load(sites, 0, 0, 0.0), d % WIDTH
+    if tail:  # apart from the rest, whose loads then need no mask
+        gaps = load(sites, site * d, tail, 0.0) - load(queries, query * d, tail, 0.0)
+        sums = (gaps * zoom) * (gaps * zoom)
+    for axis in range(tail, d, WIDTH):
+        gaps = load(sites, site * d + axis, WIDTH, 0.0) - load(queries, query * d + axis, WIDTH, 0.0)
         sums = sums + (gaps * zoom) * (gaps * zoom)
     return _total(sums)
 
@@ -108,26 +114,34 @@ def mark_whole(rows: np.ndarray, grades: np.ndarray) -> None:
 
 
 @kernel
-def lift(
-    rows: np.ndarray, pads: np.ndarray, centre: np.ndarray, zoom: float, error: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """For x = (row − centre)·zoom: the float32 rows (x, |x|² − εr², r), and the radii r = |x| + pad.
+def lift(rows: np.ndarray, pads: np.ndarray, centre: np.ndarray, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+    """For x = (row − centre)·zoom: the radii r ≥ |x| + pad, and tiles of the words (x·STEPS/r, |x|² − λr², r/STEPS²).
 
-    A site that is too far out for float32 gets a row of zeros and an infinite radius. Zeros fill the last tile.
+    A site too far out for float32 gets an infinite radius, and so scores −∞. The last tile's spare rows mean nothing.
     """
-    # lemma: score_brackets_the_key
-    d = rows.shape[1]
-    lifted, radii = np.zeros((len(rows) + TILE, d + 2), np.float32), np.empty(len(rows))
-    for i in range(len(rows)):
-        square = _square(rows, i, centre, 0, zoom)
-        radius = math.sqrt(square) + pads[i] + LEAST_RADIUS
-        if radius < GREATEST_RADIUS and error < 1:
-            for axis in range(d):
-                lifted[i, axis] = (rows[i, axis] - centre[0, axis]) * zoom
-            lifted[i, d], lifted[i, d + 1], radii[i] = square - error * radius * radius, radius, radius
-        else:
-            radii[i] = math.inf
-    return lifted, radii
+    # lemmas: the_grid_is_near, scores_stay_in_range
+    n, d = rows.shape
+    words, radii = np.zeros((TILE, (d + 1) // 2 + 2), np.int32), np.full(n, math.inf)
+    steps, terms = words.view(np.int16), words.view(np.float32)
+    tiles = np.empty((-(-n // TILE), words.shape[1], TILE), np.int32)
+    for tile in range(len(tiles)):
+        for row in range(min(TILE, n - tile * TILE)):
+            site = unsigned(tile * TILE + row)
+            square = _square(rows, signed(site), centre, 0, zoom)
+            radius = (math.sqrt(square) + pads[site] + LEAST_RADIUS) * OUTWARD
+            if radius < GREATEST_RADIUS and d <= MOST_AXES:
+                factor, radii[site] = zoom * STEPS / radius, radius
+                for axis in range(d):
+                    steps[row, axis] = np.int32(np.rint((rows[site, axis] - centre[0, axis]) * factor))
+                terms[row, -2], terms[row, -1] = square - SQUARE_MARGIN * radius * radius, radius / STEPS**2
+            else:
+                for axis in range(d):
+                    steps[row, axis] = 0
+                terms[row, -2], terms[row, -1] = 0, math.inf
+        for word in range(words.shape[1]):
+            for row in range(TILE):
+                tiles[tile, word, row] = words[row, word]
+    return radii, tiles
 
 
 @inline
@@ -182,43 +196,43 @@ def _offer(heaps: np.ndarray, query: int, bound: Any) -> bool:
 
 
 @inline
-def _multiply(lifted: np.ndarray, top: int, strips: np.ndarray, strip: int, scores: np.ndarray) -> None:
-    multiply_tile(lifted[top : top + TILE], strips[strip], scores)  # here, the two views count no references
+def _score(tiles: np.ndarray, tile: int, strips: np.ndarray, strip: int, bias: int, bars: np.ndarray, out: Any) -> bool:
+    return score_tile(tiles[tile], strips[strip], bias, bars[strip * STRIP :], out)  # these views count no references
 
 
 @kernel
 def sift(
-    step: int, sites: tuple, queries: tuple, rules: tuple[int, float, float], state: tuple, found: tuple, count: int
+    step: int, sites: tuple, queries: tuple, rules: tuple[int, int, float], state: tuple, found: tuple, count: int
 ) -> tuple[int, int, int]:
     """Filter a block of sites, tile by tile from `step`, until `found` is full. With no room, only set the bars.
 
     Sites must come in order of index. Gives the next step (−1 at the end), the new count, and how many pairs passed.
     """
-    (form, score_error, error), (bars, coarse, fine, doubts), (names, lows) = rules, state, found
-    (_, _, radii, labels, lifted), (_, _, _, weights, strips) = sites, queries
-    scores, tiles, passed = np.empty((TILE, STRIP), np.float32), (len(radii) + TILE - 1) // TILE, 0
-    for at in range(step, tiles * len(strips)):
+    (form, bias, error), (bars, coarse, fine, doubts), (names, lows) = rules, state, found
+    (_, _, radii, labels, tiles), (_, _, _, weights, strips) = sites, queries
+    scores, passed = np.empty((TILE, STRIP), np.float32), 0
+    for at in range(step, len(tiles) * len(strips)):
         if 0 < len(names) < count + TILE * STRIP:
             return at, count, passed
-        strip, top = at // tiles, at % tiles * TILE
-        _multiply(lifted, top, strips, strip, scores)
-        for row in range(min(TILE, len(radii) - top)):
-            site, radius = top + row, radii[unsigned(top + row)]
-            mask = passing(scores, row * STRIP, bars, strip * STRIP) if radius < math.inf else -1
+        strip, tile = divmod(at, len(tiles))
+        if not _score(tiles, tile, strips, strip, bias, bars, scores):
+            continue
+        for row in range(min(TILE, len(radii) - tile * TILE)):
+            site, mask = tile * TILE + row, passing(scores, row * STRIP, bars, strip * STRIP)
             while mask:
                 lane = first_lane(mask)
                 query, mask = strip * STRIP + signed(lane), mask & (mask - 1)
                 if query >= len(weights):
                     break
                 own, passed = unsigned(query), passed + 1
-                score, low = scores[row, lane] if radius < math.inf else -math.inf, -math.inf
+                score, radius, low = scores[row, lane], radii[unsigned(site)], -math.inf
                 margin = radius * (radius * weights[own, 0] + weights[own, 1])
-                clear = _offer(coarse, query, np.float32(score + 2 * score_error * margin))
+                clear = _offer(coarse, query, np.float32(score + margin))
                 bars[own] = min(bars[own], coarse[own, 0])
                 if not len(names):
                     continue
                 doubts[own] += not clear
-                if not clear or doubts[own] > _PATIENCE:
+                if not clear or doubts[own] > _PATIENCE + fine.shape[1]:
                     low, high = _interval(form, error, sites, site, queries, query)
                     if low >= fine[own, 0]:  # at a tie, the heap's sites have the lesser indices
                         continue

@@ -1,6 +1,7 @@
-"""A float32 matrix product for kernels, one tile of TILE sites by STRIP queries at a time, summed in registers.
+"""A matrix product of 16-bit integers for kernels, one tile of TILE sites by STRIP queries at a time.
 
-A tile is compared with its bars while it is in cache, so scores never reach memory. Each is a plain sum of products.
+Its sums are exact, and a register holds twice as many of its entries as of float32's. Two neighbouring entries of a row
+travel as one 32-bit word. A tile is compared with its bars while it is in cache, so scores never reach memory.
 """
 
 from typing import Any
@@ -13,53 +14,86 @@ from numba.extending import intrinsic
 
 TILE, STRIP = 6, 64
 
-_LINE = 16  # floats in a cache line
-_INDEX = ir.IntType(32)
+_LINE = 16  # words in a cache line
+_WORD = ir.IntType(32)
 
 
-def panels(rows: np.ndarray) -> np.ndarray:
-    """Rows as `multiply_tile` reads queries: (strips, columns, STRIP), with zeros past the last."""
-    padded = np.zeros((-(-len(rows) // STRIP) * STRIP, rows.shape[1]), np.float32)
-    padded[: len(rows)] = rows
-    room = np.empty(padded.size + _LINE, np.float32)
+def panels(steps: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Queries as `score_tile` reads them: (strips, words, STRIP). A query's last word is its float32 scale."""
+    m, d = steps.shape
+    padded = np.zeros((-(-m // STRIP) * STRIP, (d + 1) // 2 + 1), np.int32)
+    padded.view(np.int16)[:m, :d], padded.view(np.float32)[:m, -1] = steps, scales
+    room = np.empty(padded.size + _LINE, np.int32)
     start = -room.ctypes.data // 4 % _LINE  # a load that straddles two cache lines costs two
-    strips = room[start : start + padded.size].reshape(-1, rows.shape[1], STRIP)
-    strips[:] = padded.reshape(-1, STRIP, rows.shape[1]).transpose(0, 2, 1)
+    strips = room[start : start + padded.size].reshape(-1, padded.shape[1], STRIP)
+    strips[:] = padded.reshape(-1, STRIP, padded.shape[1]).transpose(0, 2, 1)
     return strips
 
 
-def _floats(builder: Any, array: Any, offset: Any, kind: Any) -> Any:
+def _pointer(builder: Any, array: Any, offset: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
 
 
+def _spread(builder: Any, x: Any, width: int) -> Any:
+    first = builder.insert_element(ir.VectorType(x.type, width)(None), x, _WORD(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_WORD, width)(None))
+
+
+def _word_products(builder: Any, x: Any, y: Any) -> Any:
+    """For each word, the sum of the products of its two halves. LLVM makes this one instruction where there is one."""
+    count = 2 * x.type.count
+    halves = ir.VectorType(ir.IntType(16), count)
+    products = builder.mul(*(builder.sext(builder.bitcast(v, halves), ir.VectorType(_WORD, count)) for v in (x, y)))
+    return builder.add(*(builder.shuffle_vector(products, products, x.type(list(range(i, count, 2)))) for i in (0, 1)))
+
+
 @intrinsic
-def multiply_tile(_context: Any, sites: Any, queries: Any, scores: Any) -> Any:
-    """scores = sites @ queries, for contiguous float32 arrays of shapes (TILE, c), (c, STRIP) and (TILE, STRIP)."""
+def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, bars: Any, scores: Any) -> Any:
+    """Set scores = s·h − g·(⟨X, Y⟩ + bias), in float32, and tell whether any does not exceed its query's bar.
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        left, right, out = (
-            context.make_array(kind)(context, builder, x) for kind, x in zip(signature.args, args, strict=True)
+    A site's words are (X, h, g), and a query's (Y, s). The arrays are contiguous, of shapes (c + 2, TILE),
+    (c + 1, STRIP), (STRIP,) and (TILE, STRIP). No score is NaN.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right, tops, out = (
+            context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 1, 3, 4)
         )
-        columns = builder.extract_value(left.shape, 1)
-        width = STRIP if "+avx512f" in context.codegen().magic_tuple()[2] else 16  # TILE sums must fit the registers
-        vector, size = ir.VectorType(ir.FloatType(), width), columns.type
-        kind = ir.FunctionType(vector, [vector] * 3)
-        multiply_add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{width}f32")
-        for lane in range(0, STRIP, width):
-            sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(TILE)]
-            with cgutils.for_range(builder, columns) as loop:
-                at = builder.add(builder.mul(loop.index, size(STRIP)), size(lane))
-                strip = builder.load(_floats(builder, right, at, vector), align=4)
-                for row, total in enumerate(sums):
-                    at = builder.add(builder.mul(columns, size(row)), loop.index)
-                    x = builder.insert_element(vector(None), builder.load(builder.gep(left.data, [at])), _INDEX(0))
-                    x = builder.shuffle_vector(x, x, ir.VectorType(_INDEX, width)(None))
-                    builder.store(builder.call(multiply_add, [x, strip, builder.load(total)]), total)
-            for row, total in enumerate(sums):
-                builder.store(builder.load(total), _floats(builder, out, size(row * STRIP + lane), vector), align=4)
+        size = left.nitems.type
+        c, hopeful = builder.sub(builder.extract_value(left.shape, 0), size(2)), cgutils.false_bit
+        width = STRIP if "+avx512bw" in context.codegen().magic_tuple()[2] else 16  # TILE sums must fit the registers
+        words, floats, mask = ir.VectorType(_WORD, width), ir.VectorType(ir.FloatType(), width), ir.IntType(width)
 
-    fits = all(array.layout == "C" and array.dtype == types.float32 for array in (sites, queries, scores))
-    return (types.void(sites, queries, scores), emit) if fits else None
+        def of_site(row: int, column: Any) -> Any:
+            at = builder.add(builder.mul(column, size(TILE)), size(row))
+            return _spread(builder, builder.load(builder.gep(left.data, [at])), width)
+
+        def of_queries(lane: int, column: Any) -> Any:
+            at = builder.add(builder.mul(column, size(STRIP)), size(lane))
+            return builder.load(_pointer(builder, right, at, words), align=4)
+
+        for lane in range(0, STRIP, width):
+            sums = [cgutils.alloca_once_value(builder, _spread(builder, args[2], width)) for _ in range(TILE)]
+            with cgutils.for_range(builder, c) as loop:
+                y = of_queries(lane, loop.index)
+                for row, total in enumerate(sums):
+                    more = _word_products(builder, of_site(row, loop.index), y)
+                    builder.store(builder.add(builder.load(total), more), total)
+            s, least = builder.bitcast(of_queries(lane, c), floats), None
+            for row, total in enumerate(sums):
+                h, g = (builder.bitcast(of_site(row, builder.add(c, size(i))), floats) for i in (0, 1))
+                score = builder.fsub(builder.fmul(s, h), builder.fmul(g, builder.sitofp(builder.load(total), floats)))
+                builder.store(score, _pointer(builder, out, size(row * STRIP + lane), floats), align=4)
+                least = builder.select(builder.fcmp_ordered("<", score, least), score, least) if row else score
+            under = builder.fcmp_ordered(
+                "<=", least, builder.load(_pointer(builder, tops, size(lane), floats), align=4)
+            )
+            hopeful = builder.or_(hopeful, builder.icmp_unsigned("!=", builder.bitcast(under, mask), mask(0)))
+        return hopeful
+
+    kinds = [(array.layout, array.dtype) for array in (sites, queries, bars, scores)]
+    fits = kinds == [("C", types.int32)] * 2 + [("C", types.float32)] * 2
+    return (types.boolean(sites, queries, types.int32, bars, scores), emit) if fits else None
 
 
 @intrinsic
@@ -70,7 +104,7 @@ def passing(_context: Any, scores: Any, at: Any, bars: Any, start: Any) -> Any:
         strips, vector = [], ir.VectorType(ir.FloatType(), STRIP)
         for i in (0, 2):
             array = context.make_array(signature.args[i])(context, builder, args[i])
-            strips.append(builder.load(_floats(builder, array, args[i + 1], vector), align=4))
+            strips.append(builder.load(_pointer(builder, array, args[i + 1], vector), align=4))
         return builder.bitcast(builder.fcmp_unordered("<=", *strips), ir.IntType(STRIP))
 
     return types.int64(scores, types.intp, bars, types.intp), emit

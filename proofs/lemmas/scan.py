@@ -1,8 +1,9 @@
-"""The blocked scan: float32 scores from a matrix product, and then intervals in doubles.
+"""The blocked scan: scores from an integer matrix product, and then intervals in doubles.
 
-A site x and a query y have radii r ≥ |x| and ρ ≥ |y|. The key is κ = |x|² − 2⟨x, y⟩, and M = r² + 2rρ.
+A site x and a query y have radii r ≥ |x| and ρ ≥ |y|. With s = 1/2ρ, the key is s|x|² − ⟨x, y⟩/ρ.
 """
 
+import math
 from typing import Any
 
 from exactann.arithmetic import bounds, margins
@@ -28,34 +29,55 @@ def moved_vectors(p: Statement) -> None:
     p.show(within((x + dx) * (y + dy) - x * y, (2 * a + a**2) * r * ρ))
 
 
+def grid_root(p: Statement) -> Any:
+    """A bound on √d, for as many axes as the grid takes."""
+    root = p.positive(root=2)
+    p.given(root <= math.isqrt(margins.MOST_AXES) + 1)
+    return root
+
+
+@lemma()
+def the_grid_is_near(p: Statement) -> None:
+    """Let a vector's computed length fall short by 2d + 16 roundings of a double. Its radius still holds it. Blur, 4
+    such roundings and half a step on each axis move it by at most `grid_error` of that radius."""
+    d, root = axes(p, margins.MOST_AXES), grid_root(p)
+    truth, length, r, snap = p.nonnegative(truth=1, length=1, r=2, snap=0)
+    p.given(length >= (1 - (2 * d + 16) * u) * truth, r >= exact(sieve.OUTWARD) * length)
+    p.given(d <= root**2, snap**2 <= d * (r / margins.STEPS / 2) ** 2)
+    p.have(d * truth <= margins.MOST_AXES * truth)
+    p.have(snap**2 <= (root * r / margins.STEPS / 2) ** 2, (root**2 - d) * r**2)
+    p.have_roots(snap, root * r / margins.STEPS / 2)
+    p.show([truth <= r, snap + (u32 + 4 * u) * r <= margins.grid_error(root, u32) * r])
+
+
 @lemma()
 def scores_stay_in_range(p: Statement) -> None:
-    """Between the least and the greatest radius no score overflows float32, and flushing every subnormal entry, product
-    and sum moves it by less than one rounding of sM. Here s is the query's scale, with 1/2 ≤ sρ ≤ d + 1."""
-    d = axes(p, margins.MOST_AXES)
-    r, s, sρ = p.nonnegative(r=1, s=1, sρ=1)
+    """An entry fits 16 bits, and a product with its bias 32. Between the least and the greatest radius no score
+    overflows float32, and flushing every subnormal moves it by less than one rounding of r."""
+    root, (r, s) = grid_root(p), p.nonnegative(r=1, s=1)
     p.given(r >= exact(margins.LEAST_RADIUS), r <= exact(margins.GREATEST_RADIUS), s <= 1 / exact(margins.LEAST_RADIUS))
-    p.given(2 * sρ >= 1, sρ <= d + 1)
-    p.have([r**2 <= exact(margins.GREATEST_RADIUS) * r, d * r <= margins.MOST_AXES * r, 2 * r * sρ >= r])
-    p.show(2 * (s * r**2 + 2 * r * sρ) < 2**127)
-    p.show(FLUSH * (2 * (d + 2) + d * (r + 2 * sρ) + r**2 + s) <= u32 * 2 * r * sρ)
+    a, β = margins.grid_error(root, u32), margins.cross_margin(root, u32)
+    p.show([exact(margins.STEPS) < 2**15, 20 * β <= 1, ((1 + a) ** 2 + β) * margins.STEPS**2 + 1 < 2**31])
+    p.have(r**2 <= exact(margins.GREATEST_RADIUS) * r)
+    p.show([2 * (s * r**2 + 2 * r) < 2**127, r / margins.STEPS**2 >= FLUSH, FLUSH * (3 + r**2 + s) <= u32 * r])
 
 
 @lemma()
 def score_brackets_the_key(p: Statement) -> None:
-    """Let blur and conversion move the columns by 7 roundings in all, which is `moved_vectors` at a = 3u. Then the sum
-    of d + 2 products, in any order, has score ≤ κ ≤ score + 2εM, with a rounding to spare on each side."""
-    d = axes(p, margins.MOST_AXES)
-    ε, M, γ = p.nonnegative(ε="1/1000", M=1, γ=bounds.gamma(d + 2, u32))
-    κ, product, score = p.real(κ=1, product="999/1000", score="999/1000")
-    p.given(ε >= margins.score_error(d, u32), γ <= bounds.gamma(d + 2, u32))
-    p.given(within(product - (κ - ε * M), 7 * u32 * (1 + ε) * M))
-    p.given(within(score - product, γ * (1 + 7 * u32) * (1 + ε) * M + u32 * M))
-    total = bounds.gamma(margins.score_roundings(d), u32)
-    p.have(γ * (1 + 7 * u32) + 9 * u32 <= total)
-    p.have(total * (1 + ε) <= ε)
-    p.have((γ * (1 + 7 * u32) + 9 * u32) * (1 + ε) <= ε, (total - γ * (1 + 7 * u32) - 9 * u32) * (1 + ε))
-    p.show([score + u32 * M <= κ, κ + u32 * M <= score + 2 * ε * M])
+    """Write S = sr². Let the grid's product stray as `moved_vectors` allows, the square term by 7 roundings, and the
+    product term by 5. Then score ≤ key ≤ score + 2(λS + βr), with a rounding to spare on each side."""
+    root, λ = grid_root(p), margins.square_margin(u32)
+    a, least = margins.grid_error(root, u32), margins.cross_margin(root, u32)
+    S, r, β = p.nonnegative(S=1, r=1, β=least)
+    square, cross, product = p.real(square=1, cross=0, product=0)
+    first, second = p.real(first=1 - λ, second=least)
+    score = p.real(score=first - second)
+    p.given(β >= least, within(product - cross, (2 * a + a**2) * r))
+    p.given(within(first - (square - λ * S), 7 * u32 * S), within(second - (product + β * r), 5 * u32 * r))
+    p.given(within(score - (first - second), 2 * u32 * (S + r) + u32 * r))
+    p.have(β * r >= least * r, (β - least) * r)
+    key, spare = square - cross, u32 * (S + r)
+    p.show([score + spare <= key, key + spare <= score + 2 * (λ * S + β * r)])
 
 
 def interval(m: Machine, form: int, error: Any, blur: Any, **models: Any) -> list[Any]:

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from exactann import KDTree
+from exactann.arithmetic import margins
 from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.numbers import rational
-from exactann.predicates.formulas import dot, squared_norm
+from exactann.predicates.formulas import squared_norm
 from exactann.search import batch
 from exactann.search.chart import Chart
 from exactann.search.metrics import EUCLIDEAN
@@ -66,22 +67,25 @@ SPREADS = {
 
 @pytest.mark.parametrize("d", [1, 5, 40])
 @pytest.mark.parametrize("spread", SPREADS)
-def test_the_scan_builds_the_columns_that_its_lemma_assumes(spread, d):
-    """The exact product of the lifted rows is within 7 roundings of s(κ − εM)."""
+def test_the_scan_rounds_vectors_as_its_lemmas_assume(spread, d):
+    """A radius holds its vector, and the grid's point is within `grid_error` of it."""
     rng = np.random.default_rng(d)
     sites, queries = (as_points(SPREADS[spread](rng.normal(size=(n, d)))) for n in (12, 6))
     chart = Chart.fit(sites, EUCLIDEAN)
-    _, _, radii, _, lifted = chart.sites(sites, np.arange(len(sites)))
+    _, _, radii, _, tiles = chart.sites(sites, np.arange(len(sites)))
     *_, weights, strips = chart.queries(queries)
-    exact, error = np.frompyfunc(rational, 1, 1), rational(chart.rules[1])
-    origin = np.array(chart.frame.origin or 0, object)
+    exact, origin = np.frompyfunc(rational, 1, 1), np.array(chart.frame.origin or 0, object)
     xs, ys = (
         ((points.rationals() - origin) / chart.frame.unit - exact(chart.centre)) * rational(chart.zoom)
         for points in (sites, queries)
     )
     kept = np.flatnonzero(np.isfinite(radii))
     assert len(kept) > 6
-    for x, r, row in zip(xs[kept], exact(radii[kept]), exact(lifted[kept]), strict=True):
-        for y, (s, reach), column in zip(ys, exact(weights), exact(strips[0].T), strict=False):
-            key, margin = s * (squared_norm(x) - 2 * dot(x, y)), r * (r * s + reach)
-            assert abs(dot(row, column) - (key - error * margin)) * 2**24 <= 7 * margin
+    share = margins.grid_error(rational(math.sqrt(d)))
+    for vectors, reaches, words in (
+        (xs[kept], exact(radii[kept]), np.hstack(tiles).T[kept].copy()),
+        (ys, margins.square_margin() / exact(weights[:, 0]), strips[0].T[:6].copy()),
+    ):
+        for x, r, steps in zip(vectors, reaches, exact(words.view(np.int16)[:, :d]), strict=True):
+            assert squared_norm(x) <= r**2
+            assert squared_norm(x - steps * r / margins.STEPS) <= (share * r) ** 2

@@ -4,6 +4,7 @@ import time
 import tracemalloc
 from fractions import Fraction
 
+import numba
 import numpy as np
 import pytest
 
@@ -14,6 +15,8 @@ from exactann.files.answers import read_answers
 from exactann.search import local, scan, shortlist
 from exactann.search.chart import Chart
 from exactann.search.metrics import Metric, metric_named
+from exactann.search.sieve import SQUARE_MARGIN
+from exactann.search.tiles import STRIP, TILE, score_tile
 from tests import brute
 from tests.search.truth import FAMILIES, METRICS, assert_answer, sample
 
@@ -97,29 +100,45 @@ def test_the_filters_drop_no_winner(metric, family):
     assert_same(ea.knn(points, queries, 5, metric=metric), (every.distances(), every.indices.reshape(66, 5)))
 
 
-@pytest.mark.parametrize("flushing", [False, True])
-@pytest.mark.parametrize("family", ["float64", "clusters", "last bits", "spread values", "subnormal", "outliers"])
-def test_a_score_bounds_its_key_in_any_order_of_summation(family, flushing, request):
-    points, queries = sample(family, 40, 5, 9)
+@numba.njit
+def scores_of(tiles, strip, bias):
+    scores = np.empty((len(tiles), TILE, STRIP), np.float32)
+    for tile in range(len(tiles)):
+        score_tile(tiles[tile], strip, bias, np.zeros(STRIP, np.float32), scores[tile])
+    return scores.reshape(-1, STRIP)
+
+
+def assert_bracketed(points, queries, run=lambda call: call()):
     with np.errstate(all="ignore"):
         chart = Chart.fit(as_points(points), metric_named("euclidean"))
-        _, _, radii, _, lifted = chart.sites(as_points(points), np.arange(40))
+        _, _, radii, _, tiles = chart.sites(as_points(points), np.arange(len(points)))
         _, _, _, weights, strips = chart.queries(as_points(queries))
-    order = np.random.default_rng(0).permutation(11)
-
-    def multiply():
-        return np.cumsum((lifted[:40, :, None] * strips[0, :, :5])[:, order], axis=1)[:, -1]
-
-    scores = request.getfixturevalue("in_mode")(multiply) if flushing else multiply()
+    scores_of(tiles, strips[0], 0)  # compile in the standard mode
+    scores = run(lambda: scores_of(tiles, strips[0], chart.rules[1]))
     unit, zoom = brute.exact(chart.frame.unit), Fraction(chart.zoom)
-    centre = [unit * x for x in brute.rows(chart.centre)[0]]
-    assert np.isfinite(radii).sum() >= 20
+    centre, used = [unit * x for x in brute.rows(chart.centre)[0]], []
+    assert np.isfinite(radii).sum() >= len(points) / 2
     for i in np.flatnonzero(np.isfinite(radii)):
         for j, q in enumerate(brute.rows(queries)):
-            scale, reach, r = map(Fraction, (*weights[j], radii[i]))
+            on_square, on_radius, r = map(Fraction, (*weights[j], radii[i]))
             key = (brute.squared(brute.rows(points[[i]])[0], q) - brute.squared(centre, q)) * (zoom / unit) ** 2
-            margin = 2 * Fraction(chart.rules[1]) * r * (r * scale + reach)
-            assert key * scale - margin <= Fraction(float(scores[i, j])) <= key * scale
+            key *= on_square / 2 / Fraction(SQUARE_MARGIN)
+            used.append((key - Fraction(float(scores[i, j]))) / (r * (r * on_square + on_radius)))
+    assert min(used) >= 0 and max(used) <= 1
+    return used
+
+
+@pytest.mark.parametrize("flushing", [False, True])
+@pytest.mark.parametrize("family", ["float64", "clusters", "last bits", "spread values", "subnormal", "outliers"])
+def test_a_score_and_its_margin_hold_the_key(family, flushing, request):
+    assert_bracketed(*sample(family, 40, 5, 9), *[request.getfixturevalue("in_mode")] if flushing else [])
+
+
+def test_the_margin_holds_when_every_axis_rounds_the_same_way():
+    """In 4-D, a diagonal has entries of STEPS/2, which is half a step from the grid."""
+    diagonal = np.outer([0, 0, 0, 1, -1, 3, -3], np.ones(4))
+    used = assert_bracketed(diagonal, diagonal[3:])
+    assert min(used) < 0.05 and max(used) > 0.95
 
 
 @pytest.mark.parametrize("metric", METRICS)
