@@ -4,6 +4,7 @@ Reported distances bracket the true ones and decide nearly all. Wide floats go n
 """
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ import numpy as np
 from gmpy2 import mpq, sign
 
 from exactann.arithmetic.bounds import U
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.errorfree import UNSURE, neighbour
 from exactann.arithmetic.numbers import root_up, round_down, round_up
 from exactann.arithmetic.ranking import Pairs
 from exactann.arithmetic.squares import order
@@ -53,10 +54,10 @@ class Misses:
             most = least = 1.0, errors
         if not len(far):
             return np.zeros(0, bool)
-        beyond = _down(far) > _up(near * most[0]) + most[1]
+        beyond = _next(far, -1) > _next(near * most[0], 1) + most[1]
         if beyond.all():
             return beyond
-        unsure = np.flatnonzero(~beyond & ~(_up(far) < _down(_down(near) * least[0]) + least[1]))
+        unsure = np.flatnonzero(~beyond & ~(_next(far, 1) < _next(_next(near, -1) * least[0], -1) + least[1]))
         if not len(unsure):
             return beyond
         worse, better = self.pairs(unsure if chosen is None else chosen[unsure])
@@ -85,7 +86,7 @@ def terms(metric: Metric, d: int, eps: mpq, precision: Precision) -> tuple[tuple
     """A Euclidean or cosine allowance as (factor, slack): exactly; then for reported values, at most and at least."""
     if metric == EUCLIDEAN:
         factor, slack = square_allowance(d, eps, *precision)
-        return (factor, slack), (root_up(factor), root_up(slack)), (_down(root_up(factor)), 0.0)
+        return (factor, slack), (root_up(factor), root_up(slack)), (math.nextafter(root_up(factor), 0), 0.0)
     factor, slack = cosine_allowance(d, eps, precision.u)
     return (factor, slack), (round_up(factor), round_up(slack)), (round_down(factor), round_down(slack))
 
@@ -102,12 +103,13 @@ def product_errors(magnitudes: np.ndarray, d: int, precision: Precision, product
     return magnitudes * round_up(share) + round_up(products * underflow_error(d, *precision))
 
 
-def _up(x: np.ndarray) -> np.ndarray:
-    return np.nextafter(x, np.inf)
-
-
-def _down(x: np.ndarray | float) -> np.ndarray:
-    return np.nextafter(x, -np.inf)
+@kernel
+def _next(values: np.ndarray, side: int) -> np.ndarray:
+    """The double above (+1) or below (−1) each value, several times faster than `np.nextafter` if it is positive."""
+    moved = np.empty(len(values))
+    for i, x in enumerate(values):
+        moved[i] = neighbour(x, side) if 0 < x < math.inf else np.nextafter(x, side * math.inf)
+    return moved
 
 
 def _squares_exceed(worse: Pairs, better: Pairs, factor: mpq, slack: mpq) -> np.ndarray:
