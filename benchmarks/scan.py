@@ -69,13 +69,13 @@ def hard_inputs(points, queries, rounds):
         yield name, f"{seconds:.2f}", f"{seconds / best['Gaussian']:.2f}×"
 
 
-def main(rounds=3):
+def main(rounds=9):
     rng = np.random.default_rng(0)
     points, queries = (rng.standard_normal((rows, D), np.float32) for rows in (N, M))
     print(f"{M:,} queries on {N:,} × {D} float32, one thread; seconds\n")
     header = ["k", "exactann", "faiss", "scikit-learn", "product", "speed-up", "over the product", "cost of +1,000"]
     table(header, against_peers(points, queries, rounds))
-    table(["k = 10", "exactann", "over Gaussian"], hard_inputs(points, queries, rounds))
+    table(["k = 10", "exactann", "over Gaussian"], hard_inputs(points, queries, rounds // 3))
 
 
 if __name__ == "__main__":
