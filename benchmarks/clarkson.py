@@ -1,6 +1,6 @@
 """Clarkson's structure: building, checking and querying, on uniform and real sites; and its growth beside the theory.
 
-python -m benchmarks.clarkson [uniform] [reweighting] [plots] [real]
+python -m benchmarks.clarkson [uniform] [real] [hard] [reweighting] [plots]
 """
 
 import os
@@ -95,6 +95,12 @@ def uniform_cases():
     return {f"{n:,} uniform, {d}-D": uniform(n, d) for n, d in ((1000, 3), (2000, 2), (200, 2))}
 
 
+def hard_cases():
+    rng = np.random.default_rng(0)
+    spread = {d: rng.normal(size=(40, d)) * 10 ** rng.uniform(0, 12, (40, 1)) for d in (2, 3)}
+    return {"60 uniform, 4-D": uniform(60, 4)} | {f"40 of spread 1e12, {d}-D": spread[d] for d in spread}
+
+
 def real_cases():
     if not DATA.is_dir():
         print("The real sites are skipped: they are not in ../shared/data.\n")
@@ -161,10 +167,11 @@ def plots():
     draw("cost", "n", "mean per query", curves)
 
 
-def main(parts=("uniform", "reweighting", "plots", "real")):
-    ea.ClarksonIndex(uniform(10, 2), EPS).query([0, 0])  # compile first
-    ea.ClarksonIndex(uniform(10, 3), EPS).query([0, 0, 0])
-    cases = (real_cases() if "real" in parts else {}) | (uniform_cases() if "uniform" in parts else {})
+def main(parts=("uniform", "real", "hard", "reweighting", "plots")):
+    for d in (2, 3, 4):  # compile first
+        ea.ClarksonIndex(uniform(10, d), EPS).query([0] * d)
+    kinds = {"real": real_cases, "uniform": uniform_cases, "hard": hard_cases}
+    cases = {name: points for kind in kinds if kind in parts for name, points in kinds[kind]().items()}
     builds = certified(cases) if cases else {}
     if "uniform" in parts:
         print(
