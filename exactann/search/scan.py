@@ -19,6 +19,7 @@ from exactann.search.sieve import sift
 from exactann.search.tiles import STRIP, TILE
 
 _BLOCK_VALUES = 1 << 18  # coordinates in a block of sites
+_BLOCK_SITES = 2048
 _BATCH_VALUES = 1 << 21  # coordinates in a batch of queries
 _BATCH_NEIGHBOURS = 1 << 18  # neighbours that a batch asks for
 _LEAST_ROOM = 1 << 17  # candidates
@@ -45,14 +46,15 @@ class _Batch:
     def __init__(self, sites: Points, queries: Points, metric: Metric, chart: Chart, k: int) -> None:
         self.sites, self.queries, self.metric, self.chart, self.k = sites, queries, metric, chart, k
         self.asking = chart.queries(queries)
-        self.block = TILE * max(8, min(_BLOCK_VALUES // sites.d, 2048) // TILE)
+        self.block = TILE * max(8, min(_BLOCK_VALUES // sites.d, _BLOCK_SITES) // TILE)
 
     def fill(self, answer: Answer, threads: int, advance: Callable[[int], object]) -> None:
         n, m, k = len(self.sites), len(self.queries), self.k
         # A sample sets the first bars, or sites that come in order of distance would all pass.
+        # No score passes the STRIP spare bars, which let a vector be loaded past the last query.
         trial = _Sweep(self, np.repeat(np.array([np.inf, -np.inf], np.float32), [m, STRIP]), 0)
         if n > 64 * k:
-            trial.feed(range(0, n, max(32, n // max(4096, 16 * k))))
+            trial.feed(range(0, n, max(32, n // max(2048, 32 * k))))
         sweeps: dict[int, _Sweep] = {}
         lock, seen = threading.Lock(), 0
 

@@ -197,7 +197,8 @@ def _offer(heaps: np.ndarray, query: int, bound: Any) -> bool:
 
 @inline
 def _score(tiles: np.ndarray, tile: int, strips: np.ndarray, strip: int, bias: int, bars: np.ndarray, out: Any) -> bool:
-    return score_tile(tiles[tile], strips[strip], bias, bars[strip * STRIP :], out)  # these views count no references
+    own = bars[strip * STRIP :]  # here, views count no references
+    return score_tile(tiles[tile], strips[strip], bias, own, min(STRIP, len(own) - STRIP), out)
 
 
 @kernel

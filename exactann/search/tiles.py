@@ -48,19 +48,20 @@ def _word_products(builder: Any, x: Any, y: Any) -> Any:
 
 
 @intrinsic
-def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, bars: Any, scores: Any) -> Any:
+def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, bars: Any, count: Any, scores: Any) -> Any:
     """Set scores = s·h − g·(⟨X, Y⟩ + bias), in float32, and tell whether any does not exceed its query's bar.
 
     A site's words are (X, h, g), and a query's (Y, s). The arrays are contiguous, of shapes (c + 2, TILE),
-    (c + 1, STRIP), (STRIP,) and (TILE, STRIP). No score is NaN.
+    (c + 1, STRIP), (STRIP,) and (TILE, STRIP). Past the first `count` queries, scores mean nothing. No score is NaN.
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         left, right, tops, out = (
-            context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 1, 3, 4)
+            context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 1, 3, 5)
         )
         size = left.nitems.type
-        c, hopeful = builder.sub(builder.extract_value(left.shape, 0), size(2)), cgutils.false_bit
+        c = builder.sub(builder.extract_value(left.shape, 0), size(2))
+        hopeful = cgutils.alloca_once_value(builder, cgutils.false_bit)
         width = STRIP if "+avx512bw" in context.codegen().magic_tuple()[2] else 16  # TILE sums must fit the registers
         words, floats, mask = ir.VectorType(_WORD, width), ir.VectorType(ir.FloatType(), width), ir.IntType(width)
 
@@ -68,11 +69,11 @@ def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, bars: Any, sc
             at = builder.add(builder.mul(column, size(TILE)), size(row))
             return _spread(builder, builder.load(builder.gep(left.data, [at])), width)
 
-        def of_queries(lane: int, column: Any) -> Any:
-            at = builder.add(builder.mul(column, size(STRIP)), size(lane))
+        def of_queries(lane: Any, column: Any) -> Any:
+            at = builder.add(builder.mul(column, size(STRIP)), lane)
             return builder.load(_pointer(builder, right, at, words), align=4)
 
-        for lane in range(0, STRIP, width):
+        with cgutils.for_range_slice(builder, size(0), args[4], size(width)) as (lane, _):
             sums = [cgutils.alloca_once_value(builder, _spread(builder, args[2], width)) for _ in range(TILE)]
             with cgutils.for_range(builder, c) as loop:
                 y = of_queries(lane, loop.index)
@@ -83,17 +84,16 @@ def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, bars: Any, sc
             for row, total in enumerate(sums):
                 h, g = (builder.bitcast(of_site(row, builder.add(c, size(i))), floats) for i in (0, 1))
                 score = builder.fsub(builder.fmul(s, h), builder.fmul(g, builder.sitofp(builder.load(total), floats)))
-                builder.store(score, _pointer(builder, out, size(row * STRIP + lane), floats), align=4)
+                builder.store(score, _pointer(builder, out, builder.add(size(row * STRIP), lane), floats), align=4)
                 least = builder.select(builder.fcmp_ordered("<", score, least), score, least) if row else score
-            under = builder.fcmp_ordered(
-                "<=", least, builder.load(_pointer(builder, tops, size(lane), floats), align=4)
-            )
-            hopeful = builder.or_(hopeful, builder.icmp_unsigned("!=", builder.bitcast(under, mask), mask(0)))
-        return hopeful
+            under = builder.fcmp_ordered("<=", least, builder.load(_pointer(builder, tops, lane, floats), align=4))
+            found = builder.icmp_unsigned("!=", builder.bitcast(under, mask), mask(0))
+            builder.store(builder.or_(builder.load(hopeful), found), hopeful)
+        return builder.load(hopeful)
 
     kinds = [(array.layout, array.dtype) for array in (sites, queries, bars, scores)]
     fits = kinds == [("C", types.int32)] * 2 + [("C", types.float32)] * 2
-    return (types.boolean(sites, queries, types.int32, bars, scores), emit) if fits else None
+    return (types.boolean(sites, queries, types.int32, bars, types.intp, scores), emit) if fits else None
 
 
 @intrinsic

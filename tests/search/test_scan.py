@@ -104,7 +104,7 @@ def test_the_filters_drop_no_winner(metric, family):
 def scores_of(tiles, strip, bias):
     scores = np.empty((len(tiles), TILE, STRIP), np.float32)
     for tile in range(len(tiles)):
-        score_tile(tiles[tile], strip, bias, np.zeros(STRIP, np.float32), scores[tile])
+        score_tile(tiles[tile], strip, bias, np.zeros(STRIP, np.float32), STRIP, scores[tile])
     return scores.reshape(-1, STRIP)
 
 
