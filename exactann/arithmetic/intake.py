@@ -36,6 +36,14 @@ def as_batch(x: Any, d: int | None = None, name: str = "queries") -> tuple[Point
     return array if isinstance(array, Points) else _checked(array.reshape(-1, shape[-1]), name), shape[:-1]
 
 
+def as_point(x: Any, rule: str, d: int | None = None, name: str = "queries") -> Points:
+    """A single point, as one row. A batch is refused in the words of `rule`."""
+    point, shape = as_batch(x, d, name)
+    if shape:
+        raise ValueError(f"{rule}; got an array of shape {(*shape, point.d)}")
+    return point
+
+
 def _lossless_array(x: Any, name: str) -> np.ndarray:
     if type(x) is np.ndarray:
         return x

@@ -20,6 +20,11 @@ _mpqs = np.frompyfunc(mpq, 1, 1)  # faster, but it takes no long double
 _fractions = np.frompyfunc(fraction, 1, 1)
 
 
+def may_round_twice(doubles: np.ndarray, dtype: Any) -> np.ndarray:
+    """Rounding twice differs from rounding once only where the double is halfway between two narrower floats."""
+    return np.ldexp(np.frexp(doubles)[0], np.finfo(dtype).nmant + 2) % 1 == 0
+
+
 class Points:
     """n points in d dimensions, held exactly. Every call that takes points takes these.
 
@@ -111,8 +116,7 @@ class Points:
         except OverflowError:
             return np.frompyfunc(round_once, 1, 1)(self.rationals()).astype(dtype)
         if dtype != np.float64:
-            # Rounding twice differs from rounding once only where the double is halfway between two narrower floats.
-            halfway = np.ldexp(np.frexp(doubles)[0], form.nmant + 2) % 1 == 0
+            halfway = may_round_twice(doubles, dtype)
             ratios = zip(numerators[halfway], np.broadcast_to(denominators, self.shape)[halfway], strict=True)
             doubles[halfway] = [round_once(mpq(*ratio)) for ratio in ratios]
         return doubles.astype(dtype)

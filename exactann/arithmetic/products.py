@@ -19,6 +19,7 @@ from exactann.arithmetic.dots import cosine_distances_up, dots, products_up
 from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.numbers import binary_exponent, round_up
 from exactann.arithmetic.points import Points
+from exactann.arithmetic.ranking import starts_of
 from exactann.arithmetic.squares import Floats
 from exactann.arithmetic.wide import widen
 
@@ -116,7 +117,7 @@ class ProductPairs(ABC):
 
     def starts(self) -> np.ndarray:
         """Where each owner's pairs start, and then their total."""
-        return np.flatnonzero(np.diff(self.owners, prepend=-1, append=-2)) if len(self) else np.zeros(1, np.intp)
+        return starts_of(self.owners)
 
     def distances(self) -> np.ndarray:
         """Each true value, rounded up to a double."""

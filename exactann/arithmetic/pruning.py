@@ -9,7 +9,7 @@ import numpy as np
 
 from exactann.arithmetic.bounds import FLOOR, blur_rate
 from exactann.arithmetic.numbers import round_up
-from exactann.runtime.jit import inline
+from exactann.runtime.jit import inline, kernel
 
 BLUR = round_up(blur_rate())
 LEAST_BLUR = 2.0**-1022
@@ -26,6 +26,15 @@ def blur_at(query: np.ndarray) -> float:
     for x in query:
         size += 2 * abs(x)
     return size * BLUR + LEAST_BLUR  # lemma: blur_covers_high_parts
+
+
+@kernel
+def blurs(queries: np.ndarray) -> np.ndarray:
+    """`blur_at` for each row."""
+    out = np.empty(len(queries))
+    for i in range(len(queries)):
+        out[i] = blur_at(queries[i])
+    return out
 
 
 @inline

@@ -56,7 +56,7 @@ class Pairs:
 
     def starts(self) -> np.ndarray:
         """Where each owner's pairs start, and then their total."""
-        return np.flatnonzero(np.diff(self.owners, prepend=-1, append=-2)) if len(self) else np.zeros(1, np.intp)
+        return starts_of(self.owners)
 
     def others(self) -> "Pairs":
         """Without the pairs that join an index to itself."""
@@ -121,6 +121,11 @@ class Pairs:
             starts = ranked.starts()
             places = ranked.rows, np.arange(len(ranked)) - np.repeat(starts[:-1], np.diff(starts))
             answer[0][places], answer[1][places] = ranked.distances(), ranked.indices
+
+
+def starts_of(owners: np.ndarray) -> np.ndarray:
+    """Where each run of equal owners starts, and then their total."""
+    return np.flatnonzero(np.diff(owners, prepend=-1, append=-2)) if len(owners) else np.zeros(1, np.intp)
 
 
 def blank_answer(m: int, k: int, n: int, short: bool = False) -> Answer:

@@ -10,15 +10,16 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import FLOOR, pruning_error, pruning_slack
 from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.frame import TAME
-from exactann.arithmetic.intake import as_batch, as_points
+from exactann.arithmetic.intake import as_point, as_points
 from exactann.arithmetic.numbers import fraction, nearest, non_negative, round_down, round_up
+from exactann.arithmetic.pruning import blurs
 from exactann.arithmetic.ranking import Pairs
 from exactann.chan import formulas
 from exactann.chan.cells import CHILD, LEAF, NO_BOX, START, STOP, Tree, grow
 from exactann.chan.dyadic import corners
 from exactann.chan.steps import Box, Cell, Crowd, Hint, Range
 from exactann.chan.tiers import Journal, Proposal, TieredIndex, coordinates, suited
-from exactann.chan.walks import EXPANDED, TESTED, blurs, crowds, nearest_first, point_square, visits_in_range
+from exactann.chan.walks import EXPANDED, TESTED, crowds, nearest_first, point_square, visits_in_range
 from exactann.runtime.jit import axes
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
@@ -50,9 +51,7 @@ class BBDTree(TieredIndex):
 
     @standard_mode
     def __init__(self, points: Any, eps: Any) -> None:
-        self._eps = non_negative(eps, "eps")
-        self.eps = fraction(self._eps)
-        self.squared_factor = (1 + self.eps) ** 2
+        self._promise(non_negative(eps, "eps"))
         self._sites = Cloud.of(as_points(points))
         if self.n:
             self._compiled = grow(coordinates(self._sites, False), self.m)
@@ -112,10 +111,7 @@ class BBDTree(TieredIndex):
         return grow(coordinates(self._sites, True), self.m)
 
     def _one(self, q: Any) -> Cloud:
-        point, shape = as_batch(q, self.m)
-        if shape:
-            raise ValueError(f"this call takes one point; got an array of shape {(*shape, self.m)}")
-        return self._place(point, 1)
+        return self._place(as_point(q, "this call takes one point", self.m), 1)
 
     def _blur(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
         if self._sites.is_exact and queries.is_exact:

@@ -38,9 +38,8 @@ class ConeIndex(TieredIndex):
 
     @standard_mode
     def __init__(self, points: Any, eps: Any, *, max_bytes: int = MAX_BYTES) -> None:
-        self._eps, sites = positive_eps(eps, "ConeIndex"), as_points(points)
-        self.eps = fraction(self._eps)
-        self.squared_factor = (1 + self.eps) ** 2
+        self._promise(positive_eps(eps, "ConeIndex"))
+        sites = as_points(points)
         (n, d), sine2 = sites.shape, formulas.widest_sine2(self._eps)
         m, each = grid_size(sine2, d), _OVERHEAD + 8 * d * d + n * (26 + 11 * d + 4 * max(1, n.bit_length() - 2))
         budget = Budget.plan("cones", m, d, each, max_bytes)

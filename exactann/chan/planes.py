@@ -70,9 +70,8 @@ class PlaneIndex(NearIndex):
 
     @standard_mode
     def __init__(self, points: Any, eps: Any, *, max_bytes: int = MAX_BYTES) -> None:
-        self._eps, sites = positive_eps(eps, "PlaneIndex"), as_points(points)
-        self.eps = fraction(self._eps)
-        self.squared_factor = (1 + self.eps) ** 2
+        self._promise(positive_eps(eps, "PlaneIndex"))
+        sites = as_points(points)
         (n, d), sine2 = sites.shape, formulas.widest_sine2(self._eps)
         k = max(1, d - 1)  # a line is treated as a plane
         m, levels = grid_size(sine2, k), max(1, n.bit_length() - 4) if k > 1 else 1

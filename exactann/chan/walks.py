@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.pruning import blur_at, reach
+from exactann.arithmetic.pruning import reach
 from exactann.chan.cells import CHILD, LEAF, START, STOP, WALLS, Tree
 from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.lanes import lane_count
@@ -165,14 +165,6 @@ def visits_in_range(k: int, tree: Tree, q: np.ndarray, keep: Any, report: Any) -
     """The rows that `cover` fills for one query."""
     visits = np.empty((len(tree.links), 3), np.intp)
     return visits[: cover(k, tree, q, keep, report, NO_OFFSETS, NO_LEFT, 0, visits)]
-
-
-@kernel
-def blurs(queries: np.ndarray) -> np.ndarray:
-    out = np.empty(len(queries))
-    for i in range(len(queries)):
-        out[i] = blur_at(queries[i])
-    return out
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.intake import as_batch, from_rationals
+from exactann.arithmetic.intake import as_batch, as_point, from_rationals
 from exactann.arithmetic.points import Points
 from exactann.clarkson.certificate import Certificate, Verdict, factors, witness, written
 from exactann.clarkson.prover import decide
@@ -20,9 +20,7 @@ def check_containment(site: Any, kept: Any, others: Any, eps: Any, step: Any = N
     The step is eps/2 by default. In a failing verdict, `better` is an index into `others`.
     """
     eps, step = factors(eps, step)
-    place, shape = as_batch(site, name="site")
-    if shape:
-        raise ValueError(f"site must be one point; got an array of shape {(*shape, place.d)}")
+    place = as_point(site, "site must be one point", name="site")
     listed, rest = _rows(kept, place.d, "kept"), _rows(others, place.d, "others")
     points = from_rationals([x for part in (place, listed, rest) for x in part.rationals().flat], place.d)
     labels, positions = np.unique(first_copies(points), return_inverse=True)

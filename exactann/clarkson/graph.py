@@ -12,7 +12,7 @@ from exactann.arithmetic.numbers import fraction
 from exactann.arithmetic.points import Points
 from exactann.clarkson.certificate import Certificate
 from exactann.clarkson.certify import certify_lists
-from exactann.clarkson.formulas import default_step, squared_ratio
+from exactann.clarkson.formulas import default_step
 from exactann.clarkson.sites import first_copies
 from exactann.clarkson.walk import Scan, SkipList
 from exactann.clarkson.workers import each
@@ -27,7 +27,8 @@ class WalkIndex(NearIndex):
     def _begin(self, points: Points, eps: mpq) -> np.ndarray:
         """Take the points, and give the indices of the distinct ones."""
         self._sites, self._firsts, self._step = Cloud.of(points), first_copies(points), default_step(eps)
-        self.eps, self.step, self.squared_factor = fraction(eps), fraction(self._step), fraction(squared_ratio(eps))
+        self._promise(eps)
+        self.step = fraction(self._step)
         self._proofs: list[str] | None = None
         return np.unique(self._firsts)
 
@@ -57,7 +58,7 @@ class WalkIndex(NearIndex):
         """The proof that `lists` are right for every query. An index that was loaded from a file proves them afresh."""
         points = self._sites.points()
         if self._proofs is not None:
-            return Certificate.of("walk", points, mpq(self.eps), self._step, self.lists, self._proofs)
+            return Certificate.of("walk", points, self._eps, self._step, self.lists, self._proofs)
         verdict = certify_lists(points, self.lists, self.eps, workers=workers, max_seconds=np.inf)
         if verdict.certificate is None:
             raise ValueError(f"the stored index is damaged: the list of point {verdict.site} fails")

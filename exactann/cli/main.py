@@ -59,10 +59,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", parser_class=CommandParser)
     for command in COMMANDS:
-        known = set(subparsers.choices)
         command.add_parser(subparsers)
-        for name in set(subparsers.choices) - known:
-            subparsers.choices[name].set_defaults(run=command.run)
+    for command, own in zip(COMMANDS, subparsers.choices.values(), strict=True):
+        own.set_defaults(run=command.run)
     try:
         args = parser.parse_args(argv)
     except SystemExit as stop:

@@ -10,6 +10,7 @@ from typing import IO
 import numpy as np
 
 from exactann.arithmetic.intake import as_points
+from exactann.arithmetic.points import may_round_twice
 from exactann.files.arrays import block, side_by_side
 from exactann.files.columns import Columns, axes, picked, unclear
 from exactann.files.table import open_text
@@ -138,8 +139,7 @@ def _rounded(cells: list[str], dtype: np.dtype) -> np.ndarray:
     doubles = np.array(list(map(float, cells)))
     with np.errstate(over="ignore", invalid="ignore"):
         values = doubles.astype(dtype)
-        # Rounding twice differs from rounding once only where the double is halfway between two narrower floats.
-        halfway = (values != doubles) & (np.ldexp(np.frexp(doubles)[0], np.finfo(dtype).nmant + 2) % 1 == 0)
+        halfway = (values != doubles) & may_round_twice(doubles, dtype)
     if halfway.any():
         values[halfway] = as_points([[cells[i]] for i in np.flatnonzero(halfway)]).astype(dtype)[:, 0]
     if not np.isfinite(values).all():

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, PathPatch, Wedge
 from matplotlib.path import Path
 
-from exactann.arithmetic.intake import as_batch
+from exactann.arithmetic.intake import as_point
 from exactann.arithmetic.numbers import non_negative, rational
 from exactann.arithmetic.points import Points
 from exactann.chan.bbd import BBDTree
@@ -29,10 +29,7 @@ def plot_query(index: Index, at: Any, radius: Any = None) -> Figure:
     """A matplotlib figure of one query. A `BBDTree` shows its range query, by default out to about 25 sites."""
     points = index.points
     check_plane(points)
-    batch, shape = as_batch(at, 2, "the query")
-    if shape:
-        raise ValueError(f"a picture shows one query; got an array of shape {(*shape, 2)}")
-    q = batch.row(0)
+    q = as_point(at, "a picture shows one query", 2, "the query").row(0)
     answer = points.row(index.query(q)[1])
     if isinstance(index, BBDTree):
         canvas = _cells(index, points, q, radius)

@@ -27,18 +27,19 @@ _LANES = LanesType("lanes")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def spread(builder: Any, value: Any, width: int = WIDTH) -> Any:
+    """Emit a vector of copies of a scalar. A vector stays as it is."""
     if isinstance(value.type, ir.VectorType):
         return value
-    first = builder.insert_element(ir.VectorType(value.type, WIDTH)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _PLACES(None))
+    first = builder.insert_element(ir.VectorType(value.type, width)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), width)(None))
 
 
 def _lanewise(emit: Callable[..., Any], result: Any = _LANES) -> Any:
     @intrinsic
     def operation(_context: Any, a: Any, b: Any) -> Any:
         signature = result(*(kind if kind == _LANES else types.float64 for kind in (a, b)))
-        return signature, lambda _c, builder, _s, args: emit(builder, *(_spread(builder, x) for x in args))
+        return signature, lambda _c, builder, _s, args: emit(builder, *(spread(builder, x) for x in args))
 
     return operation
 
@@ -65,9 +66,9 @@ def load(_context: Any, array: Any, start: Any, size: Any, filler: Any) -> Any:
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        wanted = builder.icmp_signed("<", _PLACES(list(range(WIDTH))), _spread(builder, args[2]))
+        wanted = builder.icmp_signed("<", _PLACES(list(range(WIDTH))), spread(builder, args[2]))
         stored = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
-        rest = _spread(builder, context.cast(builder, args[3], types.float64, array.dtype))
+        rest = spread(builder, context.cast(builder, args[3], types.float64, array.dtype))
         operands = builder.bitcast(address, stored.as_pointer()), ir.IntType(32)(1), wanted, rest
         kind = ir.FunctionType(stored, [operand.type for operand in operands])
         name = f"llvm.masked.load.v{WIDTH}f{array.dtype.bitwidth}.p0"

@@ -16,7 +16,7 @@ from exactann.arithmetic.bounds import U32
 from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.numbers import binary_exponent, rational, root_up, round_up
 from exactann.arithmetic.points import Points
-from exactann.arithmetic.pruning import BLUR, LEAST_BLUR
+from exactann.arithmetic.pruning import blurs
 from exactann.search.metrics import Metric
 from exactann.search.sieve import (
     BLURRED,
@@ -70,7 +70,7 @@ class Chart:
         """(rows, grades, blurs, (2λs, 2β), panels of the lifted rows (y·STEPS/ρ, s))."""
         rays = self.form != DISTANCE
         rows, grades = self._rows(points, _ray_frame(_sample(points)) if rays else self.frame, rays)
-        blurs = np.full(len(rows), 2 * self.stray) if self.form == CHORD else _blurs(rows)
+        blur = np.full(len(rows), 2 * self.stray) if self.form == CHORD else blurs(rows)
         if self.form == PRODUCT:
             gaps, pads = rows, np.full(len(rows), 2.0**-200)
         else:
@@ -80,10 +80,10 @@ class Chart:
         radii = (np.sqrt((gaps * gaps).sum(axis=1)) + np.ldexp(pads, exponents)) * OUTWARD
         steps = np.rint(gaps * (margins.STEPS / radii)[:, None])
         scales = np.ldexp((self.form != PRODUCT) / self.zoom, exponents) / (2 * radii)
-        unknown = ~np.isfinite(radii) | ((grades == BLURRED) & (blurs == np.inf))
+        unknown = ~np.isfinite(radii) | ((grades == BLURRED) & (blur == np.inf))
         steps[unknown], scales[unknown] = 0, 0
         cross = np.where(unknown, np.inf, self.rules[1] / margins.STEPS**2)
-        return rows, grades, blurs, 2 * np.column_stack([SQUARE_MARGIN * scales, cross]), panels(steps, scales)
+        return rows, grades, blur, 2 * np.column_stack([SQUARE_MARGIN * scales, cross]), panels(steps, scales)
 
     def _rows(self, points: Points, frame: Frame, rays: bool, narrow: bool = False) -> tuple[np.ndarray, np.ndarray]:
         rows, grades = _floats(points, frame, narrow and not rays)
@@ -96,13 +96,8 @@ class Chart:
     @functools.cached_property
     def _pads(self) -> np.ndarray:
         """By grade: what a row's radius gains, so that its blur is at most one float32 rounding of that radius."""
-        blurs = [self.stray] * 3 if self.form == CHORD else [_blurs(self.centre)[0], 0, 0]
-        return np.array(blurs) / float(U32)
-
-
-def _blurs(rows: np.ndarray) -> np.ndarray:
-    """`pruning.blur_at` for each row."""
-    return (2 * np.abs(rows)).sum(axis=1) * BLUR + LEAST_BLUR
+        by_grade = [self.stray] * 3 if self.form == CHORD else [blurs(self.centre)[0], 0, 0]
+        return np.array(by_grade) / float(U32)
 
 
 def _sample(points: Points) -> Points:

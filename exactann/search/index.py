@@ -8,9 +8,10 @@ from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
+from gmpy2 import mpq
 
 from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.intake import as_batch
+from exactann.arithmetic.intake import as_batch, as_point
 from exactann.arithmetic.numbers import fraction
 from exactann.arithmetic.points import Points
 from exactann.arithmetic.ranking import Pairs, blank_answer
@@ -131,12 +132,15 @@ class NearIndex(Index):
     @standard_mode
     def trace(self, q: Any) -> Trace:
         """The steps that `query` takes for one point."""
-        point, shape = as_batch(q, self.m)
-        if shape:
-            raise ValueError(f"trace takes one point; got an array of shape {(*shape, self.m)}")
+        point = as_point(q, "trace takes one point", self.m)
         distance, index = self.query(q)
         cost, steps = self._trace(self._place(point, 1)) if self.n else (0, [])
         return Trace(index, distance, cost, tuple(steps))
+
+    def _promise(self, eps: mpq) -> None:
+        """State that every answer is within 1 + eps."""
+        self._eps, self.eps = eps, fraction(eps)
+        self.squared_factor = (1 + self.eps) ** 2
 
     def _place(self, queries: Points, workers: int) -> Cloud:
         """The queries in the sites' frame, in the order in which to answer them."""

@@ -12,6 +12,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from exactann.runtime.lanes import spread
+
 TILE, STRIP = 6, 64
 
 _LINE = 16  # words in a cache line
@@ -32,11 +34,6 @@ def panels(steps: np.ndarray, scales: np.ndarray) -> np.ndarray:
 
 def _pointer(builder: Any, array: Any, offset: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(array.data, [offset]), kind.as_pointer())
-
-
-def _spread(builder: Any, x: Any, width: int) -> Any:
-    first = builder.insert_element(ir.VectorType(x.type, width)(None), x, _WORD(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_WORD, width)(None))
 
 
 def _word_products(builder: Any, x: Any, y: Any) -> Any:
@@ -67,14 +64,14 @@ def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, bars: Any, co
 
         def of_site(row: int, column: Any) -> Any:
             at = builder.add(builder.mul(column, size(TILE)), size(row))
-            return _spread(builder, builder.load(builder.gep(left.data, [at])), width)
+            return spread(builder, builder.load(builder.gep(left.data, [at])), width)
 
         def of_queries(lane: Any, column: Any) -> Any:
             at = builder.add(builder.mul(column, size(STRIP)), lane)
             return builder.load(_pointer(builder, right, at, words), align=4)
 
         with cgutils.for_range_slice(builder, size(0), args[4], size(width)) as (lane, _):
-            sums = [cgutils.alloca_once_value(builder, _spread(builder, args[2], width)) for _ in range(TILE)]
+            sums = [cgutils.alloca_once_value(builder, spread(builder, args[2], width)) for _ in range(TILE)]
             with cgutils.for_range(builder, c) as loop:
                 y = of_queries(lane, loop.index)
                 for row, total in enumerate(sums):
