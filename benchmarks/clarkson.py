@@ -15,11 +15,11 @@ from joblib import Parallel, delayed
 
 import exactann as ea
 from benchmarks.measure import DATA, FIGURES, race, table
-from exactann.arithmetic.intake import as_points
 from exactann.checker import verify
 from exactann.clarkson.prover import greedy
 from exactann.clarkson.reweight import reweight
 from exactann.clarkson.sites import Site, Sites
+from exactann.points.intake import as_points
 
 EPS = "1/2"
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import exactann as ea
 from benchmarks.measure import DATA, race, table
-from exactann.arithmetic.intake import as_points
+from exactann.points.intake import as_points
 
 BUILDERS = {
     "ours": ea.KDTree,

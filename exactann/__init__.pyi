@@ -1,5 +1,4 @@
 from . import predicates as predicates
-from .arithmetic.points import Points as Points
 from .chan.bbd import BBDTree as BBDTree
 from .chan.cones import ConeIndex as ConeIndex
 from .chan.planes import PlaneIndex as PlaneIndex
@@ -13,6 +12,7 @@ from .files.store import load as load
 from .files.store import save as save
 from .oracle.audit import audit as audit
 from .oracle.radius import audit_radius as audit_radius
-from .search.kdtree import KDTree as KDTree
+from .points.pointset import Points as Points
+from .search.kdtree.interface import KDTree as KDTree
 from .search.knn import knn as knn
 from .search.knn import within as within

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.numbers import positive_integer
-from exactann.arithmetic.points import Points
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
-from exactann.search.kdtree import KDTree
+from exactann.search.kdtree.interface import KDTree
 from exactann.search.knn import knn, within
 
 require("sklearn", "sklearn", "exactann.sklearn")

@@ -39,12 +39,12 @@ def pruning_error(d: Any, u: Any = U) -> Any:
     return square_error(d + 14, u)  # lemma: pruning_slack_is_ample
 
 
-def haste(eps: Any) -> Any:
+def eps_factor(eps: Any) -> Any:
     """The share of its reach beyond which a search within 1 + eps may skip a box."""
-    return 1 / (1 + eps) ** 2  # lemma: haste_is_safe
+    return 1 / (1 + eps) ** 2  # lemma: eps_factor_is_safe
 
 
-def blur_rate(u: Any = U) -> Any:
+def input_error_rate(u: Any = U) -> Any:
     """How far a high part can be from its coordinate, relatively, and half as much again for rounding."""
     return 3 * u
 

@@ -7,17 +7,17 @@ import math
 
 import numpy as np
 
-from exactann.arithmetic.bounds import FLOOR, blur_rate
+from exactann.arithmetic.bounds import FLOOR, input_error_rate
 from exactann.arithmetic.numbers import round_up
 from exactann.runtime.jit import inline, kernel
 
-BLUR = round_up(blur_rate())
-LEAST_BLUR = 2.0**-1022
-WIDEST = 2.0**1000  # a difference beyond this is near overflow, so it is not zoomed; lemma: zoom_keeps_overflow_far
+INPUT_ERROR_RATE = round_up(input_error_rate())
+LEAST_INPUT_ERROR = 2.0**-1022
+WIDEST = 2.0**1000  # a difference beyond this is near overflow, so it is not zoomed; lemma: scaling_keeps_overflow_far
 
 
 @inline
-def blur_at(query: np.ndarray) -> float:
+def input_error_at(query: np.ndarray) -> float:
     """How far the high parts of inexact clouds can misplace a distance from this query, beyond a relative 2u.
 
     A query beyond the doubles has the largest one as a high part, and its blur overflows to infinity, as it should.
@@ -25,15 +25,15 @@ def blur_at(query: np.ndarray) -> float:
     size = 0.0
     for x in query:
         size += 2 * abs(x)
-    return size * BLUR + LEAST_BLUR  # lemma: blur_covers_high_parts
+    return size * INPUT_ERROR_RATE + LEAST_INPUT_ERROR  # lemma: input_error_covers_high_parts
 
 
 @kernel
-def blurs(queries: np.ndarray) -> np.ndarray:
-    """`blur_at` for each row."""
+def input_errors(queries: np.ndarray) -> np.ndarray:
+    """`input_error_at` for each row."""
     out = np.empty(len(queries))
     for i in range(len(queries)):
-        out[i] = blur_at(queries[i])
+        out[i] = input_error_at(queries[i])
     return out
 
 
@@ -51,8 +51,8 @@ def reach(square: float, blur: float, slack: float) -> float:
 
 
 @inline
-def zoom_for(length: float) -> float:
+def scale_for(length: float) -> float:
     """A power of two that takes `length` near 2^400, so that far smaller lengths still have squares."""
     if not length < WIDEST:
         return 1.0
-    return math.ldexp(1.0, min(1000, 400 - math.frexp(max(length, LEAST_BLUR))[1]))
+    return math.ldexp(1.0, min(1000, 400 - math.frexp(max(length, LEAST_INPUT_ERROR))[1]))

@@ -8,18 +8,18 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import FLOOR, pruning_error, pruning_slack
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.frame import TAME
-from exactann.arithmetic.intake import as_point, as_points
 from exactann.arithmetic.numbers import fraction, nearest, non_negative, round_down, round_up
-from exactann.arithmetic.pruning import blurs
-from exactann.arithmetic.ranking import Pairs
+from exactann.arithmetic.pruning import input_errors
 from exactann.chan import formulas
 from exactann.chan.cells import CHILD, LEAF, NO_BOX, START, STOP, Tree, grow
 from exactann.chan.dyadic import corners
 from exactann.chan.steps import Box, Cell, Crowd, Hint, Range
 from exactann.chan.tiers import Journal, Proposal, TieredIndex, coordinates, suited
 from exactann.chan.walks import EXPANDED, TESTED, crowds, nearest_first, point_square, visits_in_range
+from exactann.metrics.pairs import Pairs
+from exactann.points.cloud import Cloud
+from exactann.points.frame import SAFE_MAGNITUDE
+from exactann.points.intake import as_point, as_points
 from exactann.runtime.jit import axes
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
@@ -38,8 +38,8 @@ def trusted(squares: np.ndarray, blur: np.ndarray, error: mpq, tolerance: mpq) -
     if error > tolerance:
         return np.zeros(len(squares), bool)
     # Halving the tolerance pays for the roundings of this very test.
-    return (squares <= TAME**2) & (
-        blur + _UNDERFLOW_BLUR <= round_down(tolerance / 2) * np.sqrt(squares.clip(0, TAME**2))
+    return (squares <= SAFE_MAGNITUDE**2) & (
+        blur + _UNDERFLOW_BLUR <= round_down(tolerance / 2) * np.sqrt(squares.clip(0, SAFE_MAGNITUDE**2))
     )
 
 
@@ -116,7 +116,7 @@ class BBDTree(TieredIndex):
     def _blur(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
         if self._sites.is_exact and queries.is_exact:
             return np.zeros(len(asked))
-        return blurs(coordinates(queries, False, asked))
+        return input_errors(coordinates(queries, False, asked))
 
     def _search(
         self, queries: Cloud, asked: np.ndarray, eps: mpq, exact: bool, journal: Journal | None
@@ -127,7 +127,7 @@ class BBDTree(TieredIndex):
         if exact:
             rules = 1 / formulas.search_factor(eps) ** 2, 0.0, math.inf
         else:
-            rules = round_up(formulas.search_haste(max(eps, _FINEST))), FLOOR, TAME**2
+            rules = round_up(formulas.search_haste(max(eps, _FINEST))), FLOOR, SAFE_MAGNITUDE**2
         found, squares, opened = suited(nearest_first, rows)(axes(self.m), tree, rows, *rules, log)
         if journal:
             for node in log[:opened]:

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.numbers import binary_exponent, fraction, nearest, non_negative, round_up
-from exactann.arithmetic.ranking import Pairs
 from exactann.chan import formulas
 from exactann.chan.bbd import HINT_EPS, BBDTree, trusted
 from exactann.chan.cascade import Cylinders
 from exactann.chan.directions import MAX_BYTES, Budget, directions, grid_size, positive_eps, rotation
 from exactann.chan.steps import Cone, Hint
 from exactann.chan.tiers import Journal, Proposal, TieredIndex, coordinates
+from exactann.metrics.pairs import Pairs
+from exactann.points.cloud import Cloud
+from exactann.points.intake import as_points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.search.index import State

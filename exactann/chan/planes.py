@@ -10,8 +10,6 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.intake import as_points, from_rationals
 from exactann.arithmetic.numbers import fraction, rational
 from exactann.chan import formulas
 from exactann.chan.bbd import HINT_EPS, BBDTree
@@ -21,6 +19,8 @@ from exactann.chan.steps import Plane
 from exactann.chan.tiers import Journal, Proposal, coordinates, suited
 from exactann.chan.voronoi import Diagram
 from exactann.chan.walks import REPORTED, point_square, visits_in_range
+from exactann.points.cloud import Cloud
+from exactann.points.intake import as_points, from_rationals
 from exactann.predicates.formulas import dot, squared_distance, squared_norm
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Pairs
 from exactann.chan.morton import rough_order
+from exactann.metrics.pairs import Pairs
+from exactann.points.cloud import Cloud
+from exactann.points.pointset import Points
 from exactann.search.index import NearIndex
 
 F = TypeVar("F")

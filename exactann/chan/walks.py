@@ -69,9 +69,9 @@ def _greatest_square(k: int, boxes: np.ndarray, node: int, q: np.ndarray) -> Any
 
 @kernel
 def nearest_first(
-    dims: tuple, tree: Tree, queries: np.ndarray, haste: Any, floor: Any, ceiling: Any, log: np.ndarray
+    dims: tuple, tree: Tree, queries: np.ndarray, eps_factor: Any, floor: Any, ceiling: Any, log: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """For each query a label and its square, such that no point's square is below `haste` times it; and a node count.
+    """For each query a label and its square, with no point's square below `eps_factor` times it; and a node count.
 
     A search gives up below the square `floor` and beyond `ceiling`. The nodes opened go in `log`, if it has room.
     After one dive to a leaf, cells open strictly nearest first and each has a point tried, which bounds their number.
@@ -102,7 +102,7 @@ def nearest_first(
                 square = point_square(k, points, i, q)
                 if square <= best and (square < best or labels[i] < labels[site]):
                     site, best = i, square
-            bound, diving = min(best * haste, ceiling), False
+            bound, diving = min(best * eps_factor, ceiling), False
             for entry in passed:
                 if entry[0] <= bound:
                     heapq.heappush(heap, entry)

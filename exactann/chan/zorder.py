@@ -13,15 +13,15 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import U
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.numbers import binary_exponent, nearest, round_up
-from exactann.arithmetic.pruning import LEAST_BLUR
+from exactann.arithmetic.pruning import LEAST_INPUT_ERROR
 from exactann.chan import formulas
 from exactann.chan.dyadic import parting, z_sort
 from exactann.chan.steps import Shift
 from exactann.chan.tiers import Journal, Proposal, TieredIndex, coordinates, suited
 from exactann.chan.walks import point_square
+from exactann.points.cloud import Cloud
+from exactann.points.intake import as_points
 from exactann.runtime.jit import kernel, unsigned
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
@@ -90,7 +90,9 @@ class ZOrderIndex(TieredIndex):
         The factor has no slack to share, so each query proves its own: an empty cell bounds D from below.
         """
         scale = mpq(self._compiled.scale)
-        size = 0 if self._sites.is_exact and queries.is_exact else (mpq(self._size) + mpq(LEAST_BLUR) / U) * scale
+        size = (
+            0 if self._sites.is_exact and queries.is_exact else (mpq(self._size) + mpq(LEAST_INPUT_ERROR) / U) * scale
+        )
         blur = round_up(formulas.zorder_blur(self.m, size))
         if self._size > _HUGE or blur > 1:
             return np.zeros(len(best), bool)

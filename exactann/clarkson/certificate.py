@@ -8,13 +8,13 @@ from typing import Any
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import binary_exponent, fraction, non_negative
-from exactann.arithmetic.points import Points
 from exactann.checker.reading import FACTOR_LENGTH, FORMAT, VERSION, digest
 from exactann.clarkson.fans import Fan
 from exactann.clarkson.formulas import default_step
 from exactann.clarkson.prover import Proof
 from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Site, Sites
+from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_norm
 from exactann.runtime.atomic import AnyPath, replacing
 

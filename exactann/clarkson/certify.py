@@ -11,14 +11,14 @@ import numpy as np
 from gmpy2 import mpq
 from scipy import sparse
 
-from exactann.arithmetic.intake import as_points
-from exactann.arithmetic.points import Points
 from exactann.clarkson.certificate import Certificate, Verdict, factors, witness, written
 from exactann.clarkson.estimate import MAX_SECONDS, TooLong, afford, certify_seconds
 from exactann.clarkson.prover import decide
 from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Site, Sites, first_copies
 from exactann.clarkson.workers import each
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 
 _GLANCE = 20_000  # coordinates to look at for a plain failure, before a job is refused

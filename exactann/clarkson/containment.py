@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.intake import as_batch, as_point, from_rationals
-from exactann.arithmetic.points import Points
 from exactann.clarkson.certificate import Certificate, Verdict, factors, witness, written
 from exactann.clarkson.prover import decide
 from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Site, Sites, first_copies
+from exactann.points.intake import as_batch, as_point, from_rationals
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 
 

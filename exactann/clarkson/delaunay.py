@@ -9,10 +9,6 @@ from typing import Any, Self
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.intake import as_points
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Pairs
 from exactann.clarkson import proposals
 from exactann.clarkson.certificate import written
 from exactann.clarkson.estimate import MAX_SECONDS, afford, delaunay_seconds
@@ -20,6 +16,10 @@ from exactann.clarkson.fans import MAX_DIMENSION, whole_row
 from exactann.clarkson.graph import Built, WalkIndex
 from exactann.clarkson.prover import Proof, by_fan
 from exactann.clarkson.sites import Site, Sites
+from exactann.metrics.pairs import Pairs
+from exactann.points.cloud import Cloud
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.numbers import fraction
-from exactann.arithmetic.points import Points
 from exactann.clarkson.certificate import Certificate
 from exactann.clarkson.certify import certify_lists
 from exactann.clarkson.formulas import default_step
 from exactann.clarkson.sites import first_copies
 from exactann.clarkson.walk import Scan, SkipList
 from exactann.clarkson.workers import each
+from exactann.points.cloud import Cloud
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import NearIndex, State
 

@@ -9,9 +9,7 @@ from typing import Any, Self
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.numbers import non_negative
-from exactann.arithmetic.points import Points
 from exactann.clarkson.certificate import factors, written
 from exactann.clarkson.estimate import MAX_SECONDS, afford, build_seconds
 from exactann.clarkson.graph import Built, WalkIndex
@@ -19,6 +17,8 @@ from exactann.clarkson.prover import greedy
 from exactann.clarkson.reweight import reweight
 from exactann.clarkson.sites import Site, Sites
 from exactann.clarkson.slices import sliced
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
 

@@ -12,12 +12,12 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import FLOOR
-from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.numbers import binary_exponent, round_up
-from exactann.arithmetic.points import Points
 from exactann.clarkson.formulas import ball_slack, cap_height, centre_blur, gain, halfspace, vertex_square
+from exactann.points.cloud import Cloud
+from exactann.points.pointset import Points
 from exactann.predicates.formulas import Vector, alpha, difference, dot, squared_norm
-from exactann.search.kdtree import KDTree
+from exactann.search.kdtree.interface import KDTree
 
 _BALL_SLACK = round_up(ball_slack())
 

@@ -13,12 +13,12 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import pruning_slack
-from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.numbers import round_down, round_up
-from exactann.arithmetic.pruning import blur_at, reach
-from exactann.arithmetic.squares import PARTS, Floats, side_by_expansion
+from exactann.arithmetic.pruning import input_error_at, reach
 from exactann.clarkson.formulas import gain, ratio_above, ratio_below, squared_ratio
+from exactann.metrics.squares import PARTS, Floats, side_by_expansion
+from exactann.points.cloud import Cloud
 from exactann.predicates.formulas import Vector, squared_distance
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 
@@ -130,7 +130,7 @@ def _descend(
     for i in range(first, last):
         for axis in range(len(dimension)):
             q[axis] = queries[0][axis, i]
-        blur = blur_at(q) * blur_factor if blur_factor else 0.0
+        blur = input_error_at(q) * blur_factor if blur_factor else 0.0
         s, level, here = entry, height - 1, _square(dimension, high, entry, q)
         while level >= 0 and s >= 0:
             begin, end = starts[nodes[s] + level], starts[nodes[s] + level + 1]

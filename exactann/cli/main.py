@@ -1,21 +1,25 @@
 """The `exactann` command. Results go to standard output, all else to standard error, and bad input is one line.
 
-A command is a module with `add_parser(subparsers)` and `run(args)`. It imports NumPy and Numba inside `run` only, so
-that help is instant.
+A command is a module in `commands/` with `add_parser(subparsers)` and `run(args)`. It imports NumPy and Numba inside
+`run` only, so that help is instant.
 """
 
 import argparse
 import contextlib
+import importlib
 import os
+import pkgutil
 import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from exactann.cli import audit, build, certify, knn, plot, query, radius, verify
+from exactann.cli import commands
 from exactann.cli.options import note
 from exactann.runtime.progress import shown
 
-COMMANDS = (knn, radius, audit, build, query, certify, verify, plot)
+COMMANDS = [
+    importlib.import_module(f"{commands.__name__}.{found.name}") for found in pkgutil.iter_modules(commands.__path__)
+]
 
 BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 

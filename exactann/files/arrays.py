@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.intake import as_points
-from exactann.arithmetic.points import Points
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.intake import from_rationals, narrowed
 from exactann.arithmetic.numbers import MAX_EXPONENT, rational
-from exactann.arithmetic.points import Points
+from exactann.points.intake import from_rationals, narrowed
+from exactann.points.pointset import Points
 
 Place = Callable[[int], str]
 """Says where the cell with a given index stands in its file."""

@@ -7,9 +7,9 @@ import struct
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.intake import narrowed
-from exactann.arithmetic.points import Points
 from exactann.files.columns import Columns, picked
+from exactann.points.intake import narrowed
+from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.extras import require
 from exactann.runtime.progress import bar

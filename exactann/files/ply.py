@@ -9,11 +9,11 @@ from typing import IO
 
 import numpy as np
 
-from exactann.arithmetic.intake import as_points
-from exactann.arithmetic.points import may_round_twice
 from exactann.files.arrays import block, side_by_side
 from exactann.files.columns import Columns, axes, picked, unclear
 from exactann.files.table import open_text
+from exactann.points.intake import as_points
+from exactann.points.pointset import may_round_twice
 from exactann.runtime.atomic import AnyPath
 
 _OLD_NAMES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}

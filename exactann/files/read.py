@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.intake import as_points
-from exactann.arithmetic.points import Points
 from exactann.files.arrays import BINS, HDF5, VECS, read_bins, read_dataset, read_npy, read_vecs, side_by_side
 from exactann.files.columns import Columns, coordinates, picked
 from exactann.files.las import read_las
 from exactann.files.ply import read_ply
 from exactann.files.table import TABLES, read_table
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.mode import standard_mode
 

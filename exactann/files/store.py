@@ -14,16 +14,16 @@ from typing import IO, Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.intake import as_points
-from exactann.arithmetic.points import Points
 from exactann.files.read import reading
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, replacing
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import Index
 
 VERSION = 1
 KINDS = {
-    "kdtree": "exactann.search.kdtree:KDTree",
+    "kdtree": "exactann.search.kdtree.interface:KDTree",
     "bbd": "exactann.chan.bbd:BBDTree",
     "cones": "exactann.chan.cones:ConeIndex",
     "planes": "exactann.chan.planes:PlaneIndex",

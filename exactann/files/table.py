@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import TextIO
 
-from exactann.arithmetic.points import Points
 from exactann.files.columns import Columns, bare, coordinates, has_axes, picked, unclear
 from exactann.files.decimals import Notation, Numbers, Place
 from exactann.files.layout import COMMENT, find_layout, is_count, is_number, rough, split
+from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.progress import bar
 

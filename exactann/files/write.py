@@ -5,9 +5,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from exactann.arithmetic.intake import as_points
 from exactann.files.arrays import HDF5, write_vectors
 from exactann.files.spelling import spell_counts, spell_distances
+from exactann.points.intake import as_points
 from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode

@@ -14,9 +14,10 @@ from gmpy2 import mpq, sign
 from exactann.arithmetic.bounds import U
 from exactann.arithmetic.errorfree import UNSURE, neighbour
 from exactann.arithmetic.numbers import root_up, round_down, round_up
-from exactann.arithmetic.ranking import Pairs
-from exactann.arithmetic.squares import order
 from exactann.arithmetic.wide import Wide, add, entry, multiply, widen
+from exactann.metrics.metric import COSINE, EUCLIDEAN, Metric
+from exactann.metrics.pairs import Pairs
+from exactann.metrics.squares import order
 from exactann.oracle.precision import (
     PRECISIONS,
     Precision,
@@ -28,7 +29,6 @@ from exactann.oracle.precision import (
 from exactann.oracle.report import GROSS
 from exactann.oracle.ruler import Ruler
 from exactann.runtime.jit import kernel
-from exactann.search.metrics import COSINE, EUCLIDEAN, Metric
 
 
 @dataclass

@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.intake import as_batch, as_points
 from exactann.arithmetic.numbers import fraction, non_negative
-from exactann.arithmetic.points import Points
+from exactann.metrics.metric import EUCLIDEAN, INNER_PRODUCT, metric_named
 from exactann.oracle.distances import Given
 from exactann.oracle.indices import as_table
 from exactann.oracle.precision import MAX_DIMENSION, precision_named
@@ -31,10 +30,11 @@ from exactann.oracle.report import (
     counted,
 )
 from exactann.oracle.ruler import Ruler, ratio
+from exactann.points.intake import as_batch, as_points
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import share
 from exactann.search.knn import knn
-from exactann.search.metrics import EUCLIDEAN, INNER_PRODUCT, metric_named
 
 _CELLS = 1 << 14  # in a block: its work fits the second-level cache
 _VALUES = 1 << 18  # and at most so many coordinates

@@ -9,8 +9,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import nearest
+from exactann.metrics.metric import COSINE, INNER_PRODUCT
 from exactann.oracle.report import Fault, Faults, Report
-from exactann.search.metrics import COSINE, INNER_PRODUCT
 
 _LEAST, _MOST = -16, 2  # the powers of ten of ratio − 1 that have bars of their own
 _SIDE, _REACH = 260, 104

@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.numbers import fraction, root_up, round_up
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Pairs
+from exactann.metrics.metric import EUCLIDEAN
+from exactann.metrics.pairs import Pairs
 from exactann.oracle.allowance import Misses
 from exactann.oracle.audit import inputs
 from exactann.oracle.indices import KIND_OF_PLACE, Lists, as_lists, from_starts, match
 from exactann.oracle.precision import EXACT, Precision, precision_named
 from exactann.oracle.report import GROSS, KINDS, MISSING, NEIGHBOUR, OUT_OF_RANGE, RIGHT, SIZES, Fault, Faults, Report
 from exactann.oracle.ruler import ABOVE_ONE, Ruler, ratio
+from exactann.points.cloud import Cloud
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import share
 from exactann.search.knn import within
-from exactann.search.metrics import EUCLIDEAN
 from exactann.search.radii import as_radii, is_infinite
 
 _CELLS = 1 << 15  # in a block, the returned and the true together

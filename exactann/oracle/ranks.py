@@ -12,6 +12,7 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.errorfree import neighbour
 from exactann.arithmetic.roots import LEAST_NORMAL
+from exactann.metrics.metric import EUCLIDEAN, INNER_PRODUCT
 from exactann.oracle.allowance import Misses, measured, terms
 from exactann.oracle.distances import Given, agree
 from exactann.oracle.indices import KIND_OF_PLACE, OUTSIDER, PADDING, match
@@ -19,7 +20,6 @@ from exactann.oracle.precision import EXACT, PRECISIONS, Precision
 from exactann.oracle.report import DISTANCE, FLOAT32, GROSS, NEIGHBOUR, ORDER, RIGHT
 from exactann.oracle.ruler import ABOVE_ONE, Ruler, ratio
 from exactann.runtime.jit import kernel
-from exactann.search.metrics import EUCLIDEAN, INNER_PRODUCT
 
 
 @dataclass

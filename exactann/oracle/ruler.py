@@ -5,11 +5,11 @@ import math
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.numbers import nearest, root_up
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Pairs
-from exactann.search.metrics import EUCLIDEAN, INNER_PRODUCT, AnyPairs, Metric
+from exactann.metrics.metric import EUCLIDEAN, INNER_PRODUCT, AnyPairs, Metric
+from exactann.metrics.pairs import Pairs
+from exactann.points.cloud import Cloud
+from exactann.points.pointset import Points
 
 ABOVE_ONE = math.nextafter(1.0, 2.0)
 

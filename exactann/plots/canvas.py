@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from exactann.arithmetic.numbers import binary_exponent, nearest, rational, root_up
-from exactann.arithmetic.points import Points
+from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_distance
-from exactann.search.kdtree import KDTree
+from exactann.search.kdtree.interface import KDTree
 
 Point = Sequence[Any]
 

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, PathPatch, Wedge
 from matplotlib.path import Path
 
-from exactann.arithmetic.intake import as_point
 from exactann.arithmetic.numbers import non_negative, rational
-from exactann.arithmetic.points import Points
 from exactann.chan.bbd import BBDTree
 from exactann.chan.cones import ConeIndex
 from exactann.chan.steps import Box, Cone, Hint, Shift
 from exactann.clarkson.graph import WalkIndex
 from exactann.plots.canvas import BLUE, GREY, INK, ORANGE, PALE, RED, Canvas, Point, check_plane, squared_reach_of
+from exactann.points.intake import as_point
+from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_distance
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import Index, NearIndex

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.intake import as_batch, from_rationals
 from exactann.arithmetic.numbers import non_negative
-from exactann.arithmetic.points import Points
+from exactann.points.intake import as_batch, from_rationals
+from exactann.points.pointset import Points
 from exactann.predicates import formulas
 from exactann.predicates.tiers import Argument, signs
 from exactann.runtime.mode import standard_mode

@@ -14,7 +14,7 @@ from gmpy2 import mpq, sign
 
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.numbers import nearest
-from exactann.arithmetic.points import Points
+from exactann.points.pointset import Points
 from exactann.predicates.interpreters import expansion_signs, filter_signs
 from exactann.predicates.program import Form, Layout, Program, trace
 from exactann.runtime.threads import share

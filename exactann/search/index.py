@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.intake import as_batch, as_point
 from exactann.arithmetic.numbers import fraction
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Pairs, blank_answer
+from exactann.metrics.pairs import Pairs, blank_answer
+from exactann.points.cloud import Cloud
+from exactann.points.intake import as_batch, as_point
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import share
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.intake import as_batch, as_points
 from exactann.arithmetic.numbers import positive_integer
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Pairs
+from exactann.metrics.metric import EUCLIDEAN, metric_named
+from exactann.metrics.pairs import Pairs
+from exactann.points.intake import as_batch, as_points
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import worker_count
-from exactann.search.batch import Batch
-from exactann.search.kdtree import KDTree
+from exactann.search.kdtree.batch import Batch
+from exactann.search.kdtree.interface import KDTree
 from exactann.search.local import nearest
-from exactann.search.metrics import EUCLIDEAN, metric_named
 
 
 @standard_mode
@@ -41,7 +41,7 @@ def knn(
             return nearest(points._tree, _asked(queries, points.m), k, measure, workers)
         points = points.points
     if scheduler is not None or _is_dask_array(points) or _is_dask_array(queries):
-        from exactann.search.cluster import knn_on_dask
+        from exactann.search.dask import knn_on_dask
 
         return knn_on_dask(points, queries, k, measure, workers, scheduler)
     sites = as_points(points)

@@ -5,12 +5,12 @@ import os
 
 import numpy as np
 
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Answer, blank_answer
-from exactann.search.batch import Batch
-from exactann.search.metrics import EUCLIDEAN, Metric
-from exactann.search.tree import Tree
+from exactann.metrics.metric import EUCLIDEAN, Metric
+from exactann.metrics.pairs import Answer, blank_answer
+from exactann.points.cloud import Cloud
+from exactann.points.pointset import Points
+from exactann.search.kdtree.batch import Batch
+from exactann.search.kdtree.build import Tree
 
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
 
@@ -22,7 +22,7 @@ def nearest(sites: Points | Tree, queries: Points | None, k: int, metric: Metric
     if metric == EUCLIDEAN and suits_tree(len(held), m, held.d, k, built=held is not sites):
         tree = sites if isinstance(sites, Tree) else Tree.over(Cloud.of(sites))
         return Batch(tree, queries, workers).nearest(k, others=queries is None)
-    from exactann.search.scan import scan
+    from exactann.search.scan.sweep import scan
 
     sites = held.points() if isinstance(held, Cloud) else held
     asked = sites if queries is None else queries

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.numbers import non_negative, rational
-from exactann.arithmetic.points import Points
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
 
 
 def as_radii(r: Any, shape: tuple[int, ...], sets: tuple[Points, Points], name: str = "the radius") -> Points:

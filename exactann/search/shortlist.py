@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Answer
-from exactann.search.metrics import Metric
+from exactann.metrics.metric import Metric
+from exactann.metrics.pairs import Answer
+from exactann.points.pointset import Points
 
 Shortlist = tuple[np.ndarray, np.ndarray, np.ndarray]  # each pair's query, site and reported value, by query
 

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from exactann.arithmetic import bounds, frame, pruning
+from exactann.arithmetic import bounds, pruning
+from exactann.points import frame
 from proofs.language import Statement, exact, lemma, within
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, η
@@ -43,13 +44,13 @@ def high_parts_are_near(p: Statement) -> None:
 
 
 @lemma()
-def blur_covers_high_parts(p: Statement) -> None:
-    """High parts misplace a distance by at most 2u of it, plus nine tenths of `blur_at(q)`."""
+def input_error_covers_high_parts(p: Statement) -> None:
+    """High parts misplace a distance by at most 2u of it, plus nine tenths of `input_error_at(q)`."""
     m, d = Machine(p), axes(p)
     site, query, between, total, miss = p.nonnegative(site=2, query=1, between=1, total=1, miss=0)
     p.given(site <= query + between, miss <= 2 * u * (site + query) + 4 * d * η)  # the triangle inequality
     p.given(total >= (1 - exact(bounds.gamma(MAX_AXES))) * query)  # the computed Σ|qᵢ|, since |q| ≤ Σ|qᵢ|
-    p.show(miss <= 2 * u * between + m.run(pruning.blur_at, [m.load(total)]).value * 9 / 10)
+    p.show(miss <= 2 * u * between + m.run(pruning.input_error_at, [m.load(total)]).value * 9 / 10)
 
 
 @lemma(cases=["exact", "blurred"])
@@ -80,24 +81,26 @@ def reach_is_safe(p: Statement, clouds: str) -> None:
 
 
 @lemma()
-def haste_is_safe(p: Statement) -> None:
-    """With haste ≥ 1/(1+ε)², a box beyond that share of the reach holds no site nearer by more than the factor 1+ε."""
+def eps_factor_is_safe(p: Statement) -> None:
+    """With eps_factor ≥ 1/(1+ε)², a box beyond that share of the reach holds no site over 1+ε times nearer."""
     m = Machine(p)
     e, slack, A, B, near, far = computed_squares(p)
-    ε, haste = p.positive(ε=1, haste="1/4")
-    p.given(haste >= bounds.haste(ε), haste >= exact(2.0**-41))
+    ε, eps_factor = p.positive(ε=1, eps_factor="1/4")
+    p.given(eps_factor >= bounds.eps_factor(ε), eps_factor >= exact(2.0**-41))
     reach = m.run(pruning.reach, m.load(near), m.load(0), m.load(slack))
-    p.given(far > (reach * m.load(haste)).value)
+    p.given(far > (reach * m.load(eps_factor)).value)
     p.have(reach.value >= slack * (1 - e) * (1 - 2 * u) * A**2 + FLOOR / 2)
     p.have((1 - u) * reach.value >= (1 + e) * A**2 + FLOOR / 4)
-    p.have((1 + e) * B**2 > haste * (1 + e) * A**2)
-    p.have(haste * A**2 < B**2)
-    p.have((1 + ε) ** 2 * B**2 > A**2, (B**2 - haste * A**2) * (1 + ε) ** 2, (haste * (1 + ε) ** 2 - 1) * A**2)
+    p.have((1 + e) * B**2 > eps_factor * (1 + e) * A**2)
+    p.have(eps_factor * A**2 < B**2)
+    p.have(
+        (1 + ε) ** 2 * B**2 > A**2, (B**2 - eps_factor * A**2) * (1 + ε) ** 2, (eps_factor * (1 + ε) ** 2 - 1) * A**2
+    )
     p.show((1 + ε) * B > A, (A - (1 + ε) * B) * (A + (1 + ε) * B))
 
 
 @lemma()
-def zoom_keeps_overflow_far(p: Statement) -> None:
+def scaling_keeps_overflow_far(p: Statement) -> None:
     """Where a query zooms, its answers lie within a distance that is less than any difference that overflows."""
     d, span = axes(p), p.nonnegative(span=1)
     p.given(span <= exact(pruning.WIDEST))

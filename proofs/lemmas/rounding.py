@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from exactann.arithmetic import bounds
-from exactann.search import traversal
+from exactann.search.kdtree import walk as traversal
 from proofs.language import Statement, equal, exact, lemma, within
 from proofs.machine import Machine, u, u32, η, η32
 

@@ -6,8 +6,9 @@ A site x and a query y have radii r ≥ |x| and ρ ≥ |y|. With s = 1/2ρ, the 
 import math
 from typing import Any
 
-from exactann.arithmetic import bounds, margins
-from exactann.search import sieve
+from exactann.arithmetic import bounds
+from exactann.search.scan import filters as sieve
+from exactann.search.scan import margins
 from proofs.language import Statement, exact, lemma, norm2, within
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, u32, η

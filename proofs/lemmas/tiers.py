@@ -52,9 +52,9 @@ def search_is_within_eps(p: Statement) -> None:
 def search_haste_is_safe(p: Statement) -> None:
     """A square beyond the rounded product with `search_haste` is beyond best/`search_factor`²."""
     m = Machine(p)
-    ε, best, haste, skipped = p.positive(ε=1, best=1, haste=1, skipped=2)
-    p.given(haste >= chan.search_haste(ε, u))
-    bool(m.load(skipped) > m.load(best) * m.load(haste))
+    ε, best, eps_factor, skipped = p.positive(ε=1, best=1, eps_factor=1, skipped=2)
+    p.given(eps_factor >= chan.search_haste(ε, u))
+    bool(m.load(skipped) > m.load(best) * m.load(eps_factor))
     p.show(skipped * chan.search_factor(ε) ** 2 >= best)
 
 

@@ -4,7 +4,8 @@ import math
 import types
 from typing import Any
 
-from exactann.arithmetic import dots, roots, squares, wide
+from exactann.arithmetic import roots, wide
+from exactann.metrics import dots, squares
 from proofs.language import Statement, equal, exact, lemma, within
 from proofs.machine import Double, Machine, u, η
 

@@ -8,8 +8,8 @@ from gmpy2 import mpq
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.numbers import rational, root_up, round_down, round_up
+from exactann.points.intake import as_points
 from tests import brute
 
 doubles = st.floats(allow_nan=False, allow_infinity=False)

@@ -8,9 +8,9 @@ from gmpy2 import mpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.roots import roots_up
 from exactann.arithmetic.wide import add, multiply, widen
+from exactann.points.frame import Frame
 from tests import brute
 
 doubles = st.floats(allow_nan=False, allow_infinity=False).map(Fraction)

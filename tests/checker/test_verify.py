@@ -15,10 +15,10 @@ import pytest
 import sympy
 
 import exactann.checker
-from exactann.arithmetic.intake import as_points
 from exactann.checker import InvalidCertificate, verify
 from exactann.checker.geometry import box_tree, fan_vertices, point_below
 from exactann.checker.reading import digest, exact_points
+from exactann.points.intake import as_points
 from tests.clarkson.reference import z3_contains
 
 FIXTURE = Path(__file__).with_name("version1.json")

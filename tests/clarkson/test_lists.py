@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from exactann.arithmetic.intake import as_points
 from exactann.checker import verify_containment
 from exactann.clarkson import formulas, proposals
 from exactann.clarkson.containment import check_containment
@@ -14,6 +13,7 @@ from exactann.clarkson.prover import greedy
 from exactann.clarkson.reweight import reweight
 from exactann.clarkson.sites import Site, Sites
 from exactann.clarkson.slices import cells, sliced, slices
+from exactann.points.intake import as_points
 from tests.clarkson.reference import z3_contains
 
 

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 import pytest
 
-from exactann.cli import knn
+from exactann.cli.commands import knn
 from exactann.cli.main import main
 from exactann.files.answers import read_answers
 from tests.brute import is_rounded_up, ranked

@@ -5,8 +5,8 @@ import pytest
 from gmpy2 import mpq
 
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.intake import as_batch
-from exactann.arithmetic.points import Points
+from exactann.points.intake import as_batch
+from exactann.points.pointset import Points
 from exactann.predicates import formulas, orientation, program
 from exactann.predicates.tiers import Argument, Batch
 from tests.predicates import reference

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from exactann import KDTree
-from exactann.arithmetic import margins
-from exactann.arithmetic.intake import as_points
 from exactann.arithmetic.numbers import rational
+from exactann.metrics.metric import EUCLIDEAN
+from exactann.points.intake import as_points
 from exactann.predicates.formulas import squared_norm
-from exactann.search import batch
-from exactann.search.chart import Chart
-from exactann.search.metrics import EUCLIDEAN
+from exactann.search.kdtree import batch
+from exactann.search.scan import margins
+from exactann.search.scan.quantize import Chart
 from proofs.language import Role, Statement
 from proofs.machine import Machine
 
@@ -54,7 +54,7 @@ def test_the_tree_gets_the_haste_that_its_lemma_assumes(eps, monkeypatch):
     monkeypatch.setattr(batch.Pairs, "write_nearest", lambda *_: None)
     KDTree([[0.0, 0.0], [1.0, 0.0]]).query([[0.0, 1.0], [2.0, 1.0]], eps=eps)
     assert hastes
-    assert all(haste * (1 + Fraction(eps)) ** 2 >= 1 and haste >= 2**-41 for haste in hastes)
+    assert all(eps_factor * (1 + Fraction(eps)) ** 2 >= 1 and eps_factor >= 2**-41 for eps_factor in hastes)
 
 
 SPREADS = {

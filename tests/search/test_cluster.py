@@ -6,7 +6,7 @@ import pytest
 
 import exactann as ea
 from exactann.cli.main import main
-from exactann.search import cluster
+from exactann.search import dask as cluster
 from tests.search.truth import METRICS, assert_answer, sample
 
 distributed = pytest.importorskip("distributed")

@@ -13,7 +13,7 @@ import pytest
 from scipy import spatial
 
 import exactann as ea
-from exactann.search import batch
+from exactann.search.kdtree import batch
 from tests import brute
 
 rng = np.random.default_rng(3)

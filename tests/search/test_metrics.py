@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from exactann.arithmetic.intake import as_points
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.products import ProductPairs
-from exactann.search.metrics import metric_named
+from exactann.metrics.metric import metric_named
+from exactann.metrics.products import ProductPairs
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
 from tests import brute
 from tests.search.truth import FAMILIES, METRICS, is_reported, key, sample
 

@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 
 import exactann as ea
-from exactann.arithmetic.intake import as_points
 from exactann.cli.main import main
 from exactann.files.answers import read_answers
-from exactann.search import local, scan, shortlist
-from exactann.search.chart import Chart
-from exactann.search.metrics import Metric, metric_named
-from exactann.search.sieve import SQUARE_MARGIN
-from exactann.search.tiles import STRIP, TILE, score_tile
+from exactann.metrics.metric import Metric, metric_named
+from exactann.points.intake import as_points
+from exactann.search import local, shortlist
+from exactann.search.scan import sweep as scan
+from exactann.search.scan.filters import SQUARE_MARGIN
+from exactann.search.scan.quantize import Chart
+from exactann.search.scan.tiles import STRIP, TILE, score_tile
 from tests import brute
 from tests.search.truth import FAMILIES, METRICS, assert_answer, sample
 

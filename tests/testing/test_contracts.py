@@ -43,8 +43,8 @@ def norm_expansion(points, queries, k):
     return np.argsort((points**2).sum(axis=1) - 2 * queries @ points.T, axis=1)[:, :k]
 
 
-def kd_search(points, queries, k, haste=1.0):
-    """Median splits down to leaves of 16. With haste > 1, it gives up on a far side too soon."""
+def kd_search(points, queries, k, eps_factor=1.0):
+    """Median splits down to leaves of 16. With eps_factor > 1, it gives up on a far side too soon."""
 
     def visit(rows, query, best):
         if len(rows) <= 16:
@@ -53,13 +53,13 @@ def kd_search(points, queries, k, haste=1.0):
         halves = np.array_split(rows[np.argsort(points[rows, axis])], 2)
         gap = query[axis] - points[halves[1][0], axis]
         best = visit(halves[int(gap >= 0)], query, best)
-        return visit(halves[int(gap < 0)], query, best) if len(best) < k or gap**2 * haste < best[-1][0] else best
+        return visit(halves[int(gap < 0)], query, best) if len(best) < k or gap**2 * eps_factor < best[-1][0] else best
 
     return [[i for _, i in visit(np.arange(len(points)), query, [])] for query in queries]
 
 
 def eager_prune(points, queries, k):
-    return kd_search(points, queries, k, haste=1 + 1e-9)
+    return kd_search(points, queries, k, eps_factor=1 + 1e-9)
 
 
 def dropped_duplicate(points, queries, k):

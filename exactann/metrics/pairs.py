@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.cloud import Cloud
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.numbers import root_up
 from exactann.arithmetic.roots import roots_up
-from exactann.arithmetic.selection import select, settle
-from exactann.arithmetic.squares import compare, compare_with_radii, measure
+from exactann.metrics.selection import select, settle
+from exactann.metrics.squares import compare, compare_with_radii, measure
+from exactann.points.cloud import Cloud
 
 Answer = tuple[np.ndarray, np.ndarray]  # (distances, indices), both (m, k)
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.frame import Frame
-from exactann.arithmetic.points import WHOLE_DOUBLES, Points
+from exactann.points.frame import Frame
+from exactann.points.pointset import WHOLE_DOUBLES, Points
 
 MAX_POINTS = 2**32 - 1
 

@@ -11,12 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.cloud import MAX_POINTS, Cloud
-from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.numbers import root_up
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.products import Cosines, InnerProducts, ProductPairs, Vectors
-from exactann.arithmetic.ranking import Pairs
+from exactann.metrics.pairs import Pairs
+from exactann.metrics.products import Cosines, InnerProducts, ProductPairs, Vectors
+from exactann.points.cloud import MAX_POINTS, Cloud
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
 
 AnyPairs: TypeAlias = Pairs | ProductPairs
 """Both have `rows`, `indices`, `take`, `starts`, `compare`, `nearest` and `distances`."""

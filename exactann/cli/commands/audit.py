@@ -121,7 +121,7 @@ def _excuses(judge: Judge, points: Any, queries: Any, report: Any, args: argpars
     """The mildest options under which the answers pass: rounding the input, or failing that, a tolerance too."""
     import numpy as np
 
-    from exactann.arithmetic.intake import as_points
+    from exactann.points.intake import as_points
 
     given = [None if side is None else as_points(side) for side in (points, queries)]
     readings: dict[str | None, tuple[list, Any]] = {args.dtype: (given, report)}

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from exactann.cli import options
-from exactann.cli.certify import claim
+from exactann.cli.commands.certify import claim
 
 _DESCRIPTION = """\
 Recompute every step of a certificate in exact arithmetic. The file chooses its
@@ -30,8 +30,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from exactann.arithmetic.intake import as_points
     from exactann.checker import InvalidCertificate, verify
+    from exactann.points.intake import as_points
     from exactann.runtime.progress import bar
 
     points = options.load_points(args)

@@ -13,12 +13,12 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import U
 from exactann.arithmetic.errorfree import two_sum
 from exactann.arithmetic.numbers import binary_exponent, nearest, rational
-from exactann.arithmetic.points import WHOLE_DOUBLES, Points
 from exactann.arithmetic.wide import Wide, add, multiply, widen
+from exactann.points.pointset import WHOLE_DOUBLES, Points
 from exactann.runtime.jit import kernel
 
-TAME = 2.0**400
-"""Between 1/TAME and TAME, squared differences of doubles neither overflow nor underflow."""
+SAFE_MAGNITUDE = 2.0**400
+"""Between 1/SAFE_MAGNITUDE and SAFE_MAGNITUDE, squared differences of doubles neither overflow nor underflow."""
 
 _SAMPLE = 64
 _U = float(U)
@@ -113,10 +113,10 @@ def _power_of_two(points: Points, centre: list[mpq]) -> mpq:
     else:
         ends = (values.min(axis=0), values.max(axis=0))
         largest = max(abs(rational(x) - middle) for end in ends for x, middle in zip(end, centre, strict=True))
-    if not largest or 2**-200 < largest < TAME:
+    if not largest or 2**-200 < largest < SAFE_MAGNITUDE:
         return mpq(1)
     divisor = mpq(2) ** (binary_exponent(largest) - 100)
-    if points.holds_doubles and rational(np.abs(values[values != 0]).min()) * mpq(TAME) < divisor:
+    if points.holds_doubles and rational(np.abs(values[values != 0]).min()) * mpq(SAFE_MAGNITUDE) < divisor:
         return mpq(1)  # no one scale suits them all, and they are exact as they stand
     return divisor
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.roots import Units, roots_up
-from exactann.arithmetic.squares import PARTS, Floats, clearly_less, measure, order, side_by_expansion
 from exactann.arithmetic.wide import entry
+from exactann.metrics.squares import PARTS, Floats, clearly_less, measure, order, side_by_expansion
 from exactann.runtime.jit import inline, kernel, unsigned
 from exactann.runtime.lanes import WIDTH, at_most, lane_count, load
 

@@ -9,8 +9,8 @@ from itertools import groupby
 
 import numpy as np
 
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.frame import TAME
+from exactann.points.cloud import Cloud
+from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 from exactann.runtime.progress import bar
 
@@ -165,7 +165,7 @@ def _tighten(dims: tuple, high: np.ndarray, links: np.ndarray, boxes: np.ndarray
                 boxes[node, 0, axis] = min(boxes[child, 0, axis], boxes[child + 1, 0, axis])
                 boxes[node, 1, axis] = max(boxes[child, 1, axis], boxes[child + 1, 1, axis])
             size = max(abs(boxes[node, 0, axis]), abs(boxes[node, 1, axis]))
-            wild |= size > TAME or 0 < size < 1 / TAME
+            wild |= size > SAFE_MAGNITUDE or 0 < size < 1 / SAFE_MAGNITUDE
     return wild
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import rational
-from exactann.arithmetic.points import WHOLE_DOUBLES, Points
+from exactann.points.pointset import WHOLE_DOUBLES, Points
 
 _FINEST_LATTICE = 2**256  # past this common denominator, separate rationals take less room
 _FLOATS = {float, np.float64, np.float32, np.float16}

@@ -13,11 +13,11 @@ from numba import types
 from numba.extending import intrinsic
 
 from exactann.arithmetic.bounds import FLOOR, U32
-from exactann.arithmetic.margins import FAINT, GREATEST_RADIUS, LEAST_RADIUS, MOST_AXES, STEPS, square_margin
-from exactann.arithmetic.pruning import LEAST_BLUR
+from exactann.arithmetic.pruning import LEAST_INPUT_ERROR
 from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.lanes import WIDTH, first_lane, greater, load
-from exactann.search.tiles import STRIP, TILE, passing, score_tile
+from exactann.search.scan.margins import FAINT, GREATEST_RADIUS, LEAST_RADIUS, MOST_AXES, STEPS, square_margin
+from exactann.search.scan.tiles import STRIP, TILE, passing, score_tile
 
 BLURRED, EXACT, WHOLE = range(3)
 """A row's grade: its doubles are rounded; they are exact (of a unit vector: its zeros are); they are integers too."""
@@ -166,7 +166,7 @@ def _interval(form: int, error: float, sites: tuple, site: int, queries: tuple, 
     if not 2.0**-800 < square < _BEYOND:
         zoom = 2.0**600 if square < 1 else 2.0**-600
         length = math.sqrt(_square(p, site, q, query, zoom)) / zoom
-    blur = LEAST_BLUR + (queries[2][unsigned(query)] if form == CHORD or grade == BLURRED else 0.0)
+    blur = LEAST_INPUT_ERROR + (queries[2][unsigned(query)] if form == CHORD or grade == BLURRED else 0.0)
     if length > _BEYOND:  # a difference may have overflowed, or the site's row be saturated
         return _BEYOND * (1 - error) - blur, math.inf
     return length * (1 - error) - blur, length * (1 + error) + blur

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from exactann.arithmetic.cloud import Cloud
+from exactann.points.cloud import Cloud
 from exactann.runtime.jit import kernel, unsigned
 from exactann.runtime.threads import share
-from exactann.search.tree import AXIS, CHILD, START, STOP, Tree
+from exactann.search.kdtree.build import AXIS, CHILD, START, STOP, Tree
 
 _BUCKET = 512  # queries are grouped by the node of at most this many sites in which they fall
 _FEW = 4096

@@ -29,7 +29,7 @@ def add_parser(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from exactann.files.store import load_with_columns
     from exactann.files.write import LIST_FORMATS, write_knn
-    from exactann.search.kdtree import KDTree
+    from exactann.search.kdtree.interface import KDTree
 
     target = options.output(args, LIST_FORMATS, args.index, args.queries)
     index, names = load_with_columns(args.index)

@@ -15,15 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.intake import as_batch, as_points
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Answer
+from exactann.metrics.metric import Metric, metric_named
+from exactann.metrics.pairs import Answer
+from exactann.points.intake import as_batch, as_points
+from exactann.points.pointset import Points
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import worker_count
 from exactann.search.local import leave_out_selves, nearest, unanswered
-from exactann.search.metrics import Metric, metric_named
 from exactann.search.shortlist import Shortlist, best, file_into, places
 
 CONNECT_SECONDS = 5

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic import margins
 from exactann.arithmetic.bounds import U32
-from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.numbers import binary_exponent, rational, root_up, round_up
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.pruning import blurs
-from exactann.search.metrics import Metric
-from exactann.search.sieve import (
+from exactann.arithmetic.pruning import input_errors
+from exactann.metrics.metric import Metric
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
+from exactann.search.scan import margins
+from exactann.search.scan.filters import (
     BLURRED,
     CHORD,
     DISTANCE,
@@ -30,7 +30,7 @@ from exactann.search.sieve import (
     mark_whole,
     rescale,
 )
-from exactann.search.tiles import panels
+from exactann.search.scan.tiles import panels
 
 _FORMS = {"euclidean": DISTANCE, "cosine": CHORD, "inner_product": PRODUCT}
 _SAMPLE = 128
@@ -70,7 +70,7 @@ class Chart:
         """(rows, grades, blurs, (2λs, 2β), panels of the lifted rows (y·STEPS/ρ, s))."""
         rays = self.form != DISTANCE
         rows, grades = self._rows(points, _ray_frame(_sample(points)) if rays else self.frame, rays)
-        blur = np.full(len(rows), 2 * self.stray) if self.form == CHORD else blurs(rows)
+        blur = np.full(len(rows), 2 * self.stray) if self.form == CHORD else input_errors(rows)
         if self.form == PRODUCT:
             gaps, pads = rows, np.full(len(rows), 2.0**-200)
         else:
@@ -96,7 +96,7 @@ class Chart:
     @functools.cached_property
     def _pads(self) -> np.ndarray:
         """By grade: what a row's radius gains, so that its blur is at most one float32 rounding of that radius."""
-        by_grade = [self.stray] * 3 if self.form == CHORD else [blurs(self.centre)[0], 0, 0]
+        by_grade = [self.stray] * 3 if self.form == CHORD else [input_errors(self.centre)[0], 0, 0]
         return np.array(by_grade) / float(U32)
 
 

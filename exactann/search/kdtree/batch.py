@@ -10,17 +10,17 @@ from typing import TypeVar
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import haste, pruning_slack
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.frame import Frame
+from exactann.arithmetic.bounds import eps_factor, pruning_slack
 from exactann.arithmetic.numbers import round_up
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Answer, Pairs, blank_answer
+from exactann.metrics.pairs import Answer, Pairs, blank_answer
+from exactann.points.cloud import Cloud
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
 from exactann.runtime.jit import axes
 from exactann.runtime.threads import share
-from exactann.search.locality import local_order
-from exactann.search.traversal import propose
-from exactann.search.tree import Tree
+from exactann.search.kdtree.build import Tree
+from exactann.search.kdtree.locality import local_order
+from exactann.search.kdtree.walk import propose
 
 T = TypeVar("T")
 
@@ -117,7 +117,7 @@ class Batch:
     ) -> list[T]:
         tree, sites, queries = self.tree, self.tree.sites, self.queries
         blurred = not (sites.is_exact and queries.is_exact and (radii is None or radii.is_exact))
-        share_of_reach = round_up(haste(mpq(min(eps, 2**20)))) if eps and not blurred else 1.0
+        share_of_reach = round_up(eps_factor(mpq(min(eps, 2**20)))) if eps and not blurred else 1.0
         dims, arrays = axes(sites.d), tree.arrays
         rules = k, per_pile, pruning_slack(sites.d), share_of_reach, blurred, tree.wild, tree.depth
         reaches = _EVERYWHERE if radii is None else radii.high[0]

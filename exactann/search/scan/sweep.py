@@ -8,15 +8,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Answer
+from exactann.metrics.metric import Metric
+from exactann.metrics.pairs import Answer
+from exactann.points.pointset import Points
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import share, worker_count
-from exactann.search.chart import Chart
-from exactann.search.metrics import Metric
+from exactann.search.scan.filters import sift
+from exactann.search.scan.quantize import Chart
+from exactann.search.scan.tiles import STRIP, TILE
 from exactann.search.shortlist import Copies, best, file_into
-from exactann.search.sieve import sift
-from exactann.search.tiles import STRIP, TILE
 
 _BLOCK_VALUES = 1 << 18  # coordinates in a block of sites
 _BLOCK_SITES = 2048

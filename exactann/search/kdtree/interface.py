@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.intake import as_batch, as_points
 from exactann.arithmetic.numbers import non_negative, positive_integer
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import Pairs
+from exactann.metrics.pairs import Pairs
+from exactann.points.cloud import Cloud
+from exactann.points.intake import as_batch, as_points
+from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
-from exactann.search.batch import Batch, nearest_to_one
 from exactann.search.index import Index, shaped
+from exactann.search.kdtree.batch import Batch, nearest_to_one
+from exactann.search.kdtree.build import Tree
 from exactann.search.radii import as_radii, is_infinite
-from exactann.search.tree import Tree
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)])
 

@@ -10,8 +10,8 @@ import numpy as np
 from exactann.arithmetic.bounds import FLOOR
 from exactann.arithmetic.errorfree import fma, two_sum
 from exactann.arithmetic.roots import LEAST_NORMAL
-from exactann.arithmetic.squares import Floats
 from exactann.arithmetic.wide import Wide, add, entry, multiply, subtract
+from exactann.metrics.squares import Floats
 from exactann.runtime.jit import inline, kernel, unsigned
 
 _BLOCK = 256

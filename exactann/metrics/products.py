@@ -14,14 +14,14 @@ import numpy as np
 from gmpy2 import isqrt, mpq
 
 from exactann.arithmetic.bounds import FLOOR
-from exactann.arithmetic.cloud import Cloud
-from exactann.arithmetic.dots import cosine_distances_up, dots, products_up
-from exactann.arithmetic.frame import Frame
 from exactann.arithmetic.numbers import binary_exponent, round_up
-from exactann.arithmetic.points import Points
-from exactann.arithmetic.ranking import starts_of
-from exactann.arithmetic.squares import Floats
 from exactann.arithmetic.wide import widen
+from exactann.metrics.dots import cosine_distances_up, dots, products_up
+from exactann.metrics.pairs import starts_of
+from exactann.metrics.squares import Floats
+from exactann.points.cloud import Cloud
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
 
 _TAME_EXPONENT = 100  # a product of four numbers this large or small is far inside the doubles
 _RATIONALS_AT_ONCE = 1 << 16

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.frame import TAME
-from exactann.arithmetic.pruning import blur_at, reach, zoom_for
+from exactann.arithmetic.pruning import input_error_at, reach, scale_for
+from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.lanes import WIDTH, at_most, first_lane, greater, least, lesser, load, shifted, store
-from exactann.search.tree import AXIS, CHILD, LEAF, START, STOP
+from exactann.search.kdtree.build import AXIS, CHILD, LEAF, START, STOP
 
 
 @inline
@@ -118,12 +118,12 @@ def propose(
     k         stop looking beyond the k-th nearest; 0 to look as far as the radius
     per_pile  how many copies of one site to propose
     slack     bounds.pruning_slack(d)
-    haste     at least 1/(1+eps)²: a box is skipped beyond this share of the reach
+    eps_factor     at least 1/(1+eps)²: a box is skipped beyond this share of the reach
     blurred   whether the sites, queries or radii are inexact
     wild, depth   the tree's own
     """
     high, links, cuts, boxes, copies = tree
-    k, per_pile, slack, haste, blurred, wild, depth = rules
+    k, per_pile, slack, eps_factor, blurred, wild, depth = rules
     owners, members, squares = np.empty(room, np.intp), np.empty(room, np.intp), np.empty(room)
     q, leaf, best = np.empty(len(dims)), np.empty(LEAF), np.zeros(k + WIDTH)
     far_nodes, far_squares = np.empty(depth + 1, np.uintp), np.empty(depth + 1)
@@ -134,9 +134,9 @@ def propose(
             q[axis] = queries[axis, query]
         for i in range(k):
             best[i] = math.inf
-        radius, blur, zoom = radii[query if len(radii) > 1 else 0], blur_at(q) if blurred else 0.0, 1.0
-        if wild or TAME < radius < math.inf:
-            zoom = zoom_for(blur + (min(radius, _span_of_nearest(links, cuts, boxes, q, k)) if k else radius))
+        radius, blur, zoom = radii[query if len(radii) > 1 else 0], input_error_at(q) if blurred else 0.0, 1.0
+        if wild or SAFE_MAGNITUDE < radius < math.inf:
+            zoom = scale_for(blur + (min(radius, _span_of_nearest(links, cuts, boxes, q, k)) if k else radius))
         blur, ball = blur * zoom, (radius * zoom) * (radius * zoom)
         bound = box_bound = limit = reach(ball, blur, slack)
         # Follow the last query's first descent for as long as this one agrees: those loads need not wait in line.
@@ -192,7 +192,7 @@ def propose(
                     _admit(best, k, leaf, mask)
             if k:
                 nearest = reach(best[0], blur, slack)
-                bound, box_bound = min(limit, nearest), min(limit, nearest * haste)  # lemma: haste_is_safe
+                bound, box_bound = min(limit, nearest), min(limit, nearest * eps_factor)  # lemma: eps_factor_is_safe
             if found + LEAF > room:
                 return query, owners[:kept], members[:kept]
             mask &= at_most(load(leaf, 0, WIDTH, 0.0), bound)

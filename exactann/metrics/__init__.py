@@ -1,0 +1,1 @@
+"""What a distance is, and the exact ranking of (query, site) pairs by it."""

@@ -1,0 +1,1 @@
+"""The kd-tree: building it, walking it, and SciPy's interface to it."""
