@@ -1,6 +1,7 @@
 """Check the mathematics of exactann. With names, show those lemmas in full."""
 
 import argparse
+import inspect
 import re
 import sys
 import textwrap
@@ -9,12 +10,13 @@ from typing import Any
 
 import sympy
 
+from exactann.lemmas.checker import Fact, Term, check
+from exactann.lemmas.confirm import CONFIRMED, UNKNOWN
+from exactann.lemmas.finder import find
+from exactann.lemmas.language import Lemma
+from exactann.lemmas.verdict import identities, prove
 from proofs import page
-from proofs.checker import Fact, Term, check
-from proofs.confirm import CONFIRMED, UNKNOWN
-from proofs.finder import find
-from proofs.language import Lemma
-from proofs.runner import catalogue, identities, prove, words
+from proofs.runner import catalogue, contents, topics, words
 
 _ROW = "{:<34}{:<20}{:<18}{}"
 
@@ -23,12 +25,16 @@ def main(argv: list[str] | None = None) -> int:
     known = catalogue()
     parser = argparse.ArgumentParser("python -m proofs", description=__doc__)
     parser.add_argument("names", nargs="*", help="lemmas to print with their hypotheses and identities")
-    parser.add_argument("--page", action="store_true", help="write docs/proofs.md, and check nothing")
+    parser.add_argument("--page", action="store_true", help="write docs/claims.md, and check nothing")
+    parser.add_argument("--map", action="store_true", help="say what each file of lemmas covers, and check nothing")
     options = parser.parse_args(argv)
     if missing := [name for name in options.names if name not in known]:
         parser.error(f"no lemma is named {missing[0]}")
     if options.page:
         page.PATH.write_text(page.render(), encoding="utf-8")
+        return 0
+    if options.map:
+        _print_map()
         return 0
     tally: Counter = Counter()
     print(_ROW.format("statement", "status", "method", "z3"))
@@ -43,6 +49,14 @@ def main(argv: list[str] | None = None) -> int:
                 _print_in_full(item)
     print(f"{tally[True]} checked, {tally[False]} failed. z3: {tally[CONFIRMED]} confirmed, {tally[UNKNOWN]} unknown.")
     return int(tally[False] > 0)
+
+
+def _print_map() -> None:
+    for topic in topics():
+        print(f"{topic.__name__.replace('.', '/')}.py\n\n{textwrap.indent(inspect.getdoc(topic) or '', '  ')}\n")
+        for name, item in contents(topic).items():
+            print(textwrap.fill(f"{name}: {words(item)}", 120, initial_indent="  - ", subsequent_indent="    "))
+        print()
 
 
 def _print_in_full(lemma: Lemma) -> None:

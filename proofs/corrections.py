@@ -11,8 +11,8 @@ from typing import Any
 
 from exactann.chan.formulas import cylinder_stretch2, widest_sine2
 from exactann.clarkson import formulas
+from exactann.lemmas.language import Counterexample
 from exactann.predicates.formulas import alpha, bisector, cone_margin, lifted, squared_norm
-from proofs.language import Counterexample
 
 Point = tuple[Any, ...]
 Comparisons = Iterator[bool]

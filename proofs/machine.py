@@ -10,7 +10,7 @@ from typing import Any
 
 import sympy
 
-from proofs.language import Statement, equal, exact, within
+from exactann.lemmas.language import Statement, equal, exact, within
 
 u = sympy.Rational(1, 2**53)
 η = sympy.Rational(1, 2**1075)

@@ -1,15 +1,15 @@
-"""Writes docs/proofs.md from `preface.md`, `claims.toml` and the docstrings. A missing lemma is an error."""
+"""Writes docs/claims.md from `preface.md`, `claims.toml` and the counterexamples. A missing lemma is an error."""
 
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from exactann.lemmas.language import Counterexample, Lemma
 from proofs import corrections
-from proofs.language import Counterexample, Lemma
-from proofs.runner import catalogue, contents, topics, words
+from proofs.runner import catalogue, contents, words
 
 _HERE = Path(__file__).parent
-PATH = _HERE.parent / "docs" / "proofs.md"
+PATH = _HERE.parent / "docs" / "claims.md"
 
 
 def entries() -> dict[str, Any]:
@@ -31,21 +31,13 @@ def status(claim: dict[str, Any]) -> str:
 
 def render() -> str:
     data = entries()
-    lines = [(_HERE / "preface.md").read_text(encoding="utf-8"), "## Floating point", ""]
+    lines = [(_HERE / "preface.md").read_text(encoding="utf-8")]
     rows: list[tuple[str, ...]]
-    rows = [(item["decision"], _names(item.get("by", [])), item.get("paper", "")) for item in data["filter"]]
-    lines += _table(("Decision", "Lemmas", "Argued on paper"), rows)
     for letter, title in data["parts"].items():
         rows = [_claim(name, claim) for name, claim in data["claim"].items() if name.startswith(letter)]
         lines += [f"## {title}", "", *_table(("", "Claim", "Status", "Correction or argument", "Checked by"), rows)]
-    lines += ["## The lemmas", ""]
-    for module in [*topics(), corrections]:
-        if module is corrections:
-            lines += ["## The counterexamples", ""]
-        else:
-            lines += [f"### `{module.__name__.replace('.', '/')}.py`", ""]
-        rows = [(f"`{name}`", words(item) + _limit(item)) for name, item in contents(module).items()]
-        lines += [module.__doc__ or "", "", *_table(("Name", "Statement"), rows)]
+    rows = [(f"`{name}`", words(item)) for name, item in contents(corrections).items()]
+    lines += ["## The counterexamples", "", corrections.__doc__ or "", "", *_table(("Name", "Statement"), rows)]
     return "\n".join(lines)
 
 
@@ -57,10 +49,6 @@ def _claim(name: str, claim: dict[str, Any]) -> tuple[str, ...]:
 def _names(names: list[str]) -> str:
     known = catalogue()
     return ", ".join(f"`{name}`" for name in names if known[name])
-
-
-def _limit(item: Lemma | Counterexample) -> str:
-    return f" Proved for {item.scope}." if isinstance(item, Lemma) and item.scope != "all d" else ""
 
 
 def _table(head: tuple[str, ...], rows: list[Any]) -> list[str]:

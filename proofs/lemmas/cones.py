@@ -1,10 +1,13 @@
-"""Chan's cones, planes and Z-orders in exact arithmetic. The query is the origin, and `sine2` is δ²."""
+"""Chan's cones, planes and Z-orders in exact arithmetic. The query is the origin, and `sine2` is δ².
+
+On paper: what docs/claims.md says under A1 to A13.
+"""
 
 from typing import Any
 
 from exactann.chan import formulas
+from exactann.lemmas import Statement, Vector, equal, lemma, norm2
 from exactann.predicates.formulas import cone_margin, dot
-from proofs.language import Statement, Vector, equal, lemma, norm2
 
 
 def across2(v: Vector, axis: Vector) -> Any:

@@ -1,7 +1,10 @@
-"""The algebra inside the counting and probability arguments. A power such as 2ʰ is a variable here."""
+"""The algebra inside the counting and probability arguments. A power such as 2ʰ is a variable here.
+
+On paper: those arguments themselves, which docs/claims.md gives under B9 to B14 and C9.
+"""
 
 from exactann.clarkson import formulas
-from proofs.language import Statement, equal, exact, lemma
+from exactann.lemmas import Statement, equal, exact, lemma
 
 
 @lemma()

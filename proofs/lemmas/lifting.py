@@ -1,10 +1,13 @@
-"""Clarkson's walk, the lifting to Ψ: y = |q|², and the certificates that a list is right. The site is the origin."""
+"""Clarkson's walk, the lifting to Ψ: y = |q|², and the certificates that a list is right. The site is the origin.
+
+On paper: what docs/claims.md says under B1 to C9.
+"""
 
 from typing import Any
 
 from exactann.clarkson import formulas
+from exactann.lemmas import Statement, Vector, equal, lemma, norm2
 from exactann.predicates.formulas import alpha, lifted
-from proofs.language import Statement, Vector, equal, lemma, norm2
 
 
 def margin(q: Vector, y: Any, b: Vector, weight: Any) -> Any:

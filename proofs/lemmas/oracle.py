@@ -1,10 +1,13 @@
-"""What an audit's tolerance forgives: all that a direct evaluation could confuse, for any unit roundoff u."""
+"""When an audit forgives a miss or a reported distance: for all that a direct evaluation could confuse, at any u.
+
+On paper: the counts of roundings in a direct evaluation. A double beyond a rounded bound is beyond the bound.
+"""
 
 from typing import Any
 
 from exactann.arithmetic import bounds
+from exactann.lemmas import Statement, equal, lemma, within
 from exactann.oracle import precision
-from proofs.language import Statement, equal, lemma, within
 from proofs.machine import u32
 
 

@@ -1,13 +1,16 @@
-"""The predicates' filter, one step of a program at a time, and what the polynomials that it evaluates mean."""
+"""When a predicate's filter gives a sign, one step of a program at a time, and what its polynomials mean.
+
+On paper: the induction over a program's steps. That a traced program has its formula's sign is tested, not proved.
+"""
 
 from typing import Any
 
 import numpy as np
 import sympy
 
+from exactann.lemmas import Statement, equal, lemma, norm2, within
 from exactann.predicates import formulas, interpreters
 from exactann.predicates.program import ADD, LOAD_ROUNDED, MULTIPLY, SUBTRACT
-from proofs.language import Statement, equal, lemma, norm2, within
 from proofs.machine import Double, Machine, u, η
 
 

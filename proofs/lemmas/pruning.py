@@ -1,10 +1,16 @@
-"""When the kd-tree may drop a site or a box. A box's computed square is that of its nearest point."""
+"""When a frame's high parts stand for its points, and when a tree may drop a site or a box, or count a box whole.
+
+A box's computed square is that of its nearest point.
+
+On paper: coordinates that go through `widen` are rounded from rationals. The triangle inequality. A box or a cut is
+no farther than its sites, and a corner no nearer.
+"""
 
 from typing import Any
 
 from exactann.arithmetic import bounds, pruning
+from exactann.lemmas import Statement, exact, lemma, within
 from exactann.points import frame
-from proofs.language import Statement, exact, lemma, within
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, η
 

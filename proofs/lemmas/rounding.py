@@ -1,12 +1,15 @@
-"""Errors of sums, squares and inner products: the base and the step of each induction over the axes."""
+"""The error of a squared distance or an inner product, summed in any order: the base and step of each induction.
+
+On paper: the induction over the axes.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from exactann.arithmetic import bounds
+from exactann.lemmas import Statement, equal, exact, lemma, within
 from exactann.search.kdtree import walk as traversal
-from proofs.language import Statement, equal, exact, lemma, within
 from proofs.machine import Machine, u, u32, η, η32
 
 MAX_AXES = 2**40

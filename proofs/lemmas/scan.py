@@ -1,15 +1,19 @@
-"""The blocked scan: scores from an integer matrix product, and then intervals in doubles.
+"""When the blocked scan drops a site: by a score from an integer matrix product, and then by an interval in doubles.
 
 A site x and a query y have radii r ≥ |x| and ρ ≥ |y|. With s = 1/2ρ, the key is s|x|² − ⟨x, y⟩/ρ.
+
+On paper: padding makes a row's blur at most one float32 rounding of its radius. The count of roundings in a score's
+two terms; a test holds real scores to the bracket. A score above a rounded bar is above the bar. Small integers sum
+exactly. Rows with no axis in common are orthogonal. Lengths past 2¹⁰⁰⁰ get no upper bound.
 """
 
 import math
 from typing import Any
 
 from exactann.arithmetic import bounds
+from exactann.lemmas import Statement, exact, lemma, norm2, within
 from exactann.search.scan import filters as sieve
 from exactann.search.scan import margins
-from proofs.language import Statement, exact, lemma, norm2, within
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, u32, η
 

@@ -1,10 +1,13 @@
-"""Clarkson's bound on a list's size: which heights matter, how they are sliced, and why a slice's list is right."""
+"""Clarkson's bound on a list's size: which heights matter, how they are sliced, and why a slice's list is right.
+
+On paper: Dudley's construction, which docs/claims.md gives under D1 to D9.
+"""
 
 from typing import Any
 
 from exactann.clarkson import formulas
+from exactann.lemmas import Statement, equal, exact, lemma, norm2
 from exactann.predicates.formulas import alpha
-from proofs.language import Statement, equal, exact, lemma, norm2
 from proofs.lemmas.lifting import margin
 
 

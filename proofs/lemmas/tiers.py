@@ -1,6 +1,11 @@
-"""Where Chan's and Clarkson's structures trust doubles.
+"""Where the BBD-tree, the cones, the planes, the Z-orders, and Clarkson's walk and fans trust doubles.
 
 At tolerance τ and blur b, a true length L and its computed value ℓ have |ℓ − L| ≤ τL + b.
+
+On paper: rounding is monotone, so a cell's computed squares bracket those of its sites. The count of d + 4 roundings
+in a projected coordinate. The shifting argument of claim A13, with each coordinate widened by β. Comparing two
+doubles in the Z-order reads their bits and rounds nothing; it is tested against rationals, not proved. HiGHS and
+Qhull only propose: rationals check all that they return.
 """
 
 import types
@@ -11,7 +16,7 @@ from exactann.chan import bbd, planes
 from exactann.chan import formulas as chan
 from exactann.clarkson import formulas as clarkson
 from exactann.clarkson import walk
-from proofs.language import Statement, exact, lemma, within
+from exactann.lemmas import Statement, exact, lemma, within
 from proofs.lemmas.pruning import FLOOR, UNDERFLOWS
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, η

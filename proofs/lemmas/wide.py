@@ -1,12 +1,19 @@
-"""Wide floats: (high, low, error) stands for a number within `error` of high + low, where |low| ≤ u·|high|."""
+"""Comparing two distances in wide floats, and rounding a distance, an inner product or a cosine up.
+
+A wide float (high, low, error) stands for a number within `error` of high + low, where |low| ≤ u·|high|.
+
+On paper: `multiply` omits FLOOR only for plain doubles that do not underflow, or a zero. Expansions are exact.
+Scaling by a power of two is exact in the normal range. Newton's step stays positive. Two steps are tested against
+rationals, not proved: spelling a distance in CSV, and rounding input to a narrower float.
+"""
 
 import math
 import types
 from typing import Any
 
 from exactann.arithmetic import roots, wide
+from exactann.lemmas import Statement, equal, exact, lemma, within
 from exactann.metrics import dots, squares
-from proofs.language import Statement, equal, exact, lemma, within
 from proofs.machine import Double, Machine, u, η
 
 LOW, ERROR = 2.0**-60, 2.0**-100

@@ -3,11 +3,11 @@
 import pytest
 import sympy
 
-from proofs.checker import Fact, Proof, Term, Unproved, check, verify
-from proofs.confirm import CONFIRMED, REFUTED, UNKNOWN, confirm
-from proofs.finder import find
-from proofs.language import Counterexample, Statement, equal, lemma, norm2
-from proofs.runner import prove
+from exactann.lemmas import prove
+from exactann.lemmas.checker import Fact, Proof, Term, Unproved, check, verify
+from exactann.lemmas.confirm import CONFIRMED, REFUTED, UNKNOWN, confirm
+from exactann.lemmas.finder import find
+from exactann.lemmas.language import Counterexample, Statement, equal, lemma, norm2
 
 RING, x, y = sympy.ring("x, y", sympy.QQ)
 ONE = RING.one
@@ -144,13 +144,13 @@ def test_z3_confirms_refutes_and_admits_ignorance(monkeypatch):
 
     assert confirm(written(lambda p: means(p, 2))) == CONFIRMED
     assert confirm(written(lambda p: means(p, 3))) == REFUTED
-    monkeypatch.setattr("proofs.confirm._LINEARISED_STEPS", 1)
-    monkeypatch.setattr("proofs.confirm._COMPLETE_STEPS", 1)
+    monkeypatch.setattr("exactann.lemmas.confirm._LINEARISED_STEPS", 1)
+    monkeypatch.setattr("exactann.lemmas.confirm._COMPLETE_STEPS", 1)
     assert confirm(written(lambda p: means(p, 2))) == UNKNOWN
 
 
 def test_z3_catches_a_broken_checker(monkeypatch):
-    monkeypatch.setattr("proofs.runner.check", lambda *_: [])
+    monkeypatch.setattr("exactann.lemmas.verdict.check", lambda *_: [])
     assert not prove(lemma()(lambda p: p.show(p.real(a=1) > 0))).ok
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from proofs.runner import catalogue, prove
+from exactann.lemmas import prove
+from proofs.runner import catalogue
 
 
 @pytest.mark.parametrize("name", catalogue())

@@ -9,13 +9,13 @@ import pytest
 
 from exactann import KDTree
 from exactann.arithmetic.numbers import rational
+from exactann.lemmas.language import Role, Statement
 from exactann.metrics.metric import EUCLIDEAN
 from exactann.points.intake import as_points
 from exactann.predicates.formulas import squared_norm
 from exactann.search.kdtree import batch
 from exactann.search.scan import margins
 from exactann.search.scan.quantize import Chart
-from proofs.language import Role, Statement
 from proofs.machine import Machine
 
 OPERATIONS = {

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from exactann.chan import formulas
+from exactann.lemmas.language import Counterexample
 from proofs import corrections, page
 from proofs.__main__ import main
-from proofs.language import Counterexample
 from proofs.runner import catalogue, contents, topics, words
 
 ROOT = Path(__file__).parents[2]
@@ -18,12 +18,20 @@ def test_the_page_is_up_to_date():
     assert page.PATH.read_text(encoding="utf-8") == page.render(), "run python -m proofs --page"
 
 
-def test_the_map_and_the_catalogue_name_the_same_lemmas():
-    entries = page.entries()
-    named = {name for entry in [*entries["filter"], *entries["claim"].values()] for name in entry.get("by", [])}
-    assert named == set(catalogue())
-    assert sum(len(contents(module)) for module in [*topics(), corrections]) == len(named)
-    assert all(words(item) for item in catalogue().values())
+def test_every_lemma_has_its_words_and_a_name_of_its_own():
+    assert sum(len(contents(module)) for module in [*topics(), corrections]) == len(catalogue())
+    assert [name for name, item in catalogue().items() if not words(item)] == []
+
+
+def test_the_map_says_what_each_topic_leaves_on_paper(capsys):
+    assert [topic.__name__ for topic in topics() if "\nOn paper: " not in topic.__doc__] == []
+    assert main(["--map"]) == 0
+    assert "- tangent_holds: Every tangent row holds" in capsys.readouterr().out
+
+
+def test_every_counterexample_bears_on_a_claim():
+    named = {name for claim in page.entries()["claim"].values() for name in claim.get("by", [])}
+    assert set(contents(corrections)) <= named
 
 
 def test_every_claim_has_its_grounds():

@@ -6,7 +6,8 @@ import types
 
 import pytest
 
-from proofs.runner import catalogue, prove
+from exactann.lemmas import prove
+from proofs.runner import catalogue
 
 # (function, its text, the mistake, the lemma that breaks)
 IN_FUNCTIONS = [

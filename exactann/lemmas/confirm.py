@@ -10,7 +10,7 @@ from typing import Any
 import sympy
 import z3
 
-from proofs.language import Role, Statement
+from exactann.lemmas.language import Role, Statement
 
 CONFIRMED, UNKNOWN, REFUTED = "confirmed", "unknown", "refuted"
 

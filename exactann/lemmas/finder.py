@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sympy
 from gmpy2 import mpq
 
-from proofs.checker import Fact, Polynomial, Proof, Term, Unproved, cleared, facts_of
+from exactann.lemmas.checker import Fact, Polynomial, Proof, Term, Unproved, cleared, facts_of
 
 Monomial = tuple[int, ...]
 _Product = tuple[Polynomial, tuple[Fact, ...]]  # a root to square, and factors

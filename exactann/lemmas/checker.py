@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import sympy
 
-from proofs.language import Role, Statement
+from exactann.lemmas.language import Role, Statement
 
 Polynomial = Any  # an element of a SymPy ring over the rationals
 
