@@ -13,13 +13,30 @@ from exactann.arithmetic.numbers import non_negative
 from exactann.points.intake import as_batch, from_rationals
 from exactann.points.pointset import Points
 from exactann.predicates import formulas
-from exactann.predicates.tiers import Argument, signs
+from exactann.predicates.signs import Argument, signs
 from exactann.runtime.mode import standard_mode
 
 
 @standard_mode
 def bisector_side(q: Any, a: Any, b: Any) -> Any:
-    """The sign of |q−a|² − |q−b|²: −1 where a is nearer to q, +1 where b is, and 0 on their bisector."""
+    """The sign of |q−a|² − |q−b|²: −1 where a is nearer to q, +1 where b is, and 0 on their bisector.
+
+    Parameters
+    ----------
+    q, a, b : array_like, shape (..., d)
+        The query and the two sites. Leading axes broadcast.
+
+    Returns
+    -------
+    int or ndarray of int8
+
+    Examples
+    --------
+    >>> bisector_side(["0.2"], ["0.1"], ["0.3"])
+    0
+    >>> bisector_side([0.2], [0.1], [0.3])  # as doubles, 0.3 is the nearer
+    1
+    """
     return _answer(signs(formulas.bisector, *_points(q=q, a=a, b=b)))
 
 
@@ -27,7 +44,21 @@ def bisector_side(q: Any, a: Any, b: Any) -> Any:
 def in_cone(p: Any, apex: Any, axis: Any, sin2: Any) -> Any:
     """Whether p is in the closed cone from `apex` about +axis, whose half-angle has the squared sine `sin2`.
 
-    The axis has any length but 0. `sin2` runs from 0, a ray, to 1, a half-space.
+    Parameters
+    ----------
+    p, apex, axis : array_like, shape (..., d)
+        The axis has any length but 0. Leading axes broadcast.
+    sin2 : number or array_like
+        From 0, a ray, to 1, a half-space.
+
+    Returns
+    -------
+    bool or ndarray of bool
+
+    Examples
+    --------
+    >>> in_cone([1, 1, 1], apex=[0, 0, 0], axis=[5, 0, 0], sin2="2/3")  # on the rim
+    True
     """
     point, tip, direction = _points(p=p, apex=apex, axis=axis)
     opening = _parameter(sin2, _squared_sine)
@@ -38,22 +69,73 @@ def in_cone(p: Any, apex: Any, axis: Any, sin2: Any) -> Any:
 
 @standard_mode
 def lifted_side(q: Any, y: Any, b: Any, eps: Any) -> Any:
-    """The sign of αy − 2⟨q,b⟩ + |b|², with α = 1 − 1/(1+eps)². It is ≥ 0 where (q, y) is in H(b, eps)."""
+    """The sign of αy − 2⟨q,b⟩ + |b|², with α = 1 − 1/(1+eps)². It is ≥ 0 where (q, y) is in H(b, eps).
+
+    Parameters
+    ----------
+    q, b : array_like, shape (..., d)
+        The query and the site. Leading axes broadcast.
+    y : number or array_like
+        The height to which q is lifted.
+    eps : number or array_like
+        At least 0.
+
+    Returns
+    -------
+    int or ndarray of int8
+
+    Examples
+    --------
+    >>> lifted_side([2], y=4, b=[1], eps=1)
+    0
+    """
     query, site = _points(q=q, b=b)
-    height = Argument(*as_batch(_array(y)[..., None], 1, "y"), ())
+    heights, shape = as_batch(_array(y)[..., None], 1, "y")
+    height = Argument(heights, shape, item=())
     weight = _parameter(eps, lambda value: formulas.alpha(non_negative(value, "eps")))
     return _answer(signs(formulas.lifted, query, height, site, weight))
 
 
 @standard_mode
 def orientation(simplex: Any) -> Any:
-    """The sign of det(p₁−p₀, …, p_d−p₀), for simplices of shape (…, d+1, d). In the plane, +1 is anticlockwise."""
+    """The sign of det(p₁−p₀, …, p_d−p₀), which in the plane is +1 for an anticlockwise triangle.
+
+    Parameters
+    ----------
+    simplex : array_like, shape (..., d + 1, d)
+
+    Returns
+    -------
+    int or ndarray of int8
+
+    Examples
+    --------
+    >>> orientation([[0, 0], [1e-300, 0], [0, 5e-324]])
+    1
+    """
     return _answer(signs(formulas.volume, _simplices(simplex)))
 
 
 @standard_mode
 def in_sphere(simplex: Any, p: Any) -> Any:
-    """+1 where p is inside the simplex's circumsphere, 0 on it and −1 outside, in whatever order the vertices come."""
+    """+1 where p is inside the simplex's circumsphere, 0 on it and −1 outside, in whatever order the vertices come.
+
+    Parameters
+    ----------
+    simplex : array_like, shape (..., d + 1, d)
+        A flat one raises `ValueError`.
+    p : array_like, shape (..., d)
+        Its leading axes broadcast with those of `simplex`.
+
+    Returns
+    -------
+    int or ndarray of int8
+
+    Examples
+    --------
+    >>> in_sphere([[0, 0], [2, 0], [0, 2]], [[1, 1], [2, 2], [3, 3]]).tolist()
+    [1, 0, -1]
+    """
     simplices = _simplices(simplex)
     (point,) = _points(simplices.points.d, p=p)
     turn = signs(formulas.volume, simplices)
@@ -86,8 +168,9 @@ def _parameter(given: Any, read: Callable[[Any], mpq]) -> Argument:
     """Numbers ≥ 0. A lone one is held as the scale of a 1, where compiled code can use any rational exactly."""
     array = _array(given)
     values = [read(value) for value in array.ravel().tolist()]
-    lone = len(values) == 1 and values[0]
-    return Argument(Points(np.ones((1, 1)), values[0]) if lone else from_rationals(values, 1), array.shape, ())
+    if len(values) == 1 and values[0]:
+        return Argument(Points(np.ones((1, 1)), scale=values[0]), array.shape, item=())
+    return Argument(from_rationals(values, 1), array.shape, item=())
 
 
 def _squared_sine(value: Any) -> mpq:

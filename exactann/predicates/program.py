@@ -47,22 +47,46 @@ class Program(NamedTuple):
     sign: int
 
 
+class _Node(NamedTuple):
+    """A recorded operation. A load reads column b of source a; the others read the nodes at positions a and b."""
+
+    operation: int
+    a: int
+    b: int
+
+
+class _Step(NamedTuple):
+    """A row of `Program.steps`."""
+
+    operation: int
+    target: int
+    a: int
+    b: int
+
+
+class _Scaled(NamedTuple):
+    """A rational times the value of a node."""
+
+    scale: mpq
+    node: int
+
+
 class _TooLong(Exception):
     pass
 
 
 class _Tape:
-    """Nodes (operation, a, b) in the order of their making. A node is named by its position."""
+    """Nodes in the order of their making. A node is named by its position."""
 
     def __init__(self) -> None:
-        self.nodes: list[tuple[int, int, int]] = []
+        self.nodes: list[_Node] = []
         self.constants: list[float] = []
         self._known: dict[mpq, int] = {}
 
     def record(self, operation: int, a: int, b: int) -> int:
         if len(self.nodes) == MAX_STEPS:
             raise _TooLong
-        self.nodes.append((operation, a, b))
+        self.nodes.append(_Node(operation, a, b))
         return len(self.nodes) - 1
 
     def constant(self, value: mpq) -> int:
@@ -71,8 +95,11 @@ class _Tape:
             head = nearest(value)
             rest = value - mpq(head)
             self.constants.append(head)
-            node = self.record(LOAD_ROUNDED if rest and not head else LOAD, 0, len(self.constants) - 1)
-            self._known[value] = self.record(ADD, node, self.constant(rest)) if rest and head else node
+            underflows = rest and not head
+            node = self.record(LOAD_ROUNDED if underflows else LOAD, 0, len(self.constants) - 1)
+            if rest and not underflows:
+                node = self.record(ADD, node, self.constant(rest))
+            self._known[value] = node
         return self._known[value]
 
     def times(self, factor: mpq, node: int | None) -> int:
@@ -80,15 +107,15 @@ class _Tape:
             return self.constant(factor)
         return node if factor == 1 else self.record(MULTIPLY, self.constant(factor), node)
 
-    def combine(self, s: mpq, a: int, t: mpq, b: int | None) -> tuple[mpq, int]:
-        """s·a + t·b as a scale and a node. The node None is the number 1."""
+    def combine(self, s: mpq, a: int, t: mpq, b: int | None) -> _Scaled:
+        """s·a + t·b. The node None is the number 1."""
         unit = abs(s)
         if unit != abs(t):
             unit = mpq(gcd(s.numerator, t.numerator), lcm(s.denominator, t.denominator))
             unit *= mpq(2) ** binary_exponent(max(abs(s), abs(t)) / unit)
         operation = ADD if (s > 0) == (t > 0) else SUBTRACT
         node = self.record(operation, self.times(abs(s) / unit, a), self.times(abs(t) / unit, b))
-        return unit if s > 0 else -unit, node
+        return _Scaled(unit if s > 0 else -unit, node)
 
 
 class _Traced:
@@ -99,11 +126,11 @@ class _Traced:
     def __init__(self, tape: _Tape, scale: mpq, node: int, shift: Any = 0) -> None:
         self.tape, self.scale, self.node, self.shift = tape, scale, node, shift
 
-    def unshifted(self) -> tuple[mpq, int]:
+    def unshifted(self) -> _Scaled:
         if self.shift:
             self.scale, self.node = self.tape.combine(self.scale, self.node, mpq(self.shift), None)
             self.shift = 0
-        return self.scale, self.node
+        return _Scaled(self.scale, self.node)
 
     def __add__(self, other: "_Traced | int") -> "_Traced":
         if isinstance(other, int):
@@ -114,8 +141,8 @@ class _Traced:
     def __mul__(self, other: "_Traced | int") -> "_Traced | int":
         if isinstance(other, int):
             return _Traced(self.tape, self.scale * other, self.node, self.shift * other) if other else 0
-        (s, a), (t, b) = self.unshifted(), other.unshifted()
-        return _Traced(self.tape, s * t, self.tape.record(MULTIPLY, a, b))
+        left, right = self.unshifted(), other.unshifted()
+        return _Traced(self.tape, left.scale * right.scale, self.tape.record(MULTIPLY, left.node, right.node))
 
     def __sub__(self, other: "_Traced | int") -> "_Traced":
         return self + other * -1
@@ -132,11 +159,17 @@ def trace(formula: Callable[..., Any], layouts: tuple[Layout, ...]) -> Program |
     """The program of a formula on arguments laid out so, or None if it has over MAX_STEPS steps."""
     tape = _Tape()
     try:
-        scale, result = formula(*(_argument(tape, i, layout) for i, layout in enumerate(layouts, 1))).unshifted()
+        arguments = [_argument(tape, source, layout) for source, layout in enumerate(layouts, 1)]
+        result = formula(*arguments).unshifted()
     except _TooLong:
         return None
-    steps = np.array(_allocated(tape.nodes, result), np.uint32)
-    return Program(steps, int(steps[:, 1].max()) + 1, np.array([tape.constants]), 1 if scale > 0 else -1)
+    steps = _allocated(tape.nodes, result.node)
+    return Program(
+        steps=np.array(steps, np.uint32),
+        registers=max(step.target for step in steps) + 1,
+        constants=np.array([tape.constants]),
+        sign=1 if result.scale > 0 else -1,
+    )
 
 
 def _argument(tape: _Tape, source: int, layout: Layout) -> Any:
@@ -150,7 +183,7 @@ def _argument(tape: _Tape, source: int, layout: Layout) -> Any:
     return np.array(numbers, object).reshape(layout.item).tolist()
 
 
-def _allocated(nodes: list[tuple[int, int, int]], result: int) -> list[tuple[int, int, int, int]]:
+def _allocated(nodes: list[_Node], result: int) -> list[_Step]:
     """The steps that `result` needs, found last to first. A target is never an operand of its own step.
 
     Each load is put just before its reader, so inputs hold no register while they wait.
@@ -165,11 +198,11 @@ def _allocated(nodes: list[tuple[int, int, int]], result: int) -> list[tuple[int
         for operand in (a, b):
             if operand not in live:
                 live[operand] = free.pop() if free else len(live)
-        steps.append((operation, live[node], live[a], live[b]))
+        steps.append(_Step(operation, live[node], live[a], live[b]))
         free.append(live.pop(node))
         for operand in {a, b}:
             load, source, column = nodes[operand]
             if load in (LOAD, LOAD_ROUNDED):
-                steps.append((load, live[operand], source, column))
+                steps.append(_Step(load, live[operand], source, column))
                 free.append(live.pop(operand))
     return steps[::-1]

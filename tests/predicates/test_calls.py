@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import exactann as ea
-from exactann.predicates import bisector_side, in_cone, in_sphere, lifted_side, orientation, tiers
+from exactann.predicates import bisector_side, in_cone, in_sphere, lifted_side, orientation, signs
 from tests.predicates import reference
 
 
@@ -202,7 +202,7 @@ def test_bad_input_is_named(predicate, arguments, message):
 
 
 def test_ctrl_c_stops_a_long_batch(monkeypatch):
-    pieces, under_way, run = [], threading.Event(), tiers.filter_signs
+    pieces, under_way, run = [], threading.Event(), signs.filter_signs
     interrupter = threading.Thread(target=lambda: under_way.wait(60) and _thread.interrupt_main())
 
     def counted(*arguments):
@@ -210,7 +210,7 @@ def test_ctrl_c_stops_a_long_batch(monkeypatch):
         pieces.append(len(arguments[-1]))
         under_way.set()
 
-    monkeypatch.setattr(tiers, "filter_signs", counted)
+    monkeypatch.setattr(signs, "filter_signs", counted)
     points = np.random.default_rng(0).random((5_000, 3))
     interrupter.start()
     with pytest.raises(KeyboardInterrupt):

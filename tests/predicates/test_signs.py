@@ -8,7 +8,7 @@ from exactann.arithmetic.errorfree import UNSURE
 from exactann.points.intake import as_batch
 from exactann.points.pointset import Points
 from exactann.predicates import formulas, orientation, program
-from exactann.predicates.tiers import Argument, Batch
+from exactann.predicates.signs import Argument, Batch
 from tests.predicates import reference
 
 

@@ -37,18 +37,18 @@ class Argument(NamedTuple):
 
 def signs(formula: Formula, *arguments: Argument) -> np.ndarray:
     """The formula's sign, as int8, over the arguments' leading axes broadcast together."""
-    if not any(argument.shape for argument in arguments) and _count(arguments) <= _FEW_NUMBERS:
+    if not any(argument.shape for argument in arguments) and _numbers_in_a_row(arguments) <= _FEW_NUMBERS:
         items = (argument.points.rationals().reshape(argument.item).tolist() for argument in arguments)
         return np.array(sign(formula(*items)), np.int8)
     batch = Batch(formula, *arguments)
-    if batch.size * _count(arguments) > _FEW_NUMBERS:
+    if batch.size * _numbers_in_a_row(arguments) > _FEW_NUMBERS:
         batch.filter()
         batch.expand()
     batch.settle()
     return batch.signs.reshape(batch.shape)
 
 
-def _count(arguments: tuple[Argument, ...]) -> int:
+def _numbers_in_a_row(arguments: tuple[Argument, ...]) -> int:
     return sum(math.prod(argument.item) for argument in arguments)
 
 
@@ -80,9 +80,7 @@ class Batch:
         unsure = np.flatnonzero(self.signs == UNSURE)
         if not len(unsure):
             return
-        tables = [
-            np.ascontiguousarray(points.values).reshape(-1, math.prod(item)) for points, _, item in self.arguments
-        ]
+        tables = [np.ascontiguousarray(each.points.values).reshape(-1, math.prod(each.item)) for each in self.arguments]
 
         def task(start: int, stop: int) -> None:
             rows = unsure[start:stop]
@@ -141,7 +139,8 @@ def _as_doubles(argument: Argument) -> tuple[Layout, np.ndarray]:
         form = Form.EXACT
     elif values.dtype.kind in "iu":
         low = values & 0x7FF  # 64 − 11 bits are left, which a double holds
-        form, values = Form.SPLIT, np.stack([values - low, low], axis=-1)
+        form = Form.SPLIT
+        values = np.stack([values - low, low], axis=-1)
     else:
         form = Form.ROUNDED
         if values.dtype.kind == "O":
