@@ -11,7 +11,12 @@ from .files.read import read_points as read_points
 from .files.store import load as load
 from .files.store import save as save
 from .oracle.audit import audit as audit
+from .oracle.delaunay.audit import audit_delaunay as audit_delaunay
+from .oracle.delaunay.report import DelaunayFault as DelaunayFault
+from .oracle.delaunay.report import DelaunayReport as DelaunayReport
 from .oracle.radius import audit_radius as audit_radius
+from .oracle.report import Fault as Fault
+from .oracle.report import Report as Report
 from .points.pointset import Points as Points
 from .search.kdtree.interface import KDTree as KDTree
 from .search.knn import knn as knn

@@ -27,7 +27,7 @@ def as_table(indices: Any, shape: tuple[int, ...]) -> np.ndarray:
         table = np.full(present.shape, -1)
         table[present] = flat
         return table
-    table = _integers(np.asarray(indices))
+    table = as_integers(np.asarray(indices))
     if table.shape[: len(shape)] != shape or table.ndim > max(len(shape) + 1, 2 * (table.shape[:1] == (1,))):
         raise ValueError(f"indices of shape {table.shape} do not match queries of shape {shape}")
     return np.ascontiguousarray(table.reshape(m, math.prod(table.shape[len(shape) :])))
@@ -50,12 +50,12 @@ def as_lists(results: Any, shape: tuple[int, ...]) -> Lists:
         flat = np.array(list(itertools.chain.from_iterable(lists)))
     if flat.ndim != 1:
         raise ValueError("the results must hold a flat list of indices for each query")
-    return starts, _integers(flat)
+    return starts, as_integers(flat)
 
 
 def from_starts(starts: Any, indices: Any, m: int) -> Lists:
     """(starts, indices), checked."""
-    starts, flat = _integers(np.asarray(starts)), _integers(np.asarray(indices))
+    starts, flat = as_integers(np.asarray(starts)), as_integers(np.asarray(indices))
     if (
         flat.ndim != 1
         or starts.shape != (m + 1,)
@@ -75,7 +75,8 @@ def _is_ragged(indices: Any) -> bool:
     return isinstance(indices, np.ndarray) or len(set(map(len, indices))) > 1
 
 
-def _integers(array: np.ndarray) -> np.ndarray:
+def as_integers(array: np.ndarray) -> np.ndarray:
+    """A copy, as int64."""
     if array.dtype == object:
         array = np.array(array.tolist())
     if array.size and array.dtype.kind not in "iu":

@@ -27,12 +27,37 @@ _SOURCES = 5  # the constants and four arguments: kernels always get this many, 
 _LEAST_STEPS = 1 << 16  # in one call of a kernel
 
 
+class Doubles(NamedTuple):
+    """The values of some points, as a program reads them."""
+
+    form: Form
+    values: np.ndarray  # (n, d), or (n, d, 2) if they are split
+
+    @classmethod
+    def of(cls, points: Points) -> "Doubles":
+        values = points.values
+        if points.holds_doubles:
+            form = Form.EXACT
+        elif values.dtype.kind in "iu":
+            form = Form.SPLIT
+            low = values & 0x7FF  # 64 − 11 bits are left, which a double holds
+            values = np.stack([values - low, low], axis=-1)
+        else:
+            form = Form.ROUNDED
+            if values.dtype.kind == "O":
+                values = np.array([nearest(mpq(value)) for value in values.flat]).reshape(values.shape)
+                values[abs(values) == sys.float_info.max] = math.inf  # `nearest` may have clipped it
+        with np.errstate(over="ignore", under="ignore"):
+            return cls(form, np.require(values, np.float64, ["C", "A"]))
+
+
 class Argument(NamedTuple):
     """An array of numbers, points or simplices. `points` holds the coordinates of an array of shape `shape + item`."""
 
     points: Points
     shape: tuple[int, ...]
     item: tuple[int, ...]
+    doubles: Doubles | None = None  # of `points`, if the caller has them already
 
 
 def signs(formula: Formula, *arguments: Argument) -> np.ndarray:
@@ -134,21 +159,9 @@ def _as_rationals(argument: Argument, table: np.ndarray, count: int) -> list[Any
 def _as_doubles(argument: Argument) -> tuple[Layout, np.ndarray]:
     """An argument's values as a table of doubles, an item to a row, and how a program is to read it."""
     points = argument.points
-    values = points.values
-    if points.holds_doubles:
-        form = Form.EXACT
-    elif values.dtype.kind in "iu":
-        low = values & 0x7FF  # 64 − 11 bits are left, which a double holds
-        form = Form.SPLIT
-        values = np.stack([values - low, low], axis=-1)
-    else:
-        form = Form.ROUNDED
-        if values.dtype.kind == "O":
-            values = np.array([nearest(mpq(value)) for value in values.flat])
-            values[abs(values) == sys.float_info.max] = math.inf  # `nearest` may have clipped it
-    with np.errstate(over="ignore", under="ignore"):
-        table = np.require(values, np.float64, ["C", "A"]).reshape(math.prod(argument.shape), -1)
-    return Layout(argument.item, form, points.scale, points.offset), table
+    doubles = argument.doubles or Doubles.of(points)
+    table = doubles.values.reshape(math.prod(argument.shape), -1)
+    return Layout(argument.item, doubles.form, points.scale, points.offset), table
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

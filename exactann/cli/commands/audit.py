@@ -42,12 +42,16 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--ignore-distances", action="store_true", help="judge the indices alone")
     parser.add_argument("-r", "--radius", metavar="R", help="judge a radius search; with --as, R is the nearest double")
     parser.add_argument("--open", action="store_true", help="with -r: points at exactly R are outside")
-    parser.add_argument("--json", action="store_true", help="print JSON in place of the summary")
-    parser.add_argument(
-        "--max-faults", metavar="N", type=options.count, default=1000, help="list the N worst in JSON (default: 1000)"
-    )
+    add_json(parser)
     parser.add_argument("--html", metavar="FILE", help="also write a page with a plot and pictures of the worst faults")
     options.add_workers(parser)
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the summary")
+    parser.add_argument(
+        "--max-faults", metavar="N", type=options.count, default=1000, help="list N faults in JSON (default: 1000)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -63,6 +67,11 @@ def run(args: argparse.Namespace) -> int:
     if args.html is not None:
         with replacing(args.html) as file:
             file.write(report.to_html(f"Audit of {args.answers} on {args.points}").encode(errors="replace"))
+    return finish(report, args)
+
+
+def finish(report: Any, args: argparse.Namespace) -> int:
+    """Print a report as `add_json`'s options ask, and give the exit status."""
     print(report.to_json(args.max_faults) if args.json else report)
     for note in report.notes if args.json else ():
         options.note(note)

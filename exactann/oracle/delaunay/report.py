@@ -1,0 +1,140 @@
+"""What the audit of a triangulation found."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactann.oracle.lazy import LazyFaults
+from exactann.oracle.words import counted, spelled_tally, tally
+
+KINDS = ("index out of range", "flat simplex", "overlap", "unmatched facet", "unused point", "non-empty ball")
+OUT_OF_RANGE, FLAT, OVERLAP, UNMATCHED, UNUSED, NON_EMPTY = range(len(KINDS))
+
+_EXPLANATIONS = (
+    "it names {point}, which is no point",
+    "it has no volume",
+    "it overlaps simplex {other}",
+    "its facet {facet} meets no other, though point {point} lies beyond it",
+    "no simplex has point {point} or a copy of it",
+    "point {point} is inside its circumsphere",
+)
+_IN_SUMMARY = 2  # faults of each kind
+
+
+@dataclass(frozen=True)
+class DelaunayFault:
+    """One thing that is wrong with a triangulation. What does not apply is None."""
+
+    kind: str
+    simplex: int | None
+    """The row of the simplices."""
+    vertices: tuple[int, ...] | None
+    """That row, as it was given."""
+    point: int | None
+    """The point that is inside the ball, beyond the facet, unused or out of range."""
+    other: int | None
+    """The simplex that this one overlaps."""
+    facet: tuple[int, ...] | None
+    """The vertices of an unmatched facet."""
+
+    def __str__(self) -> str:
+        subject = "" if self.simplex is None else f"simplex {self.simplex} {self.vertices}: "
+        return f"{subject}{self.kind}: {_EXPLANATIONS[KINDS.index(self.kind)].format(**vars(self))}"
+
+
+class Findings(NamedTuple):
+    """Faults of one kind, as arrays of one length. −1 stands for what does not apply."""
+
+    kind: int
+    simplices: Any = -1
+    points: Any = -1
+    others: Any = -1
+    apexes: Any = -1  # the column of the one vertex that an unmatched facet lacks
+
+
+class DelaunayFaults(LazyFaults[DelaunayFault]):
+    """Faults in order of kind and simplex."""
+
+    def __init__(self, given: np.ndarray, findings: list[Findings]) -> None:
+        table = np.concatenate([np.broadcast_arrays(*some) for some in findings], axis=1)
+        self._found = Findings(*table[:, np.lexsort(table[1::-1])])
+        self._given = given
+        self.kinds = np.asarray(self._found.kind)
+
+    def _make(self, chosen: np.ndarray) -> list[DelaunayFault]:
+        rows = zip(*(np.take(column, chosen).tolist() for column in self._found), strict=True)
+        return [self._fault(*row) for row in rows]
+
+    def _fault(self, kind: int, simplex: int, point: int, other: int, apex: int) -> DelaunayFault:
+        vertices = () if kind == UNUSED else tuple(self._given[simplex].tolist())
+        return DelaunayFault(
+            kind=KINDS[kind],
+            simplex=None if kind == UNUSED else simplex,
+            vertices=vertices or None,
+            point=None if kind in (FLAT, OVERLAP) else point,
+            other=other if kind == OVERLAP else None,
+            facet=vertices[:apex] + vertices[apex + 1 :] if kind == UNMATCHED else None,
+        )
+
+    def leading(self, count: int) -> np.ndarray:
+        """The positions of that many faults, shared evenly among the kinds."""
+        rank_in_kind = np.arange(len(self)) - np.searchsorted(self.kinds, self.kinds)
+        return np.sort(np.argsort(rank_in_kind, kind="stable")[:count])
+
+
+@dataclass(repr=False, eq=False)
+class DelaunayReport:
+    """The verdict on a triangulation. It is true if that is right, and prints as a short summary."""
+
+    faults: DelaunayFaults
+    face_to_face: bool
+    """False if some polygon is cut into triangles one way by the simplices on one side, and another on the other."""
+    complete: bool
+    """Whether `faults` is known to name every ball that is not empty. The verdict is exact either way."""
+    task: dict[str, int]
+    """What was judged: points, distinct_points, dimension and simplices."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        """Whether the simplices tile the convex hull, use every distinct point and have empty open circumballs."""
+        return not len(self.faults)
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        """How many faults there are of each kind that occurs."""
+        return tally(KINDS, self.faults.kinds)
+
+    def to_dict(self, limit: int | None = 1000) -> dict[str, Any]:
+        """Plain values, with `limit` faults shared among the kinds, or all for None."""
+        listed = self.faults if limit is None else self.faults.take(self.faults.leading(limit))
+        return {
+            "version": 1,
+            "ok": self.ok,
+            "face_to_face": self.face_to_face,
+            "complete": self.complete,
+            **self.task,
+            "fault_count": len(self.faults),
+            "kinds": self.kinds,
+            "notes": list(self.notes),
+            "faults": [dataclasses.asdict(fault) for fault in listed],
+        }
+
+    def to_json(self, limit: int | None = 1000) -> str:
+        """`to_dict`, as text."""
+        return json.dumps(self.to_dict(limit), indent=1)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        simplices = counted(self.task["simplices"], "simplex", "simplices")
+        setting = f"{simplices} on {counted(self.task['points'], 'point')} in {self.task['dimension']}-D"
+        if self.ok:
+            return "\n".join([f"PASSED: no fault in {setting}", *self.notes])
+        lines = [f"FAILED: {counted(len(self.faults), 'fault')} in {setting}", f"kinds: {spelled_tally(self.kinds)}"]
+        lines += [f"  {fault}" for fault in self.faults.take(self.faults.leading(_IN_SUMMARY * len(self.kinds)))]
+        return "\n".join(lines + self.notes)
