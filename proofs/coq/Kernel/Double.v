@@ -1,0 +1,54 @@
+(* What the generated definitions mean by a float: IEEE 754 binary64 as Flocq defines it, rounding to nearest with
+   ties to even, with subnormal numbers, signed zeros, infinities and NaN. This file is trusted, and proves nothing. *)
+From Coq Require Import Reals ZArith.
+From Flocq Require Import Core BinarySingleNaN.
+
+#[global] Instance precision_is_positive : Prec_gt_0 53 := eq_refl.
+#[global] Instance precision_is_small : Prec_lt_emax 53 1024 := eq_refl.
+
+Definition binary64 := binary_float 53 1024.
+
+(* mantissa * 2^exponent *)
+Definition literal (mantissa exponent : Z) : binary64 := binary_normalize 53 1024 _ _ mode_NE mantissa exponent false.
+Definition inf : binary64 := B754_infinity false.
+Definition nan : binary64 := B754_nan.
+
+Definition neg (x : binary64) : binary64 := Bopp x.
+Definition abs (x : binary64) : binary64 := Babs x.
+Definition add (x y : binary64) : binary64 := Bplus mode_NE x y.
+Definition sub (x y : binary64) : binary64 := Bminus mode_NE x y.
+Definition mul (x y : binary64) : binary64 := Bmult mode_NE x y.
+Definition fma (x y z : binary64) : binary64 := Bfma mode_NE x y z.
+Definition square_root (x : binary64) : binary64 := Bsqrt mode_NE x.
+
+Definition ltb (x y : binary64) : bool := Bltb x y.
+Definition leb (x y : binary64) : bool := Bleb x y.
+Definition eqb (x y : binary64) : bool := Beqb x y.
+Definition isfinite (x : binary64) : bool := is_finite x.
+
+(* errorfree.neighbour adds to the bits of x. Proofs use it only where x is positive and finite. *)
+Definition neighbour (x : binary64) (steps : Z) : binary64 :=
+  match steps with 1%Z => Bsucc x | (-1)%Z => Bpred x | _ => nan end.
+
+(* numbers.round_up: the least double that is at least x. *)
+Definition round_up (x : R) : binary64 :=
+  let format := FLT_exp (-1074) 53 in
+  binary_normalize 53 1024 _ _ mode_UP (Zceil (scaled_mantissa radix2 format x)) (cexp radix2 format x) false.
+
+(* For stating theorems. The value of an infinity or a NaN is 0, so a theorem must say what is finite. *)
+Definition finite (x : binary64) : Prop := isfinite x = true.
+Definition value (x : binary64) : R := B2R x.
+
+Declare Scope double_scope.
+Delimit Scope double_scope with D.
+Bind Scope double_scope with binary64.
+Notation "- x" := (neg x) : double_scope.
+Infix "+" := add : double_scope.
+Infix "-" := sub : double_scope.
+Infix "*" := mul : double_scope.
+Infix "<?" := ltb (at level 70) : double_scope.
+Infix "<=?" := leb (at level 70) : double_scope.
+Infix "=?" := eqb (at level 70) : double_scope.
+
+(* The generated functions that no theorem names. *)
+Create HintDb helpers.

@@ -1,0 +1,312 @@
+(* From doubles to real numbers. A finite result has finite operands and is the rounded exact result, so a proof
+   starts from what the code has tested to be finite, and works back. *)
+From Flocq Require Import BinarySingleNaN.
+From Exactann.Kernel Require Export Rounding Double.
+
+Notation overflow := (bpow radix2 1024).
+Notation zero := (literal 0 0).
+
+Lemma value_representable x : representable (value x).
+Proof. apply (generic_format_B2R 53 1024). Qed.
+#[global] Hint Resolve value_representable : representable.
+
+Lemma value_in_range x : Rabs (value x) <= overflow - bpow radix2 971.
+Proof. now apply (abs_B2R_le_emax_minus_prec 53 1024). Qed.
+
+Lemma rnd_in_range x : Rabs x <= overflow - bpow radix2 971 + bpow radix2 969 -> Rabs (rnd x) < overflow.
+Proof.
+  intro X. assert (Top : representable overflow) by now apply power_representable.
+  assert (Largest : pred radix2 format overflow = overflow - bpow radix2 971) by apply pred_bpow.
+  relate 969%Z 971%Z. rewrite rnd_abs. apply Rle_lt_trans with (pred radix2 format overflow); [| lra].
+  apply round_N_le_midp; [| apply generic_format_pred | rewrite succ_pred, Largest]; auto with typeclass_instances. lra.
+Qed.
+
+(** The arithmetic operations. On finite operands, each gives the rounded result or else an infinity. *)
+
+Definition result (z : binary64) (exact : R) :=
+  finite z /\ value z = rnd exact \/ overflow <= Rabs (rnd exact) /\ exists sign, z = B754_infinity sign.
+
+Ltac read_result Correct :=
+  revert Correct; cbv zeta; case Rlt_bool_spec; intros Range Correct; [left | right; split; [exact Range |]].
+
+Lemma overflow_is_infinite (z : binary64) s : B2SF z = binary_overflow 53 1024 mode_NE s -> z = B754_infinity s.
+Proof. intro E. now apply B2SF_inj. Qed.
+
+Lemma add_result x y : finite x -> finite y -> result (x + y) (value x + value y).
+Proof.
+  intros X Y. pose proof (Bplus_correct 53 1024 _ _ mode_NE x y X Y) as C. read_result C; [easy |].
+  eexists. apply overflow_is_infinite, C.
+Qed.
+
+Lemma sub_result x y : finite x -> finite y -> result (x - y) (value x - value y).
+Proof.
+  intros X Y. pose proof (Bminus_correct 53 1024 _ _ mode_NE x y X Y) as C. read_result C; [easy |].
+  eexists. apply overflow_is_infinite, C.
+Qed.
+
+Lemma mul_result x y : finite x -> finite y -> result (x * y) (value x * value y).
+Proof.
+  unfold finite, isfinite. intros X Y. pose proof (Bmult_correct 53 1024 _ _ mode_NE x y) as C. rewrite X, Y in C.
+  read_result C; [easy |]. eexists. apply overflow_is_infinite, C.
+Qed.
+
+Lemma fma_result x y z : finite x -> finite y -> finite z -> result (fma x y z) (value x * value y + value z).
+Proof.
+  intros X Y Z. pose proof (Bfma_correct 53 1024 _ _ mode_NE x y z X Y Z) as C. read_result C; [easy |].
+  eexists. apply overflow_is_infinite, C.
+Qed.
+
+Lemma finite_result z exact : result z exact -> finite z -> value z = rnd exact.
+Proof. now intros [[_ E] | (_ & s & ->)]. Qed.
+
+Lemma result_in_range z exact : result z exact -> Rabs (rnd exact) < overflow -> finite z /\ value z = rnd exact.
+Proof. intros [F | [Large _]] Small; [exact F | lra]. Qed.
+
+Lemma add_finite x y : finite (x + y) -> finite x /\ finite y /\ value (x + y) = rnd (value x + value y).
+Proof.
+  intro F. assert (finite x /\ finite y) as [X Y] by now destruct x as [| [] | |], y as [| [] | |].
+  auto using finite_result, add_result.
+Qed.
+
+Lemma sub_finite x y : finite (x - y) -> finite x /\ finite y /\ value (x - y) = rnd (value x - value y).
+Proof.
+  intro F. assert (finite x /\ finite y) as [X Y] by now destruct x as [| [] | |], y as [| [] | |].
+  auto using finite_result, sub_result.
+Qed.
+
+Lemma mul_finite x y : finite (x * y) -> finite x /\ finite y /\ value (x * y) = rnd (value x * value y).
+Proof.
+  intro F. assert (finite x /\ finite y) as [X Y] by now destruct x, y.
+  auto using finite_result, mul_result.
+Qed.
+
+Lemma fma_finite x y z : finite (fma x y z) ->
+  finite x /\ finite y /\ finite z /\ value (fma x y z) = rnd (value x * value y + value z).
+Proof.
+  intro F. assert (finite x /\ finite y /\ finite z) as (X & Y & Z).
+  { destruct x, y, z; try discriminate F; try (repeat split; reflexivity); cbn in F; now destruct Bool.eqb. }
+  repeat split; auto using finite_result, fma_result.
+Qed.
+
+Lemma value_neg x : value (- x) = - value x.
+Proof. apply B2R_Bopp. Qed.
+
+Lemma value_abs x : value (abs x) = Rabs (value x).
+Proof. apply B2R_Babs. Qed.
+
+Lemma value_sqrt x : value (square_root x) = rnd (sqrt (value x)).
+Proof. apply (Bsqrt_correct 53 1024). Qed.
+
+Lemma neg_finite x : finite (- x) <-> finite x.
+Proof. now destruct x. Qed.
+
+Lemma abs_finite x : finite (abs x) <-> finite x.
+Proof. now destruct x. Qed.
+
+Lemma sqrt_finite x : finite (square_root x) -> finite x.
+Proof. unfold finite, isfinite, square_root. rewrite (proj1 (proj2 (Bsqrt_correct 53 1024 _ _ mode_NE x))).
+  now destruct x. Qed.
+
+Lemma sqrt_of_positive x : 0 < value x -> finite (square_root x).
+Proof.
+  unfold finite, isfinite, square_root. rewrite (proj1 (proj2 (Bsqrt_correct 53 1024 _ _ mode_NE x))).
+  unfold value. destruct x as [| | | [] m e B]; try (simpl; lra). now intros P%gt_0_F2R.
+Qed.
+
+(* Given `finite e`, note that each part of e is finite, and write the values of all of them with `rnd`. *)
+Ltac to_reals F :=
+  let X := fresh "Finite" in let Y := fresh "Finite" in let Z := fresh "Finite" in let E := fresh in
+  let binary rule := destruct (rule F) as (X & Y & E); rewrite ?E in *; clear E; to_reals X; to_reals Y in
+  lazymatch type of F with
+  | finite (?x + ?y) => binary (add_finite x y)
+  | finite (?x - ?y) => binary (sub_finite x y)
+  | finite (?x * ?y) => binary (mul_finite x y)
+  | finite (fma ?x ?y ?z) =>
+      destruct (fma_finite x y z F) as (X & Y & Z & E); rewrite ?E in *; clear E; to_reals X; to_reals Y; to_reals Z
+  | finite (- ?x) => pose proof (proj1 (neg_finite x) F) as X; rewrite ?(value_neg x) in *; to_reals X
+  | finite (abs ?x) => pose proof (proj1 (abs_finite x) F) as X; rewrite ?(value_abs x) in *; to_reals X
+  | finite (square_root ?x) => pose proof (sqrt_finite x F) as X; rewrite ?(value_sqrt x) in *; to_reals X
+  | _ => idtac
+  end.
+
+(** Constants. *)
+
+Lemma literal_value m e : ((Z.abs m <? 2 ^ 53) && (-1074 <=? e) && (e <=? 971))%Z = true ->
+  finite (literal m e) /\ value (literal m e) = IZR m * bpow radix2 e.
+Proof.
+  intros [[M%Z.ltb_lt Low%Z.leb_le]%andb_prop High%Z.leb_le]%andb_prop.
+  pose proof (binary_normalize_correct 53 1024 _ _ mode_NE m e false) as C. cbv zeta in C.
+  rewrite round_generic, Rlt_bool_true in C; [easy | | auto with typeclass_instances |].
+  - apply F2R_lt_bpow. eapply Z.lt_le_trans; [exact M |]. apply (Zpower_le radix2). cbn [Fexp]. lia.
+  - apply (generic_format_FLT radix2 (-1074) 53). now exists (Float radix2 m e).
+Qed.
+
+Lemma value_zero : value zero = 0.
+Proof. reflexivity. Qed.
+
+Lemma value_one : value (literal 1 0) = 1.
+Proof. rewrite (proj2 (literal_value 1 0 eq_refl)). apply Rmult_1_r. Qed.
+
+Lemma value_two : value (literal 2 0) = 2.
+Proof. rewrite (proj2 (literal_value 2 0 eq_refl)). apply Rmult_1_r. Qed.
+
+(* These prove `finite c`, and a linear bound on `value c`, for a generated constant. *)
+Ltac constant_is_finite := now apply literal_value.
+Ltac bound_constant c :=
+  unfold c;
+  match goal with |- context [literal ?m ?e] =>
+    rewrite (proj2 (literal_value m e eq_refl)); first [lra | simpl bpow; lra] end.
+
+(** Comparisons. They order doubles by `capped`, except that any comparison with NaN is false. *)
+
+Definition capped (x : binary64) : R :=
+  match x with B754_infinity false => overflow | B754_infinity true => - overflow | _ => value x end.
+
+Lemma capped_finite x : finite x -> capped x = value x /\ - overflow < value x < overflow.
+Proof. split; [now destruct x | apply Rabs_lt_inv, (abs_B2R_lt_emax 53 1024)]. Qed.
+
+Lemma double_cases x : finite x \/ x = nan \/ x = inf \/ x = (- inf)%D.
+Proof. destruct x as [| [] | |]; auto; now left. Qed.
+
+Lemma capped_in_range x : - overflow <= capped x <= overflow.
+Proof.
+  pose proof (bpow_gt_0 radix2 1024).
+  destruct (double_cases x) as [F%capped_finite | [-> | [-> | ->]]]; cbn -[bpow]; lra.
+Qed.
+
+Lemma compare_capped (x y : binary64) : x <> nan -> y <> nan -> Bcompare x y = Some (Rcompare (capped x) (capped y)).
+Proof.
+  intros NX NY. pose proof (bpow_gt_0 radix2 1024).
+  destruct (double_cases x) as [X | [-> | [-> | ->]]], (double_cases y) as [Y | [-> | [-> | ->]]]; try congruence;
+    try destruct (capped_finite x X) as [-> RX]; try destruct (capped_finite y Y) as [-> RY];
+    [now apply Bcompare_correct | ..]; change (capped inf) with overflow; change (capped (- inf)) with (- overflow);
+    first [rewrite Rcompare_Eq by lra | rewrite Rcompare_Lt by lra | rewrite Rcompare_Gt by lra];
+    first [reflexivity | now destruct x as [| | | []] | now destruct y as [| | | []]].
+Qed.
+
+Lemma comparisons x y : x <> nan -> y <> nan ->
+  (x <? y)%D = Rlt_bool (capped x) (capped y) /\ (x <=? y)%D = Rle_bool (capped x) (capped y) /\
+  (x =? y)%D = Req_bool (capped x) (capped y).
+Proof.
+  intros X Y. pose proof (compare_capped x y X Y) as C. unfold Bcompare in C.
+  unfold ltb, leb, eqb, Bltb, Bleb, Beqb, SpecFloat.SFltb, SpecFloat.SFleb, SpecFloat.SFeqb. rewrite C.
+  unfold Rlt_bool, Rle_bool, Req_bool. now destruct Rcompare.
+Qed.
+
+Lemma ltb_true x y : (x <? y)%D = true -> x <> nan /\ y <> nan /\ capped x < capped y.
+Proof.
+  intro L. assert (x <> nan /\ y <> nan) as [X Y] by (split; intros ->; [easy | now destruct x]).
+  rewrite (proj1 (comparisons x y X Y)) in L. revert L. now case Rlt_bool_spec.
+Qed.
+
+Lemma leb_true x y : (x <=? y)%D = true -> x <> nan /\ y <> nan /\ capped x <= capped y.
+Proof.
+  intro L. assert (x <> nan /\ y <> nan) as [X Y] by (split; intros ->; [easy | now destruct x]).
+  rewrite (proj1 (proj2 (comparisons x y X Y))) in L. revert L. now case Rle_bool_spec.
+Qed.
+
+Lemma ltb_spec x y : finite x -> finite y -> Rlt_bool_prop (value x) (value y) (x <? y)%D.
+Proof. intros X Y. unfold ltb. rewrite Bltb_correct by easy. apply Rlt_bool_spec. Qed.
+
+Lemma equals_zero x : (x =? zero)%D = true <-> finite x /\ value x = 0.
+Proof.
+  assert (finite x -> (x =? zero)%D = true <-> value x = 0) as Finite.
+  { intro X. unfold eqb. rewrite Beqb_correct by easy. now case Req_bool_spec. }
+  destruct (double_cases x) as [X | [-> | [-> | ->]]]; [tauto | easy ..].
+Qed.
+
+(** Bounds on errors are never below zero, though they may be infinite or NaN. *)
+
+Definition not_negative (x : binary64) := 0 <= capped x.
+
+Lemma not_negative_value x : not_negative x -> 0 <= value x.
+Proof. destruct x as [| [] | |]; try easy; intros _; apply Rle_refl. Qed.
+
+Lemma not_negative_sign x :
+  not_negative x <-> match x with B754_infinity s | B754_finite s _ _ _ => s = false | _ => True end.
+Proof.
+  unfold not_negative. pose proof (bpow_gt_0 radix2 1024).
+  destruct x as [| [] | | s m e B]; try (cbn -[bpow]; split; intro; (easy || lra)).
+  split; [intros P%ge_0_F2R; now destruct s | intros ->; now apply F2R_ge_0].
+Qed.
+
+Lemma finite_not_negative x : finite x -> 0 <= value x -> not_negative x.
+Proof. intros [E _]%capped_finite. now rewrite <- E. Qed.
+
+Lemma below_infinity x : not_negative x -> x <> nan -> capped x < overflow -> finite x.
+Proof.
+  intros N%not_negative_sign X L. destruct (double_cases x) as [F | [-> | [-> | ->]]]; try easy.
+  now apply Rlt_irrefl in L.
+Qed.
+
+Lemma less_is_finite x y : not_negative x -> (x <? y)%D = true -> finite x.
+Proof. intros N (X & _ & L)%ltb_true. pose proof (capped_in_range y). apply below_infinity; auto. lra. Qed.
+
+Lemma abs_not_negative x : not_negative (abs x).
+Proof. apply not_negative_sign. now destruct x. Qed.
+
+Lemma add_not_negative x y : not_negative x -> not_negative y -> not_negative (x + y).
+Proof.
+  intros X Y. pose proof (not_negative_value x X). pose proof (not_negative_value y Y).
+  pose proof (Bplus_correct 53 1024 _ _ mode_NE x y) as C. apply not_negative_sign in X, Y.
+  destruct x, y; subst; try now apply not_negative_sign.
+  - apply not_negative_sign. cbn. now destruct Bool.eqb.
+  - specialize (C eq_refl eq_refl). destruct Rlt_bool.
+    + apply finite_not_negative; [apply C |]. unfold value, add. rewrite (proj1 C). apply rnd_nonnegative. nonnegative.
+    + unfold add. rewrite (overflow_is_infinite _ _ (proj1 C)). now apply not_negative_sign.
+Qed.
+
+Lemma mul_not_negative x y : not_negative x /\ not_negative y \/ x = y -> not_negative (x * y).
+Proof.
+  intro Signs. assert (0 <= value x * value y).
+  { destruct Signs as [[X%not_negative_value Y%not_negative_value] | ->]; nra. }
+  rewrite !not_negative_sign in Signs. pose proof (Bmult_correct 53 1024 _ _ mode_NE x y) as C.
+  destruct x as [| s | | s], y as [| t | | t]; try (now apply not_negative_sign);
+    assert (xorb s t = false) as Same by (destruct s, t, Signs as [[] |]; easy); try now apply not_negative_sign.
+  destruct Rlt_bool.
+  - apply finite_not_negative; [apply C |]. unfold value, mul. rewrite (proj1 C). now apply rnd_nonnegative.
+  - unfold mul. rewrite (overflow_is_infinite _ _ C). now apply not_negative_sign.
+Qed.
+
+Lemma sqrt_not_negative x : not_negative (square_root x).
+Proof.
+  destruct (double_cases x) as [X | [-> | [-> | ->]]]; try now apply not_negative_sign.
+  destruct x as [| | | [] m e B] eqn:E; try now apply not_negative_sign.
+  apply finite_not_negative; [apply sqrt_of_positive; now apply F2R_gt_0 |].
+  rewrite value_sqrt. apply rnd_nonnegative, sqrt_pos.
+Qed.
+
+Lemma literal_not_negative m e : ((Z.abs m <? 2 ^ 53) && (-1074 <=? e) && (e <=? 971))%Z = true -> (0 <= m)%Z ->
+  not_negative (literal m e).
+Proof. intros [F E]%literal_value M%IZR_le. apply finite_not_negative; [exact F |]. rewrite E. nonnegative. Qed.
+
+Ltac never_negative :=
+  lazymatch goal with
+  | |- not_negative (_ + _) => apply add_not_negative; never_negative
+  | |- not_negative (?x * ?x) => apply mul_not_negative; now right
+  | |- not_negative (_ * _) => apply mul_not_negative; left; split; never_negative
+  | |- not_negative (abs _) => apply abs_not_negative
+  | |- not_negative (square_root _) => apply sqrt_not_negative
+  | |- not_negative (if ?c then _ else _) => destruct c; never_negative
+  | |- _ => first [assumption | now apply literal_not_negative]
+  end.
+
+(** The doubles on each side of a positive one. *)
+
+Lemma neighbour_above x : finite x -> succ radix2 format (value x) < overflow ->
+  finite (neighbour x 1) /\ value (neighbour x 1) = succ radix2 format (value x).
+Proof. intros X L. pose proof (Bsucc_correct 53 1024 _ _ x X) as C. now rewrite Rlt_bool_true in C. Qed.
+
+Lemma neighbour_below x : finite x -> 0 < value x ->
+  finite (neighbour x (-1)) /\ value (neighbour x (-1)) = pred radix2 format (value x).
+Proof.
+  intros X P. pose proof (Bpred_correct 53 1024 _ _ x X) as C. rewrite Rlt_bool_true in C; [easy |].
+  apply Rlt_le_trans with 0; [pose proof (bpow_gt_0 radix2 1024); lra |].
+  apply (pred_ge_0 radix2 format); [exact P | apply value_representable].
+Qed.
+
+(* Proofs reason by the lemmas above, and never unfold an operation. *)
+#[global] Opaque literal neg abs add sub mul fma square_root ltb leb eqb neighbour value rnd.
+
+(* Inline the local names and the helpers of a generated function, so that a proof depends on neither. *)
+Ltac inline := autounfold with helpers; cbv beta iota zeta delta [fst snd].

@@ -1,0 +1,174 @@
+"""The types and the operations that `translate.py` knows, and the Coq name of each."""
+
+import ast
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic import errorfree, numbers
+
+BOOL, INTEGER, RATIONAL, DOUBLE = "bool", "Z", "R", "binary64"
+
+
+@dataclass(frozen=True)
+class Array:
+    item: "Type"
+
+
+@dataclass(frozen=True)
+class Tuple:
+    items: tuple["Type", ...]
+    fields: tuple[str, ...] = field(default=(), compare=False)
+
+
+Type = str | Array | Tuple
+
+
+class Term(NamedTuple):
+    code: str
+    type: Type
+    integer: int | None = None  # its value, if it is written as an integer
+    parts: tuple["Term", ...] = ()  # a tuple's items, or the array and the index of an item
+
+
+class Refused(Exception):
+    """The source uses something that has no meaning here."""
+
+
+_OPERATORS: dict[type, dict[Type, str]] = {
+    ast.Add: {INTEGER: "Z.add", RATIONAL: "Rplus", DOUBLE: "Double.add"},
+    ast.Sub: {INTEGER: "Z.sub", RATIONAL: "Rminus", DOUBLE: "Double.sub"},
+    ast.Mult: {INTEGER: "Z.mul", RATIONAL: "Rmult", DOUBLE: "Double.mul"},
+    ast.Div: {RATIONAL: "Rdiv"},
+    ast.USub: {INTEGER: "Z.opp", DOUBLE: "Double.neg"},
+    ast.And: {BOOL: "andb"},
+    ast.BitAnd: {BOOL: "andb"},
+    ast.Or: {BOOL: "orb"},
+    ast.BitOr: {BOOL: "orb"},
+    ast.Not: {BOOL: "negb"},
+}
+_COMPARISONS: dict[type, dict[Type, str]] = {
+    ast.Lt: {INTEGER: "Z.ltb", DOUBLE: "Double.ltb"},
+    ast.LtE: {INTEGER: "Z.leb", DOUBLE: "Double.leb"},
+    ast.Eq: {INTEGER: "Z.eqb", DOUBLE: "Double.eqb"},
+}
+_FUNCTIONS: list[tuple[Any, str, tuple[Type, ...], Type]] = [
+    (abs, "Double.abs", (DOUBLE,), DOUBLE),
+    (math.sqrt, "Double.square_root", (DOUBLE,), DOUBLE),
+    (math.isfinite, "Double.isfinite", (DOUBLE,), BOOL),
+    (errorfree.fma, "Double.fma", (DOUBLE, DOUBLE, DOUBLE), DOUBLE),
+    (errorfree.neighbour, "Double.neighbour", (DOUBLE, INTEGER), DOUBLE),
+    (numbers.round_up, "Double.round_up", (RATIONAL,), DOUBLE),
+    (np.uint64, "Arrays.unsigned", (INTEGER,), INTEGER),
+]
+
+
+def spelled(type_: Type) -> str:
+    if isinstance(type_, Array):
+        return f"(array {spelled(type_.item)})"
+    if isinstance(type_, Tuple):
+        return f"({' * '.join(map(spelled, type_.items))})"
+    return type_
+
+
+def constant(value: Any) -> Term:
+    if type(value) is int:
+        return Term(f"({value})%Z", INTEGER, value)
+    if type(value) is mpq:
+        return Term(f"({value.numerator} / {value.denominator})%R", RATIONAL)
+    if type(value) is not float or repr(value) in ("-inf", "-0.0"):
+        raise Refused(f"the constant {value!r} is not known")
+    if not math.isfinite(value):
+        return Term(f"Double.{value}", DOUBLE)
+    mantissa, denominator = value.as_integer_ratio()
+    exponent = 1 - denominator.bit_length()
+    while abs(mantissa) >= 2**53:
+        mantissa, exponent = mantissa // 2, exponent + 1
+    return Term(f"(Double.literal ({mantissa}) ({exponent}))", DOUBLE)
+
+
+def apply(name: str, result: Type, *arguments: Term) -> Term:
+    return Term(f"({' '.join([name, *(argument.code for argument in arguments)])})", result)
+
+
+def pack(items: Sequence[Term], fields: tuple[str, ...] = ()) -> Term:
+    if not items:
+        raise Refused("a tuple is empty, or a loop changes nothing")
+    if len(items) == 1:
+        return items[0]
+    type_ = Tuple(tuple(item.type for item in items), fields)
+    return Term(f"({', '.join(item.code for item in items)})", type_, parts=tuple(items))
+
+
+def part(whole: Term, key: int | str | None) -> Term:
+    """An item of a tuple, by its position or its name."""
+    if not isinstance(whole.type, Tuple):
+        raise Refused("this is not a tuple")
+    items, fields = whole.type.items, whole.type.fields
+    position = fields.index(key) if key in fields else key
+    if not isinstance(position, int) or not 0 <= position < len(items):
+        raise Refused("the tuple has no such item")
+    code = whole.code
+    for _ in items[position + 1 :]:
+        code = f"(fst {code})"
+    return Term(f"(snd {code})" if position else code, items[position])
+
+
+def converted(term: Term, type_: Type) -> Term:
+    """Python's conversions that lose nothing."""
+    if term.type == type_:
+        return term
+    if (term.type, type_) == (BOOL, INTEGER):
+        return apply("Z.b2z", INTEGER, term)
+    if (term.type, type_) == (INTEGER, RATIONAL):
+        return apply("IZR", RATIONAL, term)
+    if type_ == DOUBLE and term.integer is not None and abs(term.integer) < 2**53:
+        return constant(float(term.integer))
+    raise Refused(f"{spelled(term.type)} is used as {spelled(type_)}")
+
+
+def _common_type(terms: Sequence[Term]) -> Type:
+    types = [term.type for term in terms]
+    return next((type_ for type_ in (DOUBLE, RATIONAL, INTEGER) if type_ in types), types[0])
+
+
+def choice(condition: Term, yes: Term, no: Term) -> Term:
+    type_ = _common_type([yes, no])
+    first, second = (textwrap.indent(converted(term, type_).code, "  ") for term in (yes, no))
+    if condition.type != BOOL:
+        raise Refused("a condition is not a bool")
+    return Term(f"(if {condition.code} then\n{first}\nelse\n{second})", type_)
+
+
+def operation(operator: ast.AST, *operands: Term) -> Term:
+    match operator:
+        case ast.Gt():
+            return operation(ast.Lt(), *reversed(operands))
+        case ast.GtE():
+            return operation(ast.LtE(), *reversed(operands))
+        case ast.NotEq():
+            return operation(ast.Not(), operation(ast.Eq(), *operands))
+        case ast.USub() if operands[0].integer is not None:
+            return constant(-operands[0].integer)
+    kind, type_ = type(operator), _common_type(operands)
+    if type_ == BOOL and kind in (ast.Add, ast.Sub):
+        type_ = INTEGER
+    name = (_OPERATORS | _COMPARISONS).get(kind, {}).get(type_)
+    if name is None:
+        raise Refused(f"{kind.__name__} is not known for {spelled(type_)}")
+    return apply(name, BOOL if kind in _COMPARISONS else type_, *(converted(term, type_) for term in operands))
+
+
+def primitive(function: Any, arguments: list[Term]) -> Term | None:
+    """A call of a function whose meaning is given in Coq, or None for any other function."""
+    if function is len and len(arguments) == 1 and isinstance(arguments[0].type, Array):
+        return apply("len", INTEGER, *arguments)
+    for known, name, types, result in _FUNCTIONS:
+        if function is known and len(arguments) == len(types):
+            return apply(name, result, *map(converted, arguments, types))
+    return None
