@@ -1,9 +1,10 @@
 """The certificate checker: all that a sceptic has to trust. It imports gmpy2 and the standard library, and no more.
 
-docs/certificates.md specifies the format, and says why each test suffices.
+docs/certificates.md specifies the format, and says why each rule suffices. `format1` and `format2` read a file into
+`records`; `rules` tests each record, with `fans` and `boxes`; `claims` sees that every site has been tested.
 """
 
 from exactann.checker.claims import Claim, verify, verify_containment
-from exactann.checker.reading import InvalidCertificate
+from exactann.checker.records import ClaimMismatch, InvalidCertificate
 
-__all__ = ["Claim", "InvalidCertificate", "verify", "verify_containment"]
+__all__ = ["Claim", "ClaimMismatch", "InvalidCertificate", "verify", "verify_containment"]

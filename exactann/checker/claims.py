@@ -1,169 +1,243 @@
-"""What a certificate claims, and the test of each site's proof.
+"""What a certificate claims, whether that is what the caller asked for, and that every site's record is tested."""
 
-Every row and vertex is recomputed from the caller's points. The file only says which ones to compute.
-"""
-
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+import contextlib
+import operator
+import os
+from array import array
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
-from gmpy2 import lcm, mpq, mpz
+from gmpy2 import mpq
 
-from exactann.checker import reading
-from exactann.checker.geometry import box_tree, dot, fan_vertices, halfspace, point_below
-from exactann.checker.reading import AnyPath, InvalidCertificate, Point, array, fields, indices, rational, require
+from exactann.checker import format1, format2, shards
+from exactann.checker.points import digest, exact_number, exact_points
+from exactann.checker.records import ClaimMismatch, Copy, Header, InvalidCertificate, Limits, Point, require
 
-_FINEST_LATTICE = 4096  # bits; past this common denominator, separate rationals are quicker
+AnyPath = str | os.PathLike[str]
+
+SHARD_BYTES = 1 << 16
+_FEW_SHARDS = 8  # that are quicker to test than processes are to start
 
 
 @dataclass(frozen=True)
 class Claim:
-    """For every query q: where no t on the list of s has (1+step)·|q−t| < |q−s|, no b has (1+eps)·|q−b| < |q−s|."""
+    """For every query q: where no t on the list of s has (1+step)·|q−t| < |q−s|, no b has (1+eps)·|q−b| < |q−s|.
+
+    That is proved for each s in `sites`, and each b from `first_rival` on.
+    """
 
     eps: Fraction
     step: Fraction
-    lists: list[list[int]]
+    sites: range
+    first_rival: int
+    packed_lists: Sequence[Sequence[int]] = field(repr=False)
+    """The same as `lists`, in 4 bytes for each entry."""
+
+    @cached_property
+    def lists(self) -> list[list[int]]:
+        return [list(members) for members in self.packed_lists]
 
 
-def verify(points: Any, path: AnyPath, progress: Callable[[int], object] = lambda _: None) -> Claim:
-    """The claim that the file proves for each of these points. Raises `InvalidCertificate`, with the reason, if not.
+def verify(
+    points: Any,
+    path: AnyPath,
+    progress: Callable[[int], object] = lambda _: None,
+    *,
+    eps: Any = None,
+    step: Any = None,
+    lists: Sequence[Iterable[int]] | None = None,
+    allow_containment: bool = False,
+    shard: tuple[int, int] = (1, 1),
+    workers: int = -1,
+    scheduler: Any = None,
+) -> Claim:
+    """Check a certificate against your own points, and return the claim that it proves.
 
-    The file chooses eps, step and the lists, so compare them with what you expect. `progress(1)` follows each site.
+    Parameters
+    ----------
+    points : (n, d) numbers
+        As they were given to the builder.
+    path : path
+        A certificate in any version of the format.
+    progress : callable, optional
+        Called with the number of sites in each shard that has passed.
+    eps, step, lists : optional
+        The file chooses its own claim. With these, it must imply yours: its eps is no larger, its step is no smaller,
+        and each of its lists is within yours.
+    allow_containment : bool
+        Also take a certificate of `check_containment`. The points are then the site, `kept` and `others`.
+    shard : (i, k)
+        Test only the i-th of k runs of sites, counted from 1. The claim holds once all k have passed.
+    workers : int
+        The number of processes. -1 is one for each core.
+    scheduler : distributed.Client, optional
+        Test the shards on this Dask cluster.
+
+    Returns
+    -------
+    Claim
+
+    Raises
+    ------
+    InvalidCertificate
+        With the reason. Its subclass `ClaimMismatch` says that the file claims less than was asked for.
+
+    Examples
+    --------
+    >>> import tempfile, exactann as ea
+    >>> points = [[0], [1], [3]]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ea.DelaunayWalk(points).certificate().save(f"{folder}/proof.cert")
+    ...     verify(points, f"{folder}/proof.cert", eps=0).lists
+    [[1], [0, 2], [1]]
     """
-    exact = reading.exact_points(points)
-    return _verify(reading.document(path, "walk"), exact, len(exact), 0, progress)
+    exact = exact_points(points)
+    part, parts = map(operator.index, shard)
+    if not 1 <= part <= parts:
+        raise ValueError(f"shard must be (i, k) with 1 ≤ i ≤ k; got {shard}")
+    with _opened(path, exact) as (header, bodies):
+        if header.first and not allow_containment:
+            raise ClaimMismatch("its claim is 'containment', for one site's list: use verify_containment")
+        limits = _match(header, exact)
+        _require_factors(header, eps, step)
+        if lists is not None and len(lists) != header.sites:
+            raise ClaimMismatch(f"it has {header.sites:,} lists, and {len(lists):,} were given")
+        sites = range(header.sites * (part - 1) // parts, header.sites * part // parts)
+        claimed = _Lists(header, exact, lists)
+        runs = _shards(claimed.noting(bodies), sites)
+        with contextlib.closing(_outcomes(shards.Checker(exact, header, limits), runs, workers, scheduler)) as outcomes:
+            for outcome in outcomes:
+                require(outcome.fault is None, str(outcome.fault))
+                progress(outcome.sites)
+    return Claim(Fraction(str(header.eps)), Fraction(str(header.step)), sites, header.first, claimed.packed)
 
 
 def verify_containment(site: Any, kept: Any, others: Any, path: AnyPath) -> Claim:
-    """The same for a certificate of `check_containment`: one site, whose list is `kept`, against `others`."""
-    listed, rest = reading.exact_points(kept, "kept"), reading.exact_points(others, "others")
-    exact = reading.exact_points([*reading.exact_points([site], "site"), *listed, *rest])
-    top = reading.document(path, "containment")
-    require(top["lists"] == [list(range(1, len(listed) + 1))], "its list is not the kept points")
-    return _verify(top, exact, 1, 1 + len(listed), lambda _: None)
+    """Check a certificate of `check_containment`: one site, whose list is `kept`, against `others`.
+
+    Parameters
+    ----------
+    site, kept, others
+        As they were given to `check_containment`.
+    path : path
+
+    Returns
+    -------
+    Claim
+
+    Examples
+    --------
+    >>> import tempfile, exactann as ea
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ea.check_containment([0], [[2]], [[3]], eps=1).certificate.save(f"{folder}/proof.cert")
+    ...     verify_containment([0], [[2]], [[3]], f"{folder}/proof.cert").step
+    Fraction(1, 2)
+    """
+    listed = exact_points(kept, "kept")
+    points = [*exact_points([site], "site"), *listed, *exact_points(others, "others")]
+    claim = verify(points, path, allow_containment=True)
+    if claim.first_rival != 1 + len(listed):
+        raise ClaimMismatch("its list is not the kept points" if claim.first_rival else "its claim is 'walk'")
+    return claim
 
 
-def _verify(
-    top: dict[str, Any], points: list[Point], count: int, first_other: int, progress: Callable[[int], object]
-) -> Claim:
-    """Test the proofs of the first `count` points against all from `first_other` on."""
-    require(top["points"] == reading.digest(points), "it is for other points: their SHA-256 differs")
-    eps, step = (rational(top[name], name, reading.FACTOR_LENGTH) for name in ("eps", "step"))
-    require(eps >= 0 and step >= 0, "eps and step must not be negative")
-    lists = [indices(row, "each list", len(points)) for row in array(top["lists"], "lists", count)]
-    proofs = array(top["proofs"], "proofs", count)
-    if points:
-        space = _Space(points, first_other, eps, step)
-    for s, proof in enumerate(proofs):
-        try:
-            if type(proof) is int:
-                same = 0 <= proof < s and points[proof] == points[s] and lists[proof] == lists[s]
-                require(same, "it borrows the proof of a site that is no earlier copy with the same list")
-            else:
-                _Site(space, s, lists[s]).check(proof)
-        except InvalidCertificate as error:
-            raise InvalidCertificate(f"site {s}: {error}") from None
-        progress(1)
-    return Claim(Fraction(str(eps)), Fraction(str(step)), lists)
+@contextlib.contextmanager
+def _opened(path: AnyPath, points: list[Point]) -> Iterator[tuple[Header, Iterator[bytes]]]:
+    with open(path, "rb") as file:
+        start = file.read(len(format2.MAGIC))
+        if start == format2.MAGIC:
+            yield format2.read(file)
+        else:
+            require(start.lstrip()[:1] in b"{", "the file is cut short or is not a certificate")
+            yield format1.read(start + file.read(), len(points), len(points[0]) if points else 0)
 
 
-class _Space:
-    """The points, times their common denominator where that is short, and what all the sites' proofs share."""
-
-    def __init__(self, points: list[Point], first_other: int, eps: mpq, step: mpq) -> None:
-        common = mpz(1)
-        for denominator in {x.denominator for point in points for x in point}:
-            if common.bit_length() <= _FINEST_LATTICE:
-                common = lcm(common, denominator)
-        self.whole = common.bit_length() <= _FINEST_LATTICE
-        self.scale = common if self.whole else 1
-        self.points = [tuple(mpz(x * common) for x in point) for point in points] if self.whole else points
-        self.others = {self.points[i]: i for i in reversed(range(first_other, len(points)))}
-        self.tree = box_tree(list(self.others) or self.points[:1])
-        self.weight, self.step_weight = 1 - 1 / (1 + eps) ** 2, 1 - 1 / (1 + step) ** 2
-        longest = max(len(str(x)) for point in points for x in point)
-        self.room = 400 + 16 * longest + 4 * len(str(1 // (eps or 1)))  # the characters in a tangent or a cap
-        self.multiplier_room = (self.room + 4 * len(f"{eps}{step}")) * (len(points[0]) + 2) ** 2
+def _match(header: Header, points: list[Point]) -> Limits:
+    """Require that the certificate is for these points, and give the limits on its numbers that follow from them."""
+    if header.digest != digest(points):
+        if header.first:
+            raise ClaimMismatch("it is for other points: a containment certificate needs the site, kept, then others")
+        raise InvalidCertificate("it is for other points: their SHA-256 differs")
+    require(header.n == len(points), "it is for another number of points")
+    require(not points or header.d == len(points[0]), "it is for points of another dimension")
+    limits = Limits.of(header, max((len(str(x)) for point in points for x in point), default=0))
+    require(len(str(header.unit)) <= limits.tangent, "the unit is past the limit of its length")
+    return limits
 
 
-class _Site:
-    """One site, moved to the origin."""
+def _require_factors(header: Header, eps: Any, step: Any) -> None:
+    if eps is not None and header.eps > _factor(eps, "eps"):
+        raise ClaimMismatch(f"its eps is {header.eps}, which is more than {eps}")
+    if step is not None and header.step < _factor(step, "step"):
+        raise ClaimMismatch(f"its step is {header.step}, which is less than {step}")
 
-    def __init__(self, space: _Space, s: int, listed: list[int]) -> None:
-        self.space, self.place, self.d = space, space.points[s], len(space.points[s])
-        self.listed = {space.points[t] for t in listed}
 
-    def check(self, proof: Any) -> None:
-        space = self.space
-        fan, singles = fields(proof, "a proof", "fan", "singles")
-        settled = {self.place}
-        for single in array(singles, "singles"):
-            kind = "fan" if type(single) is dict and "fan" in single else "multipliers"
-            b, reason = fields(single, "a single", "site", kind)
-            indices([b], "a single's site", len(space.points))
-            (self._over if kind == "fan" else self._under)(b, reason)
-            settled.add(space.points[b])
-        if fan is not None:
-            self._all(fan, settled)
-            return
-        if space.step_weight <= space.weight:  # then G(t) ∩ Ψ ⊆ H(t)
-            settled |= self.listed
-        for place, b in space.others.items():
-            require(place in settled, f"there is no fan, and point {b} has no proof of its own")
+def _factor(value: Any, name: str) -> mpq:
+    with contextlib.suppress(ValueError, OverflowError, AttributeError):
+        if (factor := exact_number(value)) >= 0:
+            return factor
+    raise ValueError(f"{name} must be a finite number, at least 0; got {value!r}")
 
-    def _all(self, fan: Any, exempt: Collection[Point]) -> None:
-        """Each vertex is in H(b) for every b. With x = s + b, that is w·|x|² − 2⟨ws + q, x⟩ ≥ a bound."""
-        space, s = self.space, self.place
-        for *q, y, w in self._vertices(fan, []):
-            c = [w * a + x for a, x in zip(s, q, strict=True)]
-            bound = -(w * dot(s, s) + 2 * dot(q, s) + space.weight * y)
-            found = point_below(space.tree, w, c, bound, exempt, space.whole)
-            if found is not None:
-                raise InvalidCertificate(f"a vertex of the fan is outside H(b) for point {space.others[found]}")
 
-    def _under(self, b: int, multipliers: Any) -> None:
-        """H(b) less Σλ·G(t) is μ·y − 2⟨q,r⟩ + ν, which is nowhere negative on Ψ."""
-        require(len(array(multipliers, "multipliers")) <= self.d + 2, f"point {b} has more than d + 2 multipliers")
-        row = halfspace(self._offset(b), self.space.weight)
-        for pair in multipliers:
-            t, text = array(pair, "a multiplier", 2)
-            factor = rational(text, "a multiplier", self.space.multiplier_room)
-            require(factor >= 0, f"a multiplier for point {b} is negative")
-            row = [x - factor * g for x, g in zip(row, self._g(t), strict=True)]
-        *twice, mu, nu = row
-        require(mu >= 0 and nu >= 0 and dot(twice, twice) <= 4 * mu * nu, f"the multipliers do not cover point {b}")
+class _Lists:
+    """The lists that a file claims, taken from its records as they go by."""
 
-    def _over(self, b: int, fan: Any) -> None:
-        """What is not strictly inside H(b) is over Ψ, but for vertices that are on Ψ and in H(b)."""
-        row = halfspace(self._offset(b), self.space.weight)
-        for vertex in self._vertices(fan, [[-x for x in row]]):
-            *q, y, w = vertex
-            height = y * w - dot(q, q)
-            require(height > 0 or (height == 0 and dot(row, vertex) >= 0), f"the fan for point {b} is not over Ψ")
+    def __init__(self, header: Header, points: list[Point], wanted: Sequence[Iterable[int]] | None) -> None:
+        self.header, self.points, self.wanted = header, points, wanted
+        self.packed: list[array[int]] = []
 
-    def _vertices(self, fan: Any, last_rows: list[list[Any]]) -> list[list[mpz]]:
-        sites, tangents, cap, bases = fields(fan, "a fan", "sites", "tangents", "cap", "bases")
-        rows = [self._g(t) for t in array(sites, "a fan's sites")]
-        for z in array(tangents, "tangents"):
-            touched = tuple(rational(x, "a tangent", self.space.room) for x in array(z, "a tangent", self.d))
-            rows.append(halfspace(tuple(x * self.space.scale for x in touched), 1))
-        rows += [self._cap(cap), *last_rows]
-        return fan_vertices(rows, [indices(basis, "a basis", len(rows), self.d + 1) for basis in array(bases, "bases")])
+    def noting(self, bodies: Iterable[bytes]) -> Iterator[bytes]:
+        header, reader = self.header, format1 if self.header.version == 1 else format2
+        for s, body in enumerate(bodies):
+            try:
+                members = reader.members(s, body, header)
+            except InvalidCertificate as fault:
+                raise InvalidCertificate(f"site {s}: {fault}") from None
+            self.packed.append(self.packed[members.original] if isinstance(members, Copy) else array("I", members))
+            require(not header.first or members == list(range(1, header.first)), "its list is not the kept points")
+            if self.wanted is not None:
+                self._require_within(s, set(self.wanted[s]))
+            yield body
 
-    def _cap(self, text: Any) -> list[Any]:
-        """y ≤ Y, for a Y above which Ψ is in every H; or, with no cap, w ≥ 0."""
-        if text is None:
-            return [0] * self.d + [0, 1]
-        height = rational(text, "the cap", self.space.room) * self.space.scale**2
-        corner = [max(x - low, high - x) for x, low, high in zip(self.place, *self.space.tree[:2], strict=True)]
-        require(self.space.weight**2 * height >= 4 * dot(corner, corner), "the cap is too low")
-        return [0] * self.d + [-1, height]
+    def _require_within(self, s: int, wanted: set[int]) -> None:
+        """A copy of a point serves as well as the point, and the site's own place serves for nothing."""
+        if extra := set(self.packed[s]) - wanted:
+            places = {self.points[t] for t in (s, *wanted) if 0 <= t < len(self.points)}
+            for t in sorted(extra):
+                if self.points[t] not in places:
+                    raise ClaimMismatch(f"its list for site {s} has point {t}, which the given list lacks")
 
-    def _g(self, t: Any) -> list[Any]:
-        indices([t], "the sites that a proof uses", len(self.space.points))
-        require(self.space.points[t] in self.listed, f"the proof uses point {t}, which is not on the list")
-        return halfspace(self._offset(t), self.space.step_weight)
 
-    def _offset(self, i: int) -> Point:
-        return tuple(x - s for x, s in zip(self.space.points[i], self.place, strict=True))
+def _shards(bodies: Iterable[bytes], sites: range) -> Iterator[shards.Shard]:
+    """The records of these sites, in runs. The whole file is read, to see that it is whole."""
+    start, run, size = sites.start, [], 0
+    for s, body in enumerate(bodies):
+        if s in sites:
+            run.append(body)
+            size += len(body)
+            if size >= SHARD_BYTES or s == sites[-1]:
+                yield shards.Shard(start, run)
+                start, run, size = s + 1, [], 0
+
+
+def _outcomes(
+    checker: shards.Checker, runs: Iterator[shards.Shard], workers: int, scheduler: Any
+) -> Generator[shards.Outcome, None, None]:
+    if operator.index(workers) == -1:
+        workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    elif workers < 1:
+        raise ValueError(f"workers must be positive, or -1 for all cores; got {workers}")
+    if scheduler is not None:
+        if not hasattr(scheduler, "nthreads"):
+            raise ValueError(f"scheduler must be a distributed.Client, such as Client(address); got {scheduler!r}")
+        yield from shards.on_dask(checker, runs, scheduler)
+        return
+    ahead = list(islice(runs, _FEW_SHARDS))
+    if workers == 1 or len(ahead) < _FEW_SHARDS:
+        yield from map(checker.check, chain(ahead, runs))
+    else:
+        yield from shards.in_processes(checker, chain(ahead, runs), workers)

@@ -11,12 +11,14 @@ import numpy as np
 from gmpy2 import mpq
 from scipy import sparse
 
-from exactann.clarkson.certificate import Certificate, Verdict, factors, witness, written
+from exactann.clarkson.certificate import CertificateWriter, Verdict, factors, witness, written
+from exactann.clarkson.certificate_records import copy_record
 from exactann.clarkson.estimate import MAX_SECONDS, TooLong, afford, certify_seconds
 from exactann.clarkson.prover import decide
 from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Site, Sites, first_copies
 from exactann.clarkson.workers import each
+from exactann.points.frame import Frame
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
@@ -43,14 +45,14 @@ def certify_lists(
         if (failure := prepare().glance()) is None:
             raise
         return failure
-    proofs = []
+    writer = CertificateWriter(points, eps, step, Frame.fit(points.take(np.unique(first_copies(points)))).unit)
     if len(points):
         with each(prepare, len(points), workers, "proving") as results:
             for result in results:
                 if isinstance(result, Verdict):
                     return result
-                proofs.append(result)
-    return Verdict(Certificate.of("walk", points, eps, step, lists, proofs))
+                writer.add(result)
+    return Verdict(writer.finish())
 
 
 def as_lists(lists: Any, n: int) -> list[list[int]]:
@@ -82,14 +84,16 @@ class _Judge:
         labels, self.positions = np.unique(first_copies(points), return_inverse=True)
         self.sites = Sites(points, labels)
 
-    def __call__(self, s: int) -> str | Verdict:
-        """The proof for the point s, as JSON, or the verdict against it."""
+    def __call__(self, s: int) -> bytes | Verdict:
+        """The record of the point s, or the verdict against it."""
         first = self.sites.labels[self.positions[s]]
         if first < s and self.lists[first] == self.lists[s]:
-            return str(first)
+            return copy_record(first)
         site, kept = self._site(s)
         found = decide(site, kept)
-        return self._against(s, found) if isinstance(found, Failure) else written(found, self.sites)
+        if isinstance(found, Failure):
+            return self._against(s, found)
+        return written(found, self.sites, s, self.lists[s], self.positions[self.lists[s]].tolist(), self.positions)
 
     def glance(self) -> Verdict | None:
         """Try a few near sites as queries. Most graphs that are too large to prove fail there."""

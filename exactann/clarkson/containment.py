@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from exactann.clarkson.certificate import Certificate, Verdict, factors, witness, written
+from exactann.clarkson.certificate import CertificateWriter, Verdict, factors, witness, written
 from exactann.clarkson.prover import decide
 from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Site, Sites, first_copies
@@ -29,8 +29,9 @@ def check_containment(site: Any, kept: Any, others: Any, eps: Any, step: Any = N
     found = decide(origin, distinct, set(distinct).difference(rivals) if step > eps else ())
     if isinstance(found, Failure):
         return Verdict(witness=witness(origin, distinct, found), better=rivals.index(found.better))
-    lists = [list(range(1, 1 + len(listed)))]
-    return Verdict(Certificate.of("containment", points, eps, step, lists, [written(found, origin.sites)]))
+    writer = CertificateWriter(points, eps, step, origin.sites.frame.unit, first_rival=1 + len(listed))
+    writer.add(written(found, origin.sites, 0, range(1, 1 + len(listed)), members, rivals))
+    return Verdict(writer.finish())
 
 
 def _rows(x: Any, d: int, name: str) -> Points:

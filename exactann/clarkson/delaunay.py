@@ -10,12 +10,11 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.clarkson import proposals
-from exactann.clarkson.certificate import written
 from exactann.clarkson.estimate import MAX_SECONDS, afford, delaunay_seconds
 from exactann.clarkson.fans import MAX_DIMENSION, whole_row
-from exactann.clarkson.graph import Built, WalkIndex
+from exactann.clarkson.graph import Built, WalkIndex, built
 from exactann.clarkson.prover import Proof, by_fan
-from exactann.clarkson.sites import Site, Sites
+from exactann.clarkson.sites import Site, Sites, first_copies
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
 from exactann.points.intake import as_points
@@ -38,7 +37,7 @@ class DelaunayWalk(WalkIndex):
         distinct = self._begin(points, mpq(0))
         afford(delaunay_seconds(len(distinct), points.d), workers, max_seconds)
         heights = np.bincount(distinct, minlength=len(points))
-        self._build(heights, functools.partial(_Builder, points, distinct), workers)
+        self._build(points, heights, functools.partial(_Builder, points, distinct), workers)
 
     def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """Every nearest site. They are the corners of one Delaunay cell, whose edges lead from one to all."""
@@ -64,6 +63,7 @@ class DelaunayWalk(WalkIndex):
 class _Builder:
     def __init__(self, points: Points, distinct: np.ndarray) -> None:
         self.sites = Sites(points, distinct)
+        self.places = np.searchsorted(distinct, first_copies(points))
         self.guesses = proposals.delaunay_lists(self.sites)
 
     def __call__(self, index: int) -> Built:
@@ -72,7 +72,7 @@ class _Builder:
             proof, vertices = _cell(site, self.guesses[index] if self.guesses else site.neighbours(2 * site.d))
             if len(facets := _facets(site, proof.kept, vertices)) < len(proof.kept):
                 proof = _cell(site, facets)[0]
-        return np.unique(self.sites.labels[proof.kept]).tolist(), written(proof, self.sites)
+        return built(proof, self.sites, index, self.places)
 
 
 def _cell(site: Site, guess: list[int]) -> tuple[Proof, np.ndarray]:

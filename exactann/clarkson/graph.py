@@ -8,19 +8,29 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction
-from exactann.clarkson.certificate import Certificate
+from exactann.clarkson.certificate import Certificate, CertificateWriter, written
+from exactann.clarkson.certificate_records import copy_record
 from exactann.clarkson.certify import certify_lists
 from exactann.clarkson.formulas import default_step
-from exactann.clarkson.sites import first_copies
+from exactann.clarkson.prover import Proof
+from exactann.clarkson.sites import Sites, first_copies
 from exactann.clarkson.walk import Scan, SkipList
 from exactann.clarkson.workers import each
 from exactann.points.cloud import Cloud
+from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import NearIndex, State
 
-Built = tuple[list[int], str | None]
-"""A list, and on the bottom level its proof as JSON."""
+Built = tuple[list[int], bytes | None]
+"""A list, and on the bottom level its record."""
+
+
+def built(proof: Proof, sites: Sites, index: int, places: np.ndarray | None) -> Built:
+    """`places` gives each point's position in `sites`, on the bottom level."""
+    kept = sorted(set(proof.kept))
+    members = sites.labels[kept].tolist()
+    return members, None if places is None else written(proof, sites, int(sites.labels[index]), members, kept, places)
 
 
 class WalkIndex(NearIndex):
@@ -29,10 +39,12 @@ class WalkIndex(NearIndex):
         self._sites, self._firsts, self._step = Cloud.of(points), first_copies(points), default_step(eps)
         self._promise(eps)
         self.step = fraction(self._step)
-        self._proofs: list[str] | None = None
+        self._certificate: Certificate | None = None
         return np.unique(self._firsts)
 
-    def _build(self, heights: np.ndarray, prepare: Callable[[], Callable[[int], Built]], workers: int) -> None:
+    def _build(
+        self, points: Points, heights: np.ndarray, prepare: Callable[[], Callable[[int], Built]], workers: int
+    ) -> None:
         """Make the lists, in the order of (point, level)."""
         built: list[Built] = []
         if self.n:
@@ -40,7 +52,10 @@ class WalkIndex(NearIndex):
                 built += results
         self._graph = SkipList.of(heights, [members for members, _ in built])
         nodes = self._graph.nodes
-        self._proofs = [str(built[nodes[s]][1] if s == first else first) for s, first in enumerate(self._firsts)]
+        writer = CertificateWriter(points, self._eps, self._step, Frame.fit(points.take(np.unique(self._firsts))).unit)
+        for s, first in enumerate(self._firsts):
+            writer.add((built[nodes[s]][1] or b"") if s == first else copy_record(first))
+        self._certificate = writer.finish()
 
     @property
     def lists(self) -> list[list[int]]:
@@ -56,9 +71,9 @@ class WalkIndex(NearIndex):
     @standard_mode
     def certificate(self, *, workers: int = -1) -> Certificate:
         """The proof that `lists` are right for every query. An index that was loaded from a file proves them afresh."""
+        if self._certificate is not None:
+            return self._certificate
         points = self._sites.points()
-        if self._proofs is not None:
-            return Certificate.of("walk", points, self._eps, self._step, self.lists, self._proofs)
         verdict = certify_lists(points, self.lists, self.eps, workers=workers, max_seconds=np.inf)
         if verdict.certificate is None:
             raise ValueError(f"the stored index is damaged: the list of point {verdict.site} fails")

@@ -10,12 +10,12 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import non_negative
-from exactann.clarkson.certificate import factors, written
+from exactann.clarkson.certificate import factors
 from exactann.clarkson.estimate import MAX_SECONDS, afford, build_seconds
-from exactann.clarkson.graph import Built, WalkIndex
+from exactann.clarkson.graph import Built, WalkIndex, built
 from exactann.clarkson.prover import greedy
 from exactann.clarkson.reweight import reweight
-from exactann.clarkson.sites import Site, Sites
+from exactann.clarkson.sites import Site, Sites, first_copies
 from exactann.clarkson.slices import sliced
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
@@ -51,7 +51,8 @@ class ClarksonIndex(WalkIndex):
         heights[distinct] = np.random.default_rng(self.seed).geometric(1 / 2, len(distinct))
         # A level of one site has nothing to scan.
         heights = np.minimum(heights, np.sort(heights)[-2] if len(distinct) > 1 else 1)
-        self._build(heights, functools.partial(_Builder, points, heights, eps, self._step, method, self.seed), workers)
+        prepare = functools.partial(_Builder, points, heights, eps, self._step, method, self.seed)
+        self._build(points, heights, prepare, workers)
 
     def _state(self) -> State:
         return super()._state() | {"eps": str(self.eps), "method": self.method, "seed": str(self.seed)}
@@ -80,6 +81,7 @@ class _Builder:
         self.eps, self.step, self.method, self.seed = eps, step, method, seed
         self.levels = [Sites(points, np.flatnonzero(heights > level)) for level in range(heights.max())]
         self.ends = np.cumsum(heights)
+        self.places = np.searchsorted(self.levels[0].labels, first_copies(points))
 
     def __call__(self, node: int) -> Built:
         s = int(np.searchsorted(self.ends, node, "right"))
@@ -90,4 +92,4 @@ class _Builder:
             proof = reweight(site, np.random.default_rng([self.seed, node]))[0]
         else:
             proof = greedy(site) if self.method == "greedy" else sliced(site)
-        return np.unique(sites.labels[proof.kept]).tolist(), None if level else written(proof, sites)
+        return built(proof, sites, site.index, None if level else self.places)

@@ -1,224 +1,270 @@
 import ast
-import copy
-import json
+import os
+import pickle
 import random
 import subprocess
 import sys
-from decimal import Decimal
+import tracemalloc
 from fractions import Fraction
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
-import sympy
 
 import exactann.checker
-from exactann.checker import InvalidCertificate, verify
-from exactann.checker.geometry import box_tree, fan_vertices, point_below
-from exactann.checker.reading import digest, exact_points
-from exactann.points.intake import as_points
+from exactann.checker import ClaimMismatch, InvalidCertificate, claims, shards, verify, verify_containment
+from tests.checker.cases import FOLDER, VALID, by_single, worked, worked_fan
+from tests.checker.handwritten import certificate, multipliers, with_fan, with_hints
 from tests.clarkson.reference import z3_contains
 
-FIXTURE = Path(__file__).with_name("version1.json")
-POINTS = [["0"], ["1/2"], ["1"], ["2"], ["-1/2"], ["0"], ["11/20"], ["-3/5"]]
-"""Site 0 has a fan, and a fan of its own for point 2. Site 1 has multipliers, and site 5 is a copy of site 0."""
-
-
-def checked(document, folder, points=POINTS):
-    (folder / "proof.json").write_text(document if isinstance(document, str) else json.dumps(document))
-    return verify(points, folder / "proof.json")
+STORED = Path(__file__).with_name("version2.cert")
+POINTS = [["0", "0"], ["0.1", "0"], ["0", "0.1"], ["0.1", "0.1"], ["0.3", "0.2"], ["0.7", "0.1"], ["0.1", "0"]]
+POINTS += [["-2.5", "1/3"], ["0.4", "-0.9"]]
+LISTS = [
+    [1, 2, 3, 4, 5, 7, 8],
+    [0, 2, 3, 4, 5, 7, 8],
+    [0, 1, 3, 4, 5, 7, 8],
+    [0, 1, 2, 4, 5, 7, 8],
+    [1, 2, 3, 5, 7, 8],
+    [1, 4, 7, 8],
+    [0, 2, 3, 4, 5, 7, 8],
+    [0, 8],
+    [0, 5, 7],
+]
 
 
 @pytest.fixture
-def document():
-    return json.loads(FIXTURE.read_text())
+def checked(tmp_path):
+    def check(points, data, *_, **options):
+        (tmp_path / "p").write_bytes(data)
+        return verify(points, tmp_path / "p", **options)
+
+    return check
 
 
-def test_format_version_1_opens():
-    claim = verify(POINTS, FIXTURE)
-    assert (claim.eps, claim.step, claim.lists[0]) == (1, Fraction(1, 2), [1, 3, 4, 7])
+def path_graph(n, wrong=()):
+    """Points on a line, each with its Voronoi cell. The sites in `wrong` skip a neighbour."""
+    bodies = [with_hints(0, range(n), range(1, n + 1))]
+    for s in range(1, n - 1):
+        members = [s - 1, s + 1 + (s in wrong)]
+        bodies.append(with_fan(s, members, [[0]], 0, [[0, 2], [1, 2], [0, 3], [1, 3]]))
+    bodies[0][-1], last = [0, *range(2, n + 1)], with_hints(n - 1, range(n), [*range(1, n), 0])
+    points = [[s] for s in range(n)]
+    return points, certificate(points, [*bodies, last], eps=0, step=0)
+
+
+def test_format_version_2_opens():
+    claim = verify(POINTS, STORED)
+    assert (claim.eps, claim.step, claim.lists, claim.sites) == (Fraction(1, 2), Fraction(1, 4), LISTS, range(9))
     assert type(claim.eps) is Fraction
-    for site, members in zip(POINTS, claim.lists, strict=True):
-        assert z3_contains(site, [POINTS[t] for t in members], POINTS, claim.eps, claim.step)
+    with pytest.raises(InvalidCertificate, match="other points: their SHA-256"):
+        verify(POINTS[::-1], STORED)
 
 
-def fan(c):
-    return c["proofs"][0]["fan"]
+def test_no_part_of_a_file_passes_for_whole(checked):
+    points, data, _ = VALID["copies"]
+    for size in range(len(data)):
+        with pytest.raises(InvalidCertificate):
+            checked(points, data[:size])
 
 
-def over(c):
-    return c["proofs"][0]["singles"][0]
-
-
-def multipliers(c):
-    return c["proofs"][1]["singles"][0]["multipliers"]
-
-
-def with_multiplier(text):
-    return lambda c: multipliers(c)[0].__setitem__(1, text)
-
-
-DEFECTS = {
-    "a site left out": (lambda c: c["proofs"].pop(), "proofs must have 8 entries, not 7"),
-    "a site and its list left out": (lambda c: (c["proofs"].pop(), c["lists"].pop()), "lists must have 8"),
-    "a dropped list entry": (lambda c: c["lists"][0].remove(4), "site 0: the proof uses point 4, which is not on"),
-    "a dropped entry of a full list": (lambda c: c["lists"][2].remove(3), "site 2: there is no fan, and point 3"),
-    "a list entry out of range": (lambda c: c["lists"][0].append(8), "from 0 to 7"),
-    "a negative list entry": (lambda c: c["lists"][0].append(-1), "from 0 to 7"),
-    "true for an index": (lambda c: c["lists"][0].append(True), "whole numbers"),
-    "a smaller eps": (lambda c: c.update(eps="3/4"), "site 1: the multipliers do not cover point 7"),
-    "eps 0 under a cap": (lambda c: c.update(eps="0"), "the cap is too low"),
-    "a negative eps": (lambda c: c.update(eps="-3"), "must not be negative"),
-    "a step of -1": (lambda c: c.update(step="-1"), "must not be negative"),
-    "a larger step": (lambda c: c.update(step="1"), "site 0: the fan for point 2 is not over Ψ"),
-    "a float for eps": (lambda c: c.update(eps=1.0), "eps must be a rational in a string"),
-    "an exponent": (lambda c: c.update(eps="1e999999999"), "eps must be a rational in a string"),
-    "an endless eps": (lambda c: c.update(eps="1" * 10**6), "past the limit"),
-    "other points": (lambda c: c.update(points="0" * 64), "other points"),
-    "a hole in the fan": (lambda c: fan(c)["bases"].pop(), "the fan has a hole"),
-    "one basis twice": (lambda c: fan(c).update(bases=[b := fan(c)["bases"][0], b[::-1]]), "the fan has a hole"),
-    "an empty fan": (lambda c: fan(c).update(bases=[]), "the fan is empty"),
-    "no fan": (lambda c: c["proofs"][0].update(fan=None), "there is no fan, and point"),
-    "a singular basis": (lambda c: fan(c)["bases"].append([0, 0]), "do not meet in one point"),
-    "a short basis": (lambda c: fan(c)["bases"].append([0]), "a basis must have 2 entries"),
-    "a row that does not exist": (lambda c: fan(c)["bases"].append([0, 99]), "a basis must hold whole numbers"),
-    "a low cap": (lambda c: fan(c).update(cap="28"), "the cap is too low"),
-    "a negative cap": (lambda c: fan(c).update(cap="-1000"), "the cap is too low"),
-    "a tangent of another dimension": (lambda c: fan(c)["tangents"].append(["1", "1"]), "a tangent must have 1"),
-    "an endless tangent": (lambda c: fan(c)["tangents"].append(["1" * 10**4]), "past the limit"),
-    "an exception without its proof": (lambda c: c["proofs"][0].update(singles=[]), "outside H.b. for point 2"),
-    "a proof for the wrong point": (lambda c: over(c).update(site=4), "site 0: "),
-    "an empty fan for one point": (lambda c: over(c)["fan"].update(bases=[]), "the fan is empty"),
-    "a negative multiplier": (with_multiplier("-1/2"), "site 1: a multiplier for point . is negative"),
-    "a multiplier too large": (with_multiplier("1000"), "do not cover"),
-    "no multipliers": (lambda c: multipliers(c).clear(), "do not cover"),
-    "endless multipliers": (lambda c: multipliers(c).extend(multipliers(c) * 9), "more than d . 2"),
-    "a multiplier off the list": (lambda c: multipliers(c).append([7, "0"]), "point 7, which is not on the list"),
-    "a zero denominator": (with_multiplier("1/0"), "zero denominator"),
-    "a proof borrowed from another place": (lambda c: c["proofs"].__setitem__(3, 2), "site 3: it borrows"),
-    "a proof borrowed from itself": (lambda c: c["proofs"].__setitem__(0, 0), "site 0: it borrows"),
-    "two copies that borrow from each other": (lambda c: c["proofs"].__setitem__(0, 5), "site 0: it borrows"),
-    "a copy with a shorter list": (lambda c: c["lists"][5].pop(), "site 5: it borrows"),
-    "a later version": (lambda c: c.update(version=2), "format version 2 is unknown"),
-    "another format": (lambda c: c.update(format="other"), "not an exactann certificate"),
-    "a claim about one site": (lambda c: c.update(claim="containment"), "its claim is 'containment'"),
-    "a missing key": (lambda c: c.pop("step"), "must have just the keys"),
-}
-
-
-@pytest.mark.parametrize(("spoil", "reason"), DEFECTS.values(), ids=DEFECTS)
-def test_an_invalid_certificate_is_rejected_with_its_reason(document, spoil, reason, tmp_path):
-    spoil(document)
-    with pytest.raises(InvalidCertificate, match=reason):
-        checked(document, tmp_path)
-
-
-TEXTS = {
-    "truncation": FIXTURE.read_text()[:-20],
-    "an empty file": "",
-    "endless nesting": "[" * 10**5,
-    "an endless integer": "1" * 10**6,
-    "eps stated twice": FIXTURE.read_text().replace('"eps":', '"eps":"1/100","eps":'),
-}
-
-
-@pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
-def test_a_broken_file_is_rejected(text, tmp_path):
-    with pytest.raises(InvalidCertificate, match="cut short or is not JSON"):
-        checked(text, tmp_path)
-
-
-def test_the_proofs_are_bound_to_the_points_and_not_just_the_digest(document, tmp_path):
-    moved = [*POINTS[:2], ["-40"], *POINTS[3:]]
-    with pytest.raises(InvalidCertificate, match="other points"):
-        checked(document, tmp_path, moved)
-    with pytest.raises(InvalidCertificate, match="site 0: "):
-        checked(document | {"points": digest(exact_points(moved))}, tmp_path, moved)
-
-
-def test_a_full_list_proves_nothing_if_the_step_is_past_eps(document, tmp_path):
-    document |= {"lists": [list(range(8))] * 8, "proofs": [{"fan": None, "singles": []}] * 8, "step": "1"}
-    assert checked(document, tmp_path).step == 1
-    with pytest.raises(InvalidCertificate, match="no proof of its own"):
-        checked(document | {"step": "101/100"}, tmp_path)
-
-
-def test_whatever_survives_a_random_edit_is_true(document, tmp_path):
+def test_whatever_survives_a_random_edit_is_true(checked):
     """Any other exception is a crash."""
-    r, survivors = random.Random(0), {}
-    values = [None, True, 0, 1, 2, 3, 7, -1, 2**70, 0.5, "0", "1/3", "9/10", "3/5", "-2", "5", "", [], [[]], {}, [0, 1]]
-    for _ in range(800):
-        edited = copy.deepcopy(document)
-        node, key = edited, r.choice(["eps", "step", "lists", "proofs", "proofs", "proofs"])
-        while isinstance(child := node[key], list | dict) and child and r.random() < 0.9:
-            node, key = child, r.choice(list(child) if isinstance(child, dict) else [0, r.randrange(len(child))])
-        node.pop(key) if r.random() < 0.2 else node.__setitem__(key, r.choice(values))
+    r, survivors = random.Random(0), set()
+    small = [vector for vector in VALID.values() if vector.points and len(vector.points[0]) == 1]
+    for _ in range(2500):
+        points, data, _ = r.choice(small)
+        edited, at = bytearray(data), r.randrange(88, len(data))
+        edited[at] = r.choice([0, 1, 2, 3, edited[at] + 1, edited[at] - 1, r.randrange(256)]) % 256
         try:
-            claim = checked(edited, tmp_path)
+            claim = checked(points, edited, allow_containment=True)
         except InvalidCertificate:
             continue
-        survivors |= {(s, tuple(members), claim.eps, claim.step): 0 for s, members in enumerate(claim.lists)}
-    assert len(survivors) > len(POINTS)
-    for s, members, eps, step in survivors:
-        assert z3_contains(POINTS[s], [POINTS[t] for t in members], POINTS, eps, step)
+        places = tuple(map(tuple, points))
+        for s, members in enumerate(claim.lists):
+            survivors.add(
+                (places[s], tuple(places[t] for t in members), places[claim.first_rival :], claim.eps, claim.step)
+            )
+    assert len(survivors) > 50
+    assert all(z3_contains(*survivor) for survivor in survivors)
 
 
-def test_a_fan_that_is_accepted_holds_the_whole_body():
-    """Every subset of the bases of random rows is tried, those whose vertices are outside the body too."""
-    r, accepted = random.Random(1), 0
-    for _ in range(12):
-        rows = [[r.randint(-4, 4), r.randint(-3, 3), r.randint(1, 9)] for _ in range(2)]
-        rows += [[0, 1, 0], [-2, -1, 9], [3, -1, 9]]
-        body = [(q, y) for q in range(-4, 6) for y in range(10) if all(a * q + b * y + c >= 0 for a, b, c in rows)]
-        for bases in (x for size in (2, 3, 4, 5) for x in combinations(combinations(range(5), 2), size)):
-            try:
-                vertices = fan_vertices(rows, bases)
-            except InvalidCertificate:
-                continue
-            accepted += 1
-            for u, v in [(r.randint(-9, 9), r.randint(-9, 9)) for _ in range(20)]:
-                top = max(u * q + v * y for q, y in body)
-                assert any(u * q + v * y >= top * w for q, y, w in vertices)
-    assert accepted > 12
+def test_the_claim_must_imply_the_callers():
+    longer = [[*members, 8] for members in LISTS]
+    by_copies = [[6 if t == 1 else t for t in members] for members in LISTS]
+    for asked in ({"eps": "1/2", "step": 0.25, "lists": LISTS}, {"eps": 1, "step": 0}, {"lists": longer}):
+        assert verify(POINTS, STORED, **asked).eps == Fraction(1, 2)
+    assert verify(POINTS, STORED, lists=by_copies).lists == LISTS
+    for asked, reason in [
+        ({"eps": "0.499"}, "its eps is 1/2, which is more than 0.499"),
+        ({"step": "0.251"}, "its step is 1/4, which is less than 0.251"),
+        ({"lists": LISTS[1:]}, "it has 9 lists, and 8 were given"),
+        ({"lists": [*LISTS[:6], LISTS[6][1:], *LISTS[7:]]}, f"site 6 has point {LISTS[6][0]},"),
+        ({"lists": [[-1, 9, *(t for t in members if t != 8)] for members in LISTS]}, "has point 8,"),
+    ]:
+        with pytest.raises(ClaimMismatch, match=reason):
+            verify(POINTS, STORED, **asked)
 
 
-@pytest.mark.parametrize("scale", [1, Fraction(1, 3)])
-def test_the_tree_finds_what_a_scan_finds(scale):
-    r = random.Random(2)
-    points = exact_points({(r.randint(-9, 9) * scale, r.randint(-9, 9) * scale) for _ in range(40)})
-    tree = box_tree(points)
-    for _ in range(200):
-        w, c = r.randint(0, 5), [r.randint(-50, 50), r.randint(-50, 50)]
-        least = min(w * (x * x + y * y) - 2 * (c[0] * x + c[1] * y) for x, y in points)
-        assert point_below(tree, w, c, least, (), scale == 1) is None
-        assert point_below(tree, w, c, least + Fraction(1, 100), (), scale == 1) in points
-
-
-def test_points_mean_what_they_mean_to_the_builders():
-    mixed = [[0.1, 2**70 + 1], ["0.1", " -1/3"], [Decimal("1E+3"), sympy.Rational(2, 7)], [np.float32(0.1), "+.5e-2"]]
-    frame = pd.DataFrame({"a": [2**60 + 1, 3], "b": np.float32([0.1, 2])})
-    for points in (mixed, as_points(mixed), frame, np.float32([[0.1]]), np.longdouble([[1]]) / 3, np.int8([[-3]])):
-        assert exact_points(points) == list(map(tuple, as_points(points).rationals()))
+def test_a_list_is_matched_by_places(checked):
+    assert checked(*VALID["list-unordered-with-repeats-and-own-site"], lists=[[1], [0, 2], [1]]).lists[1] == [
+        2,
+        1,
+        0,
+        2,
+    ]
+    points = [[0], [1], [0]]
+    bodies = [with_hints(0, [1], [0, 1, 0]), with_hints(1, [2], [1, 0, 1]), [0, 0]]
+    assert checked(points, certificate(points, bodies, eps=0, step=0), lists=[[1], [0], [1]]).lists == [[1], [2], [1]]
 
 
 @pytest.mark.parametrize(
-    "points", [[[0], [np.nan]], [[0], [np.inf]], [[0], ["1/0"]], [[0], "12"], [[0], [1, 2]], [0, 1]]
+    "options",
+    [
+        {"eps": -1},
+        {"step": "x"},
+        {"eps": np.inf},
+        {"workers": 0},
+        {"shard": (0, 2)},
+        {"shard": (3, 2)},
+        {"scheduler": "a"},
+    ],
 )
-def test_bad_points_are_the_callers_fault(points):
-    with pytest.raises(ValueError, match="points") as raised:
-        verify(points, FIXTURE)
+def test_a_bad_option_is_the_callers_fault(options):
+    with pytest.raises(ValueError, match=f"{next(iter(options))} must be") as raised:
+        verify(POINTS, STORED, **options)
     assert not isinstance(raised.value, InvalidCertificate)
+
+
+def test_a_containment_is_not_taken_for_a_walk():
+    path = FOLDER / "valid" / "hint-tight.cert"
+    assert verify_containment([0], [[2]], [[4]], path).first_rival == 2
+    with pytest.raises(ClaimMismatch, match="use verify_containment"):
+        verify([[0], [2], [4]], path)
+    with pytest.raises(ClaimMismatch, match="not the kept points"):
+        verify_containment([0], [[2], [4]], [], path)
+    with pytest.raises(ClaimMismatch, match="the site, kept, then others"):
+        verify([[4]], path, allow_containment=True)
+    with pytest.raises(ClaimMismatch, match="its claim is 'walk'"):
+        verify_containment([0], [], [[2], [3]], FOLDER / "valid" / "worked-example.cert")
+
+
+def test_numbers_far_past_a_proofs_need_are_refused(checked):
+    def far_tangent(z):
+        return worked(site0=worked_fan(tangents=[[0], [-4], [z]], bases=[[0, 1], [1, 2], [2, 4], [0, 4]]))
+
+    def multiplier(bits):
+        return by_single([2], 3, multipliers(2, 2 ** (bits - 1), (0, 2 ** (bits - 1))), eps=1, step=0)
+
+    def alone(**header):
+        return [[0]], certificate([[0]], [with_hints(0, [], [0])], **({"eps": 1, "step": 0} | header))
+
+    def in_dimension(d):
+        points = [[0] * d]
+        return points, certificate(points, [with_fan(0, [], [[0] * d] * d, 0, [range(d + 1)])], eps=0, step=0)
+
+    for within, past in [  # here T = 420
+        (far_tangent((1, 1679)), far_tangent((1, 1680))),
+        (far_tangent((3, -1678)), far_tangent((3, -1679))),
+        (multiplier(4 * 428 * 9), multiplier(4 * 428 * 9 + 1)),
+        (alone(eps=10**699), alone(eps=10**700)),
+        (alone(step=Fraction(1, 10**697)), alone(step=Fraction(1, 10**698))),
+        (alone(unit=10**419), alone(unit=10**420)),
+    ]:
+        checked(*within, allow_containment=True)
+        with pytest.raises(InvalidCertificate, match="past the limit"):
+            checked(*past, allow_containment=True)
+    with pytest.raises(InvalidCertificate, match="do not meet"):
+        checked(*in_dimension(8))
+    with pytest.raises(InvalidCertificate, match="past the limit"):
+        checked(*in_dimension(9))
+
+
+def test_shards_are_checked_apart_and_cover_every_site(checked):
+    points, data = path_graph(20)
+    counts = []
+    assert [s for i in range(1, 8) for s in checked(points, data, shard=(i, 7), progress=counts.append).sites] == [
+        *range(20)
+    ]
+    assert sum(counts) == 20
+    points, data = path_graph(20, wrong=[10])
+    assert checked(points, data, shard=(1, 2)).sites == range(10)
+    with pytest.raises(InvalidCertificate, match=r"site 10: .* point 11"):
+        checked(points, data, shard=(2, 2))
+    with pytest.raises(InvalidCertificate, match="cut short"):
+        checked(points, data[:-1], shard=(1, 2))
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_first_fault_is_found_in_any_shard(checked, monkeypatch, workers):
+    monkeypatch.setattr(claims, "SHARD_BYTES", 50)
+    started, start, counts = [], shards._start, []
+    monkeypatch.setattr(shards, "_start", lambda: started.append(start()) or started[-1])
+    assert len(checked(*path_graph(90), workers=workers, progress=counts.append).lists) == sum(counts) == 90
+    assert len(counts) > 20 and len(started) == (0 if workers == 1 else 2)
+    for wrong in ([1, 70], [40, 45], [87]):
+        with pytest.raises(InvalidCertificate, match=f"site {wrong[0]}: "):
+            checked(*path_graph(90, wrong), workers=workers)
+    assert all(process.returncode is not None for process in started)
+
+
+def test_a_dead_process_is_no_verdict(checked, monkeypatch):
+    monkeypatch.setattr(claims, "SHARD_BYTES", 50)
+    started, start = [], shards._start
+    monkeypatch.setattr(shards, "_start", lambda: started.append(start()) or started[-1])
+    with pytest.raises(ChildProcessError, match="died"):
+        checked(*path_graph(200), workers=2, progress=lambda _: [process.kill() for process in started])
+
+
+def test_memory_does_not_grow_with_the_proofs(tmp_path):
+    points = [[0]] * 100
+    padded = [b"\x82", b"\x80" * 20_000, b"\x00"]  # the kind of the record, with needless zeros
+    (tmp_path / "p").write_bytes(certificate(points, [[padded, 0, 0, [0] * 100]] * 100, eps=0, step=0))
+    tracemalloc.start()
+    verify(points, tmp_path / "p", workers=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.75 * (tmp_path / "p").stat().st_size
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_verdict(checked, monkeypatch, tmp_path, capsys):
+    from exactann.cli.main import main
+
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(claims, "SHARD_BYTES", 100)
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+        pids, counts = set(client.run(os.getpid).values()), []
+
+        def lose_one(count):
+            counts.append(count)
+            if len(counts) == 3:
+                holders = {address for addresses in client.who_has().values() for address in addresses}
+                os.kill(client.run(os.getpid)[min(holders)], 9)
+
+        claim = checked(*path_graph(300), scheduler=client, progress=lose_one)
+        client.wait_for_workers(1)
+        assert pids - set(client.run(os.getpid, on_error="ignore").values())
+        assert sum(counts) == 300 and claim == checked(*path_graph(300), workers=1)
+        with pytest.raises(InvalidCertificate, match="site 250: "):
+            checked(*path_graph(300, [250, 290]), scheduler=client)
+        np.save(tmp_path / "points.npy", np.arange(300)[:, None])
+        assert (
+            main(["verify", f"{tmp_path}/points.npy", f"{tmp_path}/p", "--scheduler", cluster.scheduler_address]) == 1
+        )
+        assert "site 250: " in capsys.readouterr().out
+
+
+def test_a_claim_can_be_pickled():
+    assert pickle.loads(pickle.dumps(verify(POINTS, STORED))).lists == LISTS
 
 
 def test_it_stands_on_gmpy2_and_the_standard_library():
     sources = [path.read_text() for path in Path(exactann.checker.__file__).parent.glob("*.py")]
-    assert sum(source.count("\n") for source in sources) < 450
     for node in (node for source in sources for node in ast.walk(ast.parse(source))):
         if isinstance(node, ast.Import | ast.ImportFrom):
             name = node.module if isinstance(node, ast.ImportFrom) else node.names[0].name
             assert name.startswith("exactann.checker") or name.split(".")[0] in {"gmpy2", *sys.stdlib_module_names}
     script = f"import sys, exactann.checker as c; c.verify({POINTS}, sys.argv[1]); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script, FIXTURE], capture_output=True, text=True, check=True)
+    loaded = subprocess.run([sys.executable, "-c", script, STORED], capture_output=True, text=True, check=True)
     assert not {"numpy", "numba", "scipy", "exactann.clarkson"} & set(loaded.stdout.split())

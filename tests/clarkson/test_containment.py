@@ -1,4 +1,3 @@
-import json
 import random
 from collections import Counter
 from fractions import Fraction
@@ -8,8 +7,10 @@ import numpy as np
 import pytest
 
 from exactann.checker import InvalidCertificate, verify_containment
+from exactann.checker.records import Fan
 from exactann.clarkson import proposals, prover
 from exactann.clarkson.containment import check_containment
+from tests.checker.parsed import records_of
 from tests.clarkson.reference import fails_at, z3_contains
 
 
@@ -43,9 +44,9 @@ def judged(case, path):
     verdict.certificate.save(path)
     claim = verify_containment(site, kept, others, path)
     assert (claim.eps, claim.step) == (eps, step)
-    (proof,) = json.loads(path.read_text())["proofs"]
-    kinds = {"over" if "fan" in single else "multipliers" for single in proof["singles"]}
-    return max(kinds, default="fan" if proof["fan"] else "listed")
+    (proof,) = records_of(path)
+    kinds = {"over" if isinstance(single.proof, Fan) else "multipliers" for single in proof.singles}
+    return max(kinds, default="fan" if isinstance(proof.cover, Fan) else "listed")
 
 
 def test_agrees_with_z3_on_degenerate_cases(tmp_path):

@@ -1,4 +1,3 @@
-import json
 import math
 from fractions import Fraction
 
@@ -14,6 +13,7 @@ from exactann.clarkson.reweight import reweight
 from exactann.clarkson.sites import Site, Sites
 from exactann.clarkson.slices import cells, sliced, slices
 from exactann.points.intake import as_points
+from tests.checker.parsed import records_of
 from tests.clarkson.reference import z3_contains
 
 
@@ -97,4 +97,4 @@ def test_a_tiny_eps_does_not_tile_the_surface_with_tangents(tmp_path):
     proof = greedy(first_site(points, "1/100000"))
     assert len(proof.fan.tangents) < 200
     assert_valid(points, proof.kept, "1/100000", tmp_path / "p")
-    assert len(json.loads((tmp_path / "p").read_text())["proofs"][0]["fan"]["tangents"]) < 200
+    assert len(records_of(tmp_path / "p")[0].cover.tangents) < 200

@@ -1,6 +1,10 @@
 """`exactann verify`: test a certificate against the caller's own points, and print what it proves."""
 
 import argparse
+import contextlib
+import re
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from exactann.cli import options
@@ -8,13 +12,17 @@ from exactann.cli.commands.certify import claim
 
 _DESCRIPTION = """\
 Recompute every step of a certificate in exact arithmetic. The file chooses its
-own eps, step and lists, so read the claim that is printed. An invalid certificate
-gives its reason, and exit status 1."""
+own eps, step and lists, so say what you need with --eps, --step and --lists, or
+read the claim that is printed. A certificate that is invalid, or that claims less,
+gives the reason and exit status 1.
+
+For a certificate of check_containment, POINTS is the site, kept, then others."""
 
 _EXAMPLES = """\
 examples:
-  exactann build sites.csv --method clarkson --eps 1/2 -o sites.index --certificate proof.json
-  exactann verify sites.csv proof.json"""
+  exactann build sites.csv --method clarkson --eps 1/2 -o sites.index --certificate proof.cert
+  exactann verify sites.csv proof.cert --eps 1/2
+  exactann verify sites.csv proof.cert --eps 1/10 --step 0 --lists graph.npz"""
 
 
 def add_parser(subparsers: Any) -> None:
@@ -26,20 +34,89 @@ def add_parser(subparsers: Any) -> None:
     )
     parser.add_argument("points", metavar="POINTS", help="the file of sites, read as it was for the certificate")
     parser.add_argument("certificate", metavar="CERTIFICATE", help="from `exactann build` or `exactann certify`")
+    parser.add_argument("--eps", metavar="E", help="require that its eps is at most E")
+    parser.add_argument("--step", metavar="S", help="require that it covers the walk with step S; 0 is the greedy walk")
+    parser.add_argument("--lists", metavar="LISTS", help="require that it covers the graph in this file")
+    parser.add_argument("--containment", action="store_true", help="let a proof for one site meet --eps and --step")
+    parser.add_argument("--shard", metavar="I/K", type=_shard, default=(1, 1), help="check the I-th of K runs of sites")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="check on this Dask cluster")
+    options.add_workers(parser)
     options.add_reading(parser, queries=False)
 
 
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]+)/([0-9]+)", text)
+    if match is None or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError(f"must be as 2/8, from 1/8 to 8/8; got {text!r}")
+    return int(match[1]), int(match[2])
+
+
 def run(args: argparse.Namespace) -> int:
-    from exactann.checker import InvalidCertificate, verify
+    from exactann.arithmetic.numbers import non_negative
+    from exactann.checker import ClaimMismatch, InvalidCertificate, verify
     from exactann.points.intake import as_points
     from exactann.runtime.progress import bar
 
-    points = options.load_points(args)
+    eps = None if args.eps is None else non_negative(args.eps, "--eps")
+    step = None if args.step is None else non_negative(args.step, "--step")
+    points = as_points(options.load_points(args))
+    lists = None if args.lists is None else _lists(args.lists, len(points))
+    wants_walk = any(x is not None for x in (eps, step, lists)) and not args.containment
     try:
-        with bar(len(points), "verifying") as advance:
-            proved = verify(as_points(points).rationals(), args.certificate, advance)
+        with _client(args.scheduler) as client, bar(len(points) // args.shard[1], "verifying") as advance:
+            proved = verify(
+                points.rationals(),
+                args.certificate,
+                advance,
+                eps=eps,
+                step=step,
+                lists=lists,
+                allow_containment=True,
+                shard=args.shard,
+                workers=args.workers,
+                scheduler=client,
+            )
     except InvalidCertificate as error:
-        print(f"invalid: {args.certificate}: {error}")
+        print(f"{'another claim' if isinstance(error, ClaimMismatch) else 'invalid'}: {args.certificate}: {error}")
         return 1
-    print(claim(proved.eps, proved.step, proved.lists))
+    if proved.first_rival and wants_walk:
+        print(f"another claim: {args.certificate}: it proves one site's list, not a walk; --containment accepts that")
+        return 1
+    print(_statement(proved, args.shard))
     return 0
+
+
+def _statement(proved: Any, shard: tuple[int, int]) -> str:
+    headline, figures = claim(proved.eps, proved.step, proved.packed_lists).split("\n", 1)
+    if shard[1] > 1:
+        headline = (
+            f"shard {shard[0]} of {shard[1]} holds: {len(proved.sites)} sites from {proved.sites.start} on. "
+            "The claim is proved once every shard holds"
+        )
+    elif proved.first_rival:
+        headline = (
+            f"proved, for point 0 alone: where none of the next {proved.first_rival - 1} points is nearer than it by "
+            f"more than 1 + {proved.step}, no later point is nearer by more than 1 + {proved.eps}"
+        )
+    return f"{headline}\n{figures}"
+
+
+def _lists(path: str, n: int) -> list[Any]:
+    from exactann.files.answers import read_lists
+
+    starts, members, _ = read_lists(path, n, n)
+    if members.max(initial=0) >= n:
+        raise ValueError(f"{path}: {members.max()} is not an index from 0 to {n - 1}")
+    return [members[start:stop] for start, stop in pairwise(starts)]
+
+
+@contextlib.contextmanager
+def _client(address: str | None) -> Iterator[Any]:
+    if address is None:
+        yield None
+        return
+    from exactann.runtime.extras import require
+    from exactann.search.dask import _connection
+
+    with _connection(require("dask", "dask", "--scheduler"), address):
+        yield require("distributed", "dask", "--scheduler").Client.current()
