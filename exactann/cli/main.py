@@ -4,24 +4,28 @@ A command is a module in `commands/` with `add_parser(subparsers)` and `run(args
 `run` only, so that help is instant.
 """
 
+import _thread
 import argparse
 import contextlib
 import importlib
 import os
 import pkgutil
+import signal
 import sys
+import threading
+import traceback
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from exactann.cli import commands
-from exactann.cli.options import note
+from exactann.cli.options import announce, note
 from exactann.runtime.progress import shown
 
 COMMANDS = [
     importlib.import_module(f"{commands.__name__}.{found.name}") for found in pkgutil.iter_modules(commands.__path__)
 ]
 
-BAD_INPUT, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+BAD_INPUT, CRASHED, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141  # a command returns 1 only for a failed audit or proof
 
 _EPILOG = """\
 examples:
@@ -32,7 +36,8 @@ examples:
   exactann verify sites.csv proof.json
 
 `exactann COMMAND --help` describes a command.
-Exit status: 0 done or passed, 1 an audit or a proof failed, 2 bad input."""
+Exit status: 0 done or passed, 1 an audit or a proof failed, 2 bad input,
+3 a fault in exactann, 130 interrupted."""
 
 
 class Parser(argparse.ArgumentParser):
@@ -59,34 +64,12 @@ class CommandParser(Parser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(prog="exactann", description="Nearest-neighbour search that is provably right.", epilog=_EPILOG)
-    parser.add_argument("--version", action="store_true", help="show the version and exit")
-    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", parser_class=CommandParser)
-    for command in COMMANDS:
-        command.add_parser(subparsers)
-    for command, own in zip(COMMANDS, subparsers.choices.values(), strict=True):
-        own.set_defaults(run=command.run)
+    """Run a command line, and return its exit status."""
     try:
-        args = parser.parse_args(argv)
-    except SystemExit as stop:
+        with _interruptible():
+            return _run(argv)
+    except SystemExit as stop:  # from argparse
         return int(stop.code or 0)
-    if args.version:
-        from importlib.metadata import version
-
-        print("exactann", version("exactann"))
-        return 0
-    if args.command is None:
-        parser.print_help(sys.stderr)
-        return BAD_INPUT
-    return _run(args)
-
-
-def _run(args: argparse.Namespace) -> int:
-    try:
-        with shown(), _compiling_noted():
-            status = args.run(args)
-        sys.stdout.flush()
-        return status
     except KeyboardInterrupt:
         note("interrupted")
         return INTERRUPTED
@@ -99,7 +82,80 @@ def _run(args: argparse.Namespace) -> int:
         note(f"there is not enough memory for this job. {error}")
     except (ValueError, NotImplementedError, ModuleNotFoundError, FloatingPointError) as error:
         note(str(error))
+    except BaseException as error:
+        if sys.flags.dev_mode:
+            traceback.print_exc()
+        cause = f"{type(error).__name__}: {str(error)[:300]}"
+        note(f"stopped by a fault of its own, with no verdict on your data ({cause}); PYTHONDEVMODE=1 shows where")
+        return CRASHED
     return BAD_INPUT
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="exactann", description="Nearest-neighbour search that is provably right.", epilog=_EPILOG)
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", parser_class=CommandParser)
+    for command in COMMANDS:
+        command.add_parser(subparsers)
+        *_, added = subparsers.choices.values()
+        added.set_defaults(run=command.run)
+    return parser
+
+
+def _run(argv: Sequence[str] | None) -> int:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if args.version:
+        from importlib.metadata import version
+
+        print("exactann", version("exactann"))
+        return 0
+    if args.command is None:
+        parser.print_help(sys.stderr)
+        return BAD_INPUT
+    with shown(), _compiling_noted():
+        status = args.run(args)
+    sys.stdout.flush()
+    announce(args)
+    return status
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """After Ctrl-C this block ends in KeyboardInterrupt, whatever the code inside makes of it.
+
+    Compiled code may turn it into another exception. A callback from LLVM swallows it, and then it is sent again.
+    """
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    pressed = threading.Event()
+    repeats: list[threading.Timer] = []
+    usual_hook = sys.unraisablehook
+
+    def on_signal(*_: Any) -> None:
+        pressed.set()
+        raise KeyboardInterrupt
+
+    def on_swallowed(swallowed: Any) -> None:
+        if swallowed.exc_type is not KeyboardInterrupt:
+            usual_hook(swallowed)
+            return
+        repeats.append(threading.Timer(0.05, _thread.interrupt_main))
+        repeats[-1].start()
+
+    signal.signal(signal.SIGINT, on_signal)
+    sys.unraisablehook = on_swallowed
+    try:
+        yield
+    finally:
+        for timer in repeats:
+            timer.cancel()
+        sys.unraisablehook = usual_hook
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if pressed.is_set():
+            raise KeyboardInterrupt
 
 
 @contextlib.contextmanager

@@ -1,21 +1,38 @@
 """What the commands share: options that mean the same in each, and the loading that goes with them."""
 
 import argparse
+import contextlib
+import inspect
 import sys
-from collections.abc import Collection
-from typing import IO, Any
+from collections.abc import Callable, Collection, Iterator
+from typing import IO, TYPE_CHECKING, Any
 
-METRICS = ("euclidean", "cosine", "inner_product")
+if TYPE_CHECKING:
+    from exactann.cli.inputs import Search
+
+DISTANCES = ("euclidean", "manhattan", "chebyshev", "minkowski", "great_circle", "haversine")
+METRICS = (*DISTANCES, "cosine", "inner_product")
+
+_IMPLIED = "great_circle for latitude and longitude, the metric that the file names, or euclidean"
 
 FORMATS_HELP = """\
-Points come from tables (.csv .tsv .txt .xyz .pts), .npy, .ply, .las, .laz,
-.fvecs, .ivecs, .bvecs, .fbin, .ibin, .u8bin, .i8bin or .hdf5. Each value is
-taken exactly as the file states it: 0.1 in a table is one tenth."""
+Points come from tables (.csv .tsv .txt .xyz .pts), .npy, .ply, .pcd, .obj, .off,
+.las, .laz, .tsp, .fvecs, .ivecs, .bvecs, .fbin, .ibin, .u8bin, .i8bin or .hdf5.
+Each value is taken exactly as the file states it: 0.1 in a table is one tenth."""
 
 
 def note(message: str) -> None:
     """One line on standard error."""
     print("exactann:", " ".join(message.strip().splitlines()), file=sys.stderr, flush=True)
+
+
+def announce(args: argparse.Namespace) -> None:
+    """Say, once, which points, columns and metric the command uses.
+
+    A command calls this when it has checked its input, so that a refusal stays one line. If it does not, `main` does.
+    """
+    if summary := vars(args).pop("summary", None):
+        note(summary)
 
 
 def count(text: str) -> int:
@@ -31,20 +48,40 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "queries", metavar="QUERIES", nargs="?", help="the file of queries (default: each point, leaving itself out)"
     )
-    add_reading(parser)
+    add_file_options(parser, queries=True)
 
 
-def add_reading(parser: argparse.ArgumentParser, queries: bool = True) -> None:
-    """The options that `load_points` and `load_queries` obey."""
+def add_reading(parser: argparse.ArgumentParser, queries: bool = False) -> None:
+    """The options of a command that reads points and knows only Euclidean distance."""
+    add_file_options(parser, queries)
+    parser.add_argument("--metric", choices=["euclidean"], help="even if the file is meant for another, as lat,lon is")
+
+
+def add_file_options(parser: argparse.ArgumentParser, queries: bool) -> None:
     group = parser.add_argument_group("reading files")
     group.add_argument("--columns", metavar="A,B,C", help="the coordinates, by name, position from 0, or range as 1-3")
+    group.add_argument("--format", metavar="EXT", help="such as csv or ply (default: the file's extension)")
     if queries:
-        group.add_argument("--query-columns", metavar="A,B,C", help="the same for QUERIES (default: as --columns)")
+        group.add_argument("--query-columns", metavar="A,B,C", help="for QUERIES (default: as --columns)")
+        group.add_argument("--query-format", metavar="EXT", help="for QUERIES (default: as --format)")
+    group.add_argument("--delimiter", metavar="C", help="between a table's cells: a character, tab or space")
+    group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a table has a row of names")
     group.add_argument("--as", dest="dtype", choices=("float64", "float32"), help="round the input to this type first")
+    parser.set_defaults(query_columns=None, query_format=None)
+    parser.set_defaults(metrics=["euclidean"], p=None, boxsize=None, skip_zeros=False)  # until they are added
 
 
-def add_metric(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--metric", choices=METRICS, help="default: euclidean, or the one that an .hdf5 file names")
+def add_metric(parser: argparse.ArgumentParser, metrics: Collection[str] = METRICS, default: str = _IMPLIED) -> None:
+    """--metric, -p and --boxsize. They go after the options on files."""
+    group = parser.add_argument_group("distance")
+    group.add_argument("--metric", metavar="NAME", choices=metrics, help=f"{', '.join(metrics)} (default: {default})")
+    group.add_argument("-p", metavar="P", help="minkowski: the power, from 1 to inf")
+    group.add_argument("--boxsize", metavar="L[,L…]", help="a periodic box, or its size on each axis (0: no wrapping)")
+    parser.set_defaults(metrics=metrics)
+
+
+def add_skip_zeros(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--skip-zeros", action="store_true", help="cosine: pass over zero vectors, keeping the indices")
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
@@ -68,44 +105,46 @@ def output(args: argparse.Namespace, suffixes: Collection[str], *inputs: str | N
     return args.output
 
 
+def load_search(args: argparse.Namespace) -> "Search":
+    """The points, the queries and the metric."""
+    from exactann.cli import inputs
+
+    return inputs.load_search(args)
+
+
 def load_points(args: argparse.Namespace) -> Any:
-    from exactann.files.read import read_points
+    """The points, for a command that has no queries and no choice of metric."""
+    return load_search(args).points
 
-    return read_points(args.points, columns=args.columns, dtype=args.dtype)
+
+@contextlib.contextmanager
+def naming_files(args: argparse.Namespace) -> Iterator[None]:
+    """Where the library complains of a row of "points" or "queries", name the file."""
+    try:
+        yield
+    except ValueError as error:
+        role, found, rest = str(error).partition(", row ")
+        if not found or not getattr(args, role, None):
+            raise
+        raise ValueError(f"{getattr(args, role)}, row {rest}") from None
 
 
-def load_queries(args: argparse.Namespace, d: int, source: str, names: list[str] | None = None) -> Any:
-    """The queries, with the d coordinates of the points in `source`, which may have `names`; or None, if not given."""
-    from exactann.files.read import read_queries
-    from exactann.files.table import coordinate_names
-
-    if args.queries is None:
-        return None
-    columns = args.query_columns or args.columns
-    queries = read_queries(args.queries, columns=columns, dtype=args.dtype)
-    if not columns:  # lon,lat beside lat,lon: the names decide
-        theirs, ours = coordinate_names(args.queries), coordinate_names(source) if names is None else names
-        if theirs != ours and sorted(theirs) == sorted(ours):
-            queries = read_queries(args.queries, columns=ours, dtype=args.dtype)
-    if queries.shape[1] != d:
-        raise ValueError(
-            f"{args.queries}: the queries have {queries.shape[1]} coordinates, but the points in {source} have {d}"
-        )
-    return queries
+def supported(function: Callable[..., Any], keywords: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of a search for `function`, or a refusal if it does not take them."""
+    needed = {name: value for name, value in keywords.items() if (name, value) != ("metric", "euclidean")}
+    taken = inspect.signature(function).parameters
+    for name in needed.keys() - taken.keys():
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
+            raise ValueError(f"this search cannot take {name} {needed[name]}")
+    return needed
 
 
 def load_inputs(args: argparse.Namespace) -> tuple[Any, Any]:
-    points = load_points(args)
-    return points, load_queries(args, points.shape[1], args.points)
+    args.search = load_search(args)
+    return args.search.points, args.search.queries
 
 
 def metric(args: argparse.Namespace) -> str:
-    """The metric that was asked for, or else the one that the file of points is meant for."""
-    from exactann.files.arrays import stated_metric
-
-    name = args.metric or stated_metric(args.points) or "euclidean"
-    if name not in METRICS:
-        raise ValueError(f"{args.points}: it is meant for the metric {name!r}; choose one of ours with --metric")
-    if not args.metric and name != "euclidean":
-        note(f"using the {name} metric, which {args.points} names")
-    return name
+    if args.search.parameters:
+        raise ValueError(f"this command cannot take {', '.join(args.search.parameters)}")
+    return args.search.metric

@@ -1,41 +1,83 @@
 """Anyone's answers, read as they were written: no index is checked, sorted or merged, so an audit sees every fault."""
 
+import os
 import re
 import reprlib
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from exactann.files.arrays import HDF5, open_hdf5, read_bins, read_dataset, read_npy, read_vecs
-from exactann.files.columns import bare, is_id
+from exactann.files.arrays import VECS, block, read_bins, read_npy, read_vecs
 from exactann.files.decimals import Place
+from exactann.files.hdf5 import HDF5, dataset_names, read_dataset
 from exactann.files.layout import COMMENT
+from exactann.files.names import bare, is_label
 from exactann.files.read import reading
-from exactann.files.table import Table, open_text
+from exactann.files.source import decoding
+from exactann.files.table import Table
+from exactann.files.text import open_text
 from exactann.files.write import CSV_COLUMNS, TRUTHS
 from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.mode import standard_mode
 
-Answers = tuple[np.ndarray, np.ndarray | None]
-Lists = tuple[np.ndarray, np.ndarray, np.ndarray | None]
-
 _TEXTS = (".csv", ".tsv", ".txt")
-ANSWER_FORMATS = (*_TEXTS, ".npz", ".npy", ".ivecs", *TRUTHS, *HDF5)
+_BIG_ANN = (*TRUTHS, ".rangeres")
+ANSWER_FORMATS = (*_TEXTS, ".npz", ".npy", ".ivecs", *_BIG_ANN, *HDF5)
 
 _SEPARATORS = str.maketrans(",;[]", "    ")
 _MOST_CELLS = 1 << 27  # of padding, or of queries without a row, that a file may call for
 
 
+class Answers(NamedTuple):
+    """k neighbours for each of m queries, in arrays of shape (m, k)."""
+
+    indices: np.ndarray
+    distances: np.ndarray | None
+
+
+class Lists(NamedTuple):
+    """Any number of neighbours for each query: those of query i are at starts[i]:starts[i + 1]."""
+
+    starts: np.ndarray
+    indices: np.ndarray
+    distances: np.ndarray | None
+
+
+class Conventions(NamedTuple):
+    """What the distances in a format are, by the custom of the tools that write it."""
+
+    squared: bool  # if they are Euclidean
+    doubled_cosine: bool  # they may be DiskANN's 2(1 − cos)
+    float32_arithmetic: bool  # they may be float32 results, though stored as float64
+
+
 @standard_mode
 def read_answers(path: AnyPath, m: int | None = None) -> Answers:
-    """(indices, distances or None), both (m, k). Short rows are filled with (−1, inf). `m` is the number of queries.
+    """Read the k neighbours of each query.
 
-    Distances keep their stored type and meaning: see `holds_squares`.
+    Parameters
+    ----------
+    path : str or path
+        Rows of indices, the CSV of `exactann knn`, .npz, .npy, .ivecs, .ibin, .bin or HDF5.
+    m : int, optional
+        The number of queries, which is checked.
+
+    Returns
+    -------
+    Answers
+        Short rows are filled with (−1, inf). Distances keep their stored type and meaning: see `conventions`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "near.txt").write_text("4 2\\n7\\n")
+    ...     read_answers(f"{folder}/near.txt").indices.tolist()
+    [[4, 2], [7, -1]]
     """
     with reading(path):
-        starts, indices, distances = _read(path, m)
+        starts, indices, distances = _read(path, m, ragged=False)
         lengths = np.diff(starts)
         k = int(lengths.max(initial=0))
         if len(lengths) * k - len(indices) > _MOST_CELLS:
@@ -47,28 +89,57 @@ def read_answers(path: AnyPath, m: int | None = None) -> Answers:
         table[present] = values
         return table
 
-    return padded(indices, -1), None if distances is None else padded(distances, np.inf)
+    return Answers(padded(indices, -1), None if distances is None else padded(distances, np.inf))
 
 
 @standard_mode
 def read_lists(path: AnyPath, m: int | None = None, n: int | None = None) -> Lists:
-    """(starts, indices, distances or None): list i is at starts[i]:starts[i + 1]. `m` is the number of lists.
+    """Read a list of neighbours for each query, such as a ball's points or a graph's edges.
 
-    Padding at the end of a list is left out: −1, 2³²−1 and, given the number of points `n`, that too.
+    Parameters
+    ----------
+    path : str or path
+        What `read_answers` takes, or big-ann's truth for a range search.
+    m, n : int, optional
+        The number of lists, which is checked, and the number of points.
+
+    Returns
+    -------
+    Lists
+        Padding at the end of a list is left out: −1, 2³²−1 and n.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "near.txt").write_text("4 2\\n7 -1\\n")
+    ...     lists = read_lists(f"{folder}/near.txt")
+    >>> lists.starts.tolist(), lists.indices.tolist()
+    ([0, 2, 3], [4, 2, 7])
     """
     with reading(path):
-        starts, indices, distances = _read(path, m)
-    real = np.concatenate([[0], np.cumsum(~np.isin(indices, [-1, 2**32 - 1, -1 if n is None else n]))])
-    kept = real[:-1] < np.repeat(real[starts[1:]], np.diff(starts))  # a real index stands here, or later in this list
-    return np.concatenate([[0], np.cumsum(kept)])[starts], indices[kept], None if distances is None else distances[kept]
+        starts, indices, distances = _read(path, m, ragged=True)
+    is_padding = np.isin(indices, [-1, 2**32 - 1, -1 if n is None else n])
+    real_before = _starts(~is_padding)
+    real_by_list_end = np.repeat(real_before[starts[1:]], np.diff(starts))
+    kept = real_before[:-1] < real_by_list_end  # a real index stands here, or later in this list
+    return Lists(_starts(kept)[starts], indices[kept], None if distances is None else distances[kept])
+
+
+def conventions(path: AnyPath) -> Conventions:
+    big_ann = suffix(path) in _BIG_ANN
+    return Conventions(squared=big_ann, doubled_cosine=big_ann, float32_arithmetic=suffix(path) in HDF5)
 
 
 def holds_squares(path: AnyPath) -> bool:
-    """Whether this format stores Euclidean distances squared."""
-    return suffix(path) in TRUTHS
+    return conventions(path).squared
 
 
-def _read(path: AnyPath, m: int | None) -> Lists:
+def _starts(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def _read(path: AnyPath, m: int | None, ragged: bool) -> Lists:
     kind = suffix(path)
     if kind in _TEXTS:
         lists = _text(path, m)
@@ -77,18 +148,35 @@ def _read(path: AnyPath, m: int | None) -> Lists:
     elif kind == ".npy":
         lists = _ragged(read_npy(path))
     elif kind == ".ivecs":
-        lists = _ragged(read_vecs(path))
-    elif kind in TRUTHS:
-        lists = _ragged(*read_bins(path, ["<i4"], ["<i4", "<f4"]))
+        lists = _ragged(read_vecs(path, VECS[kind]))
+    elif kind in _BIG_ANN:
+        lists = _big_ann(path, ragged)
     elif kind in HDF5:
-        with open_hdf5(path) as file:
-            names = ["neighbors", "distances"] if "distances" in file else ["neighbors"]
-        lists = _ragged(*(read_dataset(path, name) for name in names))
+        distances = read_dataset(path, "distances") if "distances" in dataset_names(path) else None
+        lists = _ragged(read_dataset(path, "neighbors"), distances)
     else:
         raise ValueError(f"the name must end in one of {', '.join(ANSWER_FORMATS)}")
-    if m is not None and len(lists[0]) - 1 != m:
-        raise ValueError(f"it answers {len(lists[0]) - 1:,} queries, but there are {m:,}")
+    if m is not None and len(lists.starts) - 1 != m:
+        raise ValueError(f"it answers {len(lists.starts) - 1:,} queries, but there are {m:,}")
     return lists
+
+
+def _big_ann(path: AnyPath, ragged: bool) -> Lists:
+    """The truth of a range search is m, the total, m counts, the indices and the distances; otherwise k replaces both.
+
+    The size tells which. A few tiny files fit either, and are taken for the kind that the caller expects.
+    """
+    m, total = block(path, "<u4", (2,), 0).tolist()
+    size = os.path.getsize(path)
+    if size == 8 + 4 * m + 8 * total:
+        starts = _starts(block(path, "<u4", (m,), 8))
+        fits_k_nearest = size in (8 + 4 * m * total, 8 + 8 * m * total)
+        if starts[-1] == total and (ragged or not fits_k_nearest):
+            indices = block(path, "<i4", (total,), 8 + 4 * m)
+            return Lists(starts, indices.astype(np.int64), block(path, "<f4", (total,), size - 4 * total))
+        if not fits_k_nearest:
+            raise ValueError(f"the header announces {total:,} neighbours, but the counts add up to {starts[-1]:,}")
+    return _ragged(*read_bins(path, ["<i4"], ["<i4", "<f4"]))
 
 
 def _ragged(indices: np.ndarray, distances: np.ndarray | None = None) -> Lists:
@@ -98,10 +186,10 @@ def _ragged(indices: np.ndarray, distances: np.ndarray | None = None) -> Lists:
         raise ValueError(f"the distances must be numbers of shape {indices.shape}; got {distances.shape}")
     starts = np.arange(len(indices) + 1) * (indices.shape[1] if indices.ndim == 2 else 1)
     if distances is not None:
-        distances = distances.astype(
-            distances.dtype.newbyteorder("=") if distances.dtype.kind == "f" else float
-        ).ravel()
-    return starts, _whole(indices.ravel(), lambda i: f"row {np.searchsorted(starts, i, 'right') - 1}"), distances
+        native = distances.dtype.newbyteorder("=") if distances.dtype.kind == "f" else float
+        distances = distances.astype(native).ravel()
+    whole = _whole(indices.ravel(), lambda i: f"row {np.searchsorted(starts, i, 'right') - 1}")
+    return Lists(starts, whole, distances)
 
 
 def _whole(values: np.ndarray, place: Place) -> np.ndarray:
@@ -116,18 +204,17 @@ def _whole(values: np.ndarray, place: Place) -> np.ndarray:
 
 
 def _archive(path: AnyPath) -> Lists:
-    try:
-        with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            if "indices" not in archive:
-                raise ValueError(f"there is no array 'indices'; the file holds {', '.join(archive) or 'nothing'}")
-            starts, indices, distances = _ragged(archive["indices"], archive.get("distances"))
-            if "starts" in archive:
-                starts = _whole(archive["starts"].ravel(), lambda i: f"starts[{i}]")
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise ValueError(f"the file is cut short, damaged or not .npz ({error})") from None
+    with open(path, "rb") as file, decoding(".npz"), np.lib.npyio.NpzFile(file) as archive:
+        names = list(archive)
+        arrays = {name: np.asarray(archive[name]) for name in ("starts", "indices", "distances") if name in names}
+    if "indices" not in arrays:
+        raise ValueError(f"there is no array 'indices'; the file holds {', '.join(names) or 'nothing'}")
+    starts, indices, distances = _ragged(arrays["indices"], arrays.get("distances"))
+    if "starts" in arrays:
+        starts = _whole(arrays["starts"].ravel(), lambda i: f"starts[{i}]")
     if not len(starts) or starts[0] != 0 or starts[-1] != len(indices) or (np.diff(starts) < 0).any():
         raise ValueError(f"'starts' must rise from 0 to the number of indices, {len(indices):,}")
-    return starts, indices, distances
+    return Lists(starts, indices, distances)
 
 
 def _text(path: AnyPath, m: int | None) -> Lists:
@@ -136,17 +223,17 @@ def _text(path: AnyPath, m: int | None) -> Lists:
         filled = (cells for _, cells in _lines(file) if cells)
         first, has_more = next(filled, []), next(filled, None) is not None
     if not has_more and first[:3] == list(CSV_COLUMNS[:3]):  # no query has a neighbour
-        return np.zeros((m or 0) + 1, np.int64), np.empty(0, np.int64), np.empty(0)
+        return Lists(np.zeros((m or 0) + 1, np.int64), np.empty(0, np.int64), np.empty(0))
     if all(re.fullmatch(r"[-+.\deE]*\d\.?", cell) for cell in first):
         return _bare_rows(path, m)
-    table = Table(path)
-    names = [bare(name) for name in table.layout.names]
+    table = Table(path, suffix(path))
+    names = [bare(name) for name in table.names]
     if "query" in names and "index" in names:
         return _row_per_neighbour(table, names, m)
-    numbered = bool(names) and (names[0] == "query" or is_id(names[0])) and len(names) > 1
+    numbered = bool(names) and (names[0] == "query" or is_label(names[0])) and len(names) > 1
     if numbered and re.sub(r"\d", "", names[0]) == re.sub(r"\d", "", names[1]) != "":  # id_0, id_1… are all neighbours
         numbered = False
-    chosen = list(range(numbered, table.layout.width))
+    chosen = list(range(numbered, table.width))
     indices = [_whole(_floats(cells, place), place) for cells, place in table.chunks(chosen)]
     return _ragged(np.concatenate(indices).reshape(-1, len(chosen)))
 
@@ -169,7 +256,8 @@ def _bare_rows(path: AnyPath, m: int | None) -> Lists:
         rows.pop()
     starts = np.cumsum([0, *(len(values) for _, values in rows)])
     flat = np.concatenate([[], *(values for _, values in rows)])
-    return starts, _whole(flat, lambda i: f"line {rows[np.searchsorted(starts, i, 'right') - 1][0]}"), None
+    indices = _whole(flat, lambda i: f"line {rows[np.searchsorted(starts, i, 'right') - 1][0]}")
+    return Lists(starts, indices, None)
 
 
 def _on_line(number: int) -> Place:
@@ -190,8 +278,8 @@ def _row_per_neighbour(table: Table, names: list[str], m: int | None) -> Lists:
             parts[name].append((values if name == "distance" else whole)[:, i])
     column = {name: np.concatenate(part) for name, part in parts.items()}
     order = np.lexsort([column[name] for name in ("rank", "query") if name in column])
-    starts = np.concatenate([[0], np.cumsum(np.bincount(column["query"], minlength=m or 0))])
-    return starts, column["index"][order], column["distance"][order] if "distance" in column else None
+    starts = _starts(np.bincount(column["query"], minlength=m or 0))
+    return Lists(starts, column["index"][order], column["distance"][order] if "distance" in column else None)
 
 
 def _floats(cells: list[str], place: Place) -> np.ndarray:

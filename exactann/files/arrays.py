@@ -1,28 +1,65 @@
-"""Binary arrays: .npy, the vector formats of the ANN benchmarks, and HDF5. A file's size must fit what it announces.
+"""Binary arrays: .npy and the vector formats of the ANN benchmarks. A file's size must fit what it announces.
 
 Large files are mapped, not read.
 """
 
-import contextlib
 import math
 import os
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from exactann.files.columns import coordinates
+from exactann.files.source import Source, decoding, side_by_side
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, replacing, suffix
-from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
 
 VECS = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
 BINS = {".fbin": "<f4", ".ibin": "<i4", ".u8bin": "u1", ".i8bin": "i1"}
-HDF5 = (".hdf5", ".h5")
 
 MAPPED_BYTES = 1 << 26
+_SAMPLED_ROWS = 1000
 _VALUES_AT_ONCE = 1 << 20
+
+
+class Array(Source):
+    """An (n, d) array, or n records with named fields."""
+
+    def __init__(self, path: AnyPath, array: np.ndarray, metric: str | None = None) -> None:
+        self.path, self.array, self.metric = path, array, metric
+        self.names = list(array.dtype.names or ())
+        if array.ndim != (1 if self.names else 2) or (array.ndim == 2 and not array.shape[1]):
+            raise ValueError(f"points must have shape (n, d) with d ≥ 1; got {array.shape}")
+        self.width = len(self.names) or array.shape[1]
+
+    def coordinates(self) -> list[int]:
+        if not self.names:
+            return list(range(self.width))
+        first = [self.array[name][:_SAMPLED_ROWS] for name in self.names]
+        samples = [field.astype(float).ravel().tolist() if _is_numeric(field) else None for field in first]
+        return coordinates(self.names, samples)
+
+    def points(self, chosen: list[int]) -> np.ndarray:
+        if self.names:
+            return side_by_side(self.fields(chosen))
+        array = self.array if chosen == list(range(self.width)) else self.array[:, chosen]
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+    def fields(self, chosen: list[int]) -> list[np.ndarray]:
+        if not self.names:
+            return [self.array[:, i] for i in chosen]
+        for i in chosen:
+            if not _is_numeric(self.array[self.names[i]]):
+                raise ValueError(f"column {self.names[i]!r} holds {self.array.dtype[i]}, not real numbers")
+        return [self.array[self.names[i]] for i in chosen]
+
+
+def _is_numeric(field: np.ndarray) -> bool:
+    return field.dtype.kind in "fiub" and field.ndim <= 2
 
 
 def block(path: AnyPath, dtype: Any, shape: tuple[int, ...], offset: int) -> np.ndarray:
@@ -36,28 +73,25 @@ def block(path: AnyPath, dtype: Any, shape: tuple[int, ...], offset: int) -> np.
     return np.fromfile(path, dtype, count, offset=offset).reshape(shape)
 
 
-def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Columns of any number types as one array: of objects, if no NumPy type holds them all."""
-    common = np.result_type(*columns).newbyteorder("=")
-    wide = [column for column in columns if column.dtype.kind in "iu" and common.kind == "f"]
-    if not all(Points(column).holds_doubles for column in wide):
-        common = np.dtype(object)
-    return np.column_stack([column.astype(common) for column in columns])
-
-
 def read_npy(path: AnyPath) -> np.ndarray:
-    with open(path, "rb") as file:
+    with open(path, "rb") as file, decoding(".npy"), warnings.catch_warnings(action="ignore"):
         version = np.lib.format.read_magic(file)
         header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
         shape, by_column, dtype = header(file)
-        if dtype.hasobject:
-            raise ValueError("it holds pickled Python objects, which are not safe to load; save numbers instead")
-        return block(path, dtype, shape[::-1], file.tell()).T if by_column else block(path, dtype, shape, file.tell())
+        offset = file.tell()
+    if dtype.hasobject:
+        raise ValueError("it holds pickled Python objects, which are not safe to load; save numbers instead")
+    if min(shape, default=0) < 0 or not dtype.itemsize or dtype.subdtype:
+        raise ValueError(f"the header is damaged: it announces an array of {dtype} with shape {shape}")
+    array = block(path, dtype, shape[::-1], offset).T if by_column else block(path, dtype, shape, offset)
+    if (end := offset + array.nbytes) < os.path.getsize(path):
+        raise ValueError(f"byte {end:,}: there are more data than the header announces; a .npy file holds one array")
+    return array
 
 
-def read_vecs(path: AnyPath) -> np.ndarray:
+def read_vecs(path: AnyPath, code: str) -> np.ndarray:
     """Rows that each begin with their length."""
-    dtype, size = np.dtype(VECS[suffix(path)]), os.path.getsize(path)
+    dtype, size = np.dtype(code), os.path.getsize(path)
     d = int(block(path, "<i4", (1,), 0)[0])
     if d < 1:
         raise ValueError(f"row 0 announces {d} values")
@@ -88,39 +122,22 @@ def read_bins(path: AnyPath, *layouts: Sequence[str]) -> list[np.ndarray]:
     return arrays
 
 
-@contextlib.contextmanager
-def open_hdf5(path: AnyPath) -> Iterator[Any]:
-    h5py = require("h5py", "hdf5", "reading HDF5")
-    with open(path, "rb") as stream:
-        try:
-            with h5py.File(stream, "r") as file:
-                yield file
-        except (OSError, KeyError, RuntimeError) as error:
-            raise ValueError(f"the file is cut short, damaged or not HDF5 ({error})") from None
-
-
-def read_dataset(path: AnyPath, name: str) -> np.ndarray:
-    with open_hdf5(path) as file:
-        if not hasattr(dataset := file.get(name), "dtype"):
-            raise ValueError(f"there is no dataset {name!r}; the file holds {', '.join(file) or 'nothing'}")
-        if dataset.nbytes >= MAPPED_BYTES and dataset.dtype.kind in "fiu" and (offset := dataset.id.get_offset()):
-            return block(path, dataset.dtype, dataset.shape, offset)
-        return np.asarray(dataset[()])
-
-
-def stated_metric(path: AnyPath) -> str | None:
-    """The metric that an ann-benchmarks file is meant for, under our name for it."""
-    if suffix(path) not in HDF5:
-        return None
-    with open_hdf5(path) as file:
-        name = file.attrs.get("distance")
-    name = name.decode() if isinstance(name, bytes) else name
-    return {"angular": "cosine", "dot": "inner_product", "ip": "inner_product"}.get(name, name)
-
-
 @standard_mode
 def write_vectors(path: AnyPath, points: Any) -> None:
-    """Write points as .fvecs, .ivecs, .bvecs, .fbin, .ibin, .u8bin or .i8bin, unless that would change a value."""
+    """Write points as .fvecs, .ivecs, .bvecs, .fbin, .ibin, .u8bin or .i8bin, unless that would change a value.
+
+    Parameters
+    ----------
+    path : str or path
+        The file, whose extension names the format.
+    points : array_like or Points, shape (n, d)
+
+    Examples
+    --------
+    >>> write_vectors("base.bvecs", [[0, 255], [7, 256]])
+    Traceback (most recent call last):
+    ValueError: base.bvecs, row 1: uint8 cannot hold 256.0; round the points first
+    """
     formats, kind = VECS | BINS, suffix(path)
     if kind not in formats:
         raise ValueError(f"{path}: the name must end in one of {', '.join(formats)}")

@@ -1,34 +1,24 @@
-"""Which columns are coordinates. An id or a row number never is, unless the caller picks it; in doubt, ask."""
+"""Which columns are coordinates: those that the caller picks, those named as axes, or all of them if they are alike.
+
+In doubt, ask.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from numbers import Integral
 
+from exactann.files.names import HEIGHT, LATITUDE, LONGITUDE, bare, is_label, is_series, meaning
+
 Columns = str | int | Sequence[str | int] | None
 
-_ID = re.compile(
-    r"|#|unnamed:.*|(.*[\W_])?(id|idx|index|uuid|no|nr|num|number|key)|id[\W_].*|"
-    r"(f|o|u|g|p|pt|point|object|row|node|site|vertex|station|sample|record|item|user)(id|no|nr|num|index)|"
-    r"row|row.?names?|point|pt|node|site|vertex|station|name|serial|seq|level_0"
-)
-_ATTRIBUTE = re.compile(r"label|class(ification)?|target|cluster|category|group|code|type|time(stamp)?|date|intensity")
-_REMARK = re.compile(r"(remark|note|comment|desc|description)s?")
+Sample = list[float] | None
+"""The first values of a column: None if it holds text, and empty if it is blank."""
+
 _LISTED = 16
-
-
-def bare(name: str) -> str:
-    """A column's name without case or unit: "X (m)" is "x"."""
-    return re.sub(r"\s*[(\[].*[)\]]$", "", name.strip().casefold())
-
-
-def is_id(name: str) -> bool:
-    return bool(_ID.fullmatch(bare(name)) or re.search(r"[a-z](Id|ID)$", name))
-
-
-def is_known(name: str) -> bool:
-    """Whether this word marks its line as a header rather than a title."""
-    return bool(re.fullmatch(r"[xyz]|[xv]\d+|id|index|lat(itude)?|lon(gitude)?|easting|northing", bare(name)))
+_WIDEST_SCAN = 13  # a position, a colour, a normal and a few readings
+_ELEMENTS = 118
+_ENOUGH_ROWS = 20  # to show that a column holds nothing but whole numbers
 
 
 def picked(columns: Columns, names: Sequence[str], width: int) -> list[int]:
@@ -43,71 +33,150 @@ def picked(columns: Columns, names: Sequence[str], width: int) -> list[int]:
 def _positions(column: str | int, names: Sequence[str], width: int) -> Sequence[int]:
     text = str(column).strip()
     if not isinstance(column, Integral):
-        for form in (str.strip, str.casefold, bare):
+        for form in (str.strip, str.casefold, bare, _in_full):
             found = [i for i, name in enumerate(names) if text and form(name) == form(text)]
             if len(found) > 1:
                 raise ValueError(f"columns {found[0]} and {found[1]} are both named {text!r}: pick by position")
             if found:
                 return found
-    if (span := re.fullmatch(r"(\d+)(?:-(\d+))?", text)) and int(span[1]) <= int(span[2] or span[1]) < width:
-        return range(int(span[1]), int(span[2] or span[1]) + 1)
-    raise ValueError(f"there is no column {text!r}; the columns are {listing(names, width)}")
+    if span := re.fullmatch(r"(\d+)(?:-(\d+))?", text):
+        first, last = int(span[1]), int(span[2] or span[1])
+        if first <= last < width:
+            return range(first, last + 1)
+    raise ValueError(f"there is no column {text!r}; the columns are {_listing(names, width)}")
 
 
-def has_axes(names: Sequence[str]) -> bool:
-    return {"x", "y"} <= set(map(bare, names))
+def _in_full(name: str) -> str:
+    return {"lat": LATITUDE, "lon": LONGITUDE, "long": LONGITUDE, "lng": LONGITUDE}.get(bare(name), bare(name))
 
 
-def axes(names: Sequence[str]) -> list[int]:
-    """The positions of x, y and, if there is one, z. Empty if the names lack x or y."""
-    plain = [bare(name) for name in names]
-    return picked([axis for axis in "xyz" if axis in plain], plain, len(plain)) if has_axes(names) else []
+def named_axes(names: Sequence[str]) -> list[int]:
+    """The positions of x, y and any z, in that order, or of other named axes, in the file's. Empty without axes."""
+    meanings = [meaning(name) for name in names]
+
+    def the_one(axis: str) -> int:
+        found = [i for i, name in enumerate(names) if bare(name) == axis == "z"]  # z outranks an elevation
+        found = found or [i for i, meant in enumerate(meanings) if meant == axis]
+        if len(found) > 1:
+            raise unclear(f"columns {found[0]} and {found[1]} may both be {axis}", names, len(names))
+        return found[0]
+
+    planar = "x" in meanings and "y" in meanings
+    geographic = LATITUDE in meanings and LONGITUDE in meanings
+    if planar and geographic:
+        raise unclear("there are both x and y, and latitude and longitude", names, len(names))
+    if geographic:
+        return sorted([the_one(LATITUDE), the_one(LONGITUDE)])
+    if not planar:
+        return []
+    if "z" not in meanings and HEIGHT in meanings:
+        raise unclear(f"column {names[meanings.index(HEIGHT)]!r} may be a third coordinate", names, len(names))
+    axes = [the_one(axis) for axis in "xyz" if axis in meanings]
+    return axes if bare(names[axes[0]]) == "x" else sorted(axes)
 
 
-def coordinates(names: Sequence[str], values: Sequence[list[float] | None], first_three: bool = False) -> list[int]:
-    """Choose among columns, given the first values of each: None for text, and an empty list for a blank column."""
-    if found := axes(names):
-        return found
-    filled = [i for i, column in enumerate(values) if column != [] or (names and names[i])]
-    kept = [i for i in filled if not (names and _is_label(names[i], values[i]))][: 3 if first_three else None]
-    if not kept:
-        raise unclear("no column looks like a coordinate", names, len(values))
-    for i in kept:
-        column, name = values[i], names[i] if names else ""
-        title = f"column {name or i!r}"
-        if column is None:
-            raise unclear(f"{title} holds text", names, len(values))
-        if names and (is_id(name) or _ATTRIBUTE.fullmatch(bare(name))):
-            raise unclear(f"{title} may not be a coordinate", names, len(values))
-        others = [values[j] or [] for j in kept if j != i]
-        if others and bare(name) not in ("x", "y", "z") and _looks_like_ids(column, others, i == filled[0]):
-            shown = ", ".join(f"{value:.0f}" for value in column[:3])
-            raise unclear(f"{title} ({shown}…) may be an id or a row number", names, len(values))
-    return kept
+def coordinates(names: Sequence[str], samples: Sequence[Sample], scan: bool = False) -> list[int]:
+    """Choose among columns, whose `names` are empty without a header. A `scan` begins each row with x, y and z."""
+    if axes := named_axes(names):
+        return axes
+    kept = [i for i, sample in enumerate(samples) if not _is_left_out(names[i] if names else "", sample, bool(names))]
+    chosen = kept[:3] if scan else kept
+    if not chosen:
+        raise unclear("no column looks like a coordinate", names, len(samples))
+    titles = [f"column {(names and names[i]) or i!r}" for i in kept]
+    values = [samples[i] or [] for i in kept]
+    for place, i in enumerate(chosen):
+        if samples[i] is None:
+            raise unclear(f"{titles[place]} holds text", names, len(samples))
+        if names and is_label(names[i]):
+            raise unclear(f"{titles[place]} may not be a coordinate", names, len(samples))
+        if _counts_rows(values[: len(chosen)], place, leading=i == 0):
+            shown = ", ".join(f"{value:.0f}" for value in values[place][:3])
+            raise unclear(f"{titles[place]} ({shown}…) may be an id or a row number", names, len(samples))
+    if scan:
+        doubt = _doubt_about_scan(values, titles)
+    elif names:
+        doubt = _doubt_about_names([names[i] for i in chosen])
+    else:
+        doubt = _doubt_about_values(values, titles)
+    if doubt:
+        raise unclear(doubt, names, len(samples))
+    return chosen
 
 
-def _is_label(name: str, column: list[float] | None) -> bool:
-    """Whether a column's name and its values both say that it only labels the points."""
-    if not column:
-        return is_id(name) or bool(_REMARK.fullmatch(bare(name)) or _ATTRIBUTE.fullmatch(bare(name)))
-    return is_id(name) and all(map(float.is_integer, column)) and len(set(column)) == len(column)
+def _is_left_out(name: str, sample: Sample, headed: bool) -> bool:
+    """Whether a column is blank, or its name and its values both say that it only labels the points."""
+    if not headed:
+        return sample == []
+    return is_label(name) and (not sample or (_is_whole(sample) and len(set(sample)) == len(sample)))
 
 
-def _looks_like_ids(column: list[float], others: list[list[float]], first: bool) -> bool:
-    """Whether the values count up by one, or are distinct whole numbers that lead columns of fractions."""
-    if len(column) < 2 or not all(value.is_integer() and abs(value) < 2**53 for value in column):
+def _is_whole(column: list[float]) -> bool:
+    return all(value.is_integer() and abs(value) < 2**53 for value in column)
+
+
+def _has_fractions(column: list[float]) -> bool:
+    return any(0 < value % 1 < 1 for value in column)
+
+
+def _counts_rows(columns: list[list[float]], place: int, leading: bool) -> bool:
+    """Whether a column counts up by one, or holds distinct whole numbers that lead columns of fractions."""
+    column = columns[place]
+    if len(columns) < 2 or len(column) < 2 or not _is_whole(column):
         return False
-    stands_out = first and all(any(not value.is_integer() for value in other) for other in others)
+    stands_out = leading and all(map(_has_fractions, columns[1:]))
     if all(b - a == 1 for a, b in pairwise(column)):
-        return len(column) >= (3 if first or column[0] in (0, 1) else 5) or (stands_out and column[0] in (0, 1))
+        from_the_start = column[0] in (0, 1)
+        return len(column) >= (3 if leading or from_the_start else 5) or (stands_out and from_the_start)
     return stands_out and len(set(column)) == len(column) >= 4 and min(column) >= 0
 
 
+def _doubt_about_names(names: list[str]) -> str | None:
+    if len(names) > 2 and not is_series(names):
+        return "the columns are named neither as axes nor as a series such as v1, v2, v3"
+    return None
+
+
+def _doubt_about_scan(columns: list[list[float]], titles: list[str]) -> str | None:
+    """A chemist's .xyz has the element before the position."""
+    if len(columns) > 3 and _is_whole(columns[0]):
+        elements = len(columns) == 4 and all(1 <= value <= _ELEMENTS for value in columns[0])
+        if elements or _has_fractions(columns[3]):
+            return f"{titles[0]} may be an element or an id"
+    return None
+
+
+def _doubt_about_values(columns: list[list[float]], titles: list[str]) -> str | None:
+    """Why columns without names may not all be coordinates."""
+    rows = len(columns[0])
+    if 6 <= len(columns) <= _WIDEST_SCAN:
+        for start in range(3, len(columns) - 2):
+            for kind, fits in (("colour", _is_colour), ("normal", _is_normal)):
+                if fits(columns[start : start + 3]) and not fits(columns[:3]):
+                    return f"{titles[start]} and the next two may be a {kind}"
+    telling = rows >= _ENOUGH_ROWS if len(columns) <= 3 else rows >= 2
+    if telling and len(columns) > 2 and any(map(_has_fractions, columns)):
+        for column, title in zip(columns, titles, strict=True):
+            if any(column) and _is_whole(column):
+                return f"{title} holds whole numbers beside fractions, as a label or a reading would"
+    return None
+
+
+def _is_colour(columns: list[list[float]]) -> bool:
+    values = [value for column in columns for value in column]
+    return min(values, default=-1) >= 0 and 0 < max(values) <= (255 if _is_whole(values) else 1)
+
+
+def _is_normal(columns: list[list[float]]) -> bool:
+    squares = [x * x + y * y + z * z for x, y, z in zip(*columns, strict=False)]
+    return any(squares) and all(square == 0 or 0.98 < square < 1.02 for square in squares)
+
+
 def unclear(reason: str, names: Sequence[str], width: int) -> ValueError:
-    return ValueError(f"{reason}, so pick the coordinates with --columns, from {listing(names, width)}")
+    return ValueError(f"{reason}, so pick the coordinates with --columns, from {_listing(names, width)}")
 
 
-def listing(names: Sequence[str], width: int) -> str:
+def _listing(names: Sequence[str], width: int) -> str:
     if not names:
         return f"0-{width - 1}"
     shown = ", ".join(f"{i}: {name[:30]!r}" for i, name in enumerate(names[:_LISTED]))

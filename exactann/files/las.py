@@ -1,53 +1,87 @@
-"""LAS and LAZ: each point is its stored integers times the header's scale, plus its offset, with nothing rounded."""
+"""LAS and LAZ: each point is its stored integers times the header's scale, plus its offset, with nothing rounded.
 
+A scale or an offset is the shortest decimal that gives its double: 0.01 is one hundredth, as its writer meant.
+"""
+
+import contextlib
 import math
 import os
-import struct
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.files.columns import Columns, picked
+from exactann.arithmetic.numbers import rational
+from exactann.files.las_checks import check_chunks, check_decoded_all, check_header, check_record_count
+from exactann.files.source import Source, decoding
 from exactann.points.intake import narrowed
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.extras import require
 from exactann.runtime.progress import bar
 
-_POINTS_AT_ONCE = 1 << 18
+LAS = (".las", ".laz")
+
+_BYTES_AT_ONCE = 1 << 23
 
 
-def read_las(path: AnyPath, columns: Columns) -> Points:
-    chosen = [0, 1, 2] if columns is None else picked(columns, "xyz", 3)
-    integers, scales, offsets = _stored(path, chosen)
-    if not all(map(math.isfinite, scales + offsets)) or not all(scales):
-        raise ValueError(f"the header's scales {scales} must be finite and not 0, and its offsets {offsets} finite")
-    exact = [mpq(scale) for scale in scales]
-    common = mpq(math.gcd(*(int(s.numerator) for s in exact)), math.lcm(*(int(s.denominator) for s in exact)))
-    factors = [int(scale / common) for scale in exact]
-    if max(map(abs, factors)) >= 2**32:
-        integers = narrowed(integers.astype(object) * np.array(factors, object))
-    elif set(factors) != {1}:
-        integers = integers * np.array(factors, np.int64)
-    return Points(integers, common, tuple(map(mpq, offsets)))
+class Las(Source):
+    """Its columns are x, y and z. `records` has the other fields too."""
 
+    def __init__(self, path: AnyPath) -> None:
+        self.path, self.names, self.width = path, ["x", "y", "z"], 3
+        check_header(path)
+        with self._reader() as reader:
+            self.header = reader.header
+        if self.header.are_points_compressed:
+            self.chunks_end = check_chunks(path, self.header)
+        else:
+            check_record_count(path, self.header)
 
-def _stored(path: AnyPath, chosen: list[int]) -> tuple[np.ndarray, list[float], list[float]]:
-    laspy = require("laspy", "las", "reading LAS")
-    lazrs = require("lazrs", "las", "reading LAS")
-    parts = [np.empty((0, len(chosen)), np.int32)]
-    try:
-        # The parallel decoder leaves threads behind, which a later fork would wait on for ever.
-        with laspy.open(os.fspath(path), laz_backend=laspy.LazBackend.Lazrs, read_evlrs=False) as reader:
-            header = reader.header
-            with bar(header.point_count, "reading") as advance:
-                for chunk in reader.chunk_iterator(_POINTS_AT_ONCE):
-                    parts.append(np.column_stack([chunk["XYZ"[axis]] for axis in chosen]))
-                    advance(len(chunk))
-    except (laspy.LaspyException, lazrs.LazrsError, ValueError, struct.error, EOFError) as error:
-        read = sum(map(len, parts))
-        raise ValueError(f"the file is cut short, damaged or not LAS, after {read:,} points ({error})") from None
-    integers = np.concatenate(parts)
-    if len(integers) != header.point_count:
-        raise ValueError(f"the file is cut short at point {len(integers):,} of {header.point_count:,}")
-    return integers, header.scales[chosen].tolist(), header.offsets[chosen].tolist()
+    @contextlib.contextmanager
+    def _reader(self, read_evlrs: bool = False) -> Iterator[Any]:
+        laspy = require("laspy", "las", "reading LAS")
+        require("lazrs", "las", "reading LAS")
+        backend = laspy.LazBackend.Lazrs  # the parallel one leaves threads behind, which a later fork would wait on
+        with decoding("LAS"), laspy.open(os.fspath(self.path), laz_backend=backend, read_evlrs=read_evlrs) as reader:
+            yield reader
+
+    def records(self) -> Iterator[Any]:
+        """laspy's records, a few megabytes at a time."""
+        with self._reader() as reader, bar(self.header.point_count, "reading") as advance:
+            for records in reader.chunk_iterator(1 + _BYTES_AT_ONCE // self.header.point_format.size):
+                yield records
+                advance(len(records))
+            if self.header.are_points_compressed:
+                check_decoded_all(self.path, reader, self.chunks_end)
+
+    def whole_header(self) -> Any:
+        """A header of the caller's own, with the extended records that follow the points."""
+        with self._reader(read_evlrs=True) as reader:
+            return reader.header
+
+    def points(self, chosen: list[int]) -> Points:
+        scales, offsets = self.header.scales[chosen].tolist(), self.header.offsets[chosen].tolist()
+        if not all(map(math.isfinite, scales + offsets)) or not all(scales):
+            raise ValueError(f"the header's scales {scales} must be finite and not 0, and its offsets {offsets} finite")
+        parts = [np.column_stack([records["XYZ"[axis]] for axis in chosen]) for records in self.records()]
+        integers = np.concatenate([np.empty((0, len(chosen)), np.int32), *parts])
+        steps = [rational(repr(scale)) for scale in scales]
+        numerator = math.gcd(*(int(step.numerator) for step in steps))
+        common = mpq(numerator, math.lcm(*(int(step.denominator) for step in steps)))
+        factors = [int(step / common) for step in steps]
+        if max(map(abs, factors)) >= 2**32:
+            integers = narrowed(integers.astype(object) * np.array(factors, object))
+        elif set(factors) != {1}:
+            integers = integers * np.array(factors, np.int64)
+        return Points(integers, common, tuple(rational(repr(offset)) for offset in offsets))
+
+    def fields(self, chosen: list[int]) -> list[np.ndarray]:
+        return list(self.points(chosen).astype(np.float64).T)
+
+    def attributes(self) -> dict[str, np.ndarray]:
+        """Every field but the position."""
+        names = [name for name in self.header.point_format.dimension_names if name not in ("X", "Y", "Z")]
+        parts = [[np.array(records[name]) for name in names] for records in self.records()]
+        return {name: np.concatenate(column) for name, column in zip(names, zip(*parts, strict=True), strict=True)}

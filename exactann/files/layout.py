@@ -10,10 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from exactann.files.columns import has_axes, is_known
-
-Row = tuple[int, list[str]]
-"""A line number, from 1, and the cells there."""
+from exactann.files.names import has_axes, marks_a_header
+from exactann.files.text import Row
 
 COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|//|%)")  # but #N/A and #REF! are a spreadsheet's cells
 
@@ -73,9 +71,10 @@ def _roughly(cell: str) -> float:
         return math.nan
 
 
-def find_layout(head: list[str]) -> Layout:
+def find_layout(head: list[str], separator: str | None = None, header: bool | None = None) -> Layout:
+    """The layout of a table that begins with these lines. What the caller states is not guessed."""
     lines = ["" if COMMENT.match(line) else line for line in head]
-    separator = _separator(lines)
+    separator = separator or _separator(lines)
     rows = _rows(lines, separator)
     body = _body(rows)
     if not body:
@@ -83,23 +82,43 @@ def find_layout(head: list[str]) -> Layout:
     width = len(body[0][1])
     numeric = [i for i in range(width) if rough(cells[i] for _, cells in body)]
     pandas = ["", *map(str, range(width - 1))]  # its header for an unnamed index and unnamed columns
-    clean = next((row for row in body if all(is_number(row[1][i]) for i in numeric) and row[1] != pandas), body[0])
-    above = [row for row in rows if row[0] < clean[0]]
-    start, names = next((row for row in above if row[1] == pandas), None) or _header(above, numeric, width, separator)
-    counted = any(is_count(cells, width) for number, cells in above if number > start)
-    sample = [row for row in rows if row[0] >= clean[0] or (row[0] > start and _is_data(row[1], numeric, width, names))]
-    if not names:
+    clean_rows = (line for line, cells in body if cells != pandas and all(is_number(cells[i]) for i in numeric))
+    first_clean = next(clean_rows, body[0][0])
+    above = [(line, cells) for line, cells in rows if line < first_clean]
+    header_line, names = 0, list[str]()
+    if header is not False:
+        numbered = [(line, cells) for line, cells in above if cells == pandas]
+        header_line, names = numbered[0] if numbered else _header(above, numeric, width, separator)
+
+    def is_data(line: int, cells: list[str]) -> bool:
+        if line >= first_clean or (header is False and len(cells) == width):
+            return True
+        return line > header_line and _is_data(cells, numeric, width, names)
+
+    counted = any(is_count(cells, width) for line, cells in above if line > header_line)
+    sample = [row for row in rows if is_data(*row)]
+    if not names and header is not False:
         names = _commented_header(head[: sample[0][0] - 1], separator, width)
-    if len(names) == width - 1 > 1 and separator != "," and _has_row_names(body, head):
-        names = ["", *names]  # R gives its row names no heading
-    elif names and len(_trimmed(names)) <= width and all(len(_trimmed(cells)) <= len(names) for _, cells in body):
-        names = (names + [""] * width)[:width]
-    elif names:
-        number, cells = next((row for row in sample if len(_trimmed(row[1])) != len(names)), sample[0])
-        raise ValueError(f"line {number}: {len(cells)} cells, but the header has {len(names)}")
+    if header and not names:
+        (_, names), *sample = sample
+        if not sample:
+            raise ValueError("there are no rows below the header")
+    if names:
+        names = _fitted(names, body, sample, has_row_names=separator != "," and _has_row_names(body, head))
     while width > 1 and not (names and names[width - 1]) and not any(cells[width - 1] for _, cells in body):
         width -= 1
     return Layout(separator, width, names[:width], sample, counted)
+
+
+def _fitted(names: list[str], body: list[Row], sample: list[Row], has_row_names: bool) -> list[str]:
+    """One name for each cell of a row."""
+    width = len(body[0][1])
+    if len(names) == width - 1 > 1 and has_row_names:
+        return ["", *names]  # R gives its row names no heading
+    if len(_trimmed(names)) <= width and all(len(_trimmed(cells)) <= len(names) for _, cells in body):
+        return (names + [""] * width)[:width]
+    line, cells = next((row for row in sample if len(_trimmed(row[1])) != len(names)), sample[0])
+    raise ValueError(f"line {line}: {len(cells)} cells, but the header has {len(names)}")
 
 
 def is_count(cells: list[str], width: int) -> bool:
@@ -146,17 +165,31 @@ def _separator(lines: list[str]) -> str:
 
 def _header(above: list[Row], numeric: list[int], width: int, separator: str) -> tuple[int, list[str]]:
     """The line number and names of the header among the rows above the first clean one, or (0, [])."""
-    worded = [(number, cells) for number, cells in above if not _is_data(cells, numeric, width, [])]
-    worded = [row for row in worded if not _are_units(row[1]) and any(map(str.isalpha, "".join(row[1])))]
-    for fits in (
-        lambda cells: has_axes(cells) and (len(cells) in (width - 1, width) or all(map(is_known, _trimmed(cells)))),
-        lambda cells: len(cells) == width and all(re.search(r"\w", cells[i]) for i in numeric[1:] or numeric),
-        lambda cells: len(cells) == width - 1 > 1 and (separator != " " or any(map(is_known, cells))),
-        lambda cells: all(map(is_known, _trimmed(cells))) or (separator != " " and len(_trimmed(cells)) > 2),
-    ):
-        for number, cells in reversed(worded):
-            if not is_count(cells, width) and fits(cells):
-                return number, cells
+
+    def is_worded(cells: list[str]) -> bool:
+        has_letters = any(map(str.isalpha, "".join(cells)))
+        return has_letters and not _is_data(cells, numeric, width, []) and not _are_units(cells)
+
+    def is_all_known(cells: list[str]) -> bool:
+        return all(map(marks_a_header, _trimmed(cells)))
+
+    def names_axes(cells: list[str]) -> bool:
+        return has_axes(cells) and (len(cells) in (width - 1, width) or is_all_known(cells))
+
+    def names_every_column(cells: list[str]) -> bool:
+        return len(cells) == width and all(re.search(r"\w", cells[i]) for i in numeric[1:] or numeric)
+
+    def omits_row_names(cells: list[str]) -> bool:
+        return len(cells) == width - 1 > 1 and (separator != " " or any(map(marks_a_header, cells)))
+
+    def has_another_width(cells: list[str]) -> bool:
+        return is_all_known(cells) or (separator != " " and len(_trimmed(cells)) > 2)
+
+    worded = [(line, cells) for line, cells in above if is_worded(cells)]
+    for fits in (names_axes, names_every_column, omits_row_names, has_another_width):  # the surest sign first
+        for line, cells in reversed(worded):
+            if fits(cells):
+                return line, cells
     return 0, []
 
 
@@ -186,7 +219,7 @@ def _commented_header(above: list[str], separator: str, width: int) -> list[str]
         if mark := COMMENT.match(line):
             for between in (separator, ",", " "):
                 for _, cells in _rows([line[mark.end() :]], between):
-                    if len(cells) == width and any(map(is_known, cells)):
+                    if len(cells) == width and (has_axes(cells) or any(map(marks_a_header, cells))):
                         return cells
     return []
 

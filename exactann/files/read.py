@@ -4,37 +4,150 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from exactann.files.arrays import BINS, HDF5, VECS, read_bins, read_dataset, read_npy, read_vecs, side_by_side
-from exactann.files.columns import Columns, coordinates, picked
-from exactann.files.las import read_las
-from exactann.files.ply import read_ply
-from exactann.files.table import TABLES, read_table
+from exactann.files.arrays import BINS, VECS, Array, read_bins, read_npy, read_vecs
+from exactann.files.columns import Columns, picked
+from exactann.files.hdf5 import HDF5, read_dataset, stated_metric
+from exactann.files.las import LAS, Las
+from exactann.files.meshes import Obj, Off
+from exactann.files.names import LATITUDE, LONGITUDE, bare, meaning
+from exactann.files.pcd import open_pcd
+from exactann.files.ply import open_ply
+from exactann.files.source import Source
+from exactann.files.table import TABLES, Table
+from exactann.files.tsplib import Tsp
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.mode import standard_mode
 
-POINT_FORMATS = (*TABLES, ".npy", ".ply", ".las", ".laz", *VECS, *BINS, *HDF5)
+_READERS = {".ply": open_ply, ".pcd": open_pcd, ".obj": Obj, ".off": Off, ".tsp": Tsp} | dict.fromkeys(LAS, Las)
 
-_SAMPLED_ROWS = 1000
+POINT_FORMATS = (*TABLES, ".npy", *_READERS, *VECS, *BINS, *HDF5)
 
 
-def read_points(path: AnyPath, *, columns: Columns = None, dtype: Any = None) -> np.ndarray | Points:
-    """The points in a file, without loss: an (n, d) array if a NumPy type holds them, and `Points` if none does.
+def read_points(
+    path: AnyPath,
+    *,
+    columns: Columns = None,
+    dtype: Any = None,
+    format: str | None = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+) -> np.ndarray | Points:
+    """Read the points in a file, without loss.
 
-    `columns` picks the coordinates, by name or by position from 0. `dtype` rounds each of them once, to that float
-    type. Of an ann-benchmarks file, this reads `train`. A damaged or ambiguous file raises `ValueError`.
+    Parameters
+    ----------
+    path : str or path
+        A table, an array, a point cloud or a mesh. Of an ann-benchmarks file, this reads `train`.
+    columns : str, int or a sequence of them, optional
+        The coordinates, by name, by position from 0, or as a range such as "1-3". By default they are the columns
+        named as axes, with latitude before longitude; or else all of them, if they are alike.
+    dtype : float type, optional
+        Round each coordinate once, to this type.
+    format : str, optional
+        An extension such as "csv", to use in place of the file's own.
+    delimiter : str, optional
+        What separates the cells of a table. "space" is any run of white space.
+    header : bool, optional
+        Whether a table has a row of names.
+
+    Returns
+    -------
+    ndarray or Points, shape (n, d)
+        An array if a NumPy type holds every value, and `Points` if none does.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or ambiguous. The message names the place and the cause.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "towns.csv")
+    ...     _ = path.write_text("name,pop,lon,lat\\nOslo,709000,10.75,59.91\\n")
+    ...     points = read_points(path)
+    >>> list(points[0])
+    [Fraction(5991, 100), Fraction(43, 4)]
     """
-    return _read(path, columns, dtype, "train")
+    file = open_points(path, columns=columns, format=format, delimiter=delimiter, header=header)
+    return (file if file.was_picked else file.in_order([LATITUDE, LONGITUDE])).read(dtype)
 
 
-def read_queries(path: AnyPath, *, columns: Columns = None, dtype: Any = None) -> np.ndarray | Points:
-    """As `read_points`, but of an ann-benchmarks file this reads `test`."""
-    return _read(path, columns, dtype, "test")
+@dataclass(frozen=True)
+class PointFile:
+    """A file whose coordinates have been chosen, but not yet read."""
+
+    source: Source
+    chosen: list[int]
+    was_picked: bool  # by the caller
+
+    @property
+    def path(self) -> AnyPath:
+        return self.source.path
+
+    @property
+    def names(self) -> list[str]:
+        """Of the coordinates; empty if they have none."""
+        return [self.source.names[i] for i in self.chosen] if self.source.names else []
+
+    def in_order(self, names: list[str]) -> "PointFile":
+        """With its coordinates in the order of these, if they mean the same; and otherwise as it is."""
+        ours, theirs = ([meaning(name) or bare(name) for name in side] for side in (self.names, names))
+        if not ours or sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
+            return self
+        return replace(self, chosen=[self.chosen[ours.index(name)] for name in theirs])
+
+    @standard_mode
+    def read(self, dtype: Any = None) -> np.ndarray | Points:
+        with reading(self.path):
+            points = as_points(self.source.points(self.chosen))
+            if not len(points):
+                raise ValueError("there are no points")
+            if dtype is not None and not (points.is_plain and points.values.dtype == dtype):
+                return points.astype(dtype)
+        return points.values if points.is_plain else points
+
+
+@standard_mode
+def open_points(
+    path: AnyPath,
+    *,
+    columns: Columns = None,
+    format: str | None = None,
+    delimiter: str | None = None,
+    header: bool | None = None,
+    dataset: str = "train",
+) -> PointFile:
+    """Read a file's header and choose its coordinates. The options are those of `read_points`."""
+    kind = suffix(path) if format is None else "." + format.lower().removeprefix(".")
+    with reading(path):
+        if kind not in POINT_FORMATS:
+            known = ", ".join(name[1:] for name in POINT_FORMATS)
+            raise ValueError(f"{kind or 'a name without an extension'} is no known format: give --format, from {known}")
+        source = Table(path, kind, delimiter, header) if kind in TABLES else _source(path, kind, dataset)
+        chosen = source.coordinates() if columns is None else picked(columns, source.names, source.width)
+    return PointFile(source, chosen, was_picked=columns is not None)
+
+
+def _source(path: AnyPath, kind: str, dataset: str) -> Source:
+    if kind == ".npy":
+        return Array(path, read_npy(path))
+    if kind in VECS:
+        return Array(path, read_vecs(path, VECS[kind]))
+    if kind in BINS:
+        [array] = read_bins(path, [BINS[kind]])
+        return Array(path, array)
+    if kind in HDF5:
+        return Array(path, read_dataset(path, dataset), stated_metric(path))
+    return _READERS[kind](path)
 
 
 @contextlib.contextmanager
@@ -49,57 +162,5 @@ def reading(path: AnyPath) -> Iterator[None]:
         yield
     except ValueError as error:
         message = str(error).removeprefix("points, ")
-        raise ValueError(f"{path}{',' if re.match(r'(line|row|byte) [0-9]', message) else ':'} {message}") from None
-
-
-@standard_mode
-def _read(path: AnyPath, columns: Columns, dtype: Any, dataset: str) -> np.ndarray | Points:
-    with reading(path):
-        points = as_points(_stored(path, columns, dataset))
-        if not len(points):
-            raise ValueError("there are no points")
-        if dtype is not None and not (points.is_plain and points.values.dtype == dtype):
-            return points.astype(dtype)
-    return points.values if points.is_plain else points
-
-
-def _stored(path: AnyPath, columns: Columns, dataset: str) -> np.ndarray | Points:
-    kind = suffix(path)
-    if kind in TABLES:
-        return read_table(path, columns)
-    if kind in (".las", ".laz"):
-        return read_las(path, columns)
-    if kind == ".ply":
-        return read_ply(path, columns)
-    if kind == ".npy":
-        array = read_npy(path)
-    elif kind in VECS:
-        array = read_vecs(path)
-    elif kind in BINS:
-        [array] = read_bins(path, [BINS[kind]])
-    elif kind in HDF5:
-        array = read_dataset(path, dataset)
-    else:
-        raise ValueError(f"the name must end in one of {', '.join(POINT_FORMATS)}")
-    if array.dtype.names and array.ndim == 1:
-        return _fields(array, array.dtype.names, columns)
-    if columns is not None and array.ndim == 2:
-        array = array[:, picked(columns, [], array.shape[1])]
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-
-def _fields(records: np.ndarray, names: tuple[str, ...], columns: Columns) -> np.ndarray:
-    fields = [records[name] for name in names]
-    numeric = [field.dtype.kind in "fiub" and field.ndim <= 2 for field in fields]
-    if columns is None:
-        first = [
-            f[:_SAMPLED_ROWS].astype(float).ravel().tolist() if ok else None
-            for f, ok in zip(fields, numeric, strict=True)
-        ]
-        chosen = coordinates(names, first)
-    else:
-        chosen = picked(columns, names, len(names))
-    for i in chosen:
-        if not numeric[i]:
-            raise ValueError(f"column {names[i]!r} holds {records.dtype[i]}, not real numbers")
-    return side_by_side([fields[i] for i in chosen])
+        joint = "," if re.match(r"(line|row|byte) [0-9]", message) else ":"
+        raise ValueError(f"{path}{joint} {message}") from None

@@ -5,7 +5,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from exactann.files.arrays import HDF5, write_vectors
+from exactann.files.arrays import write_vectors
+from exactann.files.hdf5 import HDF5, THEIR_METRICS, write_hdf5
 from exactann.files.spelling import spell_counts, spell_distances
 from exactann.points.intake import as_points
 from exactann.runtime.atomic import AnyPath, replacing, suffix
@@ -22,7 +23,6 @@ Target = AnyPath | IO[bytes]
 """A file's name, which gives its format, or an open stream, which takes CSV."""
 
 _ROWS_AT_ONCE = 1 << 15
-_HDF5_METRICS = {"euclidean": "euclidean", "cosine": "angular"}
 
 
 def check_knn_output(path: AnyPath, points: Any, queries: Any, metric: str) -> None:
@@ -34,7 +34,7 @@ def check_knn_output(path: AnyPath, points: Any, queries: Any, metric: str) -> N
         raise ValueError(f"{path}: 32-bit indices cannot number {len(points):,} points; use .npz")
     if kind in HDF5:
         require("h5py", "hdf5", "writing HDF5")
-        if queries is None or metric not in _HDF5_METRICS:
+        if queries is None or metric not in THEIR_METRICS:
             raise ValueError(f"{path}: an ann-benchmarks file needs queries, and the euclidean or cosine metric")
         if not (as_points(points).is_plain and as_points(queries).is_plain):
             raise ValueError(f"{path}: HDF5 cannot hold these points exactly; round them with --as float32 or float64")
@@ -49,7 +49,27 @@ def write_knn(
     queries: Any = None,
     metric: str = "euclidean",
 ) -> None:
-    """Write the (m, k) answer of a search among `points`, in which the index len(points) marks a missing neighbour."""
+    """Write the answer of a search for the k nearest.
+
+    Parameters
+    ----------
+    target : str, path or binary stream
+        A file, whose extension names the format, or a stream, which takes CSV.
+    distances, indices : ndarray, shape (m, k)
+        As `knn` returns them: the index len(points) marks a missing neighbour.
+    points, queries : array_like or Points
+        What was searched. Only HDF5 stores them, and needs the queries.
+    metric : str
+        That of the search, on which the benchmarks' formats depend.
+
+    Examples
+    --------
+    >>> import io
+    >>> stream = io.BytesIO()
+    >>> write_knn(stream, np.array([[0.5, np.inf]]), np.array([[0, 1]]), points=[[7, 7]])
+    >>> stream.getvalue().split()
+    [b'query,rank,index,distance', b'0,0,0,0.5']
+    """
     found = indices < len(points)
     if isinstance(target, str | os.PathLike):
         check_knn_output(target, points, queries, metric)
@@ -66,7 +86,8 @@ def write_knn(
         elif suffix(target) in TRUTHS:
             _write_truth(target, ids, distances, squared=metric == "euclidean")
         else:
-            _write_hdf5(target, ids, distances, as_points(points).values, as_points(queries).values, metric)
+            datasets = {"train": as_points(points).values, "test": as_points(queries).values}
+            write_hdf5(target, datasets | {"neighbors": ids, "distances": distances}, metric)
 
 
 def write_lists(target: Target, starts: np.ndarray, indices: np.ndarray, distances: np.ndarray) -> None:
@@ -90,10 +111,10 @@ def _write_csv(file: IO[bytes], starts: np.ndarray, indices: np.ndarray, distanc
             rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(indices)))
             query = np.searchsorted(starts, rows, side="right") - 1
             comma, newline = (np.full((len(rows), 1), byte, np.uint8) for byte in b",\n")
-            counts = [spell_counts(column) for column in (query, rows - starts[query], indices[rows])]
-            text = np.hstack(
-                [counts[0], comma, counts[1], comma, counts[2], comma, spell_distances(distances[rows]), newline]
-            )
+            cells = []
+            for counts in (query, rows - starts[query], indices[rows]):
+                cells += [spell_counts(counts), comma]
+            text = np.hstack([*cells, spell_distances(distances[rows]), newline])
             unwritten = text[text != 0].data
             while unwritten:  # unbuffered standard output may take only a part
                 unwritten = unwritten[file.write(unwritten) :]
@@ -103,23 +124,11 @@ def _write_csv(file: IO[bytes], starts: np.ndarray, indices: np.ndarray, distanc
 def _write_truth(path: AnyPath, ids: np.ndarray, distances: np.ndarray, squared: bool) -> None:
     with np.errstate(over="ignore", under="ignore"):
         stored = (distances**2 if squared else distances).astype("<f4")
-    if (lost := np.argwhere((ids >= 0) & (np.isinf(stored) | ((stored == 0) & (distances != 0))))).size:
+    out_of_range = np.isinf(stored) | ((stored == 0) & (distances != 0))
+    if (lost := np.argwhere((ids >= 0) & out_of_range)).size:
         raise ValueError(
             f"{path}: a distance of query {lost[0, 0]} is outside this format's float32; use .npz or .ivecs"
         )
     with replacing(path) as file:
         for array in (np.array(ids.shape, "<u4"), ids.astype("<i4"), stored):
             file.write(array.tobytes())
-
-
-def _write_hdf5(
-    path: AnyPath, ids: np.ndarray, distances: np.ndarray, train: np.ndarray, test: np.ndarray, metric: str
-) -> None:
-    h5py = require("h5py", "hdf5", "writing HDF5")
-    with replacing(path) as stream, h5py.File(stream, "w") as file:
-        file.attrs.update(type="dense", distance=_HDF5_METRICS[metric], dimension=train.shape[1], point_type="float")
-        file["neighbors"], file["distances"] = ids, distances
-        for name, array in (("train", train), ("test", test)):
-            dataset = file.create_dataset(name, array.shape, array.dtype)
-            for start in range(0, len(array), _ROWS_AT_ONCE):  # a mapped base need not fit in memory
-                dataset[start : start + _ROWS_AT_ONCE] = array[start : start + _ROWS_AT_ONCE]

@@ -53,8 +53,8 @@ def test_as_rounds_first(run):
 
 
 def test_columns_of_queries_are_matched_by_name(run):
-    Path("p.csv").write_text("lat,lon\n1,50\n50,1\n")
-    Path("q.csv").write_text("Lon,Lat\n1,50\n")
+    Path("p.csv").write_text("east,north\n1,50\n50,1\n")
+    Path("q.csv").write_text("Northing,Easting\n1,50\n")
     assert run("knn", "p.csv", "q.csv")[1].endswith("\n0,0,1,0.0\n")
     assert run("knn", "p.csv", "q.csv", "--query-columns", "0,1")[1].endswith("\n0,0,0,0.0\n")
 

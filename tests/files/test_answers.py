@@ -120,3 +120,13 @@ def test_permissions_and_links_are_those_of_an_ordinary_write(tmp_path):
     assert (link.is_symlink(), new.read_bytes(), new.stat().st_mode & 0o777) == (True, b"text", 0o600)
     with pytest.raises(ValueError, match="overwrite an input"):
         check_output(link, inputs=[None, new])
+
+
+@pytest.mark.parametrize("name", ["a.bin", "a.rangeres"])
+def test_the_truth_of_a_range_search(tmp_path, name):
+    path = tmp_path / name
+    path.write_bytes(struct.pack("<2i3i3i3f", 3, 3, 2, 0, 1, 7, 5, 9, 0.25, 1, 4))  # of the size of 3 × 3 indices too
+    assert [array.tolist() for array in read_lists(path, 3)] == [[0, 2, 2, 3], [7, 5, 9], [0.25, 1, 4]]
+    path.write_bytes(struct.pack("<2i1i2i2f", 1, 2, 1, 7, 5, 0.25, 1))
+    with pytest.raises(ValueError, match="announces 2 neighbours, but the counts add up to 1"):
+        read_lists(path)

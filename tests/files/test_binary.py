@@ -9,7 +9,7 @@ import pytest
 
 from exactann.files import arrays
 from exactann.files.arrays import write_vectors
-from exactann.files.read import read_points, read_queries
+from exactann.files.read import open_points, read_points
 from tests.brute import rows
 
 SMALL = np.array([[1, 2, 3], [40, 5, 6], [7, 80, 9]])
@@ -43,7 +43,7 @@ def write_las(path, scales=(0.01,) * 3, offsets=(500_000.1, 0, -7)):
     las = laspy.LasData(header)
     las.X, las.Y, las.Z = SMALL.T
     las.write(path)
-    return [[x * Fraction(s) + Fraction(o) for x, s, o in zip(p, scales, offsets, strict=True)] for p in SMALL.tolist()]
+    return (SMALL * np.array([Fraction(str(s)) for s in scales]) + [Fraction(str(o)) for o in offsets]).tolist()
 
 
 @pytest.mark.parametrize("kind", VECTORS)
@@ -99,8 +99,8 @@ def test_ply_keeps_each_declared_type(tmp_path, form, faces):
 
 def test_ascii_ply_rounds_once_and_names_a_bad_line(tmp_path):
     path = tmp_path / "a.ply"
-    path.write_bytes(ply("ascii").replace(b"2.5", b"1.0000000596046447753906251"))
-    assert read_points(path)[1, 0] == 1 + 2**-23
+    path.write_bytes(ply("ascii").replace(b"2.5", b"7.038531e-26"))  # its double is halfway between two floats
+    assert read_points(path)[1, 0] == float.fromhex("0x1.5c87fap-84")
     for old, new in [(b"2.5", b"nan"), (b"2.5", b"1e39"), (b" -3 ", b" 3000000000 "), (b" -3 ", b" ")]:
         path.write_bytes(ply("ascii").replace(old, new))
         with pytest.raises(ValueError, match="line 16"):
@@ -129,7 +129,7 @@ def test_hdf5_has_points_and_queries(tmp_path, monkeypatch, limit):
         file["train"] = SMALL
         file.create_dataset("test", data=SMALL[1:], compression="gzip")
     assert read_points(tmp_path / "a.hdf5").tolist() == SMALL.tolist()
-    assert read_queries(tmp_path / "a.hdf5").tolist() == SMALL[1:].tolist()
+    assert open_points(tmp_path / "a.hdf5", dataset="test").read().tolist() == SMALL[1:].tolist()
 
 
 @pytest.mark.parametrize("kind", [*VECTORS, *(f"{form}.ply" for form in ORDERS), "npy", "las", "laz", "hdf5"])

@@ -84,7 +84,7 @@ def test_ordinary_forms_give_the_clean_result(read, form):
         ("a,b,label\n1,2,0\n5,4,0\n", "column 'label' may not be a coordinate"),
         ("point cloud\n" + SPACED, "column 'point' may not be a coordinate"),
         ("town,a,b\n" + led_by("p", "q", "r"), "--columns, from 0: 'town', 1: 'a', 2: 'b'"),
-        ("x,y,X\n1,2,3\n", "columns 0 and 2 are both named 'x'"),
+        ("x,y,X\n1,2,3\n", "columns 0 and 2 may both be x"),
         ("0,1\n0.5,1.5\n2.5,3.0\n", "line 1: '0,1' may be a point, or the column numbers"),
         (BODY + "5\n", "line 4: 1 cell"),
         ("5,6,7\n" + BODY, "line 1: 3 cells"),
@@ -141,6 +141,87 @@ def test_scanner_files(read):
         read("1 5 5 5\n2 7 7 7\n3 1 1 1\n", "a.xyz")
 
 
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("name,pop,lat,lon", [2, 3]),
+        ("name,pop,Longitude (°),decimalLatitude", [3, 2]),
+        ("name,elevation,pickup_lng,LAT_DD", [3, 2]),
+        ("Point,Easting,Northing,Elevation,Accuracy", [1, 2, 3]),
+        ("Point,Northing,Easting,Elev_m,Code", [1, 2, 3]),
+        ("name,x,y,elevation", [1, 2, 3]),
+        ("name,alt,y,x,z", [3, 2, 4]),
+        ("name,POINT_X,POINT_Y,speed", [1, 2]),
+        ("name,xcoord,ycoord,normal_x,normal_y", [1, 2]),
+        ("name,px,py,pz", [1, 2, 3]),
+        ("name,dim_9,dim_10,dim_11,dim_12", [1, 2, 3, 4]),
+        ("name,weight,price", [1, 2]),
+        ("name,x,y,height", "'height' may be a third coordinate"),
+        ("name,x,y,ground_elevation", "may be a third coordinate"),
+        ("name,x,y,elevation,altitude", "may both be z"),
+        ("name,x,y,lat,lon", "both x and y, and latitude"),
+        ("name,from_lat,from_lon,to_lat,to_lon", "may both be latitude"),
+        ("name,E,N,accuracy", "neither as axes nor as a series"),
+        ("name,a,b,c,score", "neither as axes nor as a series"),
+    ],
+)
+def test_columns_are_chosen_by_name_or_asked_for(read, header, expected):
+    text = header + "\n" + ",".join(["A", *(f"{i}.5" for i in range(1, header.count(",") + 1))])
+    if isinstance(expected, str):
+        with pytest.raises(ValueError, match=expected + ".*--columns"):
+            read(text)
+    else:
+        assert read(text, dtype=float).tolist() == [[i + 0.5 for i in expected]]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.txt", "1.5 2.5 3.5 255 0 10\n", "column 3 and the next two may be a colour"),
+        ("a.txt", "900 -20 35 255 0 10\n400 70 12 9 9 9\n", "may be a colour"),
+        ("a.txt", "1.5 2.5 3.5 0.2 0.4 0.1\n", "may be a colour"),
+        ("a.txt", "1.5 2.5 3.5 -0.6 0.8 0.0\n", "may be a normal"),
+        ("a.txt", "1.5 2.5 3.5 812\n4.5 5.5 6.5 77\n", "column 3 holds whole numbers"),
+        ("a.txt", "1.5 2.5 1\n4.5 5.5 3\n" * 10, "column 2 holds whole numbers"),
+        ("a.xyz", "1 0.5 1.5 9.5\n", "may be an element"),
+        ("a.xyz", "3\nwater\n8 0 0 0\n1 1 0 0\n1 0 1 0\n", "may be an element"),
+        ("a.xyz", "2\n\nO 0 0 0.1\nH 1 0 0\n", "holds text"),
+        ("a.asc", "ncols 3\nnrows 7\nxllcorner 0\ncellsize 1\n" + "5 3 8\n" * 7, "line 1: .* a raster"),
+        ("a.txt", "NCOLS 2\nNROWS 7\n" + "5 3\n" * 7, "a raster"),
+        ("a.txt", "north: 9\nsouth: 0\nrows: 7\ncols: 3\n" + "5 3 8\n" * 7, "a raster"),
+        ("a.txt", "OFF\n3 0 0\n5 3 8\n1 1 1\n9 2 2\n", "--format off"),
+    ],
+)
+def test_values_that_may_be_no_coordinates_are_asked_about(read, name, text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, name)
+
+
+@pytest.mark.parametrize("d", [3, 4, 6, 9, 20])
+def test_columns_that_are_alike_are_all_read(tmp_path, d):
+    rng = np.random.default_rng(d)
+    for points in (rng.random((30, d)), rng.normal(size=(30, d)), rng.integers(256, size=(30, d))):
+        np.savetxt(tmp_path / "a.txt", points)
+        assert np.array_equal(read_points(tmp_path / "a.txt", dtype=float), points)
+
+
+def test_what_the_caller_states_is_not_guessed(read):
+    assert rows(read(BODY, "a.data", format="CSV")) == CLEAN
+    assert rows(read(BODY.replace(",", ":"), delimiter=":")) == CLEAN
+    assert rows(read("1,5\n2,25\n", delimiter="tab")) == rows([["1.5"], ["2.25"]])
+    assert rows(read("0,1\n" + BODY, header=True)) == rows(read("2020,2021\n" + BODY, header=True)) == CLEAN
+    assert rows(read("title\nx,y\n" + BODY, header=True)) == CLEAN
+    assert rows(read("0,1,2\n7,5,4\n", header=False)) == [[0, 1, 2], [7, 5, 4]]
+    for options, message in [
+        ({"header": False}, "line 1, column 0: 'x' is not a number"),
+        ({"delimiter": "ab"}, "--delimiter"),
+        ({"format": "xlsx"}, "--format"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read("x,y\n" + BODY, **options)
+    assert rows(read("2\nwater\n8 0 0 0\n1 1 0 0\n", "a.xyz", columns="1-3")) == [[0, 0, 0], [1, 0, 0]]
+
+
 def test_values_take_the_narrowest_exact_form(read):
     assert read("3,4.0\n-9223372036854775807,1e3\n").tolist() == [[3, 4], [1 - 2**63, 1000]]
     assert (read(BODY).values.dtype, read(BODY).scale) == (np.int64, Fraction(1, 100))
@@ -184,8 +265,6 @@ def test_public_tables(data):
         expected = rows([line.split()[:3] for line in (data / name).read_text().splitlines()])
         assert rows(read_points(data / name)[:200]) == expected[:200]
         assert len(read_points(data / name)) == len(expected)
-    with pytest.raises(ValueError, match=r"--columns.*'lat'.*'lon'"):
-        read_points(data / "airports.csv")
-    airports = read_points(data / "airports.csv", columns="lat,lon")
+    airports = read_points(data / "airports.csv")
     assert len(airports) == 28_291
     assert rows(airports[:1]) == rows([["38.704022", "-101.473911"]])

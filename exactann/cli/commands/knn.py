@@ -7,13 +7,17 @@ from exactann.cli import options
 
 _DESCRIPTION = """\
 Find the k nearest points to each query, in order of exact distance, then index.
-The CSV has the columns query,rank,index,distance, all counted from 0."""
+The CSV has the columns query,rank,index,distance, all counted from 0. Columns
+of latitude and longitude are searched on the globe, in metres. An output of .las,
+.laz or .ply is the queries with a field for the distance to the nearest point."""
 
 _EXAMPLES = """\
 examples:
   exactann knn survey.csv -k 3
   exactann knn scan.laz -k 10 -o neighbours.npz
-  exactann knn airports.csv --columns lat,lon -o nearest.csv
+  exactann knn airports.csv -k 5 -o nearest.csv
+  exactann knn before.laz after.laz -o change.laz
+  exactann knn atoms.csv -k 12 --boxsize 10
   exactann knn base.fvecs query.fvecs -k 100 -o truth.ivecs
   exactann knn base.npy query.npy -k 10 --metric cosine
   exactann knn base.u8bin query.u8bin -k 100 -o truth.bin --scheduler tcp://127.0.0.1:8786"""
@@ -29,31 +33,37 @@ def add_parser(subparsers: Any) -> None:
     options.add_inputs(parser)
     parser.add_argument("-k", type=options.count, default=1, help="neighbours for each query (default: 1)")
     options.add_metric(parser)
-    options.add_output(parser, ".csv, .npz, or ground truth as .ivecs, .ibin, .bin or .hdf5")
+    options.add_skip_zeros(parser)
+    options.add_output(parser, ".csv, .npz; ground truth as .ivecs, .ibin, .bin, .hdf5; a cloud as .las, .laz, .ply")
     options.add_workers(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="search shard by shard on this Dask cluster")
 
 
 def run(args: argparse.Namespace) -> int:
+    from exactann.files.clouds import CLOUD_FORMATS, Cloud
     from exactann.files.write import KNN_FORMATS, check_knn_output, write_knn
     from exactann.runtime.atomic import suffix
     from exactann.search.knn import knn
 
-    target = options.output(args, KNN_FORMATS, args.points, args.queries)
-    points, queries = options.load_inputs(args)
-    metric, k = options.metric(args), args.k
-    if isinstance(target, str):
-        check_knn_output(target, points, queries, metric)
+    target = options.output(args, (*KNN_FORMATS, *CLOUD_FORMATS), args.points, args.queries)
+    kind = suffix(target) if isinstance(target, str) else ".csv"
+    if kind in CLOUD_FORMATS and args.k != 1:
+        raise ValueError(f"{target}: a cloud holds one distance for each query, so -k must be 1")
+    search = options.load_search(args)
+    points, queries, k = search.points, search.queries, args.k
+    keywords = options.supported(knn, search.keywords)
+    cloud = Cloud(search.files[-1], args.output) if kind in CLOUD_FORMATS else None
+    if isinstance(target, str) and not cloud:
+        check_knn_output(target, points, queries, search.metric)
+    options.announce(args)
     if k > (available := len(points) - (queries is None)):
         options.note(f"k is {k:,}, but a query has only {available:,} points to choose from")
-        if not isinstance(target, str) or suffix(target) == ".csv":  # CSV leaves the padding out
+        if kind == ".csv":  # which leaves the padding out
             k = len(points)
-    try:
-        distances, indices = knn(points, queries, k, metric=metric, workers=args.workers, scheduler=args.scheduler)
-    except ValueError as error:  # a complaint about a row names the file
-        role, found, rest = str(error).partition(", row ")
-        if not found or role not in ("points", "queries"):
-            raise
-        raise ValueError(f"{getattr(args, role)}, row {rest}") from None
-    write_knn(target, distances, indices, points, queries, metric)
+    with options.naming_files(args):
+        distances, indices = knn(points, queries, k, workers=args.workers, scheduler=args.scheduler, **keywords)
+    if cloud:
+        cloud.write(distances[:, 0])
+    else:
+        write_knn(target, distances, indices, points, queries, search.metric)
     return 0

@@ -22,21 +22,31 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("-k", type=options.count, default=1, help="kdtree: neighbours for each query (default: 1)")
     options.add_output(parser, ".csv or .npz")
     options.add_workers(parser)
-    options.add_reading(parser, queries=False)
-    parser.set_defaults(query_columns=None)
+    options.add_file_options(parser, queries=False)
+    options.add_metric(parser, options.DISTANCES, default="that of the index")
 
 
 def run(args: argparse.Namespace) -> int:
+    from exactann.cli.inputs import load_queries
     from exactann.files.store import load_with_columns
     from exactann.files.write import LIST_FORMATS, write_knn
     from exactann.search.kdtree.interface import KDTree
+    from exactann.search.knn import knn
 
     target = options.output(args, LIST_FORMATS, args.index, args.queries)
     index, names = load_with_columns(args.index)
-    if args.k > 1 and not isinstance(index, KDTree):
+    is_tree = isinstance(index, KDTree)
+    if args.k > 1 and not is_tree:
         raise ValueError(f"{args.index}: a {type(index).__name__} finds one neighbour; -k needs --method kdtree")
-    queries = options.load_queries(args, index.m, args.index, names)
-    answer = index.query(queries, **({"k": args.k} if args.k > 1 else {}), workers=args.workers)
-    distances, indices = (part.reshape(len(queries), args.k) for part in answer)
-    write_knn(target, distances, indices, index.points)
+    search = load_queries(args, index, names)
+    keywords = options.supported(knn, search.keywords)
+    if keywords and not is_tree:
+        raise ValueError(f"{args.index}: a {type(index).__name__} is Euclidean; other metrics need --method kdtree")
+    options.announce(args)
+    with options.naming_files(args):
+        if is_tree:
+            distances, indices = knn(index, search.queries, args.k, workers=args.workers, **keywords)
+        else:
+            distances, indices = index.query(search.queries, workers=args.workers)
+    write_knn(target, distances.reshape(-1, args.k), indices.reshape(-1, args.k), index.points)
     return 0

@@ -13,7 +13,9 @@ counted from 0. In an .npz, query i has indices[starts[i]:starts[i + 1]]."""
 _EXAMPLES = """\
 examples:
   exactann radius survey.csv -r 0.5
-  exactann radius scan.ply probes.xyz -r 1/300 -o near.npz"""
+  exactann radius scan.ply probes.xyz -r 1/300 -o near.npz
+  exactann radius airports.csv -r 50km
+  exactann radius atoms.csv -r 2.5 --boxsize 10,10,0"""
 
 
 def add_parser(subparsers: Any) -> None:
@@ -25,19 +27,25 @@ def add_parser(subparsers: Any) -> None:
     )
     options.add_inputs(parser)
     parser.add_argument(
-        "-r", "--radius", metavar="R", required=True, help="exact, as 0.1 or 1/3; with --as, the nearest double"
+        "-r", "--radius", metavar="R", required=True, help="exact, as 0.1 or 1/3; on the globe, with a unit, as 50km"
     )
+    options.add_metric(parser, options.DISTANCES)
     options.add_output(parser, ".csv or .npz")
     options.add_workers(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    from exactann.arithmetic.numbers import nearest, non_negative
+    from exactann.cli.inputs import split_radius
     from exactann.files.write import LIST_FORMATS, write_lists
     from exactann.search.knn import within
 
-    radius = non_negative(args.radius, "-r")
+    split_radius(args.radius)  # a bad one is refused before any reading
     target = options.output(args, LIST_FORMATS, args.points, args.queries)
-    points, queries = options.load_inputs(args)
-    write_lists(target, *within(points, queries, nearest(radius) if args.dtype else radius, workers=args.workers))
+    search = options.load_search(args)
+    radius = search.radius(args.radius)
+    keywords = options.supported(within, search.keywords)
+    options.announce(args)
+    with options.naming_files(args):
+        starts, indices, distances = within(search.points, search.queries, radius, workers=args.workers, **keywords)
+    write_lists(target, starts, indices, distances)
     return 0

@@ -1,0 +1,146 @@
+"""A LAS or LAZ header against the file's bytes.
+
+The decoders trust every count and size. So each is checked first: a wrong one would lose points, hang, or abort the
+process on an allocation.
+"""
+
+import os
+import struct
+from typing import IO, Any, NamedTuple
+
+from exactann.files.source import decoding
+from exactann.runtime.atomic import AnyPath
+from exactann.runtime.extras import require
+
+_SHORTEST_HEADER = 227
+_VLR_HEADER, _EVLR_HEADER = 54, 60
+_UNCHUNKED, _LAYERED = 1, 3  # kinds of compressor
+_LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # of each type of item; extra bytes have one each
+
+
+class Item(NamedTuple):
+    """A part of a compressed record, such as its colour."""
+
+    type: int
+    size: int
+
+
+def _damaged(cause: str) -> ValueError:
+    return ValueError(f"the file is cut short or damaged: {cause}")
+
+
+def _unpack(file: IO[bytes], offset: int, layout: str) -> tuple[int, ...]:
+    size = struct.calcsize(layout)
+    if not 0 <= offset <= os.fstat(file.fileno()).st_size - size:
+        raise _damaged(f"it has no byte {offset + size - 1:,}")
+    file.seek(offset)
+    return struct.unpack(layout, file.read(size))
+
+
+def check_header(path: AnyPath) -> None:
+    """Check that the variable-length records before and after the points fit in the file."""
+    size = os.path.getsize(path)
+    with open(path, "rb") as file:
+        if file.read(4) != b"LASF":
+            raise ValueError("a LAS file begins with the letters LASF")
+        [minor_version] = _unpack(file, 25, "B")
+        header_size, points_start, vlrs = _unpack(file, 94, "<HII")
+        if not _SHORTEST_HEADER <= header_size <= points_start <= size:
+            raise _damaged(f"the header puts its points at byte {points_start:,} of {size:,}")
+        if header_size + vlrs * _VLR_HEADER > points_start:
+            raise _damaged(f"the header announces {vlrs:,} variable-length records, which do not fit")
+        if minor_version >= 4:
+            offset, evlrs = _unpack(file, 235, "<QI")
+            if evlrs and not points_start <= offset <= size - evlrs * _EVLR_HEADER:
+                raise _damaged(f"the header announces {evlrs:,} extended records, which do not fit")
+            for _ in range(evlrs):
+                [length] = _unpack(file, offset + 20, "<Q")
+                offset += _EVLR_HEADER + length
+                if offset > size:
+                    raise _damaged("an extended record does not fit")
+
+
+def check_record_count(path: AnyPath, header: Any) -> None:
+    """Uncompressed points fill the file up to its waveforms or extended records."""
+    start = header.offset_to_point_data
+    ends = [os.path.getsize(path)]
+    if header.number_of_evlrs:
+        ends.append(header.start_of_first_evlr)
+    if header.start_of_waveform_data_packet_record >= start:
+        ends.append(header.start_of_waveform_data_packet_record)
+    _check_count(header, (min(ends) - start) // header.point_format.size)
+
+
+def _check_count(header: Any, held: int) -> None:
+    if held != header.point_count:
+        raise _damaged(f"the header announces {header.point_count:,} points, but the file holds {held:,}")
+
+
+def check_chunks(path: AnyPath, header: Any) -> int | None:
+    """Check how the points are compressed, and return the offset at which their last chunk ends, if that is known."""
+    lazrs = require("lazrs", "las", "reading LAS")
+    with decoding("LAZ"):
+        record = header.vlrs.get("LasZipVlr")[0].record_data
+        compression = lazrs.LazVlr(record)
+        usual = lazrs.LazVlr.new_for_compression(header.point_format.id, header.point_format.num_extra_bytes)
+    compressor, items = _compression(record)
+    usual_compressor, usual_items = _compression(usual.record_data())
+    if items != usual_items or (compressor == _LAYERED) != (usual_compressor == _LAYERED):
+        raise _damaged(f"its compression is not that of point format {header.point_format.id}")
+    if not header.point_count:
+        raise ValueError("the header announces no points")
+    if compressor == _UNCHUNKED:
+        return None
+    start, size = header.offset_to_point_data + 8, os.path.getsize(path)
+    with open(path, "rb") as file:
+        [table] = _unpack(file, start - 8, "<q")
+        if table == -1:  # a writer that cannot seek puts the offset last
+            [table] = _unpack(file, size - 8, "<q")
+        version, count = _unpack(file, table, "<II")
+        if version or count > table - start:
+            raise _damaged("the table of chunks is not where the header puts it")
+        file.seek(header.offset_to_point_data)
+        with decoding("LAZ"):
+            chunks = lazrs.read_chunk_table(file, compression)
+        if start + sum(length for _, length in chunks) != table:
+            raise _damaged("the chunks do not add up to the compressed points")
+        if compressor == _LAYERED:
+            _check_count(header, _layered_points(file, start, [length for _, length in chunks], items))
+            return None
+    most = sum(points for points, _ in chunks)
+    if compression.uses_variable_size_chunks():
+        _check_count(header, most)
+    elif not most - compression.chunk_size() < header.point_count <= most:
+        raise _damaged(f"the header announces {header.point_count:,} points, which do not fill {count:,} chunks")
+    return table
+
+
+def _compression(record: bytes) -> tuple[int, list[Item]]:
+    """The kind of compressor and the items, from a LASzip record."""
+    compressor, count = struct.unpack_from("<H30xH", record)
+    return compressor, [Item(*struct.unpack_from("<HH", record, 34 + 6 * i)) for i in range(count)]
+
+
+def _layered_points(file: IO[bytes], offset: int, lengths: list[int], items: list[Item]) -> int:
+    """Count the points. A chunk holds its first point, its count, the size of each layer, and then the layers."""
+    record_size = sum(item.size for item in items)
+    layers = sum(_LAYERS.get(item.type, item.size) for item in items)
+    total = 0
+    for length in lengths:
+        if length > record_size:
+            points, *sizes = _unpack(file, offset + record_size, f"<{1 + layers}I")
+            if record_size + 4 * (1 + layers) + sum(sizes) != length:
+                raise _damaged(f"the layers of the chunk at byte {offset:,} do not add up to its size")
+            total += points
+        offset += length
+    return total
+
+
+def check_decoded_all(path: AnyPath, reader: Any, chunks_end: int | None) -> None:
+    """Chunks without layers do not state their counts; but after the last point, the decoder stands at their end."""
+    if chunks_end is not None:
+        with open(path, "rb") as file:
+            file.seek(chunks_end)
+            following = file.read(16)
+        if reader.point_source.read_raw_bytes(len(following)) != following:
+            raise ValueError(f"the compressed data do not end after the {reader.header.point_count:,} points announced")

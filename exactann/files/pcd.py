@@ -1,0 +1,177 @@
+"""The Point Cloud Library's .pcd, in ascii, binary and binary_compressed.
+
+A row whose x, y and z are all NaN marks a pixel that saw nothing. It is skipped, and takes no index.
+"""
+
+import math
+import os
+import reprlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from exactann.files.arrays import block
+from exactann.files.source import Source, decoding
+from exactann.files.text import Row, TextSource, words_by_line
+from exactann.runtime.atomic import AnyPath
+from exactann.runtime.extras import require
+
+_KEYS = ("VERSION", "FIELDS", "COLUMNS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "VIEWPOINT", "POINTS", "DATA")
+_TYPES = ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
+_LONGEST_LINE = 1 << 16
+_MOST_VALUES = 1 << 16  # in one field
+_MOST_PADDING = 1 << 16  # PCL ends a binary file with up to a page of zeros
+_LZF_BEST_RATIO = 88  # three bytes stand for at most 264
+
+
+@dataclass
+class Field:
+    name: str
+    dtype: np.dtype
+    count: int  # of values for each point
+
+    @property
+    def size(self) -> int:
+        return self.count * self.dtype.itemsize
+
+    @property
+    def is_padding(self) -> bool:
+        return self.name == "_"
+
+
+@dataclass
+class Header:
+    fields: list[Field]
+    points: int
+    data: str
+    lines: int
+    size: int  # in bytes
+
+
+class Pcd(Source):
+    def __init__(self, path: AnyPath, header: Header) -> None:
+        self.path, self.header = path, header
+        self.stored = [field for field in header.fields if not field.is_padding]
+        self.names = [f"{f.name}_{i}" if f.count > 1 else f.name for f in self.stored for i in range(f.count)]
+        self.width = len(self.names)
+        self.axes = [i for i, name in enumerate(self.names) if name in ("x", "y", "z")]
+
+
+class TextPcd(Pcd, TextSource):
+    def __init__(self, path: AnyPath, header: Header) -> None:
+        super().__init__(path, header)
+        self.types = [field.dtype for field in self.stored for _ in range(field.count)]
+
+    def rows(self, chosen: list[int]) -> Iterator[Row]:
+        found = self.skipped = 0
+        for line, row in words_by_line(self.path, below=self.header.lines):
+            if len(row) != self.width:
+                raise ValueError(f"line {line}: {len(row)} values, but the header declares {self.width}")
+            found += 1
+            if self.axes and all(row[i].lower().endswith("nan") for i in self.axes):
+                self.skipped += 1
+            else:
+                yield line, row
+        if found != self.header.points:
+            raise ValueError(f"the header announces {self.header.points:,} points, but the file holds {found:,}")
+
+
+class BinaryPcd(Pcd):
+    def fields(self, chosen: list[int]) -> list[np.ndarray]:
+        columns = self._columns()
+        blank = np.logical_and.reduce([np.isnan(columns[i]) for i in self.axes] or [False])
+        self.skipped = int(np.count_nonzero(blank))
+        return [columns[i][~blank] if self.skipped else columns[i] for i in chosen]
+
+    def _columns(self) -> list[np.ndarray]:
+        """A binary file holds point after point, and a compressed one field after field."""
+        header, n = self.header, self.header.points
+        compressed = header.data == "binary_compressed"
+        fields = self.stored if compressed else header.fields
+        row_size = sum(field.size for field in fields)
+        data = self._decompressed(n * row_size) if compressed else self._body(header.size, n * row_size)
+        columns: list[np.ndarray] = []
+        start = 0
+        for field in fields:
+            end = start + field.size
+            values = data[n * start : n * end].reshape(n, -1) if compressed else data.reshape(n, -1)[:, start:end]
+            if not field.is_padding:
+                columns.extend(values.view(field.dtype).T)
+            start = end
+        return columns
+
+    def _decompressed(self, size: int) -> np.ndarray:
+        lzf = require("lzf", "pcd", "reading compressed PCD")
+        packed_size, plain_size = block(self.path, "<u4", (2,), self.header.size).tolist()
+        if plain_size != size or size > _LZF_BEST_RATIO * packed_size:
+            raise ValueError(f"the header announces {size:,} bytes of points, which the compressed data do not hold")
+        packed = self._body(self.header.size + 8, packed_size)
+        with decoding("PCD"):
+            plain = lzf.decompress(packed.tobytes(), size) or b""
+        if len(plain) != size:
+            raise ValueError(f"the compressed data are damaged: they do not give the {size:,} bytes announced")
+        return np.frombuffer(plain, np.uint8)
+
+    def _body(self, offset: int, size: int) -> np.ndarray:
+        """The bytes that the file ends with."""
+        body = block(self.path, np.uint8, (size,), offset)
+        rest = os.path.getsize(self.path) - offset - size
+        if rest > _MOST_PADDING or block(self.path, np.uint8, (rest,), offset + size).any():
+            raise ValueError(f"byte {offset + size:,}: there are more data than the header announces")
+        return body
+
+
+def open_pcd(path: AnyPath) -> Pcd:
+    header = _header(path)
+    return TextPcd(path, header) if header.data == "ascii" else BinaryPcd(path, header)
+
+
+def _header(path: AnyPath) -> Header:
+    entries: dict[str, list[str]] = {}
+    lines = size = 0
+    with open(path, encoding="latin-1", newline="") as file:  # a character for each byte, and any line end
+        while "DATA" not in entries:
+            line = file.readline(_LONGEST_LINE)
+            lines += 1
+            size += len(line)
+            if not line.endswith(("\n", "\r")):
+                raise ValueError("the file is cut short in its header, or is not PCD")
+            if words := line.removeprefix("\xef\xbb\xbf").partition("#")[0].split():
+                if words[0].upper() not in _KEYS:
+                    raise ValueError(f"line {lines}: {reprlib.repr(line.strip())} does not belong in a PCD header")
+                entries[words[0].upper()] = words[1:]
+    data = " ".join(entries["DATA"]).lower()
+    if data not in ("ascii", "binary", "binary_compressed"):
+        raise ValueError(f"line {lines}: DATA must be ascii, binary or binary_compressed; got {reprlib.repr(data)}")
+    return Header(_fields(entries), _point_count(entries), data, lines, size)
+
+
+def _fields(entries: dict[str, list[str]]) -> list[Field]:
+    names = entries.get("FIELDS") or entries.get("COLUMNS", [])
+    kinds = entries.get("TYPE", ["F"] * len(names))
+    sizes = entries.get("SIZE", ["4"] * len(names))
+    counts = entries.get("COUNT", ["1"] * len(names))
+    if not 0 < len(names) == len(kinds) == len(sizes) == len(counts):
+        raise ValueError("FIELDS, SIZE, TYPE and COUNT must each have one entry for each field")
+    fields = []
+    for name, kind, size, count in zip(names, kinds, sizes, counts, strict=True):
+        code = kind.lower() + size
+        if code not in _TYPES or not count.isdecimal() or not 0 < int(count) <= _MOST_VALUES:
+            raise ValueError(f"field {name!r} cannot have TYPE {kind}, SIZE {size} and COUNT {count}")
+        packed_colour = name in ("rgb", "rgba") and code == "f4" and entries["DATA"] != ["ascii"]
+        fields.append(Field(name, np.dtype("<u4" if packed_colour else "<" + code), int(count)))
+    return fields
+
+
+def _point_count(entries: dict[str, list[str]]) -> int:
+    stated = {key: " ".join(entries[key]) for key in ("WIDTH", "HEIGHT", "POINTS") if key in entries}
+    if not stated or not all(map(str.isdecimal, stated.values())):
+        raise ValueError("WIDTH, HEIGHT and POINTS must be whole numbers")
+    grid = math.prod(int(stated.get(key, 1)) for key in ("WIDTH", "HEIGHT"))
+    points = int(stated.get("POINTS", grid))
+    if "WIDTH" in stated and grid != points:
+        raise ValueError(f"the header announces {points:,} points, but WIDTH × HEIGHT is {grid:,}")
+    if not points:
+        raise ValueError("there are no points")
+    return points

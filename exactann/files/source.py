@@ -1,0 +1,56 @@
+"""What the reader of every format offers: the file's columns by name, before any of them is read."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from exactann.files.columns import named_axes, unclear
+from exactann.points.pointset import Points
+from exactann.runtime.atomic import AnyPath
+
+
+class Source(ABC):
+    """A file whose header has been read. Whatever the header announces is checked against the data."""
+
+    path: AnyPath
+    names: list[str]  # empty if the columns have none
+    width: int
+    metric: str | None = None  # the one that the file says it is meant for
+    skipped = 0  # the rows that the last reading passed over
+
+    def coordinates(self) -> list[int]:
+        """The columns that are read when the caller picks none."""
+        if axes := named_axes(self.names):
+            return axes
+        raise unclear("no columns are named x and y", self.names, self.width)
+
+    def points(self, chosen: list[int]) -> np.ndarray | Points:
+        """These columns, exactly, as rows."""
+        return side_by_side(self.fields(chosen))
+
+    @abstractmethod
+    def fields(self, chosen: list[int]) -> list[np.ndarray]:
+        """These columns, each in a NumPy type of its own, to be written to another file. They may hold NaN."""
+
+
+def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Columns of any number types as one array: of objects, if no NumPy type holds them all."""
+    common = np.result_type(*columns).newbyteorder("=")
+    integers = [column for column in columns if column.dtype.kind in "iu"]
+    if common.kind == "f" and not all(Points(column).holds_doubles for column in integers):
+        common = np.dtype(object)
+    return np.column_stack([column.astype(common) for column in columns])
+
+
+@contextlib.contextmanager
+def decoding(kind: str) -> Iterator[None]:
+    """Around a call to another library's decoder, which may answer a damaged file with an exception of any class."""
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a panic in Rust is no Exception
+        cause = str(error)[:200] or type(error).__name__
+        raise ValueError(f"the file is cut short, damaged or not {kind} ({cause})") from None
