@@ -8,15 +8,14 @@ import textwrap
 from collections import Counter
 from typing import Any
 
-import sympy
+from gmpy2 import mpfr, mpq
 
-from exactann.lemmas.checker import Fact, Term, check
-from exactann.lemmas.confirm import CONFIRMED, UNKNOWN
-from exactann.lemmas.finder import find
-from exactann.lemmas.language import Lemma
-from exactann.lemmas.verdict import identities, prove
+from exactann.lemmas import Lemma
+from exactann.lemmas.checker import Divisor, Fact, Term
+from exactann.lemmas.solver import CONFIRMED, UNKNOWN
+from exactann.lemmas.verdict import derivation, identities
 from proofs import page
-from proofs.runner import catalogue, contents, topics, words
+from proofs.runner import catalogue, contents, judge, topics, words
 
 _ROW = "{:<34}{:<20}{:<18}{}"
 
@@ -40,7 +39,7 @@ def main(argv: list[str] | None = None) -> int:
     print(_ROW.format("statement", "status", "method", "z3"))
     for name in options.names or known:
         item = known[name]
-        verdict = prove(item)
+        verdict = judge(item)
         tally.update([verdict.ok, verdict.z3])
         print(_ROW.format(name, verdict.status, _shortened(verdict.method) + " ", verdict.z3).rstrip(), flush=True)
         if options.names:
@@ -62,10 +61,13 @@ def _print_map() -> None:
 def _print_in_full(lemma: Lemma) -> None:
     for statement in lemma.statements():
         print(_shortened("\n  at    " + ", ".join(f"{x} = {value}" for x, value in statement.point.items())))
-        for role, relation, _ in statement.lines:
-            print(_shortened(f"  {role.value:<6}{relation}"))
-        for proof in identities(check(statement, find)):
-            print(_shortened(f"  deny  {_fact(proof.goal)}; then 0 = " + " + ".join(map(_term, proof.terms))))
+        for entry in derivation(statement):
+            if isinstance(entry, Divisor):
+                print(_shortened(f"  have  {entry.expression} != 0"))
+            else:
+                print(_shortened(f"  {entry.line.role.value:<6}{entry.line.relation}"))
+            for proof in identities(entry.proofs):
+                print(_shortened(f"    deny {_fact(proof.goal)}; then 0 = " + " + ".join(map(_term, proof.terms))))
 
 
 def _fact(fact: Fact) -> str:
@@ -79,7 +81,7 @@ def _term(term: Term) -> str:
 
 def _shortened(text: str) -> str:
     """With a decimal in place of each fraction too long to read."""
-    return re.sub(r"\d{13,}(/\d+)?|\d+/\d{13,}", lambda found: f"≈{sympy.Rational(found[0]).n(17)}", text)
+    return re.sub(r"\d{13,}(/\d+)?|\d+/\d{13,}", lambda found: f"≈{mpfr(mpq(found[0])):.17g}", text)
 
 
 if __name__ == "__main__":

@@ -4,20 +4,25 @@ They are slips in the slides or in their transcription, and say nothing against 
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction as F
 from math import comb
-from typing import Any
+from typing import Any, NamedTuple
 
 from exactann.chan.formulas import cylinder_stretch2, widest_sine2
 from exactann.clarkson import formulas
-from exactann.lemmas.language import Counterexample
 from exactann.predicates.formulas import alpha, bisector, cone_margin, lifted, squared_norm
 
 Point = tuple[Any, ...]
 Comparisons = Iterator[bool]
 
 ONE, HALF, QUARTER = F(1), F(1, 2), F(1, 4)
+
+
+class Counterexample(NamedTuple):
+    """A function that yields exact comparisons, all of which must hold."""
+
+    comparisons: Callable[[], Comparisons]
 
 
 def _in_cone(site: Point, sine: F) -> bool:

@@ -4,8 +4,9 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from exactann.lemmas.language import Counterexample, Lemma
+from exactann.lemmas import Lemma
 from proofs import corrections
+from proofs.corrections import Counterexample
 from proofs.runner import catalogue, contents, words
 
 _HERE = Path(__file__).parent

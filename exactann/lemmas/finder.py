@@ -5,33 +5,31 @@ The terms on offer are the known facts and the hinted products, each times a mon
 
 import math
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import sympy
 from gmpy2 import mpq
 
-from exactann.lemmas.checker import Fact, Polynomial, Proof, Term, Unproved, cleared, facts_of
+from exactann.lemmas import guesses, simplex
+from exactann.lemmas.checker import Fact, Polynomial, Proof, Quotient, Term, Unproved, cleared, facts_of
+from exactann.lemmas.expressions import Expression
+from exactann.lemmas.language import Otherwise
+from exactann.lemmas.simplex import Budget
 
 Monomial = tuple[int, ...]
-_Product = tuple[Polynomial, tuple[Fact, ...]]  # a root to square, and factors
 
 MAX_DEGREE = 8  # of a monomial that multiplies a fact
 MAX_TERMS = 1500
-MAX_WORK = 8 * 10**8  # for one goal: the entries that pivots change, weighted by their bits, and the terms drawn
-_ENTRY, _TERM = 1000, 50_000
+FEW_FACTS = 24  # up to this many, a search that fails is tried again with guessed hints
+_WORK_FOR_A_TERM = 50_000
 
 
-class _Budget:
-    """Counts work and not seconds, so a lemma that checks on one machine checks on all."""
+class _Product(NamedTuple):
+    """root² · the product of the factors."""
 
-    left = MAX_WORK
-
-    def spend(self, work: int) -> None:
-        self.left -= work
-        if self.left < 0:
-            raise Unproved("no proof was found within the limit of work")
+    root: Polynomial
+    factors: tuple[Fact, ...]
 
 
 class _Offer(NamedTuple):
@@ -44,8 +42,10 @@ class _Offer(NamedTuple):
 
 
 def find(facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> Proof:
-    ring = goal.polynomial.ring
-    known, steps, products = [*facts, goal.denied()], [], []
+    """A proof of the goal, or `Unproved`."""
+    ring, denial = goal.polynomial.ring, goal.denied()
+    known = [*dict.fromkeys(facts), denial]
+    steps: list[Proof] = []
 
     def step(fact: Fact, its_hints: Sequence[Any] = ()) -> Fact:
         if fact not in known:
@@ -53,36 +53,71 @@ def find(facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> Proof:
             known.append(fact)
         return fact
 
-    for hint in hints:
-        relation, *its_hints = hint if isinstance(hint, tuple) else (hint,)
-        if not isinstance(relation, sympy.Expr):
-            for fact in facts_of(ring, relation)[1]:
-                step(fact, its_hints)
+    seeds = []
+    for hint in () if goal in known else hints:
+        if isinstance(hint, Otherwise):
+            for fact in facts_of(hint.relation.sign, _numerator(ring, hint.relation.left - hint.relation.right)):
+                step(fact, hint.hints)
             continue
         root, factors = ring.one, []
-        coefficient, parts = hint.as_coeff_mul()
-        for base, power in (part.as_base_exp() for part in parts):
-            polynomial = cleared(ring, base, [])[0]
-            if coefficient < 0 and power % 2 and polynomial.is_generator:  # SymPy has pulled the sign out of −x
-                coefficient, polynomial = 1, -polynomial
-            if power > 0 and power % 2 == 0 and Fact(polynomial, True) not in known:
-                root *= polynomial ** int(power // 2)
-            elif power > 0:
-                factors += [step(_strongest(known, polynomial))] * int(power)
-        products.append((root, tuple(factors)))
-    latest = [(ring.one, (fact,)) for fact in known[len(facts) :]]
-    scaled = [(ring.one, (goal.denied(), fact)) for fact in known if fact.strict and fact.polynomial.is_generator]
-    return Proof(goal, tuple(steps), _widening_search(known, products + latest, scaled))
+        for polynomial, power in _factors(ring, hint).items():
+            if power % 2 == 0 and Fact(polynomial, True) not in known:
+                root *= polynomial ** (power // 2)
+            else:
+                factors += [step(_strongest(known, polynomial))] * power
+        seeds.append(_Product(root, tuple(factors)))
+    seeds += [_Product(ring.one, (fact,)) for fact in [denial, *(proof.goal for proof in steps)]]
+    return Proof(goal, tuple(steps), _widening_search(known, seeds, denial))
 
 
-def _widening_search(known: list[Fact], seeds: list[_Product], scaled: Sequence[_Product]) -> tuple[Term, ...]:
-    """First with the facts that name only the seeds' variables; then with all; then with the goal scaled too."""
-    ring, budget = known[-1].polynomial.ring, _Budget()
+def _numerator(ring: Any, expression: Expression) -> Polynomial:
+    """As if every divisor were positive. A wrong guess only makes a hint useless."""
+    return cleared(ring, expression, lambda divisor: Quotient(ring.one, Counter([divisor]))).numerator
+
+
+def _factors(ring: Any, hint: Expression) -> Counter:
+    """The factors of a hint as it is written, with their powers. Positive numbers and divisors are left out."""
+    if hint.kind == "power":
+        return +Counter({factor: power * hint.value for factor, power in _factors(ring, hint.parts[0]).items()})
+    if hint.kind in ("*", "/") and not any(part.is_number and part.value < 0 for part in hint.parts):
+        left, right = hint.parts
+        return _factors(ring, left) + _factors(ring, right) if hint.kind == "*" else _factors(ring, left)
+    return Counter() if hint.is_number else Counter([_numerator(ring, hint)])
+
+
+class _Round(NamedTuple):
+    """One search: the products that it starts from, the facts that it may draw in, and their multipliers' degree."""
+
+    seeds: list[_Product]
+    facts: list[Fact]
+    degree: int
+
+
+def _rounds(known: list[Fact], seeds: list[_Product], denial: Fact) -> Iterator[_Round]:
+    """The facts that name only the seeds' variables; then all; then the goal scaled too; then guessed hints."""
+    one = denial.polynomial.ring.one
     named = set().union(*(_variables(_offer(known, *seed).polynomial) for seed in seeds))
     local = [fact for fact in known if _variables(fact.polynomial) <= named]
-    rounds = [(seeds, local, 2)] * (local != known) + [(seeds, known, MAX_DEGREE)]
-    for first, facts, most in rounds + [([*seeds, *scaled], known, MAX_DEGREE)] * bool(scaled):
-        offers = [_offer(known, *product) for product in [*first, *((ring.one, (fact,)) for fact in facts)]]
+    if local != known:
+        yield _Round(seeds, local, 2)
+    yield _Round(seeds, known, MAX_DEGREE)
+    scaled = [_Product(one, (denial, fact)) for fact in known if fact.strict and fact.polynomial.is_generator]
+    if scaled:
+        yield _Round(seeds + scaled, known, MAX_DEGREE)
+    if len(known) <= FEW_FACTS:
+        squares = [_Product(root, ()) for root in guesses.roots(-denial.polynomial, known)]
+        yield _Round(seeds + squares, known, 2)
+        pairs = [_Product(one, pair) for pair in guesses.pairs(known)]
+        yield _Round(seeds + squares + pairs, known, 2)
+
+
+def _widening_search(known: list[Fact], seeds: list[_Product], denial: Fact) -> tuple[Term, ...]:
+    ring, budget = denial.polynomial.ring, Budget()
+    for fact in known:
+        if fact.denied() in known:
+            return Term(ring.one, ring.one, (fact,)), Term(ring.one, ring.one, (fact.denied(),))
+    for first, facts, most in _rounds(known, seeds, denial):
+        offers = [_offer(known, *product) for product in first] + [_offer(known, ring.one, (fact,)) for fact in facts]
         search = _Search(ring, known, offers, len(first))
         for degree in range(most + 1):
             if not search.exhausted and (terms := search.attempt(degree, budget)):
@@ -98,7 +133,7 @@ def _strongest(known: list[Fact], polynomial: Polynomial) -> Fact:
     """That a factor is positive, if that is plain; or else that it is not negative."""
     positive = Fact(polynomial, True)
     offers = [_offer(known, polynomial.ring.one, (fact,)) for fact in [positive.denied(), *known]]
-    plain = positive in known or _Search(polynomial.ring, known, offers, 1).attempt(0, _Budget())
+    plain = positive in known or _Search(polynomial.ring, known, offers, 1).attempt(0, Budget())
     return Fact(polynomial, bool(plain))
 
 
@@ -116,9 +151,9 @@ class _Search:
         self.signs = {ring.gens.index(fact.polynomial): fact for fact in bare}
         self.exhausted = False
 
-    def attempt(self, degree: int, budget: _Budget) -> tuple[Term, ...]:
+    def attempt(self, degree: int, budget: Budget) -> tuple[Term, ...]:
         chosen = self._draw(degree)
-        budget.spend(len(chosen) * _TERM)
+        budget.spend(len(chosen) * _WORK_FOR_A_TERM)
         columns = [self.offers[i].polynomial.mul_term((by, self.ring.domain(sign))) for i, by, sign in chosen]
         rows: dict[Monomial, dict[int, mpq]] = defaultdict(dict)
         gain = {}
@@ -130,7 +165,7 @@ class _Search:
                 rows[monomial][j] = -mpq(coefficient)
                 gain[j] -= mpq(coefficient) * self._positive(monomial)
         both = [{j: -x for j, x in row.items()} for monomial, row in rows.items() if not self._nonnegative(monomial)]
-        weights = _solve([gain, *rows.values(), *both], budget)
+        weights = simplex.solve([gain, *rows.values(), *both], budget)
         terms, rest = [], self.ring.zero
         for j, weight in weights.items():
             i, by, sign = chosen[j]
@@ -200,32 +235,3 @@ def _divisors(monomial: Monomial) -> list[Monomial]:
         if power:
             found += [(*part[:i], less, *part[i + 1 :]) for part in found for less in range(power)]
     return found
-
-
-def _solve(forms: list[dict[int, mpq]], budget: _Budget) -> dict[int, mpq]:
-    """Weights x ≥ 0 that make the first form ≥ 1 and the rest ≥ 0, by the dual simplex method; or none."""
-    rows = {-1 - i: {j: x for j, x in form.items() if x} for i, form in enumerate(forms)}
-    values = dict.fromkeys(rows, mpq(0)) | {-1: mpq(-1)}
-    costs = {j: mpq(1000 + j * j % 997) for j in forms[0]}  # uneven, so that ties are rare
-    while True:
-        short = [i for i in rows if values[i] < 0]
-        if not short:
-            return {j: x for j, x in values.items() if j >= 0 and x}
-        leaving = min(short, key=lambda i: len(rows[i]))
-        row, value = rows.pop(leaving), values.pop(leaving)
-        ratios = [(costs.get(j, 0) / x, j) for j, x in row.items() if x > 0]
-        if not ratios:
-            return {}
-        entering = min(ratios)[1]
-        pivot = row.pop(entering)
-        row, value = {j: -x / pivot for j, x in row.items()} | {leaving: 1 / pivot}, -value / pivot
-        for i, other in [*rows.items(), (None, costs)]:
-            if factor := other.pop(entering, 0):
-                budget.spend(len(row) * (_ENTRY + factor.denominator.bit_length()))
-                for j, x in row.items():
-                    other[j] = other.get(j, 0) + factor * x
-                    if not other[j]:
-                        del other[j]
-                if i is not None:
-                    values[i] += factor * value
-        rows[entering], values[entering] = row, value

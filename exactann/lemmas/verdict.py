@@ -1,39 +1,121 @@
-"""Checks one lemma. A verdict is `ok` only if the checker accepted it."""
+"""Checks one lemma. It is proved only if the checker accepts it, and refuted only by rationals that break it."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
-from exactann.lemmas.checker import Proof, Unproved, check
-from exactann.lemmas.confirm import CONFIRMED, REFUTED, UNKNOWN, confirm
+from exactann.lemmas.checker import Checked, Divisor, Proof, Unproved, check
+from exactann.lemmas.expressions import LemmaError
 from exactann.lemmas.finder import find
-from exactann.lemmas.language import Counterexample, Lemma
+from exactann.lemmas.guesses import vector_facts
+from exactann.lemmas.language import Lemma, Role, Statement, lemma
+from exactann.lemmas.solver import CONFIRMED, REFUTED, UNKNOWN, confirm, refute
+
+FAILED = "FAILED"
 
 
 class Verdict(NamedTuple):
+    """What `prove` found. It is true just when `ok` is.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether the lemma is proved.
+    status : str
+        "proved for" and the lemma's scope; "refuted"; or "FAILED", which says nothing of the lemma's truth.
+    method : str
+        How many identities prove it, what the counterexample breaks, or why it failed.
+    z3 : str
+        The second opinion: "confirmed", "unknown" or "refuted". It is empty if z3 was not asked.
+    counterexample : dict or None
+        For a refuted lemma, each declared name's value: a `Fraction`, or a tuple of them for a vector.
+    """
+
     ok: bool
     status: str
     method: str
-    z3: str
+    z3: str = ""
+    counterexample: dict[str, Any] | None = None
+
+    def __bool__(self) -> bool:
+        return self.ok
 
 
-def identities(proofs: list[Proof] | tuple[Proof, ...]) -> Iterator[Proof]:
+def derivation(statement: Statement) -> list[Divisor | Checked]:
+    """The verified proof of every divisor and line, in order; or `Unproved`."""
+    return check(statement, find, vector_facts)
+
+
+def identities(proofs: Iterable[Proof]) -> Iterator[Proof]:
+    """These proofs and all their steps."""
     for proof in proofs:
         yield from identities(proof.steps)
         yield proof
 
 
-def prove(item: Lemma | Counterexample, second_opinion: bool = True) -> Verdict:
-    if isinstance(item, Counterexample):
-        results = list(item.comparisons())
-        ok = bool(results) and all(results)
-        return Verdict(ok, "refutes the claim" if ok else "FAILED", "exact arithmetic", "")
-    statements = list(item.statements())
-    answers = {confirm(statement) for statement in statements if second_opinion}
-    z3 = next((answer for answer in (REFUTED, UNKNOWN, CONFIRMED) if answer in answers), "")
+def crashed(error: BaseException) -> Verdict:
+    return Verdict(False, FAILED, str(error) if isinstance(error, LemmaError) else f"{type(error).__name__}: {error}")
+
+
+def prove(item: Lemma | Callable[[Statement], None], second_opinion: bool = True) -> Verdict:
+    """Prove a lemma, or look for a counterexample.
+
+    Parameters
+    ----------
+    item : Lemma or callable
+        A function marked with `lemma`, or a plain function of `p`. If it raises an exception, it has failed.
+    second_opinion : bool, optional
+        Whether to ask z3. Without it, the only counterexample tried is the declared point.
+
+    Returns
+    -------
+    Verdict
+
+    Examples
+    --------
+    >>> def means(p):
+    ...     x, y = p.real(x=1, y=2)
+    ...     p.show(2 * x * y <= x**2 + y**2)
+    >>> prove(means).status
+    'proved for all d'
+    >>> prove(lambda p: p.show(p.real(x=0) != 0)).counterexample
+    {'x': Fraction(0, 1)}
+    """
+    if not isinstance(item, Lemma):
+        item = lemma()(item)
     try:
-        count = sum(1 for statement in statements for _ in identities(check(statement, find)))
-    except Unproved as error:
-        return Verdict(False, "FAILED", str(error), z3)
-    if z3 == REFUTED:
-        return Verdict(False, "FAILED", "the checker and z3 disagree", z3)
-    return Verdict(True, f"proved for {item.scope}", f"{count} {'identity' if count == 1 else 'identities'}", z3)
+        return _judge(list(item.statements()), item.scope, second_opinion)
+    except (Exception, SystemExit) as error:
+        return crashed(error)
+
+
+def _judge(statements: list[Statement], scope: str, second_opinion: bool) -> Verdict:
+    records = []
+    for statement in statements:
+        try:
+            records.append(derivation(statement))
+        except Unproved as error:
+            return _unproved(statements[len(records) :], str(error), second_opinion)
+    opinion = ""
+    if second_opinion:
+        answers = [confirm([entry.line for entry in record if isinstance(entry, Checked)]) for record in records]
+        opinion = min(answers, key=[REFUTED, UNKNOWN, CONFIRMED].index)
+    if opinion == REFUTED:
+        return Verdict(False, FAILED, "the checker and z3 disagree", opinion)
+    count = sum(1 for record in records for entry in record for _ in identities(entry.proofs))
+    return Verdict(True, f"proved for {scope}", f"{count} {'identity' if count == 1 else 'identities'}", opinion)
+
+
+def _unproved(statements: list[Statement], reason: str, second_opinion: bool) -> Verdict:
+    for statement in statements:
+        if found := refute(statement, search=second_opinion):
+            where = ", ".join(f"{name} = {_shown(value)}" for name, value in found.values.items())
+            method = f"{found.conclusion} is false" + (f" at {where}" if where else "")
+            return Verdict(False, "refuted", method, REFUTED if second_opinion else "", found.values)
+    if not second_opinion:
+        return Verdict(False, FAILED, reason)
+    true = all(statement.of(Role.SHOW) and confirm(statement.lines) == CONFIRMED for statement in statements)
+    return Verdict(False, FAILED, reason, CONFIRMED if true else UNKNOWN)
+
+
+def _shown(value: Any) -> str:
+    return f"({', '.join(map(str, value))})" if isinstance(value, tuple) else str(value)

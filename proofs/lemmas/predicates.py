@@ -6,8 +6,8 @@ On paper: the induction over a program's steps. That a traced program has its fo
 from typing import Any
 
 import numpy as np
-import sympy
 
+from exactann.arithmetic.errorfree import UNSURE
 from exactann.lemmas import Statement, equal, lemma, norm2, within
 from exactann.predicates import formulas, interpreters
 from exactann.predicates.program import ADD, LOAD_ROUNDED, MULTIPLY, SUBTRACT
@@ -66,7 +66,9 @@ def filter_sign_is_right(p: Statement, first: int) -> None:
     """A sign that the filter gives is that of the true value."""
     m = Machine(p)
     a, b = operand(m, "a", first), operand(m, "b", 3)
-    p.show(one_step(m, SUBTRACT, a, b)[2] * (a[0] - b[0]) > 0)
+    _, _, sign = one_step(m, SUBTRACT, a, b)
+    m.assume(sign != UNSURE)
+    p.show(sign * (a[0] - b[0]) > 0)
 
 
 @lemma()
@@ -91,11 +93,19 @@ def matrix(p: Statement, rows: int, columns: int) -> list[list[Any]]:
     return [[p.variable(f"x{i}{j}", int(i == j + 1)) for j in range(columns)] for i in range(rows)]
 
 
+def laplace(rows: list[list[Any]]) -> Any:
+    """The determinant, expanded along its first row."""
+    if not rows:
+        return 1
+    minors = ([row[:j] + row[j + 1 :] for row in rows[1:]] for j in range(len(rows)))
+    return sum((-1) ** j * rows[0][j] * laplace(minor) for j, minor in enumerate(minors))
+
+
 @lemma(cases=[1, 2, 3, 4], scope="d ≤ 4")
 def determinant_is_laplace(p: Statement, d: int) -> None:
     """Berkowitz's recurrence gives the determinant."""
     entries = matrix(p, d, d)
-    p.show(equal(formulas.determinant(entries), sympy.Matrix(entries).det(method="laplace")))
+    p.show(equal(formulas.determinant(entries), laplace(entries)))
 
 
 @lemma(cases=[1, 2, 3], scope="d ≤ 3")

@@ -8,6 +8,8 @@ no farther than its sites, and a corner no nearer.
 
 from typing import Any
 
+import numpy as np
+
 from exactann.arithmetic import bounds, pruning
 from exactann.lemmas import Statement, exact, lemma, within
 from exactann.points import frame
@@ -46,6 +48,7 @@ def high_parts_are_near(p: Statement) -> None:
     x, moved = m.wide("x", 1, 2.0**-60, 2.0**-100)
     high, low, error = [0], [0], [0]
     m.run(frame._move, high, low, error, None, None, multiply=lambda *_: None, add=lambda *_: moved)
+    m.assume(error[0] is not np.inf)
     p.show(within(x - moved[0].value, 2 * u * moved[0].size + 2 * η))
 
 

@@ -86,8 +86,11 @@ def score_brackets_the_key(p: Statement) -> None:
 
 
 def interval(m: Machine, form: int, error: Any, blur: Any, **models: Any) -> list[Any]:
+    """The second filter's interval for blurred rows, where it is finite."""
     rows = None, [sieve.BLURRED], [m.load(blur)]
-    return [m.load(end).value for end in m.run(sieve._interval, form, m.load(error), rows, 0, rows, 0, **models)]
+    low, high = m.run(sieve._interval, form, m.load(error), rows, 0, rows, 0, **models)
+    m.assume(high is not math.inf)
+    return [low.value, high.value]
 
 
 @lemma()

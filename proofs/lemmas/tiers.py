@@ -35,7 +35,7 @@ def trusted_blur_is_small(p: Statement) -> None:
     square: Any = m.load(length**2)
     square.clip = lambda *_: square
     numpy = types.SimpleNamespace(sqrt=m.sqrt)
-    bool(m.run(bbd.trusted, square, m.load(blur), 0, m.load(τ), np=numpy, round_down=lambda x: x))
+    m.assume(m.run(bbd.trusted, square, m.load(blur), 0, m.load(τ), np=numpy, round_down=lambda x: x))
     p.have_roots(m.results[-2].value, (1 + u) * length)
     p.show([blur + exact(2.0**-451) <= τ * length, exact(2.0**-451) ** 2 >= UNDERFLOWS])
 
@@ -59,7 +59,7 @@ def search_haste_is_safe(p: Statement) -> None:
     m = Machine(p)
     ε, best, eps_factor, skipped = p.positive(ε=1, best=1, eps_factor=1, skipped=2)
     p.given(eps_factor >= chan.search_haste(ε, u))
-    bool(m.load(skipped) > m.load(best) * m.load(eps_factor))
+    m.assume(m.load(skipped) > m.load(best) * m.load(eps_factor))
     p.show(skipped * chan.search_factor(ε) ** 2 >= best)
 
 
@@ -70,7 +70,7 @@ def remote_query_takes_any_site(p: Statement) -> None:
     ε, far, size, D, diameter = p.nonnegative(ε=1, far=100, size=1, D=100, diameter=1)
     widest = (1 + 2 * u) * size + 2 * η  # a true coordinate of a site
     p.given(ε <= 1, (1 - 2 * u) * far - 2 * η - widest <= D, diameter <= 2 * d * widest)
-    bool(chan.remote_margin(*map(m.load, (far, size, d, ε))) >= 0)
+    m.assume(chan.remote_margin(*map(m.load, (far, size, d, ε))) >= 0)
     m.have_sign(m.results[-1])
     p.have(ε * far >= 7 * d * (size + 1))
     p.show(diameter <= ε * D, ε * (D - (1 - 2 * u) * far + 2 * η + widest), (1 - ε) * widest, (d - 1) * widest)
@@ -201,7 +201,7 @@ def vertex_ball_is_clear(p: Statement) -> None:
     p.have(rate * (1 - d * u) >= u, (rate - clarkson.centre_blur(d, u)) * (1 - d * u))
     p.have(rate * total >= u * size)
     root = m.sqrt(m.rounded(radius**2, radius**2, η) + FLOOR)
-    bool(m.load(near) > (root + m.load(rate) * m.load(total)) * exact(clarkson.ball_slack(u)))
+    m.assume(m.load(near) > (root + m.load(rate) * m.load(total)) * exact(clarkson.ball_slack(u)))
     p.have_roots(radius, (1 + 3 * u) * root.value)
     p.have_roots(exact(2.0**-460), root.value)
     p.show(truth > radius)

@@ -17,6 +17,7 @@ from exactann.metrics import dots, squares
 from proofs.machine import Double, Machine, u, η
 
 LOW, ERROR = 2.0**-60, 2.0**-100
+BY_FLOOR = "the two lemmas on `multiply` divide its paths by whether FLOOR is added"
 
 
 def show_wide(p: Statement, truth: Any, result: tuple[Double, ...]) -> None:
@@ -50,7 +51,7 @@ def wide_add(p: Statement, tally: str) -> None:
 def wide_multiply(p: Statement, rest: tuple[float, float]) -> None:
     """`wide.multiply` gives a wide float for the product, if a low part or an error is not 0. Any step may
     underflow."""
-    m = Machine(p, branches=False)
+    m = Machine(p, branches=False, paths_unchecked=BY_FLOOR)
     (x, a), (y, b) = m.wide("a", 1, *rest), m.wide("b", 3, 0, 0)
     x_miss, y_miss = x - a[0].value - a[1].value, y - b[0].value - b[1].value
     p.have_product(a[1].value, a[1].size, b[1].value, b[1].size)
@@ -62,7 +63,7 @@ def wide_multiply(p: Statement, rest: tuple[float, float]) -> None:
 @lemma(cases=["no underflow", "underflow", "zero"])
 def wide_multiply_doubles(p: Statement, case: str) -> None:
     """It does so too for two plain doubles, and for a factor that is exactly 0."""
-    m = Machine(p, underflow=0 if case == "no underflow" else η, branches=False)
+    m = Machine(p, underflow=0 if case == "no underflow" else η, branches=False, paths_unchecked=BY_FLOOR)
     x, a = (0, (m.load(0),) * 3) if case == "zero" else m.wide("a", 2.0**-990 if case == "underflow" else 1, None, None)
     y, b = m.wide("b", 3, LOW, ERROR) if case == "zero" else m.wide("b", 3, None, None)
     show_wide(p, x * y, m.run(wide.multiply, a, b))
@@ -73,8 +74,10 @@ def wide_sign(p: Statement, case: tuple[int, Any]) -> None:
     """A sign that `wide.sign` gives is the number's."""
     m = Machine(p)
     x, a = m.wide("a", case[0], 0, case[1])
-    high, size, sign = a[0].value, a[0].size, m.run(wide.sign, a)
+    high, size = a[0].value, a[0].size
     p.given(equal(size**2, high**2))
+    sign = m.run(wide.sign, a)
+    m.assume(sign != wide.UNSURE)
     p.have_roots(size, case[0] * high)
     p.show(sign * x > 0 if sign else equal(x, 0))
 
@@ -85,14 +88,14 @@ def clearly_less_is_less(p: Statement) -> None:
     m = Machine(p)
     (x, a), (y, b) = m.wide("a", 1, LOW, ERROR), m.wide("b", 3, LOW, ERROR)
     p.given(equal(a[0].value, a[0].size), equal(b[0].value, b[0].size))
-    bool(m.run(squares.clearly_less, (abs(a[0]), *a[1:]), (abs(b[0]), *b[1:])))
+    m.assume(m.run(squares.clearly_less, (abs(a[0]), *a[1:]), (abs(b[0]), *b[1:])))
     m.have_sign(m.results[0])
     p.show(x < y)
 
 
-@lemma(cases=[(LOW, ERROR), (-LOW, ERROR), (LOW, None), (-LOW, None)])
+@lemma(cases=[(LOW, ERROR), (-LOW, ERROR), (LOW, None), (-LOW, None), (0, None)])
 def root_is_rounded_up(p: Statement, rest: tuple[float, Any]) -> None:
-    """A root that `_root_up` gives is the least double whose square is at least the number."""
+    """A positive root that `_root_up` gives is the least double whose square is at least the number."""
     m = Machine(p)
     x, square = m.wide("s", 4, *rest)
     p.given(equal(square[0].value, square[0].size))
@@ -108,6 +111,7 @@ def root_is_rounded_up(p: Statement, rest: tuple[float, Any]) -> None:
         return m.load(root.value + steps * gap)
 
     result = m.run(roots._root_up, (abs(square[0]), *square[1:]), fma=remainder, neighbour=neighbour)
+    m.assume(isinstance(result, Double))
     below, above = ends
     root, excess, *_, scaled, step, limit = m.results
     area = root.value * (above - below)
@@ -137,9 +141,10 @@ def product_is_rounded_up(p: Statement, rest: tuple[float, Any]) -> None:
     before, after = p.positive(before=u, after=2 * u)  # the gaps on each side of the high part
     p.given(-before <= 2 * low.value, 2 * low.value <= after)
     numpy = types.SimpleNamespace(nextafter=lambda *_: Double(m, high.value + after, None))
-    result = m.run(dots._round_up, (high, low, error), np=numpy).value
+    result = m.run(dots._round_up, (high, low, error), np=numpy)
+    m.assume(result is not math.nan)
     m.have_sign(low)
-    p.show([x <= result, x > (high.value - before if result == high.value else high.value)])
+    p.show([x <= result.value, x > (high.value - before if result is high else high.value)])
 
 
 @lemma()
@@ -153,6 +158,7 @@ def inverse_root_is_wide(p: Statement) -> None:
     p.given(low.size <= u * high.value, equal(r**2, (1 + e) * truth**2))  # r²·s = 1 + e, and truth²·s = 1
     models: Any = {"two_sum": lambda *_: (high, low), "multiply": lambda *_: None, "subtract": lambda *_: excess}
     error = m.run(dots._inverse_root, (1.0,), **models, math=math)[2]
+    m.assume(error is not math.inf)
     bound = (1 + 3 * u) * m.results[-2].value
     p.have([within(e, bound), 3 * bound <= 1])
     p.have(truth <= 3 * r / 2, (2 * truth - 3 * r) * (2 * truth + 3 * r))

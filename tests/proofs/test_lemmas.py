@@ -1,10 +1,9 @@
 import pytest
 
-from exactann.lemmas import prove
-from proofs.runner import catalogue
+from proofs.runner import catalogue, judge
 
 
 @pytest.mark.parametrize("name", catalogue())
 def test_it_checks(name):
-    verdict = prove(catalogue()[name])
+    verdict = judge(catalogue()[name])
     assert verdict.ok, verdict

@@ -9,7 +9,8 @@ import pytest
 
 from exactann import KDTree
 from exactann.arithmetic.numbers import rational
-from exactann.lemmas.language import Role, Statement
+from exactann.lemmas import Statement, lemma, prove, within
+from exactann.lemmas.language import Role
 from exactann.metrics.metric import EUCLIDEAN
 from exactann.points.intake import as_points
 from exactann.predicates.formulas import squared_norm
@@ -17,6 +18,7 @@ from exactann.search.kdtree import batch
 from exactann.search.scan import margins
 from exactann.search.scan.quantize import Chart
 from proofs.machine import Machine
+from proofs.runner import judge
 
 OPERATIONS = {
     "add": lambda m, a, b: a + b,
@@ -40,6 +42,87 @@ def test_the_model_holds_of_correctly_rounded_results(name):
         a, b = (m.double(*named) for named in zip("ab", map(math.ldexp, mantissas, exponents), strict=True))
         OPERATIONS[name](m, a, b)
         assert [hypothesis for hypothesis in p.of(Role.GIVEN) if not p.holds(hypothesis)] == []
+
+
+def test_load_assumes_no_sign():
+    def sum_is_not_negative(p):
+        m, x = Machine(p), p.real(x=1)
+        p.show((m.load(x) + m.load(x)).value >= 0)
+
+    assert prove(sum_is_not_negative).method == "no proof was found: x >= 0"
+
+
+def at_least_one(x):
+    return x if x > 1 else 1.0
+
+
+def wrong_when_large(x):
+    return 0.0 if x > 100 else x if x > 1 else 1.0
+
+
+def wrong_in_a_disjunction(x):
+    return x if (x > 1) | (x < -1) else 1.0
+
+
+def wrong_at_zero(x):
+    return (x if x > 1 else 1.0) if x else 0.0
+
+
+def wrong_where_none_goes(x):
+    return (0.0 if x < 0 else x) if x > 1 else 1.0
+
+
+def unsure_when_large(x):
+    return math.nan if x > 100 else x if x > 1 else 1.0
+
+
+def result_is_at_least_one(kernel, cases, **options):
+    @lemma(cases=cases)
+    def write(p, value):
+        m = Machine(p, **options)
+        result = m.run(kernel, m.double("x", value))
+        m.assume(result is not math.nan)
+        p.show(m.load(result).value >= 1)
+
+    return write
+
+
+@pytest.mark.parametrize("kernel", [at_least_one, wrong_where_none_goes, unsure_when_large])
+def test_cases_that_take_every_path_pass_and_fewer_do_not(kernel):
+    assert judge(result_is_at_least_one(kernel, [2, 0.5])).ok
+    for case in (2, 0.5):
+        assert judge(result_is_at_least_one(kernel, [case])).method.startswith(
+            f"no case takes the path on which {kernel.__name__}:"
+        )
+
+
+@pytest.mark.parametrize("kernel", [wrong_when_large, wrong_in_a_disjunction, wrong_at_zero])
+def test_a_wrong_branch_that_no_case_takes_is_found(kernel):
+    written = result_is_at_least_one(kernel, [2, 0.5])
+    assert prove(written).ok
+    assert judge(written).method.startswith("no case takes")
+
+
+def test_without_branches_a_path_is_covered_only_by_the_same_arithmetic():
+    def doubling(kernel):
+        @lemma()
+        def write(p):
+            m = Machine(p, branches=False)
+            x = m.double("x", 1)
+            p.show(within(m.run(kernel, x).value, 2 * x.size))
+
+        return write
+
+    assert judge(doubling(lambda x: 2 * x if x > 0 else x * 2)).ok
+    assert judge(doubling(lambda x: 2 * x if x > 0 else 4 * x)).method.startswith("no case takes")
+
+
+def test_unchecked_paths_are_shown_with_their_reason():
+    assert judge(result_is_at_least_one(at_least_one, [2], paths_unchecked="see Coq")).method.endswith("only: see Coq")
+
+
+def test_a_point_must_meet_what_its_lemma_assumes():
+    assert "does not meet" in judge(result_is_at_least_one(unsure_when_large, [2, 0.5, 200])).method
 
 
 @pytest.mark.parametrize("eps", [Fraction(1, 3), 1e-20, 7, 1e300])

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from exactann.chan import formulas
-from exactann.lemmas.language import Counterexample
-from proofs import corrections, page
+from proofs import corrections, lemmas, page
 from proofs.__main__ import main
-from proofs.runner import catalogue, contents, topics, words
+from proofs.corrections import Counterexample
+from proofs.runner import catalogue, contents, judge, topics, words
 
 ROOT = Path(__file__).parents[2]
 
@@ -57,15 +57,37 @@ def test_the_command_shows_a_proof(capsys):
     out = capsys.readouterr().out
     assert re.search(r"tangent_holds +proved for all d +1 identity +confirmed", out)
     assert "given y >= ⟨q,q⟩" in out
-    assert "then 0 = " in out
+    assert "; then 0 = " in out
 
 
 def test_the_command_fails_with_its_lemma(monkeypatch, capsys):
     monkeypatch.setattr(formulas, "widest_sine2", lambda eps: eps)
     assert main(["planes_inequality", "cones_cover"]) == 1
     out = capsys.readouterr().out
-    assert re.search(r"planes_inequality +FAILED .* refuted", out)
+    assert re.search(r"planes_inequality +refuted .* is false at ", out)
     assert "1 checked, 1 failed" in out
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("@lemma()\ndef crashes(p):\n    p.show(p.real(x=1) >= {}[0])", "crashes"),
+        ("@lemma()\ndef exits(p):\n    raise SystemExit(0)", "exits"),
+        ("from exactann.arithmetic import gone", "proofs.lemmas.broken_gone"),
+    ],
+)
+def test_a_lemma_that_crashes_has_failed_and_the_rest_go_on(source, name, tmp_path, monkeypatch, capsys):
+    (tmp_path / f"broken_{name.rpartition('_')[2]}.py").write_text(f"from exactann.lemmas import lemma\n{source}\n")
+    monkeypatch.setattr(lemmas, "__path__", [*lemmas.__path__, str(tmp_path)])
+    assert main([name, "tangent_holds"]) == 1
+    out = capsys.readouterr().out
+    assert re.search(rf"{name} +FAILED +(KeyError|SystemExit|ImportError)", out)
+    assert "1 checked, 1 failed" in out
+
+
+@pytest.mark.parametrize("comparisons", [list, lambda: [True, False], lambda: [1 / 0]])
+def test_a_counterexample_must_hold(comparisons):
+    assert not judge(Counterexample(comparisons)).ok
 
 
 def test_the_command_refuses_an_unknown_name(capsys):

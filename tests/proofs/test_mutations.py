@@ -2,12 +2,12 @@
 
 import importlib
 import inspect
+import re
 import types
 
 import pytest
 
-from exactann.lemmas import prove
-from proofs.runner import catalogue
+from proofs.runner import catalogue, judge
 
 # (function, its text, the mistake, the lemma that breaks)
 IN_FUNCTIONS = [
@@ -75,9 +75,9 @@ def located(path):
 
 
 def assert_broken(lemma):
-    verdict = prove(catalogue()[lemma], second_opinion=False)
+    verdict = judge(catalogue()[lemma], second_opinion=False)
     assert not verdict.ok
-    assert "does not meet" not in verdict.method, "the proof must fail, and not merely its point"
+    assert re.search("no proof was found|is false|no case takes", verdict.method), "it must not merely crash"
 
 
 @pytest.mark.parametrize(("path", "right", "wrong", "lemma"), IN_FUNCTIONS)

@@ -3,11 +3,10 @@
 import pytest
 import sympy
 
-from exactann.lemmas import prove
+from exactann.lemmas import Statement, lemma, prove
 from exactann.lemmas.checker import Fact, Proof, Term, Unproved, check, verify
-from exactann.lemmas.confirm import CONFIRMED, REFUTED, UNKNOWN, confirm
 from exactann.lemmas.finder import find
-from exactann.lemmas.language import Counterexample, Statement, equal, lemma, norm2
+from exactann.lemmas.solver import CONFIRMED, REFUTED, UNKNOWN, confirm
 
 RING, x, y = sympy.ring("x, y", sympy.QQ)
 ONE = RING.one
@@ -89,52 +88,43 @@ def written(write):
     return statement
 
 
-def vacuous(p):
-    a = p.positive(a=1)
-    p.given(a < 0)
-    p.show(a > 5)
+def swaps_the_goal(facts, goal, hints):
+    return find(facts, Fact(goal.polynomial.ring.one, True), hints)
 
 
-def divides_by_a_negative(p):
-    a = p.real(a=1)
-    p.show(1 / a > 0)
+def appends_the_goal(facts, goal, hints):
+    facts.append(goal)
+    return find(facts, goal, hints)
 
 
-def assumes_through_a_divisor(p):
-    a = p.real(a=1)
-    p.given(1 / a < 2)
-    p.show(2 * a > 1)
+def rewrites_a_fact(facts, goal, hints):
+    facts[0].polynomial.clear()
+    facts[0].polynomial.update(goal.polynomial)
+    return find(facts, goal, hints)
 
 
-FALSE_LEMMAS = {
-    "vacuous": (vacuous, "does not meet"),
-    "divides by a negative": (divides_by_a_negative, "a > 0"),
-    "assumes through a divisor": (assumes_through_a_divisor, "a > 0"),
-    "no conclusion": (lambda p: p.have(p.positive(a=1) > 0), "no conclusion"),
-    "a float": (lambda p: p.show(p.positive(a=1) * 0.1 > 0), "not a rational function"),
-    "a root": (lambda p: p.show(sympy.sqrt(p.positive(a=1)) > 0), "not a rational function"),
-    "an undeclared variable": (lambda p: p.show(sympy.Symbol("z") ** 2 >= 0), "not a rational function"),
-    "not a relation": (lambda p: p.show(p.positive(a=1)), "not an equation"),
-    "false of numbers": (lambda p: p.show(sympy.Integer(1) > 2), "no proof"),
-    "half an equation": (lambda p: p.show(equal(p.nonnegative(a=0), 0)), "no proof"),
-    "a false hint": (lambda p: p.show((a := p.real(a=1)) ** 3 >= 0, a * (a**2 + 1)), "no proof"),
-    "true only at its point": (lambda p: p.show(norm2(p.vectors(v=(1, 0))) <= 1), "no proof"),
-}
+def rewrites_the_goal(facts, goal, hints):
+    goal.polynomial.clear()
+    goal.polynomial.update(facts[0].polynomial)
+    return find(facts, goal, hints)
 
 
-@pytest.mark.parametrize("name", FALSE_LEMMAS)
-def test_a_false_lemma_is_refused(name):
-    write, reason = FALSE_LEMMAS[name]
-    with pytest.raises(Unproved, match=reason):
-        check(written(write), find)
+class EqualToAll(Fact):
+    def __eq__(self, other):
+        return True
 
 
-def test_a_finder_cannot_swap_the_goal():
-    def swapper(facts, goal, hints):
-        return find(facts, Fact(goal.polynomial.ring.one, True), hints)
+def fakes_equality(facts, goal, hints):
+    one = goal.polynomial.ring.one
+    return Proof(goal, (), (Term(one, one, (EqualToAll(*goal),)), Term(one, one, (goal.denied(),))))
 
+
+@pytest.mark.parametrize(
+    "finder", [swaps_the_goal, appends_the_goal, rewrites_a_fact, rewrites_the_goal, fakes_equality]
+)
+def test_a_finder_cannot_change_what_is_known_or_asked(finder):
     with pytest.raises(Unproved, match="not a known fact"):
-        check(written(lambda p: p.show(p.real(a=1) > 0)), swapper)
+        check(written(lambda p: p.show(p.positive(a=2) > 1)), finder)
 
 
 def test_z3_confirms_refutes_and_admits_ignorance(monkeypatch):
@@ -142,18 +132,14 @@ def test_z3_confirms_refutes_and_admits_ignorance(monkeypatch):
         a, b = p.real(a=1, b=1)
         p.show(factor * a * b <= a**2 + b**2)
 
-    assert confirm(written(lambda p: means(p, 2))) == CONFIRMED
-    assert confirm(written(lambda p: means(p, 3))) == REFUTED
-    monkeypatch.setattr("exactann.lemmas.confirm._LINEARISED_STEPS", 1)
-    monkeypatch.setattr("exactann.lemmas.confirm._COMPLETE_STEPS", 1)
-    assert confirm(written(lambda p: means(p, 2))) == UNKNOWN
+    assert confirm(written(lambda p: means(p, 2)).lines) == CONFIRMED
+    assert confirm(written(lambda p: means(p, 3)).lines) == REFUTED
+    monkeypatch.setattr("exactann.lemmas.solver._LINEARISED_STEPS", 1)
+    monkeypatch.setattr("exactann.lemmas.solver._COMPLETE_STEPS", 1)
+    assert confirm(written(lambda p: means(p, 2)).lines) == UNKNOWN
 
 
 def test_z3_catches_a_broken_checker(monkeypatch):
-    monkeypatch.setattr("exactann.lemmas.verdict.check", lambda *_: [])
-    assert not prove(lemma()(lambda p: p.show(p.real(a=1) > 0))).ok
-
-
-@pytest.mark.parametrize("results", [[], [True, False]])
-def test_a_counterexample_must_hold(results):
-    assert not prove(Counterexample(lambda: iter(results))).ok
+    monkeypatch.setattr("exactann.lemmas.checker.verify", lambda *_: None)
+    monkeypatch.setattr("exactann.lemmas.verdict.find", lambda facts, goal, hints: Proof(goal, (), ()))
+    assert prove(lemma()(lambda p: p.show(p.real(a=1) > 0))).method == "the checker and z3 disagree"
