@@ -9,13 +9,13 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from exactann.files.arrays import block
 from exactann.files.las import LAS, Las
-from exactann.files.names import LATITUDE, LONGITUDE, is_geographic
+from exactann.files.names import LATITUDE, LONGITUDE
 from exactann.files.ply import TYPES, BinaryPly, Ply, TextPly
 from exactann.files.read import PointFile, reading
 from exactann.runtime.atomic import AnyPath, replacing, suffix
@@ -30,6 +30,14 @@ Writer = Callable[[IO[bytes], np.ndarray], None]
 
 _PLY_NAMES = {code: name for name, code in TYPES.items()}
 _LAS_NAME_LENGTH = 32
+
+
+class Lattice(NamedTuple):
+    """One axis as LAS stores it."""
+
+    integers: np.ndarray
+    scale: float
+    offset: float
 
 
 class Cloud:
@@ -52,6 +60,8 @@ def _writer(queries: PointFile, path: AnyPath) -> Writer:
         return partial(_copy_text_ply, source)
     if kind == ".ply" and isinstance(source, BinaryPly):
         return partial(_copy_binary_ply, source)
+    if isinstance(source, Las) and source.header.global_encoding.waveform_data_packets_internal:
+        raise ValueError(f"{path} cannot hold the waveforms in {source.path}; write .csv or .npz instead")
     if kind in LAS and isinstance(source, Las):
         return partial(_copy_las, source, kind == ".laz")
     try:
@@ -61,7 +71,7 @@ def _writer(queries: PointFile, path: AnyPath) -> Writer:
                 return partial(_write_ply, {name: _for_ply(name, values) for name, values in fields.items()})
             return partial(_write_las, _as_las(fields), kind == ".laz")
     except ValueError as error:
-        raise ValueError(f"{path} cannot hold all of {error}; write .csv or .npz instead") from None
+        raise ValueError(f"{error}. So {path} cannot hold the queries whole: write .csv or .npz") from None
 
 
 def _unused(name: str, taken: Iterable[str]) -> str:
@@ -74,7 +84,7 @@ def _unused(name: str, taken: Iterable[str]) -> str:
 def _fields(queries: PointFile) -> Fields:
     """Every column, with the coordinates first as x, y and z. On the globe, x is the longitude."""
     source = queries.source
-    axes = (queries.in_order([LONGITUDE, LATITUDE]) if is_geographic(queries.names) else queries).chosen
+    axes = queries.in_order([LONGITUDE, LATITUDE]).in_order(["x", "y"]).in_order(["x", "y", "z"]).chosen
     columns = source.fields(list(range(source.width)))
     if len(axes) not in (2, 3) or any(columns[i].ndim > 1 for i in axes):
         raise ValueError("a cloud has two or three coordinates")
@@ -95,8 +105,8 @@ def _portable(name: str, values: np.ndarray) -> np.ndarray:
     """In a little-endian type that LAS has."""
     if values.dtype.kind not in "iufb" or values.itemsize > 8:
         raise ValueError(f"field {name!r} holds {values.dtype}")
-    least = np.float32 if values.dtype.kind == "f" else np.bool_ if values.dtype.kind in "iu" else np.uint8
-    return values.astype(np.promote_types(values.dtype, least).newbyteorder("<"))
+    code = values.dtype.str[1:]
+    return values.astype("<" + {"b1": "u1", "f2": "f4"}.get(code, code))
 
 
 def _for_ply(name: str, values: np.ndarray) -> np.ndarray:
@@ -149,8 +159,6 @@ def _copy_binary_ply(source: BinaryPly, file: IO[bytes], distances: np.ndarray) 
 def _copy_las(source: Las, compress: bool, file: IO[bytes], distances: np.ndarray) -> None:
     laspy = require("laspy", "las", "writing LAS")
     header = source.whole_header()
-    if header.global_encoding.waveform_data_packets_internal:
-        raise ValueError(f"{source.path}: its waveforms cannot be copied; write .csv or .npz instead")
     for records in (header.vlrs, header.evlrs or []):  # COPC's index says where points lie in the old file
         records[:] = [record for record in records if record.user_id != "copc"]
     stored = np.concatenate([records.array for records in source.records()])
@@ -171,9 +179,10 @@ def _as_las(fields: Fields) -> Any:
     require("lazrs", "las", "writing LAS")
     header = laspy.LasHeader(version="1.4", point_format=7 if "red" in fields else 6)
     lattices = [_lattice(axis, fields[axis]) for axis in "xyz"]
-    integers, header.scales, header.offsets = map(np.array, zip(*lattices, strict=True))
+    header.scales = np.array([lattice.scale for lattice in lattices])
+    header.offsets = np.array([lattice.offset for lattice in lattices])
     standard = {dimension.name: dimension for dimension in header.point_format.dimensions}
-    stored = dict(zip("XYZ", integers, strict=True))
+    stored = {axis: lattice.integers for axis, lattice in zip("XYZ", lattices, strict=True)}
     for name, values in itertools.islice(fields.items(), 3, None):
         if name in standard and _fits(values, standard[name]):
             stored[name] = values
@@ -193,7 +202,7 @@ def _fits(values: np.ndarray, dimension: Any) -> bool:
     return values.dtype.kind in "iu" and dimension.min <= values.min() and values.max() <= dimension.max
 
 
-def _lattice(axis: str, values: np.ndarray) -> tuple[np.ndarray, float, float]:
+def _lattice(axis: str, values: np.ndarray) -> Lattice:
     """32-bit integers, a power of ten and an offset, whose decimals read back in the type of `values` as these."""
     doubles = values.astype(np.float64)
     for places in range(23):  # the powers of ten that are doubles
@@ -206,5 +215,5 @@ def _lattice(axis: str, values: np.ndarray) -> tuple[np.ndarray, float, float]:
         if np.abs(steps - middle).max() >= 2**31:
             break
         if np.array_equal((steps / power).astype(values.dtype), values):
-            return (steps - middle).astype(np.int32), 1 / power, middle / power
-    raise ValueError(f"{axis} has more digits than LAS's 32-bit integers keep, though .ply would")
+            return Lattice((steps - middle).astype(np.int32), 1 / power, middle / power)
+    raise ValueError(f"{axis} has more digits than LAS's 32-bit integers keep (.ply keeps them)")

@@ -6,6 +6,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -91,7 +92,7 @@ class Numbers:
 
     def extend(self, cells: list[str], place: Place) -> None:
         plain = self.notation.plain(cells, place)
-        negative, digits, exponents, done = _scan(plain)
+        negative, digits, exponents, done = scan(plain)
         for i in np.flatnonzero(~done).tolist():
             try:
                 self.others[self.count + i] = rational(plain[i])
@@ -122,42 +123,59 @@ class Numbers:
         return Points((narrowed(whole) if whole.dtype == object else whole).reshape(-1, d), mpq(10) ** low)
 
 
-def _scan(cells: list[str]) -> tuple[np.ndarray, ...]:
-    """Read all cells in step, a character at a time. Where `done` is false, the digits and exponent are 0."""
+class Scan(NamedTuple):
+    """Cells as ±digits·10^exponent, with no trailing zero in the digits. Both are 0 where `done` is false."""
+
+    negative: np.ndarray
+    digits: np.ndarray
+    exponents: np.ndarray
+    done: np.ndarray
+
+
+def scan(cells: list[str]) -> Scan:
+    """Read all cells in step, a character at a time."""
     n = len(cells)
     lengths = np.fromiter(map(len, cells), np.int64, n)
     text = np.frombuffer("".join(cells).encode("ascii", "replace") + bytes(_WIDEST), np.uint8)
     starts = np.cumsum(lengths) - lengths
     digits = np.zeros(n, np.uint64)
     power, places = np.zeros((2, n), np.int32)
-    negative, inverse, has_digit, has_power, past_point, past_e = np.zeros((6, n), bool)
-    done, may_sign = lengths <= _WIDEST, np.ones(n, bool)
+    negative, negative_power, has_digit, has_power, past_point, past_e = np.zeros((6, n), bool)
+    done = lengths <= _WIDEST
+    may_be_sign = np.ones(n, bool)
     for at in range(min(int(lengths.max(initial=0)), _WIDEST)):
         inside = at < lengths
         char = text[at:][starts] * inside
         value = char - np.uint8(ord("0"))
-        digit, point, e, minus = value < 10, char == ord("."), char | 32 == ord("e"), char == ord("-")
-        sign = minus | (char == ord("+"))
-        done &= ~inside | digit | (sign & may_sign) | (point & ~past_point & ~past_e) | (e & has_digit & ~past_e)
-        leading, trailing = digit & ~past_e, digit & past_e
-        done &= ~leading | (digits < 10**18)
-        digits *= leading * np.uint8(9) + np.uint8(1)
-        digits += value * leading
-        places += leading & past_point
-        if trailing.any():
-            power = np.where(trailing, np.minimum(power * 10 + value, MAX_EXPONENT + 1), power)
-        negative |= minus & ~past_e
-        inverse |= minus & past_e
-        has_digit |= leading
-        has_power |= trailing
-        past_point |= point
-        past_e |= e
-        may_sign = e
+        is_digit = value < 10
+        is_point = char == ord(".")
+        is_e = (char == ord("e")) | (char == ord("E"))
+        is_minus = char == ord("-")
+        allowed = is_digit | ((is_minus | (char == ord("+"))) & may_be_sign)
+        allowed |= ~past_e & ((is_point & ~past_point) | (is_e & has_digit))
+        done &= allowed | ~inside
+
+        in_digits = is_digit & ~past_e
+        done &= ~in_digits | (digits < 10**18)
+        digits *= in_digits * np.uint8(9) + np.uint8(1)
+        digits += value * in_digits
+        places += in_digits & past_point
+        in_power = is_digit & past_e
+        if in_power.any():
+            power = np.where(in_power, np.minimum(power * 10 + value, MAX_EXPONENT + 1), power)
+
+        negative |= is_minus & ~past_e
+        negative_power |= is_minus & past_e
+        has_digit |= in_digits
+        has_power |= in_power
+        past_point |= is_point
+        past_e |= is_e
+        may_be_sign = is_e
     done &= has_digit & (has_power == past_e) & (power <= MAX_EXPONENT)
     digits *= done
-    exponents = (np.where(inverse, -power, power) - places) * (digits != 0)
+    exponents = (np.where(negative_power, -power, power) - places) * (digits != 0)
     padded = np.flatnonzero(digits)
     while (padded := padded[digits[padded] % 10 == 0]).size:
         digits[padded] //= 10
         exponents[padded] += 1
-    return negative, digits, exponents.astype(np.int16), done
+    return Scan(negative, digits, exponents.astype(np.int16), done)

@@ -17,6 +17,7 @@ TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".xyz", ".pts")
 
 _HEAD_LINES = 200  # the layout is judged from at least this many lines that are not comments
 _HEAD_CHARACTERS = 1 << 15
+_FEW_ROWS = 10  # among which a point may well equal the table's shape
 _LINES_A_TICK = 1 << 12
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -82,6 +83,8 @@ class Table(TextSource):
             raise ValueError(f"line {last_line}: the file announces {announced:,} points, but holds {found:,}")
         if found > 1 and (label := next(filter(_TOTAL.fullmatch, map(str.strip, last_row)), None)):
             raise ValueError(f"line {last_line}: {label!r} looks like a summary, not a point: delete or rename it")
+        if self.header is None and not names and found > _FEW_ROWS and self.sample[0] == [str(found - 1), str(width)]:
+            raise self._doubtful_first_row("the numbers of rows and columns")
         self.skipped = passed - bool(names) - counted
 
     def _uncommented(self, file: TextIO, chosen: list[int]) -> Iterator[str]:
@@ -109,10 +112,11 @@ class Table(TextSource):
         if first[: self.width] != [str(i) for i in range(self.width)]:
             return
         if self.width > 2 or not any(cell.lstrip("-").isdigit() for row in others for cell in row):
-            raise ValueError(
-                f"line {len(self.above) + 1}: {','.join(first[:4])!r} may be a point, or the column numbers that "
-                "pandas writes: give --header or --no-header"
-            )
+            raise self._doubtful_first_row("the column numbers that pandas writes")
+
+    def _doubtful_first_row(self, other: str) -> ValueError:
+        line, cells = len(self.above) + 1, ",".join(self.sample[0][:4])
+        return ValueError(f"line {line}: {cells!r} may be a point, or {other}: give --header or --no-header")
 
 
 def coordinate_names(path: AnyPath, columns: str | None = None) -> list[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from exactann.files.decimals import Notation, Numbers, Place
+from exactann.files.decimals import Notation, Numbers, Place, scan
 from exactann.files.source import Source, side_by_side
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points, may_round_twice
@@ -133,7 +133,11 @@ def _converted(cells: list[str], dtype: np.dtype, finite: bool) -> np.ndarray:
         raise ValueError
     if halfway.size:
         values[halfway] = as_points([[cells[i]] for i in halfway]).astype(dtype)[:, 0]
-    if not all(map(_gives_back, values.tolist(), cells)):
+    form, written = np.finfo(dtype), scan(cells)
+    in_range = np.isfinite(values) & (np.abs(values) >= form.smallest_normal)
+    surely_held = written.done & (written.digits < 10**form.precision) & in_range
+    doubtful = np.flatnonzero(~surely_held)
+    if not all(_gives_back(value, cells[i]) for i, value in zip(doubtful, values[doubtful].tolist(), strict=True)):
         raise DigitsDropped
     return values
 

@@ -96,7 +96,9 @@ def lidar(path, point_format=3, n=4):
 
 @pytest.mark.parametrize("name", ["a.las", "a.laz"])
 @pytest.mark.parametrize(("point_format", "place", "code"), [(3, 107, "<I"), (7, 247, "<Q")])
-@pytest.mark.parametrize(("n", "counts"), [(4, [0, 2, 3, 5, 2**32 - 1]), (50_003, [50_000, 50_002])])
+@pytest.mark.parametrize(
+    ("n", "counts"), [(4, [0, 2, 3, 5, 2**32 - 1]), (50_003, [50_000, 50_002]), (50_000, [49_999])]
+)
 def test_a_wrong_count_of_las_points_is_refused(tmp_path, name, point_format, place, code, n, counts):
     path = tmp_path / name
     lidar(path, point_format, n)
@@ -239,7 +241,10 @@ def test_ply_keeps_every_byte(save, form):
 
 
 def test_fields_are_carried_between_formats(save, tmp_path):
-    table = save("a.csv", "id;y;x;red;intensity;Air temp\n7;4918350,25;515400,1;255;0,5;\n9;4918351;515401;0;3;-2,5\n")
+    table = save(
+        "a.csv",
+        "id;Northing;Easting;red;intensity;Air temp\n7;4918350,25;515400,1;255;0,5;\n9;4918351;515401;0;3;-2,5\n",
+    )
     expected = {"id": [7, 9], "red": [255, 0], "intensity_2": [0.5, 3], "Air_temp": [np.nan, -2.5]}
     path, distances = with_distances(table, "b.laz")
     las = laspy.read(path, laz_backend=laspy.LazBackend.Lazrs)
@@ -248,7 +253,7 @@ def test_fields_are_carried_between_formats(save, tmp_path):
     for name, values in (expected | {"distance": distances}).items():
         np.testing.assert_array_equal(las[name], values)
         np.testing.assert_array_equal(cloud.fields([cloud.names.index(name)])[0], values)
-    assert rows(read_points(tmp_path / "b.laz", columns="x,y")) == rows(read_points(table))
+    assert rows(read_points(tmp_path / "b.laz", columns="x,y")) == rows(read_points(table, columns="2,1"))
     assert read_points(path).tolist() == [[515400.1, 4918350.25, 0], [515401, 4918351, 0]]
     for name in ("d.las", "d.ply"):
         path, _ = with_distances(save("a.pcd", pcd("binary")), name)

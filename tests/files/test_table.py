@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exactann.arithmetic.numbers import rational
-from exactann.files.decimals import Numbers, _scan
+from exactann.files.decimals import Numbers, scan
 from exactann.files.read import read_points
 from tests.brute import rows
 
@@ -189,6 +189,7 @@ def test_columns_are_chosen_by_name_or_asked_for(read, header, expected):
         ("a.asc", "ncols 3\nnrows 7\nxllcorner 0\ncellsize 1\n" + "5 3 8\n" * 7, "line 1: .* a raster"),
         ("a.txt", "NCOLS 2\nNROWS 7\n" + "5 3\n" * 7, "a raster"),
         ("a.txt", "north: 9\nsouth: 0\nrows: 7\ncols: 3\n" + "5 3 8\n" * 7, "a raster"),
+        ("a.txt", "12 2\n" + "0.5 1.5\n" * 12, "line 1: '12,2' may be a point, or the numbers of rows"),
         ("a.txt", "OFF\n3 0 0\n5 3 8\n1 1 1\n9 2 2\n", "--format off"),
     ],
 )
@@ -255,7 +256,7 @@ def test_decimals_are_what_fraction_makes_of_them(cells):
 
 @given(st.lists(st.text("0019+-.eE \0é", max_size=7), min_size=1))
 def test_the_scan_takes_only_numbers(cells):
-    for cell, negative, digits, exponent, done in zip(cells, *_scan(cells), strict=True):
+    for cell, negative, digits, exponent, done in zip(cells, *scan(cells), strict=True):
         if done:
             assert rational(cell) == (-1 if negative else 1) * int(digits) * Fraction(10) ** int(exponent)
 
