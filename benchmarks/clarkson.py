@@ -16,9 +16,9 @@ from joblib import Parallel, delayed
 import exactann as ea
 from benchmarks.measure import DATA, FIGURES, race, table
 from exactann.checker import verify
-from exactann.clarkson.prover import greedy
+from exactann.clarkson.prover import Prover
 from exactann.clarkson.reweight import reweight
-from exactann.clarkson.sites import Site, Sites
+from exactann.clarkson.sites import Sites
 from exactann.points.intake import as_points
 
 EPS = "1/2"
@@ -31,7 +31,7 @@ def uniform(n, d):
 def centre_of(others, eps=EPS):
     """The origin as a site among others."""
     points = as_points(np.vstack([np.zeros(others.shape[1]), others]))
-    return Site(Sites(points, np.arange(len(points))), 0, mpq(eps), mpq(eps) / 2)
+    return Prover(Sites(points, np.arange(len(points))), mpq(eps), mpq(eps) / 2)
 
 
 def circle(n):
@@ -113,7 +113,7 @@ def real_cases():
 
 def reweighting():
     n = 20_000
-    proof, guesses = reweight(centre_of(uniform(n, 2) - 0.5), np.random.default_rng(0))
+    proof, guesses = reweight(centre_of(uniform(n, 2) - 0.5), 0, np.random.default_rng(0))
     print(f"Reweighting for one site among {n:,} uniform ones in 2-D ends with a list of {len(proof.kept)}.\n")
     table(["guess c", "sample", "rounds", "doublings", "bound on doublings"], guesses)
 
@@ -140,14 +140,14 @@ def plots():
         ("centre of a circle", circle(2000), 4 ** np.arange(1, 6)),
         ("centre of a sphere", sphere(6000), 2 ** np.arange(2, 6)),
     ):
-        sizes = [len(greedy(centre_of(others, mpq(1, int(k)))).kept) for k in inverses]
+        sizes = [len(centre_of(others, mpq(1, int(k))).grow(0).kept) for k in inverses]
         power = (others.shape[1] - 1) / 2
         curves.append((label, inverses, sizes, f"slope (d−1)/2 = {power:g}", inverses**power))
     draw("eps", "1/ε", "list size", curves, logarithmic=True)
 
     doublings = np.array([2, 5, 10, 20, 30, 40])
     rings = [np.vstack([circle(64) * 2.0**k for k in range(top + 1)]) for top in doublings]
-    sizes = [len(greedy(centre_of(others)).kept) for others in rings]
+    sizes = [len(centre_of(others).grow(0).kept) for others in rings]
     draw(
         "spread",
         "spread ρ",

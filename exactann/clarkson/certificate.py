@@ -1,4 +1,4 @@
-"""Verdicts and certificates, in the caller's coordinates and indices. docs/certificates.md specifies the file."""
+"""Certificates, in the caller's coordinates and indices. docs/certificates.md specifies the file."""
 
 import hashlib
 import io
@@ -7,15 +7,13 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import binary_exponent, fraction, non_negative
+from exactann.arithmetic.numbers import fraction, non_negative
 from exactann.checker import format2
 from exactann.checker.points import digest
 from exactann.checker.records import FACTOR_LENGTH, Copy, Header
@@ -23,13 +21,10 @@ from exactann.clarkson.certificate_records import FanProof, naturals, record
 from exactann.clarkson.fans import Fan
 from exactann.clarkson.formulas import default_step
 from exactann.clarkson.prover import Proof
-from exactann.clarkson.single import Failure
-from exactann.clarkson.sites import Site, Sites
+from exactann.clarkson.sites import Sites
 from exactann.points.pointset import Points
-from exactann.predicates.formulas import squared_norm
 from exactann.runtime.atomic import AnyPath, replacing
 
-_WITNESS_DIGITS = 20
 _MEMORY_BYTES = 1 << 24  # a larger certificate waits in a temporary file
 _DIGEST_ROWS = 4096  # that are held as rationals at once
 
@@ -135,25 +130,6 @@ class CertificateWriter:
         return Certificate(self._file)
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """A certificate, or else a query at which the walk is stuck too far from it. It is true if proved."""
-
-    certificate: Certificate | None = None
-    witness: tuple[Fraction, ...] | None = None
-    site: int | None = None
-    """Where the walk is stuck, for a graph."""
-    better: int | None = None
-    """A point that is nearer to the witness than the site is, by more than 1 + eps."""
-
-    @property
-    def proved(self) -> bool:
-        return self.certificate is not None
-
-    def __bool__(self) -> bool:
-        return self.proved
-
-
 def factors(eps: Any, step: Any = None) -> tuple[mpq, mpq]:
     """eps and step exactly. The step is eps/2 unless it is given."""
     eps = non_negative(eps, "eps")
@@ -185,17 +161,3 @@ def written(proof: Proof, sites: Sites, s: int, members: Sequence[int], places: 
     for t in set(proof.kept).difference(proof.singles):
         hints[t] = positions[t] + 1
     return record(s, members, singles=singles, hints=hints[rivals])
-
-
-def witness(site: Site, kept: list[int], failure: Failure) -> tuple[Fraction, ...]:
-    """The failing query in the caller's coordinates, with as few decimal places as keep it failing."""
-    frame = site.sites.frame
-    place = [o + frame.unit * s for o, s in zip(frame.origin or [0] * site.d, site.place, strict=True)]
-    query = [s + frame.unit * x for s, x in zip(place, failure.q, strict=True)]
-    power = binary_exponent(squared_norm(failure.q) * frame.unit**2) * 3 // 20  # about log₁₀ |q − s|
-    for digits in range(_WITNESS_DIGITS):
-        last_place = mpq(10) ** (power - digits)
-        short = [round(x / last_place) * last_place for x in query]
-        if site.fails_at([(x - s) / frame.unit for x, s in zip(short, place, strict=True)], kept, failure.better):
-            return tuple(map(fraction, short))
-    return tuple(map(fraction, query))

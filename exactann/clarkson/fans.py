@@ -25,13 +25,9 @@ class Fan:
     """Its rows are G of each site, then the tangents, then the cap, then perhaps the negation of one H."""
 
     sites: list[int]
-    tangents: list[Vector]
+    tangents: list[Vector] | np.ndarray  # rationals, or doubles
     cap: mpq | None
     bases: np.ndarray  # (count, d + 1) rows
-
-    def rows(self, site: Site) -> np.ndarray:
-        rows = [*map(site.g, self.sites), *map(tangent, self.tangents), _cap_row(site)]
-        return np.array([whole_row(row) for row in rows], object)
 
     def trimmed(self) -> "Fan":
         """Without the sites and tangents that are in no basis."""
@@ -47,23 +43,7 @@ def first_tangents(d: int) -> np.ndarray:
     return np.vstack([np.zeros(d, int), np.eye(d, dtype=int), np.full(d, -1)])
 
 
-def covering_vertices(fan: Fan, site: Site) -> np.ndarray | None:
-    """The vertices of a fan from any source; or None, if its cones do not cover or a vertex has y < 0 or w < 0."""
-    rows, bases = fan.rows(site), np.sort(fan.bases, axis=1)
-    if not len(bases) or bases.shape[1] != site.d + 1 or bases.min() < 0 or bases.max() >= len(rows):
-        return None
-    vertices, signs = _meet(rows, bases)
-    if not signs.all() or (vertices[:, -2:] < 0).any():
-        return None
-    sides: tuple[set, set] = set(), set()
-    for left_out in range(site.d + 1):
-        ridges, side = np.delete(bases, left_out, axis=1), signs * (-1) ** left_out
-        sides[0].update(map(tuple, ridges[side > 0].tolist()))
-        sides[1].update(map(tuple, ridges[side < 0].tolist()))
-    return vertices if sides[0] == sides[1] else None
-
-
-class Polytope:
+class RationalPolytope:
     """A prism under the cap, cut by one row after another. Its bases are always a fan.
 
     A vertex that lies on a new row stays, as if that row were moved out by a hair, so exactly d + 1 rows meet at each.
@@ -81,7 +61,7 @@ class Polytope:
         )
         walls = list(combinations(range(1, site.d + 2), site.d))
         self.bases = np.array([(0, *wall) for wall in walls] + [(*wall, self._cap) for wall in walls])
-        self.vertices = _meet(self._rows, self.bases)[0]
+        self.vertices = _meet(self._rows, self.bases)
         self.fresh = np.ones(len(self.bases), bool)  # the caller clears this for the vertices that it has judged
 
     def add_site(self, t: int) -> list[int]:
@@ -101,7 +81,7 @@ class Polytope:
             edges = Counter(edge for basis in self.bases[~stays].tolist() for edge in combinations(basis, self.site.d))
             bases = np.array([(*edge, number) for edge, ends in edges.items() if ends == 1])
             self.bases = np.vstack([self.bases[stays], bases])
-            self.vertices = np.vstack([self.vertices[stays], _meet(self._rows, bases)[0]])
+            self.vertices = np.vstack([self.vertices[stays], _meet(self._rows, bases)])
             self.fresh = np.concatenate([self.fresh[stays], np.ones(len(bases), bool)])
         return whole
 
@@ -122,8 +102,8 @@ def whole_row(row: Sequence[mpq | int]) -> list[int]:
     return [int(x * common) for x in row]
 
 
-def _meet(rows: np.ndarray, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each basis's vertex, scaled so that y + w ≥ 0, and its orientation. Minors grow one row at a time, by Laplace."""
+def _meet(rows: np.ndarray, bases: np.ndarray) -> np.ndarray:
+    """Each basis's vertex, scaled so that y + w > 0. Minors grow one row at a time, by Laplace."""
     width = rows.shape[1]
     minors: dict[tuple[int, ...], np.ndarray] = {(column,): rows[bases[:, 0], column] for column in range(width)}
     for size in range(2, width):
@@ -136,6 +116,5 @@ def _meet(rows: np.ndarray, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             minors[columns] = total
     vertices = np.stack(list(minors.values())[::-1], axis=1)
     vertices[:, 1::2] *= -1
-    signs = np.sign(vertices[:, -2] + vertices[:, -1]).astype(int)
-    vertices[signs < 0] *= -1
-    return vertices, signs
+    vertices[vertices[:, -2] + vertices[:, -1] < 0] *= -1
+    return vertices

@@ -1,39 +1,72 @@
 """What both walking indexes share: a skip list over each point's first copy, and the proof of its bottom level."""
 
-import functools
-from collections.abc import Callable
+import math
 from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction
-from exactann.clarkson.certificate import Certificate, CertificateWriter, written
-from exactann.clarkson.certificate_records import copy_record
-from exactann.clarkson.certify import certify_lists
+from exactann.clarkson.building import Recipe, build
+from exactann.clarkson.certificate import Certificate
+from exactann.clarkson.certify import Effort, GivenLists
 from exactann.clarkson.formulas import default_step
-from exactann.clarkson.prover import Proof
-from exactann.clarkson.sites import Sites, first_copies
-from exactann.clarkson.walk import Scan, SkipList
-from exactann.clarkson.workers import each
+from exactann.clarkson.lists import Lists
+from exactann.clarkson.sites import first_copies
+from exactann.clarkson.skiplist import SkipList
+from exactann.clarkson.walk import Scan, Walk
+from exactann.clarkson.workers import Workers
 from exactann.points.cloud import Cloud
-from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import NearIndex, State
 
-Built = tuple[list[int], bytes | None]
-"""A list, and on the bottom level its record."""
-
-
-def built(proof: Proof, sites: Sites, index: int, places: np.ndarray | None) -> Built:
-    """`places` gives each point's position in `sites`, on the bottom level."""
-    kept = sorted(set(proof.kept))
-    members = sites.labels[kept].tolist()
-    return members, None if places is None else written(proof, sites, int(sites.labels[index]), members, kept, places)
-
 
 class WalkIndex(NearIndex):
+    _sliced = False
+
+    @property
+    def lists(self) -> list[list[int]]:
+        """Each point's list on the bottom level, as indices into `points`. Copies share the list of the first."""
+        return [members.tolist() for members in self._bottom_lists()]
+
+    @property
+    def levels(self) -> list[np.ndarray]:
+        """The indices of the sites on each level, from the bottom up."""
+        heights = self._walk.graph.heights
+        return [np.flatnonzero(heights > level) for level in range(heights.max(initial=0))]
+
+    @standard_mode
+    def certificate(self, *, workers: int = -1, scheduler: Any = None) -> Certificate:
+        """The proof that `lists` are right for every query. An index that was loaded or unpickled proves them afresh.
+
+        Parameters
+        ----------
+        workers, scheduler
+            Who proves them, as for `certify_lists`.
+
+        Returns
+        -------
+        Certificate
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.DelaunayWalk([[0], [1], [5]]).certificate().lists
+        [[1], [0, 2], [1]]
+        """
+        if self._certificate is not None:
+            return self._certificate
+        graph = GivenLists(self._sites.points(), self._bottom_lists())
+        verdict = graph.verdict(self._eps, self._step, Effort(workers, scheduler, math.inf))
+        if verdict.certificate is None:
+            raise ValueError(f"the stored index is damaged: the list of point {verdict.site} fails")
+        return verdict.certificate
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the certificate, which is many times as large as the rest."""
+        return vars(self) | {"_certificate": None}
+
     def _begin(self, points: Points, eps: mpq) -> np.ndarray:
         """Take the points, and give the indices of the distinct ones."""
         self._sites, self._firsts, self._step = Cloud.of(points), first_copies(points), default_step(eps)
@@ -42,63 +75,27 @@ class WalkIndex(NearIndex):
         self._certificate: Certificate | None = None
         return np.unique(self._firsts)
 
-    def _build(
-        self, points: Points, heights: np.ndarray, prepare: Callable[[], Callable[[int], Built]], workers: int
-    ) -> None:
-        """Make the lists, in the order of (point, level)."""
-        built: list[Built] = []
-        if self.n:
-            with each(prepare, int(heights.sum()), workers, "building lists") as results:
-                built += results
-        self._graph = SkipList.of(heights, [members for members, _ in built])
-        nodes = self._graph.nodes
-        writer = CertificateWriter(points, self._eps, self._step, Frame.fit(points.take(np.unique(self._firsts))).unit)
-        for s, first in enumerate(self._firsts):
-            writer.add((built[nodes[s]][1] or b"") if s == first else copy_record(first))
-        self._certificate = writer.finish()
+    def _build(self, points: Points, heights: np.ndarray, recipe: Recipe, workers: Workers, max_seconds: Any) -> None:
+        graph, self._certificate = build(points, self._firsts, heights, recipe, workers, max_seconds)
+        self._walk = Walk(self._sites, graph, self._step, self._sliced)
 
-    @property
-    def lists(self) -> list[list[int]]:
-        """Each point's list on the bottom level, as indices into `points`. Copies share the list of the first."""
-        return [self._graph.list_of(s) for s in self._firsts]
-
-    @property
-    def levels(self) -> list[np.ndarray]:
-        """The indices of the sites on each level, from the bottom up."""
-        heights = self._graph.heights
-        return [np.flatnonzero(heights > level) for level in range(heights.max(initial=0))]
-
-    @standard_mode
-    def certificate(self, *, workers: int = -1) -> Certificate:
-        """The proof that `lists` are right for every query. An index that was loaded from a file proves them afresh."""
-        if self._certificate is not None:
-            return self._certificate
-        points = self._sites.points()
-        verdict = certify_lists(points, self.lists, self.eps, workers=workers, max_seconds=np.inf)
-        if verdict.certificate is None:
-            raise ValueError(f"the stored index is damaged: the list of point {verdict.site} fails")
-        return verdict.certificate
+    def _bottom_lists(self) -> Lists:
+        return self._walk.graph.lists.take(self._walk.graph.nodes[self._firsts])
 
     def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
-        ends = self._graph.ends(self._sites, queries, first, last, self._step)
-        point = functools.cache(self._sites.point)
-        for i in np.flatnonzero(ends < 0).tolist():
-            *_, final = self._graph.scans(point, queries.point(first + i), self._step)
-            ends[i] = final.site
-        return np.arange(first, last), ends
+        return np.arange(first, last), self._walk.ends(queries, first, last)
 
     def _trace(self, query: Cloud) -> tuple[int, list[Scan]]:
-        scans = list(self._graph.scans(functools.cache(self._sites.point), query.point(0), self._step))
+        scans = list(self._walk.scans(query.point(0)))
         return sum(1 + scan.tested for scan in scans), scans
 
     def _state(self) -> State:
-        return {"heights": self._graph.heights, "starts": self._graph.starts, "members": self._graph.members}
+        graph = self._walk.graph
+        return {"heights": graph.heights, "starts": graph.lists.starts, "members": graph.lists.members}
 
-    @classmethod
-    def _stored(cls, points: Points, eps: mpq, state: State) -> Any:
-        index = cls.__new__(cls)
-        distinct = index._begin(points, eps)
-        index._graph = SkipList.checked(state.get("heights"), state.get("starts"), state.get("members"))
-        if len(index._graph.heights) != len(points) or not np.array_equal(index._graph.heights.nonzero()[0], distinct):
+    def _load(self, points: Points, eps: mpq, state: State) -> None:
+        distinct = self._begin(points, eps)
+        graph = SkipList.checked(state.get("heights"), state.get("starts"), state.get("members"))
+        if len(graph.heights) != len(points) or not np.array_equal(graph.heights.nonzero()[0], distinct):
             raise ValueError("the lists do not match the points")
-        return index
+        self._walk = Walk(self._sites, graph, self._step, self._sliced)

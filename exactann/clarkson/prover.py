@@ -1,26 +1,34 @@
 """Prove one site's list right for every query, or find a query at which it fails, or grow it until it is right.
 
-A proposal counts only once it passes the exact test. Otherwise the polytope is cut again in integers.
+In few dimensions one fan covers all other sites: the compiled `Clipper` cuts it, or rationals do if doubles cannot.
+In more, and for any site that a fan leaves open, `single.decide_one` takes the other sites one at a time.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
-from gmpy2 import isqrt, mpq
+from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import binary_exponent
-from exactann.clarkson import proposals
-from exactann.clarkson.fans import Fan, Polytope, covering_vertices
+from exactann.clarkson.clipper import Clipper, Growth, OutOfRange
+from exactann.clarkson.fallback import RationalClipper
+from exactann.clarkson.fans import MAX_DIMENSION, Fan
 from exactann.clarkson.single import Failure, Multipliers, decide_one, under
-from exactann.clarkson.sites import Site
-from exactann.predicates.formulas import Vector, dot, squared_norm
+from exactann.clarkson.sites import Site, Sites
+from exactann.clarkson.workers import check_stop
+
+T = TypeVar("T")
+AnyClipper = Clipper | RationalClipper
 
 FAN_DIMENSIONS = 4
-"""In more dimensions than this, a fan has too many bases, and each other site gets a proof of its own."""
+"""In more dimensions than this, a fan with tangents has too many bases."""
 
 _FEW = 2  # sites that are quicker to take one by one
-_EXCEPTIONS = 8  # to a proposed fan, before it is quicker to cut a new one
+
+# A wide gap saves tangents, and so bases, and hardly lengthens a new list. A narrow one adds to a list only at need.
+_NEW_LIST_GAP, _REPAIR_GAP = 0.45, 0.1
 
 
 @dataclass
@@ -32,109 +40,119 @@ class Proof:
     singles: dict[int, Multipliers | Fan] = field(default_factory=dict)
 
 
-def decide(site: Site, kept: list[int], exempt: Collection[int] = ()) -> Proof | Failure:
-    """The verdict on a list of distinct other sites. Nothing is claimed about those that are `exempt`."""
-    settled = {site.index, *exempt, *(kept if site.step <= site.eps else ())}  # then G(t) ⊆ H(t)
-    if site.d <= FAN_DIMENSIONS and len(site.sites) - len(settled) > _FEW:
-        return by_fan(site, kept, False, exempt)[0]
-    proof = Proof(kept)
-    for b in site.neighbours(len(site.sites)):
-        if b not in settled:
-            found = decide_one(site, kept, b)
-            if isinstance(found, Failure):
-                return found
-            proof.singles[b] = found
-    return proof
+def has_fans(d: int, eps: mpq) -> bool:
+    """Whether a site's work is one polytope, and not a linear program for each rival. eps = 0 needs no tangents."""
+    return d <= (FAN_DIMENSIONS if eps else MAX_DIMENSION)
 
 
-def greedy(site: Site) -> Proof:
-    """A short list: add what violates, then prune. The step must not exceed eps."""
-    if site.d <= FAN_DIMENSIONS and len(site.sites) > 1:
-        proof = by_fan(site, site.neighbours(site.d + 1), True)[0]
-        assert isinstance(proof, Proof)
-        return proof
-    proof = Proof([])
-    for b in site.neighbours(len(site.sites)):
-        found = under(site, proof.kept, b)
-        if isinstance(found, dict):
-            proof.singles[b] = found
-        else:
-            proof.kept.append(b)
-    return proof
+class Prover:
+    """For any of the sites, named by position, at one eps and step. Each thread needs its own.
 
-
-def by_fan(site: Site, kept: list[int], grow: bool, exempt: Collection[int] = ()) -> tuple[Proof | Failure, np.ndarray]:
-    """The verdict on all other sites at once, and the vertices that it rests on."""
-    proposal = proposals.fan(site, kept, grow)
-    tangents: list[Vector] = []
-    if isinstance(proposal, Fan):
-        vertices = covering_vertices(proposal, site)
-        if vertices is not None:
-            kept, tangents = proposal.sites if grow else kept, proposal.tangents
-            violators = site.violators(vertices, exempt)
-            if not violators:
-                return Proof(kept, proposal), vertices
-            if not grow and (site.convex or len({b for _, b in violators}) <= _EXCEPTIONS):
-                return _except(site, Proof(kept, proposal), vertices[[i for i, _ in violators]], exempt), vertices
-    elif proposal is not None:
-        (b,) = site.sites.nearest(np.array([proposal], object) + site.place, exempt)
-        if b is not None and site.fails_at(proposal, kept, b):
-            return Failure(proposal, b), np.empty(0)
-    polytope = Polytope(site)
-    for t in kept:
-        polytope.add_site(t)
-    for z in tangents:
-        polytope.add_tangent(z)
-    return _refine(polytope, kept, grow, set(exempt)), polytope.vertices
-
-
-def _except(site: Site, proof: Proof, vertices: np.ndarray, exempt: Collection[int]) -> Proof | Failure:
-    """Decide, one by one, each site whose H some of these vertices violate."""
-    while violators := site.violators(vertices, {*exempt, *proof.singles}):
-        for b in sorted({b for _, b in violators}):
-            found = decide_one(site, proof.kept, b)
-            if isinstance(found, Failure):
-                return found
-            proof.singles[b] = found
-    return proof
-
-
-def _refine(polytope: Polytope, kept: list[int], grow: bool, exempt: set[int]) -> Proof | Failure:
-    """Deal with each violating vertex, by a tangent, a new site on the list, or a proof for that one site.
-
-    It ends: tangents are spaced apart on a bounded part of Ψ, and each other move uses up a site.
+    `convex` asks for the containment on all of y ≥ |q|², which is more than Ψ needs.
     """
-    site, singles = polytope.site, {}
-    low = 1 - proposals.closeness(site, grow)
-    while polytope.fresh.any():
-        vertices, cuts = polytope.vertices[polytope.fresh], list[list[int]]()
-        polytope.fresh[:] = False
-        decided = set(exempt)
-        for i, b in site.violators(vertices, exempt):
-            *q, y, w = vertex = vertices[i].tolist()
-            if any(dot(row, vertex) < 0 for row in cuts):
+
+    def __init__(self, sites: Sites, eps: mpq, step: mpq, convex: bool = False) -> None:
+        self.sites, self.eps, self.step, self.convex = sites, eps, step, convex
+        self._has_fans = has_fans(sites.d, eps) and len(sites) > 1
+
+    def site(self, index: int) -> Site:
+        return Site(self.sites, index, self.eps, self.step, self.convex)
+
+    def decide(self, index: int, kept: list[int], exempt: Collection[int] = ()) -> Proof | Failure:
+        """The verdict on a list of distinct other sites. Nothing is claimed about those that are `exempt`."""
+        settled = {index, *exempt, *(kept if self.step <= self.eps else ())}  # then G(t) ⊆ H(t)
+        if self._has_fans and len(self.sites) - len(settled) > _FEW:
+            return self._clipped(lambda clipper: self._decide_by_fan(clipper, index, kept, exempt))
+        site, proof = self.site(index), Proof(kept)
+        return _add_singles(site, proof, [b for b in site.neighbours(len(self.sites)) if b not in settled]) or proof
+
+    def grow(self, index: int) -> Proof:
+        """A short list that is right. Here and below, the step must not exceed eps."""
+        if not self._has_fans:
+            return self._grow_by_singles(index, [])
+        return self._clipped(lambda clipper: _grown(clipper, index, [], _NEW_LIST_GAP))
+
+    def facets(self, index: int) -> Proof:
+        """For eps = 0: the list of just those sites whose Voronoi cells share a facet with this one's."""
+        if not self._has_fans:
+            return Proof([])
+
+        def without_diagonals(clipper: AnyClipper) -> Proof:
+            proof = _grown(clipper, index, [], _NEW_LIST_GAP)
+            facets = clipper.facets()
+            return proof if len(facets) == len(proof.kept) else _grown(clipper, index, facets.tolist(), _NEW_LIST_GAP)
+
+        return self._clipped(without_diagonals)
+
+    def additions(self, index: int, kept: list[int]) -> list[int]:
+        """A few more sites, with which a list is right."""
+        if not self._has_fans:
+            return self._grow_by_singles(index, kept).kept[len(kept) :]
+        grown = self._clipped(lambda clipper: _grown(clipper, index, kept, _REPAIR_GAP))
+        return self.pruned(index, sorted(set(grown.kept).difference(kept)), kept, _REPAIR_GAP)
+
+    def pruned(self, index: int, pool: list[int], kept: Sequence[int] = (), gap: float = _NEW_LIST_GAP) -> list[int]:
+        """A part of `pool` that is enough, with `kept`; or all of it, if no part is found to be."""
+
+        def prune(clipper: AnyClipper) -> list[int]:
+            needed = pool
+            for half in (slice(0), slice(0, None, 2), slice(1, None, 2)):  # start from none, and then from each half
+                given = [*kept, *needed[half]]
+                if needed and not clipper.clip(index, given, Growth(gap, needed)) and not clipper.violators():
+                    needed = np.setdiff1d(clipper.listed(), kept).tolist()
+            return needed
+
+        return self._clipped(prune) if self._has_fans else pool
+
+    def _clipped(self, work: Callable[[AnyClipper], T]) -> T:
+        check_stop()
+        try:
+            return work(self._compiled)
+        except OutOfRange:
+            return work(self._rational)
+
+    @cached_property
+    def _compiled(self) -> Clipper:
+        return Clipper(self.sites, self.eps, self.step)
+
+    @cached_property
+    def _rational(self) -> RationalClipper:
+        return RationalClipper(self.sites, self.eps, self.step)
+
+    def _decide_by_fan(
+        self, clipper: AnyClipper, index: int, kept: list[int], exempt: Collection[int]
+    ) -> Proof | Failure:
+        proof, failure = Proof(kept), clipper.clip(index, kept, exempt=exempt)
+        while failure is None and (violators := clipper.violators()):
+            failure = _add_singles(self.site(index), proof, violators) or clipper.excuse([*exempt, *proof.singles])
+        return failure or Proof(kept, clipper.fan(), proof.singles)
+
+    def _grow_by_singles(self, index: int, kept: list[int]) -> Proof:
+        site, proof = self.site(index), Proof(list(kept))
+        for b in site.neighbours(len(self.sites)):
+            check_stop()
+            if b in kept:
                 continue
-            if site.eps and y * w < low * squared_norm(q):
-                query = [mpq(x, w) for x in q]
-                if not grow and site.fails_at(query, kept, b):
-                    return Failure(query, b)
-                cuts.append(polytope.add_tangent(_touching(query, max(mpq(y, w), (site.near / 4) ** 2))))
-            elif grow:
-                cuts.append(polytope.add_site(b))
-            elif b not in exempt:
-                found = decide_one(site, kept, b)
-                if isinstance(found, Failure):
-                    return found
-                singles[b] = found
-                exempt.add(b)
-        if exempt != decided:  # a vertex that stays may violate a second site
-            polytope.fresh[:] = True
-    fan = polytope.fan()
-    return Proof(fan.sites if grow else kept, fan, singles)
+            found = under(site, proof.kept, b)
+            if isinstance(found, dict):
+                proof.singles[b] = found
+            else:
+                proof.kept.append(b)
+        return proof
 
 
-def _touching(q: Vector, y: mpq) -> Vector:
-    """A short point towards q, at about the height y. Its tangent cuts off (q, y), which is well under Ψ."""
-    last_place = mpq(2) ** (binary_exponent(y) // 2 - proposals.TANGENT_BITS)
-    scale = y / (squared_norm(q) * last_place**2)
-    return [isqrt(scale * x * x // 1) * last_place * (1 if x > 0 else -1) for x in q]
+def _grown(clipper: AnyClipper, index: int, given: list[int], gap: float) -> Proof:
+    """The proof for some of the `given` sites and whichever others they need."""
+    clipper.clip(index, given, Growth(gap))
+    fan = clipper.fan()
+    return Proof(fan.sites, fan)
+
+
+def _add_singles(site: Site, proof: Proof, rivals: list[int]) -> Failure | None:
+    for b in rivals:
+        check_stop()
+        found = decide_one(site, proof.kept, b)
+        if isinstance(found, Failure):
+            return found
+        proof.singles[b] = found
+    return None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from gmpy2 import mpq
 
 from exactann.clarkson import proposals
-from exactann.clarkson.fans import Fan, Polytope
+from exactann.clarkson.fans import Fan, RationalPolytope
 from exactann.clarkson.formulas import apollonius, boundary_height, boundary_row, multiplier_terms
 from exactann.clarkson.projection import onto_cone, onto_polyhedron
 from exactann.clarkson.sites import Site
@@ -80,7 +80,7 @@ def proves(site: Site, multipliers: Multipliers, b: int) -> bool:
 
 def _over(site: Site, kept: list[int], b: int, above: Lifted) -> Fan | Failure:
     """X has a point over Ψ. Either all its vertices are over Ψ too, or an edge to one of them crosses."""
-    polytope = Polytope(site)
+    polytope = RationalPolytope(site)
     polytope.cut([-x for x in site.h(b)])
     for t in kept:
         polytope.add_site(t)

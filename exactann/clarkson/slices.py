@@ -15,8 +15,9 @@ from gmpy2 import isqrt, mpq
 from exactann.arithmetic.numbers import binary_exponent, nearest
 from exactann.clarkson import formulas, proposals
 from exactann.clarkson.projection import onto_polyhedron
-from exactann.clarkson.prover import Proof, decide
+from exactann.clarkson.prover import Proof, Prover
 from exactann.clarkson.sites import Site
+from exactann.clarkson.workers import check_stop
 from exactann.predicates.formulas import squared_norm
 
 
@@ -30,10 +31,11 @@ class Slice(NamedTuple):
     bound: int
 
 
-def sliced(site: Site) -> Proof:
-    """The union of the slices' lists. Floats project first; if the exact test refutes them, rationals do."""
+def sliced(prover: Prover, index: int) -> Proof:
+    """The union of the slices' lists, pruned. Floats project first; if the exact test refutes them, rationals do."""
     for exactly in (False, True):
-        found = decide(site, sorted({t for part in slices(site, exactly) for t in part.kept}))
+        union = sorted({t for part in slices(prover.site(index), exactly) for t in part.kept})
+        found = prover.decide(index, prover.pruned(index, union))
         if isinstance(found, Proof):
             return found
     raise AssertionError("the slices' lists fail, against the lemma")
@@ -68,6 +70,7 @@ def _dudley(site: Site, members: list[int], bottom: mpq, top: mpq, exactly: bool
     rounded = np.array([[*map(nearest, normal), nearest(offset)] for normal, offset in rows])
     kept: set[int] = set()
     for centre in _centres(site.d, m):
+        check_stop()
         carriers = None if exactly else proposals.supports(rounded[:, :-1], rounded[:, -1], centre / m)
         if carriers is None:
             carriers = list(onto_polyhedron(list(rows), [mpq(x, m) for x in centre.tolist()])[0])

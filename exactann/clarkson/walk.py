@@ -1,12 +1,12 @@
 """The walk over a skip list of neighbour lists. It moves to a list's nearest site while that is a strict improvement.
 
-The compiled walk takes the steps of the exact one, or says that it is unsure and leaves that query to it.
+Among equally near sites it takes the least index. The compiled walk takes the steps of the exact one, or says that it
+is unsure and leaves that query to it.
 """
 
+import functools
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +14,20 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import pruning_slack
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.numbers import round_down, round_up
+from exactann.arithmetic.numbers import binary_exponent, round_down, round_up
 from exactann.arithmetic.pruning import input_error_at, reach
 from exactann.clarkson.formulas import gain, ratio_above, ratio_below, squared_ratio
+from exactann.clarkson.lists import Lists
+from exactann.clarkson.skiplist import SkipList
+from exactann.clarkson.slice_lists import SliceLists, run_of
 from exactann.metrics.squares import PARTS, Floats, side_by_expansion
 from exactann.points.cloud import Cloud
 from exactann.predicates.formulas import Vector, squared_distance
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 
 _LARGEST_STEP = 2**40  # up to here, FLOOR outweighs a square's underflow even after it is multiplied by the ratio
+
+_run_of = inline(run_of)
 
 
 class Scan(NamedTuple):
@@ -34,75 +39,76 @@ class Scan(NamedTuple):
     move: int | None
 
 
-@dataclass(frozen=True)
-class SkipList:
-    """Point s is on each level j < heights[s], with the list members[starts[i]:starts[i + 1]], i = nodes[s] + j."""
-
-    heights: np.ndarray
+class _Graph(NamedTuple):
     nodes: np.ndarray
     starts: np.ndarray
     members: np.ndarray
+    slices: SliceLists  # empty if each list is read whole
     entry: int
+    top_level: int
 
-    @classmethod
-    def of(cls, heights: np.ndarray, lists: list[list[int]]) -> "SkipList":
-        """From the lists in the order of (point, level)."""
-        starts = np.cumsum([0, *map(len, lists)])
-        return cls.checked(heights, starts, np.fromiter(chain.from_iterable(lists), np.uint32))
 
-    @classmethod
-    def checked(cls, heights: Any, starts: Any, members: Any) -> "SkipList":
-        """From arrays of any origin. No walk over the result can leave them."""
-        arrays = heights, starts, members
-        if not all(isinstance(x, np.ndarray) and x.ndim == 1 and x.dtype.kind in "iu" for x in arrays):
-            raise ValueError("the lists must be arrays of integers")
-        heights, starts, members = (x.astype(np.intp) for x in arrays)
-        sizes = np.diff(starts)
-        if (
-            not _within(heights, len(starts))
-            or len(starts) != heights.sum() + 1
-            or not _within(starts, len(members) + 1)
-        ):
-            raise ValueError("the lists do not match the levels")
-        if starts[0] != 0 or starts[-1] != len(members) or (sizes < 0).any():
-            raise ValueError("the lists do not match their starts")
-        nodes = np.cumsum(heights) - heights
-        levels = np.repeat(np.arange(len(sizes)) - np.repeat(nodes, heights), sizes)
-        if not _within(members, len(heights)) or (heights[members] <= levels).any():
-            raise ValueError("a list names a point that is not on its level")
-        return cls(heights, nodes, starts, members.astype(np.uint32), int(heights.argmax()) if len(heights) else 0)
+class _Bounds(NamedTuple):
+    ratio_above: float  # these two bracket (1 + step)²
+    ratio_below: float
+    input_error_factor: float  # 1 + step, by which a distance's input error is multiplied too; 0 for exact input
+    slack: float
 
-    def list_of(self, s: int, level: int = 0) -> list[int]:
-        node = self.nodes[s] + level
-        return self.members[self.starts[node] : self.starts[node + 1]].tolist()
 
-    def scans(self, point: Callable[[int], Vector], q: Vector, step: mpq) -> Iterator[Scan]:
-        """The walk in rationals. Among a list's nearest sites, it takes the first."""
-        s = self.entry
-        for level in reversed(range(self.heights[s])):
+class Walk:
+    """Over these sites and their lists. If `sliced`, each step reads only the slice of a list that its query is in."""
+
+    def __init__(self, sites: Cloud, graph: SkipList, step: mpq, sliced: bool) -> None:
+        self.sites, self.graph, self.step, self.sliced = sites, graph, step, sliced
+        lists = graph.lists if sliced else Lists.of([])
+        owners = np.repeat(np.arange(len(sites)), graph.heights).tolist() if sliced else []
+        in_units = functools.cache(lambda s: [x / sites.frame.unit for x in sites.point(s)])
+        self.slices = SliceLists.of(lists, owners, in_units, step)
+
+    def scans(self, q: Vector) -> Iterator[Scan]:
+        """The walk in rationals."""
+        s, point = self.graph.entry, functools.cache(self.sites.point)
+        for level in reversed(range(self.graph.heights[s])):
             while True:
-                members = self.list_of(s, level)
-                t = min(members, key=lambda t: squared_distance(q, point(t)), default=s)
-                moves = gain(q, point(s), point(t), step) > 0
+                members = self._to_test(self.graph.nodes[s] + level, squared_distance(q, point(s)))
+                t = min(members, key=lambda t: (squared_distance(q, point(t)), t), default=s)
+                moves = gain(q, point(s), point(t), self.step) > 0
                 yield Scan(level, s, len(members), t if moves else None)
                 if not moves:
                     break
                 s = t
 
-    def ends(self, sites: Cloud, queries: Cloud, first: int, last: int, step: mpq) -> np.ndarray:
-        """Where the walk ends for each query in the range, or −1 where floats cannot tell."""
-        if step > _LARGEST_STEP:
-            return np.full(last - first, -1)
-        ratio = squared_ratio(step)
-        ratios = (round_up(ratio_above(ratio)), round_down(ratio_below(ratio))) if step else (1.0, 1.0)
-        blur = 0.0 if sites.is_exact and queries.is_exact else round_up(ratio_above(1 + step))
-        rules = (*ratios, blur, pruning_slack(sites.d), self.entry, int(self.heights[self.entry]))
-        lists = self.nodes, self.starts, self.members
-        return _descend(axes(sites.d), sites.floats, queries.floats, lists, rules, first, last)
+    def ends(self, queries: Cloud, first: int, last: int) -> np.ndarray:
+        """Where the walk ends for each query in the range."""
+        ends = np.full(last - first, -1)
+        if self.step <= _LARGEST_STEP:
+            graph, sites = self._compiled_graph(), self.sites
+            _descend(axes(sites.d), sites.floats, queries.floats, graph, self._bounds(queries), first, ends)
+        for i in np.flatnonzero(ends < 0).tolist():
+            *_, final = self.scans(queries.point(first + i))
+            ends[i] = final.site
+        return ends
 
+    def _to_test(self, node: int, height: mpq) -> list[int]:
+        if not self.sliced:
+            return self.graph.lists[node].tolist()
+        begin, end = run_of(self.slices, node, binary_exponent(height / self.sites.frame.unit**2)) if height else (0, 0)
+        return self.slices.by_length[begin:end].tolist()
 
-def _within(values: np.ndarray, limit: int) -> bool:
-    return bool(((values >= 0) & (values < limit)).all())
+    def _compiled_graph(self) -> _Graph:
+        graph = self.graph
+        members = self.slices.by_length if self.sliced else graph.lists.members
+        top_level = int(graph.heights[graph.entry]) - 1
+        return _Graph(graph.nodes, graph.lists.starts, members, self.slices, graph.entry, top_level)
+
+    def _bounds(self, queries: Cloud) -> _Bounds:
+        ratio, exact = squared_ratio(self.step), self.sites.is_exact and queries.is_exact
+        return _Bounds(
+            ratio_above=round_up(ratio_above(ratio)) if self.step else 1.0,
+            ratio_below=round_down(ratio_below(ratio)) if self.step else 1.0,
+            input_error_factor=0.0 if exact else round_up(ratio_above(1 + self.step)),
+            slack=pruning_slack(self.sites.d),
+        )
 
 
 @inline
@@ -114,45 +120,53 @@ def _square(dimension: Any, high: np.ndarray, s: int, q: np.ndarray) -> float:
     return total
 
 
+@inline
+def _run(graph: _Graph, node: int, here: float, input_error: float, slack: float) -> tuple[int, int]:
+    """The members to test: the query's slice, if it is certain which that is, and otherwise the whole list."""
+    if len(graph.slices.lowest):
+        exponent = math.frexp(here)[1] - 1
+        bottom = math.ldexp(1.0, exponent)
+        if here > reach(bottom, input_error, slack) and math.inf > 2 * bottom > reach(here, input_error, slack):
+            return _run_of(graph.slices, node, exponent)  # lemma: reach_is_safe
+    return graph.starts[node], graph.starts[node + 1]
+
+
 @kernel
 def _descend(
-    dimension: Any,
-    sites: Floats,
-    queries: Floats,
-    lists: tuple[np.ndarray, np.ndarray, np.ndarray],
-    rules: tuple[float, float, float, float, int, int],
-    first: int,
-    last: int,
-) -> np.ndarray:
-    """A distance that is multiplied by 1 + step has its blur multiplied too, so `blur_factor` is that, or 0."""
-    (nodes, starts, members), (above, below, blur_factor, slack, entry, height) = lists, rules
-    high, ends, q, parts = sites[0], np.empty(last - first, np.intp), np.empty(len(dimension)), np.empty(PARTS)
-    for i in range(first, last):
+    dimension: Any, sites: Floats, queries: Floats, graph: _Graph, bounds: _Bounds, first: int, ends: np.ndarray
+) -> None:
+    """Set where the walk ends for each query from `first` on, or −1 where floats cannot tell."""
+    high, members, slack = sites[0], graph.members, bounds.slack
+    q, parts = np.empty(len(dimension)), np.empty(PARTS)
+    for i in range(first, first + len(ends)):
         for axis in range(len(dimension)):
             q[axis] = queries[0][axis, i]
-        blur = input_error_at(q) * blur_factor if blur_factor else 0.0
-        s, level, here = entry, height - 1, _square(dimension, high, entry, q)
+        input_error = input_error_at(q) * bounds.input_error_factor if bounds.input_error_factor else 0.0
+        s, level = graph.entry, graph.top_level
+        here = _square(dimension, high, s, q)
         while level >= 0 and s >= 0:
-            begin, end = starts[nodes[s] + level], starts[nodes[s] + level + 1]
+            begin, end = _run(graph, graph.nodes[s] + level, here, input_error, slack)
             t, least, second = -1, math.inf, math.inf
             for k in range(begin, end):
                 square = _square(dimension, high, members[unsigned(k)], q)
                 t = members[unsigned(k)] if square < least else t
-                least, second = min(least, square), min(second, max(least, square))
-            if begin == end or least * below > reach(here, blur, slack):
+                second = min(second, max(least, square))
+                least = min(least, square)
+            if begin == end or least * bounds.ratio_below > reach(here, input_error, slack):
                 level -= 1
                 continue
-            limit, sure = reach(least, blur, slack), True
+            limit, sure = reach(least, input_error, slack), True
             if not second > limit:  # others may be as near
                 t = -1
                 for k in range(begin, end):
                     other = signed(members[k])
                     if not _square(dimension, high, other, q) > limit:
                         side = -1 if t < 0 else side_by_expansion(sites, queries, i, other, t, parts)
-                        t, sure = other if side < 0 else t, sure and side != UNSURE
+                        sure &= side != UNSURE
+                        t = other if side < 0 or (side == 0 and other < t) else t
             there = _square(dimension, high, t, q)
-            side = -1 if here > reach(there * above, blur, slack) else UNSURE
-            if side == UNSURE and above == 1:
+            side = -1 if here > reach(there * bounds.ratio_above, input_error, slack) else UNSURE
+            if side == UNSURE and bounds.ratio_above == 1:
                 side = side_by_expansion(sites, queries, i, t, s, parts)
             if side == UNSURE or not sure:
                 s = -1
@@ -161,4 +175,3 @@ def _descend(
             else:
                 level -= 1
         ends[i - first] = s
-    return ends

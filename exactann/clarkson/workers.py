@@ -1,84 +1,148 @@
-"""Share sites among processes, since rational arithmetic holds the GIL. Results come in order, whatever the count.
+"""Share a job's sites among threads, processes or a Dask cluster. Results come in order, whoever made them.
 
-The processes are fresh ones that never import the caller's script, and none outlives its call.
+A job is a pure function of a range of sites, and it pickles, so Dask can do a lost worker's pieces again. Only a few
+pieces are under way at once, so results can be written as they come. No thread or process outlives its call.
 """
 
 import contextlib
+import functools
 import multiprocessing
 import signal
-import time
+import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import Any, Generic, Protocol, TypeVar
 
+from exactann.runtime.cluster import connected
 from exactann.runtime.mode import standard_mode
-from exactann.runtime.progress import bar
 from exactann.runtime.threads import worker_count
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
 
-ALONE_SECONDS = 0.5
-"""Work starts in this process, which also times it."""
+THREAD_SECONDS = 0.05
+"""The work in one piece. A shorter job runs in the caller's thread."""
 
-WORTH_SECONDS = 5.0
-"""Less work than this is not worth the processes' start."""
+PROCESS_SECONDS = 5.0
+"""Less work than this is not worth the start of processes."""
 
-_PIECE_SECONDS = 0.25
-_PIECES_EACH = 10  # that repay one more process
-_IDLE_SECONDS = 20  # after which a worker whose parent was killed ends too
+REMOTE_SECONDS = 0.5
+"""The work in one piece that goes to another process or machine."""
 
-_task: Any = None  # in a worker
+_PIECES_AHEAD = 4  # for each worker
+_IDLE_SECONDS = 20  # after which a process whose parent was killed ends too
+
+_should_stop: ContextVar[Callable[[], bool]] = ContextVar("should_stop", default=lambda: False)
 
 
-def process_count(workers: int) -> int:
-    """How many processes `workers` asks for; but a daemonic process may start none."""
-    count = worker_count(workers)
-    return 1 if multiprocessing.current_process().daemon else count
+class Job(Protocol, Generic[T]):
+    is_compiled: bool
+    """Whether most of its time is spent without the GIL, so that threads can share it."""
+
+    def __len__(self) -> int: ...
+
+    def __call__(self, piece: range) -> T: ...
+
+
+class Stopped(Exception):
+    """The result of this work is not wanted any more."""
+
+
+def check_stop() -> None:
+    """Long loops call this, so that Ctrl-C in another thread, or a deadline, ends them."""
+    if _should_stop.get()():
+        raise Stopped
+
+
+@standard_mode
+def run_piece(job: Job[T], piece: range, should_stop: Callable[[], bool] = lambda: False) -> T:
+    token = _should_stop.set(should_stop)
+    try:
+        return job(piece)
+    finally:
+        _should_stop.reset(token)
+
+
+class Workers:
+    """`count` threads or processes of this machine, or all the threads of a Dask client's cluster."""
+
+    def __init__(self, count: int, client: Any = None) -> None:
+        self.count, self._client = count, client
+
+    @contextlib.contextmanager
+    def results(self, job: Job[T], pace: float) -> Iterator[Iterator[tuple[range, T]]]:
+        """Give each piece with its result, at `pace` seconds a site. Leaving the block early stops the work."""
+        with self._submitter(job, pace * len(job)) as (submit, seconds):
+            size = int(seconds / max(pace, 1e-5)) + 1
+            pieces = (range(start, min(len(job), start + size)) for start in range(0, len(job), size))
+            if submit is None:
+                yield ((piece, job(piece)) for piece in pieces)
+                return
+            with contextlib.closing(_in_order(submit, pieces, _PIECES_AHEAD * self.count)) as results:
+                yield results
+
+    @contextlib.contextmanager
+    def _submitter(self, job: Job[T], seconds: float) -> Iterator[tuple[Callable[[range], Any] | None, float]]:
+        """What makes a future of a piece, or None for this thread; and how much work a piece should hold."""
+        if self._client is not None:
+            shared = self._client.submit(functools.partial(_same, job), pure=False)
+            yield functools.partial(self._client.submit, run_piece, shared, pure=False), REMOTE_SECONDS
+        elif self.count > 1 and job.is_compiled and seconds > THREAD_SECONDS:
+            with _threads(job, self.count) as submit:
+                yield submit, THREAD_SECONDS
+        elif self.count > 1 and seconds > PROCESS_SECONDS and not multiprocessing.current_process().daemon:
+            with _processes(job, min(self.count, 2 + int(seconds / PROCESS_SECONDS))) as submit:
+                yield submit, REMOTE_SECONDS
+        else:
+            yield None, THREAD_SECONDS
 
 
 @contextlib.contextmanager
-def each(prepare: Callable[[], Callable[[int], T]], total: int, workers: int, label: str) -> Iterator[Iterator[T]]:
-    """Give task(0), task(1), … for task = prepare(). Leaving the block early stops the work."""
-    with bar(total, label) as advance, contextlib.closing(_results(prepare, total, workers, advance)) as results:
-        yield results
-
-
-def _results(
-    prepare: Callable[[], Callable[[int], T]], total: int, workers: int, advance: Callable[[int], object]
-) -> Generator[T, None, None]:
-    task, processes, began = prepare(), process_count(workers), 0.0
-    for done in range(total):
-        if done == 1:  # the first task may have compiled code
-            began = time.perf_counter()
-        elif done > 1 and processes > 1 and (spent := time.perf_counter() - began) > ALONE_SECONDS:
-            pace = spent / (done - 1)
-            if pace * (total - done) > WORTH_SECONDS:
-                break
-        yield task(done)
-        advance(1)
-    else:
+def hired(workers: int, scheduler: Any = None) -> Iterator[Workers]:
+    """The workers that a public call's `workers` and `scheduler` ask for."""
+    count = worker_count(workers)
+    if scheduler is None:
+        yield Workers(count)
         return
+    with connected(scheduler) as client:
+        yield Workers(max(1, sum(client.nthreads().values())), client)
+
+
+def _in_order(submit: Callable[[range], Any], pieces: Iterator[range], ahead: int) -> Generator[Any, None, None]:
+    waiting: deque[tuple[range, Any]] = deque()
+    while True:
+        while len(waiting) < ahead and (piece := next(pieces, None)) is not None:
+            waiting.append((piece, submit(piece)))
+        if not waiting:
+            return
+        piece, future = waiting.popleft()
+        yield piece, future.result()
+
+
+def _same(job: Job[T]) -> Job[T]:
+    return job
+
+
+@contextlib.contextmanager
+def _threads(job: Job[T], count: int) -> Iterator[Callable[[range], Any]]:
+    stopped, pool = threading.Event(), ThreadPoolExecutor(count)
+    try:
+        yield lambda piece: pool.submit(run_piece, job, piece, stopped.is_set)
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def _processes(job: Job[T], count: int) -> Iterator[Callable[[range], Any]]:
+    """They are fresh ones, which never import the caller's script. Ctrl-C is the parent's to handle."""
     from joblib.externals.loky import ProcessPoolExecutor
 
-    size = int(_PIECE_SECONDS / pace) + 1
-    pieces = [range(start, min(total, start + size)) for start in range(done, total, size)]
     single = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    processes = min(processes, 2 + len(pieces) // _PIECES_EACH)
-    pool = ProcessPoolExecutor(processes, timeout=_IDLE_SECONDS, initializer=_start, initargs=(prepare,), env=single)
+    deafen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    pool = ProcessPoolExecutor(count, timeout=_IDLE_SECONDS, initializer=deafen, env=single)
     try:
-        for future in [pool.submit(_run, piece) for piece in pieces]:
-            yield from future.result()
-            advance(len(future.result()))
+        yield functools.partial(pool.submit, run_piece, job)
     finally:
         pool.shutdown(kill_workers=True)
-
-
-@standard_mode
-def _start(prepare: Callable[[], Callable[[int], Any]]) -> None:
-    global _task
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    _task = prepare()
-
-
-@standard_mode
-def _run(piece: range) -> list[Any]:
-    return [_task(i) for i in piece]

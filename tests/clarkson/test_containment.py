@@ -8,7 +8,7 @@ import pytest
 
 from exactann.checker import InvalidCertificate, verify_containment
 from exactann.checker.records import Fan
-from exactann.clarkson import proposals, prover
+from exactann.clarkson import proposals
 from exactann.clarkson.containment import check_containment
 from tests.checker.parsed import records_of
 from tests.clarkson.reference import fails_at, z3_contains
@@ -100,26 +100,16 @@ def _raises(*_, **__):
     raise RuntimeError("the solver gave up")
 
 
-def saboteurs(kind):
-    """Stand-ins for (ConvexHull, linprog)."""
-    hull, linprog, noise = proposals.ConvexHull, proposals.linprog, np.random.default_rng(0)
-
-    def false_hull(points, **options):
-        found = hull(noise.normal(size=points.shape) if kind == "lies" else points, **options)
-        bases, planes = found.simplices, found.equations
-        if kind == "says all is well":
-            planes = np.zeros_like(planes) - np.eye(planes.shape[1])[-1]
-        bases = {"drops a basis": bases[1:], "is out of range": bases * 7 - 3, "returns NaN": bases * np.nan}.get(
-            kind, bases
-        )
-        return SimpleNamespace(simplices=bases, equations=planes * (np.nan if kind == "returns NaN" else 1))
+def saboteur(kind):
+    """A stand-in for linprog."""
+    linprog, noise = proposals.linprog, np.random.default_rng(0)
 
     def false_linprog(*args, **options):
         found, count = linprog(*args, **options), len(options["b_ub"])
         duals = {"returns NaN": np.full(count, np.nan), "lies": noise.normal(size=count)}.get(kind, np.zeros(count))
         return SimpleNamespace(fun=0.0, x=found.x, ineqlin=SimpleNamespace(marginals=duals))
 
-    return (_raises, _raises) if kind == "raises" else (false_hull, false_linprog)
+    return _raises if kind == "raises" else false_linprog
 
 
 @pytest.fixture(scope="module")
@@ -128,19 +118,16 @@ def honest_verdicts():
     return [(case, check_containment(*case).proved) for case in cases]
 
 
-@pytest.mark.parametrize(
-    "kind", ["raises", "lies", "returns NaN", "says all is well", "drops a basis", "is out of range"]
-)
+@pytest.mark.parametrize("kind", ["raises", "lies", "returns NaN", "says all is well"])
 def test_no_proposer_changes_a_verdict(kind, honest_verdicts, monkeypatch, tmp_path):
-    for name, solver in zip(("ConvexHull", "linprog"), saboteurs(kind), strict=True):
-        monkeypatch.setattr(proposals, name, solver)
+    monkeypatch.setattr(proposals, "linprog", saboteur(kind))
     for case, proved in honest_verdicts:
         assert (judged(case, tmp_path / "proof.json") != "witness") == proved
 
 
 def test_honest_proposals_are_accepted(monkeypatch):
-    """With the exact solvers taken away, HiGHS and Qhull still prove these, a grid among them."""
-    monkeypatch.setattr(prover, "Polytope", _raises)
+    """With the exact solvers taken away, HiGHS and the compiled polytope still prove these, a grid among them."""
+    monkeypatch.setattr("exactann.clarkson.prover.RationalClipper", _raises)
     monkeypatch.setattr("exactann.clarkson.single.onto_cone", _raises)
     grid = np.indices((5, 5, 5)).reshape(3, -1).T - 2
     assert check_containment([0, 0], [[24, 7], [24, -7]], [[25, 0]], 1).proved

@@ -1,7 +1,4 @@
-import multiprocessing
 import pickle
-import subprocess
-import sys
 from fractions import Fraction
 from itertools import pairwise, product
 
@@ -9,11 +6,10 @@ import numpy as np
 import pytest
 
 from exactann.checker import verify
-from exactann.clarkson import proposals, workers
 from exactann.clarkson.delaunay import DelaunayWalk
 from exactann.clarkson.formulas import scan_bound
 from exactann.clarkson.index import ClarksonIndex
-from exactann.clarkson.walk import SkipList
+from exactann.clarkson.walk import Walk
 from tests.brute import rows, squared
 from tests.clarkson.reference import assert_within, beats, z3_contains
 
@@ -85,13 +81,6 @@ def test_the_other_methods(method, name, tmp_path):
     assert_right(ClarksonIndex(points, eps, method=method, workers=1), points, tmp_path / "p")
 
 
-def test_builds_without_qhull(monkeypatch, tmp_path):
-    monkeypatch.setattr(proposals, "ConvexHull", None)
-    monkeypatch.setattr(proposals, "Delaunay", None)
-    assert_right(ClarksonIndex(grid(4, 3), "1/2", workers=1), grid(4, 3), tmp_path / "p")
-    assert sum(map(len, DelaunayWalk(grid(4, 3)).lists)) == 2 * (3 * 3 + 4 * 2)
-
-
 def test_no_points(tmp_path):
     for index in (ClarksonIndex(np.empty((0, 2)), 1), DelaunayWalk(np.empty((0, 2)))):
         assert index.query([0, 0]) == (np.inf, 0)
@@ -135,40 +124,14 @@ def test_the_walk_moves_only_on_a_strict_improvement():
 def test_batches_run_compiled_even_on_ties(built, monkeypatch):
     points, index = built
     walk = DelaunayWalk(grid(5, 5))
-    monkeypatch.setattr(SkipList, "scans", None)
+    monkeypatch.setattr(Walk, "scans", None)
     index.query(np.random.default_rng(3).random((2000, 2)) * 40, workers=2)
     assert index.query(points)[1].tolist() == list(range(len(points)))
     assert (walk.query(grid(4, 4) + 0.5)[0] == np.sqrt(0.5)).all()
 
 
-def test_the_seed_alone_decides_the_index(built, monkeypatch, tmp_path):
-    points, index = built
-    monkeypatch.setattr(workers, "ALONE_SECONDS", 0)
-    monkeypatch.setattr(workers, "WORTH_SECONDS", 0)
-    shared = ClarksonIndex(points, "1/2", seed=5, workers=2)
-    assert not multiprocessing.active_children()
-    assert all(np.array_equal(value, shared._state()[name]) for name, value in index._state().items())
-    assert shared.certificate() == index.certificate()
+def test_the_seed_decides_the_levels():
     assert len({len(ClarksonIndex(grid(9), 1, seed=seed, workers=1).levels) for seed in range(4)}) > 1
-
-
-SCRIPT = """
-import multiprocessing, os
-from exactann.clarkson import workers
-workers.ALONE_SECONDS = workers.WORTH_SECONDS = 0
-def processes():
-    with workers.each(lambda: lambda _: os.getpid(), 20, 2, "") as results:
-        print(len(set(results)) > 1, flush=True)
-child = multiprocessing.get_context("fork").Process(target=processes, daemon=True)
-child.start(), child.join(), processes()
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_processes_suit_a_script_without_a_guard_and_a_daemon(tmp_path):
-    (tmp_path / "script.py").write_text(SCRIPT)
-    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=120)
-    assert (done.stdout.split(), done.stderr) == (["False", "True"], "")
 
 
 def test_a_stored_index_answers_and_proves_as_before(built, monkeypatch, tmp_path):
@@ -235,11 +198,11 @@ def test_the_delaunay_walk_on_a_line_visits_every_site():
 def test_a_build_that_is_too_long_is_refused_with_its_estimate():
     many = np.random.default_rng(5).random((100_000, 4))
     for build in (
-        lambda: ClarksonIndex(many, "1/2", workers=2),
+        lambda: ClarksonIndex(many, "1/2", workers=2, max_seconds=300),
         lambda: ClarksonIndex(many[:200], "1/100", method="slices", workers=2),
         lambda: ClarksonIndex(many.reshape(-1, 400), 1, method="slices", workers=2),
-        lambda: ClarksonIndex(many[:50], 1, max_seconds=0.01),
-        lambda: DelaunayWalk(many, max_seconds=10),
+        lambda: ClarksonIndex(many[:50], 1, max_seconds=0.001),
+        lambda: DelaunayWalk(many, max_seconds=1, workers=2),
     ):
         with pytest.raises(ValueError, match=r"would take about .* max_seconds \(--max-seconds"):
             build()

@@ -8,17 +8,18 @@ from gmpy2 import mpq
 from exactann.checker import verify_containment
 from exactann.clarkson import formulas, proposals
 from exactann.clarkson.containment import check_containment
-from exactann.clarkson.prover import greedy
+from exactann.clarkson.polytope import WORK
+from exactann.clarkson.prover import Prover
 from exactann.clarkson.reweight import reweight
-from exactann.clarkson.sites import Site, Sites
+from exactann.clarkson.sites import Sites
 from exactann.clarkson.slices import cells, sliced, slices
 from exactann.points.intake import as_points
 from tests.checker.parsed import records_of
 from tests.clarkson.reference import z3_contains
 
 
-def first_site(points, eps="1/2"):
-    return Site(Sites(as_points(points), np.arange(len(points))), 0, mpq(eps), mpq(eps) / 2)
+def prover_of(points, eps="1/2"):
+    return Prover(Sites(as_points(points), np.arange(len(points))), mpq(eps), mpq(eps) / 2)
 
 
 def circle(n):
@@ -34,49 +35,41 @@ def assert_valid(points, kept, eps, path):
 
 def test_reweighting_succeeds_with_a_small_sample_and_within_its_rounds(tmp_path):
     points = np.random.default_rng(0).normal(size=(5000, 2))
-    proof, guesses = reweight(first_site(points), np.random.default_rng(0))
+    proof, guesses = reweight(prover_of(points), 0, np.random.default_rng(0))
     assert len(proof.kept) <= guesses[-1].sample <= len(points) / 15
     assert [guess.c for guess in guesses] == [2**k for k in range(len(guesses))] and len(guesses) > 1
     assert 0 < guesses[-1].doublings <= guesses[-1].bound <= 5.2 * guesses[-1].c * math.log(len(points))
     assert all(guess.doublings == guess.bound + 1 for guess in guesses[:-1])  # each was proved too small
-    assert len(greedy(first_site(points)).kept) > guesses[-2].c
+    assert len(prover_of(points).grow(0).kept) > guesses[-2].c
     assert_valid(points, proof.kept, "1/2", tmp_path / "p")
 
 
 def test_reweighting_keeps_all_where_a_sample_would_be_as_large():
-    proof, guesses = reweight(first_site(circle(6)), np.random.default_rng(0))
+    proof, guesses = reweight(prover_of(circle(6)), 0, np.random.default_rng(0))
     assert (proof.kept, guesses) == ([1, 2, 3, 4, 5, 6], [])
 
 
 def test_greedy_work_does_not_grow_like_a_scan():
-    """Count the sites that are ever looked at exactly, and the vertices for which the tree is asked."""
+    """Count the vertices that are made, and the sites that are tested against them."""
     work = []
     for n in (1000, 100_000):
-        site = first_site(np.vstack([[0.5, 0.5], np.random.default_rng(1).random((n, 2))]))
-        query, asked = site.sites.tree.query, []
-        site.sites.tree.query = lambda x, *k, query=query, asked=asked: asked.append(len(x)) or query(x, *k)
-        greedy(site)
-        work.append(sum(asked) + len(site.sites._rows))
+        prover = prover_of(np.vstack([[0.5, 0.5], np.random.default_rng(1).random((n, 2))]))
+        prover.grow(0)
+        work.append(prover._compiled._polytope.counts[WORK])
     assert work[1] < 3 * work[0] < 10_000
-
-
-def test_pruning_shortens_the_list(monkeypatch):
-    points = np.vstack([[0.5, 0.5], np.random.default_rng(2).random((2000, 2))])
-    pruned = greedy(first_site(points)).kept
-    monkeypatch.setattr(proposals._Sketch, "prune", lambda _: None)
-    assert len(pruned) < len(greedy(first_site(points)).kept)
 
 
 @pytest.mark.parametrize("eps", ["1/2", "3"])
 def test_slices_meet_their_bounds(eps, tmp_path):
     points = circle(600)
-    site = first_site(points, eps)
+    site = prover_of(points, eps).site(0)
     parts = list(slices(site, exactly=False))
     span = formulas.slice_span(mpq(10**12 - 10**7), mpq(10**12 + 10**7), site.weight)
     assert len(parts) <= 1 + math.log(span, formulas.slice_ratio(site.weight, site.step_weight))
     assert all(len(part.kept) <= part.bound < part.candidates for part in parts)
-    kept = sliced(site).kept
-    assert set(kept) == set().union(*(part.kept for part in parts)) and len(kept) < 600
+    kept = sliced(prover_of(points, eps), 0).kept
+    assert set(kept) < set().union(*(part.kept for part in parts))
+    assert len(kept) < 1.5 * len(prover_of(points, eps).grow(0).kept)
     assert_valid(points, kept, eps, tmp_path / "p")
 
 
@@ -84,7 +77,7 @@ def test_slices_meet_their_bounds(eps, tmp_path):
 def test_slices_fall_back_on_exact_projections(supports, monkeypatch):
     points = np.array([[0, 0], [5, 0], [4, 3], [3, 4], [0, 5], [-5, 0], [7, 1], [6, 0], [1, -6]])
     monkeypatch.setattr(proposals, "supports", supports)
-    assert z3_contains(points[0], points[sliced(first_site(points)).kept], points, "1/2", "1/4")
+    assert z3_contains(points[0], points[sliced(prover_of(points), 0).kept], points, "1/2", "1/4")
 
 
 def test_cells_are_the_fewest_allowed():
@@ -94,7 +87,7 @@ def test_cells_are_the_fewest_allowed():
 
 def test_a_tiny_eps_does_not_tile_the_surface_with_tangents(tmp_path):
     points = np.random.default_rng(3).random((300, 2))
-    proof = greedy(first_site(points, "1/100000"))
+    proof = prover_of(points, "1/100000").grow(0)
     assert len(proof.fan.tangents) < 200
     assert_valid(points, proof.kept, "1/100000", tmp_path / "p")
     assert len(records_of(tmp_path / "p")[0].cover.tangents) < 200

@@ -13,8 +13,8 @@ _TAKES = {
     "cones": ("eps", "max_bytes"),
     "planes": ("eps", "max_bytes"),
     "zorder": (),
-    "clarkson": ("eps", "lists", "seed", "max_seconds", "workers"),
-    "delaunay": ("max_seconds", "workers"),
+    "clarkson": ("eps", "lists", "seed", "max_seconds", "workers", "scheduler"),
+    "delaunay": ("max_seconds", "workers", "scheduler"),
 }
 
 _DESCRIPTION = """\
@@ -32,7 +32,7 @@ _EXAMPLES = """\
 examples:
   exactann build scan.laz -o scan.index
   exactann build sites.csv --method cones --eps 1/10 -o sites.index
-  exactann build sites.csv --method clarkson --eps 1/2 -o sites.index --certificate proof.json"""
+  exactann build sites.csv --method clarkson --eps 1/2 -o sites.index --certificate proof.cert"""
 
 
 def add_parser(subparsers: Any) -> None:
@@ -43,13 +43,15 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--method", choices=_TAKES, default="kdtree", help="default: kdtree")
     parser.add_argument("--eps", metavar="E", help="exact, as 0.1 or 1/3; needed by the methods that are within 1+E")
     parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="where to store the index")
-    parser.add_argument("--certificate", metavar="FILE", help="clarkson, delaunay: also write the proof, as JSON")
+    parser.add_argument("--certificate", metavar="FILE", help="clarkson, delaunay: also write the proof")
     parser.add_argument("--lists", choices=("greedy", "reweight", "slices"), help="clarkson: how (default: greedy)")
     parser.add_argument("--seed", type=int, help="clarkson: fixes the levels and samples (default: 0)")
     parser.add_argument("--max-seconds", metavar="S", type=float, help="clarkson, delaunay: the longest build to try")
     parser.add_argument("--max-bytes", metavar="B", type=options.count, help="cones, planes: the largest build to try")
     options.add_workers(parser)
-    options.add_reading(parser, queries=False)
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="clarkson, delaunay: build on this Dask cluster")
+    options.add_file_options(parser, queries=False)
+    options.add_metric(parser, options.DISTANCES)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -57,7 +59,6 @@ def run(args: argparse.Namespace) -> int:
 
     from exactann.arithmetic.numbers import non_negative
     from exactann.files.store import KINDS, save
-    from exactann.files.table import coordinate_names
     from exactann.runtime.atomic import check_output
 
     kind, takes = pkgutil.resolve_name(KINDS[args.method]), _TAKES[args.method]
@@ -65,6 +66,8 @@ def run(args: argparse.Namespace) -> int:
         non_negative(args.eps, "--eps")
     elif "eps" in takes:
         raise ValueError(f"--method {args.method} needs --eps, such as --eps 1/2")
+    if args.scheduler is not None and "scheduler" not in takes:
+        raise ValueError(f"--method {args.method} is built on one machine; --scheduler is for clarkson and delaunay")
     check_output(args.output, inputs=[args.points])
     if args.certificate:
         if not hasattr(kind, "certificate"):
@@ -72,9 +75,18 @@ def run(args: argparse.Namespace) -> int:
         if os.path.realpath(args.certificate) == os.path.realpath(args.output):
             raise ValueError(f"{args.output}: the index and the certificate need different files")
         check_output(args.certificate, inputs=[args.points])
-    given = {"method" if name == "lists" else name: getattr(args, name) for name in takes}
-    index = kind(options.load_points(args), **{name: value for name, value in given.items() if value is not None})
-    save(index, args.output, columns=coordinate_names(args.points, args.columns))
+    search = options.load_search(args)
+    if args.method != "kdtree" and search.keywords != {"metric": "euclidean"}:
+        raise ValueError(
+            f"--method {args.method} is Euclidean, with no box: use --method kdtree, or give --metric euclidean"
+        )
+    keywords = options.supported(kind, search.keywords)
+    for name in takes:
+        if getattr(args, name) is not None:
+            keywords["method" if name == "lists" else name] = getattr(args, name)
+    options.announce(args)
+    index = kind(search.points, **keywords)
+    save(index, args.output, columns=search.files[0].names)
     if args.certificate:
         index.certificate().save(args.certificate)
     promise = "exact" if index.squared_factor == 1 else f"within a factor of {_root(index.squared_factor):.6g}"

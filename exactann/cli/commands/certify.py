@@ -18,7 +18,7 @@ LISTS has one list of indices, counted from 0, for each point: the output of
 _EXAMPLES = """\
 examples:
   exactann knn sites.csv -k 20 -o graph.npz
-  exactann certify sites.csv graph.npz --eps 1/2 --step 0 -o proof.json"""
+  exactann certify sites.csv graph.npz --eps 1/2 --step 0 -o proof.cert"""
 
 
 def add_parser(subparsers: Any) -> None:
@@ -32,17 +32,19 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("lists", metavar="LISTS", help="the file of their neighbour lists")
     parser.add_argument("--eps", metavar="E", required=True, help="exact, as 0.5 or 1/2")
     parser.add_argument("--step", metavar="S", help="default: E/2; 0 is the greedy walk of graph indexes")
-    parser.add_argument("-o", "--output", metavar="CERTIFICATE", help="save the proof, as JSON")
+    parser.add_argument("-o", "--output", metavar="CERTIFICATE", help="save the proof")
     parser.add_argument("--max-seconds", metavar="T", help="refuse a job estimated to take longer (default: 3600)")
     options.add_workers(parser)
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="prove the lists on this Dask cluster")
     options.add_reading(parser, queries=False)
 
 
 def run(args: argparse.Namespace) -> int:
     from exactann.arithmetic.numbers import non_negative
     from exactann.clarkson.certificate import factors
-    from exactann.clarkson.certify import as_lists, certify_lists
+    from exactann.clarkson.certify import certify_lists
     from exactann.clarkson.estimate import MAX_SECONDS
+    from exactann.clarkson.lists import as_lists
     from exactann.files.answers import read_lists
     from exactann.runtime.atomic import check_output
 
@@ -57,12 +59,17 @@ def run(args: argparse.Namespace) -> int:
         lists = as_lists([members[start:stop].tolist() for start, stop in pairwise(starts)], len(points))
     except ValueError as error:
         raise ValueError(f"{args.lists}: {error}") from None
-    verdict = certify_lists(points, lists, eps, step, workers=args.workers, max_seconds=args.max_seconds or MAX_SECONDS)
+    options.announce(args)
+    limit = args.max_seconds or MAX_SECONDS
+    verdict = certify_lists(points, lists, eps, step, workers=args.workers, scheduler=args.scheduler, max_seconds=limit)
     if verdict.certificate is None:
-        print(f"refuted: the walk with step {step} gets stuck farther than 1 + {eps} times the nearest distance")
+        refutation, *remarks = str(verdict).splitlines()
+        print(refutation)
         print("query:", ",".join(map(_spelled, verdict.witness or ())))
         print("stuck at site:", verdict.site)
         print("better site:", verdict.better)
+        for remark in remarks:
+            options.note(remark)
         return 1
     if args.output is not None:
         verdict.certificate.save(args.output)

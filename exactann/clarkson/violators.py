@@ -1,0 +1,125 @@
+"""Which site's H, if any, a vertex violates. Those sites lie in one ball, so the tree finds them.
+
+Floats choose the ball, estimates prove that it is large enough, and each site in it gets an exact sign.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from exactann.arithmetic import wide
+from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.pruning import input_error_at, reach
+from exactann.clarkson.nearby import Nearby, gather
+from exactann.clarkson.polytope import CLEAR, ROWS, WORK, H, Polytope, exact_side, side, write_row
+from exactann.predicates import estimates
+from exactann.predicates.estimates import ONE, ZERO, entry
+from exactann.runtime.jit import inline, signed
+
+UNKNOWN = -3
+"""In place of a site: the numbers are out of the range of doubles."""
+
+_SHARP = 2.0**-30  # a vertex whose w has a larger relative error is worked out exactly first
+
+
+class Rivals(NamedTuple):
+    """All the sites, as one polytope's tests read them."""
+
+    coordinates: np.ndarray  # (n, d, 3): wide floats
+    tree: Nearby
+    inexact: bool
+    slack: float  # `pruning_slack(d)`
+    diameter_squared: float  # at least any squared distance between sites
+    horizon: float  # a vertex that is farther than this, or at infinity, gets a ball with its centre this far out
+    listed_are_safe: bool  # step ≤ eps, so that G(t) implies H(t)
+    query: np.ndarray  # (d + 1,): about the (q, y) of the last vertex tested
+    centre: np.ndarray  # (d,): that q, measured like the sites
+    found: np.ndarray  # (n,)
+
+
+@inline
+def write_site_row(polytope: Polytope, rivals: Rivals, site: int, kind: int, other: int) -> None:
+    """Make G or H of another site the trial row."""
+    row, x = polytope.counts[ROWS], rivals.coordinates
+    for axis in range(x.shape[1]):
+        there = x[other, axis, 0], x[other, axis, 1], x[other, axis, 2]
+        here = x[site, axis, 0], x[site, axis, 1], x[site, axis, 2]
+        point = polytope.rows.points[row, axis]
+        point[0], point[1], point[2] = wide.subtract(there, here)
+    write_row(polytope, row, kind, other)
+
+
+@inline
+def violator(polytope: Polytope, rivals: Rivals, site: int, exempt: np.ndarray, vertex: int) -> int:
+    """A site, not exempt, whose H the vertex violates, and as a rule the nearest to it; or CLEAR, or UNKNOWN."""
+    w, error = entry(polytope.vertices, vertex, len(rivals.centre) + 1)
+    if not error < _SHARP * w:
+        exact_side(polytope, signed(0), vertex)
+    bound = _ball(polytope, rivals, site, vertex)
+    if bound < 0:
+        return CLEAR
+    if not bound < math.inf:
+        return UNKNOWN
+    for only_nearest in (True, False):
+        count = gather(rivals.tree, rivals.centre, bound, only_nearest, rivals.found)
+        if not count:
+            break
+        polytope.counts[WORK] += count
+        for i in range(count):
+            other = signed(rivals.found[i])
+            if other == site or _holds(exempt, len(exempt), other):
+                continue
+            if rivals.listed_are_safe and _holds(polytope.rows.sites, polytope.counts[ROWS], other):
+                continue
+            write_site_row(polytope, rivals, site, H, other)
+            sign = side(polytope, polytope.counts[ROWS], vertex)
+            if sign == UNSURE:
+                return UNKNOWN
+            if sign < 0:
+                return other
+    return CLEAR
+
+
+@inline
+def _ball(polytope: Polytope, rivals: Rivals, site: int, vertex: int) -> float:
+    """Set `query` and `centre`. No violator's computed square from the centre exceeds the result.
+
+    For any k > 0 with k·w ≥ 1, a violator b has |b − kq|² < |kq|² − k·αy. Without k·w ≥ 1, |b|² is added on the right.
+    Lemma: violators_lie_in_a_ball.
+    """
+    d, x = len(rivals.centre), rivals.coordinates
+    y, w = entry(polytope.vertices, vertex, d), entry(polytope.vertices, vertex, d + 1)
+    size = 0.0
+    for axis in range(d):
+        size += abs(polytope.vertices[vertex, axis, 0]) + polytope.vertices[vertex, axis, 1]
+    if size == 0:  # q = 0 is in every H
+        return -1.0
+    k = (min((1 + 2.0**-48) / max(w[0] - 2 * w[1], 0.0), rivals.horizon / size), 0.0)
+    if not k[0] > 0:
+        return math.nan
+    covers = estimates.sign(estimates.subtract(estimates.multiply(k, w), ONE)) == 1
+    height = estimates.multiply(k, y)
+    square = ZERO if covers else (rivals.diameter_squared, 0.0)
+    square = estimates.subtract(square, estimates.multiply(entry(polytope.weights, 0, H), height))
+    blur = ZERO
+    for axis in range(d):
+        q = estimates.multiply(k, entry(polytope.vertices, vertex, axis))
+        centre = estimates.add(q, estimates.from_wide((x[site, axis, 0], x[site, axis, 1], x[site, axis, 2])))
+        rivals.query[axis], rivals.centre[axis] = q[0], centre[0]
+        square = estimates.add(square, estimates.multiply(q, q))
+        blur = estimates.add(blur, (centre[1], 0.0))
+    rivals.query[d] = height[0]
+    if estimates.sign(square) < 0:
+        return -1.0
+    if rivals.inexact:
+        blur = estimates.add(blur, (input_error_at(rivals.centre), 0.0))
+    return reach(estimates.upper(square), estimates.upper(blur), rivals.slack)
+
+
+@inline
+def _holds(values: np.ndarray, count: int, wanted: int) -> bool:
+    found = False
+    for i in range(count):
+        found |= values[i] == wanted
+    return found
