@@ -13,7 +13,6 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction, nearest, non_negative
 from exactann.cli.options import METRICS
-from exactann.files.columns import unclear
 from exactann.files.names import LATITUDE, LONGITUDE, has_axes, is_geographic, is_in_radians, meaning
 from exactann.files.read import PointFile, open_points
 
@@ -85,7 +84,7 @@ def load_search(args: argparse.Namespace) -> Search:
     search = Search(args, _named_metric(args) or _implied_metric(files), parameters)
     _check_fit(search)
     if search.metric in SPHERICAL:
-        files = _on_the_globe(files)
+        files = _on_the_globe(files, picked_apart=args.query_columns is not None)
     elif not files[-1].was_picked:
         files[-1] = files[-1].in_order(files[0].names)
     search.points = search.read(files[0], "points")
@@ -101,7 +100,7 @@ def load_queries(args: argparse.Namespace, index: Any, names: list[str]) -> Sear
     metric = _named_metric(args) or getattr(index, "metric", "euclidean")
     search = Search(args, metric, parameters, index.points, descriptions=[f"{index.n:,} points from {args.index}"])
     if metric in SPHERICAL:
-        [file] = _on_the_globe([file])
+        [file] = _on_the_globe([file], picked_apart=True)
     elif is_geographic(file.names) and not is_geographic(names) and not args.metric:
         raise ValueError(
             f"{file.path}: these are latitudes and longitudes, but {args.index} is not on the globe: build it with "
@@ -186,13 +185,17 @@ def _check_fit(search: Search) -> None:
         raise ValueError(f"--boxsize is for a p-norm, not {metric}")
 
 
-def _on_the_globe(files: list[PointFile]) -> list[PointFile]:
+def _on_the_globe(files: list[PointFile], picked_apart: bool) -> list[PointFile]:
     """The files with latitude first. Columns with no such names are taken to be so, unless something says otherwise."""
     longitude_first = any(is_geographic(file.names) and meaning(file.names[0]) == LONGITUDE for file in files)
     for file in files:
         if is_geographic(file.names) and len(file.chosen) > 2:
             raise ValueError(f"{file.path}: the globe has only latitude and longitude; pick those, or give --metric")
-        if not is_geographic(file.names) and not file.was_picked and (longitude_first or has_axes(file.names)):
-            reason = f"{file.path}: the latitude must come first, but no column is named so"
-            raise unclear(reason, file.source.names, file.source.width)
+        may_be_swapped = longitude_first and not (file.was_picked and picked_apart)
+        may_be_flat = has_axes(file.names) and not file.was_picked
+        if not is_geographic(file.names) and (may_be_swapped or may_be_flat):
+            options = "--columns and --query-columns" if len(files) > 1 else "--columns"
+            raise ValueError(
+                f"{file.path}: the latitude must come first, but no column is named so: give the order with {options}"
+            )
     return [file.in_order([LATITUDE, LONGITUDE]) for file in files]

@@ -154,11 +154,14 @@ def _doubt_about_values(columns: list[list[float]], titles: list[str]) -> str | 
             for kind, fits in (("colour", _is_colour), ("normal", _is_normal)):
                 if fits(columns[start : start + 3]) and not fits(columns[:3]):
                     return f"{titles[start]} and the next two may be a {kind}"
-    telling = rows >= _ENOUGH_ROWS if len(columns) <= 3 else rows >= 2
-    if telling and len(columns) > 2 and any(map(_has_fractions, columns)):
-        for column, title in zip(columns, titles, strict=True):
-            if any(column) and _is_whole(column):
-                return f"{title} holds whole numbers beside fractions, as a label or a reading would"
+    if len(columns) > 3 and rows >= 2:
+        suspects = range(len(columns))
+    else:
+        suspects = range(2, len(columns) if rows >= _ENOUGH_ROWS else 0)
+    for i in suspects if any(map(_has_fractions, columns)) else ():
+        is_flat = len(set(columns[i])) == 1 and (i < 3 or columns[i][0] == 0)  # as in a plane, or a grid's first rows
+        if _is_whole(columns[i]) and not is_flat:
+            return f"{titles[i]} holds whole numbers beside fractions, as a label or a reading would"
     return None
 
 

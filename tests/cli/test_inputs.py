@@ -21,6 +21,7 @@ FILES = {
     "radians.csv": "lat (rad),lon (rad)\n1,2\n",
     "plane.csv": "x,y\n1,2\n5,3\n",
     "bare.csv": "10,20\n",
+    "wide.csv": "0,0,20,10\n",
     "city.tsp": "DIMENSION: 1\nEDGE_WEIGHT_TYPE: MAN_2D\nNODE_COORD_SECTION\n1 3 4\n",
 }
 
@@ -90,6 +91,8 @@ def test_a_radius_on_the_globe_is_in_metres():
         ("knn plane.csv probes.csv", "plane.csv: the latitude must come first"),
         ("knn plane.csv --metric great_circle", "the latitude must come first"),
         ("knn sites.csv bare.csv", "bare.csv: the latitude must come first"),
+        ("knn sites.csv wide.csv --columns 2,3", "wide.csv: the latitude must come first"),
+        ("knn plane.csv plane.csv --boxsize 9 -o a.h5", "periodic box"),
         ("knn sites.csv radians.csv", "choose with --metric"),
         ("knn sites.csv --columns pop,lat,lon", "only latitude and longitude"),
         ("knn sites.csv --boxsize 1", "--boxsize is for a p-norm"),

@@ -206,6 +206,10 @@ def test_columns_that_are_alike_are_all_read(tmp_path, d):
         assert np.array_equal(read_points(tmp_path / "a.txt", dtype=float), points)
 
 
+def test_a_grid_whose_first_rows_are_whole_is_read(read):
+    assert read("".join(f"500.0,{y},{z / 10}\n" for y in range(6) for z in range(6))).shape == (36, 3)
+
+
 def test_what_the_caller_states_is_not_guessed(read):
     assert rows(read(BODY, "a.data", format="CSV")) == CLEAN
     assert rows(read(BODY.replace(",", ":"), delimiter=":")) == CLEAN

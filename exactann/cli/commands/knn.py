@@ -41,6 +41,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from exactann.files.clouds import CLOUD_FORMATS, Cloud
+    from exactann.files.hdf5 import HDF5
     from exactann.files.write import KNN_FORMATS, check_knn_output, write_knn
     from exactann.runtime.atomic import suffix
     from exactann.search.knn import knn
@@ -49,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
     kind = suffix(target) if isinstance(target, str) else ".csv"
     if kind in CLOUD_FORMATS and args.k != 1:
         raise ValueError(f"{target}: a cloud holds one distance for each query, so -k must be 1")
+    if kind in HDF5 and args.boxsize:
+        raise ValueError(f"{target}: an ann-benchmarks file cannot state a periodic box")
     search = options.load_search(args)
     points, queries, k = search.points, search.queries, args.k
     keywords = options.supported(knn, search.keywords)
