@@ -1,6 +1,7 @@
 """Chan's structures: speed beside SciPy and our own kd-tree on one thread, and counted cost beside the theory."""
 
 import math
+import sys
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -19,46 +20,46 @@ def circle(n):
     return np.c_[np.cos(angles), np.sin(angles)]
 
 
-def row(work, calls, count, target):
+def row(work, calls, count):
     """The first call's time for each of `count` items, and its ratio to the second's."""
     (_, ours), (peer, theirs) = race(calls, 3).items()
     times = f"{ours / count * 1e9:,.0f}", f"{theirs / count * 1e9:,.0f} ({peer})"
-    return work, *times, f"{ours / theirs:.3g}×", target
+    return work, *times, f"{ours / theirs:.3g}×"
 
 
 def bbd_tree():
     points, queries = rng.random((10**6, 3)), rng.random((200_000, 3))
     ours, scipy, exact = ea.BBDTree(points, EPS), spatial.KDTree(points), ea.KDTree(points)
-    for peer, call, target in [
-        ("SciPy, eps=0.1", lambda: scipy.query(queries, eps=0.1), "at most 1×"),
-        ("KDTree", lambda: exact.query(queries), ""),
+    for peer, call in [
+        ("SciPy, eps=0.1", lambda: scipy.query(queries, eps=0.1)),
+        ("KDTree", lambda: exact.query(queries)),
     ]:
         calls = {"ours": lambda: ours.query(queries), peer: call}
-        yield row("BBDTree, 1M uniform 3-D points, a query", calls, len(queries), target)
+        yield row("BBDTree, 1M uniform 3-D points, a query", calls, len(queries))
     calls = {"ours": lambda: ea.BBDTree(points, EPS), "SciPy": lambda: spatial.KDTree(points)}
-    yield row("BBDTree, building, a point", calls, len(points), "at most 3×")
+    yield row("BBDTree, building, a point", calls, len(points))
 
 
 def cones_on_a_square():
     points, queries = rng.random((100_000, 2)), rng.random((100_000, 2))
     ours, exact = ea.ConeIndex(points, EPS), ea.KDTree(points)
     calls = {"ours": lambda: ours.query(queries), "KDTree": lambda: exact.query(queries)}
-    yield row("ConeIndex, 100k uniform 2-D points, a query", calls, len(queries), "at most 75×")
+    yield row("ConeIndex, 100k uniform 2-D points, a query", calls, len(queries))
     calls = {"ours": lambda: ea.ConeIndex(points, EPS), "BBDTree": lambda: ea.BBDTree(points, EPS)}
     work = f"ConeIndex, building {len(ours.axes)} cones in {ours.nbytes / 1e6:.0f} MB, a point"
-    yield row(work, calls, len(points), "at most 50×, under 1.5 GB")
+    yield row(work, calls, len(points))
 
 
 def cones_on_a_circle():
     points, queries = circle(100_000), circle(500) * rng.random((500, 1)) * 1e-6
     ours, scipy, bbd = ea.ConeIndex(points, EPS), spatial.KDTree(points), ea.BBDTree(points, EPS)
-    for peer, call, target in [
-        ("SciPy, exact", lambda: scipy.query(queries), "at most 0.1×"),
-        ("SciPy, eps=0.1", lambda: scipy.query(queries, eps=0.1), ""),
-        ("BBDTree", lambda: bbd.query(queries), ""),
+    for peer, call in [
+        ("SciPy, exact", lambda: scipy.query(queries)),
+        ("SciPy, eps=0.1", lambda: scipy.query(queries, eps=0.1)),
+        ("BBDTree", lambda: bbd.query(queries)),
     ]:
         calls = {"ours": lambda: ours.query(queries), peer: call}
-        yield row("ConeIndex, 100k points on a circle, a query at its centre", calls, len(queries), target)
+        yield row("ConeIndex, 100k points on a circle, a query at its centre", calls, len(queries))
 
 
 def z_orders():
@@ -75,6 +76,38 @@ def z_orders():
         )
         factors = math.sqrt(index.squared_factor), ratios.max(), ratios.mean()
         yield d, *(f"{x:.2f}" for x in factors), *(f"{time / len(queries) * 1e6:.1f}" for time in times.values())
+
+
+def nodata(sizes=(20_000, 200_000)):
+    """The worst time with nodata over the clean time. One row in 100 has a mark, of either sign, in z or in all."""
+
+    def marked(rows, mark):
+        rows = rows.copy()
+        rows[::200, -1], rows[100::400], rows[300::400] = -mark, mark, -mark
+        return rows
+
+    def seconds(build, points, queries):
+        index = build(points)
+        return race({"build": lambda: build(points), "query": lambda: index.query(queries)}, 2)
+
+    for name, build, d in [
+        ("ZOrderIndex", ea.ZOrderIndex, 3),
+        ("BBDTree", lambda p: ea.BBDTree(p, EPS), 3),
+        ("ConeIndex", lambda p: ea.ConeIndex(p, 1), 2),
+    ]:
+        for n in sizes:
+            points, queries = rng.random((n, d)), rng.random((10_000, d))
+            clean = seconds(build, points, queries)
+            times = [
+                seconds(build, *inputs)
+                for mark in (3.4e38, sys.float_info.max)
+                for inputs in (
+                    (marked(points, mark), queries),
+                    (points, marked(queries, mark)),
+                    (marked(points, mark), marked(queries, mark)),
+                )
+            ]
+            yield name, f"{n:,}", *(f"{max(t[work] for t in times) / clean[work]:.1f}×" for work in ("build", "query"))
 
 
 def cost(build, n, d, samples):
@@ -132,9 +165,10 @@ def against_eps():
 def main():
     with threadpool_limits(1):
         rows = (row for work in (bbd_tree, cones_on_a_square, cones_on_a_circle) for row in work())
-        table(["Work, at ε = 1/10", "Ours, ns", "Peer, ns", "Our time over theirs", "Target"], rows)
+        table(["Work, at ε = 1/10", "Ours, ns", "Peer, ns", "Our time over theirs"], rows)
         header = ["ZOrderIndex on 20k uniform points, d", "Proved factor", "Worst seen", "Mean"]
         table([*header, "Ours, µs", "Exact knn, µs"], z_orders())
+        table(["With nodata rows", "Points", "Build", "Query"], nodata())
         table(["Counted cost", "d", "From", "To", "Theory"], against_n())
         table(["Slope of cost against 1/ε", "d", "Fitted", "Theory"], against_eps())
 

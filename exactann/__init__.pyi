@@ -1,7 +1,9 @@
 from . import predicates as predicates
 from .chan.bbd import BBDTree as BBDTree
+from .chan.bbd import Range as Range
 from .chan.cones import ConeIndex as ConeIndex
 from .chan.planes import PlaneIndex as PlaneIndex
+from .chan.steps import Hint as Hint
 from .chan.zorder import ZOrderIndex as ZOrderIndex
 from .clarkson.certify import certify_lists as certify_lists
 from .clarkson.containment import check_containment as check_containment

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -10,13 +10,14 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import FLOOR, pruning_error, pruning_slack
 from exactann.arithmetic.numbers import fraction, nearest, non_negative, round_down, round_up
 from exactann.arithmetic.pruning import input_errors
-from exactann.chan import formulas
-from exactann.chan.cells import CHILD, LEAF, NO_BOX, START, STOP, Tree, grow
+from exactann.chan import formulas, outliers
+from exactann.chan.arithmetics import coordinates, suited
+from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, require_euclidean
+from exactann.chan.budget import MAX_BYTES, Budget
+from exactann.chan.cells import CHILD, LEAF, NO_BOX, Tree, grow
 from exactann.chan.dyadic import corners
-from exactann.chan.steps import Box, Cell, Crowd, Hint, Range
-from exactann.chan.tiers import Journal, Proposal, TieredIndex, coordinates, suited
-from exactann.chan.walks import EXPANDED, TESTED, crowds, nearest_first, point_square, visits_in_range
-from exactann.metrics.pairs import Pairs
+from exactann.chan.steps import Box, Cell, Crowd, Hint
+from exactann.chan.walks import EXPANDED, TESTED, Limits, crowds, nearest_first, point_square, visits_in_range
 from exactann.points.cloud import Cloud
 from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.points.intake import as_point, as_points
@@ -26,33 +27,84 @@ from exactann.search.index import State
 
 HINT_EPS = mpq(formulas.HINT_FACTOR - 1)
 
-_FINEST = mpq(1, 2**30)  # for a smaller eps, doubles search at this one and every query is then decided exactly
-_UNDERFLOW_BLUR = math.sqrt(FLOOR)
+_FINEST_EPS = mpq(1, 2**30)  # for a smaller eps, doubles search at this one and every query is then decided exactly
+_UNDERFLOW_ERROR = math.sqrt(FLOOR)
 _VERDICTS = "dropped", "expanded", "reported", "tested"
 _NO_LOG = np.empty(0, np.intp)
+_EXPANSION_COST = 3  # two children and one site
 
 
-def trusted(squares: np.ndarray, blur: np.ndarray, error: mpq, tolerance: mpq) -> np.ndarray:
-    """Whether lengths with these squares, this relative error and these blurs are trusted, as `formulas` means it."""
+def trusted(squares: np.ndarray, input_error: np.ndarray, error: mpq, tolerance: mpq) -> np.ndarray:
+    """Whether lengths with these squares, input errors and relative error are trusted, as `formulas` means it."""
     # lemma: trusted_blur_is_small
     if error > tolerance:
         return np.zeros(len(squares), bool)
     # Halving the tolerance pays for the roundings of this very test.
     return (squares <= SAFE_MAGNITUDE**2) & (
-        blur + _UNDERFLOW_BLUR <= round_down(tolerance / 2) * np.sqrt(squares.clip(0, SAFE_MAGNITUDE**2))
+        input_error + _UNDERFLOW_ERROR <= round_down(tolerance / 2) * np.sqrt(squares.clip(0, SAFE_MAGNITUDE**2))
     )
 
 
-class BBDTree(TieredIndex):
+class Range(NamedTuple):
+    """The answer to an approximate range query."""
+
+    visited: tuple[Cell, ...]
+    cost: int
+    """The count of nodes visited and sites tested."""
+
+    @property
+    def cells(self) -> tuple[Cell, ...]:
+        """The cells that share out the answer."""
+        return tuple(cell for cell in self.visited if cell.verdict in ("reported", "tested") and len(cell.indices))
+
+    @property
+    def indices(self) -> np.ndarray:
+        """All their sites, sorted."""
+        return np.sort(np.concatenate([np.empty(0, np.intp), *(cell.indices for cell in self.cells)]))
+
+
+class Found(NamedTuple):
+    """An `Attempt`, with the square of each site in the frame."""
+
+    sites: np.ndarray
+    squares: np.ndarray
+    sure: np.ndarray
+
+
+class BBDTree(TwinnedIndex[Tree]):
     """A balanced box-decomposition tree: a neighbour within 1 + eps, in O(log n) steps at any spread.
 
-    With eps = 0 the answers are exact, and ties go to the least index.
+    Parameters
+    ----------
+    points : array_like, shape (n, d)
+    eps : number
+        At 0 the answers are exact, and ties go to the least index.
+    max_bytes : int
+        The memory allowed for a copy of the tree in rationals, should rounding leave a query in doubt.
+    metric, p, boxsize
+        Anything but the plain Euclidean distance raises `ValueError`.
+
+    Examples
+    --------
+    >>> BBDTree([[0, 0], [3, 4], [30, 40]], "0.1").query([6, 8])
+    (5.0, 1)
     """
 
     @standard_mode
-    def __init__(self, points: Any, eps: Any) -> None:
+    def __init__(
+        self,
+        points: Any,
+        eps: Any,
+        *,
+        max_bytes: int = MAX_BYTES,
+        metric: str = "euclidean",
+        p: Any = None,
+        boxsize: Any = None,
+    ) -> None:
+        require_euclidean("BBDTree", metric, p, boxsize)
         self._promise(non_negative(eps, "eps"))
-        self._sites = Cloud.of(as_points(points))
+        self._budget = Budget(max_bytes)
+        self._install(as_points(points))
         if self.n:
             self._compiled = grow(coordinates(self._sites, False), self.m)
 
@@ -64,14 +116,32 @@ class BBDTree(TieredIndex):
     @property
     def depth(self) -> int:
         """The most steps from the root to a leaf."""
-        depth, level = 0, np.zeros(min(1, self.n), np.intp)
-        while len(level) and len(children := np.trim_zeros(np.sort(self._compiled.links[level, CHILD]))):
-            depth, level = depth + 1, np.concatenate([children, children + 1])
+        depth = 0
+        level = np.zeros(1, np.intp)
+        while self.n and (children := self._compiled.links[level, CHILD]).any():
+            children = children[children > 0]
+            level = np.append(children, children + 1)
+            depth += 1
         return depth
 
     @standard_mode
     def hint(self, q: Any) -> Hint:
-        """A site, and its exact squared distance r², with D ≤ r ≤ 2D for the nearest distance D."""
+        """A site at a distance r with D ≤ r ≤ 2D, for the nearest distance D.
+
+        Parameters
+        ----------
+        q : array_like, shape (d,)
+
+        Returns
+        -------
+        Hint
+            The site's index, and r² exactly.
+
+        Examples
+        --------
+        >>> BBDTree([[0, 0], [30, 40]], 1).hint([1, 2])
+        Hint(site=0, squared_radius=Fraction(5, 1))
+        """
         query = self._one(q)
         if not self.n:
             raise ValueError("a tree with no points has no hint")
@@ -79,104 +149,136 @@ class BBDTree(TieredIndex):
 
     @standard_mode
     def range_query(self, q: Any, r: Any) -> Range:
-        """O(log n) cells that hold every site within r of one point, and none beyond 2r. Both balls are closed."""
-        query, radius = self._one(q), non_negative(r, "r") / self._sites.frame.unit
+        """O(log n) cells that hold every site within r of one point, and none beyond 2r. Both balls are closed.
+
+        Parameters
+        ----------
+        q : array_like, shape (d,)
+        r : number
+
+        Returns
+        -------
+        Range
+
+        Examples
+        --------
+        >>> BBDTree([[0, 0], [3, 4], [30, 40]], 1).range_query([0, 0], 5).indices.tolist()
+        [0, 1]
+        """
+        query = self._one(q)
+        radius = non_negative(r, "r") / self._sites.frame.unit
         if not self.n:
             return Range((), 0)
-        blur, tolerance = self._blur(query, np.arange(1)), formulas.range_tolerance(mpq(1))
-        exact = not trusted(np.array([nearest(radius**2)]), blur, pruning_error(self.m), tolerance)[0]
-        tree, point = self._tree(exact), coordinates(query, exact)[0]
+        input_error = self._input_errors(query, np.arange(1))
+        tolerance = formulas.range_tolerance(mpq(1))
+        exact = not trusted(np.array([nearest(radius**2)]), input_error, pruning_error(self.m), tolerance)[0]
+        tree, point = self._structure(exact), coordinates(query, exact)[0]
         keep, report = formulas.keep_radius(radius) ** 2, formulas.report_radius(radius) ** 2
         if not exact:
             keep, report = round_up(keep), round_down(report)
-        visited, cost = [], 0
+        visited, tests = [], 0
         for node, _, verdict in suited(visits_in_range, point)(self.m, tree, point, keep, report):
             cell = self._cell(tree, node, verdict)
-            cost += 1
             if verdict == TESTED:
-                positions, square = range(*tree.links[node, [START, STOP]]), suited(point_square, point)
-                passed = [square(self.m, tree.points, i, point) <= keep for i in positions]
-                cell, cost = cell._replace(indices=cell.indices[passed]), cost + len(passed)
+                square = suited(point_square, point)
+                passed = [square(self.m, tree.points, i, point) <= keep for i in tree.positions(node)]
+                cell = cell._replace(indices=cell.indices[passed])
+                tests += len(passed)
             visited.append(cell)
-        return Range(tuple(visited), cost)
+        return Range(tuple(visited), cost=len(visited) + tests)
 
     def _state(self) -> State:
-        return {"eps": str(self._eps)}
+        return {"eps": str(self._eps), "max_bytes": self._budget.max_bytes}
 
-    def _tree(self, exact: bool) -> Tree:
-        return self._twin if exact else self._compiled
-
-    @functools.cached_property
-    def _twin(self) -> Tree:
+    def _build_twin(self) -> Tree:
         return grow(coordinates(self._sites, True), self.m)
+
+    def _twin_bytes(self, sample: np.ndarray) -> int:
+        """Its arrays point to the sites' own rationals."""
+        return self._compiled.nbytes
 
     def _one(self, q: Any) -> Cloud:
         return self._place(as_point(q, "this call takes one point", self.m), 1)
 
-    def _blur(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
+    def _input_errors(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
         if self._sites.is_exact and queries.is_exact:
             return np.zeros(len(asked))
         return input_errors(coordinates(queries, False, asked))
 
-    def _search(
-        self, queries: Cloud, asked: np.ndarray, eps: mpq, exact: bool, journal: Journal | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each query a site, its square in the frame, and whether it is sure to be within 1 + eps."""
-        tree, rows, eps = self._tree(exact), coordinates(queries, exact, asked), min(eps, HINT_EPS)
-        log = np.empty(len(tree.links), np.intp) if journal else _NO_LOG
+    def _search(self, queries: Cloud, asked: np.ndarray, eps: mpq, exact: bool, journal: Journal | None) -> Found:
+        tree, rows = self._structure(exact), coordinates(queries, exact, asked)
+        eps = min(eps, HINT_EPS)
         if exact:
-            rules = 1 / formulas.search_factor(eps) ** 2, 0.0, math.inf
+            limits = Limits(eps_factor=1 / formulas.search_factor(eps) ** 2, floor=0.0, ceiling=math.inf)
         else:
-            rules = round_up(formulas.search_haste(max(eps, _FINEST))), FLOOR, SAFE_MAGNITUDE**2
-        found, squares, opened = suited(nearest_first, rows)(axes(self.m), tree, rows, *rules, log)
+            eps_factor = round_up(formulas.search_haste(max(eps, _FINEST_EPS)))
+            limits = Limits(eps_factor, floor=FLOOR, ceiling=SAFE_MAGNITUDE**2)
+        log = np.empty(len(tree.links), np.intp) if journal else _NO_LOG
+        sites, squares, opened = suited(nearest_first, rows)(axes(self.m), tree, rows, limits, log)
         if journal:
-            for node in log[:opened]:
-                child, size = tree.links[node, CHILD], int(tree.links[node, STOP] - tree.links[node, START])
-                journal.steps.append(self._cell(tree, node, EXPANDED if child else TESTED))
-                journal.cost += (
-                    3 if child else size if size <= LEAF else 1
-                )  # two children and a site, or a leaf's sites
-        if exact or eps < _FINEST:
-            return found, squares, np.full(len(asked), exact)
+            self._record(tree, log[:opened], journal)
+        if exact or eps < _FINEST_EPS:
+            return Found(sites, squares, sure=np.full(len(asked), exact))
         tolerance = formulas.search_tolerance(eps)
-        return found, squares, trusted(squares, self._blur(queries, asked), pruning_error(self.m), tolerance)
+        sure = trusted(squares, self._input_errors(queries, asked), pruning_error(self.m), tolerance)
+        return Found(sites, squares, sure)
+
+    def _record(self, tree: Tree, opened: np.ndarray, journal: Journal) -> None:
+        for node in opened:
+            size = len(tree.positions(node))
+            if tree.links[node, CHILD]:
+                journal.steps.append(self._cell(tree, node, EXPANDED))
+                journal.cost += _EXPANSION_COST
+            else:
+                journal.steps.append(self._cell(tree, node, TESTED))
+                journal.cost += size if size <= LEAF else 1  # of many copies, only the first is tried
 
     def _attempt(
         self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None, eps: mpq | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    ) -> Attempt:
         eps = self._eps if eps is None else eps
-        found, _, sure = self._search(queries, asked, eps, exact, journal)
-        return found, sure if sure.all() else sure | self._remote(queries, asked, eps)
+        found = self._search(queries, asked, eps, exact, journal)
+        return self._with_remote(Attempt(found.sites, found.sure), queries, asked, eps)
 
-    def _remote(self, queries: Cloud, asked: np.ndarray, eps: mpq) -> np.ndarray:
-        """Which queries are so far off that every site is within 1 + eps, even if their squares overflow."""
-        far, size = abs(queries.high[:, asked]).max(axis=0), float(abs(self._compiled.boxes[0]).max())
-        return formulas.remote_margin(far, size, self.m, round_down(min(eps, HINT_EPS))) >= 0
+    def _with_remote(self, attempt: Attempt, queries: Cloud, asked: np.ndarray, eps: mpq) -> Attempt:
+        """Be sure also of the queries so far off that every site is within 1 + eps, even if their squares overflow."""
+        if attempt.sure.all():
+            return attempt
+        far = outliers.sizes(queries.high.take(asked, axis=1))
+        size = float(abs(self._compiled.boxes[0]).max())
+        is_remote = formulas.remote_margin(far, size, self.m, round_down(min(eps, HINT_EPS))) >= 0
+        return Attempt(attempt.sites, attempt.sure | is_remote)
 
     def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
         rows, rivals = coordinates(queries, False, asked), coordinates(self._sites, False, found)
-        blur, slack = self._blur(queries, asked), pruning_slack(self.m)
-        owners, members, cost = crowds(self._compiled, rows, rivals, blur, slack, not self._sites.is_exact)
+        errors, slack = self._input_errors(queries, asked), pruning_slack(self.m)
+        crowded, sites, cost = crowds(self._compiled, rows, rivals, errors, slack, not self._sites.is_exact)
         if journal:
             journal.cost += cost
-            journal.steps.append(Crowd(tuple(members.tolist())))
-        return asked[owners], members
+            journal.steps.append(Crowd(tuple(sites.tolist())))
+        return Proposal(asked[crowded], sites)
 
     def _hint(self, queries: Cloud, position: int, journal: Journal | None) -> Hint:
         attempt = functools.partial(self._attempt, eps=HINT_EPS)
-        pairs = Pairs(self._sites, queries, *self._decide(attempt, queries, np.array([position]), journal))
-        square, site = min(zip(pairs.exact_squares(np.arange(len(pairs))), pairs.members.tolist(), strict=True))
+        proposal = self._decide(attempt, queries, np.array([position]), journal)
+        square, site = min(zip(self._exact_squares(queries, proposal), proposal.site_positions.tolist(), strict=True))
         return Hint(site, fraction(square))
 
     def _cell(self, tree: Tree, node: int, verdict: int) -> Cell:
-        frame, bound = self._sites.frame, mpq(abs(tree.boxes[0]).max())
-        origin = frame.origin or (0,) * self.m
-
-        def box(position: int, rank: int) -> Box:
-            ends = corners([mpq(x) for x in tree.points[position].tolist()], rank, bound)
-            return Box(*(tuple(fraction(o + frame.unit * x) for o, x in zip(origin, end, strict=True)) for end in ends))
-
         outer, inner = tree.outlines[node].tolist()
-        indices = tree.labels[tree.links[node, START] : tree.links[node, STOP]]
+        positions = tree.positions(node)
+        indices = tree.labels[positions.start : positions.stop]
         indices.flags.writeable = False
-        return Cell(box(*outer), None if inner[0] == NO_BOX else box(*inner), _VERDICTS[verdict], indices)
+        hole = None if inner[0] == NO_BOX else self._box(tree, *inner)
+        return Cell(self._box(tree, *outer), hole, _VERDICTS[verdict], indices)
+
+    def _box(self, tree: Tree, position: int, rank: int) -> Box:
+        """The dyadic box of that rank about a site, in the caller's coordinates."""
+        frame = self._sites.frame
+        origin = frame.origin or (0,) * self.m
+        site = [mpq(x) for x in tree.points[position].tolist()]
+        low, high = (
+            tuple(fraction(shift + frame.unit * x) for shift, x in zip(origin, corner, strict=True))
+            for corner in corners(site, rank, bound=mpq(abs(tree.boxes[0]).max()))
+        )
+        return Box(low, high)

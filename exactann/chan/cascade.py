@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactann.chan.arithmetics import suited
 from exactann.chan.cells import CHILD, START, STOP, Tree, grow
 from exactann.chan.morton import rough_order
-from exactann.chan.tiers import suited
 from exactann.chan.walks import NODE, RANK, REPORTED, RUN, TESTED, VERDICT, cover, point_square
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 
@@ -25,54 +25,72 @@ class Lists(NamedTuple):
     left: np.ndarray  # a word for each RUN entries: a bit for each that goes left, below the count of earlier ones
 
 
+class SquaredRadii(NamedTuple):
+    """For each query, the squares that `cover` takes."""
+
+    keep: np.ndarray
+    report: np.ndarray
+
+
 class Cylinders(NamedTuple):
     """All that one cone needs, wherever its apex is put."""
 
-    frame: np.ndarray  # (d, d): the rows across the axis, and then the axis
+    rotation: np.ndarray  # (d, d): the rows across the axis, and then the axis
     tree: Tree
     lists: Lists
 
     @classmethod
-    def over(cls, points: np.ndarray, frame: np.ndarray) -> "Cylinders":
-        tree = grow(points @ frame.T, len(frame) - 1)
+    def over(cls, points: np.ndarray, rotation: np.ndarray) -> "Cylinders":
+        tree = grow(points @ rotation.T, len(rotation) - 1)
         order = np.argsort(tree.points[:, -1])
-        return cls(frame, tree, Lists(tree.points[order, -1], *_hand_down(tree.links, order)))
+        offsets, entries, left = _hand_down(tree.links, order)
+        return cls(rotation, tree, Lists(tree.points[order, -1], offsets, entries, left))
 
-    def improve(self, queries: np.ndarray, radii: list[np.ndarray], found: np.ndarray, squares: np.ndarray) -> int:
+    def improve(self, queries: np.ndarray, radii: SquaredRadii, found: np.ndarray, squares: np.ndarray) -> int:
         """Replace each query's `found` and `squares` if its cylinder gives a nearer site, and return the cost.
 
-        `radii` are the squares `keep` and `report` of `cover`. A reported node gives its entry on each side of a query.
+        A reported node gives its entry on each side of a query.
         """
-        turned, d, (keep, report) = queries @ self.frame.T, len(self.frame), radii
+        d = len(self.rotation)
+        turned = queries @ self.rotation.T
         order = rough_order(turned, d - 1 if len(turned) > _WORTH_ORDERING else 0)
-        return suited(_improve, turned)(axes(d), self.tree, self.lists, turned, order, keep, report, found, squares)
+        return suited(_improve, turned)(axes(d), self.tree, self.lists, turned, order, radii, found, squares)
 
     @property
     def nbytes(self) -> int:
-        return sum(array.nbytes for array in (self.frame, *self.tree, *self.lists))
+        return self.tree.nbytes + sum(array.nbytes for array in (self.rotation, *self.lists))
 
 
 @kernel
 def _hand_down(links: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    offsets, total, words = np.empty((len(links), 2), np.intp), 0, 0
+    """The offsets, entries and left of `Lists`, from the root's list."""
+    offsets = np.empty((len(links), 2), np.intp)
+    total = words = 0
     for node in range(len(links)):
-        size, offsets[node, 0], offsets[node, 1] = links[node, STOP] - links[node, START], total, words
-        total, words = total + size, words + (size // RUN + 1 if links[node, CHILD] else 0)
+        offsets[node, 0], offsets[node, 1] = total, words
+        size = links[node, STOP] - links[node, START]
+        total += size
+        if links[node, CHILD]:
+            words += size // RUN + 1
     entries, left = np.empty(total, np.int32), np.empty(words, np.int64)
     for i in range(len(order)):
         entries[i] = order[i]
     for node in range(len(links)):
-        child, size, before = links[node, CHILD], links[node, STOP] - links[node, START], 0
+        child = links[node, CHILD]
         if not child:
             continue
-        here, first, second, middle = offsets[node, 0], offsets[child, 0], offsets[child + 1, 0], links[child, STOP]
+        size = links[node, STOP] - links[node, START]
+        middle = links[child, STOP]
+        here, first, second = offsets[node, 0], offsets[child, 0], offsets[child + 1, 0]
+        gone_left = 0
         for run in range(size // RUN + 1):
-            word = before << RUN
+            word = gone_left << RUN
             for i in range(run * RUN, min(size, run * RUN + RUN)):
                 position = entries[unsigned(here + i)]
-                goes = int(position < middle)
-                entries[unsigned(first + before if goes else second + i - before)] = position
-                word, before = word | goes << (i - run * RUN), before + goes
+                goes_left = int(position < middle)
+                entries[unsigned(first + gone_left if goes_left else second + i - gone_left)] = position
+                word |= goes_left << (i - run * RUN)
+                gone_left += goes_left
             left[offsets[node, 1] + run] = word
     return offsets, entries, left
 
@@ -80,12 +98,15 @@ def _hand_down(links: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.nda
 @inline
 def _rank(heights: np.ndarray, queries: np.ndarray, ranks: np.ndarray) -> int:
     """Raise each rank from 0 to the number of heights below its query's, and return the cost."""
-    size, steps, up = len(heights) + 1, 0, queries.shape[1] - 1
+    up = queries.shape[1] - 1
+    size = len(heights) + 1
+    steps = 0
     while size > 1:
         half = size >> 1
         for query in range(len(queries)):
             ranks[query] += half * int(heights[unsigned(ranks[query] + half - 1)] < queries[query, up])
-        size, steps = size - half, steps + 1
+        size -= half
+        steps += 1
     return steps * len(queries)
 
 
@@ -96,26 +117,28 @@ def _improve(
     lists: Lists,
     queries: np.ndarray,
     order: np.ndarray,
-    keep: np.ndarray,
-    report: np.ndarray,
+    radii: SquaredRadii,
     found: np.ndarray,
     squares: np.ndarray,
 ) -> int:
     """Each stage serves many queries before the next begins, so that their loads from memory overlap."""
-    d, (heights, offsets, entries, left) = len(dims), lists
+    d = len(dims)
+    offsets = lists.offsets
     ranks = np.zeros(len(queries), np.intp)
-    cost = _rank(heights, queries, ranks)
-    visits, waiting = np.empty((len(tree.links), 3), np.intp), 0
-    room = 2 * len(tree.links) + _WAITING
-    owners, places = np.empty(room, np.intp), np.empty(room, np.intp)
+    cost = _rank(lists.heights, queries, ranks)
+    visits = np.empty((len(tree.links), 3), np.intp)
+    capacity = 2 * len(tree.links) + _WAITING
+    askers, places = np.empty(capacity, np.intp), np.empty(capacity, np.intp)  # candidates, as places in the lists
+    waiting = 0
     for query in order:
         q = queries[query]
-        count = cover(d - 1, tree, q, keep[query], report[query], offsets, left, signed(ranks[query]), visits)
+        keep = radii.keep[query]
+        count = cover(d - 1, tree, q, keep, radii.report[query], offsets, lists.left, signed(ranks[query]), visits)
         cost += count
         for visit in range(count):
             node, rank, verdict = unsigned(visits[visit, NODE]), visits[visit, RANK], visits[visit, VERDICT]
             start, stop = signed(tree.links[node, START]), signed(tree.links[node, STOP])
-            owners[unsigned(waiting)] = owners[unsigned(waiting + 1)] = query
+            askers[unsigned(waiting)] = askers[unsigned(waiting + 1)] = query
             places[unsigned(waiting)] = offsets[node, 0] + max(rank - 1, 0)
             places[unsigned(waiting + 1)] = offsets[node, 0] + min(rank, stop - start - 1)
             waiting += 2 * int(verdict == REPORTED)
@@ -123,16 +146,17 @@ def _improve(
                 cost += stop - start
                 for i in range(start, stop):
                     square = point_square(d, tree.points, i, q)
-                    if square < squares[query] and point_square(d - 1, tree.points, i, q) <= keep[query]:
+                    if square < squares[query] and point_square(d - 1, tree.points, i, q) <= keep:
                         found[query], squares[query] = tree.labels[i], square
         if waiting < _WAITING and query != order[-1]:
             continue
         for j in range(waiting):
-            places[j] = entries[unsigned(places[j])]
+            places[j] = lists.entries[unsigned(places[j])]
         for j in range(waiting):
-            owner = unsigned(owners[j])
-            square = point_square(d, tree.points, places[j], queries[owner])
-            if square < squares[owner]:
-                found[owner], squares[owner] = tree.labels[places[j]], square
-        waiting, cost = 0, cost + waiting
+            asker = unsigned(askers[j])
+            square = point_square(d, tree.points, places[j], queries[asker])
+            if square < squares[asker]:
+                found[asker], squares[asker] = tree.labels[places[j]], square
+        cost += waiting
+        waiting = 0
     return cost

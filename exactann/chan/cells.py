@@ -1,7 +1,7 @@
 """Building a BBD-tree. A cell is a dyadic box, less at most one box inside it; its two children share out its points.
 
 Three levels leave at most 2/3 of a cell's distinct locations, so the depth is O(log n) at any spread.
-A leaf holds at most LEAF points, unless it is a pile: one location, whose points stand in order of index.
+A leaf holds at most LEAF points, unless they are all copies of one, which then stand in order of index.
 """
 
 import math
@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactann.chan.arithmetics import suited
 from exactann.chan.dyadic import axis_rank, point_rank, z_sort
-from exactann.chan.tiers import suited
 from exactann.runtime.jit import inline, kernel, signed
 
 LEAF = 16
@@ -30,48 +30,77 @@ class Tree(NamedTuple):
     walls: np.ndarray  # (1 + holes, 2, k): the nearest coordinates below and above a hole's; infinite where none is
     outlines: np.ndarray  # (nodes, 2, 2): for OUTER and INNER, a position in that box or NO_BOX, and its rank
 
+    def positions(self, node: int) -> range:
+        return range(self.links[node, START], self.links[node, STOP])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self)
+
+
+class _Trie(NamedTuple):
+    """The least boxes about runs of distinct locations, in Z-order.
+
+    Box g is cut between locations g and g + 1. Box len(halves) + i is location i alone.
+    """
+
+    root: int
+    halves: np.ndarray  # (boxes that are cut, 2)
+    spans: np.ndarray  # (boxes, 2): the range of locations in each
+
+
+class _Cells(NamedTuple):
+    links: np.ndarray  # as in `Tree`
+    boxes: np.ndarray  # (nodes, 2): the OUTER and the INNER box in the trie, or NO_BOX
+    leaf_order: np.ndarray  # the points' places in Z-order, in the order of the leaves
+    location_starts: np.ndarray  # where each location's points then start
+
 
 def grow(points: np.ndarray, k: int) -> Tree:
     """The tree on one or more points, in O(n log n) time."""
     if len(points) > MAX_POINTS:
         raise ValueError(f"{len(points):,} points are past a BBD-tree's limit of {MAX_POINTS:,}")
-    order, ranks = z_sort(points, k)
-    gaps = np.flatnonzero(ranks != point_rank(k))
-    starts, ranks = np.concatenate([[0], gaps + 1, [len(points)]]), ranks[gaps]
-    root, halves, spans = _trie(ranks)
-    links, cells, moved, places = _carve(root, halves, spans, starts)
-    labels = order[moved]
-    points, ranks = points.take(labels, axis=0), np.append(ranks, point_rank(k))
-    inside = np.where(cells == NO_BOX, NO_BOX, places[spans[cells, 0]])
-    outlines = np.stack([inside, ranks[np.minimum(cells, len(gaps))]], axis=2)
-    boxes = np.empty((len(links), 2, k), points.dtype)
-    walls = np.empty((links[:, WALLS].max() + 1, 2, k), points.dtype)
+    z_order = z_sort(points, k)
+    gaps = np.flatnonzero(z_order.ranks != point_rank(k))
+    trie = _trie(z_order.ranks[gaps])
+    cells = _carve(trie, np.concatenate([[0], gaps + 1, [len(points)]]))
+    labels = z_order.order[cells.leaf_order]
+    ranks = np.append(z_order.ranks[gaps], point_rank(k))[np.minimum(cells.boxes, len(gaps))]
+    inside = np.where(cells.boxes == NO_BOX, NO_BOX, cells.location_starts[trie.spans[cells.boxes, 0]])
+    walls = np.empty((cells.links[:, WALLS].max() + 1, 2, k), points.dtype)
     walls[:, 0], walls[:, 1] = -math.inf, math.inf
-    tree = Tree(points, labels, links.copy(), boxes, walls, outlines)
+    tree = Tree(
+        points=points.take(labels, axis=0),
+        labels=labels,
+        links=cells.links.copy(),
+        boxes=np.empty((len(cells.links), 2, k), points.dtype),
+        walls=walls,
+        outlines=np.stack([inside, ranks], axis=2),
+    )
     suited(_enclose, points)(k, tree)
     return tree
 
 
 @kernel
-def _trie(ranks: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
-    """The least boxes about runs of locations: the root, each box's two halves, and the span of locations in each.
-
-    Box g is cut between locations g and g + 1. Box len(ranks) + i is location i alone.
-    """
+def _trie(ranks: np.ndarray) -> _Trie:
     cuts = len(ranks)
     halves, spans = np.empty((cuts, 2), np.int32), np.empty((2 * cuts + 1, 2), np.int32)
-    unclosed, depth, box = np.empty(cuts, np.int32), 0, 0
+    unclosed = np.empty(cuts, np.int32)  # a stack of the boxes whose upper half is still growing
+    depth = box = 0
     for gap in range(cuts + 1):
         box = cuts + gap
         spans[box, 0], spans[box, 1] = gap, gap + 1
         while depth and (gap == cuts or ranks[unclosed[depth - 1]] < ranks[gap]):
             depth -= 1
-            halves[unclosed[depth], 1], box = box, unclosed[depth]
+            halves[unclosed[depth], 1] = box
+            box = unclosed[depth]
             spans[box, 1] = gap + 1
         if gap < cuts:
-            halves[gap, 0], spans[gap, 0], unclosed[depth] = box, spans[box, 0], gap
+            halves[gap, 0] = box
+            spans[gap, 0] = spans[box, 0]
+            unclosed[depth] = gap
             depth += 1
-    return box, halves, spans
+    return _Trie(box, halves, spans)
 
 
 @inline
@@ -87,7 +116,8 @@ def _locations(spans: np.ndarray, box: int, hole: int) -> int:
 @inline
 def _divide(halves: np.ndarray, spans: np.ndarray, outer: int, hole: int) -> int:
     """The box that parts a cell in two: the centroid box, or else the way to it that leaves each part one hole."""
-    total, box, fork = _locations(spans, outer, hole), outer, outer
+    total = _locations(spans, outer, hole)
+    box = fork = outer
     while 3 * _locations(spans, box, hole) > 2 * total:
         if _holds(spans, box, hole):
             fork = box
@@ -101,29 +131,31 @@ def _divide(halves: np.ndarray, spans: np.ndarray, outer: int, hole: int) -> int
 
 
 @kernel
-def _carve(
-    root: int, halves: np.ndarray, spans: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The links, each node's two boxes, the points in the order of the leaves, and where each location then starts.
+def _carve(trie: _Trie, starts: np.ndarray) -> _Cells:
+    """Divide cells until all are leaves. In Z-order, the points of location i are at starts[i]:starts[i + 1].
 
     Every step is a shrink to a box. A shrink to one half of the outer box is a split, and leaves no hole.
     """
+    halves, spans = trie.halves, trie.spans
     links, cells = np.empty((len(spans), 4), np.int32), np.empty((len(spans), 2), np.int32)
-    moved, places = np.empty(starts[-1], np.intp), np.empty(len(starts) - 1, np.intp)
-    links[0, START], links[0, STOP], cells[0, OUTER], cells[0, INNER] = 0, starts[-1], root, NO_BOX
-    pending, nodes, holes = [0], 1, 0
+    leaf_order, location_starts = np.empty(starts[-1], np.intp), np.empty(len(starts) - 1, np.intp)
+    links[0, START], links[0, STOP] = 0, starts[-1]
+    cells[0, OUTER], cells[0, INNER] = trie.root, NO_BOX
+    pending = [0]
+    nodes, holes = 1, 0
     while len(pending):
         node = pending.pop()
-        outer, hole, start, stop = cells[node, OUTER], cells[node, INNER], signed(links[node, START]), links[node, STOP]
+        outer, hole = cells[node, OUTER], cells[node, INNER]
+        start, stop = signed(links[node, START]), links[node, STOP]
         links[node, CHILD] = links[node, WALLS] = 0
         if stop - start <= LEAF or _locations(spans, outer, hole) == 1:
             location = spans[outer, 0]
             while start < stop:
                 if hole != NO_BOX and location == spans[hole, 0]:
                     location = spans[hole, 1]
-                places[location] = start
+                location_starts[location] = start
                 for point in range(starts[location], starts[location + 1]):
-                    moved[start] = point
+                    leaf_order[start] = point
                     start += 1
                 location += 1
             continue
@@ -141,15 +173,16 @@ def _carve(
             links[nodes, START], links[nodes, STOP] = first, last
             pending.append(nodes)
             nodes += 1
-    return links[:nodes], cells[:nodes], moved, places
+    return _Cells(links[:nodes], cells[:nodes], leaf_order, location_starts)
 
 
 @kernel
 def _enclose(k: int, tree: Tree) -> None:
     """Fit each box and each hole's walls to the cell's points. It only compares, so nothing is rounded."""
-    points, _, links, boxes, walls, outlines = tree
+    points, links, boxes, walls = tree.points, tree.links, tree.boxes, tree.walls
     for node in range(len(links) - 1, -1, -1):
-        child, start, stop, hole = links[node, CHILD], links[node, START], links[node, STOP], links[node, WALLS]
+        child, hole = links[node, CHILD], links[node, WALLS]
+        start, stop = links[node, START], links[node, STOP]
         for axis in range(k):
             if child:
                 low = min(boxes[child, 0, axis], boxes[child + 1, 0, axis])
@@ -160,7 +193,8 @@ def _enclose(k: int, tree: Tree) -> None:
                     low, high = min(low, points[i, axis]), max(high, points[i, axis])
             boxes[node, 0, axis], boxes[node, 1, axis] = low, high
             if hole:
-                inside, rank = points[outlines[node, INNER, 0], axis], outlines[node, INNER, 1]
+                inside = points[tree.outlines[node, INNER, 0], axis]
+                rank = tree.outlines[node, INNER, 1]
                 for i in range(start, stop):
                     x = points[i, axis]
                     if walls[hole, 0, axis] < x < walls[hole, 1, axis] and axis_rank(k, axis, x, inside) > rank:

@@ -1,4 +1,4 @@
-"""Integer directions whose double cones cover the sphere, their frames, and the memory that they may take.
+"""Integer directions whose double cones cover the sphere, and their frames.
 
 The directions are the cell centres of an m × … × m grid on d faces of a cube. They are counted before any is made.
 """
@@ -6,17 +6,17 @@ The directions are the cell centres of an m × … × m grid on d faces of a cub
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from gmpy2 import isqrt, mpq
 
-from exactann.arithmetic.numbers import non_negative, positive_integer
+from exactann.arithmetic.numbers import non_negative
+from exactann.chan.budget import Budget
 from exactann.chan.formulas import cone_count, covering_margin, frame_vectors
 from exactann.predicates.formulas import squared_norm
 
-MAX_BYTES = 2**32
+FEWER = "a BBDTree gives the same guarantee in linear space, and a larger eps needs fewer"
 
 Axis = tuple[int, ...]
 
@@ -43,6 +43,17 @@ def directions(m: int, d: int) -> Iterator[Axis]:
             yield (*rest[:face], m, *rest[face:])
 
 
+def affordable_axes(what: str, sine2: mpq, d: int, bytes_each: int, budget: Budget) -> tuple[Axis, ...]:
+    """Directions that cover the sphere; refused at once if a structure for each would not fit."""
+    m = grid_size(sine2, d)
+    digits = math.log10(d) + (d - 1) * math.log10(m)
+    if digits > _LONGEST_COUNT:
+        raise budget.refusal(f"about 10^{digits:.0f} {what} are", FEWER)
+    count = cone_count(m, d)
+    budget.check(count * bytes_each, f"{count:,} {what}", FEWER)
+    return tuple(directions(m, d))
+
+
 def rotation(axis: Axis, bits: int) -> np.ndarray:
     """Exactly orthogonal rational rows, the last along `axis`. Each one's length is in (1 − 2^−bits, 1]."""
     first = axis.index(max(axis))
@@ -54,38 +65,3 @@ def rotation(axis: Axis, bits: int) -> np.ndarray:
         scale = mpq(isqrt(4**places // square), 2**places)
         rows[i] = [scale * x for x in row]
     return rows
-
-
-@dataclass
-class Budget:
-    """Refuses structures that will not fit: at once by an estimate, and later if the real ones outgrow it."""
-
-    what: str
-    count: int
-    max_bytes: int
-    spent: int = 0
-
-    @classmethod
-    def plan(cls, what: str, m: int, d: int, each: int, max_bytes: Any) -> "Budget":
-        """For the directions of one grid, at about `each` bytes apiece."""
-        limit, digits = positive_integer(max_bytes, "max_bytes"), math.log10(d) + (d - 1) * math.log10(m)
-        if digits > _LONGEST_COUNT:
-            raise _refusal(f"about 10^{digits:.0f} {what} are", limit)
-        budget = cls(what, cone_count(m, d), limit)
-        budget._allow(budget.count * each)
-        return budget
-
-    def spend(self, size: int) -> None:
-        self.spent += size
-        self._allow(self.spent)
-
-    def _allow(self, size: int) -> None:
-        if size > self.max_bytes:
-            raise _refusal(f"{self.count:,} {self.what} need about {size:,} bytes or more, which is", self.max_bytes)
-
-
-def _refusal(subject: str, limit: int) -> ValueError:
-    return ValueError(
-        f"{subject} past the limit of {limit:,} bytes (max_bytes); "
-        "a BBDTree gives the same guarantee in linear space, and a larger eps needs fewer"
-    )

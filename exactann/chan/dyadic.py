@@ -4,15 +4,15 @@ Space is halved at 0 and then at dyadic midpoints, the axes taking turns. An int
 0 counts as positive. A box is named by a point in it and a `rank`, which grows by one each time that a side doubles.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 from numba.extending import overload
 
 from exactann.arithmetic.numbers import binary_exponent
+from exactann.chan.arithmetics import suited
 from exactann.chan.morton import rough_order
-from exactann.chan.tiers import suited
 from exactann.runtime.jit import inline, kernel, unsigned
 
 SAME = -(1 << 40)  # the level of equal numbers
@@ -41,7 +41,8 @@ def _level_of_doubles(x: Any, y: Any) -> Any:
         a, b = _bits(abs(x)), _bits(abs(y))
         exponent = max(a, b) >> 52
         differing = (_bits(float(a ^ b)) >> 52) - 1022  # its bit length, if below 2^53
-        found = exponent - 1022 if (a ^ b) >> 52 else max(exponent, 1) - 1075 + differing
+        exponents_differ = (a ^ b) >> 52
+        found = exponent - 1022 if exponents_differ else max(exponent, 1) - 1075 + differing
         return SAME if x == y else OPPOSITE if (x < 0) != (y < 0) else found
 
     return from_bits
@@ -59,61 +60,93 @@ def point_rank(k: int) -> int:
 
 
 @inline
-def parting(k: int, p: np.ndarray, q: np.ndarray) -> tuple[int, int]:
-    """The rank of the least box that holds p and q, and the sign of p − q in the Z-order."""
-    rank, cut = SAME * k + k - 1, 0
+def _least_box(k: int, p: np.ndarray, q: np.ndarray) -> tuple[int, int]:
+    """The rank of the least box that holds p and q, and the axis on which it is cut between them."""
+    rank = SAME * k + k - 1
+    cut = 0
     for axis in range(k):
         here = axis_rank(k, axis, p[axis], q[axis])
-        rank, cut = max(rank, here), axis if here > rank else cut
-    return rank, int(p[unsigned(cut)] > q[unsigned(cut)]) - int(p[unsigned(cut)] < q[unsigned(cut)]) if k else 0
+        cut = axis if here > rank else cut
+        rank = max(rank, here)
+    return rank, cut
 
 
-def z_sort(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows in the Z-order of their first k coordinates, then by index; and the rank at which each two part."""
-    guess = rough_order(points, k)
-    order, ranks = suited(_merge_sort, points)(k, points.take(guess, axis=0), guess)
-    return guess[order], ranks
+@inline
+def z_compare(k: int, p: np.ndarray, q: np.ndarray) -> int:
+    """The sign of p − q in the Z-order of the first k coordinates."""
+    if k == 0:
+        return 0
+    _, cut = _least_box(k, p, q)
+    return int(p[unsigned(cut)] > q[unsigned(cut)]) - int(p[unsigned(cut)] < q[unsigned(cut)])
+
+
+class Sorted(NamedTuple):
+    order: np.ndarray
+    ranks: np.ndarray  # of the least box about each two that are adjacent
+
+
+def z_sort(points: np.ndarray, k: int) -> Sorted:
+    """The rows in the Z-order of their first k coordinates, then by index.
+
+    It takes O(n log n) comparisons, and n if the guess is right. Ctrl-C is heard between the passes.
+    """
+    labels = rough_order(points, k)
+    points = points.take(labels, axis=0)
+    order = np.arange(len(points))
+    for doublings in range((len(points) - 1).bit_length()):
+        suited(_merge_runs, points)(k, points, labels, order, 1 << doublings)
+    return Sorted(labels[order], suited(_adjacent_ranks, points)(k, points, order))
 
 
 @inline
 def _precedes(k: int, points: np.ndarray, labels: np.ndarray, i: int, j: int) -> bool:
-    sign = parting(k, points[unsigned(i)], points[unsigned(j)])[1]
+    sign = z_compare(k, points[unsigned(i)], points[unsigned(j)])
     return sign < 0 or (sign == 0 and labels[i] < labels[j])
 
 
 @kernel
-def _merge_sort(k: int, points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """O(n log n) comparisons, and n if the rows are in order already."""
-    n, width = len(points), 1
-    order, spare = np.arange(n), np.empty(n, np.intp)
-    while width < n:
-        for middle in range(width, n, 2 * width):
-            if _precedes(k, points, labels, order[middle - 1], order[middle]):
-                continue
-            i, j, stop = middle - width, middle, min(middle + width, n)
-            for place in range(i, middle):
-                spare[place] = order[place]
-            while i < middle:
-                later = j < stop and _precedes(k, points, labels, order[j], spare[i])
-                order[i + j - middle] = order[j] if later else spare[i]
-                i, j = i + 1 - int(later), j + int(later)
-        width *= 2
-    for i in range(n - 1):
-        spare[i] = parting(k, points[order[i]], points[order[i + 1]])[0]
-    return order, spare[: n - 1]
+def _merge_runs(k: int, points: np.ndarray, labels: np.ndarray, order: np.ndarray, width: int) -> None:
+    """Merge the sorted runs of that width in `order`, two by two."""
+    left_run = np.empty(width, np.intp)
+    for middle in range(width, len(order), 2 * width):
+        if _precedes(k, points, labels, order[middle - 1], order[middle]):
+            continue
+        start, stop = middle - width, min(middle + width, len(order))
+        for i in range(width):
+            left_run[i] = order[start + i]
+        left, right = 0, middle
+        while left < width:
+            from_right = right < stop and _precedes(k, points, labels, order[right], left_run[left])
+            order[left + right - width] = order[right] if from_right else left_run[left]
+            left += 1 - int(from_right)
+            right += int(from_right)
+
+
+@kernel
+def _adjacent_ranks(k: int, points: np.ndarray, order: np.ndarray) -> np.ndarray:
+    ranks = np.empty(len(order) - 1, np.intp)
+    for i in range(len(ranks)):
+        ranks[i], _ = _least_box(k, points[order[i]], points[order[i + 1]])
+    return ranks
 
 
 def corners(point: list[mpq], rank: int, bound: mpq) -> tuple[list[mpq], list[mpq]]:
     """The least and greatest corner of a box. All space counts as the least dyadic cube about 0 beyond `bound`."""
-    k, lows, highs = len(point), [], []
+    k = len(point)
     if rank == point_rank(k):
         return point, point
+    lows, highs = [], []
     top = binary_exponent(bound) + 1
     for axis, x in enumerate(point):
         exponent = (rank - (k - 1 - axis)) // k
         side = mpq(2) ** min(exponent, top)
         near = abs(x) // side * side
-        ends = (-side, side) if exponent == OPPOSITE else (near, near + side) if x >= 0 else (-near - side, -near)
-        lows.append(ends[0])
-        highs.append(ends[1])
+        if exponent == OPPOSITE:
+            low, high = -side, side
+        elif x >= 0:
+            low, high = near, near + side
+        else:
+            low, high = -near - side, -near
+        lows.append(low)
+        highs.append(high)
     return lows, highs

@@ -22,17 +22,22 @@ def rough_order(points: np.ndarray, k: int) -> np.ndarray:
 
 @kernel
 def _keys(points: np.ndarray, k: int) -> np.ndarray:
-    bits, lows, extent = _KEY_BITS // k, np.empty(k), 0.0
+    bits = _KEY_BITS // k
+    lows = np.empty(k)
+    extent = 0.0
     for axis in range(k):
         low, high = math.inf, -math.inf
         for i in range(len(points)):
             low, high = min(low, points[i, axis]), max(high, points[i, axis])
-        lows[axis], extent = low, max(extent, high - low)
+        lows[axis] = low
+        extent = max(extent, high - low)
     side = math.ldexp(1.0, math.frexp(extent)[1])  # two dyadic intervals of this length hold an axis's values
     spread = np.zeros(256, np.int64)  # a byte with its bits k places apart
     for byte in range(1, 1 << min(8, bits)):
         spread[byte] = spread[byte >> 1] << k | byte & 1
-    keys, scale, last = np.zeros(len(points), np.int64), 2.0 ** (bits - 1) / side, 2.0**bits - 1
+    keys = np.zeros(len(points), np.int64)
+    scale = 2.0 ** (bits - 1) / side
+    last = 2.0**bits - 1
     for axis in range(k):
         corner = np.floor(lows[axis] / side) * side
         for i in range(len(points)):

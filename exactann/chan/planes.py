@@ -12,11 +12,13 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction, rational
 from exactann.chan import formulas
+from exactann.chan.arithmetics import coordinates, suited
+from exactann.chan.base import Journal, Proposal, require_euclidean
 from exactann.chan.bbd import HINT_EPS, BBDTree
+from exactann.chan.budget import MAX_BYTES, Budget
 from exactann.chan.cells import LEAF, START, STOP, grow
-from exactann.chan.directions import MAX_BYTES, Axis, Budget, directions, grid_size, positive_eps, rotation
+from exactann.chan.directions import FEWER, Axis, affordable_axes, positive_eps, rotation
 from exactann.chan.steps import Plane
-from exactann.chan.tiers import Journal, Proposal, coordinates, suited
 from exactann.chan.voronoi import Diagram
 from exactann.chan.walks import REPORTED, point_square, visits_in_range
 from exactann.points.cloud import Cloud
@@ -31,95 +33,146 @@ _OVERHEAD = 4096  # bytes for each plane
 _PLACE = 256  # and for each site in it, apart from the diagrams
 
 
+def _bytes_for_a_plane(n: int, d: int) -> int:
+    k = max(1, d - 1)
+    levels = max(1, n.bit_length() - 4) if k > 1 else 1
+    return _OVERHEAD + _PLACE * d * d + n * (_PLACE * k + levels * (320 + 20 * n.bit_length()))
+
+
 class Slabs:
     """One plane: a BBD-tree across it, with the Voronoi diagram, within it, of each node larger than a leaf."""
 
     def __init__(self, sites: np.ndarray, axis: Axis) -> None:
-        self.axis, self.across = axis, rotation(axis, _FRAME_BITS)[:-1].T
+        self.axis = axis
+        self.across = rotation(axis, _FRAME_BITS)[:-1].T
         self.tree = grow(sites[:, :-1] @ self.across, len(axis) - 1)
-        places = [
-            (self._place(row), label)
-            for row, label in zip(sites[self.tree.labels], self.tree.labels.tolist(), strict=True)
-        ]
+        places = [(self._place(sites[label]), label) for label in self.tree.labels.tolist()]
         self.diagrams = {
             node: Diagram(dict(places[start:stop]), squared_norm(axis))
             for node, (start, stop) in enumerate(self.tree.links[:, [START, STOP]].tolist())
             if stop - start > LEAF
         }
 
+    @property
+    def nbytes(self) -> int:
+        places = len(self.tree.labels) * _PLACE * len(self.axis)
+        return _OVERHEAD + places + sum(diagram.nbytes for diagram in self.diagrams.values())
+
     def _place(self, point: np.ndarray) -> tuple[Any, Any]:
+        """A point's two coordinates within the plane."""
         return dot(self.axis, point[:-1].tolist()), point[-1]
 
     def candidates(self, q: np.ndarray, keep: mpq, report: mpq, journal: Journal) -> Iterator[int]:
-        tree, k, offset, place = self.tree, len(self.axis) - 1, q[:-1] @ self.across, self._place(q)
-        for node, _, verdict in suited(visits_in_range, q)(k, tree, offset, keep, report).tolist():
+        """Of the sites that a range query finds across the plane, the nearest within it from each cell."""
+        tree, k = self.tree, len(self.axis) - 1
+        across, within = q[:-1] @ self.across, self._place(q)
+        for node, _, verdict in suited(visits_in_range, q)(k, tree, across, keep, report).tolist():
             journal.cost += 1
             if verdict == REPORTED and node in self.diagrams:
-                site, steps = self.diagrams[node].locate(*place)
+                site, steps = self.diagrams[node].locate(*within)
                 journal.cost += steps + 1
                 yield site
             elif verdict >= REPORTED:
-                for i in range(tree.links[node, START], tree.links[node, STOP]):
+                for i in tree.positions(node):
                     journal.cost += 1
-                    if suited(point_square, q)(k, tree.points, i, offset) <= keep:
+                    if suited(point_square, q)(k, tree.points, i, across) <= keep:
                         yield int(tree.labels[i])
 
 
 class PlaneIndex(NearIndex):
-    """Chan's planes, for a few thousand points. A build that would take more than `max_bytes` is refused."""
+    """Chan's planes, for a few thousand points: a neighbour within 1 + eps, in O(ε^(−(d−2)/2) log² n) steps.
+
+    Parameters
+    ----------
+    points : array_like, shape (n, d)
+    eps : number
+        Above 0.
+    max_bytes : int
+        A build that would take more raises `ValueError`.
+    metric, p, boxsize
+        Anything but the plain Euclidean distance raises `ValueError`.
+
+    Examples
+    --------
+    >>> index = PlaneIndex([[0, 0, 0], [1, 2, 2], [30, 40, 0]], "0.5")
+    >>> index.query([3, 3, 4]), len(index.axes)
+    ((3.0, 1), 8)
+    """
 
     @standard_mode
-    def __init__(self, points: Any, eps: Any, *, max_bytes: int = MAX_BYTES) -> None:
+    def __init__(
+        self,
+        points: Any,
+        eps: Any,
+        *,
+        max_bytes: int = MAX_BYTES,
+        metric: str = "euclidean",
+        p: Any = None,
+        boxsize: Any = None,
+    ) -> None:
+        require_euclidean("PlaneIndex", metric, p, boxsize)
         self._promise(positive_eps(eps, "PlaneIndex"))
         sites = as_points(points)
-        (n, d), sine2 = sites.shape, formulas.widest_sine2(self._eps)
+        n, d = sites.shape
+        sine2 = formulas.widest_sine2(self._eps)
+        self._budget = Budget(max_bytes)
         k = max(1, d - 1)  # a line is treated as a plane
-        m, levels = grid_size(sine2, k), max(1, n.bit_length() - 4) if k > 1 else 1
-        each = _OVERHEAD + _PLACE * d * d + n * (_PLACE * k + levels * (320 + 20 * n.bit_length()))
-        budget = Budget.plan("planes", m, k, each, max_bytes)
-        self._max_bytes, self._sine2 = budget.max_bytes, min(sine2, mpq(1))
+        axes = affordable_axes("planes", sine2, k, _bytes_for_a_plane(n, d), self._budget)
+        self.axes = tuple((*axis, 0)[-d:] for axis in axes)
+        """With the last coordinate axis, each of these spans one plane."""
+        self._sine2 = min(sine2, mpq(1))
         self.squared_sine = fraction(self._sine2)
         """δ²: every direction is within this squared sine of some plane."""
-        self.axes = tuple((*u, 0)[-d:] for u in directions(m, k))
-        """With the last coordinate axis, each of these spans one plane."""
         self._hints = BBDTree(sites, HINT_EPS)
-        self._sites, self._planes = self._hints._sites, []
+        self._hints._budget = self._budget
+        self._sites = self._hints._sites
+        self._planes: list[Slabs] = []
         if n:
-            lattice = from_rationals(coordinates(self._sites, True).ravel().tolist(), d)  # integers are quicker
-            self._rows, self._step = _in_a_plane(lattice.values.astype(object)), lattice.scale
-            with bar(budget.count, "building planes") as advance:
-                for axis in directions(m, k):
-                    self._planes.append(plane := Slabs(self._rows, axis))
-                    budget.spend(
-                        _OVERHEAD + n * _PLACE * k + sum(diagram.nbytes for diagram in plane.diagrams.values())
-                    )
-                    advance(1)
-        self.nbytes = budget.spent
-        """About the memory that the planes take."""
+            self._build(axes)
+
+    @property
+    def nbytes(self) -> int:
+        """About the memory that counts against `max_bytes`."""
+        return self._budget.spent
+
+    def _build(self, axes: tuple[Axis, ...]) -> None:
+        lattice = from_rationals(coordinates(self._sites, True).ravel().tolist(), self.m)  # integers are quicker
+        self._rows = _in_a_plane(lattice.values.astype(object))
+        self._lattice_step = lattice.scale
+        with bar(len(axes), "building planes") as advance:
+            for axis in axes:
+                plane = Slabs(self._rows, axis)
+                self._budget.spend(plane.nbytes, f"{len(axes):,} planes", FEWER)
+                self._planes.append(plane)
+                advance(1)
 
     def _state(self) -> State:
-        return {"eps": str(self._eps), "max_bytes": self._max_bytes}
+        return {"eps": str(self._eps), "max_bytes": self._budget.max_bytes}
 
     def _search(self, queries: Cloud, position: int, journal: Journal, traced: bool) -> list[int]:
         """The hint's site, and each plane's best."""
         hint = self._hints._hint(queries, position, journal if traced else None)
-        journal.steps[:], found = [hint], [hint.site]
-        q = _in_a_plane(coordinates(queries, True, np.array([position])) / self._step)[0]
-        square = self._sine2 * rational(hint.squared_radius) / (self._sites.frame.unit * self._step) ** 2
-        keep, report = square, square * formulas.report_radius(mpq(1)) ** 2
+        journal.steps[:] = [hint]
+        q = _in_a_plane(coordinates(queries, True, np.array([position])) / self._lattice_step)[0]
+        keep = self._sine2 * rational(hint.squared_radius) / (self._sites.frame.unit * self._lattice_step) ** 2
+        report = keep * formulas.report_radius(mpq(1)) ** 2
+        found = {hint.site}
         for axis, plane in zip(self.axes, self._planes, strict=True):
-            spent, candidates = journal.cost, plane.candidates(q, keep, report, journal)
+            spent = journal.cost
+            candidates = plane.candidates(q, keep, report, journal)
             best = min(candidates, key=lambda site: squared_distance(self._rows[site], q.tolist()), default=None)
             journal.steps.append(Plane(axis, self.squared_sine, best, journal.cost - spent))
-            found += [] if best is None else [best]
-        return sorted(set(found))
+            if best is not None:
+                found.add(best)
+        return sorted(found)
 
     def _propose(self, queries: Cloud, first: int, last: int) -> Proposal:
-        found = [self._search(queries, position, Journal(), False) for position in range(first, last)]
-        return np.repeat(np.arange(first, last), [len(sites) for sites in found]), np.concatenate(found)
+        found = [self._search(queries, position, Journal(), traced=False) for position in range(first, last)]
+        return Proposal(np.repeat(np.arange(first, last), [len(sites) for sites in found]), np.concatenate(found))
 
     def _trace(self, query: Cloud) -> tuple[int, list[Any]]:
-        self._search(query, 0, journal := Journal(), True)
+        journal = Journal()
+        self._search(query, 0, journal, traced=True)
         return journal.cost, journal.steps
 
 

@@ -1,4 +1,4 @@
-"""What traces and range queries are made of. Coordinates and lengths are the caller's, and sites are indices."""
+"""The steps of a trace. Coordinates and lengths are the caller's, and sites are indices."""
 
 from fractions import Fraction
 from typing import NamedTuple
@@ -20,23 +20,6 @@ class Cell(NamedTuple):
     """"expanded" to its children, "dropped" as too far, "reported" whole, or "tested" site by site."""
     indices: np.ndarray
     """Its sites. For a leaf that a range query has tested, those that passed."""
-
-
-class Range(NamedTuple):
-    """The answer to an approximate range query."""
-
-    visited: tuple[Cell, ...]
-    cost: int
-
-    @property
-    def cells(self) -> tuple[Cell, ...]:
-        """The cells that share out the answer."""
-        return tuple(cell for cell in self.visited if cell.verdict in ("reported", "tested") and len(cell.indices))
-
-    @property
-    def indices(self) -> np.ndarray:
-        """All their sites, sorted."""
-        return np.sort(np.concatenate([np.empty(0, np.intp), *(cell.indices for cell in self.cells)]))
 
 
 class Hint(NamedTuple):
@@ -76,3 +59,9 @@ class Crowd(NamedTuple):
     """The sites that doubles could not rank, and that were compared exactly."""
 
     sites: tuple[int, ...]
+
+
+class ExactSearch(NamedTuple):
+    """The kd-tree answered, because the query is outlying or the rationals would not fit. Its cost is not counted."""
+
+    site: int

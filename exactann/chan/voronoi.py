@@ -6,7 +6,7 @@ and the slabs are the versions of one path-copying tree over the sites, sorted b
 
 import math
 from bisect import bisect_right
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -19,6 +19,14 @@ _LEAST, _GREATEST = 2, 3  # a tree node's columns, after its two children. Node 
 _RATIONAL = 160  # bytes, about
 
 
+class _Event(NamedTuple):
+    """A vertical line that sweeps to the right enters or leaves a cell."""
+
+    x: Any
+    rank: int  # of the cell's site, by y
+    enters: bool
+
+
 class Diagram:
     """Of labelled points (x, y), in the metric x² + weight·y². Of points that coincide, one is kept."""
 
@@ -26,12 +34,15 @@ class Diagram:
         places = sorted(labels)
         starts, ends = _extents([(x, y, plane_square(x, y, weight)) for x, y in places])
         upward = sorted(range(len(places)), key=lambda i: places[i][1])
-        events = [(starts[i], rank, 1) for rank, i in enumerate(upward)]
-        events += [(ends[i], rank, 0) for rank, i in enumerate(upward) if ends[i] < math.inf]
+        events = [_Event(starts[i], rank, enters=True) for rank, i in enumerate(upward)]
+        events += [_Event(ends[i], rank, enters=False) for rank, i in enumerate(upward) if ends[i] < math.inf]
         events.sort()
-        self._weight, self._places = weight, [places[i] for i in upward]
-        self._labels, self._walls = [labels[place] for place in self._places], [event[0] for event in events]
-        self._nodes = _versions(np.array([event[1:] for event in events]), (len(places) - 1).bit_length())
+        self._weight = weight
+        self._places = [places[i] for i in upward]
+        self._labels = [labels[place] for place in self._places]
+        self._walls = [event.x for event in events]
+        self._height = (len(places) - 1).bit_length()
+        self._nodes = _versions(np.array([(event.rank, event.enters) for event in events]), self._height)
 
     @property
     def nbytes(self) -> int:
@@ -39,8 +50,8 @@ class Diagram:
 
     def locate(self, x: Any, y: Any) -> tuple[int, int]:
         """The label of a nearest point, and the number of steps taken."""
-        height = (len(self._places) - 1).bit_length()
-        nodes, node = self._nodes, bisect_right(self._walls, x) * (height + 1)
+        nodes, height = self._nodes, self._height
+        node = bisect_right(self._walls, x) * (height + 1)
         for _ in range(height):
             lower, upper = nodes[node, 0], nodes[node, 1]
             if lower and upper:  # these two cells are adjacent in the slab
@@ -76,17 +87,19 @@ def _extents(sites: list[Site]) -> tuple[list[Any], list[Any]]:
 
 @kernel
 def _versions(events: np.ndarray, height: int) -> np.ndarray:
-    """Each event (rank, present) copies one path. The root after i events is node i·(height + 1)."""
+    """Each event (rank, enters) copies one path. The root after i events is node i·(height + 1)."""
     nodes, path = np.zeros((len(events) * (height + 1) + 1, 4), np.int32), np.zeros(height + 1, np.intp)
     for event in range(len(events)):
-        rank, base = events[event, 0], event * (height + 1)
+        rank = events[event, 0]
+        base = event * (height + 1)
         path[height] = base
         for level in range(height, 0, -1):
             path[level - 1] = nodes[path[level], rank >> (level - 1) & 1]
         nodes[base + 1, _LEAST] = nodes[base + 1, _GREATEST] = rank
         below = (base + 1) * events[event, 1]
         for level in range(1, height + 1):
-            node, side = base + 1 + level, rank >> (level - 1) & 1
+            node = base + 1 + level
+            side = rank >> (level - 1) & 1
             nodes[node, side], nodes[node, 1 - side] = below, nodes[path[level], 1 - side]
             lower, upper = nodes[node, 0], nodes[node, 1]
             nodes[node, _LEAST] = nodes[lower if lower else upper, _LEAST]

@@ -4,7 +4,7 @@ Rounding is monotone and every sum runs in one order, so a cell's computed squar
 """
 
 import heapq
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,14 @@ RUN = 32  # list entries to a word of `cascade.Lists.left`
 
 _CROWD = 64  # the most sites proposed for one query, and
 _CROWD_VISITS = 2048  # the most nodes visited to find them
+
+
+class Limits(NamedTuple):
+    """When a nearest-first search gives up."""
+
+    eps_factor: Any  # on a cell whose square is above this times the best
+    floor: Any  # altogether, once the best square is below this
+    ceiling: Any  # on a cell whose square is above this
 
 
 @inline
@@ -39,7 +47,8 @@ def _gap(boxes: np.ndarray, node: int, axis: int, q: np.ndarray) -> Any:
 @inline
 def _least_square(k: int, tree: Tree, node: int, q: np.ndarray) -> Any:
     """To the cell. With a hole, that is the least over the slabs around it: the box alone would cost linear time."""
-    boxes, hole, square = tree.boxes, tree.links[unsigned(node), WALLS], 0
+    boxes, hole = tree.boxes, tree.links[unsigned(node), WALLS]
+    square = 0
     if not hole:
         for axis in range(k):
             gap = _gap(boxes, node, axis, q)
@@ -50,7 +59,8 @@ def _least_square(k: int, tree: Tree, node: int, q: np.ndarray) -> Any:
         across, side = face >> 1, face & 1
         wall = tree.walls[hole, side, across]
         if boxes[node, 0, across] <= wall <= boxes[node, 1, across]:
-            depth, square = wall - q[across] if side else q[across] - wall, 0
+            depth = wall - q[across] if side else q[across] - wall
+            square = 0
             for axis in range(k):
                 gap = max(_gap(boxes, node, axis, q), depth if axis == across else 0)
                 square += gap * gap
@@ -69,18 +79,22 @@ def _greatest_square(k: int, boxes: np.ndarray, node: int, q: np.ndarray) -> Any
 
 @kernel
 def nearest_first(
-    dims: tuple, tree: Tree, queries: np.ndarray, eps_factor: Any, floor: Any, ceiling: Any, log: np.ndarray
+    dims: tuple, tree: Tree, queries: np.ndarray, limits: Limits, log: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """For each query a label and its square, with no point's square below `eps_factor` times it; and a node count.
 
-    A search gives up below the square `floor` and beyond `ceiling`. The nodes opened go in `log`, if it has room.
+    The nodes opened go in `log`, if it has room.
     After one dive to a leaf, cells open strictly nearest first and each has a point tried, which bounds their number.
     """
-    k, points, labels, links = len(dims), tree.points, tree.labels, tree.links
-    found, squares, opened = np.empty(len(queries), np.intp), np.empty(len(queries), queries.dtype), 0
-    heap, passed = [(points[0, 0], 0)], [(points[0, 0], 0)]
+    k = len(dims)
+    points, labels, links = tree.points, tree.labels, tree.links
+    found, squares = np.empty(len(queries), np.intp), np.empty(len(queries), queries.dtype)
+    opened = 0
+    heap, passed = [(points[0, 0], 0)], [(points[0, 0], 0)]  # of (square, node); this entry only gives the type
     for query in range(len(queries)):
-        q, node, diving = queries[query], 0, True
+        q = queries[query]
+        node = 0
+        diving = True
         site, best = 0, point_square(k, points, 0, q)
         heap.clear()
         passed.clear()
@@ -102,12 +116,13 @@ def nearest_first(
                 square = point_square(k, points, i, q)
                 if square <= best and (square < best or labels[i] < labels[site]):
                     site, best = i, square
-            bound, diving = min(best * eps_factor, ceiling), False
+            diving = False
+            bound = min(best * limits.eps_factor, limits.ceiling)
             for entry in passed:
                 if entry[0] <= bound:
                     heapq.heappush(heap, entry)
             passed.clear()
-            if not len(heap) or heap[0][0] > bound or best < floor:
+            if not len(heap) or heap[0][0] > bound or best < limits.floor:
                 break
             node = heapq.heappop(heap)[1]
         found[query], squares[query] = labels[site], best
@@ -151,7 +166,8 @@ def cover(
         elif count + 2 > len(visits):
             return 0
         else:
-            verdict, before = EXPANDED, rank_in_first_child(offsets, left, node, rank) if len(left) else 0
+            verdict = EXPANDED
+            before = rank_in_first_child(offsets, left, node, rank) if len(left) else 0
             visits[unsigned(count), NODE], visits[unsigned(count), RANK] = child, before
             visits[unsigned(count + 1), NODE], visits[unsigned(count + 1), RANK] = child + 1, rank - before
             count += 2
@@ -169,28 +185,35 @@ def visits_in_range(k: int, tree: Tree, q: np.ndarray, keep: Any, report: Any) -
 
 @kernel
 def crowds(
-    tree: Tree, queries: np.ndarray, rivals: np.ndarray, blur: np.ndarray, slack: float, piles_differ: bool
+    tree: Tree, queries: np.ndarray, rivals: np.ndarray, input_errors: np.ndarray, slack: float, inexact: bool
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """(queries, labels) of all sites that doubles cannot prove farther than each query's rival; and the cost.
 
-    A query with too many is left out. A pile counts as its first site, unless its sites may differ in truth.
+    A query with too many is left out. A leaf of copies counts as its first site, unless the sites are `inexact`.
     """
-    owners, members = np.empty(len(queries) * _CROWD + 1, np.intp), np.empty(len(queries) * _CROWD + 1, np.intp)
-    k, visits, kept, cost = queries.shape[1], np.empty((_CROWD_VISITS, 3), np.intp), 0, 0
+    k = queries.shape[1]
+    capacity = len(queries) * _CROWD + 1
+    crowded, labels = np.empty(capacity, np.intp), np.empty(capacity, np.intp)
+    visits = np.empty((_CROWD_VISITS, 3), np.intp)
+    kept = cost = 0
     for query in range(len(queries)):
-        q, found = queries[query], kept
-        keep = reach(point_square(k, rivals, query, q), blur[query], slack)
+        q = queries[query]
+        found = kept
+        keep = reach(point_square(k, rivals, query, q), input_errors[query], slack)
         count = cover(k, tree, q, keep, keep, NO_OFFSETS, NO_LEFT, 0, visits)
         cost += count if count else len(visits)
         for visit in range(count):
+            if visits[visit, VERDICT] < REPORTED:
+                continue
             node = visits[visit, NODE]
-            i, stop = signed(tree.links[node, START]), signed(tree.links[node, STOP])
-            if stop - i > LEAF and not (piles_differ or tree.links[node, CHILD]):
-                stop = i + 1
-            while i < stop and visits[visit, VERDICT] >= REPORTED and found - kept <= _CROWD:
-                owners[found], members[found] = query, tree.labels[i]
+            start, stop = signed(tree.links[node, START]), signed(tree.links[node, STOP])
+            are_copies = stop - start > LEAF and not tree.links[node, CHILD]
+            for i in range(start, start + 1 if are_copies and not inexact else stop):
+                if found - kept > _CROWD:
+                    break
+                crowded[found], labels[found] = query, tree.labels[i]
                 found += int(point_square(k, tree.points, i, q) <= keep)
-                i, cost = i + 1, cost + 1
+                cost += 1
         if found - kept <= _CROWD:
             kept = found
-    return owners[:kept], members[:kept], cost
+    return crowded[:kept], labels[:kept], cost

@@ -2,12 +2,13 @@
 
 In some order the query and its nearest site share a small dyadic cube. That cube is an interval of the order, so it
 holds a neighbour of the query too. Time and space are polynomial in d.
+
+The orders in doubles hold only the bulk of the sites, so that an outlier costs no precision.
 """
 
-import functools
 import math
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -15,131 +16,191 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import U
 from exactann.arithmetic.numbers import binary_exponent, nearest, round_up
 from exactann.arithmetic.pruning import LEAST_INPUT_ERROR
-from exactann.chan import formulas
-from exactann.chan.dyadic import parting, z_sort
+from exactann.chan import formulas, outliers
+from exactann.chan.arithmetics import coordinates, suited
+from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, require_euclidean
+from exactann.chan.budget import MAX_BYTES, Budget, rational_bytes
+from exactann.chan.dyadic import z_compare, z_sort
 from exactann.chan.steps import Shift
-from exactann.chan.tiers import Journal, Proposal, TieredIndex, coordinates, suited
 from exactann.chan.walks import point_square
 from exactann.points.cloud import Cloud
 from exactann.points.intake import as_points
 from exactann.runtime.jit import kernel, unsigned
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
+from exactann.search.index import State
 
 _SKEW = mpq(math.pi / 4)  # in the scale, so that a grid's distances miss the powers of two, where doubles are unsure
-_HUGE = 2.0**900  # doubles serve no sites beyond this
-_FAR = 2.0**100  # a scaled query is clipped here
+_LARGEST_SITE = 2.0**900  # doubles serve no sites beyond this
+_LARGEST_QUERY = 2.0**100  # a scaled query is clipped here
+
+
+class Neighbours(NamedTuple):
+    """What the orders offer some queries. Squares are in the scaled cube."""
+
+    sites: np.ndarray  # the best for each query
+    best: np.ndarray  # its square
+    second: np.ndarray  # the least square among the other sites tried
+    places: np.ndarray  # the last query's rank in each order
+    cost: int
 
 
 class Orders:
-    """The sites scaled into a cube of side 1/4 and sorted under each shift, in doubles or in rationals."""
+    """Some sites, scaled into a cube of side 1/4 and sorted under each shift, in doubles or in rationals."""
 
-    def __init__(self, rows: np.ndarray) -> None:
-        self.low, count = rows.min(axis=0), formulas.shift_count(rows.shape[1])
+    def __init__(self, rows: np.ndarray, labels: np.ndarray) -> None:
+        n, d = rows.shape
+        count = formulas.shift_count(d)
+        self.labels = labels
+        self.low = rows.min(axis=0)
         extent = max(mpq(high) - mpq(low) for high, low in zip(rows.max(axis=0), self.low, strict=True))
         self.scale = _SKEW / mpq(2) ** (binary_exponent(extent) + 3 if extent else 0)
         self.shifts = np.array([formulas.shift(mpq(j), count) for j in range(count)], object)
         if rows.dtype != object:
-            self.scale, self.shifts = min(nearest(self.scale), _HUGE), np.array([nearest(x) for x in self.shifts])
-        self.points, self.orders = self.scaled(rows), np.empty((count, len(rows)), np.uint32)
+            self.scale = min(nearest(self.scale), _LARGEST_SITE)
+            self.shifts = np.array([nearest(shift) for shift in self.shifts])
+        self.points = self._scaled(rows)
+        self.orders = np.empty((count, n), np.uint32)
         with bar(count, "sorting") as advance:
-            for j, shift in enumerate(self.shifts):
-                self.orders[j] = z_sort(self.points + shift, rows.shape[1])[0]
+            for order, shift in zip(self.orders, self.shifts, strict=True):
+                order[:] = z_sort(self.points + shift, d).order
                 advance(1)
 
-    def scaled(self, rows: np.ndarray) -> np.ndarray:
+    def neighbours(self, queries: np.ndarray, width: int) -> Neighbours:
+        """Try `width` sites on each side of each query in each order."""
+        found = suited(_search, queries)(self.points, self.orders, self.shifts, self._scaled(queries), width)
+        return found._replace(sites=self.labels[found.sites])
+
+    def step(self, number: int, place: int) -> Shift:
+        order = self.orders[number]
+        before = int(self.labels[order[place - 1]]) if place else None
+        after = int(self.labels[order[place]]) if place < len(order) else None
+        return Shift(number, before, after)
+
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
             rows = (rows - self.low) * self.scale
-        return rows if rows.dtype == object else rows.clip(-_FAR, _FAR)
+        return rows if rows.dtype == object else rows.clip(-_LARGEST_QUERY, _LARGEST_QUERY)
 
 
-class ZOrderIndex(TieredIndex):
-    """A neighbour within 2M√d, where M is the least odd number above d, in O(d² log n) time."""
+class ZOrderIndex(TwinnedIndex[Orders]):
+    """A neighbour within 2M√d, where M is the least odd number above d, in O(d² log n) time.
+
+    Parameters
+    ----------
+    points : array_like, shape (n, d)
+    max_bytes : int
+        The memory allowed for a copy of the orders in rationals, should rounding leave a query in doubt.
+    metric, p, boxsize
+        Anything but the plain Euclidean distance raises `ValueError`.
+
+    Examples
+    --------
+    >>> index = ZOrderIndex([[0, 0], [100, 0]])
+    >>> index.query([1, 0]), index.squared_factor
+    ((1.0, 0), Fraction(72, 1))
+    """
+
+    _kdtree_eps = mpq(1)
 
     @standard_mode
-    def __init__(self, points: Any) -> None:
-        self._sites = Cloud.of(as_points(points))
+    def __init__(
+        self, points: Any, *, max_bytes: int = MAX_BYTES, metric: str = "euclidean", p: Any = None, boxsize: Any = None
+    ) -> None:
+        require_euclidean("ZOrderIndex", metric, p, boxsize)
+        self._budget = Budget(max_bytes)
+        self._install(as_points(points))
         self.shifts = formulas.shift_count(self.m)
         """M, the number of orders."""
         self.squared_factor = Fraction(formulas.zorder_factor2(self.shifts, self.m))
         if self.n:
-            self._size = float(abs(self._sites.high).max())
-            self._compiled = Orders(coordinates(self._sites, False).clip(-_HUGE, _HUGE))
+            bulk = np.flatnonzero(outliers.sizes(self._sites.high) <= self._bulk_size)
+            self._compiled = Orders(coordinates(self._sites, False, bulk).clip(-_LARGEST_SITE, _LARGEST_SITE), bulk)
 
-    @functools.cached_property
-    def _twin(self) -> Orders:
-        return Orders(coordinates(self._sites, True))
+    def _state(self) -> State:
+        return {"max_bytes": self._budget.max_bytes}
+
+    def _build_twin(self) -> Orders:
+        return Orders(coordinates(self._sites, True), np.arange(self.n))
+
+    def _twin_bytes(self, sample: np.ndarray) -> int:
+        """The scaled sites, one shifted copy, and the orders."""
+        return 2 * rational_bytes(sample * _SKEW + mpq(1, self.shifts), self.n) + (4 * self.shifts + 8) * self.n
+
+    def _attempt(self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
+        found = self._neighbours(queries, asked, exact, 1, journal)
+        sure = np.ones(len(asked), bool) if exact else self._certain(queries, asked, found.best, found.best)
+        return Attempt(found.sites, sure)
+
+    def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
+        """Two neighbours on each side show how far off every site but the best one is."""
+        wider = self._neighbours(queries, asked, False, 2, journal)
+        sure = self._certain(queries, asked, wider.best, wider.second)
+        return Proposal(asked[sure], wider.sites[sure])
 
     def _neighbours(
         self, queries: Cloud, asked: np.ndarray, exact: bool, width: int, journal: Journal | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        orders = self._twin if exact else self._compiled
-        rows, places = orders.scaled(coordinates(queries, exact, asked)), np.empty(self.shifts, np.intp)
-        found, squares, cost = suited(_search, rows)(orders.points, orders.orders, orders.shifts, rows, width, places)
+    ) -> Neighbours:
+        orders = self._structure(exact)
+        found = orders.neighbours(coordinates(queries, exact, asked), width)
         if journal:
-            journal.cost += cost
-            journal.steps[:] = [
-                Shift(j, int(order[place - 1]) if place else None, int(order[place]) if place < self.n else None)
-                for j, (order, place) in enumerate(zip(orders.orders, places, strict=True))
-            ]
-        return found, squares
+            journal.cost += found.cost
+            journal.steps[:] = [orders.step(number, place) for number, place in enumerate(found.places)]
+        return found
 
-    def _certain(self, queries: Cloud, best: np.ndarray, rival: np.ndarray) -> np.ndarray:
+    def _certain(self, queries: Cloud, asked: np.ndarray, best: np.ndarray, rival: np.ndarray) -> np.ndarray:
         """Whether sites at the squares `best` meet the factor, when no other neighbour is below the squares `rival`.
 
         The factor has no slack to share, so each query proves its own: an empty cell bounds D from below.
         """
-        scale = mpq(self._compiled.scale)
-        size = (
-            0 if self._sites.is_exact and queries.is_exact else (mpq(self._size) + mpq(LEAST_INPUT_ERROR) / U) * scale
-        )
-        blur = round_up(formulas.zorder_blur(self.m, size))
-        if self._size > _HUGE or blur > 1:
+        inexact_size = mpq(0)
+        if not (self._sites.is_exact and queries.is_exact):
+            inexact_size = (mpq(self._bulk_size) + mpq(LEAST_INPUT_ERROR) / U) * mpq(self._compiled.scale)
+        error = round_up(formulas.zorder_blur(self.m, inexact_size))
+        if self._bulk_size > _LARGEST_SITE or error > 1:
             return np.zeros(len(best), bool)
-        rms, room = np.sqrt(best / self.m), formulas.empty_side(np.sqrt(rival / self.m).clip(0, 1), blur)
-        side = np.where(room > 0, np.ldexp(0.5, np.frexp(room)[1]), 0)
-        return (formulas.zorder_margin(rms, side, blur, self.shifts) >= 0) | (formulas.far_margin(rms, blur) >= 0)
-
-    def _attempt(
-        self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        found, squares = self._neighbours(queries, asked, exact, 1, journal)
-        return found, np.ones(len(asked), bool) if exact else self._certain(queries, squares[0], squares[0])
-
-    def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
-        """Two neighbours on each side show how far off every site but the best one is."""
-        found, squares = self._neighbours(queries, asked, False, 2, journal)
-        sure = self._certain(queries, *squares)
-        return asked[sure], found[sure]
+        rms = np.sqrt(best / self.m)
+        empty = formulas.empty_side(np.sqrt(rival / self.m).clip(0, 1), error)
+        side = np.where(empty > 0, np.ldexp(0.5, np.frexp(empty)[1]), 0)  # rounded down to a power of two
+        sure = (formulas.zorder_margin(rms, side, error, self.shifts) >= 0) | (formulas.far_margin(rms, error) >= 0)
+        if len(self._compiled.labels) < self.n:
+            sure &= ~self._is_outlying(queries, asked)  # lemma: outlying_site_is_no_rival
+        return sure
 
 
 @kernel
-def _search(
-    points: np.ndarray, orders: np.ndarray, shifts: np.ndarray, queries: np.ndarray, width: int, places: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The best of the `width` sites on each side in each order, the two least squares, and the cost.
-
-    `places` is left holding the last query's rank in each order.
-    """
-    (n, d), cost = points.shape, 0
-    found, squares = np.empty(len(queries), np.intp), np.empty((2, len(queries)), queries.dtype)
-    p, q = np.empty(d, queries.dtype), np.empty(d, queries.dtype)
+def _search(points: np.ndarray, orders: np.ndarray, shifts: np.ndarray, queries: np.ndarray, width: int) -> Neighbours:
+    n, d = points.shape
+    sites = np.empty(len(queries), np.intp)
+    bests, seconds = np.empty(len(queries), queries.dtype), np.empty(len(queries), queries.dtype)
+    places = np.empty(len(shifts), np.intp)
+    shifted_site, shifted_query = np.empty(d, queries.dtype), np.empty(d, queries.dtype)
+    cost = 0
     for query in range(len(queries)):
-        site, best, second = -1, math.inf, math.inf
+        site = -1
+        best = second = math.inf
         for j in range(len(shifts)):
             for axis in range(d):
-                q[axis] = queries[query, axis] + shifts[j]
+                shifted_query[axis] = queries[query, axis] + shifts[j]
             low, high = 0, n
             while low < high:
-                middle, cost = (low + high) >> 1, cost + 1
+                middle = (low + high) >> 1
+                cost += 1
                 for axis in range(d):
-                    p[axis] = points[orders[j, unsigned(middle)], axis] + shifts[j]
-                low, high = (middle + 1, high) if parting(d, p, q)[1] < 0 else (low, middle)
+                    shifted_site[axis] = points[orders[j, unsigned(middle)], axis] + shifts[j]
+                if z_compare(d, shifted_site, shifted_query) < 0:
+                    low = middle + 1
+                else:
+                    high = middle
             places[j] = low
             for place in range(max(low - width, 0), min(low + width, n)):
-                other, cost = int(orders[j, place]), cost + 1
-                if other != site:
-                    square = point_square(d, points, other, queries[query])
-                    site, best, second = (other, square, best) if square < best else (site, best, min(second, square))
-        found[query], squares[0, query], squares[1, query] = site, best, second
-    return found, squares, cost
+                other = int(orders[j, place])
+                cost += 1
+                if other == site:
+                    continue
+                square = point_square(d, points, other, queries[query])
+                second = min(second, max(square, best))
+                if square < best:
+                    site, best = other, square
+        sites[query], bests[query], seconds[query] = site, best, second
+    return Neighbours(sites, bests, seconds, places, cost)

@@ -23,7 +23,8 @@ _OUT_OF_SIGHT = 1e6  # half-widths
 class Canvas:
     def __init__(self, centre: Point, squared_reach: Any, title: str) -> None:
         """Show all that is within √squared_reach of the centre."""
-        centre, square = [rational(x) for x in centre], rational(squared_reach) or mpq(1)
+        centre = [rational(x) for x in centre]
+        square = rational(squared_reach) or mpq(1)
         power = binary_exponent(square) * 30103 // 200000  # about log₁₀ of the reach
         power = power if abs(power) > 30 else 0
         self.unit = mpq(10) ** power

@@ -21,8 +21,28 @@ _HALF_PLANE = mpq(1, 1000)  # a smaller eps or step is drawn as this one, whose 
 
 @standard_mode
 def plot_cover(points: Any, site: int, kept: Iterable[int], eps: Any, step: Any = None) -> Figure:
-    """A matplotlib figure of the list `kept` of one site, all as indices, with the exact verdict in its title."""
-    points, (eps, step), kept = as_points(points), factors(eps, step), list(kept)
+    """Draw whether one site's list offers a move to every query that needs one. The exact verdict is in the title.
+
+    Parameters
+    ----------
+    points : array_like, shape (n, 2)
+    site : int
+    kept : iterable of int
+        The site's list.
+    eps, step : number
+        As for `check_containment`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> plot_cover([[0, 0], [1, 0], [-1, 0]], 0, [1], "1/2").axes[0].get_title()
+    'Site 0, ε = 1/2: its list of 1 leaves a query uncovered'
+    """
+    points, kept = as_points(points), list(kept)
+    eps, step = factors(eps, step)
     check_plane(points)
     if not all(0 <= i < len(points) for i in (site, *kept)):
         raise ValueError(f"a site is an index from 0 to {len(points) - 1}")

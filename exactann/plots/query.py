@@ -26,7 +26,26 @@ _IN_RANGE, _IN_VIEW = 25, 30  # sites
 
 @standard_mode
 def plot_query(index: Index, at: Any, radius: Any = None) -> Figure:
-    """A matplotlib figure of one query. A `BBDTree` shows its range query, by default out to about 25 sites."""
+    """Draw what a 2-D index does for one query.
+
+    Parameters
+    ----------
+    index : Index
+    at : array_like, shape (2,)
+        The query.
+    radius : number, optional
+        For a `BBDTree`, which shows its range query: by default, out to about 25 sites.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> figure = plot_query(BBDTree([[0, 0], [3, 4], [9, 9]], 1), [1, 1], radius=4)
+    >>> figure.axes[0].get_title()
+    'BBD-tree: 1 cell holds every site within r, and none beyond 2r'
+    """
     points = index.points
     check_plane(points)
     q = as_point(at, "a picture shows one query", 2, "the query").row(0)
@@ -52,7 +71,8 @@ def _cells(tree: BBDTree, points: Points, q: Point, radius: Any) -> Canvas:
         radius = _round_root(squared_reach_of(points, q, _IN_RANGE))
     radius = non_negative(radius, "the radius")
     found = tree.range_query(q, radius)
-    title = f"BBD-tree: {len(found.cells)} cells hold every site within r, and none beyond 2r"
+    cells = "1 cell holds" if len(found.cells) == 1 else f"{len(found.cells)} cells hold"
+    title = f"BBD-tree: {cells} every site within r, and none beyond 2r"
     canvas = Canvas(q, (5 * radius / 2) ** 2, title)
 
     def outline(box: Box, turn: int) -> Path:
@@ -85,11 +105,13 @@ def _cones(index: ConeIndex, points: Points, q: Point) -> Canvas:
     hint = next((step for step in steps if isinstance(step, Hint)), None)
     reach = max(squared_reach_of(points, q, 12), 2 * rational(hint.squared_radius) if hint else 0)
     canvas = Canvas(q, reach, f"{len(index.axes)} double cones at ε = {index.eps}, and the site that each proposes")
-    apex, half_angle = canvas.xy([q])[0], math.degrees(math.asin(math.sqrt(index.squared_sine)))
+    apex = canvas.xy([q])[0]
+    half_angle = math.degrees(math.asin(math.sqrt(index.squared_sine)))
     candidates = {step.axis: step.candidate for step in steps if isinstance(step, Cone)}
     colours = colormaps["hsv"](np.linspace(0, 1, len(index.axes), endpoint=False)) * [0.8, 0.8, 0.8, 1]
     for axis, colour in zip(sorted(index.axes, key=lambda u: math.atan2(u[1], u[0]) % math.pi), colours, strict=True):
-        angle, candidate = math.degrees(math.atan2(axis[1], axis[0])), candidates.get(axis)
+        angle = math.degrees(math.atan2(axis[1], axis[0]))
+        candidate = candidates.get(axis)
         for middle in (angle, angle + 180):
             wedge = Wedge(apex, 2 * canvas.half, middle - half_angle, middle + half_angle)
             wedge.set(color=colour, alpha=0.05 if candidate is None else 0.16, linewidth=0.5, zorder=1)
@@ -111,16 +133,17 @@ def _walk(index: WalkIndex, points: Points, q: Point) -> Canvas:
     path = [q, *(points.row(scan.site) for scan in scans)]
     centre = [(min(axis) + max(axis)) / 2 for axis in zip(*path, strict=True)]
     reach = max(squared_reach_of(points, q, _IN_VIEW), *(squared_distance(p, centre) for p in path))
-    moves = [(scan.level, scan.site, scan.move) for scan in scans if scan.move is not None]
+    moves = [scan for scan in scans if scan.move is not None]
     canvas = Canvas(centre, reach, f"The walk: {len(moves)} moves and {len(scans)} lists, down {len(levels)} levels")
     colours = colormaps["viridis"](np.linspace(0.85, 0, len(levels)))
     for level in range(1, len(levels)):
         canvas.dots(points.take(levels[level]).rationals(), None, color=colours[level], s=5 + 9 * level, zorder=4)
-    for level, site, move in moves:
-        ends, colour = canvas.xy([points.row(site), points.row(move)]), colours[level]
+    for scan in moves:
+        ends = canvas.xy([points.row(scan.site), points.row(scan.move)])
+        colour = colours[scan.level]
         arrow = FancyArrowPatch(*ends, arrowstyle="-|>", mutation_scale=14, color=colour, linewidth=2, zorder=6)
         canvas.axes.add_patch(arrow)
-        canvas.axes.plot([], [], color=colour, linewidth=2, label=f"move on level {level}")
+        canvas.axes.plot([], [], color=colour, linewidth=2, label=f"move on level {scan.level}")
     canvas.dots(path[1:2], "start", marker="s", facecolors="none", edgecolors=INK, s=170, zorder=7)
     return canvas
 

@@ -29,7 +29,7 @@ def inside(box, p):
 
 
 def check_invariants(tree, points, exact):
-    sites, raw = brute.rows(points), tree._tree(exact)
+    sites, raw = brute.rows(points), tree._structure(exact)
     cells = [tree._cell(raw, node, 0) for node in range(len(raw.links))]
     counts = [len({tuple(sites[i]) for i in cell.indices}) for cell in cells]
     assert sorted(cells[0].indices) == list(range(len(sites)))
@@ -67,7 +67,7 @@ def test_invariants(d, exact):
 def test_both_arithmetics_build_one_tree():
     tree = ea.BBDTree(spirals(random.Random(0), 3, 600), 1)
     for part in ("labels", "links", "boxes", "walls", "outlines"):
-        assert np.array_equal(getattr(tree._compiled, part), getattr(tree._twin, part))
+        assert np.array_equal(getattr(tree._compiled, part), getattr(tree._structure(exact=True), part))
 
 
 @pytest.mark.parametrize("n", [100, 300, 1000])

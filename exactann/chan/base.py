@@ -1,0 +1,186 @@
+"""What Chan's indexes share. A query runs compiled, on doubles, and its answer stands if a proved bound says so.
+
+Otherwise the same kernels run it again, interpreted, on a *twin* of the structure that is built in rationals.
+An outlying query, or one whose twin would not fit in `max_bytes`, is given to the exact kd-tree instead.
+"""
+
+import functools
+import threading
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.chan import outliers
+from exactann.chan.arithmetics import coordinates
+from exactann.chan.budget import Budget, OverBudget, rational_bytes
+from exactann.chan.morton import rough_order
+from exactann.chan.steps import ExactSearch
+from exactann.metrics.pairs import Pairs
+from exactann.points.cloud import Cloud
+from exactann.points.pointset import Points
+from exactann.search.index import NearIndex
+from exactann.search.kdtree.interface import KDTree
+
+Structure = TypeVar("Structure")
+
+_WORTH_ORDERING = 1024  # queries
+_SAMPLE = 256  # sites whose rationals stand for all in an estimate of memory
+_BUILDING = threading.RLock()  # threads that need one fallback at the same time build it once
+
+
+def require_euclidean(name: str, metric: Any, p: Any, boxsize: Any) -> None:
+    """Refuse every distance but the plain Euclidean one, on which the structure's proof rests."""
+    if metric not in ("euclidean", "minkowski"):
+        asked = f"metric={metric!r}"
+    elif p not in (None, 2):
+        asked = f"p={p!r}"
+    elif boxsize is not None:
+        asked = "boxsize"
+    else:
+        return
+    raise ValueError(f"{name} is Euclidean only, so it takes no {asked}; KDTree and knn have the other metrics")
+
+
+class Proposal(NamedTuple):
+    """Pairs of a query and a site. For each query named, the nearest of its sites meets the guarantee."""
+
+    query_positions: np.ndarray
+    site_positions: np.ndarray
+
+
+class Attempt(NamedTuple):
+    """One entry for each query asked."""
+
+    sites: np.ndarray
+    sure: np.ndarray  # whether the site is proved to meet the guarantee
+
+
+@dataclass
+class Journal:
+    """What a traced query has done so far."""
+
+    cost: int = 0
+    steps: list[Any] = field(default_factory=list)
+
+
+Attempter = Callable[[Cloud, np.ndarray, bool, Journal | None], Attempt]
+
+
+class TwinnedIndex(NearIndex, Generic[Structure]):
+    """An index with both arithmetics. Its sites stay in the caller's order, so a position is an index."""
+
+    _budget: Budget
+    _compiled: Structure
+    _twin: Structure | None = None
+    _kdtree: KDTree | None = None
+
+    @abstractmethod
+    def _attempt(self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
+        """A site for each query at the positions `asked`, from the structure in rationals or in doubles."""
+
+    @abstractmethod
+    def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
+        """Candidates for those doubtful queries that have few sites about as near as the one found."""
+
+    @abstractmethod
+    def _build_twin(self) -> Structure: ...
+
+    @abstractmethod
+    def _twin_bytes(self, sample: np.ndarray) -> int:
+        """About the memory that the twin needs, given the exact coordinates of a few sites."""
+
+    def _structure(self, exact: bool) -> Structure:
+        if not exact:
+            return self._compiled
+        with _BUILDING:
+            if self._twin is None:
+                sample = coordinates(self._sites, True, np.arange(0, self.n, 1 + self.n // _SAMPLE))
+                size = self._twin_bytes(sample) + rational_bytes(sample, self.n)  # the sites, while it is built
+                self._budget.check(size, "the rationals that this query calls for", "raise max_bytes")
+                self._twin = self._build_twin()
+                self._budget.spent += size
+            return self._twin
+
+    def _install(self, points: Points) -> None:
+        self._sites = Cloud.of(points)
+
+    def _place(self, queries: Points, workers: int) -> Cloud:
+        placed = super()._place(queries, workers)
+        if len(placed) < _WORTH_ORDERING:
+            return placed
+        return placed.take(rough_order(coordinates(placed, False), self.m))
+
+    def _propose(self, queries: Cloud, first: int, last: int) -> Proposal:
+        return self._decide(self._attempt, queries, np.arange(first, last), None)
+
+    def _trace(self, query: Cloud) -> tuple[int, list[Any]]:
+        journal = Journal()
+        self._decide(self._attempt, query, np.arange(1), journal)
+        return journal.cost, journal.steps
+
+    def _decide(self, attempt: Attempter, queries: Cloud, asked: np.ndarray, journal: Journal | None) -> Proposal:
+        """Doubles first. A doubtful query may be outlying, lie on its site or have few rivals, or it takes the twin."""
+        found, sure = attempt(queries, asked, False, journal)
+        if sure.all():
+            return Proposal(asked, found)
+        outlying = ~sure & self._is_outlying(queries, asked)
+        if outlying.any():
+            found[outlying] = self._search_exactly(queries, asked[outlying], journal)
+        doubtful = ~sure & ~outlying
+        if doubtful.any():
+            doubtful[doubtful] = self._pairs(queries, Proposal(asked[doubtful], found[doubtful])).distances() > 0
+        if not doubtful.any():
+            return Proposal(asked, found)
+        isolated = self._isolate(queries, asked[doubtful], found[doubtful], journal)
+        single = ~np.isin(asked, isolated.query_positions)
+        left = single & doubtful
+        if left.any():
+            found[left] = self._search_twin(attempt, queries, asked[left], journal)
+        return Proposal(
+            query_positions=np.append(asked[single], isolated.query_positions),
+            site_positions=np.append(found[single], isolated.site_positions),
+        )
+
+    def _search_twin(
+        self, attempt: Attempter, queries: Cloud, asked: np.ndarray, journal: Journal | None
+    ) -> np.ndarray:
+        if journal:
+            journal.steps.clear()
+        try:
+            return attempt(queries, asked, True, journal).sites
+        except OverBudget:
+            return self._search_exactly(queries, asked, journal)
+
+    def _search_exactly(self, queries: Cloud, asked: np.ndarray, journal: Journal | None) -> np.ndarray:
+        """Sites that meet the guarantee, and are good enough for a hint too."""
+        with _BUILDING:
+            if self._kdtree is None:
+                self._kdtree = KDTree(self._sites.points())
+        _, found = self._kdtree.query(queries.points(asked), eps=self._kdtree_eps)
+        if journal:
+            journal.steps.append(ExactSearch(int(found[0])))
+        return found
+
+    @property
+    def _kdtree_eps(self) -> mpq:
+        return min(self._eps, mpq(1))
+
+    @functools.cached_property
+    def _bulk_size(self) -> float:
+        return outliers.bulk_size(outliers.sizes(self._sites.high))
+
+    def _is_outlying(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
+        return outliers.sizes(queries.high.take(asked, axis=1)) / outliers.OUTLYING_QUERY > self._bulk_size
+
+    def _pairs(self, queries: Cloud, proposal: Proposal) -> Pairs:
+        return Pairs(self._sites, queries, *proposal)
+
+    def _exact_squares(self, queries: Cloud, proposal: Proposal) -> list[mpq]:
+        """In the caller's units."""
+        gaps = self._sites.points(proposal.site_positions).rationals()
+        gaps = gaps - queries.points(proposal.query_positions).rationals()
+        return (gaps * gaps).sum(axis=1).tolist()
