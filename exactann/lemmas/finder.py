@@ -41,6 +41,21 @@ class _Offer(NamedTuple):
     vanishes: bool
 
 
+class _Multiple(NamedTuple):
+    """An offer, by its position, times a monomial and a sign."""
+
+    offer: int
+    monomial: Monomial
+    sign: int
+
+
+class _Debt(NamedTuple):
+    """A monomial that another term must cancel, and the sign of its coefficient."""
+
+    monomial: Monomial
+    positive: bool
+
+
 def find(facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> Proof:
     """A proof of the goal, or `Unproved`."""
     ring, denial = goal.polynomial.ring, goal.denied()
@@ -150,29 +165,44 @@ class _Search:
         bare = sorted((fact for fact in known if fact.polynomial.is_generator), key=lambda fact: fact.strict)
         self.signs = {ring.gens.index(fact.polynomial): fact for fact in bare}
         self.exhausted = False
+        self.holders = defaultdict(list)  # for each monomial, the offers that hold it, and whether positively
+        for position, offer in enumerate(offers):
+            if offer.vanishes or not offer.polynomial.is_generator:
+                for monomial, coefficient in offer.polynomial.items():
+                    self.holders[monomial].append((position, coefficient > 0))
 
     def attempt(self, degree: int, budget: Budget) -> tuple[Term, ...]:
+        """The terms of an identity whose multipliers have at most this degree; or none.
+
+        The weighted multiples need not cancel: what is left over may be monomials that cannot be negative.
+        """
         chosen = self._draw(degree)
         budget.spend(len(chosen) * _WORK_FOR_A_TERM)
-        columns = [self.offers[i].polynomial.mul_term((by, self.ring.domain(sign))) for i, by, sign in chosen]
-        rows: dict[Monomial, dict[int, mpq]] = defaultdict(dict)
-        gain = {}
+        columns = [self._polynomial(multiple) for multiple in chosen]
+        leftover: dict[Monomial, dict[int, mpq]] = defaultdict(dict)  # each coefficient, as a form in the weights
+        positive_part = {}
         for j in self._useful(columns):
-            offer, by = self.offers[chosen[j][0]], chosen[j][1]
-            strict = offer.root == 1 and all(factor.strict for factor in offer.factors) and not offer.vanishes
-            gain[j] = mpq(strict and self._positive(by))
+            positive_part[j] = mpq(self._is_strict(chosen[j]))
             for monomial, coefficient in columns[j].items():
-                rows[monomial][j] = -mpq(coefficient)
-                gain[j] -= mpq(coefficient) * self._positive(monomial)
-        both = [{j: -x for j, x in row.items()} for monomial, row in rows.items() if not self._nonnegative(monomial)]
-        weights = simplex.solve([gain, *rows.values(), *both], budget)
+                leftover[monomial][j] = -mpq(coefficient)
+                positive_part[j] -= mpq(coefficient) * self._positive(monomial)
+        must_vanish = [form for monomial, form in leftover.items() if not self._nonnegative(monomial)]
+        negated = [{j: -x for j, x in form.items()} for form in must_vanish]
+        weights = simplex.solve([positive_part, *leftover.values(), *negated], budget)
         terms, rest = [], self.ring.zero
         for j, weight in weights.items():
-            i, by, sign = chosen[j]
-            terms.append(self._term(self.offers[i], by, weight * sign))
+            terms.append(self._term(self.offers[chosen[j].offer], chosen[j].monomial, weight * chosen[j].sign))
             rest -= columns[j] * weight
-        nothing = _Offer(self.ring.one, self.ring.one, (), False)
-        return (*terms, *(self._term(nothing, monomial, weight) for monomial, weight in rest.items()))
+        one = _Offer(self.ring.one, self.ring.one, (), False)
+        return (*terms, *(self._term(one, monomial, weight) for monomial, weight in rest.items()))
+
+    def _polynomial(self, multiple: _Multiple) -> Polynomial:
+        return self.offers[multiple.offer].polynomial.mul_term((multiple.monomial, self.ring.domain(multiple.sign)))
+
+    def _is_strict(self, multiple: _Multiple) -> bool:
+        offer = self.offers[multiple.offer]
+        strict = offer.root == 1 and all(factor.strict for factor in offer.factors) and not offer.vanishes
+        return strict and self._positive(multiple.monomial)
 
     def _nonnegative(self, monomial: Monomial) -> bool:
         return all(i in self.signs for i, power in enumerate(monomial) if power % 2)
@@ -187,43 +217,45 @@ class _Search:
         signs = tuple(fact for i, fact in self.signs.items() for _ in range(by[i]))
         return Term(self.ring(weight), offer.root * self.ring({half: 1}), offer.factors + signs)
 
-    def _debts(self, polynomial: Polynomial) -> Iterator[tuple[Monomial, bool]]:
-        """The monomials that another term must cancel, and whether each has a positive coefficient here."""
-        return ((monomial, x > 0) for monomial, x in polynomial.items() if x > 0 or not self._nonnegative(monomial))
+    def _debts(self, polynomial: Polynomial) -> list[_Debt]:
+        return [
+            _Debt(monomial, x > 0) for monomial, x in polynomial.items() if x > 0 or not self._nonnegative(monomial)
+        ]
 
-    def _draw(self, degree: int) -> list[tuple[int, Monomial, int]]:
-        """Terms (offer, monomial, sign), breadth first from the seeds; and then every offer as it stands."""
-        one = self.ring.zero_monom
-        holders = defaultdict(list)
-        for i, offer in enumerate(self.offers):
-            for monomial, x in offer.polynomial.items():
-                if not (offer.polynomial.is_generator and not offer.vanishes):
-                    holders[monomial].append((i, x > 0))
-        chosen = [(i, one, 1) for i in range(self.seeds)]
+    def _draw(self, degree: int) -> list[_Multiple]:
+        """Multiples, breadth first from the seeds; and then every offer as it stands."""
+        plain = [_Multiple(i, self.ring.zero_monom, 1) for i in range(len(self.offers))]
+        chosen = plain[: self.seeds]
         seen, settled = set(chosen), set()
-        for i, by, sign in chosen:
-            for debt in self._debts(self.offers[i].polynomial.mul_term((by, self.ring.domain(sign)))):
+        for multiple in chosen:
+            for debt in self._debts(self._polynomial(multiple)):
                 if debt in settled or self.exhausted:
                     continue
                 settled.add(debt)
-                for part in _divisors(debt[0]):
-                    if part not in holders or sum(debt[0]) - sum(part) > degree:
-                        continue
-                    rest = tuple(map(operator.sub, debt[0], part))
-                    for j, plus in holders[part]:
-                        term = j, rest, 1 if plus != debt[1] else -1
-                        if term not in seen and (self.offers[j].vanishes or (term[2] > 0 and self._nonnegative(rest))):
-                            seen.add(term)
-                            chosen.append(term)
+                for candidate in self._cancelling(debt, degree):
+                    if candidate not in seen:
+                        seen.add(candidate)
+                        chosen.append(candidate)
                 self.exhausted = len(chosen) > MAX_TERMS
-        return chosen + [(i, one, 1) for i in range(len(self.offers)) if (i, one, 1) not in seen]
+        return chosen + [multiple for multiple in plain if multiple not in seen]
+
+    def _cancelling(self, debt: _Debt, degree: int) -> Iterator[_Multiple]:
+        """The multiples that hold the debt's monomial with the other sign."""
+        for part in _divisors(debt.monomial):
+            if part not in self.holders or sum(debt.monomial) - sum(part) > degree:
+                continue
+            rest = tuple(map(operator.sub, debt.monomial, part))
+            for offer, positive in self.holders[part]:
+                sign = -1 if positive == debt.positive else 1
+                if self.offers[offer].vanishes or (sign > 0 and self._nonnegative(rest)):
+                    yield _Multiple(offer, rest, sign)
 
     def _useful(self, columns: list[Polynomial]) -> list[int]:
         """Without the terms that hold a monomial which no other can cancel."""
         debts = [set(self._debts(column)) for column in columns]
         kept = list(range(len(columns)))
         while True:
-            credit = {(monomial, x < 0) for j in kept for monomial, x in columns[j].items()}
+            credit = {_Debt(monomial, x < 0) for j in kept for monomial, x in columns[j].items()}
             kept, before = [j for j in kept if debts[j] <= credit], kept
             if kept == before:
                 return kept
