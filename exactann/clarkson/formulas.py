@@ -7,7 +7,7 @@ the walk's step. A row (a, b, c) stands for the half-space ⟨a,q⟩ + b·y + c 
 from collections.abc import Sequence
 from typing import Any
 
-from exactann.arithmetic.bounds import U, gamma, separation
+from exactann.arithmetic.bounds import U, gamma
 from exactann.predicates.formulas import Matrix, Vector, dot, squared_distance, squared_norm
 
 # The walk
@@ -101,16 +101,6 @@ def boundary_row(t: Vector, b: Vector, weight: Any, step_weight: Any) -> tuple[l
 def vertex_square(q: Vector, y: Any, weight: Any) -> Any:
     """(q, y) is in H(b) just when |q − b|² is at least this. So the nearest site to q decides for all."""
     return squared_norm(q) - weight * y  # lemma: vertex_test_is_a_query
-
-
-def centre_blur(d: Any, u: Any = U) -> Any:
-    """Times the computed Σ|c| of a point c whose coordinates were rounded once: how far that moved it, at most."""
-    return u * (1 + gamma(d + 1, u))
-
-
-def ball_slack(u: Any = U) -> Any:
-    """Covers the 5 roundings of (√(square + FLOOR) + blur)·slack, and 2 for a distance that was rounded up."""
-    return separation(gamma(5, u))  # lemma: vertex_ball_is_clear
 
 
 # Slices

@@ -1,11 +1,10 @@
-"""Where the BBD-tree, the cones, the planes, the Z-orders, and Clarkson's walk and fans trust doubles.
+"""Where the BBD-tree, the cones, the planes, the Z-orders, and Clarkson's walk trust doubles.
 
 At tolerance τ and blur b, a true length L and its computed value ℓ have |ℓ − L| ≤ τL + b.
 
 On paper: rounding is monotone, so a cell's computed squares bracket those of its sites. The count of d + 4 roundings
 in a projected coordinate. The shifting argument of claim A13, with each coordinate widened by β. Comparing two
-doubles in the Z-order reads their bits and rounds nothing; it is tested against rationals, not proved. HiGHS and
-Qhull only propose: rationals check all that they return.
+doubles in the Z-order reads their bits and rounds nothing; it is tested against rationals, not proved.
 """
 
 import types
@@ -17,7 +16,7 @@ from exactann.chan import formulas as chan
 from exactann.clarkson import formulas as clarkson
 from exactann.clarkson import walk
 from exactann.lemmas import Statement, exact, lemma, within
-from proofs.lemmas.pruning import FLOOR, UNDERFLOWS
+from proofs.lemmas.pruning import UNDERFLOWS
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, η
 
@@ -188,20 +187,3 @@ def walk_ratios_bracket(p: Statement) -> None:
     p.show((m.load(square) * m.load(above)).value >= ratio * square - η)
     p.show((m.load(square) * m.load(below)).value <= ratio * square + η)
     p.show(ratio * 4 * MAX_AXES * η + η <= UNDERFLOWS)
-
-
-@lemma()
-def vertex_ball_is_clear(p: Statement) -> None:
-    """If the site nearest to a vertex's rounded centre is beyond (√(square + FLOOR) + `centre_blur`·Σ|c|)·`ball_slack`,
-    no site is in the true ball."""
-    m, d = Machine(p), axes(p)
-    radius, size, total, rate, near, truth = p.nonnegative(radius=1, size=1, total=1, rate=2 * u, near=2, truth=2)
-    p.have(clarkson.centre_blur(d, u) * (1 - d * u) >= u)
-    p.given(rate >= clarkson.centre_blur(d, u), total >= (1 - d * u) * size, truth >= near - u * size - d * η)
-    p.have(rate * (1 - d * u) >= u, (rate - clarkson.centre_blur(d, u)) * (1 - d * u))
-    p.have(rate * total >= u * size)
-    root = m.sqrt(m.rounded(radius**2, radius**2, η) + FLOOR)
-    m.assume(m.load(near) > (root + m.load(rate) * m.load(total)) * exact(clarkson.ball_slack(u)))
-    p.have_roots(radius, (1 + 3 * u) * root.value)
-    p.have_roots(exact(2.0**-460), root.value)
-    p.show(truth > radius)

@@ -117,8 +117,7 @@ Section Soundness.
     replay known nonzero script = true -> recalled point script -> meaning point script.
   Proof.
     induction script as [| line rest IH]; [easy |]. intros known nonzero all divisors.
-    assert (forall r,
-      gap_is_right known nonzero r = true -> relation_holds point r ->
+    assert (forall r, gap_is_right known nonzero r = true -> relation_holds point r ->
       all_hold (rev (relation_facts r) ++ known)) as assumed.
     { intros r right holds. apply Forall_app. split; [| exact all]. now apply Forall_rev, (gap_sound known nonzero). }
     destruct line as [r | r | r proofs | r proofs | x multiplier scale factors proofs]; cbn [replay recalled meaning].
