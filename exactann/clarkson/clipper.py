@@ -61,7 +61,8 @@ class Clipper:
             diameter_squared=round_up(sites.diameter_squared),
             horizon=_HORIZON * nearest(width),
             listed_are_safe=bool(step <= eps),
-            query=np.empty(sites.d + 1),
+            spanning=_indices(() if eps else sites.spanning),
+            query=np.empty(sites.d),
             centre=np.empty(sites.d),
             found=np.empty(len(sites), np.uint32),
         )

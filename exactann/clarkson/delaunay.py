@@ -10,9 +10,9 @@ from gmpy2 import mpq
 
 from exactann.clarkson.building import Recipe
 from exactann.clarkson.estimate import MAX_SECONDS
-from exactann.clarkson.fans import MAX_DIMENSION
 from exactann.clarkson.graph import WalkIndex
 from exactann.clarkson.prover import Prover
+from exactann.clarkson.sites import MAX_DIMENSION
 from exactann.clarkson.workers import hired
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud

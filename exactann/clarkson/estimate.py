@@ -1,28 +1,28 @@
 """How long a job will take, from a sample of its own sites, so that one that is too large is refused before it starts.
 
-Where one site alone could take hours, a count of its steps refuses the job first. No answer depends on these.
+Work for every pair of sites is refused by its count alone. No answer depends on an estimate.
 """
 
+import contextlib
 import math
+import threading
 import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq
 from numba.core import event
 
 from exactann.arithmetic.numbers import nearest, non_negative
-from exactann.clarkson.formulas import default_step, slice_gap, slice_ratio
-from exactann.clarkson.slices import cells
 from exactann.clarkson.workers import Job, Stopped, run_piece
-from exactann.predicates.formulas import alpha
 from exactann.runtime.threads import worker_count
 
 MAX_SECONDS = 3600
 
-_SAMPLE = 32
-_SAMPLE_SECONDS = 1.0  # after which no more sites are begun
-_PATIENCE = 4  # a site is given up once it has had so many times its share of the limit, and `_SAMPLE_SECONDS`
+_SAMPLE_PIECES = 32
+_PIECE_SECONDS = 0.005
+_SAMPLE_SECONDS = 1.0  # after which no more pieces are begun
+_PATIENCE = 8  # the sample is cut short once it has had so many sites' shares of the limit
 _UNITS = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
 
 
@@ -30,12 +30,12 @@ class TooLong(ValueError):
     """The estimate is past the caller's limit."""
 
 
-def afford(seconds: float, workers: int, max_seconds: Any, how_long: str = "about") -> None:
+def afford(seconds: float, workers: int, max_seconds: Any) -> None:
     """Refuse so many seconds of work if, shared among the workers, they are past the limit."""
     cores, limit = worker_count(workers), _limit(max_seconds)
     if seconds / cores > limit:
         raise TooLong(
-            f"this would take {how_long} {_spoken(seconds / cores)} on {cores} core{'s' * (cores > 1)}, which "
+            f"this would take about {_spoken(seconds / cores)} on {cores} core{'s' * (cores > 1)}, which "
             f"is past the limit of {limit:,g} seconds. Raise max_seconds (--max-seconds on the command line), or use "
             "fewer points"
         )
@@ -43,38 +43,49 @@ def afford(seconds: float, workers: int, max_seconds: Any, how_long: str = "abou
 
 def affordable_pace(job: Job[Any], total: int, workers: int, max_seconds: Any) -> float:
     """The seconds that one of a job's sites takes. Refuse the job if `total` such sites are past the limit."""
-    patience = max(_SAMPLE_SECONDS, _PATIENCE * _limit(max_seconds) * workers / total)
-    sample = np.random.default_rng(0).choice(len(job), min(_SAMPLE, len(job) // 16 + 1), replace=False).tolist()
-    compiling, began, tried = event.TimingListener(), time.thread_time(), 0
-    compiling.timer = time.thread_time
-
-    def spent() -> float:
-        return max(time.thread_time() - began - (compiling.duration if compiling.done else 0), 1e-9)
-
-    with event.install_listener("numba:compiler_lock", compiling):
-        while tried < len(sample) and spent() < _SAMPLE_SECONDS:
-            tried += 1
-            try:
-                run_piece(job, range(sample[tried - 1], sample[tried - 1] + 1), lambda: spent() > 2 * patience)
-            except Stopped:
+    patience = max(2 * _SAMPLE_SECONDS, _PATIENCE * _limit(max_seconds) * workers / total)
+    starts = np.random.default_rng(0).choice(len(job), min(_SAMPLE_PIECES, len(job) // 16 + 1), replace=False)
+    tried, size = 0, 1
+    with _stopwatch() as spent, contextlib.suppress(Stopped):
+        for start in starts.tolist():
+            piece = range(start, min(start + size, len(job)))
+            tried += len(piece)
+            run_piece(job, piece, lambda: spent() > patience)
+            if spent() > _SAMPLE_SECONDS:
                 break
-    afford(spent() / tried * total, workers, max_seconds)
-    return spent() / tried
+            size = 1 + min(len(job) // (8 * _SAMPLE_PIECES), int(_PIECE_SECONDS * tried / spent()))
+    pace = spent() / tried
+    afford(pace * total, workers, max_seconds)
+    return pace
+
+
+@contextlib.contextmanager
+def _stopwatch() -> Iterator[Callable[[], float]]:
+    """This thread's time from now on, but for what it spends on compiling."""
+    compiling, began = _Compiling(), time.thread_time()
+    with event.install_listener("numba:compiler_lock", compiling):
+        yield lambda: max(time.thread_time() - began - compiling.seconds, 1e-9)
+
+
+class _Compiling(event.Listener):
+    """Adds up the time for which this thread holds Numba's lock, which it takes again and again while it has it."""
+
+    def __init__(self) -> None:
+        self.seconds, self._starts, self._thread = 0.0, list[float](), threading.get_ident()
+
+    def on_start(self, _: event.Event) -> None:
+        if threading.get_ident() == self._thread:
+            self._starts.append(time.thread_time())
+
+    def on_end(self, _: event.Event) -> None:
+        if threading.get_ident() == self._thread:
+            start = self._starts.pop()
+            self.seconds += 0 if self._starts else time.thread_time() - start
 
 
 def pair_seconds(pairs: float, d: int) -> float:
     """For pairs of sites that each need a linear program."""
     return max(pairs, 0) * (2e-3 + 1e-5 * d * d)
-
-
-def slice_seconds(n: int, d: int, eps: mpq) -> float:
-    """For one site among n: the projections of every slice, if the sites are evenly spread."""
-    eps = mpq(min(max(nearest(eps), 1e-12), 1e12))
-    weights = alpha(eps), alpha(default_step(eps))
-    ratio = slice_ratio(*weights)
-    count = (math.log(16 * n ** (2 / d)) - 2 * math.log(weights[0])) / math.log1p(ratio - 1)
-    m = cells(d, mpq(1), slice_gap(1 / ratio, 1, *weights))
-    return count * 2 * d * math.exp(min((d - 1) * math.log(m), 200)) * 1e-5
 
 
 def _limit(max_seconds: Any) -> float:

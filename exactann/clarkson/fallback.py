@@ -9,10 +9,11 @@ import numpy as np
 from gmpy2 import isqrt, mpq
 
 from exactann.arithmetic.numbers import binary_exponent
+from exactann.clarkson.choices import TANGENT_BITS
 from exactann.clarkson.clipper import Growth, Indices
 from exactann.clarkson.fans import Fan, RationalPolytope, whole_row
 from exactann.clarkson.formulas import vertex_square
-from exactann.clarkson.refine import FINEST_GAP, TANGENT_BITS
+from exactann.clarkson.refine import FINEST_GAP
 from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Site, Sites
 from exactann.clarkson.workers import check_stop

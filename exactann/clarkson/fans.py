@@ -13,11 +13,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.clarkson.formulas import tangent
-from exactann.clarkson.sites import Site
+from exactann.clarkson.sites import MAX_DIMENSION, Site
 from exactann.predicates.formulas import Vector
-
-MAX_DIMENSION = 6
-"""The number of vertices is exponential in the dimension."""
 
 
 @dataclass

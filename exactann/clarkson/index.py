@@ -12,7 +12,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import non_negative
 from exactann.clarkson.building import Recipe
 from exactann.clarkson.certificate import factors
-from exactann.clarkson.estimate import MAX_SECONDS, afford, pair_seconds, slice_seconds
+from exactann.clarkson.estimate import MAX_SECONDS, afford, pair_seconds
 from exactann.clarkson.graph import WalkIndex
 from exactann.clarkson.prover import Proof, Prover, has_fans
 from exactann.clarkson.reweight import reweight
@@ -78,8 +78,6 @@ class ClarksonIndex(WalkIndex):
         choose: dict[str, Any] = {"greedy": Prover.grow, "reweight": partial(_reweighted, self.seed), "slices": sliced}
         recipe = Recipe(eps, self._step, choose[method], is_compiled=method == "greedy" and has_fans(d, eps))
         with hired(workers, scheduler) as team:
-            if method == "slices" and n > 1:
-                afford(n * slice_seconds(n, d, eps), team.count, max_seconds)
             afford(0 if has_fans(d, eps) else pair_seconds(n * (n - 1), d), team.count, max_seconds)
             self._build(points, heights, recipe, team, max_seconds)
 

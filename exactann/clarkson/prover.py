@@ -14,9 +14,9 @@ from gmpy2 import mpq
 
 from exactann.clarkson.clipper import Clipper, Growth, OutOfRange
 from exactann.clarkson.fallback import RationalClipper
-from exactann.clarkson.fans import MAX_DIMENSION, Fan
+from exactann.clarkson.fans import Fan
 from exactann.clarkson.single import Failure, Multipliers, decide_one, under
-from exactann.clarkson.sites import Site, Sites
+from exactann.clarkson.sites import MAX_DIMENSION, Site, Sites
 from exactann.clarkson.workers import check_stop
 
 T = TypeVar("T")

@@ -1,4 +1,4 @@
-"""Distinct sites as the builders see them, and the question that is asked about each one.
+"""Distinct sites as the builders see them, and one of them moved to the origin.
 
 All work is in a frame fitted to the sites: compiled code reads wide floats, and Python reads rationals.
 """
@@ -11,6 +11,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import binary_exponent
+from exactann.arithmetic.wide import widen
 from exactann.clarkson.formulas import cap_height, gain, halfspace
 from exactann.points.cloud import Cloud
 from exactann.points.frame import Frame
@@ -18,6 +19,11 @@ from exactann.points.pointset import Points
 from exactann.predicates.formulas import Vector, alpha, difference, squared_distance, squared_norm
 from exactann.search.kdtree.build import Tree
 from exactann.search.kdtree.interface import KDTree
+
+MAX_DIMENSION = 6
+"""For a polytope, whose vertices are exponentially many."""
+
+_ROWS_AT_ONCE = 256
 
 
 def first_copies(points: Points) -> np.ndarray:
@@ -44,12 +50,10 @@ class Sites:
         shifts, factor = self.frame.chart(points)
         self.points = Points(points.values, factor, tuple(shifts))
         cloud = Cloud.of(points, self.frame)
-        self.coordinates = np.zeros((len(labels), self.d, 3))
-        """Wide floats."""
-        self.coordinates[:, :, 0] = cloud.high.T
-        if not cloud.is_exact:
-            self.coordinates[:, :, 1:] = cloud.rest.T
+        self.coordinates = _wide_coordinates(cloud, self.points)
         self.tree = Tree.over(cloud)
+        self.spanning = _spanning(self.points) if self.d <= MAX_DIMENSION else []
+        """If the sites lie in a flat of fewer dimensions, some that span it."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -61,6 +65,36 @@ class Sites:
     def search(self) -> KDTree:
         """For exact questions from Python."""
         return KDTree(self.points)
+
+
+def _wide_coordinates(cloud: Cloud, exact: Points) -> np.ndarray:
+    """An (n, d, 3) array of wide floats. Their error is 0 wherever two doubles are enough, so that ties can be told."""
+    coordinates = np.zeros((len(cloud), cloud.d, 3))
+    coordinates[:, :, 0] = cloud.high.T
+    if not cloud.is_exact:
+        coordinates[:, :, 1:] = cloud.rest.T
+        for i in np.flatnonzero(coordinates[:, :, 2].any(axis=1)).tolist():
+            coordinates[i] = [widen(x) for x in exact.row(i)]
+    return coordinates
+
+
+def _spanning(points: Points) -> list[int]:
+    """By Gaussian elimination, a block at a time, since the first few points span everything as a rule."""
+    first, spanning, pivots = points.take([0]).rationals(), [0], list[tuple[int, np.ndarray]]()
+    for start in range(0, len(points), _ROWS_AT_ONCE):
+        rest = points.take(slice(start, start + _ROWS_AT_ONCE)).rationals() - first
+        for k in range(points.d):
+            if k == len(pivots):
+                if not len(outside := np.argwhere(rest != 0)):
+                    break
+                i, axis = outside[0].tolist()
+                spanning.append(start + i)
+                pivots.append((axis, rest[i] / rest[i, axis]))
+            axis, pivot = pivots[k]
+            rest = rest - np.outer(rest[:, axis], pivot)
+        else:
+            return []
+    return spanning
 
 
 def _frame(points: Points, diameter_squared: mpq) -> Frame:

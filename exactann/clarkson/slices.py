@@ -1,6 +1,7 @@
 """Clarkson's size bound as a construction: slices of height, with Dudley's approximation of a cross-section in each.
 
 Each centre of a grid on a cube keeps at most d sites, whoever projects it, so the bound holds for every proposal.
+A slice with no more sites than the bound keeps them all. The union is pruned, which can only shorten it.
 """
 
 import bisect
@@ -50,6 +51,7 @@ def slices(site: Site, exactly: bool) -> Iterator[Slice]:
     starts, stops = zip(*(formulas.matters_between(square, site.eps) for square in squares), strict=True)
     ratio, bottom = formulas.slice_ratio(site.weight, site.step_weight), formulas.first_height(squares[0])
     while bottom < stops[-1]:
+        check_stop()
         top = ratio * bottom
         if members := others[bisect.bisect_right(stops, bottom) : bisect.bisect_left(starts, top)]:
             yield _dudley(site, members, bottom, top, exactly)
@@ -66,6 +68,9 @@ def _dudley(site: Site, members: list[int], bottom: mpq, top: mpq, exactly: bool
     last_place = mpq(2) ** (binary_exponent(top) // 2 - 8)
     radius = (isqrt(top // last_place**2) + 1) * last_place
     m = cells(site.d, radius, formulas.slice_gap(bottom, top, site.weight, site.step_weight))
+    bound = formulas.slice_size_bound(site.d, m)
+    if len(members) <= bound:
+        return Slice(bottom, top, len(members), set(members), bound)
     rows = [([-x / radius for x in g[:-2]], (g[-2] * top + g[-1]) / radius**2) for g in map(site.g, members)]
     rounded = np.array([[*map(nearest, normal), nearest(offset)] for normal, offset in rows])
     kept: set[int] = set()
@@ -75,9 +80,6 @@ def _dudley(site: Site, members: list[int], bottom: mpq, top: mpq, exactly: bool
         if carriers is None:
             carriers = list(onto_polyhedron(list(rows), [mpq(x, m) for x in centre.tolist()])[0])
         kept.update(members[i] for i in carriers)
-        if len(kept) == len(members):
-            break
-    bound = formulas.slice_size_bound(site.d, m)
     assert len(kept) <= bound
     return Slice(bottom, top, len(members), kept, bound)
 

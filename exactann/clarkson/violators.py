@@ -20,6 +20,7 @@ from exactann.runtime.jit import inline, signed
 UNKNOWN = -3
 """In place of a site: the numbers are out of the range of doubles."""
 
+_JUST_OVER_ONE = 1 + 2.0**-48  # so that estimates can prove scale·w > 1
 _SHARP = 2.0**-30  # a vertex whose w has a larger relative error is worked out exactly first
 
 
@@ -33,7 +34,8 @@ class Rivals(NamedTuple):
     diameter_squared: float  # at least any squared distance between sites
     horizon: float  # a vertex that is farther than this, or at infinity, gets a ball with its centre this far out
     listed_are_safe: bool  # step ≤ eps, so that G(t) implies H(t)
-    query: np.ndarray  # (d + 1,): about the (q, y) of the last vertex tested
+    spanning: np.ndarray  # at eps = 0, if all the sites lie in a flat: a few that span it
+    query: np.ndarray  # (d,): about the q of the last vertex tested
     centre: np.ndarray  # (d,): that q, measured like the sites
     found: np.ndarray  # (n,)
 
@@ -56,7 +58,14 @@ def violator(polytope: Polytope, rivals: Rivals, site: int, exempt: np.ndarray, 
     w, error = entry(polytope.vertices, vertex, len(rivals.centre) + 1)
     if not error < _SHARP * w:
         exact_side(polytope, signed(0), vertex)
-    bound = _ball(polytope, rivals, site, vertex)
+    size = 0.0
+    for axis in range(len(rivals.centre)):
+        size += abs(polytope.vertices[vertex, axis, 0]) + polytope.vertices[vertex, axis, 1]
+    if size == 0 or _is_normal_to_flat(polytope, rivals, site, vertex):  # q = 0 is in every H
+        return CLEAR
+    w, error = entry(polytope.vertices, vertex, len(rivals.centre) + 1)
+    scale = min(_JUST_OVER_ONE / max(w - 2 * error, 0.0), rivals.horizon / size)
+    bound = enclosing_ball(polytope, rivals, site, vertex, scale) if scale > 0 else math.nan
     if bound < 0:
         return CLEAR
     if not bound < math.inf:
@@ -82,22 +91,26 @@ def violator(polytope: Polytope, rivals: Rivals, site: int, exempt: np.ndarray, 
 
 
 @inline
-def _ball(polytope: Polytope, rivals: Rivals, site: int, vertex: int) -> float:
+def _is_normal_to_flat(polytope: Polytope, rivals: Rivals, site: int, vertex: int) -> bool:
+    """Whether the vertex is a direction at right angles to all the sites. Each of them would need an exact sign."""
+    if not len(rivals.spanning) or entry(polytope.vertices, vertex, len(rivals.centre) + 1) != ZERO:
+        return False
+    for other in rivals.spanning:
+        write_site_row(polytope, rivals, site, H, other)
+        if side(polytope, polytope.counts[ROWS], vertex) != 0:
+            return False
+    return True
+
+
+@inline
+def enclosing_ball(polytope: Polytope, rivals: Rivals, site: int, vertex: int, scale: float) -> float:
     """Set `query` and `centre`. No violator's computed square from the centre exceeds the result.
 
-    For any k > 0 with k·w ≥ 1, a violator b has |b − kq|² < |kq|² − k·αy. Without k·w ≥ 1, |b|² is added on the right.
-    Lemma: violators_lie_in_a_ball.
+    For a scale k > 0 with k·w ≥ 1, a violator b has |b − kq|² < |kq|² − k·αy. For a smaller k, |b|² joins the right.
+    Lemmas: violators_lie_in_a_ball, reach_is_safe.
     """
-    d, x = len(rivals.centre), rivals.coordinates
+    d, x, k = len(rivals.centre), rivals.coordinates, (scale, 0.0)
     y, w = entry(polytope.vertices, vertex, d), entry(polytope.vertices, vertex, d + 1)
-    size = 0.0
-    for axis in range(d):
-        size += abs(polytope.vertices[vertex, axis, 0]) + polytope.vertices[vertex, axis, 1]
-    if size == 0:  # q = 0 is in every H
-        return -1.0
-    k = (min((1 + 2.0**-48) / max(w[0] - 2 * w[1], 0.0), rivals.horizon / size), 0.0)
-    if not k[0] > 0:
-        return math.nan
     covers = estimates.sign(estimates.subtract(estimates.multiply(k, w), ONE)) == 1
     height = estimates.multiply(k, y)
     square = ZERO if covers else (rivals.diameter_squared, 0.0)
@@ -109,7 +122,6 @@ def _ball(polytope: Polytope, rivals: Rivals, site: int, vertex: int) -> float:
         rivals.query[axis], rivals.centre[axis] = q[0], centre[0]
         square = estimates.add(square, estimates.multiply(q, q))
         blur = estimates.add(blur, (centre[1], 0.0))
-    rivals.query[d] = height[0]
     if estimates.sign(square) < 0:
         return -1.0
     if rivals.inexact:

@@ -50,8 +50,8 @@ def from_wide(a: Wide) -> Estimate:
 
 @inline
 def upper(a: Estimate) -> float:
-    """A double that is at least the number, and at least 0."""
-    return _padded(max(a[0], 0.0) + a[1], FLOOR, _SLACK)  # lemma: estimates_have_upper_bounds
+    """A double that is at least the number's absolute value."""
+    return _padded(abs(a[0]) + a[1], FLOOR, _SLACK)  # lemma: estimates_have_upper_bounds
 
 
 @inline

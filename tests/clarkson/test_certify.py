@@ -2,10 +2,15 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from gmpy2 import mpq
 from scipy import sparse
 
 from exactann.checker import verify
-from exactann.clarkson.certify import certify_lists
+from exactann.clarkson.certify import Effort, GivenLists, certify_lists
+from exactann.clarkson.containment import check_containment
+from exactann.clarkson.delaunay import DelaunayWalk
+from exactann.clarkson.lists import Lists
+from exactann.points.intake import as_points
 from exactann.search.knn import knn
 from tests.clarkson.reference import fails_at, z3_contains
 
@@ -110,3 +115,32 @@ def test_a_job_that_is_too_long_is_refused_unless_it_plainly_fails():
     points = np.random.default_rng(2).random((2000, 32))
     lists = np.random.default_rng(3).integers(0, 2000, (2000, 5))
     assert_stuck(certify_lists(points, lists, 1, 0, workers=1), points, lists, 1, 0)
+
+
+def test_every_verdict_states_its_step_and_whether_the_greedy_walk_is_stuck_too():
+    points = np.random.default_rng(4).random((50, 2))
+    lists = DelaunayWalk(points).lists
+    strict, greedy = certify_lists(points, lists, "1/2"), certify_lists(points, lists, "1/2", step=0)
+    assert (strict.proved, strict.step, strict.stops_greedy_walk) == (False, Fraction(1, 4), False)
+    assert "step 1/4" in str(strict) and "plain greedy walk (step 0) would move on" in str(strict)
+    assert not fails_at(
+        strict.witness, points[strict.site], points[lists[strict.site]], points[strict.better], "1/2", 0
+    )
+    assert (greedy.proved, greedy.step) == (True, 0) and "step 0" in str(greedy)
+    stuck = certify_lists(LINE, [[], [0], [3], [2]], "1/2")
+    assert stuck.stops_greedy_walk and "greedy" not in str(stuck)
+
+
+@pytest.mark.parametrize(("d", "eps", "step"), [(2, "1/10", 0), (2, "1/2", "1/4"), (3, 0, 0), (1, 10**6, 0), (5, 1, 0)])
+def test_all_failing_sites_are_found_and_repaired(d, eps, step):
+    random, n = np.random.default_rng(d), 8 if d > 4 else 40
+    points = random.integers(0, 12, (n, d))
+    lists = [random.integers(0, n, random.integers(0, 2 * n)).tolist() for _ in points]
+    graph, factors = GivenLists(as_points(points), Lists.of(lists)), (mpq(eps), mpq(step), Effort())
+    failures, additions = graph.failures(*factors), graph.additions(*factors)
+    wrong = [s for s in range(n) if not check_containment(points[s], points[lists[s]], points, eps, step)]
+    assert [verdict.site for verdict in failures] == wrong == [s for s in range(n) if additions[s]] != []
+    for verdict in failures:
+        assert_stuck(verdict, points, lists, eps, step)
+    assert graph.failures(*factors, among=np.array(wrong[1::2], int)) == failures[1::2]
+    assert certify_lists(points, [a + b for a, b in zip(lists, additions, strict=True)], eps, step)

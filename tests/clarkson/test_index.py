@@ -199,7 +199,7 @@ def test_a_build_that_is_too_long_is_refused_with_its_estimate():
     many = np.random.default_rng(5).random((100_000, 4))
     for build in (
         lambda: ClarksonIndex(many, "1/2", workers=2, max_seconds=300),
-        lambda: ClarksonIndex(many[:200], "1/100", method="slices", workers=2),
+        lambda: ClarksonIndex(many[:5000], "1/100", method="slices", workers=2, max_seconds=60),
         lambda: ClarksonIndex(many.reshape(-1, 400), 1, method="slices", workers=2),
         lambda: ClarksonIndex(many[:50], 1, max_seconds=0.001),
         lambda: DelaunayWalk(many, max_seconds=1, workers=2),

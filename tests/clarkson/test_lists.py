@@ -15,7 +15,6 @@ from exactann.clarkson.sites import Sites
 from exactann.clarkson.slices import cells, sliced, slices
 from exactann.points.intake import as_points
 from tests.checker.parsed import records_of
-from tests.clarkson.reference import z3_contains
 
 
 def prover_of(points, eps="1/2"):
@@ -74,10 +73,11 @@ def test_slices_meet_their_bounds(eps, tmp_path):
 
 
 @pytest.mark.parametrize("supports", [lambda *_: None, lambda *_: [0]], ids=["fails", "lies"])
-def test_slices_fall_back_on_exact_projections(supports, monkeypatch):
-    points = np.array([[0, 0], [5, 0], [4, 3], [3, 4], [0, 5], [-5, 0], [7, 1], [6, 0], [1, -6]])
-    monkeypatch.setattr(proposals, "supports", supports)
-    assert z3_contains(points[0], points[sliced(prover_of(points), 0).kept], points, "1/2", "1/4")
+def test_slices_fall_back_on_exact_projections(supports, monkeypatch, tmp_path):
+    points, asked = circle(100), []
+    monkeypatch.setattr(proposals, "supports", lambda *arguments: asked.append(1) or supports(*arguments))
+    assert_valid(points, sliced(prover_of(points), 0).kept, "1/2", tmp_path / "p")
+    assert asked
 
 
 def test_cells_are_the_fewest_allowed():

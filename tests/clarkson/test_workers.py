@@ -1,0 +1,163 @@
+"""Threads, processes and Dask give the same index and the same certificate, and stop when they are told to."""
+
+import multiprocessing
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from exactann.clarkson import building, estimate, workers
+from exactann.clarkson.certify import certify_lists
+from exactann.clarkson.delaunay import DelaunayWalk
+from exactann.clarkson.index import ClarksonIndex
+from exactann.cli.main import main
+
+POINTS = np.random.default_rng(0).integers(0, 30, (300, 2))  # with copies
+
+
+def assert_same(index, other):
+    assert all(np.array_equal(value, other._state()[name]) for name, value in index._state().items())
+    assert index.certificate() == other.certificate()
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return ClarksonIndex(POINTS, "1/2", seed=5, workers=1)
+
+
+def test_threads_build_the_same(alone, monkeypatch):
+    monkeypatch.setattr(workers, "THREAD_SECONDS", 0.002)
+    before = threading.active_count()
+    assert_same(alone, ClarksonIndex(POINTS, "1/2", seed=5, workers=3))
+    assert threading.active_count() == before
+
+
+def test_processes_judge_the_same(monkeypatch):
+    points, lists = np.eye(7, dtype=int), [range(7)] * 7
+    alone = certify_lists(points, lists, 1, workers=1)
+    monkeypatch.setattr(workers, "PROCESS_SECONDS", 1e-9)
+    assert certify_lists(points, lists, 1, workers=2) == alone
+    assert not multiprocessing.active_children()
+
+
+SCRIPT = """
+import multiprocessing, os
+from exactann.clarkson.workers import Workers
+class Pids:
+    is_compiled = False
+    __len__ = lambda self: 8
+    __call__ = lambda self, piece: os.getpid()
+def processes():
+    with Workers(2).results(Pids(), 1.0) as results:
+        print(all(pid != os.getpid() for _, pid in results), flush=True)
+child = multiprocessing.get_context("fork").Process(target=processes, daemon=True)
+child.start(), child.join(), processes()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_processes_suit_a_script_without_a_guard_and_a_daemon(tmp_path):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True, timeout=120)
+    assert (done.stdout.split(), done.stderr) == (["False", "True"], "")
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_ctrl_c_is_heard_in_the_middle_of_a_site(threads, alone, monkeypatch):
+    """The first site, at the centre of a sphere in 4-D, would take minutes."""
+    points = np.random.default_rng(1).normal(size=(200_000, 4))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    points[0] = 0
+    alarm = threading.Timer(0.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+    monkeypatch.setattr(building, "affordable_pace", lambda *_: alarm.start() or 1.0)
+    pauses = []
+    monkeypatch.setattr("exactann.clarkson.clipper.check_stop", lambda: pauses.append(1) or workers.check_stop())
+    before = threading.active_count()
+    with pytest.raises(KeyboardInterrupt):
+        ClarksonIndex(points, "1/1000", workers=threads)
+    alarm.join()
+    assert threading.active_count() == before and len(pauses) < 100
+
+
+class Napping:
+    """A job whose sites take a known time on a clock of its own."""
+
+    is_compiled = True
+
+    def __init__(self, seconds):
+        self.seconds, self.now = seconds, 0.0
+
+    def __len__(self):
+        return len(self.seconds)
+
+    def __call__(self, piece):
+        for site in piece:
+            for _ in range(100):
+                workers.check_stop()
+                self.now += self.seconds[site] / 100
+
+
+def test_the_estimate_comes_from_the_sites_themselves(monkeypatch):
+    job = Napping([0.001, 0.003] * 5000)
+    monkeypatch.setattr(estimate.time, "thread_time", lambda: job.now)
+    assert estimate.affordable_pace(job, 10_000, 1, 30) == pytest.approx(0.002, rel=0.2)
+    with pytest.raises(estimate.TooLong, match=r"about (19|2\d) seconds on 1 core"):
+        estimate.affordable_pace(job, 10_000, 1, 10)
+    job = Napping([1000.0] * 10_000)
+    with pytest.raises(estimate.TooLong):
+        estimate.affordable_pace(job, 10_000, 1, 3600)
+    assert job.now <= 20
+
+
+@pytest.fixture(scope="module")
+def client():
+    distributed = pytest.importorskip("distributed")
+    options = {"threads_per_worker": 1, "processes": False, "protocol": "tcp", "host": "127.0.0.1"}
+    with (
+        distributed.LocalCluster(n_workers=3, dashboard_address=None, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_cluster_builds_and_judges_the_same(alone, client, monkeypatch):
+    monkeypatch.setattr(workers, "REMOTE_SECONDS", 0.01)
+    assert_same(alone, ClarksonIndex(POINTS, "1/2", seed=5, scheduler=client))
+    assert_same(DelaunayWalk(POINTS), DelaunayWalk(POINTS, scheduler=client.scheduler.address))
+    lists = alone.lists
+    assert certify_lists(POINTS, lists, "1/2", scheduler=client) == certify_lists(POINTS, lists, "1/2")
+    lists[200] = []
+    assert certify_lists(POINTS, lists, "1/2", scheduler=client) == certify_lists(POINTS, lists, "1/2")
+
+
+def test_the_commands_take_a_scheduler(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("sites.npy", POINTS[:40])
+    np.save("lists.npy", np.tile(np.arange(40), (40, 1)))
+    build = "build sites.npy --method clarkson --eps 1 -o index --certificate"
+    for command in (build, "certify sites.npy lists.npy --eps 1 -o"):
+        before = client.cluster.scheduler.n_tasks
+        assert main([*command.split(), "here"]) == 0
+        assert main([*command.split(), "there", "--scheduler", client.scheduler.address]) == 0
+        assert (tmp_path / "here").read_bytes() == (tmp_path / "there").read_bytes()
+        assert client.cluster.scheduler.n_tasks > before
+    assert main(["build", "sites.npy", "-o", "index", "--scheduler", client.scheduler.address]) == 2
+
+
+def test_a_lost_worker_changes_nothing(alone, client, monkeypatch):
+    """The worker that holds the job goes away with no warning, once the first piece has been written."""
+    monkeypatch.setattr(workers, "REMOTE_SECONDS", 0.002)
+    write, scheduler, lost = building._write, client.cluster.scheduler, []
+
+    def write_and_lose_a_worker(*arguments):
+        if not lost:
+            lost.append(max(client.has_what().items(), key=lambda item: len(item[1]))[0])
+            client.sync(scheduler.remove_worker, lost[0], stimulus_id="lost", expected=False)
+        write(*arguments)
+
+    monkeypatch.setattr(building, "_write", write_and_lose_a_worker)
+    assert_same(alone, ClarksonIndex(POINTS, "1/2", seed=5, scheduler=client))
+    assert lost[0] not in scheduler.workers
