@@ -1,37 +1,49 @@
 """Clarkson's structure: building, checking and querying, on uniform and real sites; and its growth beside the theory.
 
-python -m benchmarks.clarkson [uniform] [real] [hard] [reweighting] [plots]
+python -m benchmarks.clarkson [certified] [level] [degenerate] [judging] [slices] [reweighting] [plots]
+python -m benchmarks.clarkson --full FOLDER [--verify]    whole files and a million sites; it takes many minutes
 """
 
-import os
-import sys
+import argparse
+import resource
+import runpy
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 from gmpy2 import mpq
-from joblib import Parallel, delayed
 
 import exactann as ea
-from benchmarks.measure import DATA, FIGURES, race, table
+from benchmarks.measure import DATA, FIGURES, race, seconds, table
 from exactann.checker import verify
+from exactann.clarkson.certify import Effort, GivenLists
+from exactann.clarkson.lists import Lists
 from exactann.clarkson.prover import Prover
 from exactann.clarkson.reweight import reweight
 from exactann.clarkson.sites import Sites
 from exactann.points.intake import as_points
+from exactann.runtime.progress import shown
 
 EPS = "1/2"
+TRIAL = DATA.parent / "trials" / "clipping.py"  # the same clipping in plain floats, which proves nothing
 
 
 def uniform(n, d):
     return np.random.default_rng(n + d).random((n, d))
 
 
+def prover_of(points, eps=EPS):
+    return Prover(Sites(as_points(points), np.arange(len(points))), mpq(eps), mpq(eps) / 2)
+
+
 def centre_of(others, eps=EPS):
-    """The origin as a site among others."""
-    points = as_points(np.vstack([np.zeros(others.shape[1]), others]))
-    return Prover(Sites(points, np.arange(len(points))), mpq(eps), mpq(eps) / 2)
+    """The origin is site 0, among others."""
+    return prover_of(np.vstack([np.zeros(others.shape[1]), others]), eps)
+
+
+def rings(count, doublings):
+    return np.vstack([circle(count) * 2.0**k for k in range(doublings + 1)])
 
 
 def circle(n):
@@ -45,70 +57,113 @@ def sphere(n):
     return np.column_stack([np.sqrt(1 - heights**2) * [np.cos(angles), np.sin(angles)][k] for k in (0, 1)] + [heights])
 
 
-def check_seconds(points, path):
-    began = time.process_time()
-    verify(points, path)
-    return time.process_time() - began
-
-
-def certified(cases):
-    """Build each on all cores, and time its queries; then check the certificates, each on one core."""
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{i}.json") for i in range(len(cases))]
-        for (name, points), path in zip(cases.items(), paths, strict=True):
-            began, used = time.perf_counter(), sum(os.times()[:4])
-            index = ea.ClarksonIndex(points, EPS)
-            index.certificate().save(path)
-            build, cpu = time.perf_counter() - began, sum(os.times()[:4]) - used
-            tree, floats = ea.KDTree(points), points.astype(float)
-            queries = np.random.default_rng(0).uniform(floats.min(axis=0), floats.max(axis=0), (100_000, index.m))
-            times = race(
-                {"walk": lambda i=index, q=queries: i.query(q), "tree": lambda t=tree, q=queries: t.query(q)}, 3
-            )
-            size, megabytes = np.mean([len(members) for members in index.lists]), path.stat().st_size / 1e6
-            rows.append(
-                (name, build, f"{cpu:.1f}", f"{size:.1f}", f"{megabytes:.1f}", f"{times['walk'] / times['tree']:.1f}×")
-            )
-            print(f"built {name} in {build:.1f} s ({cpu:.1f} s of CPU)", file=sys.stderr, flush=True)
-        checks = Parallel(-1)(delayed(check_seconds)(*job) for job in zip(cases.values(), paths, strict=True))
-    table(
-        [
-            "sites",
-            "build and certify, s",
-            "its CPU, s",
-            "mean list",
-            "certificate, MB",
-            "queries / KDTree",
-            "check, s",
-            "check / build",
-        ],
-        [
-            (name, f"{build:.1f}", *rest, f"{check:.1f}", f"{check / build:.1f}×")
-            for (name, build, *rest), check in zip(rows, checks, strict=True)
-        ],
-    )
-    return {name: build for name, build, *_ in rows}
-
-
-def uniform_cases():
-    return {f"{n:,} uniform, {d}-D": uniform(n, d) for n, d in ((1000, 3), (2000, 2), (200, 2))}
-
-
-def hard_cases():
-    rng = np.random.default_rng(0)
-    spread = {d: rng.normal(size=(40, d)) * 10 ** rng.uniform(0, 12, (40, 1)) for d in (2, 3)}
-    return {"60 uniform, 4-D": uniform(60, 4)} | {f"40 of spread 1e12, {d}-D": spread[d] for d in spread}
-
-
-def real_cases():
+def real(*names):
     if not DATA.is_dir():
         print("The real sites are skipped: they are not in ../shared/data.\n")
         return {}
-    return {
-        "bun000.ply, first 2,000": ea.read_points(DATA / "bun000.ply")[:2000],
-        "pla7397.txt": ea.read_points(DATA / "pla7397.txt"),
-    }
+    return {name: ea.read_points(DATA / name) for name in names}
+
+
+def certified(cases=None, folder=None, check=True):
+    """Build each and write its certificate, time its queries, and check the file; all but the queries on every core."""
+
+    def row(name, points):
+        path, began = Path(folder or temporary, f"{Path(name).stem}.cert"), time.perf_counter()
+        index = ea.ClarksonIndex(points, EPS)
+        index.certificate().save(path)
+        build, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        tree, floats = ea.KDTree(points), points.astype(float)
+        queries = np.random.default_rng(0).uniform(floats.min(axis=0), floats.max(axis=0), (100_000, index.m))
+        with shown(False):
+            times = race({"walk": lambda: index.query(queries), "tree": lambda: tree.query(queries)}, 2)
+        graph = index._walk.graph
+        return (
+            name,
+            f"{build:.1f}",
+            f"{peak:.2f}",
+            f"{graph.lists.sizes[graph.nodes[graph.heights > 0]].mean():.1f}",
+            f"{path.stat().st_size / len(points) / 1000:.2f}",
+            f"{times['walk'] / times['tree']:.1f}×",
+            f"{seconds(lambda: verify(points, path, workers=-1)):.1f}" if check and len(points) < 10**6 else "",
+        )
+
+    cases = cases or {f"{n:,} uniform, {d}-D": uniform(n, d) for n, d in ((2000, 2), (1000, 3), (60, 4))}
+    header = "sites", "build and write, s", "peak so far, GiB", "mean list", "KB a site", "queries / KDTree", "check, s"
+    with tempfile.TemporaryDirectory() as temporary:
+        table(header, (row(*case) for case in cases.items()))
+
+
+def level():
+    """One core's time for a site's list and fan, beside the trial's."""
+    if not TRIAL.is_file():
+        print("The trial is skipped: it is not in ../shared/trials.\n")
+        return
+    trial = runpy.run_path(str(TRIAL))
+
+    def row(n, d, count):
+        points, weight, step_weight = uniform(n, d), 1 - 1 / 1.5**2, 1 - 1 / 1.25**2
+        tree, cap = trial["flatten"](points), 4 * d / weight**2
+        prover, sample = prover_of(tree[0]), np.arange(n // 2, n // 2 + count)
+        start = trial["prism"](d, 1.1 * cap**0.5, cap)
+        calls = {
+            "exact": lambda: [prover.grow(s) for s in sample.tolist()],
+            "trial": lambda: trial["run"]((0,) * d, *tree, sample, *start, weight, step_weight, 0.85),
+        }
+        exact, rough = (1000 * time / count for time in race(calls, 3).values())
+        return f"{n:,} uniform, {d}-D", f"{exact:.2f}", f"{rough:.2f}", f"{exact / rough:.1f}×"
+
+    sizes = (1000, 2, 500), (1_000_000, 2, 1000), (1000, 3, 100), (40_000, 3, 100)
+    table(["sites", "exact, ms a site", "trial, ms a site", "exact / trial"], (row(*size) for size in sizes))
+
+
+def degenerate():
+    """One core's time for each basis of a sample of the sites, over that on uniform sites."""
+
+    def each_basis(points, count):
+        prover, bases = prover_of(np.unique(points, axis=0)), []
+        sample = np.random.default_rng(0).integers(0, len(prover.sites), count).tolist()
+        return race({"": lambda: bases.append(sum(len(prover.grow(s).fan.bases) for s in sample))}, 2)[""] / bases[0]
+
+    columns = []
+    for d, side, count in ((2, 100, 200), (3, 20, 30), (4, 7, 4)):
+        random, even = np.random.default_rng(d), uniform(side**d, d)
+        grid, directions = np.indices((side,) * d).reshape(d, -1).T, random.normal(size=even.shape)
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        plane = random.integers(0, 10**6, (len(even), d - 1))
+        cases = {
+            "grid": grid,
+            "grid × 0.1 in doubles": grid * 0.1,
+            "the same, moved by 4.9e6": grid * 0.1 + 4.9e6,
+            "sphere": directions,
+            "tilted plane": np.column_stack([plane, plane.sum(axis=1)]),
+            "spread of 1e12": directions * 10 ** random.uniform(0, 12, (len(even), 1)),
+        }
+        unit = each_basis(even, count)
+        columns.append([f"{unit * 1e6:.1f} µs", *(f"{each_basis(case, count) / unit:.1f}×" for case in cases.values())])
+    table(["sites", "2-D", "3-D", "4-D"], zip(["uniform", *cases], *columns, strict=True))
+
+
+def judging():
+    points = uniform(100_000, 2)
+    graph, job = GivenLists(as_points(points), Lists.of(ea.knn(points, k=6)[1])), (mpq(1, 10), mpq(0), Effort())
+    found = []
+    print(
+        f"Judging the 6 nearest of each of 100,000 sites takes {seconds(lambda: found.extend(graph.failures(*job))):.1f} s,"
+    )
+    print(f"and {len(found):,} fail. Repairing them takes {seconds(lambda: graph.additions(*job)):.1f} s.\n")
+
+
+def slices():
+    def row(name, points):
+        index, queries = ea.ClarksonIndex(points, EPS, method="slices"), points[:: len(points) // 60] * 1.2 + 0.01
+        whole = type(index)._restore(index.points, index._state() | {"method": "greedy"})
+        tested = [max(step.tested for q in queries for step in each.trace(q).steps) for each in (whole, index)]
+        return name, f"{np.mean(list(map(len, index.lists))):.1f}", *tested
+
+    cases = {f"rings of 6, spread 2^{k}": rings(6, k) for k in (10, 20, 40)} | {"300 uniform": uniform(300, 2)}
+    table(
+        ["sites", "mean list", "most tested in a step: whole lists", "slices"], (row(*case) for case in cases.items())
+    )
 
 
 def reweighting():
@@ -146,8 +201,7 @@ def plots():
     draw("eps", "1/ε", "list size", curves, logarithmic=True)
 
     doublings = np.array([2, 5, 10, 20, 30, 40])
-    rings = [np.vstack([circle(64) * 2.0**k for k in range(top + 1)]) for top in doublings]
-    sizes = [len(centre_of(others).grow(0).kept) for others in rings]
+    sizes = [len(centre_of(rings(64, top)).grow(0).kept) for top in doublings]
     draw(
         "spread",
         "spread ρ",
@@ -155,7 +209,7 @@ def plots():
         [("centre of rings, ε = 1/2", 2.0**doublings, sizes, "log(ρ/ε)", doublings + 1)],
     )
 
-    counts, queries = 4 ** np.arange(2, 6), uniform(300, 2)
+    counts, queries = 4 ** np.arange(2, 8), uniform(100, 2)
     indexes = [ea.ClarksonIndex(uniform(n, 2), EPS) for n in counts]
     traces = [[index.trace(q) for q in queries] for index in indexes]
     scans = [round(float(np.mean([len(trace.steps) for trace in row])), 1) for row in traces]
@@ -167,21 +221,24 @@ def plots():
     draw("cost", "n", "mean per query", curves)
 
 
-def main(parts=("uniform", "real", "hard", "reweighting", "plots")):
+PARTS = {part.__name__: part for part in (certified, level, degenerate, judging, slices, reweighting, plots)}
+
+
+def main(parts=PARTS, full=None, check=False):
     for d in (2, 3, 4):  # compile first
-        ea.ClarksonIndex(uniform(10, d), EPS).query([0] * d)
-    kinds = {"real": real_cases, "uniform": uniform_cases, "hard": hard_cases}
-    cases = {name: points for kind in kinds if kind in parts for name, points in kinds[kind]().items()}
-    builds = certified(cases) if cases else {}
-    if "uniform" in parts:
-        print(
-            f"Ten times the sites take {builds['2,000 uniform, 2-D'] / builds['200 uniform, 2-D']:.1f} times as long.\n"
-        )
-    if "reweighting" in parts:
-        reweighting()
-    if "plots" in parts:
-        plots()
+        ea.ClarksonIndex(uniform(10, d), EPS).query(uniform(10_000, d))
+    if full:
+        with shown():
+            certified(real("pla85900.txt", "bun000.ply") | {"1,000,000 uniform, 2-D": uniform(10**6, 2)}, full, check)
+        return
+    for name in parts:
+        PARTS[name]()
 
 
 if __name__ == "__main__":
-    main(*[sys.argv[1:]] if sys.argv[1:] else [])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    parser.add_argument("--full", metavar="FOLDER", help="build the large sets, and keep their certificates here")
+    parser.add_argument("--verify", action="store_true", help="with --full: check those of the two files too")
+    arguments = parser.parse_args()
+    main(arguments.parts or PARTS, arguments.full, arguments.verify)

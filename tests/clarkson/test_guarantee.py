@@ -37,7 +37,7 @@ def hard_queries(points, lists, eps):
     weight, d = 1 - 1 / (1 + float(eps) / 2) ** 2, points.shape[1]
     corners = np.round(Voronoi(points, qhull_options="QJ").vertices[:300])
     for s, members in enumerate(lists):
-        offsets, rays = points[members] - points[s], np.random.default_rng(s).normal(size=(16, d))
+        offsets, rays = points[members] - points[s], np.random.default_rng(s).normal(size=(16 * (d - 1) ** 2, d))
         rays /= np.linalg.norm(rays, axis=1, keepdims=True)
         along, squares = rays @ offsets.T, (offsets**2).sum(axis=1)
         with np.errstate(invalid="ignore", divide="ignore"):
