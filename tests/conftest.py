@@ -1,9 +1,12 @@
 import ctypes
+import os
 import platform
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("EXACTANN_SECONDS_BEFORE_COMPILING", "0")  # small inputs drive the compiled path too
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")

@@ -39,9 +39,9 @@ def pruning_error(d: Any, u: Any = U) -> Any:
     return square_error(d + 14, u)  # lemma: pruning_slack_is_ample
 
 
-def eps_factor(eps: Any) -> Any:
-    """The share of its reach beyond which a search within 1 + eps may skip a box."""
-    return 1 / (1 + eps) ** 2  # lemma: eps_factor_is_safe
+def eps_factor(eps: Any, u: Any = U) -> Any:
+    """A search within 1 + eps may skip a box that is beyond the reach of this share of its k-th computed square."""
+    return 1 / ((1 + eps) ** 2 * (1 - u))  # lemma: eps_factor_is_safe
 
 
 def input_error_rate(u: Any = U) -> Any:

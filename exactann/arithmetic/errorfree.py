@@ -5,29 +5,21 @@ Overflow shows as infinity or NaN, which no caller takes for a decision.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from exactann.arithmetic.bounds import FLOOR
 from exactann.runtime.jit import inline
+from exactann.runtime.lanes import bits_of, fma, from_bits
 
 UNSURE = 2
 """What a compiled sign is when floats cannot tell. It is never taken for zero."""
 
 
-@intrinsic
-def fma(_context: Any, a: Any, b: Any, c: Any) -> Any:
-    """a·b + c, rounded once."""
-    return types.float64(types.float64, types.float64, types.float64), lambda _c, builder, _s, args: builder.fma(*args)
-
-
 @inline
 def neighbour(x: float, steps: int) -> float:
-    """The double that many places above a positive x."""
-    return np.int64(np.float64(x).view(np.int64) + steps).view(np.float64)
+    """The double that many places farther from 0 than x."""
+    return from_bits(bits_of(x) + steps)
 
 
 @inline

@@ -1,6 +1,6 @@
 """When a search on a cloud's high parts may give up on a site or a box. Nothing else in a search needs proof.
 
-A computed square is Σ((p−q)·zoom)², for a power of two `zoom` that keeps the squares that matter in range.
+An estimate is Σ((p−q)·scale)² as doubles compute it, for a power of two `scale` that keeps those that matter in range.
 """
 
 import math
@@ -13,14 +13,14 @@ from exactann.runtime.jit import inline, kernel
 
 INPUT_ERROR_RATE = round_up(input_error_rate())
 LEAST_INPUT_ERROR = 2.0**-1022
-WIDEST = 2.0**1000  # a difference beyond this is near overflow, so it is not zoomed; lemma: scaling_keeps_overflow_far
+WIDEST = 2.0**1000  # a difference beyond this is near overflow, so it is not scaled; lemma: scaling_keeps_overflow_far
 
 
 @inline
 def input_error_at(query: np.ndarray) -> float:
     """How far the high parts of inexact clouds can misplace a distance from this query, beyond a relative 2u.
 
-    A query beyond the doubles has the largest one as a high part, and its blur overflows to infinity, as it should.
+    A query beyond the doubles has the largest one as a high part, and its error overflows to infinity, as it should.
     """
     size = 0.0
     for x in query:
@@ -38,15 +38,15 @@ def input_errors(queries: np.ndarray) -> np.ndarray:
 
 
 @inline
-def reach(square: float, blur: float, slack: float) -> float:
+def reach(square: float, input_error: float, slack: float) -> float:
     """A site or box whose computed square exceeds this is truly farther than the site whose computed square is given.
 
-    `blur` is zoomed like the square, or 0 for exact clouds; `slack` is `bounds.pruning_slack(d)`.
+    `input_error` is scaled like the square, or is 0 for exact clouds; `slack` is `bounds.pruning_slack(d)`.
     Lemma: reach_is_safe.
     """
-    if blur == 0:
+    if input_error == 0:
         return (square + FLOOR) * slack
-    distance = math.sqrt(square + FLOOR) + 2 * blur
+    distance = math.sqrt(square + FLOOR) + 2 * input_error
     return distance * distance * slack
 
 

@@ -1,19 +1,34 @@
-"""Squared distances to reported ones, in compiled code. Each root is the least double ≥ the true one, or is NaN."""
+"""Squared distances to reported ones, on doubles or on lanes. Each root is the least double ≥ the true one, or NaN."""
 
 import math
+from typing import NamedTuple
 
-import numpy as np
+from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import FLOOR, root_reach
-from exactann.arithmetic.errorfree import fma, neighbour, two_product
-from exactann.arithmetic.numbers import round_down
-from exactann.arithmetic.wide import Wide, entry, multiply
-from exactann.runtime.jit import inline, kernel
-
-Units = tuple[Wide, float, float, float]  # see Frame.units
+from exactann.arithmetic.errorfree import neighbour, two_product
+from exactann.arithmetic.numbers import binary_exponent, nearest, round_down
+from exactann.arithmetic.wide import Wide, multiply, widen
+from exactann.runtime.jit import inline
+from exactann.runtime.lanes import copies_like, fma, mask_of, where
 
 ROOT_REACH = round_down(root_reach())
 LEAST_NORMAL = 2.0**-1022
+
+
+class Unit(NamedTuple):
+    """A frame's unit of length, as mantissa·power."""
+
+    squared_mantissa: Wide
+    power: float  # of two
+    inverse: float  # 1/unit if that is a double, as it is for decimals; else NaN
+
+    @classmethod
+    def of(cls, unit: mpq) -> "Unit":
+        exponent = max(-1000, min(1000, binary_exponent(unit)))
+        mantissa = unit / mpq(2) ** exponent
+        inverse = nearest(1 / unit)
+        return cls(widen(mantissa * mantissa), 2.0**exponent, inverse if mpq(inverse) * unit == 1 else math.nan)
 
 
 @inline
@@ -22,36 +37,34 @@ def _root_up(square: Wide) -> float:
     high, low, error = square
     root = math.sqrt(high)
     excess = fma(-root, root, high) + low
-    other = neighbour(root, 1 if excess > 0 else -1)
+    other = neighbour(root, where(excess > 0, 1, -1))
     signed = (abs(excess) > 2 * error) | (error == 0)
     adjacent = abs(excess) + error <= ROOT_REACH * root * abs(other - root)  # lemma: root_is_rounded_up
-    if (high == 0) & (error == 0):
-        return 0.0
-    return (other if excess > 0 else root) if signed & adjacent & (high > FLOOR) else math.nan
+    rounded = where(signed & adjacent & (high > FLOOR), where(excess > 0, other, root), math.nan)
+    return where((high == 0) & (error == 0), 0.0, rounded)
 
 
-@kernel
-def roots_up(squares: np.ndarray, units: Units) -> tuple[np.ndarray, int]:
-    """The least doubles ≥ unit·√square, and how many are NaN."""
-    factor, numerator, denominator, power = units
-    roots = np.empty(squares.shape[1])
-    if numerator == denominator:
-        for i in range(len(roots)):
-            roots[i] = _root_up(entry(squares, i))
-    else:
-        for i in range(len(roots)):
-            roots[i] = _root_up(multiply(entry(squares, i), factor))
-    doubts = 0
-    for i in range(len(roots)):
-        root = roots[i]
-        if math.isnan(root) and squares[1, i] == 0 and squares[2, i] == 0 and squares[0, i] >= 1:
-            # On a decimal lattice a distance may be a double, such as 0.5, although the unit is not.
-            steps = math.sqrt(squares[0, i])
-            guess = math.sqrt(multiply(entry(squares, i), factor)[0])
-            if fma(steps, steps, -squares[0, i]) == 0 and two_product(guess, denominator) == two_product(
-                steps, numerator
-            ):
-                root = guess  # lemma: lattice_root_is_exact
-        roots[i] = root * power if root == 0 or root * power > LEAST_NORMAL else math.nan
-        doubts += math.isnan(roots[i])
-    return roots, doubts
+@inline
+def distance_up(square: Wide, unit: Unit) -> float:
+    """The least double ≥ unit·√square, or NaN."""
+    scaled = square
+    high, low, error = unit.squared_mantissa
+    if (high != 1) | (low != 0) | (error != 0):
+        like = square.high
+        scaled = multiply(square, Wide(copies_like(like, high), copies_like(like, low), copies_like(like, error)))
+    root = _root_up(scaled)
+    distance = root * unit.power
+    distance = where((root == 0) | (distance > LEAST_NORMAL), distance, math.nan)
+    if mask_of(distance != distance):
+        guess = math.sqrt(scaled.high) * unit.power
+        distance = where(_is_distance(guess, square, unit), guess, distance)
+    return distance
+
+
+@inline
+def _is_distance(guess: float, square: Wide, unit: Unit) -> bool:
+    """Whether a guess is the very distance. On a decimal lattice that may be a double, such as 0.5, unlike the unit."""
+    steps, lost = two_product(guess, copies_like(guess, unit.inverse))
+    high, low = two_product(steps, steps)  # lemma: lattice_root_is_exact
+    is_exact = (lost == 0) & (high > FLOOR) & math.isfinite(high)
+    return is_exact & (high == square.high) & (low == square.low) & (square.error == 0)

@@ -19,6 +19,7 @@ from exactann.chan.arithmetics import coordinates
 from exactann.chan.budget import Budget, OverBudget, rational_bytes
 from exactann.chan.morton import rough_order
 from exactann.chan.steps import ExactSearch
+from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
 from exactann.points.pointset import Points
@@ -177,7 +178,7 @@ class TwinnedIndex(NearIndex, Generic[Structure]):
         return outliers.sizes(queries.high.take(asked, axis=1)) / outliers.OUTLYING_QUERY > self._bulk_size
 
     def _pairs(self, queries: Cloud, proposal: Proposal) -> Pairs:
-        return Pairs(self._sites, queries, *proposal)
+        return Pairs(EUCLIDEAN, self._sites, queries, *proposal)
 
     def _exact_squares(self, queries: Cloud, proposal: Proposal) -> list[mpq]:
         """In the caller's units."""

@@ -14,6 +14,7 @@ from exactann.clarkson.graph import WalkIndex
 from exactann.clarkson.prover import Prover
 from exactann.clarkson.sites import MAX_DIMENSION
 from exactann.clarkson.workers import hired
+from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
 from exactann.points.intake import as_points
@@ -60,7 +61,9 @@ class DelaunayWalk(WalkIndex):
             asking, corners = np.divmod(fresh, self.n)
             edges = graph.lists.take(graph.nodes[corners])
             corner, beside = np.repeat(np.arange(len(corners)), edges.sizes), edges.members
-            pairs = Pairs(self._sites, queries, np.append(asking, asking[corner]), np.append(corners, beside))
+            pairs = Pairs(
+                EUCLIDEAN, self._sites, queries, np.append(asking, asking[corner]), np.append(corners, beside)
+            )
             tied = pairs.compare(len(corners) + np.arange(len(beside)), corner) == 0
             fresh = np.setdiff1d(asking[corner[tied]] * self.n + beside[tied], found)
             found = np.union1d(found, fresh)

@@ -5,21 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from exactann.runtime.jit import inline, signed, unsigned
-from exactann.search.kdtree.build import CHILD, START, STOP, Tree
+from exactann.search.kdtree.build import Tree
 
 
 class Nearby(NamedTuple):
     high: np.ndarray
     labels: np.ndarray
-    links: np.ndarray
+    nodes: np.ndarray
     boxes: np.ndarray
     pending: np.ndarray
     gaps: np.ndarray
 
     @classmethod
     def of(cls, tree: Tree) -> "Nearby":
-        room = tree.depth + 2
-        return cls(tree.sites.high, tree.sites.labels, tree.links, tree.boxes, np.empty(room, np.intp), np.empty(room))
+        arrays, room = tree.arrays, tree.arrays.depth + 2
+        return cls(tree.sites.high, arrays.labels, arrays.nodes, arrays.boxes, np.empty(room, np.intp), np.empty(room))
 
 
 @inline
@@ -32,7 +32,7 @@ def gather(tree: Nearby, centre: np.ndarray, bound: float, only_nearest: bool, f
         node = unsigned(tree.pending[waiting])
         if tree.gaps[waiting] > bound:
             continue
-        near = signed(tree.links[node, CHILD])
+        near = signed(tree.nodes[node].child)
         if near:
             far = near + 1
             near_gap, far_gap = _gap(tree, near, centre), _gap(tree, far, centre)
@@ -42,7 +42,7 @@ def gather(tree: Nearby, centre: np.ndarray, bound: float, only_nearest: bool, f
             tree.pending[waiting + 1], tree.gaps[waiting + 1] = near, near_gap
             waiting += 2
             continue
-        for position in range(tree.links[node, START], tree.links[node, STOP]):
+        for position in range(tree.nodes[node].start, tree.nodes[node].start + tree.nodes[node].size):
             square = 0.0
             for axis in range(len(centre)):
                 square += (tree.high[axis, position] - centre[axis]) ** 2

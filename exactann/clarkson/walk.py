@@ -20,8 +20,8 @@ from exactann.clarkson.formulas import gain, ratio_above, ratio_below, squared_r
 from exactann.clarkson.lists import Lists
 from exactann.clarkson.skiplist import SkipList
 from exactann.clarkson.slice_lists import SliceLists, run_of
-from exactann.metrics.squares import PARTS, Floats, side_by_expansion
-from exactann.points.cloud import Cloud
+from exactann.metrics.euclidean import compare_squares
+from exactann.points.cloud import Cloud, Floats
 from exactann.predicates.formulas import Vector, squared_distance
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 
@@ -137,7 +137,7 @@ def _descend(
 ) -> None:
     """Set where the walk ends for each query from `first` on, or −1 where floats cannot tell."""
     high, members, slack = sites[0], graph.members, bounds.slack
-    q, parts = np.empty(len(dimension)), np.empty(PARTS)
+    q = np.empty(len(dimension))
     for i in range(first, first + len(ends)):
         for axis in range(len(dimension)):
             q[axis] = queries[0][axis, i]
@@ -161,13 +161,13 @@ def _descend(
                 for k in range(begin, end):
                     other = signed(members[k])
                     if not _square(dimension, high, other, q) > limit:
-                        side = -1 if t < 0 else side_by_expansion(sites, queries, i, other, t, parts)
+                        side = -1 if t < 0 else compare_squares(sites, queries, i, other, t)
                         sure &= side != UNSURE
                         t = other if side < 0 or (side == 0 and other < t) else t
             there = _square(dimension, high, t, q)
             side = -1 if here > reach(there * bounds.ratio_above, input_error, slack) else UNSURE
             if side == UNSURE and bounds.ratio_above == 1:
-                side = side_by_expansion(sites, queries, i, t, s, parts)
+                side = compare_squares(sites, queries, i, t, s)
             if side == UNSURE or not sure:
                 s = -1
             elif side < 0:

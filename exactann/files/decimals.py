@@ -12,15 +12,13 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import MAX_EXPONENT, rational
-from exactann.points.intake import from_rationals, narrowed
+from exactann.points.decimals import from_decimals
 from exactann.points.pointset import Points
 
 Place = Callable[[int], str]
 """Says where the cell with a given index stands in its file."""
 
 _WIDEST = 32  # characters in a cell that the scan takes
-_SPREAD = 77  # past this many decades between exponents, separate rationals take less room than one lattice
-_POWERS = 10 ** np.arange(20, dtype=np.uint64)
 _SWAP = str.maketrans(",.", ".,")
 
 _GROUPED = re.compile(r"^[+-]?[1-9]\d{0,2}(?:[, '’\xa0\u202f]\d{3})+(?:\.\d*)?$", re.MULTILINE)
@@ -102,25 +100,9 @@ class Numbers:
         self.count += len(cells)
 
     def points(self, d: int) -> Points:
-        """All the numbers, d to a row, on the coarsest decimal lattice that holds them if there is a useful one."""
-        negative, digits, exponents = (np.concatenate(parts) for parts in zip(*self.scans, strict=True))
-        used = exponents[digits != 0]
-        low, high = (int(used.min()), int(used.max())) if used.size else (0, 0)
-        if self.others or high - min(low, 0) > _SPREAD:
-            tens = {e: mpq(10) ** e for e in np.unique(exponents).tolist()}
-            signed = np.where(negative, -digits.astype(object), digits.astype(object))
-            flat = [x * tens[e] for x, e in zip(signed.tolist(), exponents.tolist(), strict=True)]
-            for i, value in self.others.items():
-                flat[i] = value
-            return from_rationals(flat, d)
-        low = min(low, 0)
-        shifts = np.where(digits != 0, exponents - low, 0)
-        if high - low < 19 and (digits <= ((2**63 - 1) // _POWERS)[shifts]).all():
-            whole = (digits * _POWERS[shifts]).view(np.int64)
-        else:
-            whole = digits.astype(object) * np.array([10**i for i in range(high - low + 1)], object)[shifts]
-        np.negative(whole, out=whole, where=negative)
-        return Points((narrowed(whole) if whole.dtype == object else whole).reshape(-1, d), mpq(10) ** low)
+        """All the numbers, d to a row."""
+        negative, digits, exponents = (np.concatenate(parts).reshape(-1, d) for parts in zip(*self.scans, strict=True))
+        return from_decimals(negative, digits, exponents, self.others)
 
 
 class Scan(NamedTuple):

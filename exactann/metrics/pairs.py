@@ -1,137 +1,195 @@
 """The one way to compare distances. A search proposes (query, site) pairs; `Pairs` decides everything about them.
 
-Wide floats go first, then expansions, then rationals for the few that are left.
+Kernels go first, and the metric's exact keys settle what they leave. A job too small to repay compiling leaves all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from gmpy2 import mpq
 
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.numbers import root_up
-from exactann.arithmetic.roots import roots_up
-from exactann.metrics.selection import select, settle
-from exactann.metrics.squares import compare, compare_with_radii, measure
+from exactann.metrics import ranking
+from exactann.metrics.answer import Answer
+from exactann.metrics.merge import first_k, ranks_in_runs, run_starts
 from exactann.points.cloud import Cloud
+from exactann.points.copies import Copies
+from exactann.points.pointset import Points
+from exactann.runtime.jit import any_axes
+from exactann.runtime.patience import repays_compiling
+from exactann.runtime.threads import checkpoint
 
-Answer = tuple[np.ndarray, np.ndarray]  # (distances, indices), both (m, k)
+if TYPE_CHECKING:
+    from exactann.metrics.metric import Metric
 
-MAX_ANSWER = 2**31
+_RATIONALS_AT_ONCE = 1 << 15
+_WORTH_GROUPING = 256  # pairs, among which copies of a site may spare exact keys
 
 
 @dataclass(slots=True)
 class Pairs:
-    """Pair i joins the query at position owners[i] to the site at position members[i]. Each owner's are adjacent."""
+    """Pair i joins the query at query_positions[i] to the site at site_positions[i]. Each query's are adjacent."""
 
+    metric: "Metric"
     sites: Cloud
-    queries: Cloud  # in the sites' frame
-    owners: np.ndarray  # intp
-    members: np.ndarray  # intp
-    _squares: np.ndarray | None = None
-
-    @property
-    def squares(self) -> np.ndarray:
-        """The squared distances in the frame, as (3, pairs) wide floats."""
-        if self._squares is None:
-            self._squares = measure(self.sites.floats, self.queries.floats, self.owners, self.members)
-        return self._squares
+    queries: Cloud  # as `metric.cloud` makes them for these sites
+    query_positions: np.ndarray  # intp
+    site_positions: np.ndarray  # intp
+    compiled: bool | None = None  # whether kernels go first; by default, if that repays compiling
+    _keys: np.ndarray | None = None
 
     def __len__(self) -> int:
-        return len(self.owners)
+        return len(self.query_positions)
 
     @property
     def rows(self) -> np.ndarray:
         """The caller's index of each pair's query."""
-        return self.queries.labels[self.owners].astype(np.intp)
+        return self.queries.labels[self.query_positions].astype(np.intp)
 
     @property
     def indices(self) -> np.ndarray:
         """The caller's index of each pair's site."""
-        return self.sites.labels[self.members].astype(np.intp)
+        return self.sites.labels[self.site_positions].astype(np.intp)
+
+    @property
+    def wide_keys(self) -> np.ndarray:
+        """What the compiled metric measures, as a (3, pairs) array of wide floats."""
+        if self._keys is None:
+            keys = np.empty((3, len(self)))
+            ranking.measure(any_axes(self.sites.d), self._compiled_metric(), self._arrays(keys))
+            self._keys = keys
+        return self._keys
 
     def take(self, chosen: np.ndarray) -> "Pairs":
-        squares = None if self._squares is None else self._squares.take(chosen, axis=1)
-        return Pairs(self.sites, self.queries, self.owners[chosen], self.members[chosen], squares)
+        return replace(
+            self,
+            query_positions=self.query_positions[chosen],
+            site_positions=self.site_positions[chosen],
+            _keys=None if self._keys is None else self._keys.take(chosen, axis=1),
+        )
 
     def starts(self) -> np.ndarray:
-        """Where each owner's pairs start, and then their total."""
-        return starts_of(self.owners)
+        """Where each query's pairs start, and then their total."""
+        return run_starts(self.query_positions)
 
     def others(self) -> "Pairs":
         """Without the pairs that join an index to itself."""
-        return self.take(np.flatnonzero(self.queries.labels[self.owners] != self.sites.labels[self.members]))
+        return self.take(np.flatnonzero(self.rows != self.indices))
 
-    def exact_squares(self, chosen: np.ndarray) -> list[mpq]:
-        """The squared distances of some pairs, in the caller's units."""
-        gaps = (
-            self.sites.points(self.members[chosen]).rationals() - self.queries.points(self.owners[chosen]).rationals()
-        )
-        return (gaps * gaps).sum(axis=1).tolist()
+    def exact_keys(self, chosen: np.ndarray) -> list[Any]:
+        """The metric's keys for some pairs, in the caller's units."""
+        queries, sites = self.query_positions[chosen], self.site_positions[chosen]
+        if len(sites) < _WORTH_GROUPING:
+            return self._exact_keys(queries, sites)
+        named, places = np.unique(sites, return_inverse=True)
+        groups = Copies.among(self.metric.likeness(self.sites.points(named))).groups[places]
+        _, firsts, kinds = np.unique(queries * len(named) + groups, return_index=True, return_inverse=True)
+        keys = self._exact_keys(queries[firsts], sites[firsts])
+        return [keys[kind] for kind in kinds.tolist()]
 
     def distances(self) -> np.ndarray:
-        """Each true distance, rounded up to a double."""
-        roots, doubts = roots_up(self.squares, self.sites.frame.units)
-        if doubts:
-            unsure = np.flatnonzero(np.isnan(roots))
-            roots[unsure] = [root_up(square) for square in self.exact_squares(unsure)]
-        return roots
+        """Each true value, rounded up to a double."""
+        values = np.full(len(self), np.nan)
+        if self._is_compiled():
+            ranking.round_up(self._compiled_metric(), self._arrays(self.wide_keys), values)
+        unsure = np.flatnonzero(np.isnan(values))
+        if len(unsure):
+            keys = self.exact_keys(unsure)
+            rounded = {identity: self.metric.reported(key) for identity, key in {id(key): key for key in keys}.items()}
+            values[unsure] = [rounded[id(key)] for key in keys]
+        return values
 
     def nearest(self, k: int) -> "Pairs":
-        """Each owner's k nearest, or all that it has, in order of (distance, index)."""
-        sites = self.sites
-        order, unsure = select(
-            sites.floats, self.queries.floats, sites.labels, self.owners, self.members, self.squares, k
-        )
-        if len(unsure):
-            starts = self.starts()
-            places = np.cumsum(np.minimum(np.diff(starts, prepend=0), k))
-            for run in np.searchsorted(starts, unsure):
-                row = np.arange(starts[run], starts[run + 1])
-                ranked = sorted(zip(self.exact_squares(row), sites.labels[self.members[row]], row, strict=True))
-                order[places[run] : places[run + 1]] = [pair for _, _, pair in ranked[:k]]
-        return self.take(order)
+        """Each query's k best, or all that it has, in order of (exact value, index)."""
+        starts = self.starts()
+        sizes = np.diff(starts)
+        k = min(k, len(self))
+        sure = np.zeros(len(sizes), bool)
+        chosen = np.empty(len(self), np.uintp)
+        if self._is_compiled():
+            counts = np.empty(2 * sizes.max(initial=0), np.intp)
+            ranking.rank(self._compiled_metric(), self._arrays(self.wide_keys), starts, k, chosen, sure, counts)
+        kept = np.minimum(sizes, k)
+        chosen = chosen[: kept.sum()].view(np.intp)
+        if not sure.all():
+            places = np.flatnonzero(np.repeat(~sure, sizes))
+            unsure = self.take(places)
+            runs = np.repeat(np.flatnonzero(~sure), sizes[~sure])
+            values = self.metric.sense * unsure.distances() if self.compiled else np.zeros(len(unsure))
+            chosen[np.repeat(~sure, kept)] = places[first_k(runs, values, unsure.indices, k, unsure.exact_keys)]
+        return self.take(chosen)
 
     def compare(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """The signs of distance[left] − distance[right], where each two pairs have one owner."""
-        signs = compare(self.sites.floats, self.queries.floats, self.owners, self.members, self.squares, left, right)
+        """For each two pairs of one query: −1 where the left is the better, 0 for a tie, +1 where it is the worse."""
+        signs = np.full(len(left), UNSURE, np.int8)
+        if self._is_compiled():
+            ranking.compare(self._compiled_metric(), self._arrays(self.wide_keys), left, right, signs)
         unsure = np.flatnonzero(signs == UNSURE)
         if len(unsure):
-            both = zip(self.exact_squares(left[unsure]), self.exact_squares(right[unsure]), strict=True)
-            signs[unsure] = [(a > b) - (a < b) for a, b in both]
+            signs[unsure] = _signs(self.exact_keys(left[unsure]), self.exact_keys(right[unsure]))
         return signs
 
-    def inside(self, radii: Cloud, closed: bool = True) -> "Pairs":
-        """The pairs no farther apart than a radius: one for all, or one for each position of the queries."""
-        signs = compare_with_radii(self.squares, self.owners, radii.floats)
+    def compare_radii(self, radii: "Radii", which: np.ndarray) -> np.ndarray:
+        """The sign of each pair's distance minus the radius at the position which[i]."""
+        signs = np.full(len(self), UNSURE, np.int8)
+        if self._is_compiled():
+            arrays = self._arrays(self.wide_keys)
+            ranking.compare_lengths(self._compiled_metric(), arrays, radii.lengths.floats, which, signs)
         unsure = np.flatnonzero(signs == UNSURE)
         if len(unsure):
-            lengths = radii.points(self.owners[unsure] % len(radii)).rationals()[:, 0]
-            both = zip(self.exact_squares(unsure), lengths * lengths, strict=True)
-            signs[unsure] = [(a > b) - (a < b) for a, b in both]
-        return self.take(np.flatnonzero(signs <= 0 if closed else signs < 0))
+            named, places = np.unique(which[unsure], return_inverse=True)
+            exact = radii.exact.take(radii.lengths.labels[named]).rationals()[:, 0]
+            keys = [self.metric.radius_key(radius) for radius in exact]
+            signs[unsure] = _signs(self.exact_keys(unsure), [keys[place] for place in places.tolist()])
+        return signs
 
     def write_nearest(self, answer: Answer) -> None:
-        """Put each owner's nearest, as many as fit, in its query's row of the answer."""
-        sites, queries = self.sites, self.queries
-        labels = sites.labels, queries.labels
-        unsure = settle(sites.floats, queries.floats, labels, self.owners, self.members, sites.frame.units, answer)
-        if len(unsure):
-            ranked = self.take(np.flatnonzero(np.isin(self.owners, unsure))).nearest(answer[0].shape[1])
-            starts = ranked.starts()
-            places = ranked.rows, np.arange(len(ranked)) - np.repeat(starts[:-1], np.diff(starts))
-            answer[0][places], answer[1][places] = ranked.distances(), ranked.indices
+        """Put each query's nearest, as many as fit, in its row of the answer."""
+        ranked = self.nearest(answer.indices.shape[1])
+        cells = ranked.rows, ranks_in_runs(ranked.query_positions)
+        answer.distances[cells] = ranked.distances()
+        answer.indices[cells] = ranked.indices
+
+    def _is_compiled(self) -> bool:
+        if self.compiled is None:
+            seconds = len(self) * self.sites.d * self.metric.seconds_per_coordinate
+            self.compiled = repays_compiling(("pairs", type(self.metric)), seconds)
+        return self.compiled
+
+    def _compiled_metric(self) -> Any:
+        return self.metric.compiled(self.sites, self.queries)
+
+    def _arrays(self, keys: np.ndarray) -> ranking.PairArrays:
+        positions = np.ascontiguousarray(self.query_positions), np.ascontiguousarray(self.site_positions)
+        return ranking.PairArrays(self.sites.floats, self.queries.floats, self.sites.labels, *positions, keys)
+
+    def _exact_keys(self, queries: np.ndarray, sites: np.ndarray) -> list[Any]:
+        keys = []
+        step = max(1, _RATIONALS_AT_ONCE // self.sites.d)
+        for start in range(0, len(sites), step):
+            checkpoint()
+            some = slice(start, start + step)
+            keys += self.metric.exact_keys(self.sites.points(sites[some]), self.queries.points(queries[some]))
+        return keys
 
 
-def starts_of(owners: np.ndarray) -> np.ndarray:
-    """Where each run of equal owners starts, and then their total."""
-    return np.flatnonzero(np.diff(owners, prepend=-1, append=-2)) if len(owners) else np.zeros(1, np.intp)
+@dataclass(frozen=True)
+class Radii:
+    """A column of radii: exactly, and as lengths for kernels, whose labels are the rows of the first."""
+
+    exact: Points
+    lengths: Cloud
+
+    @classmethod
+    def of(cls, radii: Points, metric: "Metric", sites: Cloud) -> "Radii":
+        return cls(radii, metric.lengths(radii, sites))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def take(self, positions: np.ndarray) -> "Radii":
+        return Radii(self.exact, self.lengths.take(positions))
 
 
-def blank_answer(m: int, k: int, n: int, short: bool = False) -> Answer:
-    """Room for k of n sites for m queries. If a row may come up `short`, or k > n, it is filled with (inf, n)."""
-    if m * k > MAX_ANSWER:
-        raise ValueError(f"{m:,} queries with k = {k:,} are past the limit of {MAX_ANSWER:,} neighbours in one answer")
-    if short or k > n:
-        return np.full((m, k), np.inf), np.full((m, k), n, np.intp)
-    return np.empty((m, k)), np.empty((m, k), np.intp)
+def _signs(left: list[Any], right: list[Any]) -> list[int]:
+    return [0 if a == b else -1 if a < b else 1 for a, b in zip(left, right, strict=True)]

@@ -14,10 +14,11 @@ from gmpy2 import mpq, sign
 from exactann.arithmetic.bounds import U
 from exactann.arithmetic.errorfree import UNSURE, neighbour
 from exactann.arithmetic.numbers import root_up, round_down, round_up
-from exactann.arithmetic.wide import Wide, add, entry, multiply, widen
-from exactann.metrics.metric import COSINE, EUCLIDEAN, Metric
+from exactann.arithmetic.wide import Wide, add, entry, multiply, order, widen
+from exactann.metrics.cosine import COSINE
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.metric import Metric
 from exactann.metrics.pairs import Pairs
-from exactann.metrics.squares import order
 from exactann.oracle.precision import (
     PRECISIONS,
     Precision,
@@ -64,7 +65,7 @@ class Misses:
         if self.metric == EUCLIDEAN:
             beyond[unsure] = _squares_exceed(worse, better, factor, slack)
             return beyond
-        keys = [self.metric.exact_keys(pairs, np.arange(len(unsure))) for pairs in (worse, better)]
+        keys = [pairs.exact_keys(np.arange(len(unsure))) for pairs in (worse, better)]
         if self.metric == COSINE:  # 1 − cos is 1 + the signed root of the key
             sides = [_sign_of_roots(1 - factor - slack, a, -(factor**2) * b) for a, b in zip(*keys, strict=True)]
         else:
@@ -113,9 +114,9 @@ def _next(values: np.ndarray, side: int) -> np.ndarray:
 
 
 def _squares_exceed(worse: Pairs, better: Pairs, factor: mpq, slack: mpq) -> np.ndarray:
-    sides = _sides(worse.squares, better.squares, widen(factor), widen(slack / worse.sites.frame.unit**2))
+    sides = _sides(worse.wide_keys, better.wide_keys, widen(factor), widen(slack / worse.sites.frame.unit**2))
     if len(unsure := np.flatnonzero(sides == UNSURE)):
-        both = zip(worse.exact_squares(unsure), better.exact_squares(unsure), strict=True)
+        both = zip(worse.exact_keys(unsure), better.exact_keys(unsure), strict=True)
         sides[unsure] = [sign(a - factor * b - slack) for a, b in both]
     return sides > 0
 

@@ -11,7 +11,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction, non_negative
-from exactann.metrics.metric import EUCLIDEAN, INNER_PRODUCT, metric_named
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.inner_product import INNER_PRODUCT
+from exactann.metrics.names import metric_named
 from exactann.oracle.distances import Given
 from exactann.oracle.indices import as_table
 from exactann.oracle.precision import MAX_DIMENSION, precision_named

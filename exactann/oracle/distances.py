@@ -7,7 +7,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import root_up, round_down, round_up
-from exactann.metrics.metric import COSINE, EUCLIDEAN, Metric
+from exactann.metrics.cosine import COSINE
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.metric import Metric
 from exactann.oracle.allowance import product_errors
 from exactann.oracle.precision import PRECISIONS, Precision, cosine_error, distance_error, underflow_error
 

@@ -9,7 +9,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import nearest
-from exactann.metrics.metric import COSINE, INNER_PRODUCT
+from exactann.metrics.cosine import COSINE
+from exactann.metrics.inner_product import INNER_PRODUCT
 from exactann.oracle.report import Fault, Faults, Report
 
 _LEAST, _MOST = -16, 2  # the powers of ten of ratio − 1 that have bars of their own

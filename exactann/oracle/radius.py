@@ -9,7 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction, root_up, round_up
-from exactann.metrics.metric import EUCLIDEAN
+from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
 from exactann.oracle.allowance import Misses
 from exactann.oracle.audit import inputs
@@ -172,7 +172,9 @@ def _as_pairs(radii: Points, rows: np.ndarray, frame: Frame) -> Pairs:
     """The radii of some queries, as distances from 0 on a line."""
     zeros = np.zeros(len(rows), np.intp)
     ends, members = (radii, zeros) if len(radii) == 1 else (radii.take(rows), np.arange(len(rows)))
-    return Pairs(Cloud.of(ends, frame), Cloud.of(Points(np.zeros((1, 1)), frame.unit), frame), zeros, members)
+    return Pairs(
+        EUCLIDEAN, Cloud.of(ends, frame), Cloud.of(Points(np.zeros((1, 1)), frame.unit), frame), zeros, members
+    )
 
 
 class BallFaults(Faults):

@@ -12,7 +12,8 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.errorfree import neighbour
 from exactann.arithmetic.roots import LEAST_NORMAL
-from exactann.metrics.metric import EUCLIDEAN, INNER_PRODUCT
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.inner_product import INNER_PRODUCT
 from exactann.oracle.allowance import Misses, measured, terms
 from exactann.oracle.distances import Given, agree
 from exactann.oracle.indices import KIND_OF_PLACE, OUTSIDER, PADDING, match

@@ -6,7 +6,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import nearest, root_up
-from exactann.metrics.metric import EUCLIDEAN, INNER_PRODUCT, AnyPairs, Metric
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.inner_product import INNER_PRODUCT
+from exactann.metrics.metric import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
 from exactann.points.pointset import Points
@@ -42,13 +44,13 @@ class Ruler:
     def points(self, indices: np.ndarray) -> Points:
         return self.sites.take(self._places(indices))
 
-    def pairs(self, rows: np.ndarray, indices: np.ndarray) -> AnyPairs:
+    def pairs(self, rows: np.ndarray, indices: np.ndarray) -> Pairs:
         if self._clouds:
-            return Pairs(*self._clouds, rows, indices)
+            return Pairs(EUCLIDEAN, *self._clouds, rows, indices)
         return self.metric.pairs(self.sites, self.queries, rows, self._places(indices))
 
     def keys(self, rows: np.ndarray, indices: np.ndarray) -> list[mpq]:
-        return self.metric.exact_keys(self.pairs(rows, indices), np.arange(len(rows))) if len(rows) else []
+        return self.pairs(rows, indices).exact_keys(np.arange(len(rows))) if len(rows) else []
 
     def tied(self, rows: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Whether two points are exactly as far from a query."""

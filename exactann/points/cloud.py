@@ -1,45 +1,70 @@
 """A cloud is a point set as compiled code reads it: wide floats in a frame, stored by axis, in any order.
 
-It owns its arrays, and can always give any point back exactly.
+It owns its arrays, and can always give any point back exactly. A point's *position* is its place in the cloud, and its
+*label* is the index by which the caller knows it.
 """
 
-import functools
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.arithmetic.wide import Wide, exactly
 from exactann.points.frame import Frame
-from exactann.points.pointset import WHOLE_DOUBLES, Points
+from exactann.points.pointset import Points
+from exactann.runtime.jit import compiled_methods, inline
+from exactann.runtime.lanes import gather
 
 MAX_POINTS = 2**32 - 1
 
-_NO_REST = np.empty((2, 0, 0))
+NO_REST = np.empty((2, 0, 0))
+
+
+@compiled_methods
+class Floats(NamedTuple):
+    """The arrays of a cloud that kernels read."""
+
+    high: np.ndarray
+    rest: np.ndarray
+
+    @inline
+    def coordinate(self, axis: int, position: Any) -> Wide:
+        """One coordinate of a point; or, for lanes of positions, of several."""
+        d, n = self.high.shape
+        high = gather(self.high, axis * n, position)
+        if self.rest.size == 0:
+            return exactly(high)
+        return Wide(high, gather(self.rest, axis * n, position), gather(self.rest, (d + axis) * n, position))
 
 
 @dataclass(slots=True)
 class Cloud:
     frame: Frame
-    high: np.ndarray  # (d, n): within 2u·|high| + 2^-1074 of the frame coordinates; see Frame.coordinates
+    high: np.ndarray  # (d, n): within 2u·|high| + 2^-1074 of the frame coordinates; see `widen_column`
     rest: np.ndarray  # (2, d, n): the low parts and errors; empty when `high` is exact
-    labels: np.ndarray  # (n,) uint32: the caller's index of the point at each position
+    labels: np.ndarray  # (n,) uint32
     source: Points | None  # the points in the caller's order; None when they are `high` itself, in this frame
 
     @classmethod
     def of(cls, points: Points, frame: Frame | None = None) -> "Cloud":
         """The points in a frame fitted to them; or, for queries, in the frame of the sites."""
-        n = len(points.values)
-        if n > MAX_POINTS:
-            raise ValueError(f"{n:,} points are past the limit of {MAX_POINTS:,}")
-        frame, labels = frame or Frame.fit(points), np.arange(n, dtype=np.uint32)
+        labels = labels_for(points)
+        frame = frame or Frame.fit(points)
         source = None
         if not frame.holds(points):
-            source, points = points.copy(), frame.restated(points)
+            source = points.copy()
+            points = frame.restated(points)
             if not frame.holds(points):
-                high, rest = frame.coordinates(points)
-                return cls(frame, high, rest if rest.any() else _NO_REST, labels, source)
-        return cls(frame, points.values.T.astype(np.float64, order="C"), _NO_REST, labels, source)
+                return cls.of_wides(points.widened(*frame.chart(points)), frame, source)
+        return cls(frame, points.values.T.astype(np.float64, order="C"), NO_REST, labels, source)
+
+    @classmethod
+    def of_wides(cls, wides: np.ndarray, frame: Frame, source: Points) -> "Cloud":
+        """The cloud whose coordinates are a (3, d, n) array of wide floats. It takes over both that and `source`."""
+        if wides[1:].any():
+            return cls(frame, wides[0], wides[1:], labels_for(source), source)
+        return cls(frame, wides[0].copy(), NO_REST, labels_for(source), source)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -54,19 +79,17 @@ class Cloud:
         return not self.rest.size
 
     @property
-    def floats(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.high, self.rest
+    def floats(self) -> Floats:
+        return Floats(self.high, self.rest)
 
     def take(self, positions: np.ndarray) -> "Cloud":
-        """The same points in another order. They keep their labels."""
+        """The same points in another order, or some of them. They keep their labels."""
         rest = self.rest if self.is_exact else self.rest.take(positions, axis=2)
-        return Cloud(self.frame, self.high.take(positions, axis=1), rest, self.labels[positions], self.source)
+        return Cloud(self.frame, self.high.take(positions, axis=1), rest, self.labels.take(positions), self.source)
 
     def point(self, position: int) -> tuple[mpq, ...]:
         """One point exactly, in the caller's coordinates."""
-        if self.source is not None:
-            return self.source.row(self.labels[position])
-        return Points(self.high.T, self.frame.unit, self.frame.origin).row(position)
+        return self.points(np.array([position])).row(0)
 
     def points(self, positions: np.ndarray | None = None) -> Points:
         """The points at some positions exactly; by default, all of them in the caller's order."""
@@ -81,19 +104,8 @@ class Cloud:
         positions[self.labels] = np.arange(len(self))
         return positions
 
-    def refinement(self, queries: Points) -> int:
-        """An odd factor by which this lattice can be refined so that the queries lie on it too; 1 if none helps.
 
-        Decimals with more digits than the sites then stay exact in doubles, and their ties need no rationals.
-        """
-        if not (self.is_exact and queries.holds_integers):
-            return 1
-        shifts, factor = self.frame.chart(queries)
-        common = functools.reduce(math.lcm, (int(x.denominator) for x in (*shifts, factor)))
-        odd = common // (common & -common)
-        if odd == 1 or odd * int(np.abs(self.high).max(initial=1)) > WHOLE_DOUBLES:
-            return 1
-        return odd if np.array_equal(self.high, np.floor(self.high)) else 1
-
-    def refined(self, factor: int) -> "Cloud":
-        return replace(self, frame=Frame(self.frame.origin, self.frame.unit / factor), high=self.high * factor)
+def labels_for(points: Points) -> np.ndarray:
+    if len(points) > MAX_POINTS:
+        raise ValueError(f"{len(points):,} points are past the limit of {MAX_POINTS:,}")
+    return np.arange(len(points), dtype=np.uint32)

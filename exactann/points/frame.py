@@ -6,22 +6,32 @@ Moving and scaling change no neighbour, so compiled code works in the frame: on 
 import functools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import U
-from exactann.arithmetic.errorfree import two_sum
-from exactann.arithmetic.numbers import binary_exponent, nearest, rational
-from exactann.arithmetic.wide import Wide, add, multiply, widen
+from exactann.arithmetic.numbers import binary_exponent, rational
+from exactann.arithmetic.roots import Unit
 from exactann.points.pointset import WHOLE_DOUBLES, Points
-from exactann.runtime.jit import kernel
 
 SAFE_MAGNITUDE = 2.0**400
-"""Between 1/SAFE_MAGNITUDE and SAFE_MAGNITUDE, squared differences of doubles neither overflow nor underflow."""
+"""Between its inverse and this, squared differences of doubles neither overflow nor underflow."""
 
 _SAMPLE = 64
-_U = float(U)
+_ORDINARY_EXPONENT = 200  # values within this many binary places of 1 are left at their size
+_LARGEST_EXPONENT = 1000  # wide floats need some room below overflow
+
+
+class Chart(NamedTuple):
+    """The frame coordinates of some points are shifts + factor·points.values."""
+
+    shifts: list[mpq]
+    factor: mpq
+
+    @property
+    def denominator(self) -> int:
+        return math.lcm(*(int(x.denominator) for x in (*self.shifts, self.factor)))
 
 
 @dataclass(frozen=True)
@@ -33,112 +43,115 @@ class Frame:
 
     @classmethod
     def fit(cls, points: Points) -> "Frame":
-        centre = _centre(points)
-        origin = points.offset
-        if any(centre):
-            origin = tuple(shift + points.scale * x for shift, x in zip(origin or [0] * points.d, centre, strict=True))
-        return cls(origin if any(origin) else (), points.scale * _power_of_two(points, centre))
+        """A frame that suits most of the points, whatever the outliers are."""
+        if not len(points):
+            return cls(points.offset, points.scale)
+        if points.holds_doubles:
+            return cls(points.offset, points.scale * _lossless_divisor(points))
+        sample = Points(points.take(slice(None, None, -(-len(points) // _SAMPLE))).values).rationals()
+        centre = np.array([_centre(column) for column in sample.T], object)
+        origin = tuple(np.array(points.offset or 0, object) + points.scale * centre)
+        exponent = _typical_exponent(np.abs(sample - centre).max(axis=1))
+        largest = points.greatest_size()
+        if largest:
+            exponent = max(exponent, binary_exponent(largest) - _LARGEST_EXPONENT)
+        return cls(origin if any(origin) else (), points.scale * mpq(2) ** exponent)
 
     @functools.cached_property
-    def units(self) -> tuple[Wide, float, float, float]:
-        """(m², a, b, 2^e), where unit = m·2^e and m = a/b; a is NaN unless both are doubles."""
-        exponent = max(-1000, min(1000, binary_exponent(self.unit)))
-        m = self.unit / mpq(2) ** exponent
-        a, b = nearest(mpq(m.numerator)), nearest(mpq(m.denominator))
-        return widen(m * m), a if mpq(a) / mpq(b) == m else math.nan, b, 2.0**exponent
+    def compiled_unit(self) -> Unit:
+        return Unit.of(self.unit)
 
-    def chart(self, points: Points) -> tuple[list[mpq], mpq]:
-        """(shifts, factor) such that the frame coordinates are shifts + factor·points.values."""
+    def chart(self, points: Points) -> Chart:
         zeros = (0,) * points.d
         shifts = [(a - b) / self.unit for a, b in zip(points.offset or zeros, self.origin or zeros, strict=True)]
-        return shifts, points.scale / self.unit
+        return Chart(shifts, points.scale / self.unit)
 
     def holds(self, points: Points) -> bool:
         """Whether `points.values` are the frame coordinates, and are doubles."""
         return points.offset == self.origin and points.scale == self.unit and points.holds_doubles
 
     def restated(self, points: Points) -> Points:
-        """The same points with this origin and unit, if one array operation gets there without loss."""
-        values = points.values
-        if (points.offset, points.scale) == (self.origin, self.unit) or values.itemsize != 8 or not len(values):
+        """The same points with this origin and unit, if a few array operations get there without loss."""
+        if (points.offset, points.scale) == (self.origin, self.unit) or points.holds_objects or not len(points):
             return points
-        shifts, factor = self.chart(points)
-        if values.dtype.kind in "iu" and factor == 1:
-            ends = zip(shifts, values.min(axis=0).tolist(), values.max(axis=0).tolist(), strict=True)
-            if all(x.denominator == 1 and -(2**63) <= low + x <= high + x < 2**63 for x, low, high in ends):
-                moved = values.astype(np.uint64) + np.array([int(x) % 2**64 for x in shifts], np.uint64)
-                return Points(moved.view(np.int64), self.unit, self.origin)
-        elif values.dtype.kind == "f" and not any(shifts) and (factor.numerator * factor.denominator).bit_count() == 1:
-            exponent = binary_exponent(factor)
-            with np.errstate(over="ignore", under="ignore"):
-                scaled = np.ldexp(values, exponent)
-                if np.array_equal(np.ldexp(scaled, -exponent), values):
-                    return Points(scaled, self.unit, self.origin)
-        return points
+        restate = _restated_integers if points.holds_integers else _restated_floats
+        values = restate(points.values, self.chart(points))
+        return points if values is None else Points(values, self.unit, self.origin)
 
-    def coordinates(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
-        """Wide floats by axis: the (d, n) high parts, and the (2, d, n) low parts and errors.
+    def refined_for(self, points: Points) -> "Frame":
+        """A finer frame in which these points are binary fractions, as those of this frame still are.
 
-        Each high part is within 2u·|high| + 2^-1074 of the coordinate, or is the largest double and falls short.
+        Wide floats then hold both sets exactly, so that their ties need no rationals.
         """
-        shifts, factor = self.chart(points)
-        high, rest = _split(points)
-        for axis, shift in enumerate(shifts):
-            _move(high[axis], rest[0, axis], rest[1, axis], widen(shift), widen(factor))
-            for i in np.flatnonzero(rest[1, axis] == np.inf):
-                wide = widen(shift + factor * rational(points.values[i, axis]))
-                high[axis, i], rest[0, axis, i], rest[1, axis, i] = wide
-        return high, rest
+        odd = _odd_part(self.chart(points).denominator)
+        return Frame(self.origin, self.unit / odd) if 1 < odd < WHOLE_DOUBLES else self
+
+    def enlarged_for(self, points: Points) -> "Frame":
+        """The frame with its unit doubled until these points do not overflow, unless that would take too many."""
+        largest = points.greatest_size() * points.scale / self.unit
+        if largest < 2**_LARGEST_EXPONENT:
+            return self
+        doublings = binary_exponent(largest) - _LARGEST_EXPONENT
+        return Frame(self.origin, self.unit * 2**doublings) if doublings < _ORDINARY_EXPONENT else self
 
 
-def _centre(points: Points) -> list[mpq]:
-    """On each axis, a value around which most others crowd so closely that doubles would blur them; or 0."""
-    if points.holds_doubles or not len(points):
-        return [mpq(0)] * points.d
-    centre = []
-    for column in points.values[:: -(-len(points) // _SAMPLE)].T:
-        sample = sorted(map(rational, column))
-        lower, median, upper = (sample[len(sample) * quarter // 4] for quarter in (1, 2, 3))
-        centre.append(median if 16 * (upper - lower) < abs(median) else mpq(0))
-    return centre
+def _odd_part(number: int) -> int:
+    return number // (number & -number)
 
 
-def _power_of_two(points: Points, centre: list[mpq]) -> mpq:
-    """A divisor that brings huge or tiny values into the tame range, or 1."""
+def _restated_integers(values: np.ndarray, chart: Chart) -> np.ndarray | None:
+    common = chart.denominator
+    factor = int(chart.factor * common)
+    if common >= 2**63:
+        return None
+    columns = np.empty(values.shape[::-1], np.int64)
+    for column, given, exact_shift in zip(columns, values.T, chart.shifts, strict=True):
+        shift = int(exact_shift * common)
+        if not -(2**63) <= int(given.min()) * factor + shift <= int(given.max()) * factor + shift < 2**63:
+            return None
+        column[:] = (given.astype(np.uint64) * np.uint64(factor % 2**64) + np.uint64(shift % 2**64)).view(np.int64)
+    odd = _odd_part(common)
+    if odd > 1:
+        numerators, columns = columns, columns // odd
+        if not np.array_equal(columns * odd, numerators):
+            return None
+    if common == odd:
+        return columns.T
+    return columns.T / (common // odd) if Points(columns).holds_doubles else None
+
+
+def _restated_floats(values: np.ndarray, chart: Chart) -> np.ndarray | None:
+    is_power_of_two = (chart.factor.numerator * chart.factor.denominator).bit_count() == 1
+    if values.itemsize > 8 or any(chart.shifts) or not is_power_of_two:
+        return None
+    exponent = binary_exponent(chart.factor)
+    with np.errstate(over="ignore", under="ignore"):
+        scaled = np.ldexp(values.astype(np.float64, copy=False), exponent)
+        return scaled if np.array_equal(np.ldexp(scaled, -exponent), values) else None
+
+
+def _centre(column: np.ndarray) -> mpq:
+    """A value around which most others crowd so closely that doubles would blur them; or 0."""
+    ordered = sorted(column)
+    lower, median, upper = (ordered[len(ordered) * quarter // 4] for quarter in (1, 2, 3))
+    return median if 16 * (upper - lower) < abs(median) else mpq(0)
+
+
+def _typical_exponent(sizes: np.ndarray) -> int:
+    """The power of two by which to divide numbers of these sizes: 0 unless the median is huge or tiny."""
+    ordered = sorted(filter(None, sizes))
+    exponent = binary_exponent(ordered[len(ordered) // 2]) if ordered else 0
+    return exponent if abs(exponent) > _ORDINARY_EXPONENT else 0
+
+
+def _lossless_divisor(points: Points) -> mpq | int:
+    """A power of two that brings huge or tiny doubles into the safe range; or 1, if they are there or none does."""
     values = points.values
-    if not len(points) or (values.dtype.kind != "O" and (values.dtype.kind != "f" or values.itemsize < 8)):
-        return mpq(1)
-    if points.holds_doubles:
-        largest = rational(max(values.max(), -values.min()))
-    else:
-        ends = (values.min(axis=0), values.max(axis=0))
-        largest = max(abs(rational(x) - middle) for end in ends for x, middle in zip(end, centre, strict=True))
-    if not largest or 2**-200 < largest < SAFE_MAGNITUDE:
-        return mpq(1)
+    if values.dtype != np.float64 or 2.0**-_ORDINARY_EXPONENT < abs(values.item(0)) < 2.0**_ORDINARY_EXPONENT:
+        return 1
+    largest = points.greatest_size()
+    if not largest or 2.0**-_ORDINARY_EXPONENT < largest < SAFE_MAGNITUDE:
+        return 1
     divisor = mpq(2) ** (binary_exponent(largest) - 100)
-    if points.holds_doubles and rational(np.abs(values[values != 0]).min()) * mpq(SAFE_MAGNITUDE) < divisor:
-        return mpq(1)  # no one scale suits them all, and they are exact as they stand
-    return divisor
-
-
-def _split(points: Points) -> tuple[np.ndarray, np.ndarray]:
-    """`points.values` by axis as exact sums of two doubles; with infinite error where that takes rationals."""
-    values = points.values.T
-    high, rest = np.zeros(values.shape), np.zeros((2, *values.shape))
-    if points.holds_doubles:
-        high[:] = values
-    elif points.holds_integers and max(int(values.max()), -int(values.min())) < WHOLE_DOUBLES**2:
-        high[:], rest[0] = values >> 53, values & (WHOLE_DOUBLES - 1)
-        high *= WHOLE_DOUBLES
-    else:
-        rest[1] = np.inf
-    return high, rest
-
-
-@kernel
-def _move(high: np.ndarray, low: np.ndarray, error: np.ndarray, shift: Wide, factor: Wide) -> None:
-    """Replace each x by shift + factor·x. A result that overflows, or cancels to noise, gets infinite error."""
-    for i in range(len(high)):
-        upper, lower = two_sum(high[i], low[i])
-        high[i], low[i], bound = add(shift, multiply(factor, (upper, lower, error[i])))
-        error[i] = bound if 2 * bound <= _U * abs(high[i]) < np.inf else np.inf  # lemma: high_parts_are_near
+    smallest = min(values.min(where=values > 0, initial=np.inf), -values.max(where=values < 0, initial=-np.inf))
+    return divisor if rational(smallest) * mpq(SAFE_MAGNITUDE) >= divisor else 1

@@ -7,7 +7,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import rational
-from exactann.points.pointset import WHOLE_DOUBLES, Points
+from exactann.points.pointset import WHOLE_DOUBLES, GatheredPoints, Points
 
 _FINEST_LATTICE = 2**256  # past this common denominator, separate rationals take less room
 _FLOATS = {float, np.float64, np.float32, np.float16}
@@ -27,13 +27,15 @@ def as_points(points: Any, name: str = "points") -> Points:
 
 def as_batch(x: Any, d: int | None = None, name: str = "queries") -> tuple[Points, tuple[int, ...]]:
     """Points on the last axis of x, as rows, and the shape of the leading axes: () for a single point."""
-    array = x if isinstance(x, Points) else _lossless_array(x, name)
+    array = x if isinstance(x, Points | GatheredPoints) else _lossless_array(x, name)
     shape = array.shape
     if shape == (0,) and d:
         return Points(np.empty((0, d))), shape
     if not shape or not shape[-1] or (d is not None and shape[-1] != d):
         raise ValueError(f"{name} must have {d or 'one or more'} coordinates on the last axis; got shape {shape}")
-    return array if isinstance(array, Points) else _checked(array.reshape(-1, shape[-1]), name), shape[:-1]
+    if isinstance(array, np.ndarray):
+        return _checked(array.reshape(-1, shape[-1]), name), shape[:-1]
+    return array if isinstance(array, Points) else array.points, shape[:-1]
 
 
 def as_point(x: Any, rule: str, d: int | None = None, name: str = "queries") -> Points:

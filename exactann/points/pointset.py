@@ -4,13 +4,16 @@ Arrays keep their own type. Decimals and lidar are integers on a lattice, which 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
+from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from exactann.arithmetic.numbers import binary_exponent, fraction, nearest, rational
+from exactann.points.widening import Terms, widen_column
+from exactann.runtime.mode import standard_mode
 
 WHOLE_DOUBLES = 2**53  # every integer up to here is a double
 
@@ -28,11 +31,18 @@ def may_round_twice(doubles: np.ndarray, dtype: Any) -> np.ndarray:
 class Points:
     """n points in d dimensions, held exactly. Every call that takes points takes these.
 
-    It slices like an array. `np.asarray(points)` holds the exact values, as `Fraction`s where no NumPy type can;
-    `points.astype(float)` rounds them.
-    """
+    `read_points` gives them where no NumPy type holds a file's numbers. They have `shape` and `len`, and slice like an
+    array. `np.asarray(points)` holds the exact values, as `Fraction`s; `points.astype(float)` rounds them.
 
-    __slots__ = ("offset", "scale", "values")
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> points = ea.KDTree([["0.1", "0.2"], ["0.3", "0.4"]]).points
+    >>> points[1].tolist()
+    [Fraction(3, 10), Fraction(2, 5)]
+    >>> points[[[1, 0]]].astype(float).tolist()
+    [[[0.3, 0.4], [0.1, 0.2]]]
+    """
 
     def __init__(self, values: np.ndarray, scale: mpq = _ONE, offset: tuple[mpq, ...] = ()) -> None:
         self.values = values  # (n, d) and finite: a NumPy number type, or objects that are all `int` or all `mpq`
@@ -45,12 +55,17 @@ class Points:
 
     @property
     def d(self) -> int:
-        return self.values.shape[1]
+        return self.shape[1]
+
+    @property
+    def holds_objects(self) -> bool:
+        """Whether `values` holds Python numbers, so that work on it is slow."""
+        return self.values.dtype.kind == "O"
 
     @property
     def is_plain(self) -> bool:
         """Whether `values` is an ordinary NumPy array of the coordinates themselves."""
-        return not self.offset and self.scale == 1 and self.values.dtype.kind != "O"
+        return not self.offset and self.scale == 1 and not self.holds_objects
 
     @property
     def holds_integers(self) -> bool:
@@ -61,16 +76,24 @@ class Points:
     @property
     def holds_doubles(self) -> bool:
         """Whether `values` can be cast to float64 without loss."""
-        values = self.values
-        if values.dtype.kind == "f":
-            return values.itemsize <= 8
-        if values.dtype.kind == "O":
+        if self.holds_objects:
             return False
-        return values.itemsize < 8 or max(int(values.max(initial=0)), -int(values.min(initial=0))) <= WHOLE_DOUBLES
+        if self.values.dtype.kind == "f":
+            return self.values.itemsize <= 8
+        return self.values.itemsize < 8 or self.greatest_size() <= WHOLE_DOUBLES
+
+    @property
+    def stored_rows(self) -> np.ndarray:
+        """A row for each point, as it is stored. Points whose rows are equal are copies."""
+        return self.values
+
+    def greatest_size(self) -> mpq:
+        """A bound on the sizes of `values`."""
+        return max(rational(self.values.max(initial=0)), -rational(self.values.min(initial=0)))
 
     def take(self, rows: Any) -> "Points":
         """The points at a slice, a mask or an array of indices."""
-        return Points(self.values[rows], self.scale, self.offset)
+        return Points(take_rows(self.values, rows), self.scale, self.offset)
 
     def copy(self) -> "Points":
         return Points(np.array(self.values), self.scale, self.offset)
@@ -84,66 +107,123 @@ class Points:
 
     def row(self, i: int) -> tuple[mpq, ...]:
         """One point, as `mpq`s."""
-        scaled = [rational(value) * self.scale for value in self.values[i].tolist()]
-        return tuple(x + shift for x, shift in zip(scaled, self.offset, strict=True)) if self.offset else tuple(scaled)
+        return tuple(self.take([i]).rationals()[0])
 
+    def widened(self, shifts: Sequence[mpq], factor: mpq) -> np.ndarray:
+        """shifts + factor·values as wide floats, in an array of shape (3, d, n). See `widen_column`."""
+        wides = np.empty((3, self.d, len(self)))
+        for axis, (terms, factors) in enumerate(self._columns()):
+
+            def exact(rows: np.ndarray, axis: int = axis) -> list[mpq]:
+                return [factor * rational(value) for value in self.take(rows).values[:, axis]]
+
+            widen_column(wides[:, axis], terms, [factor * own for own in factors], shifts[axis], exact)
+        return wides
+
+    def _columns(self) -> Iterator[tuple[Terms, Sequence[mpq]]]:
+        """Each column of `values` as terms, with their factors."""
+        if self.holds_doubles:
+            return ((Terms(column.astype(np.float64)), [_ONE]) for column in self.values.T)
+        if self.holds_integers and self.greatest_size() < WHOLE_DOUBLES**2:
+            return ((Terms.of_integers(column), [_ONE]) for column in self.values.T)
+        return ((Terms(np.full(len(self), np.nan)), [_ONE]) for _ in range(self.d))
+
+    @standard_mode
     def astype(self, dtype: Any) -> np.ndarray:
-        """The coordinates rounded once, to the nearest value of a float type; or as `Fraction`s, for `object`."""
+        """The coordinates as an array.
+
+        Parameters
+        ----------
+        dtype : float16, float32, float64 or object
+
+        Returns
+        -------
+        ndarray of shape (n, d)
+            Each coordinate rounded once, to the nearest float; or exactly, as a `Fraction`.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([["1/3"]]).points.astype(float).tolist()
+        [[0.3333333333333333]]
+        """
         dtype = np.dtype(dtype)
         if dtype.kind == "O":
             return _fractions(self.rationals())
         if dtype.kind != "f" or dtype.itemsize > 8:
             raise ValueError(f"points can be rounded to float16, float32 or float64, not to {dtype}")
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             rounded = self.values.astype(dtype) if self.is_plain else self._rounded(dtype)
         if not np.isfinite(rounded).all():
             raise ValueError(f"row {np.argwhere(~np.isfinite(rounded))[0, 0]} is too large for {dtype}")
         return rounded
 
     def _rounded(self, dtype: np.dtype) -> np.ndarray:
-        form = np.finfo(dtype)
-
-        def round_once(value: mpq) -> float:
-            if not value:
-                return 0.0
-            last_place = mpq(2) ** (max(binary_exponent(value), form.minexp) - form.nmant)
-            rounded = round(value / last_place) * last_place
-            return nearest(rounded) if abs(rounded) < 2**1024 else np.inf
-
-        numerators, denominators = self._ratios()
-        try:
-            doubles = (numerators / denominators).astype(np.float64)  # Python rounds a ratio of integers correctly
-        except OverflowError:
-            return np.frompyfunc(round_once, 1, 1)(self.rationals()).astype(dtype)
+        doubles = self._quotients()
+        unsure = np.zeros(self.shape, bool)
+        if doubles is None:
+            high, low, error = self.widened(self.offset or [mpq(0)] * self.d, self.scale)
+            # Rounding keeps order, so if both ends of an interval round to the high part, so does all between them.
+            most = np.where(error == 0, low, np.nextafter(low + error, np.inf))
+            least = np.where(error == 0, low, np.nextafter(low - error, -np.inf))
+            doubles, unsure = high.T, ((high + most != high) | (high + least != high)).T
         if dtype != np.float64:
-            halfway = may_round_twice(doubles, dtype)
-            ratios = zip(numerators[halfway], np.broadcast_to(denominators, self.shape)[halfway], strict=True)
-            doubles[halfway] = [round_once(mpq(*ratio)) for ratio in ratios]
-        return doubles.astype(dtype)
+            unsure |= may_round_twice(doubles, dtype) & (doubles != doubles.astype(dtype))
+        rounded = doubles.astype(dtype, order="C")
+        rows, columns = np.nonzero(unsure) if unsure.any() else ([], [])
+        if len(rows):
+            exact = self.take(rows).rationals()[np.arange(len(rows)), columns]
+            rounded[rows, columns] = [_round_once(value, dtype) for value in exact]
+        return rounded
 
-    def _ratios(self) -> tuple[np.ndarray, np.ndarray]:
-        """Numerators and denominators of the coordinates, as Python integers that broadcast together."""
-        if not self.holds_integers:
-            return np.frompyfunc(lambda x: (int(x.numerator), int(x.denominator)), 1, 2)(self.rationals())
+    def _quotients(self) -> np.ndarray | None:
+        """The nearest doubles, if each coordinate is a ratio of two whole doubles: division rounds those correctly."""
+        if self.holds_objects or not self.holds_integers:
+            return None
         common = math.lcm(*(int(x.denominator) for x in (self.scale, *self.offset)))
-        shifts = np.array([int(shift * common) for shift in self.offset] or [0], object)
-        return self.values.astype(object) * int(self.scale * common) + shifts, np.array([common], object)
+        factor = self.scale * common
+        shifts = [shift * common for shift in self.offset]
+        if max(common, (self.greatest_size() + 1) * factor + max(map(abs, shifts), default=0)) > WHOLE_DOUBLES:
+            return None
+        numerators = self.values * np.float64(int(factor))
+        for axis, shift in enumerate(shifts):
+            numerators[:, axis] += float(int(shift))
+        return np.divide(numerators, common, out=numerators)
 
     def __len__(self) -> int:
-        return len(self.values)
+        return self.shape[0]
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return (self[i] for i in range(len(self)))
 
+    @standard_mode
     def __getitem__(self, key: Any) -> Any:
-        values = self.values[key]
-        offset = np.broadcast_to(np.array(self.offset or 0, object), self.shape)
-        if np.ndim(values) == 2 and (not isinstance(key, tuple) or isinstance(key[-1], slice)):
-            shifts = offset[key if isinstance(key, tuple) else slice(None)][:1]
-            return Points(values, self.scale, tuple(map(rational, shifts.flat)))
+        rows, *columns = key if isinstance(key, tuple) and key else (key,)
+        if not isinstance(rows, slice):
+            rows = np.asarray(rows)
+        if isinstance(rows, slice) or (rows.ndim == 1 and rows.dtype.kind == "b"):
+            taken, shape = self.take(rows), None
+        elif rows.dtype.kind in "iu" or not rows.size:
+            taken, shape = self.take(rows.astype(np.intp).ravel()), rows.shape
+        else:
+            return np.asarray(self)[key]
+        if len(columns) == 1 and isinstance(columns[0], slice):
+            taken = taken if columns[0] == slice(None) else taken._with_columns(columns[0])
+        elif columns:
+            every = slice(None) if isinstance(rows, slice) else np.arange(len(taken)).reshape(shape or len(taken))
+            return taken._cells((0 if shape == () else every, *columns))
+        if shape is None or len(shape) == 1:
+            return taken
+        return GatheredPoints(taken, (*shape, taken.d)) if shape else np.asarray(taken)[0]
+
+    def _with_columns(self, columns: slice) -> "Points":
+        return Points(self.values[:, columns], self.scale, self.offset[columns])
+
+    def _cells(self, key: tuple) -> Any:
         if self.is_plain:
-            return values
-        return _fractions(_rationals(np.asarray(values).astype(object)) * self.scale + offset[key])
+            return self.values[key]
+        offsets = np.broadcast_to(np.array(self.offset or 0, object), self.shape)[key]
+        return _fractions(_rationals(np.asarray(self.values[key]).astype(object)) * self.scale + offsets)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         if dtype is None:
@@ -152,3 +232,59 @@ class Points:
 
     def __repr__(self) -> str:
         return f"<{len(self):,} exact points in {self.d}-D>"
+
+
+class GatheredPoints(NDArrayOperatorsMixin):
+    """`points[indices]` for an array of indices of two or more axes, such as an answer's.
+
+    `astype(float)` and further indexing work at the speed of arrays. All else is done on its array of `Fraction`s.
+    """
+
+    def __init__(self, points: Points, shape: tuple[int, ...]) -> None:
+        self.points, self.shape, self.ndim = points, shape, len(shape)
+
+    def astype(self, dtype: Any) -> np.ndarray:
+        return self.points.astype(dtype).reshape(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, key: Any) -> Any:
+        keys = key if isinstance(key, tuple) else (key,)
+        if not all(isinstance(part, int | np.integer | slice) for part in keys):
+            return np.asarray(self)[key]
+        rows = np.arange(len(self.points)).reshape(self.shape[:-1])
+        return self.points[rows[keys[: rows.ndim]], *keys[rows.ndim :]]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self.points.__array__(dtype, copy).reshape(self.shape)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        arrays = [np.asarray(x) if isinstance(x, GatheredPoints) else x for x in inputs]
+        if any(isinstance(x, GatheredPoints) for x in options.get("out", ())):
+            del options["out"]  # as in `gathered -= centres`, which then names a new array
+        return getattr(ufunc, method)(*arrays, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(name)
+        return getattr(np.asarray(self), name)
+
+    def __repr__(self) -> str:
+        return f"<exact points of shape {self.shape}>"
+
+
+def take_rows(array: np.ndarray, rows: Any) -> np.ndarray:
+    """array[rows]. `take` is several times faster, unless it must first copy the whole array."""
+    if isinstance(rows, np.ndarray) and rows.dtype.kind in "iu" and array.flags.c_contiguous and array.flags.aligned:
+        return np.asarray(array).take(rows, axis=0)
+    return array[rows]
+
+
+def _round_once(value: mpq, dtype: np.dtype) -> float:
+    if not value:
+        return 0.0
+    form = np.finfo(dtype)
+    last_place = mpq(2) ** (max(binary_exponent(value), form.minexp) - form.nmant)
+    rounded = round(value / last_place) * last_place
+    return nearest(rounded) if abs(rounded) < 2**1024 else np.inf

@@ -1,55 +1,158 @@
-"""The two decorators for compiled code. Nothing compiles at import, and no arithmetic is reordered."""
+"""The decorators for compiled code. Nothing compiles at import, and no arithmetic is reordered.
+
+A kernel that takes a named tuple with compiled methods is compiled anew for each class of tuple, with the methods
+merged in. That is how a walk, a metric and a collector become one loop.
+"""
 
 import contextlib
 import functools
-import re
-import zlib
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba import types
+from numba.core import cgutils, event
+from numba.core.typing.templates import infer_getattr, make_overload_method_template
+from numba.extending import intrinsic, overload
+from numba.np.arrayobj import populate_array
+
+from exactann.runtime.cache import KernelCache
+from exactann.runtime.parts import PartCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
+C = TypeVar("C", bound=type)
 
 # Casts for kernels. An unsigned index skips the test for a negative one; mixed with a signed integer it makes a float.
 signed: Callable[[Any], int] = cast(Any, np.intp)
 unsigned: Callable[[Any], int] = cast(Any, np.uintp)
 
-_ROOT = Path(__file__).parents[2]
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINE_OPTIONS = {"forceinline": True, "_nrt": False, **_OPTIONS}
+_AS_PART = {"pipeline_class": PartCompiler}
 
 
 def kernel(function: F) -> F:
     """Compile on the first call, release the GIL, and keep the machine code on disk."""
-    # Numba names its cache after the function and watches that file alone, so a changed callee must change the name.
-    function.__qualname__ += f"_{_fingerprint(function.__module__):08x}"
     compiled = numba.njit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: each process compiles for itself
-        compiled.enable_caching()
+    with contextlib.suppress(RuntimeError, OSError):  # no folder is writable: each process compiles for itself
+        compiled._cache = KernelCache(function)
     return cast(F, compiled)
 
 
 def inline(function: F) -> F:
-    """A part of a kernel: it allocates nothing, counts no references, and is merged into its caller."""
-    return cast(F, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    """A part of a kernel: it allocates nothing, counts no references, and is merged into its caller.
+
+    So a kernel must not be handed an array by one, even inside a tuple: it would free that array once too often.
+    """
+    return _part(function, _INLINE_OPTIONS)
+
+
+def outline(function: F) -> F:
+    """Like `inline`, for a part that is large and rarely run: its callers share one copy, which compiles faster."""
+    return _part(function, {"_nrt": False, **_OPTIONS})
+
+
+def allocating(function: F) -> F:
+    """A part of a kernel that makes arrays."""
+    return _part(function, _OPTIONS)
+
+
+def _part(function: F, options: dict[str, Any]) -> F:
+    """Kernels get the function with no wrapper for Python, which is slow to compile. A call from Python adds one."""
+    wrapped = functools.cache(lambda: numba.njit(**options)(function))
+
+    @functools.wraps(function)
+    def part(*arguments: Any) -> Any:
+        return wrapped()(*arguments)
+
+    overload(part, jit_options=options | _AS_PART, strict=False)(lambda *_: function)
+    cast(Any, part).py_func = function
+    return cast(F, part)
+
+
+def compiled_methods(kind: C) -> C:
+    """Let kernels call the `inline` methods of a named tuple."""
+    for name, member in vars(kind).items():
+        if hasattr(member, "py_func"):
+            _register_method(name)
+    return kind
+
+
+@functools.cache
+def _register_method(name: str) -> None:
+    def source(instance: Any, *_: Any) -> Any:
+        return getattr(getattr(instance.instance_class, name, None), "py_func", None)
+
+    template: Any = make_overload_method_template(types.BaseNamedTuple, name, source, inline="never")
+
+    @infer_getattr
+    class Method(template):
+        def _resolve(self, instance: Any, attribute: str) -> Any:
+            bound: Any = super()._resolve(instance, attribute)
+            if bound is None or source(instance) is None:  # in other tuples, the name may be that of a field
+                return None
+
+            class Positional(bound.template):  # methods of one name need not have the same parameters
+                _overload_func = None  # or Numba would take this type for the other
+
+                def generic(self, arguments: Any, keywords: Any) -> Any:
+                    return super().generic(arguments, keywords).replace(pysig=None)
+
+            return types.BoundFunction(Positional, instance)
+
+    overload(source, jit_options=_INLINE_OPTIONS | _AS_PART, strict=False)(source)
+
+
+def entry_point(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """A kernel's machine code for arguments of these very types. It checks no types, and so saves microseconds."""
+    return cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
 
 
 def axes(d: int) -> Any:
     """Something of length d. Inside a kernel that length is a constant in 2-D and 3-D, so loops over it unroll."""
-    return (0,) * d if d in (2, 3) else np.empty(d, np.uint8)
+    return (0,) * d if d in (2, 3) else any_axes(d)
 
 
-@functools.cache
-def _fingerprint(module: str) -> int:
-    """A checksum of a module of this package and of all that it imports from the package."""
-    checksum = 0
-    found = [module]
-    for name in found:
-        path = _ROOT.joinpath(*name.split(".")).with_suffix(".py")
-        source = path.read_bytes() if path.is_file() else b""
-        checksum = zlib.crc32(source, checksum)
-        imported = {match.decode() for match in re.findall(rb"^from (exactann[\w.]+) import", source, re.MULTILINE)}
-        found += sorted(imported - set(found))
-    return checksum
+def any_axes(d: int) -> Any:
+    """Something of length d, for a kernel that is compiled once for all dimensions."""
+    return np.empty(d, np.uint8)
+
+
+@intrinsic(prefer_literal=True)
+def scratch(_context: Any, size: Any, dtype: Any) -> Any:
+    """An array of a constant size on the stack, not cleared. It must not outlive the function that asks for it."""
+    if not isinstance(size, types.IntegerLiteral):
+        return None
+    kind = types.Array(dtype.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
+        item = context.get_data_type(kind.dtype)
+        with builder.goto_entry_block():
+            data = builder.alloca(item, size.literal_value)
+            data.align = 64
+        array = context.make_array(kind)(context, builder)
+        stride = cgutils.intp_t(context.get_abi_sizeof(item))
+        populate_array(array, data, [cgutils.intp_t(size.literal_value)], [stride], stride, meminfo=None)
+        return array._getvalue()
+
+    return kind(size, dtype), emit
+
+
+@contextlib.contextmanager
+def on_compiling(notify: Callable[[], None]) -> Iterator[None]:
+    """Inside this block, call `notify` when compiling first starts. Loading from the cache does not count."""
+
+    class Listener(event.Listener):
+        notified = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.notified:
+                self.notified = True
+                notify()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

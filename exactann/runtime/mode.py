@@ -20,18 +20,28 @@ def is_standard(least_normal: float = sys.float_info.min, epsilon: float = sys.f
 
 
 def standard_mode(function: Callable[P, R]) -> Callable[P, R]:
-    """Run `function`, and the threads that it starts, in the standard mode; then give the caller's mode back."""
+    """Mark a public call: it runs, with the threads that it starts, in the standard mode, and Ctrl-C can stop it."""
 
     @functools.wraps(function)
     def guarded(*args: P.args, **kwargs: P.kwargs) -> R:
-        if is_standard():
-            return function(*args, **kwargs)
-        return _switched(functools.partial(function, *args, **kwargs))
+        try:
+            if is_standard():
+                return function(*args, **kwargs)
+            return _switched(functools.partial(function, *args, **kwargs))
+        except SystemError as error:  # what Numba makes of a signal that is handled while a kernel returns arrays
+            raise _first_cause(error) from None
 
     return guarded
 
 
+def _first_cause(error: BaseException) -> BaseException:
+    while isinstance(error, SystemError) and error.__cause__:
+        error = error.__cause__
+    return error
+
+
 def _switched(call: Callable[[], Any]) -> Any:
+    """Make a call in the standard mode, and then give the caller's mode back."""
     if platform.libc_ver()[0] == "glibc":
         libm = ctypes.CDLL("libm.so.6")
         saved = ctypes.create_string_buffer(256)

@@ -8,18 +8,22 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import Generic, TypeVar
 
 from exactann.runtime.progress import bar
 
 T = TypeVar("T")
 
 _PIECE_SECONDS = 0.02
+_abandoned = ContextVar[threading.Event | None]("abandoned", default=None)
 
 
-def worker_count(workers: int) -> int:
-    """The number of threads that `workers` asks for: -1 is one for each core that this process may use."""
+def worker_count(workers: int | None) -> int:
+    """The number of threads that `workers` asks for: None is 1, and -1 is one for each core that may be used."""
+    if workers is None:
+        return 1
     if operator.index(workers) == -1:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if workers < 1:
@@ -27,41 +31,70 @@ def worker_count(workers: int) -> int:
     return int(workers)
 
 
-def share(task: Callable[[int, int], T], total: int, workers: int, label: str, least: int = 32) -> list[T]:
+def checkpoint() -> None:
+    """End this thread's piece if the call has been interrupted, or has failed elsewhere.
+
+    Only the main thread hears Ctrl-C, so a piece that may run long calls this between its steps.
+    """
+    abandoned = _abandoned.get()
+    if abandoned is not None and abandoned.is_set():
+        raise CancelledError
+
+
+def share(task: Callable[[int, int], T], total: int, workers: int | None, label: str, least: int = 32) -> list[T]:
     """Call `task(start, stop)` on pieces that partition range(total), and return the results in order."""
     threads = worker_count(workers)
     if total <= least:
         return [task(0, total)]
     threads = min(threads, total // least)
-    results: dict[int, T] = {}
-    lock, stopped = threading.Lock(), threading.Event()
-    claimed = 0
-
-    def work(advance: Callable[[int], object]) -> None:
-        nonlocal claimed
-        size = least
-        try:
-            while not stopped.is_set():
-                with lock:
-                    start = claimed
-                    stop = claimed = min(total, start + max(least, min(size, (total - start) // threads)))
-                if start == stop:
-                    return
-                began = time.perf_counter()
-                results[start] = task(start, stop)
-                size = int((stop - start) * min(4, _PIECE_SECONDS / (time.perf_counter() - began + 1e-9)))
-                with lock:
-                    advance(stop - start)
-        finally:
-            stopped.set()
-
     with bar(total, label) as advance, ThreadPoolExecutor(threads) as pool:
+        job = _Job(task, total, threads, least, advance)
         try:
-            with lock:  # no work starts until the pool knows every thread that it must wait for
-                helpers = [pool.submit(work, advance) for _ in range(threads - 1)]
-            work(advance)
+            with job.lock:  # no work starts until the pool knows every thread that it must wait for
+                helpers = [pool.submit(job.help) for _ in range(threads - 1)]
+            job.work()
+            for helper in helpers:
+                helper.result()
         finally:
-            stopped.set()
-        for helper in helpers:
-            helper.result()
-    return [results[start] for start in sorted(results)]
+            job.abandoned.set()
+    return [job.results[start] for start in sorted(job.results)]
+
+
+class _Job(Generic[T]):
+    """Each thread claims pieces, and sizes the next by how long the last took."""
+
+    def __init__(
+        self, task: Callable[[int, int], T], total: int, threads: int, least: int, advance: Callable[[int], object]
+    ) -> None:
+        self.task, self.total, self.threads, self.least, self.advance = task, total, threads, least, advance
+        self.results: dict[int, T] = {}
+        self.claimed = 0
+        self.lock = threading.Lock()
+        self.abandoned = threading.Event()
+
+    def work(self) -> None:
+        size = self.least
+        while not self.abandoned.is_set() and (piece := self._claim(size)):
+            began = time.perf_counter()
+            self.results[piece.start] = self.task(piece.start, piece.stop)
+            growth = _PIECE_SECONDS / (time.perf_counter() - began + 1e-9)
+            size = int(len(piece) * min(8, growth))
+            with self.lock:
+                self.advance(len(piece))
+
+    def help(self) -> None:
+        """Work on a thread other than the caller's."""
+        _abandoned.set(self.abandoned)
+        try:
+            self.work()
+        except BaseException as error:
+            if not (isinstance(error, CancelledError) and self.abandoned.is_set()):
+                self.abandoned.set()
+                raise
+
+    def _claim(self, size: int) -> range:
+        with self.lock:
+            start = self.claimed
+            fair_share = (self.total - start) // self.threads
+            self.claimed = min(self.total, start + max(self.least, min(size, fair_share)))
+            return range(start, self.claimed)

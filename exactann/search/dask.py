@@ -15,15 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from exactann.metrics.metric import Metric, metric_named
-from exactann.metrics.pairs import Answer
+from exactann.metrics.answer import Answer, blank_answer, leave_out_selves
+from exactann.metrics.metric import Metric
 from exactann.points.intake import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import worker_count
-from exactann.search.local import leave_out_selves, nearest, unanswered
+from exactann.search.choice import nearest
 from exactann.search.shortlist import Shortlist, best, file_into, places
 
 CONNECT_SECONDS = 5
@@ -35,21 +35,25 @@ _WAVE_VALUES = 1 << 25  # numbers sent and received in one round, unless the clu
 Compute = Callable[..., tuple]
 
 
-def knn_on_dask(points: Any, queries: Any, k: int, metric: Metric, workers: int, scheduler: Any) -> Answer:
+def knn_on_dask(
+    points: Any, queries: Any, k: int, metric: Metric, skip_zeros: bool, workers: int, scheduler: Any
+) -> Answer:
+    if skip_zeros:
+        raise NotImplementedError("skip_zeros is not supported on Dask")
     dask = require("dask", "dask", "a search on Dask")
     threads = 1 if workers == -1 else worker_count(workers)  # in each task: Dask runs one task for each core
     with _connection(dask, scheduler) as (compute, slots):
         sites = _Sharded(points, "points", compute)
         asked = sites if queries is None else _Sharded(queries, "queries", compute, sites.d)
         wanted = k + (queries is None)
-        answer = unanswered(asked.n, wanted, sites.n, metric)
+        answer = blank_answer(asked.n, wanted, sites.n, metric.missing)
         shards = sites.spans(min(_SHARD_VALUES // sites.d, math.ceil(sites.n / slots)))
         batches = asked.spans(min(_SHARD_VALUES // sites.d, _TASK_NEIGHBOURS // wanted))
         merges = {batch: _Merge(sites, asked, batch, shards, metric, wanted) for batch in batches}
 
         def task(batch: range, shard: range) -> Any:
             parts = sites.part(shard), shard.start, asked.part(batch), batch.start, asked.name
-            return dask.delayed(_search_shard)(*parts, wanted, metric.name, threads)
+            return dask.delayed(_search_shard)(*parts, wanted, metric, threads)
 
         def load(batch: range, shard: range) -> int:
             return 4 * len(batch) * wanted + sites.sent(shard) + asked.sent(batch)
@@ -160,9 +164,8 @@ def _checked(part: Any, first: int, name: str, metric: Metric) -> Points:
 
 @standard_mode
 def _search_shard(
-    shard: Any, first_site: int, batch: Any, first_query: int, name: str, k: int, measure: str, threads: int
+    shard: Any, first_site: int, batch: Any, first_query: int, name: str, k: int, metric: Metric, threads: int
 ) -> Shortlist:
-    metric = metric_named(measure)
     sites, queries = _checked(shard, first_site, "points", metric), _checked(batch, first_query, name, metric)
     values, indices = nearest(sites, queries, min(k, len(sites)), metric, threads)
     rows = np.repeat(np.arange(len(queries)), indices.shape[1])

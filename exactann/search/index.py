@@ -11,7 +11,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction
-from exactann.metrics.pairs import Pairs, blank_answer
+from exactann.metrics.answer import blank_answer
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
 from exactann.points.intake import as_batch, as_point
 from exactann.points.pointset import Points
@@ -47,10 +49,13 @@ class Index(ABC):
     @standard_mode
     def data(self) -> np.ndarray:
         """The points as a read-only array: float64 if that loses nothing, and otherwise of their exact values."""
-        points = self.points
-        array = points.astype(np.float64) if points.is_plain and points.holds_doubles else np.asarray(points)
+        array = self._as_array(self._sites.points())
         array.flags.writeable = False
         return array
+
+    @staticmethod
+    def _as_array(points: Points) -> np.ndarray:
+        return points.astype(np.float64) if points.is_plain and points.holds_doubles else np.array(points)
 
     @abstractmethod
     def query(self, x: Any) -> tuple[Any, Any]:
@@ -72,8 +77,8 @@ class Index(ABC):
         found = np.flatnonzero(flat < self.n)
         if len(found):
             asked = queries.take(found // (indices.size // len(queries)))
-            gaps = self._sites.points(self._positions[flat[found]]).rationals() - asked.rationals()
-            squares[found] = [fraction(square) for square in (gaps * gaps).sum(axis=1)]
+            named = self._sites.points(self._positions[flat[found]])
+            squares[found] = [fraction(square) for square in EUCLIDEAN.exact_keys(named, asked)]
         return squares.reshape(indices.shape)[()]
 
     @functools.cached_property
@@ -124,7 +129,7 @@ class NearIndex(Index):
 
         def piece(first: int, last: int) -> None:
             if first < last:
-                Pairs(self._sites, queries, *self._propose(queries, first, last)).write_nearest(answer)
+                Pairs(EUCLIDEAN, self._sites, queries, *self._propose(queries, first, last)).write_nearest(answer)
 
         share(piece, len(queries) if self.n else 0, workers, "searching", self._least_piece)
         return shaped(*answer, shape)
@@ -148,7 +153,7 @@ class NearIndex(Index):
 
     @abstractmethod
     def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
-        """(owners, members) for `Pairs`. For each query in the range, its nearest member meets the guarantee."""
+        """Positions of queries and of sites, for `Pairs`. For each query in the range, the nearest is good enough."""
 
     @abstractmethod
     def _trace(self, query: Cloud) -> tuple[int, list[Any]]:

@@ -1,20 +1,24 @@
 """Exact neighbours in one call, with no index to keep. For many calls, pass a `KDTree` as the points."""
 
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.numbers import positive_integer
-from exactann.metrics.metric import EUCLIDEAN, metric_named
+from exactann.metrics.answer import Answer
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.names import metric_named
 from exactann.metrics.pairs import Pairs
 from exactann.points.intake import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import worker_count
+from exactann.search.choice import nearest, nearest_defined
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.interface import KDTree
-from exactann.search.local import nearest
+from exactann.search.kdtree.ranges import in_balls
+from exactann.search.radii import as_radii
 
 
 @standard_mode
@@ -24,28 +28,54 @@ def knn(
     k: int = 1,
     *,
     metric: str = "euclidean",
+    skip_zeros: bool = False,
     workers: int = -1,
     scheduler: Any = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """(distances, indices) of each query's k nearest points, both (m, k), in order of (exact distance, index).
+) -> Answer:
+    """Find each query's k nearest points, in order of (exact distance, index).
 
-    Without queries, each point asks and is left out of its own answer, by index. A missing neighbour is (inf, n).
-    The metric "cosine" reports 1 − cos, and "inner_product" the product, largest first and −inf where it is missing.
-    Every value is the true one rounded up. Given a Dask array, or a `scheduler` (an address or a `Client`), the
-    search runs on Dask, with the same answer.
+    Parameters
+    ----------
+    points : array_like of shape (n, d), a Dask array, or a KDTree
+    queries : array_like of shape (m, d), optional
+        Without them, each point asks, and is left out of its own answer by index.
+    k : int
+    metric : "euclidean", "cosine" or "inner_product"
+        Cosine reports 1 − cos. The inner product is reported as it is, largest first.
+    skip_zeros : bool
+        Under cosine, a zero vector is an error. With this, it is nobody's neighbour and has none; no index changes.
+    workers : int
+        The number of threads, or −1 for all cores.
+    scheduler : str or distributed.Client, optional
+        Search on this Dask cluster, with the same answer.
+
+    Returns
+    -------
+    Answer
+        `distances` and `indices`, both of shape (m, k). Every value is the true one rounded up. A missing neighbour is
+        (inf, n), or (−inf, n) for inner products.
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> distances, indices = ea.knn([[0], [1], [3]])
+    >>> indices.tolist(), distances.tolist()
+    ([[1], [0], [1]], [[1.0], [1.0], [2.0]])
     """
     measure, k = metric_named(metric), positive_integer(k, "k")
     worker_count(workers)
     if isinstance(points, KDTree):
-        if measure == EUCLIDEAN and scheduler is None and not _is_dask_array(queries):
-            return nearest(points._tree, _asked(queries, points.m), k, measure, workers)
+        if measure.keeps_coordinates and scheduler is None and not _is_dask_array(queries):
+            return nearest(points._searched, _asked(queries, points.m), k, measure, workers)
         points = points.points
     if scheduler is not None or _is_dask_array(points) or _is_dask_array(queries):
         from exactann.search.dask import knn_on_dask
 
-        return knn_on_dask(points, queries, k, measure, workers, scheduler)
+        return knn_on_dask(points, queries, k, measure, skip_zeros, workers, scheduler)
     sites = as_points(points)
     asked = _asked(queries, sites.d)
+    if skip_zeros:
+        return nearest_defined(sites, asked, k, measure, workers)
     if asked is not None:
         measure.check(asked, "queries")
     measure.check(sites, "points")
@@ -60,18 +90,51 @@ def _is_dask_array(x: Any) -> bool:
     return isinstance(x, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
-@standard_mode
-def within(
-    points: Any, queries: Any = None, radius: Any = 0, *, workers: int = -1
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(starts, indices, distances): query i's closed ball is at starts[i]:starts[i + 1], by (exact distance, index).
+class Balls(NamedTuple):
+    """The points in each query's closed ball, in order of (exact distance, index). It unpacks as its three arrays.
 
-    Without queries, each point asks and is left out of its own answer, by index.
+    Attributes
+    ----------
+    starts : ndarray of m + 1 integers
+        Query i has the entries starts[i]:starts[i + 1] of the other two.
+    indices, distances : ndarray
+        Distances are rounded up.
+    """
+
+    starts: np.ndarray
+    indices: np.ndarray
+    distances: np.ndarray
+
+
+@standard_mode
+def within(points: Any, queries: Any = None, radius: Any = 0, *, workers: int = -1) -> Balls:
+    """Find the points in each query's closed ball.
+
+    Parameters
+    ----------
+    points : array_like of shape (n, d), or a KDTree
+    queries : array_like of shape (m, d), optional
+        Without them, each point asks, and is left out of its own answer by index.
+    radius : number or array_like of shape (m,)
+    workers : int
+        The number of threads, or −1 for all cores.
+
+    Returns
+    -------
+    Balls
+        `starts`, `indices` and `distances`.
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> starts, indices, distances = ea.within([[0], [1], [3]], [[2], [9]], 1)
+    >>> starts.tolist(), indices.tolist()
+    ([0, 2, 2], [1, 2])
     """
     tree = points if isinstance(points, KDTree) else KDTree(points)
     asked = _asked(queries, tree.m)
     m = tree.n if asked is None else len(asked)
-    radii = tree._radii(radius, (m,), tree._corners() if asked is None else asked)
+    radii = as_radii(radius, (m,), (tree._searched, tree._searched if asked is None else asked))
     sizes = np.zeros(m + 1, np.intp)
 
     def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -81,12 +144,13 @@ def within(
         sizes[rows + 1] = np.diff(runs)
         return rows, ranked.indices, ranked.distances()
 
-    pieces = Batch(tree._tree, asked, workers).inside(radii, rank)
+    pieces = in_balls(Batch.of(EUCLIDEAN, tree._searched, asked, "balls", workers), radii, rank)
     starts = np.cumsum(sizes)
-    indices, distances = np.empty(starts[-1], np.intp), np.empty(starts[-1])
+    balls = Balls(starts, np.empty(starts[-1], np.intp), np.empty(starts[-1]))
     while pieces:
-        rows, found, lengths = pieces.pop()
+        rows, indices, distances = pieces.pop()
         counts = sizes[rows + 1]
-        places = np.repeat(starts[rows] - (np.cumsum(counts) - counts), counts) + np.arange(len(found))
-        indices[places], distances[places] = found, lengths
-    return starts, indices, distances
+        places = np.repeat(starts[rows] - (np.cumsum(counts) - counts), counts) + np.arange(len(indices))
+        balls.indices[places] = indices
+        balls.distances[places] = distances
+    return balls

@@ -6,13 +6,18 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import non_negative, rational
+from exactann.arithmetic.numbers import non_negative
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
+from exactann.search.kdtree.sites import Sites
+
+PointSets = tuple[Points | Sites, ...]
+
+_AROUND_THE_GLOBE = 2**26  # metres
 
 
-def as_radii(r: Any, shape: tuple[int, ...], sets: tuple[Points, Points], name: str = "the radius") -> Points:
-    """A column of one radius, or of one for each query. Infinity becomes a length that spans both point sets."""
+def as_radii(r: Any, shape: tuple[int, ...], sets: PointSets, name: str = "the radius") -> Points:
+    """A column of one radius, or of one for each query. Infinity becomes a length that spans the point sets."""
     radii = r if isinstance(r, np.ndarray) else np.asarray(r) if hasattr(r, "__array__") else np.array(r, object)
     if radii.ndim:
         try:
@@ -23,16 +28,28 @@ def as_radii(r: Any, shape: tuple[int, ...], sets: tuple[Points, Points], name: 
     if column.dtype.kind in "fiu" and ((column >= 0) & (column < math.inf)).all():
         return Points(column)
     values = column[:, 0].tolist()
-    span = sum(map(_reach, sets)) if any(map(is_infinite, values)) else None
+    span = sum(map(_extent, sets), _AROUND_THE_GLOBE) if any(map(is_infinite, values)) else None
     exact = [span if is_infinite(value) else non_negative(value, name) for value in values]
     return as_points(np.array(values if span is None else exact, object).reshape(-1, 1))
 
 
+def one_radius(r: Any, sets: PointSets, name: str = "the radius") -> Points:
+    return as_radii(r, (), sets, name)
+
+
+def sorted_radii(radii: Points) -> tuple[Points, np.ndarray]:
+    """The distinct radii, rising, and the place of each given one among them."""
+    distinct, places = np.unique(radii.values[:, 0], return_inverse=True)
+    return Points(distinct[:, None], radii.scale), places
+
+
 def is_infinite(value: Any) -> bool:
-    return value == math.inf or (isinstance(value, str) and value.lower() in ("inf", "infinity"))
+    if type(value) is float:
+        return value == math.inf
+    return value.lower() in ("inf", "infinity") if isinstance(value, str) else np.ndim(value) == 0 and value == math.inf
 
 
-def _reach(points: Points) -> mpq:
-    """More than twice the distance from the origin to any of the points."""
-    largest = max(rational(points.values.max(initial=0)), -rational(points.values.min(initial=0)))
-    return 2 * (points.d * points.scale * (largest + 1) + sum(map(abs, points.offset)))
+def _extent(some: Points | Sites) -> mpq:
+    """More than twice the sum of any point's coordinates' sizes."""
+    points = some.extremes() if isinstance(some, Sites) else some
+    return 2 * (points.d * points.scale * (points.greatest_size() + 1) + sum(map(abs, points.offset)))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from exactann.metrics.answer import Answer
 from exactann.metrics.metric import Metric
-from exactann.metrics.pairs import Answer
+from exactann.points.copies import row_names
 from exactann.points.pointset import Points
 
 Shortlist = tuple[np.ndarray, np.ndarray, np.ndarray]  # each pair's query, site and reported value, by query
@@ -24,12 +25,8 @@ class Copies:
         rows, counts = self.metric.likeness(points), self.counts
         if len(counts) * (points.d + 16) > _REMEMBERED_VALUES:
             counts.clear()
-        if rows.dtype.kind == "O":
-            names = map(tuple, rows.tolist())
-        else:
-            names = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")[:, 0].tolist()
         needed = []
-        for name in names:
+        for name in row_names(rows).tolist():
             counts[name] = count = counts.get(name, 0) + 1
             needed.append(count <= self.k)
         return np.array(needed, bool)

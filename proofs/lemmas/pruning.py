@@ -6,13 +6,12 @@ On paper: coordinates that go through `widen` are rounded from rationals. The tr
 no farther than its sites, and a corner no nearer.
 """
 
+import math
 from typing import Any
 
-import numpy as np
-
 from exactann.arithmetic import bounds, pruning
-from exactann.lemmas import Statement, exact, lemma, within
-from exactann.points import frame
+from exactann.lemmas import Statement, equal, exact, lemma, within
+from exactann.points import widening
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, η
 
@@ -46,9 +45,7 @@ def high_parts_are_near(p: Statement) -> None:
     """A coordinate that a frame keeps in floats is within 2u·|high| + 2η of its high part."""
     m = Machine(p)
     x, moved = m.wide("x", 1, 2.0**-60, 2.0**-100)
-    high, low, error = [0], [0], [0]
-    m.run(frame._move, high, low, error, None, None, multiply=lambda *_: None, add=lambda *_: moved)
-    m.assume(error[0] is not np.inf)
+    m.assume(m.run(widening._usable_error, moved) is not math.inf)
     p.show(within(x - moved[0].value, 2 * u * moved[0].size + 2 * η))
 
 
@@ -91,21 +88,20 @@ def reach_is_safe(p: Statement, clouds: str) -> None:
 
 @lemma()
 def eps_factor_is_safe(p: Statement) -> None:
-    """With eps_factor ≥ 1/(1+ε)², a box beyond that share of the reach holds no site over 1+ε times nearer."""
+    """The computed square of a site, times `eps_factor`, passes for that of a site 1 + ε times nearer.
+
+    So by `reach_is_safe`, a box beyond its reach holds no site that is nearer by more than that factor."""
     m = Machine(p)
-    e, slack, A, B, near, far = computed_squares(p)
-    ε, eps_factor = p.positive(ε=1, eps_factor="1/4")
-    p.given(eps_factor >= bounds.eps_factor(ε), eps_factor >= exact(2.0**-41))
-    reach = m.run(pruning.reach, m.load(near), m.load(0), m.load(slack))
-    p.given(far > (reach * m.load(eps_factor)).value)
-    p.have(reach.value >= slack * (1 - e) * (1 - 2 * u) * A**2 + FLOOR / 2)
-    p.have((1 - u) * reach.value >= (1 + e) * A**2 + FLOOR / 4)
-    p.have((1 + e) * B**2 > eps_factor * (1 + e) * A**2)
-    p.have(eps_factor * A**2 < B**2)
-    p.have(
-        (1 + ε) ** 2 * B**2 > A**2, (B**2 - eps_factor * A**2) * (1 + ε) ** 2, (eps_factor * (1 + ε) ** 2 - 1) * A**2
-    )
-    p.show((1 + ε) * B > A, (A - (1 + ε) * B) * (A + (1 + ε) * B))
+    e, A, near, nearer = p.nonnegative(e=0, A=2, near=4, nearer=1)
+    ε, factor = p.positive(ε=1, factor="1/2")
+    p.given(2 * e <= 1, near >= (1 - e) * A**2 - UNDERFLOWS / 2, equal(nearer * (1 + ε), A))
+    p.given(factor >= bounds.eps_factor(ε, u), factor <= 1)
+    share = (1 - u) * factor
+    p.have(share * (1 + ε) ** 2 >= 1)
+    p.have(equal(nearer**2 * (1 + ε) ** 2, A**2))
+    p.have(share * A**2 >= nearer**2, nearer**2 * (share * (1 + ε) ** 2 - 1))
+    p.have(share * near >= (1 - e) * nearer**2 - UNDERFLOWS / 2, (1 - e) * (share * A**2 - nearer**2))
+    p.show((m.load(near) * m.load(factor)).value >= (1 - e) * nearer**2 - UNDERFLOWS)
 
 
 @lemma()

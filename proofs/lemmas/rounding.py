@@ -5,11 +5,9 @@ On paper: the induction over the axes.
 
 from typing import Any
 
-import numpy as np
-
 from exactann.arithmetic import bounds
 from exactann.lemmas import Statement, equal, exact, lemma, within
-from exactann.search.kdtree import walk as traversal
+from exactann.metrics.euclidean import Squares
 from proofs.machine import Machine, u, u32, η, η32
 
 MAX_AXES = 2**40
@@ -59,10 +57,10 @@ def sum_step(p: Statement) -> None:
 
 @lemma()
 def square_of_one_axis(p: Statement) -> None:
-    """The traversal's ((p − q)·zoom)² is within `square_error(1)` of the truth, plus 2η."""
+    """A probe's ((p − q)·scale)² is within `square_error(1)` of the truth, plus 2η."""
     m = Machine(p)
     site, query, zoom = m.double("p", 3), m.double("q", 1), m.power_of_two("zoom", 4)
-    square = m.run(traversal._leaf_squares, (0,), np.array([[0]]), 0, 1, [query], zoom, load=lambda *_: site)
+    square = m.run(Squares.start, None, m.run(Squares.gap, None, 0, site, query) * zoom)
     difference, zoomed, _ = m.results
     gap, g, h = (site.value - query.value) * zoom.value, difference.value * zoom.value, zoomed.value
     real = site.value - query.value

@@ -8,12 +8,12 @@ rationals, not proved: spelling a distance in CSV, and rounding input to a narro
 """
 
 import math
-import types
 from typing import Any
 
 from exactann.arithmetic import roots, wide
+from exactann.arithmetic.wide import Wide
 from exactann.lemmas import Statement, equal, exact, lemma, within
-from exactann.metrics import dots, squares
+from exactann.metrics import cosine
 from proofs.machine import Double, Machine, u, η
 
 LOW, ERROR = 2.0**-60, 2.0**-100
@@ -64,7 +64,11 @@ def wide_multiply(p: Statement, rest: tuple[float, float]) -> None:
 def wide_multiply_doubles(p: Statement, case: str) -> None:
     """It does so too for two plain doubles, and for a factor that is exactly 0."""
     m = Machine(p, underflow=0 if case == "no underflow" else η, branches=False, paths_unchecked=BY_FLOOR)
-    x, a = (0, (m.load(0),) * 3) if case == "zero" else m.wide("a", 2.0**-990 if case == "underflow" else 1, None, None)
+    x, a = (
+        (0, Wide(*[m.load(0)] * 3))
+        if case == "zero"
+        else m.wide("a", 2.0**-990 if case == "underflow" else 1, None, None)
+    )
     y, b = m.wide("b", 3, LOW, ERROR) if case == "zero" else m.wide("b", 3, None, None)
     show_wide(p, x * y, m.run(wide.multiply, a, b))
 
@@ -84,11 +88,10 @@ def wide_sign(p: Statement, case: tuple[int, Any]) -> None:
 
 @lemma()
 def clearly_less_is_less(p: Statement) -> None:
-    """If `clearly_less` holds of two wide floats whose high parts are not negative, the first number is less."""
+    """If `clearly_less` holds of two wide floats, the first number is less."""
     m = Machine(p)
     (x, a), (y, b) = m.wide("a", 1, LOW, ERROR), m.wide("b", 3, LOW, ERROR)
-    p.given(equal(a[0].value, a[0].size), equal(b[0].value, b[0].size))
-    m.assume(m.run(squares.clearly_less, (abs(a[0]), *a[1:]), (abs(b[0]), *b[1:])))
+    m.assume(m.run(wide.clearly_less, a, b))
     m.have_sign(m.results[0])
     p.show(x < y)
 
@@ -127,21 +130,21 @@ def root_is_rounded_up(p: Statement, rest: tuple[float, Any]) -> None:
 
 @lemma()
 def lattice_root_is_exact(p: Statement) -> None:
-    """If steps² is the square in a frame of unit a/b, and guess·b = steps·a, then guess is the distance."""
-    a, b, steps, square, guess = p.positive(a=1, b=10, steps=5, square=25, guess="1/2")
-    p.given(equal(steps**2, square), equal(guess * b, steps * a))
-    p.show(equal(guess**2, square * (a / b) ** 2))
+    """If steps = guess/unit, and steps² is the square in a frame of that unit, then guess is the distance."""
+    unit, inverse, steps, square, guess = p.positive(unit="1/10", inverse=10, steps=5, square=25, guess="1/2")
+    p.given(equal(unit * inverse, 1), equal(steps, guess * inverse), equal(steps**2, square))
+    p.have(equal(steps * unit, guess))
+    p.show(equal(guess**2, square * unit**2))
 
 
-@lemma(cases=[(LOW, ERROR), (-LOW, ERROR), (LOW, None), (0, None)])
-def product_is_rounded_up(p: Statement, rest: tuple[float, Any]) -> None:
-    """A value that `dots._round_up` gives is the least double that is at least the number."""
+@lemma(cases=[(high, *rest) for high in (1, -1) for rest in [(LOW, ERROR), (-LOW, ERROR), (LOW, None), (0, None)]])
+def wide_is_rounded_up(p: Statement, parts: tuple[float, float, Any]) -> None:
+    """A value that `wide.rounded_up` gives is the least double that is at least the number."""
     m = Machine(p)
-    x, (high, low, error) = m.wide("x", 1, *rest)
+    x, (high, low, error) = m.wide("x", *parts)
     before, after = p.positive(before=u, after=2 * u)  # the gaps on each side of the high part
     p.given(-before <= 2 * low.value, 2 * low.value <= after)
-    numpy = types.SimpleNamespace(nextafter=lambda *_: Double(m, high.value + after, None))
-    result = m.run(dots._round_up, (high, low, error), np=numpy)
+    result = m.run(wide.rounded_up, Wide(high, low, error), neighbour=lambda *_: Double(m, high.value + after, None))
     m.assume(result is not math.nan)
     m.have_sign(low)
     p.show([x <= result.value, x > (high.value - before if result is high else high.value)])
@@ -156,8 +159,8 @@ def inverse_root_is_wide(p: Statement) -> None:
     e, excess = m.wide("e", 0, 0, 0)
     r, truth = high.value + low.value, p.positive(truth=1)
     p.given(low.size <= u * high.value, equal(r**2, (1 + e) * truth**2))  # r²·s = 1 + e, and truth²·s = 1
-    models: Any = {"two_sum": lambda *_: (high, low), "multiply": lambda *_: None, "subtract": lambda *_: excess}
-    error = m.run(dots._inverse_root, (1.0,), **models, math=math)[2]
+    models: Any = {"two_sum": lambda *_: (high, low), "_excess": lambda *_: excess}
+    error = m.run(cosine._inverse_root, Wide(1.0, 0.0, 0.0), **models, math=math)[2]
     m.assume(error is not math.inf)
     bound = (1 + 3 * u) * m.results[-2].value
     p.have([within(e, bound), 3 * bound <= 1])

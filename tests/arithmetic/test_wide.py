@@ -8,9 +8,8 @@ from gmpy2 import mpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from exactann.arithmetic.roots import roots_up
-from exactann.arithmetic.wide import add, multiply, widen
-from exactann.points.frame import Frame
+from exactann.arithmetic.roots import Unit, distance_up
+from exactann.arithmetic.wide import Wide, add, multiply, widen
 from tests import brute
 
 doubles = st.floats(allow_nan=False, allow_infinity=False).map(Fraction)
@@ -32,8 +31,8 @@ def test_sums_and_products(a, b):
 
 
 def test_nothing_dropped_means_no_error():
-    assert multiply((2.0**53 - 1, 0.0, 0.0), (3.0, 0.0, 0.0))[2] == 0
-    assert add((1.0, 0.0, 0.0), (2.0**-500, 0.0, 0.0)) == (1.0, 2.0**-500, 0.0)
+    assert multiply(Wide(2.0**53 - 1, 0.0, 0.0), Wide(3.0, 0.0, 0.0)).error == 0
+    assert add(Wide(1.0, 0.0, 0.0), Wide(2.0**-500, 0.0, 0.0)) == (1.0, 2.0**-500, 0.0)
 
 
 def test_roots_at_and_beside_the_squares_of_doubles():
@@ -42,11 +41,10 @@ def test_roots_at_and_beside_the_squares_of_doubles():
     squares = [
         Fraction(r) ** 2 * (1 + Fraction(step, 2**bits)) for r in roots for step in (-1, 0, 1) for bits in (53, 90)
     ]
-    found, doubts = roots_up(np.array([widen(mpq(s)) for s in squares]).T.copy(), Frame((), mpq(1)).units)
-    assert doubts == np.isnan(found).sum() < len(squares) / 20
+    found = [distance_up(widen(mpq(square)), Unit.of(mpq(1))) for square in squares]
+    assert np.isnan(found).sum() < len(squares) / 20
     assert all(math.isnan(root) or brute.is_rounded_up(root, s) for root, s in zip(found, squares, strict=True))
 
 
 def test_decimal_distances_that_are_doubles_need_no_rationals():
-    found, doubts = roots_up(np.array([[25.0, 100, 0], [0] * 3, [0] * 3]), Frame((), mpq(1, 10)).units)
-    assert (found.tolist(), doubts) == ([0.5, 1, 0], 0)
+    assert [distance_up(Wide(square, 0.0, 0.0), Unit.of(mpq(1, 10))) for square in (25.0, 100.0, 0.0)] == [0.5, 1, 0]

@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 
 from exactann import KDTree
+from exactann.arithmetic import bounds
 from exactann.arithmetic.numbers import rational
 from exactann.lemmas import Statement, lemma, prove, within
 from exactann.lemmas.language import Role
-from exactann.metrics.metric import EUCLIDEAN
+from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.points.intake import as_points
 from exactann.predicates.formulas import squared_norm
-from exactann.search.kdtree import batch
+from exactann.search.kdtree import neighbours
 from exactann.search.scan import margins
 from exactann.search.scan.quantize import Chart
 from proofs.machine import Machine
@@ -126,18 +127,17 @@ def test_a_point_must_meet_what_its_lemma_assumes():
 
 
 @pytest.mark.parametrize("eps", [Fraction(1, 3), 1e-20, 7, 1e300])
-def test_the_tree_gets_the_haste_that_its_lemma_assumes(eps, monkeypatch):
-    hastes = []
+def test_the_tree_gets_the_factor_that_its_lemma_assumes(eps, monkeypatch):
+    factors = []
 
-    def spy(dims, tree, rules, *rest):
-        hastes.append(Fraction(rules[3]))
-        return rest[-2], np.empty(0, np.intp), np.empty(0, np.intp)
+    def spy(dims, tree, metric, question, *rest):
+        factors.append(Fraction(question.wanted.eps_factor))
+        return rest[-1], 0
 
-    monkeypatch.setattr(batch, "propose", spy)
-    monkeypatch.setattr(batch.Pairs, "write_nearest", lambda *_: None)
+    monkeypatch.setattr(neighbours, "answer_singly", spy)
     KDTree([[0.0, 0.0], [1.0, 0.0]]).query([[0.0, 1.0], [2.0, 1.0]], eps=eps)
-    assert hastes
-    assert all(eps_factor * (1 + Fraction(eps)) ** 2 >= 1 and eps_factor >= 2**-41 for eps_factor in hastes)
+    [factor] = factors
+    assert factor == 1 or 1 > factor >= bounds.eps_factor(rational(eps))
 
 
 SPREADS = {

@@ -1,10 +1,7 @@
 """`KDTree` as a stand-in for SciPy's: on small integers SciPy is exact, so answers, shapes and types must agree."""
 
-import itertools
 import multiprocessing
 import pickle
-import signal
-import threading
 from fractions import Fraction
 
 import numpy as np
@@ -13,7 +10,6 @@ import pytest
 from scipy import spatial
 
 import exactann as ea
-from exactann.search.kdtree import batch
 from tests import brute
 
 rng = np.random.default_rng(3)
@@ -168,62 +164,3 @@ def test_threads_and_fork_change_nothing():
     np.testing.assert_array_equal(tree.query(queries, 5, workers=3), expected)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply(tree.query, (queries, 5), {"workers": 2}), expected)
-
-
-@pytest.fixture
-def proposed(monkeypatch):
-    """The number of pairs in each piece that the traversal hands to the exact stage."""
-    sizes, propose = [], batch.propose
-
-    def counted(*args):
-        done, owners, members = propose(*args)
-        sizes.append(len(owners))
-        return done, owners, members
-
-    monkeypatch.setattr(batch, "propose", counted)
-    return sizes
-
-
-@pytest.mark.parametrize("workers", [1, 2])
-def test_ctrl_c_stops_a_long_call(monkeypatch, proposed, workers):
-    counted, running, calls = batch.propose, threading.active_count(), itertools.count()
-
-    def interrupted(*args):
-        if next(calls) == 3:
-            signal.raise_signal(signal.SIGINT)
-        return counted(*args)
-
-    monkeypatch.setattr(batch, "propose", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        ea.KDTree(UNTIED).query(rng.random((10**6, 3)), workers=workers)
-    assert sum(proposed) < 10**6 / 2
-    assert threading.active_count() == running
-
-
-COPIES = {
-    "doubles": np.ones((50_000, 3)),
-    "beside another point": np.concatenate([np.ones((50_000, 3)), np.zeros((1, 3))]),
-    "too close for doubles": [[Fraction(1, 3) + Fraction(i % 2, 10**20)] for i in range(4000)] + [[0]] * 4000,
-}
-
-
-@pytest.mark.parametrize("name", COPIES)
-def test_copies_take_linear_work(proposed, name):
-    points = COPIES[name]
-    distances, indices = ea.knn(points, k=2)
-    assert indices[1000].tolist() == ([0, 2] if name == "too close for doubles" else [0, 1])
-    assert not distances[:4000].any()
-    assert sum(proposed) <= 6 * len(points)
-
-
-def test_copies_and_large_balls_are_counted_whole(proposed):
-    tree = ea.KDTree(COPIES["beside another point"])
-    assert tree.count_neighbors(tree, [0, 2]).tolist() == [50_000**2 + 1, 50_001**2]
-    assert sum(proposed) <= 2 * tree.n
-
-
-def test_a_huge_spread_takes_linear_work_and_a_shallow_tree(proposed):
-    points = 2.0 ** -np.arange(1001)[:, None]
-    assert ea.knn(points)[1].ravel().tolist() == [*range(1, 1001), 999]
-    assert sum(proposed) <= 3 * len(points)
-    assert ea.KDTree(points)._tree.depth < 80

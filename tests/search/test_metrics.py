@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from exactann.metrics.metric import metric_named
-from exactann.metrics.products import ProductPairs
+from exactann.metrics.names import metric_named
+from exactann.metrics.pairs import Pairs
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
 from tests import brute
@@ -17,7 +17,7 @@ def assert_pairs(name, points, queries):
     sites, asked = brute.rows(points), brute.rows(queries)
     keys = [key(name, sites[i], asked[row]) for row, i in zip(rows, indices, strict=True)]
     assert (pairs.rows.tolist(), pairs.indices.tolist()) == (rows.tolist(), indices.tolist())
-    assert metric.exact_keys(pairs, np.arange(60)) == keys
+    assert pairs.exact_keys(np.arange(60)) == keys
     assert all(is_reported(name, *both) for both in zip(pairs.distances().tolist(), keys, strict=True))
     assert np.array([metric.reported(mpq(x)) for x in keys]).tobytes() == pairs.distances().tobytes()
     left, right = np.nonzero(rows[:, None] == rows)
@@ -51,11 +51,16 @@ def test_no_pairs(name):
 def test_common_data_needs_few_rationals(name, family, monkeypatch):
     points, queries = sample(family, 3000, 3, 6)
     queries = queries * 1e300 if family == "tiny" else queries
-    counts, keys = [], ProductPairs._keys
-    monkeypatch.setattr(ProductPairs, "_keys", lambda self, chosen: counts.append(len(chosen)) or keys(self, chosen))
+    made, exact_keys = [], Pairs.exact_keys
+
+    def counted(*arguments):
+        made.extend(keys := exact_keys(*arguments))
+        return keys
+
+    monkeypatch.setattr(Pairs, "exact_keys", counted)
     rows, indices = np.divmod(np.arange(9000), 3000)
     assert len(metric_named(name).pairs(as_points(points), as_points(queries), rows, indices).nearest(3000)) == 9000
-    assert sum(counts) < 900
+    assert len(set(map(id, made))) < 2700
 
 
 def test_a_zero_vector_has_no_cosine():

@@ -11,9 +11,10 @@ import pytest
 import exactann as ea
 from exactann.cli.main import main
 from exactann.files.answers import read_answers
-from exactann.metrics.metric import Metric, metric_named
+from exactann.metrics.metric import Metric
+from exactann.metrics.names import metric_named
 from exactann.points.intake import as_points
-from exactann.search import local, shortlist
+from exactann.search import choice, shortlist
 from exactann.search.scan import sweep as scan
 from exactann.search.scan.filters import SQUARE_MARGIN
 from exactann.search.scan.quantize import Chart
@@ -24,7 +25,7 @@ from tests.search.truth import FAMILIES, METRICS, assert_answer, sample
 
 @pytest.fixture
 def scanning(monkeypatch):
-    monkeypatch.setattr(local, "suits_tree", lambda *_, **__: False)
+    monkeypatch.setattr(choice, "suits_tree", lambda *_, **__: False)
 
 
 @pytest.fixture
@@ -177,10 +178,10 @@ def test_a_mapped_base_is_streamed(tmp_path):
 
 
 def test_the_choice_between_tree_and_scan():
-    assert local.suits_tree(10**6, 10**6, 3, 10) and local.suits_tree(20, 1, 2, 1)
-    assert local.suits_tree(10**6, 10**6, 8, 10)
-    assert not local.suits_tree(10**5, 1000, 16, 10)
-    assert not local.suits_tree(10**12, 10**6, 3, 1)
+    assert choice.suits_tree(10**6, 10**6, 3, 10) and choice.suits_tree(20, 1, 2, 1)
+    assert choice.suits_tree(10**6, 10**6, 8, 10)
+    assert not choice.suits_tree(10**5, 1000, 16, 10)
+    assert not choice.suits_tree(10**12, 10**6, 3, 1)
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -1,137 +1,93 @@
-"""A batch of queries against a kd-tree: the traversal proposes, piece by piece, and `Pairs` decides.
+"""Queries made ready for a tree, and the loop that runs a kernel over them, piece by piece, on threads.
 
 Queries are taken in an order that keeps the tree in cache. Answers are filed by label, so that order never shows.
 """
 
-import math
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
-from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import eps_factor, pruning_slack
-from exactann.arithmetic.numbers import round_up
-from exactann.metrics.pairs import Answer, Pairs, blank_answer
+from exactann.metrics.metric import Metric
+from exactann.metrics.pairs import Pairs, Radii
 from exactann.points.cloud import Cloud
-from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import axes
-from exactann.runtime.threads import share
+from exactann.runtime.threads import checkpoint, share, worker_count
 from exactann.search.kdtree.build import Tree
-from exactann.search.kdtree.locality import local_order
-from exactann.search.kdtree.walk import propose
+from exactann.search.kdtree.locality import by_leaf
+from exactann.search.kdtree.sites import Sites
 
 T = TypeVar("T")
 
-_ROOM = 1 << 14  # pairs in a piece: their work fits the second-level cache
-_ROOM_FOR_ONE = 512
-_EVERYWHERE = np.array([math.inf])
-_NO_COUNTS = np.empty(0, np.intp)
-_WORTH_REFINING = 256  # sites for each query
+PAIRS_AT_ONCE = 1 << 14  # their work fits the second-level cache
+
+_WORTH_A_TREE = 64  # sites for each query
 
 
-def nearest_to_one(tree: Tree, query: Points, k: int) -> Answer | None:
-    """`Batch.nearest` without the scheduling, which costs more than one search; None if this query needs the rest."""
-    sites = tree.sites
-    if k > _ROOM_FOR_ONE // 4 or k > len(sites.labels):
-        return None
-    queries, d = Cloud.of(query, sites.frame), len(sites.high)
-    rules = k, k, pruning_slack(d), 1.0, sites.rest.size + queries.rest.size > 0, tree.wild, tree.depth
-    done, *found = propose(axes(d), tree.arrays, rules, queries.high, _EVERYWHERE, _NO_COUNTS, 0, 1, _ROOM_FOR_ONE)
-    if not done:
-        return None
-    answer = np.empty((1, k)), np.empty((1, k), np.intp)
-    Pairs(sites, queries, *found).write_nearest(answer)
-    return answer
-
-
+@dataclass(frozen=True)
 class Batch:
-    """Queries made ready for a tree. With no queries given, the tree's own sites ask."""
+    metric: Metric
+    tree: Tree | None  # None for a job so small that every pair is judged in Python
+    sites: Cloud
+    queries: Cloud
+    per_leaf: float  # how many queries fall together; see `by_leaf`
+    workers: int
 
-    __slots__ = ("queries", "tree", "workers")
-
-    def __init__(self, tree: Tree, queries: Points | None, workers: int) -> None:
-        self.tree, self.queries, self.workers = tree, tree.sites, workers
+    @classmethod
+    def of(
+        cls, metric: Metric, sites: Sites, queries: Points | None, job: str, workers: int | None, ordered: bool = True
+    ) -> "Batch":
+        """With no queries given, the sites themselves ask. `job` names the kernels that would have to be compiled."""
+        threads = worker_count(workers)
+        tree = sites.tree_for(metric, job, len(sites.cloud if queries is None else queries))
+        if tree is None:
+            asked = sites.cloud if queries is None else metric.cloud(queries, sites.cloud)
+            return cls(metric, None, sites.cloud, asked, 0, threads)
         if queries is None:
-            return
-        if len(queries) * _WORTH_REFINING > len(tree.sites) and (factor := tree.sites.refinement(queries)) > 1:
-            self.tree = tree.refined(factor)
-        self.queries = Cloud.of(queries, self.tree.sites.frame)
-        if (order := local_order(self.tree, self.queries, workers)) is not None:
-            self.queries = self.queries.take(order)
+            return cls(metric, tree, tree.sites, tree.sites, 2 * len(tree.sites) / len(tree.arrays.nodes), threads)
+        frame = metric.shared_frame(tree.sites.frame, queries, many=len(queries) * _WORTH_A_TREE > len(tree.sites))
+        if frame != tree.sites.frame:
+            tree = sites.tree_in(frame)
+        asked, per_leaf = metric.cloud(queries, tree.sites), 0.0
+        if ordered:
+            asked, per_leaf = by_leaf(tree, asked, threads)
+        return cls(metric, tree, tree.sites, asked, per_leaf, threads)
 
-    def nearest(self, k: int, eps: mpq | int = 0, below: Points | None = None, others: bool = False) -> Answer:
-        """Each query's k nearest sites; only those strictly nearer than `below`; with `others`, never its own."""
-        n, radius = len(self.tree.sites), self._lengths(below) if below else None
-        answer = blank_answer(len(self.queries), k, n, short=below is not None or k + others > n)
+    def take(self, positions: np.ndarray) -> "Batch":
+        """Some of the queries. They keep their labels."""
+        per_leaf = self.per_leaf * len(positions) / max(1, len(self.queries))
+        return replace(self, queries=self.queries.take(positions), per_leaf=per_leaf)
 
-        def decide(pairs: Pairs) -> None:
-            if others:
-                pairs = pairs.others()
-            (pairs if radius is None else pairs.inside(radius, closed=False)).write_nearest(answer)
+    def radii(self, radii: Points) -> Radii:
+        return Radii.of(radii, self.metric, self.sites)
 
-        self._run(decide, min(k + others, n), k + others, radius, eps)
-        return answer
+    def is_inexact(self, radii: Radii | None) -> bool:
+        return not (self.sites.is_exact and self.queries.is_exact and (radii is None or radii.lengths.is_exact))
 
-    def ties(self, k: int, use: Callable[[Pairs], T]) -> list[T]:
-        """Call `use` on each query's k nearest and all that tie with the k-th, in order, some queries at a time."""
-        n = len(self.tree.sites)
+    def kernel_arguments(self) -> tuple[Any, ...]:
+        """The first three of every kernel that walks the tree: the axes, the tree and the compiled metric."""
+        assert self.tree is not None
+        return axes(self.sites.d), self.tree.arrays, self.metric.compiled(self.sites, self.queries)
 
-        def decide(pairs: Pairs) -> T:
-            ranked = pairs.nearest(n)
-            kth = np.searchsorted(ranked.owners, ranked.owners) + min(k, n) - 1
-            return use(ranked.take(np.flatnonzero(ranked.compare(np.arange(len(ranked)), kth) <= 0)))
+    def pairs(self, query_positions: np.ndarray, site_positions: np.ndarray) -> Pairs:
+        return Pairs(self.metric, self.sites, self.queries, query_positions, site_positions)
 
-        return self._run(decide, min(k, n), n)
+    def all_pairs(self) -> Pairs:
+        positions = np.indices((len(self.queries), len(self.sites))).reshape(2, -1)
+        return Pairs(self.metric, self.sites, self.queries, positions[0], positions[1], compiled=False)
 
-    def inside(self, radii: Points, use: Callable[[Pairs], T], closed: bool = True) -> list[T]:
-        """Call `use` on the pairs within a radius (one for all, or one for each query), some queries at a time."""
-        lengths = self._lengths(radii)
-        return self._run(lambda pairs: use(pairs.inside(lengths, closed)), 0, len(self.tree.sites), lengths)
-
-    def count(self, radii: Points) -> np.ndarray:
-        """How many sites each closed ball holds. Boxes and piles are counted whole."""
-        lengths, copies = self._lengths(radii), self.tree.copies
-        counts = np.zeros(len(self.queries), np.intp)
-
-        def decide(pairs: Pairs) -> None:
-            pairs = pairs.inside(lengths)
-            np.add.at(counts, pairs.owners, np.maximum(copies[pairs.members], 1) if len(copies) else 1)
-
-        self._run(decide, 0, 1, lengths, counts=counts)
-        return counts[self.queries.positions()]
-
-    def _lengths(self, radii: Points) -> Cloud:
-        lengths = Cloud.of(radii, Frame((), self.tree.sites.frame.unit))
-        return lengths if len(radii) == 1 else lengths.take(self.queries.labels)
-
-    def _run(
-        self,
-        use: Callable[[Pairs], T],
-        k: int,
-        per_pile: int,
-        radii: Cloud | None = None,
-        eps: mpq | int = 0,
-        counts: np.ndarray = _NO_COUNTS,
-    ) -> list[T]:
-        tree, sites, queries = self.tree, self.tree.sites, self.queries
-        blurred = not (sites.is_exact and queries.is_exact and (radii is None or radii.is_exact))
-        share_of_reach = round_up(eps_factor(mpq(min(eps, 2**20)))) if eps and not blurred else 1.0
-        dims, arrays = axes(sites.d), tree.arrays
-        rules = k, per_pile, pruning_slack(sites.d), share_of_reach, blurred, tree.wild, tree.depth
-        reaches = _EVERYWHERE if radii is None else radii.high[0]
+    def run(self, steps: Callable[[int, int], Iterator[T]], total: int | None = None) -> list[T]:
+        """All that `steps(first, last)` yields, for pieces of the queries or of a range. It yields often."""
 
         def piece(first: int, last: int) -> list[T]:
-            results, room = [], min(_ROOM, (last - first + 1) * 128)
-            while first < last:
-                done, *found = propose(dims, arrays, rules, queries.high, reaches, counts, first, last, room)
-                if done == first:
-                    room *= 4
-                else:
-                    results.append(use(Pairs(sites, queries, *found)))
-                first = done
+            results = []
+            for result in steps(first, last):
+                checkpoint()
+                results.append(result)
             return results
 
-        pieces = share(piece, len(queries) if len(sites) else 0, self.workers, "searching")
+        least = 32 if self.per_leaf < 1 or total is not None else 1024
+        pieces = share(piece, len(self.queries) if total is None else total, self.workers, "searching", least)
         return [result for results in pieces for result in results]

@@ -1,86 +1,193 @@
 """Building the kd-tree. A node is a run of positions with a tight box; its cut sends smaller coordinates left.
 
-A leaf holds at most LEAF points, unless it is a pile: points whose high parts are all the same.
+A leaf holds at most LEAF points, unless their high parts are all the same. Such a leaf of duplicates is sorted into
+groups of copies, each in order of label, so that a query reads only as many as it needs.
 """
 
 import math
-from dataclasses import dataclass, replace
-from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.points.cloud import Cloud
+from exactann.points.cloud import Cloud, Floats
+from exactann.points.copies import Copies
 from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
+from exactann.runtime.lanes import WIDTH, greater, lesser
 from exactann.runtime.progress import bar
 
-LEAF = 32
-CHILD, AXIS, START, STOP = range(4)  # the columns of `links`; the children are CHILD and CHILD + 1, and a leaf has 0
+LEAF = WIDTH
+LOW, HIGH = 0, 1  # the two corners of a box
 
+NODE = np.dtype([("cut", "f8"), ("child", "u4"), ("axis", "u4"), ("start", "u4"), ("size", "u4")], align=True)
+"""The children are `child` and `child + 1`. A leaf has 0 there, since node 0 is the root."""
+
+_PROGRESS = np.dtype([(name, "i8") for name in ("nodes", "waiting", "depth", "placed", "duplicates", "needs_scaling")])
 _MIDPOINT_DEPTH = 48  # below this, cuts follow the points and not the box, so a huge spread cannot deepen the tree
 _WORK_PER_STEP = 1 << 24  # coordinates moved between two chances to hear Ctrl-C
+_NO_COPIES = np.empty(0, np.uint32)
 
 
-@dataclass(slots=True)
-class Tree:
-    sites: Cloud  # in the order of the leaves
-    links: np.ndarray  # (nodes, 4) uint32
-    cuts: np.ndarray  # (nodes,)
+class TreeArrays(NamedTuple):
+    """A tree as kernels read it."""
+
+    sites: Floats  # in the order of the leaves
+    labels: np.ndarray
+    nodes: np.ndarray  # of NODE
     boxes: np.ndarray  # (nodes, 2, d): the least and greatest high parts
-    copies: np.ndarray  # (n,) uint32, or empty without piles: in a pile, at the first of equal sites, their number
+    copies: np.ndarray  # (n,) uint32, or empty: in a leaf of duplicates, at the first of each group, the group's size
     depth: int
-    wild: bool  # whether some coordinates are so large or small that a query must choose its own zoom
+    needs_scaling: bool  # whether some coordinates are so large or small that each query must choose its own scale
+
+
+class Tree(NamedTuple):
+    sites: Cloud  # in the order of the leaves
+    arrays: TreeArrays
 
     @classmethod
     def over(cls, sites: Cloud) -> "Tree":
         """Build the tree. It takes over `sites`, which must be in the caller's order."""
-        links, cuts, boxes, depth = _grow(sites)
+        nodes, boxes, done = _grow(sites)
+        _, _, depth, _, has_duplicates, needs_scaling = done
         if not sites.is_exact:
             sites.rest = sites.rest.take(sites.labels, axis=2)
-        wild = _tighten(axes(sites.d), sites.high, links, boxes)
-        return cls(sites, links, cuts, boxes, _sort_piles(sites, links), depth, wild)
+        copies = _group_copies(sites, nodes) if has_duplicates else _NO_COPIES
+        return cls(sites, TreeArrays(sites.floats, sites.labels, nodes, boxes, copies, depth, bool(needs_scaling)))
 
-    @property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        return self.sites.high, self.links, self.cuts, self.boxes, self.copies
-
-    def refined(self, factor: int) -> "Tree":
-        """The same tree in `sites.refined(factor)`. Whole numbers scale exactly, and no cut is rounded past one."""
-        return replace(self, sites=self.sites.refined(factor), cuts=self.cuts * factor, boxes=self.boxes * factor)
+    def leaves(self) -> np.ndarray:
+        nodes = self.arrays.nodes
+        return nodes[nodes["child"] == 0]
 
 
-def _grow(sites: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
-    n, room = len(sites), len(sites) // 10 + 2
-    links, cuts, boxes = np.zeros((room, 4), np.uint32), np.zeros(room), np.zeros((room, 2, sites.d))
-    links[0, STOP] = n
-    pending = np.zeros((40, 2), np.intp)  # (node, depth); the smaller child goes first, so 33 rows are enough
-    nodes, waiting, depth = 1, int(n > LEAF), 0
-    with bar(n, "building") as advance:
-        while waiting:
-            if nodes + 2 > len(links):
-                for array in (links, cuts, boxes):
-                    array.resize((nodes + nodes // 4 + 64, *array.shape[1:]), refcheck=False)
-            state = _split(axes(sites.d), sites.high, sites.labels, links, cuts, boxes, pending, nodes, waiting, depth)
-            nodes, waiting, depth, placed = state
-            advance(placed)
-    return links[:nodes], cuts[:nodes], boxes[:nodes], depth
+def _grow(sites: Cloud) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+    """The nodes, their boxes, and the last state of the progress record."""
+    d, n = sites.high.shape
+    nodes = np.empty(n // 10 + 8, NODE)
+    boxes = np.empty((len(nodes), 2, d))
+    pending = np.empty((40, 2), np.intp)  # (node, depth); the smaller child goes first, so 33 rows are enough
+    progress = np.zeros(1, _PROGRESS)
+    arguments = axes(d), sites.high, sites.labels, nodes, boxes, pending, progress
+    if not _build_step(*arguments):
+        with bar(n, "building") as advance:
+            shown = 0
+            while not _build_step(*arguments):
+                count, placed = int(progress["nodes"][0]), int(progress["placed"][0])
+                if count + 2 > len(nodes):
+                    for array in (nodes, boxes):
+                        array.resize((count + count // 4 + 64, *array.shape[1:]), refcheck=False)
+                advance(placed - shown)
+                shown = placed
+    done = progress.item()
+    return nodes[: done[0]], boxes[: done[0]], done
+
+
+@kernel
+def _build_step(
+    dims: tuple,
+    high: np.ndarray,
+    labels: np.ndarray,
+    nodes: np.ndarray,
+    boxes: np.ndarray,
+    pending: np.ndarray,
+    progress: np.ndarray,
+) -> bool:
+    """Split pending nodes until time or room runs out, and tell whether the tree is done.
+
+    Until then, a box only encloses its points, and may be loose.
+    """
+    state = progress[0]
+    if not state.nodes:
+        _make_leaf(nodes[0], 0, len(labels))
+        pending[0, 0] = pending[0, 1] = 0
+        state.nodes, state.waiting = 1, len(labels) > LEAF
+    work = 0
+    while state.waiting:
+        if state.nodes + 2 > len(nodes) or work > _WORK_PER_STEP:
+            return False
+        state.waiting -= 1
+        parent, depth = pending[state.waiting, 0], pending[state.waiting, 1]
+        node = nodes[parent]
+        start, stop = signed(node.start), signed(node.start) + signed(node.size)
+        work += (stop - start) * len(dims)
+        middle = _cut(dims, high, labels, nodes, boxes, parent, depth)
+        if middle == start:
+            state.placed += stop - start
+            state.duplicates = True
+            continue
+        node.child = state.nodes
+        larger = signed(stop - middle > middle - start)
+        for turn in range(2):
+            side = larger ^ turn
+            child = state.nodes + side
+            _make_leaf(nodes[child], middle if side else start, stop if side else middle)
+            for axis in range(len(dims)):
+                boxes[child, LOW, axis] = boxes[parent, LOW, axis]
+                boxes[child, HIGH, axis] = boxes[parent, HIGH, axis]
+            boxes[child, 1 - side, node.axis] = node.cut
+            if nodes[child].size > LEAF:
+                pending[state.waiting, 0], pending[state.waiting, 1] = child, depth + 1
+                state.waiting += 1
+            else:
+                state.placed += nodes[child].size
+        state.nodes += 2
+        state.depth = max(state.depth, depth + 1)
+    state.needs_scaling = _tighten(dims, high, nodes, boxes, state.nodes)
+    return True
 
 
 @inline
-def _enclose(dims: tuple, high: np.ndarray, start: int, stop: int, box: np.ndarray) -> None:
+def _make_leaf(node: Any, start: int, stop: int) -> None:
+    node.cut = 0.0
+    node.child = node.axis = 0
+    node.start = start
+    node.size = stop - start
+
+
+@inline
+def _cut(
+    dims: tuple, high: np.ndarray, labels: np.ndarray, nodes: np.ndarray, boxes: np.ndarray, index: int, depth: int
+) -> int:
+    """Choose a node's cut, and part its points. Give where the second part starts; or the start, for duplicates."""
+    node = nodes[index]
+    start, stop = signed(node.start), signed(node.start) + signed(node.size)
+    middle = start
+    tighten = index == 0 or depth > _MIDPOINT_DEPTH
+    while not start < middle < stop:
+        if tighten:
+            _enclose(dims, high, start, stop, boxes, index)
+        axis = _widest(dims, boxes, index)
+        least, greatest = boxes[index, LOW, axis], boxes[index, HIGH, axis]
+        if least == greatest:
+            return start
+        cut = least / 2 + greatest / 2
+        if depth > _MIDPOINT_DEPTH:
+            cut = high[axis, start + (index * 2654435761 >> 7) % (stop - start)]  # a pivot as good as random
+        if not least < cut <= greatest:
+            cut = np.nextafter(least, greatest)
+        node.axis, node.cut = axis, cut
+        middle = _partition(dims, high, labels, start, stop, axis, cut)
+        tighten = True
+    return middle
+
+
+@inline
+def _enclose(dims: tuple, high: np.ndarray, start: int, stop: int, boxes: np.ndarray, node: int) -> None:
     for axis in range(len(dims)):
         least, greatest = math.inf, -math.inf
-        for x in high[axis, start:stop]:
-            least, greatest = min(least, x), max(greatest, x)
-        box[0, axis], box[1, axis] = least, greatest
+        for i in range(unsigned(start), unsigned(stop)):
+            least = lesser(high[axis, i], least)
+            greatest = greater(high[axis, i], greatest)
+        boxes[node, LOW, axis] = least
+        boxes[node, HIGH, axis] = greatest
 
 
 @inline
-def _widest(dims: tuple, box: np.ndarray) -> int:
-    widest = 0
-    for axis in range(1, len(dims)):
-        if box[1, axis] - box[0, axis] > box[1, widest] - box[0, widest]:
-            widest = axis
+def _widest(dims: tuple, boxes: np.ndarray, node: int) -> int:
+    widest, width = 0, 0.0
+    for axis in range(len(dims)):
+        side = boxes[node, HIGH, axis] - boxes[node, LOW, axis]
+        if side > width:
+            widest, width = axis, side
     return widest
 
 
@@ -97,91 +204,39 @@ def _partition(dims: tuple, high: np.ndarray, labels: np.ndarray, start: int, st
     return signed(front)
 
 
-@kernel
-def _split(
-    dims: tuple,
-    high: np.ndarray,
-    labels: np.ndarray,
-    links: np.ndarray,
-    cuts: np.ndarray,
-    boxes: np.ndarray,
-    pending: np.ndarray,
-    nodes: int,
-    waiting: int,
-    deepest: int,
-) -> tuple[int, int, int, int]:
-    """Split pending nodes until time or room runs out. A box here only encloses its points, and may be loose."""
-    work = placed = 0
-    while waiting and nodes + 2 <= len(links) and work < _WORK_PER_STEP:
-        waiting -= 1
-        node, depth = pending[waiting, 0], pending[waiting, 1]
-        start, stop, box = signed(links[node, START]), signed(links[node, STOP]), boxes[node]
-        work += (stop - start) * len(dims)
-        middle, tighten = start, node == 0 or depth > _MIDPOINT_DEPTH
-        while not start < middle < stop:
-            if tighten:
-                _enclose(dims, high, start, stop, box)
-            axis = _widest(dims, box)
-            least, greatest = box[0, axis], box[1, axis]
-            if least == greatest:
-                break
-            cut = least / 2 + greatest / 2
-            if depth > _MIDPOINT_DEPTH:
-                cut = high[axis, start + (node * 2654435761 >> 7) % (stop - start)]  # a pivot as good as random
-            if not least < cut <= greatest:
-                cut = np.nextafter(least, greatest)
-            middle, tighten = _partition(dims, high, labels, start, stop, axis, cut), True
-        if least == greatest:
-            placed += stop - start
-            continue
-        links[node, CHILD], links[node, AXIS], cuts[node] = nodes, axis, cut
-        larger = signed(stop - middle > middle - start)
-        for side in (larger, 1 - larger):
-            child = nodes + side
-            first, last = (middle, stop) if side else (start, middle)
-            links[child, START], links[child, STOP] = first, last
-            for j in range(len(dims)):
-                boxes[child, 0, j], boxes[child, 1, j] = box[0, j], box[1, j]
-            boxes[child, 1 - side, axis] = cut
-            if last - first > LEAF:
-                pending[waiting, 0], pending[waiting, 1] = child, depth + 1
-                waiting += 1
-            else:
-                placed += last - first
-        nodes, deepest = nodes + 2, max(deepest, depth + 1)
-    return nodes, waiting, deepest, placed
-
-
-@kernel
-def _tighten(dims: tuple, high: np.ndarray, links: np.ndarray, boxes: np.ndarray) -> bool:
-    """Shrink each box to its points, children first, and tell whether any corner is outside the tame range."""
-    wild = False
-    for node in range(len(links) - 1, -1, -1):
-        child = signed(links[node, CHILD])
+@inline
+def _tighten(dims: tuple, high: np.ndarray, nodes: np.ndarray, boxes: np.ndarray, count: int) -> bool:
+    """Shrink each box to its points, children first, and tell whether any corner is outside the safe range."""
+    needs_scaling = False
+    for node in range(count - 1, -1, -1):
+        child, start = signed(nodes[node].child), signed(nodes[node].start)
         if not child:
-            _enclose(dims, high, links[node, START], links[node, STOP], boxes[node])
+            _enclose(dims, high, start, start + signed(nodes[node].size), boxes, node)
         for axis in range(len(dims)):
             if child:
-                boxes[node, 0, axis] = min(boxes[child, 0, axis], boxes[child + 1, 0, axis])
-                boxes[node, 1, axis] = max(boxes[child, 1, axis], boxes[child + 1, 1, axis])
-            size = max(abs(boxes[node, 0, axis]), abs(boxes[node, 1, axis]))
-            wild |= size > SAFE_MAGNITUDE or 0 < size < 1 / SAFE_MAGNITUDE
-    return wild
+                boxes[node, LOW, axis] = lesser(boxes[child, LOW, axis], boxes[child + 1, LOW, axis])
+                boxes[node, HIGH, axis] = greater(boxes[child, HIGH, axis], boxes[child + 1, HIGH, axis])
+            size = greater(abs(boxes[node, LOW, axis]), abs(boxes[node, HIGH, axis]))
+            needs_scaling |= size > SAFE_MAGNITUDE or 0 < size < 1 / SAFE_MAGNITUDE
+    return needs_scaling
 
 
-def _sort_piles(sites: Cloud, links: np.ndarray) -> np.ndarray:
-    """Put each pile's equal sites together in order of label, so that a query reads only as many as it needs."""
-    piles = links[(links[:, CHILD] == 0) & (links[:, STOP] - links[:, START] > LEAF)][:, [START, STOP]].tolist()
-    copies = np.zeros(len(sites) if piles else 0, np.uint32)
-    for start, stop in piles:
-        if sites.is_exact:
-            sites.labels[start:stop].sort()
-            copies[start] = stop - start
+def _group_copies(sites: Cloud, nodes: np.ndarray) -> np.ndarray:
+    """Sort the leaves of duplicates, and give `TreeArrays.copies`."""
+    leaves = nodes[(nodes["child"] == 0) & (nodes["size"] > LEAF)]
+    copies = np.zeros(len(sites), np.uint32)
+    for start, size in zip(leaves["start"].tolist(), leaves["size"].tolist(), strict=True):
+        run = slice(start, start + size)
+        labels = sites.labels[run]
+        rows = None if sites.is_exact else sites.points(np.arange(start, start + size)).stored_rows
+        if rows is None or (rows == rows[0]).all():
+            labels.sort()
+            copies[start] = size
             continue
-        values = sites.points(np.arange(start, stop)).values.tolist()
-        ranked = sorted(zip(values, sites.labels[start:stop].tolist(), range(start, stop), strict=True))
-        order = [position for _, _, position in ranked]
-        sites.labels[start:stop], sites.rest[:, :, start:stop] = sites.labels[order], sites.rest[:, :, order]
-        sizes = [len(list(equal)) for _, equal in groupby(value for value, _, _ in ranked)]
+        groups = Copies.among(rows).groups
+        order = np.lexsort((labels, groups))
+        labels[:] = labels[order]
+        sites.rest[:, :, run] = sites.rest[:, :, run][:, :, order]
+        sizes = np.bincount(groups)
         copies[start + np.cumsum(sizes) - sizes] = sizes
     return copies

@@ -1,30 +1,44 @@
 """`KDTree`: SciPy's interface, with every answer exact and every tie broken by index."""
 
+import functools
 import math
 from fractions import Fraction
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from exactann.arithmetic.numbers import non_negative, positive_integer
-from exactann.metrics.pairs import Pairs
-from exactann.points.cloud import Cloud
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.metric import Metric
 from exactann.points.intake import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import Index, shaped
-from exactann.search.kdtree.batch import Batch, nearest_to_one
-from exactann.search.kdtree.build import Tree
-from exactann.search.radii import as_radii, is_infinite
+from exactann.search.kdtree import neighbours, outputs, ranges
+from exactann.search.kdtree.batch import Batch
+from exactann.search.kdtree.direct import DirectBall, DirectNearest, plain_doubles
+from exactann.search.kdtree.sites import Sites
+from exactann.search.radii import as_radii, is_infinite, one_radius, sorted_radii
 
-_ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)])
+_PLAIN_WORKERS = (1, -1, None)
 
 
 class KDTree(Index):
-    """Exact Euclidean neighbours of n points in m dimensions. It can stand where `scipy.spatial.KDTree` stands.
+    """Exact neighbours of n points in m dimensions. It can stand where `scipy.spatial.KDTree` stands.
 
-    The tuning arguments are SciPy's and change nothing here: the tree always copies its data and picks its own shape.
+    Parameters
+    ----------
+    data : array_like of shape (n, m)
+        The points, of any kind of number. The tree keeps its own copy.
+    leafsize, compact_nodes, copy_data, balanced_tree
+        SciPy's tuning arguments, which change nothing here.
+    boxsize : None
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> ea.KDTree([[0, 0], [3, 4]])
+    <KDTree of 2 points in 2-D>
     """
 
     squared_factor = Fraction(1)
@@ -43,53 +57,105 @@ class KDTree(Index):
         if boxsize is not None:
             raise NotImplementedError("periodic boxes (boxsize) are not supported")
         self.leafsize = positive_integer(leafsize, "leafsize")
-        self._tree = Tree.over(Cloud.of(as_points(data)))
-        self._sites = self._tree.sites
+        self._searched = Sites(EUCLIDEAN.cloud(as_points(data)))
+        self._sites = self._searched.cloud
 
     @property
     def mins(self) -> np.ndarray:
-        """The least value of each coordinate."""
-        return self.data.min(axis=0) if self.n else np.zeros(self.m)
+        """The least value of each coordinate, in the type of `data`."""
+        return self._corners[0].copy()
 
     @property
     def maxes(self) -> np.ndarray:
-        """The greatest value of each coordinate."""
-        return self.data.max(axis=0) if self.n else np.zeros(self.m)
+        """The greatest value of each coordinate, in the type of `data`."""
+        return self._corners[1].copy()
+
+    @functools.cached_property
+    @standard_mode
+    def _corners(self) -> np.ndarray:
+        if not self.n:
+            return np.zeros((2, self.m))
+        extremes = self._as_array(self._searched.extremes())
+        return np.stack([extremes.min(axis=0), extremes.max(axis=0)])
 
     @standard_mode
     def query(
-        self, x: Any, k: Any = 1, eps: Any = 0, p: float = 2, distance_upper_bound: Any = math.inf, workers: int = 1
+        self,
+        x: Any,
+        k: Any = 1,
+        eps: Any = 0,
+        p: float = 2,
+        distance_upper_bound: Any = math.inf,
+        workers: int | None = 1,
     ) -> tuple[Any, Any]:
-        """(distances, indices) of the k nearest points, in order of (exact distance, index).
+        """Find the k nearest points, in order of (exact distance, index).
 
-        k may list the ranks wanted, counted from 1; the scalar 1 drops the last axis. Distances are rounded up.
-        Only points strictly nearer than `distance_upper_bound` count, and a missing neighbour is (inf, n).
-        With eps > 0, the answer at each rank is within 1 + eps of the true distance at that rank.
+        Parameters
+        ----------
+        x : array_like of shape (..., m)
+        k : int or sequence of int
+            How many neighbours; or which ranks, counted from 1. The scalar 1 drops the last axis of the answer.
+        eps : number
+            The neighbour at each rank may be up to 1 + eps times as far as the true one.
+        p : 2
+        distance_upper_bound : number
+            Only points strictly nearer than this count.
+        workers : int
+            The number of threads, or −1 for all cores.
+
+        Returns
+        -------
+        distances, indices : ndarray of shape (..., k)
+            Distances are rounded up. A missing neighbour is (inf, n).
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([[3, 4], [5, 0], [0, 1]]).query([0, 0], k=2)
+        (array([1., 5.]), array([2, 0]))
         """
-        eps = _euclidean(p, eps)
+        metric, eps = self._metric(p), _as_eps(eps)
+        unbounded = is_infinite(distance_upper_bound)
+        if type(k) is int and unbounded and not eps and workers in _PLAIN_WORKERS:
+            direct = self._searched.direct(DirectNearest, metric)
+            answer = direct and direct(plain_doubles(x), k)
+            if answer:
+                return answer
         queries, shape = as_batch(x, self.m)
-        below = None
-        if not is_infinite(distance_upper_bound):
-            below = self._radii(distance_upper_bound, (), queries, "distance_upper_bound")
-        if type(k) is int or np.ndim(k) == 0:
+        below = None if unbounded else one_radius(distance_upper_bound, (), "distance_upper_bound")
+        if np.ndim(k) == 0:
             k = positive_integer(k, "k")
-            alone = shape in ((), (1,)) and below is None and workers in (1, -1)
-            answer = nearest_to_one(self._tree, queries, k) if alone else None
-            answer = answer or Batch(self._tree, queries, workers).nearest(k, eps, below)
+            answer = neighbours.nearest(self._batch(metric, queries, "nearest", workers), k, eps, below)
             return shaped(*answer, shape if k == 1 else (*shape, k))
         columns = [min(positive_integer(rank, "k") - 1, self.n) for rank in k]
-        distances, indices = Batch(self._tree, queries, workers).nearest(max(columns, default=0) + 1, eps, below)
+        batch = self._batch(metric, queries, "nearest", workers)
+        distances, indices = neighbours.nearest(batch, max(columns, default=0) + 1, eps, below)
         return shaped(distances[:, columns], indices[:, columns], (*shape, len(columns)))
 
     @standard_mode
-    def query_ties(self, x: Any, k: int = 1, workers: int = 1) -> Any:
-        """The indices of the k nearest points and of every further one tied with the k-th, by (distance, index).
+    def query_ties(self, x: Any, k: int = 1, workers: int | None = 1) -> Any:
+        """Find the k nearest points, and every further one that ties with the k-th.
 
-        One point gets a list, and an array of points an object array of lists.
+        Parameters
+        ----------
+        x : array_like of shape (..., m)
+        k : int
+        workers : int
+
+        Returns
+        -------
+        list of int, or an object array of lists
+            The indices for each point of x, in order of (exact distance, index).
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([[3, 4], [5, 0], [9, 9]]).query_ties([0, 0])
+        [0, 1]
         """
         queries, shape = as_batch(x, self.m)
-        pieces = Batch(self._tree, queries, workers).ties(positive_integer(k, "k"), lambda ties: _lists(ties, False))
-        return _gathered(pieces, shape)
+        batch = self._batch(self._metric(2), queries, "ties", workers)
+        return outputs.gathered(neighbours.with_ties(batch, positive_integer(k, "k"), outputs.lists_as_ranked), shape)
 
     @standard_mode
     def query_ball_point(
@@ -98,101 +164,180 @@ class KDTree(Index):
         r: Any,
         p: float = 2.0,
         eps: Any = 0,
-        workers: int = 1,
+        workers: int | None = 1,
         return_sorted: bool | None = None,
         return_length: bool = False,
     ) -> Any:
-        """The indices in the closed ball of radius r about each point of x; or, with `return_length`, their number.
+        """Find the points in closed balls.
 
-        One point gets a list, and an array of points an object array of lists. Lists are always exact and sorted.
+        Parameters
+        ----------
+        x : array_like of shape (..., m)
+        r : number or array_like of shape (...)
+            One radius for all, or one for each point of x.
+        p : 2
+        eps, return_sorted
+            These change nothing: the lists are always exact, and sorted.
+        workers : int
+        return_length : bool
+            Count the points, and do not list them.
+
+        Returns
+        -------
+        list of int, or an object array of lists
+            The indices for each point of x; or their numbers.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([[3, 4], [6, 0], [0, 1]]).query_ball_point([0, 0], 5)
+        [0, 2]
         """
-        _euclidean(p, eps)
+        metric = self._metric(p)
+        _as_eps(eps)
+        if workers in _PLAIN_WORKERS:
+            direct = self._searched.direct(DirectBall, metric)
+            found = direct and direct(plain_doubles(x), r)
+            if found is not None:
+                return np.intp(len(found)) if return_length else found
         queries, shape = as_batch(x, self.m)
-        batch, radii = Batch(self._tree, queries, workers), self._radii(r, shape, queries)
+        radii = as_radii(r, shape, (self._searched, queries))
         if return_length:
-            return batch.count(radii).reshape(shape)[()]
-        return _gathered(batch.inside(radii, _lists), shape)
+            return ranges.ball_sizes(self._batch(metric, queries, "count", workers), radii).reshape(shape)[()]
+        batch = self._batch(metric, queries, "balls", workers)
+        return outputs.gathered(ranges.in_balls(batch, radii, outputs.sorted_lists), shape)
 
     def query_ball_tree(self, other: "KDTree", r: Any, p: float = 2.0, eps: Any = 0) -> list[list[int]]:
-        """For each point of this tree, the sorted indices of the other tree's points within r of it."""
-        return self._partner(other).query_ball_point(self._sites.points(), _scalar(r), p, eps).tolist()
+        """Find the points of another tree that are within r of each point of this one.
+
+        Parameters
+        ----------
+        other : KDTree
+        r : number
+        p, eps
+            As in `query_ball_point`.
+
+        Returns
+        -------
+        list of list of int
+            For each point of this tree, the sorted indices in the other.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([[0], [9]]).query_ball_tree(ea.KDTree([[1], [2]]), 1)
+        [[0], []]
+        """
+        if np.ndim(r):
+            raise ValueError("r must be one radius")
+        return self._partner(other).query_ball_point(self._sites.points(), r, p, eps).tolist()
 
     @standard_mode
     def query_pairs(self, r: Any, p: float = 2.0, eps: Any = 0, output_type: str = "set") -> Any:
-        """The pairs i < j of points within r of each other: a "set" of tuples, or a sorted "ndarray"."""
-        _euclidean(p, eps)
+        """Find the pairs of points that are within r of each other.
+
+        Parameters
+        ----------
+        r : number
+        p, eps
+            As in `query_ball_point`.
+        output_type : "set" or "ndarray"
+
+        Returns
+        -------
+        set of tuples, or a sorted ndarray of shape (pairs, 2)
+            The indices i < j.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([[0, 0], [9, 9], [3, 4]]).query_pairs(5)
+        {(0, 2)}
+        """
+        _as_eps(eps)
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray'; got {output_type!r}")
-
-        def ascending(pairs: Pairs) -> np.ndarray:
-            rows, indices = pairs.rows, pairs.indices
-            return (rows.astype(np.uint64) << 32 | indices.astype(np.uint64))[rows < indices]
-
-        pieces = Batch(self._tree, None, 1).inside(self._radii(r, (), self._corners()), ascending)
-        keys = np.sort(np.concatenate([np.empty(0, np.uint64), *pieces]))
-        found = np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1).astype(np.intp)
-        return found if output_type == "ndarray" else set(zip(*found.T.tolist(), strict=True))
+        radius = one_radius(r, (self._searched, self._searched))
+        pieces = ranges.close_pairs(self._batch(self._metric(p), None, "balls", 1), radius, outputs.pair_codes)
+        return outputs.pair_array(pieces) if output_type == "ndarray" else outputs.pair_set(pieces, self.n)
 
     @standard_mode
     def count_neighbors(
         self, other: "KDTree", r: Any, p: float = 2.0, weights: Any = None, cumulative: bool = True
     ) -> Any:
-        """How many pairs, one point from each tree, lie within r; or within each r of a list.
+        """Count the pairs, one point from each tree, that are within r.
 
-        Without `cumulative`, each radius leaves out the pairs of the one before. With `weights` (one array for a tree
-        against itself, or a tuple of two), a pair counts as the product of its weights, summed in floating point.
+        Parameters
+        ----------
+        other : KDTree
+        r : number or sequence of numbers
+        p : 2
+        weights : array_like, or a tuple of two, optional
+            A pair counts as the product of its points' weights, summed in floating point. One array will do for a tree
+            against itself.
+        cumulative : bool
+            If False, each radius leaves out the pairs of the one before, and the radii must not decrease.
+
+        Returns
+        -------
+        number, or an ndarray with one for each radius
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([[0], [1]]).count_neighbors(ea.KDTree([[1], [3]]), [0, 2])
+        array([1, 3])
         """
-        _euclidean(p)
         if np.ndim(r) > 1:
             raise ValueError("r must be one radius or a list of them")
-        own = self._sites.points()
-        batch = Batch(self._partner(other)._tree, own, 1)
-        radii = other._radii(r, np.shape(r), own)
-        if not cumulative and (radii.values[1:] < radii.values[:-1]).any():
+        other = self._partner(other)
+        radii, places = sorted_radii(as_radii(r, np.shape(r), (self._searched, other._searched)))
+        if not cumulative and (np.diff(places) < 0).any():
             raise ValueError("r must not decrease when cumulative is False")
-        if isinstance(weights, tuple) and all(weight is None for weight in weights):
-            weights = None
-        if weights is None:
-            totals = np.array([batch.count(radii.take([i])).sum() for i in range(len(radii))], np.intp)
-        else:
-            both = self._weights(other, weights)
-            totals = np.array([_weighted(batch, radii.take([i]), *both) for i in range(len(radii))])
-        totals = totals if cumulative else np.diff(totals, prepend=0)
-        return totals if np.ndim(r) else totals.item() if weights is None else totals[0]
+        both = self._weights(other, weights)
+        bins = ranges.histogram(other._metric(p), self._searched, other._searched, radii, both)
+        is_repeat = np.diff(places, prepend=-1) == 0
+        totals = np.cumsum(bins)[places] if cumulative else np.where(is_repeat, 0, bins[places])
+        return totals if np.ndim(r) else totals.item() if both is None else totals[0]
 
     @standard_mode
     def sparse_distance_matrix(
         self, other: "KDTree", max_distance: Any, p: float = 2.0, output_type: str = "dok_matrix"
     ) -> Any:
-        """The distances, rounded up, from this tree's points (rows) to the other's (columns), up to `max_distance`.
+        """Measure the pairs, one point from each tree, that are within a distance.
 
-        `output_type` is "dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict" or "ndarray" (fields i, j, v).
+        Parameters
+        ----------
+        other : KDTree
+        max_distance : number
+        p : 2
+        output_type : "dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict" or "ndarray"
+            The last has the fields i, j and v.
+
+        Returns
+        -------
+        The distances, rounded up, with a row for each point of this tree and a column for each of the other's.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([[0, 0]]).sparse_distance_matrix(ea.KDTree([[9, 9], [3, 4]]), 5, output_type="dict")
+        {(0, 1): 5.0}
         """
-        _euclidean(p)
-        if output_type not in ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray"):
+        if output_type not in outputs.MATRIX_TYPES:
             raise ValueError(f"unknown output_type {output_type!r}")
-        own = self._sites.points()
-        pieces = Batch(self._partner(other)._tree, own, 1).inside(
-            other._radii(max_distance, (), own),
-            lambda pairs: np.rec.fromarrays([pairs.rows, pairs.indices, pairs.distances()], dtype=_ENTRY),
-        )
-        entries = np.concatenate([np.empty(0, _ENTRY), *pieces]).view(_ENTRY, np.ndarray)
-        entries = entries[np.lexsort((entries["j"], entries["i"]))]
-        if output_type == "ndarray":
-            return entries
-        if output_type == "dict":
-            return {(i, j): v for i, j, v in entries.tolist()}
-        from scipy import sparse
+        other = self._partner(other)
+        radius = one_radius(max_distance, (self._searched, other._searched))
+        batch = other._batch(other._metric(p), self._sites.points(), "balls", 1)
+        return outputs.matrix(ranges.in_balls(batch, radius, outputs.entries), (self.n, other.n), output_type)
 
-        build = sparse.coo_matrix if output_type.endswith("matrix") else sparse.coo_array
-        return build((entries["v"], (entries["i"], entries["j"])), shape=(self.n, other.n)).asformat(output_type[:3])
+    def _metric(self, p: Any) -> Metric:
+        if p != 2:
+            raise NotImplementedError(f"only the Euclidean metric, p = 2, is supported; got p = {p}")
+        return EUCLIDEAN
 
-    def _radii(self, r: Any, shape: tuple[int, ...], queries: Points, name: str = "the radius") -> Points:
-        return as_radii(r, shape, (self._corners(), queries), name)
-
-    def _corners(self) -> Points:
-        frame = self._sites.frame
-        return Points(self._tree.boxes[0, : 2 if self.n else 0], frame.unit, frame.origin)
+    def _batch(self, metric: Metric, queries: Points | None, job: str, workers: int | None) -> Batch:
+        return Batch.of(metric, self._searched, queries, job, workers)
 
     def _partner(self, other: "KDTree") -> "KDTree":
         if not isinstance(other, KDTree):
@@ -201,51 +346,20 @@ class KDTree(Index):
             raise ValueError(f"the trees have different dimensions, {self.m} and {other.m}")
         return other
 
-    def _weights(self, other: "KDTree", weights: Any) -> list[np.ndarray]:
+    def _weights(self, other: "KDTree", weights: Any) -> ranges.PointWeights | None:
         if not isinstance(weights, tuple):
-            if other is not self:
+            if weights is not None and other is not self:
                 raise ValueError("two different trees need a tuple of two arrays of weights")
             weights = weights, weights
+        if all(given is None for given in weights):
+            return None
         both = []
         for tree, given in zip((self, other), weights, strict=True):
             both.append(np.ones(tree.n) if given is None else np.asarray(given, np.float64))
             if both[-1].shape != (tree.n,):
                 raise ValueError(f"weights of shape {both[-1].shape} do not match a tree of {tree.n} points")
-        return both
+        return ranges.PointWeights(*both)
 
 
-def _euclidean(p: float, eps: Any = 0) -> Any:
-    """Refuse any other metric, and give eps exactly."""
-    if p != 2:
-        raise NotImplementedError(f"only the Euclidean metric, p = 2, is supported; got p = {p}")
-    return 0 if type(eps) is int and not eps else non_negative(eps, "eps")
-
-
-def _scalar(r: Any) -> Any:
-    if np.ndim(r):
-        raise ValueError("r must be one radius")
-    return r
-
-
-def _lists(pairs: Pairs, by_index: bool = True) -> tuple[np.ndarray, list[list[int]]]:
-    """The queries that have pairs, and the list of indices of each."""
-    starts, indices = pairs.starts(), pairs.indices
-    if by_index:
-        indices = np.sort(pairs.owners.view(np.uint64) << 32 | indices.view(np.uint64)) & 0xFFFFFFFF
-    flat = indices.tolist()
-    return pairs.rows[starts[:-1]], [flat[start:stop] for start, stop in pairwise(starts.tolist())]
-
-
-def _gathered(pieces: list[tuple[np.ndarray, list[list[int]]]], shape: tuple[int, ...]) -> Any:
-    lists, missing = np.empty(math.prod(shape), object), np.ones(math.prod(shape), bool)
-    for rows, found in pieces:
-        lists[rows], missing[rows] = np.fromiter(found, object, len(found)), False
-    for row in np.flatnonzero(missing).tolist():
-        lists[row] = []
-    return lists.reshape(shape)[()]
-
-
-def _weighted(batch: Batch, radius: Points, own: np.ndarray, other: np.ndarray) -> float:
-    around = np.zeros(len(own))
-    batch.inside(radius, lambda pairs: np.add.at(around, pairs.rows, other[pairs.indices]))
-    return math.fsum(own * around)
+def _as_eps(eps: Any) -> Any:
+    return 0 if type(eps) in (int, float) and not eps else non_negative(eps, "eps")

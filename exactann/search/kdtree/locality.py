@@ -1,58 +1,68 @@
-"""Put scattered queries in the order of the leaves near which they fall, so that each finds the tree in cache."""
+"""Put queries in the order of the leaves in which they fall, so that each finds the tree in cache, beside its like."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from exactann.points.cloud import Cloud
-from exactann.runtime.jit import kernel, unsigned
+from exactann.runtime.jit import kernel, scratch, unsigned
 from exactann.runtime.threads import share
-from exactann.search.kdtree.build import AXIS, CHILD, START, STOP, Tree
+from exactann.search.kdtree.build import Tree
 
-_BUCKET = 512  # queries are grouped by the node of at most this many sites in which they fall
-_FEW = 4096
-_SAMPLE = 256
+_FEW = 256
+_IN_STEP = 16  # queries that descend together
+_BUCKET_BITS = 3  # leaves whose starts differ only in so many bits count as one
 
 
-def local_order(tree: Tree, queries: Cloud, workers: int) -> np.ndarray | None:
-    """A better order for the queries; or None, if they are few or each already follows one near it, as in a scan."""
-    m = len(queries)
-    if m < _FEW or len(tree.sites) < _FEW:
-        return None
-    sample, starts = np.arange(0, m - 1, m // _SAMPLE), np.empty(m, np.uint32)
-    neighbours = queries.high.take(np.stack([sample, sample + 1], axis=1).ravel(), axis=1)
-    _locate(tree.links, tree.cuts, neighbours, 0, 2 * len(sample), starts)
-    if np.mean(starts[: 2 * len(sample) : 2] == starts[1 : 2 * len(sample) : 2]) > 0.5:
-        return None
-    share(lambda a, b: _locate(tree.links, tree.cuts, queries.high, a, b, starts), m, workers, "ordering", _FEW)
-    return _counting_sort(starts // (_BUCKET // 4))
+class Ordered(NamedTuple):
+    queries: Cloud
+    per_leaf: float  # the mean number of queries in the leaves that have any; 0 if they are too few to order
+
+
+def by_leaf(tree: Tree, queries: Cloud, workers: int | None) -> Ordered:
+    m, n = len(queries), len(tree.sites)
+    if m < _FEW or m < n // _FEW:
+        return Ordered(queries, 0)
+    buckets = np.empty(m, np.uint32)
+    nodes = tree.arrays.nodes
+    share(lambda first, last: _locate(nodes, queries.high, first, last, buckets), m, workers, "ordering", 16 * _FEW)
+    order = np.empty(m, np.uint32)
+    occupied = _counting_sort(buckets, np.zeros((n >> _BUCKET_BITS) + 1, np.uint32), order)
+    return Ordered(queries.take(order), m / occupied)
 
 
 @kernel
-def _locate(links: np.ndarray, cuts: np.ndarray, queries: np.ndarray, first: int, last: int, out: np.ndarray) -> None:
-    """Where each query's bucket starts. Many descend together and none branches, so that their loads overlap."""
-    for begin in range(first, last, _SAMPLE):
-        nodes, moving = out[begin : min(last, begin + _SAMPLE)], 1
-        for t in range(len(nodes)):
-            nodes[t] = 0
+def _locate(nodes: np.ndarray, queries: np.ndarray, first: int, last: int, buckets: np.ndarray) -> None:
+    """Several queries descend together and none branches, so that their loads overlap."""
+    reached = scratch(_IN_STEP, np.uint32)
+    for begin in range(first, last, _IN_STEP):
+        size = min(_IN_STEP, last - begin)
+        for i in range(size):
+            reached[i] = 0
+        moving = 1
         while moving:
             moving = 0
-            for t in range(len(nodes)):
-                node = nodes[t]
-                child = links[node, CHILD] + (queries[links[node, AXIS], unsigned(begin + t)] >= cuts[node])
-                descend = (links[node, STOP] - links[node, START] > _BUCKET) & (links[node, CHILD] > 0)
-                nodes[t] += (child - node) * descend
-                moving += descend
-        for t in range(len(nodes)):
-            nodes[t] = links[nodes[t], START]
+            for i in range(size):
+                node = nodes[reached[i]]
+                child = node.child + (queries[node.axis, unsigned(begin + i)] >= node.cut)
+                reached[i] += (child - reached[i]) * (node.child > 0)
+                moving |= node.child
+        for i in range(size):
+            buckets[unsigned(begin + i)] = nodes[reached[i]].start >> _BUCKET_BITS
 
 
 @kernel
-def _counting_sort(keys: np.ndarray) -> np.ndarray:
-    places, order = np.zeros(keys.max() + 2, np.uint32), np.empty(len(keys), np.intp)
-    for key in keys:
-        places[key + 1] += 1
-    for i in range(1, len(places)):
-        places[i] += places[i - 1]
-    for i in range(len(keys)):
-        order[places[keys[i]]] = i
-        places[keys[i]] += 1
-    return order
+def _counting_sort(buckets: np.ndarray, places: np.ndarray, order: np.ndarray) -> int:
+    """Write the positions in order of bucket, and give the number of buckets that have any. `places` starts as 0."""
+    for i in range(len(buckets)):
+        places[buckets[i]] += 1
+    placed = occupied = 0
+    for bucket in range(len(places)):
+        count = places[bucket]
+        places[bucket] = placed
+        placed += count
+        occupied += count > 0
+    for i in range(len(buckets)):
+        order[places[buckets[i]]] = i
+        places[buckets[i]] += 1
+    return occupied

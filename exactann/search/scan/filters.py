@@ -8,14 +8,11 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from exactann.arithmetic.bounds import FLOOR, U32
 from exactann.arithmetic.pruning import LEAST_INPUT_ERROR
 from exactann.runtime.jit import inline, kernel, signed, unsigned
-from exactann.runtime.lanes import WIDTH, first_lane, greater, load
+from exactann.runtime.lanes import WIDTH, first_lane, greater, load, total
 from exactann.search.scan.margins import FAINT, GREATEST_RADIUS, LEAST_RADIUS, MOST_AXES, STEPS, square_margin
 from exactann.search.scan.tiles import STRIP, TILE, passing, score_tile
 
@@ -34,19 +31,6 @@ _SHORT = 256  # a heap up to this long is kept sorted, which takes no branch
 _PATIENCE = 8  # close calls, besides k, after which a query measures every site that passes
 
 
-@intrinsic
-def _total(_context: Any, lanes: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        sums = args[0]
-        while half := sums.type.count // 2:
-            places = ir.VectorType(ir.IntType(32), half)
-            halves = (builder.shuffle_vector(sums, sums, places(list(range(at, at + half)))) for at in (0, half))
-            sums = builder.fadd(*halves)
-        return builder.extract_element(sums, ir.IntType(32)(0))
-
-    return types.float64(lanes), emit
-
-
 @inline
 def _square(sites: np.ndarray, site: int, queries: np.ndarray, query: int, zoom: float) -> float:
     d = sites.shape[1]
@@ -57,7 +41,7 @@ def _square(sites: np.ndarray, site: int, queries: np.ndarray, query: int, zoom:
     for axis in range(tail, d, WIDTH):
         gaps = load(sites, site * d + axis, WIDTH, 0.0) - load(queries, query * d + axis, WIDTH, 0.0)
         sums = sums + (gaps * zoom) * (gaps * zoom)
-    return _total(sums)
+    return total(sums)
 
 
 @inline
@@ -68,7 +52,7 @@ def _product(sites: np.ndarray, site: int, queries: np.ndarray, query: int) -> t
     for axis in range(0, d, WIDTH):
         p, q = load(sites, site * d + axis, d - axis, 0.0), load(queries, query * d + axis, d - axis, 0.0)
         sums, sizes = sums + p * q, sizes + greater(p, 0.0 - p) * (greater(q, 0.0 - q) + FAINT)
-    return _total(sums), _total(sizes)
+    return total(sums), total(sizes)
 
 
 @inline

@@ -124,7 +124,7 @@ def _ray_frame(sample: Points) -> Frame:
 
 
 def _floats(points: Points, frame: Frame, narrow: bool) -> tuple[np.ndarray, np.ndarray]:
-    """(rows, grades). A blurred row is as close to the truth as `Frame.coordinates` promises.
+    """(rows, grades). A blurred row is as close to the truth as `widen_column` promises.
 
     Rows are doubles; with `narrow`, read-only float32 where that holds their type.
     """
@@ -136,5 +136,5 @@ def _floats(points: Points, frame: Frame, narrow: bool) -> tuple[np.ndarray, np.
         rows = np.require(points.values, np.float32, ["C", "A", "E"]).view()
         rows.flags.writeable = False  # as a mapped file is, so that one compiled kernel serves both
         return rows, grades
-    high, rest = frame.coordinates(points)
-    return high.T.copy(), np.where(rest.any(axis=(0, 1)), BLURRED, EXACT).astype(np.uint8)
+    wides = points.widened(*frame.chart(points))
+    return wides[0].T.copy(), np.where(wides[1:].any(axis=(0, 1)), BLURRED, EXACT).astype(np.uint8)

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from exactann.metrics.answer import Answer
 from exactann.metrics.metric import Metric
-from exactann.metrics.pairs import Answer
 from exactann.points.pointset import Points
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import share, worker_count
@@ -26,7 +26,7 @@ _LEAST_ROOM = 1 << 17  # candidates
 _SUSPICIOUS = 8  # equal radii in a block
 
 
-def scan(sites: Points, queries: Points, metric: Metric, answer: Answer, workers: int) -> None:
+def scan(sites: Points, queries: Points, metric: Metric, answer: Answer, workers: int | None) -> None:
     """Fill the answer with each query's nearest sites, as many as there are."""
     n, k = len(sites), min(answer[1].shape[1], len(sites))
     if not n or not len(queries):

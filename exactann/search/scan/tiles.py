@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from exactann.runtime.lanes import spread
+from exactann.runtime.lanes import emit_copies
 
 TILE, STRIP = 6, 64
 
@@ -64,14 +64,14 @@ def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, bars: Any, co
 
         def of_site(row: int, column: Any) -> Any:
             at = builder.add(builder.mul(column, size(TILE)), size(row))
-            return spread(builder, builder.load(builder.gep(left.data, [at])), width)
+            return emit_copies(builder, builder.load(builder.gep(left.data, [at])), width)
 
         def of_queries(lane: Any, column: Any) -> Any:
             at = builder.add(builder.mul(column, size(STRIP)), lane)
             return builder.load(_pointer(builder, right, at, words), align=4)
 
         with cgutils.for_range_slice(builder, size(0), args[4], size(width)) as (lane, _):
-            sums = [cgutils.alloca_once_value(builder, spread(builder, args[2], width)) for _ in range(TILE)]
+            sums = [cgutils.alloca_once_value(builder, emit_copies(builder, args[2], width)) for _ in range(TILE)]
             with cgutils.for_range(builder, c) as loop:
                 y = of_queries(lane, loop.index)
                 for row, total in enumerate(sums):

@@ -1,0 +1,97 @@
+"""What kernels ask of a metric, and the answers that several metrics share.
+
+The compiled half of a metric is a named tuple of its constants, with `compiled_methods`. To be ranked by, it has:
+
+    measure(dims, sites, queries, site, query)   for lanes of positions, the pairs' keys as wide floats
+    round_up(key)                                for lanes of keys, the reported values, or NaN
+    key_of(length)                               the key of a pair that is this far apart, for a metric with balls
+
+Where wide floats cannot tell, these are asked about single pairs. They may give up, with UNSURE or NaN:
+
+    compare_sites(sites, queries, query, a, b)            the sign of key(a) − key(b)
+    compare_length(sites, queries, site, query, length)   the sign of the distance minus the length
+    round_exactly(sites, queries, site, query)            the reported value
+
+To be searched in a tree, it also gives an *estimate* in plain doubles, which is a fold of `add` over the axes' gaps.
+Each of these takes doubles or lanes:
+
+    gap(axis, a, b)                                    between two coordinates; its sign does not matter
+    least_gap(axis, low, high, other_low, other_high)  no greater in size than any `gap` between two intervals
+    greatest_gap(…)                                    and no less
+    start(gap), add(estimate, gap)                     the estimate for one axis, and for one more
+    reach(estimate, input_error)                       whatever has a greater estimate than this is truly farther
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from exactann.arithmetic.errorfree import UNSURE, two_sum
+from exactann.arithmetic.wide import Wide, subtract
+from exactann.points.cloud import Floats
+from exactann.runtime.jit import inline, outline, scratch
+from exactann.runtime.lanes import copies_like, greater
+
+_MATCHED_AXES = 8
+
+
+@inline
+def straight_gap(metric: Any, axis: int, a: Any, b: Any) -> Any:
+    return a - b
+
+
+@inline
+def least_straight_gap(metric: Any, axis: int, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+    return greater(greater(low - other_high, other_low - high), 0.0)
+
+
+@inline
+def greatest_straight_gap(metric: Any, axis: int, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+    return greater(high - other_low, other_high - low)
+
+
+@inline
+def cannot_compare_sites(metric: Any, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    return UNSURE
+
+
+@inline
+def cannot_round(metric: Any, sites: Floats, queries: Floats, site: int, query: int) -> float:
+    return math.nan
+
+
+@inline
+def difference(sites: Floats, queries: Floats, axis: int, site: Any, query: Any) -> Wide:
+    """A site's coordinate minus a query's, for positions or for lanes of them."""
+    p = sites.coordinate(axis, site)
+    q = queries.coordinate(axis, query)
+    if sites.rest.size + queries.rest.size:
+        return subtract(p, q)
+    high, low = two_sum(p.high, -q.high)
+    return Wide(high, low, copies_like(high, 0.0))
+
+
+@outline
+def have_same_gaps(sites: Floats, queries: Floats, query: int, a: int, b: int) -> bool:
+    """Whether two sites certainly have the same gaps from a query, but for order and sign, as most ties do."""
+    d = len(sites.high)
+    if d > _MATCHED_AXES:
+        return False
+    highs = scratch(_MATCHED_AXES, np.float64)
+    lows = scratch(_MATCHED_AXES, np.float64)
+    for i in range(2 * d):  # keep the gaps of a, and then cross each off with one of b
+        gap = difference(sites, queries, i if i < d else i - d, a if i < d else b, query)
+        if gap.error != 0:
+            return False
+        high, low = abs(gap.high), gap.low if gap.high > 0 else -gap.low
+        if i < d:
+            highs[i], lows[i] = high, low
+            continue
+        match = 0
+        while match < d and not (highs[match] == high and lows[match] == low):
+            match += 1
+        if match == d:
+            return False
+        highs[match] = math.nan
+    return True

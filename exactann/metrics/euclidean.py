@@ -1,0 +1,175 @@
+"""Euclidean distance. Both the estimate and the key are its square."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic import pruning
+from exactann.arithmetic.accumulator import LIMBS, accumulated_sign, add_product, clear
+from exactann.arithmetic.bounds import eps_factor, pruning_slack
+from exactann.arithmetic.errorfree import UNSURE, neighbour
+from exactann.arithmetic.numbers import root_up
+from exactann.arithmetic.roots import Unit, distance_up
+from exactann.arithmetic.wide import Wide, add, exactly, multiply
+from exactann.metrics.compiled import (
+    difference,
+    greatest_straight_gap,
+    have_same_gaps,
+    least_straight_gap,
+    straight_gap,
+)
+from exactann.metrics.excess import Excess
+from exactann.metrics.metric import Metric
+from exactann.points.cloud import Cloud, Floats
+from exactann.points.pointset import Points
+from exactann.runtime.jit import compiled_methods, inline, outline, scratch
+from exactann.runtime.lanes import copies_like
+
+_LARGEST = sys.float_info.max
+
+
+class Euclidean(Metric):
+    name = "euclidean"
+    can_scan = True
+
+    def exact_keys(self, sites: Points, queries: Points) -> list[mpq]:
+        gaps = sites.rationals() - queries.rationals()
+        return (gaps * gaps).sum(axis=1).tolist()
+
+    def reported(self, key: mpq) -> float:
+        return root_up(key)
+
+    def radius_key(self, radius: mpq) -> mpq:
+        return radius * radius
+
+    def compiled(self, sites: Cloud, queries: Cloud) -> "Squares":
+        return Squares(pruning_slack(sites.d), sites.frame.compiled_unit)
+
+    def eps_factor(self, eps: mpq) -> mpq:
+        return eps_factor(eps)
+
+    def far_probe(self) -> Excess:
+        return Excess(1.0)
+
+
+EUCLIDEAN = Euclidean()
+
+
+@compiled_methods
+class Squares(NamedTuple):
+    slack: float
+    unit: Unit
+
+    gap = straight_gap
+    least_gap = least_straight_gap
+    greatest_gap = greatest_straight_gap
+
+    @inline
+    def start(self, gap: Any) -> Any:
+        return gap * gap  # lemma: square_of_one_axis
+
+    @inline
+    def add(self, estimate: Any, gap: Any) -> Any:
+        return estimate + gap * gap  # lemma: sum_step
+
+    @inline
+    def reach(self, estimate: Any, input_error: float) -> Any:
+        return pruning.reach(estimate, input_error, self.slack)
+
+    @inline
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
+        square = exactly(copies_like(site, 0.0))
+        for axis in range(len(dims)):
+            gap = difference(sites, queries, axis, site, query)
+            term = multiply(gap, gap)
+            square = add(square, term) if axis else term
+        return square
+
+    @inline
+    def round_up(self, key: Wide) -> Any:
+        return distance_up(key, self.unit)
+
+    @inline
+    def key_of(self, length: Wide) -> Wide:
+        return multiply(length, length)
+
+    @inline
+    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+        return compare_squares(sites, queries, query, a, b)
+
+    @inline
+    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+        return _compare_length(sites, queries, site, query, length)
+
+    @inline
+    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+        return _round_exactly(sites, queries, site, query, self.unit)
+
+
+@outline
+def compare_squares(sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    """The sign of |q − a|² − |q − b|². It is UNSURE only where a coordinate has an error."""
+    if have_same_gaps(sites, queries, query, a, b):
+        return 0
+    limbs = scratch(LIMBS, np.int64)
+    clear(limbs)
+    for site, weight in ((a, 1), (b, -1)):
+        if not _add_squared_distance(limbs, sites, queries, site, query, weight):
+            return UNSURE
+    return accumulated_sign(limbs)
+
+
+@outline
+def _compare_length(sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+    limbs = scratch(LIMBS, np.int64)
+    clear(limbs)
+    if length.error != 0 or not _add_squared_distance(limbs, sites, queries, site, query, 1):
+        return UNSURE
+    _add_square(limbs, (length.high, length.low, 0.0, 0.0), -1)
+    return accumulated_sign(limbs)
+
+
+@outline
+def _add_squared_distance(
+    limbs: np.ndarray, sites: Floats, queries: Floats, site: int, query: int, weight: int
+) -> bool:
+    """Tell whether the coordinates were exact."""
+    for axis in range(len(sites.high)):
+        p = sites.coordinate(axis, site)
+        q = queries.coordinate(axis, query)
+        if p.error + q.error != 0:
+            return False
+        _add_square(limbs, (p.high, -q.high, p.low, -q.low), weight)
+    return True
+
+
+@outline
+def _add_square(limbs: np.ndarray, terms: tuple[float, float, float, float], weight: int) -> None:
+    """Add weight·(Σ terms)²."""
+    for i in range(len(terms)):
+        for j in range(i + 1):
+            add_product(limbs, terms[i], terms[j], weight if i == j else 2 * weight)
+
+
+@outline
+def _round_exactly(sites: Floats, queries: Floats, site: int, query: int, unit: Unit) -> float:
+    """Guess the distance, and step from double to double until one holds it and the one below does not."""
+    guess = 0.0
+    for axis in range(len(sites.high)):
+        guess = math.hypot(guess, difference(sites, queries, axis, site, query).high)
+    guess /= unit.inverse
+    guess = guess if guess < _LARGEST else _LARGEST
+    previous_step = 0
+    for _ in range(8 + len(sites.high)):
+        side = _compare_length(sites, queries, site, query, multiply(exactly(guess), exactly(unit.inverse)))
+        if side == UNSURE:
+            break
+        if side == 0 or (side < 0 < previous_step):
+            return guess
+        if side > 0 and (previous_step < 0 or guess == _LARGEST):
+            return neighbour(guess, side)
+        guess, previous_step = neighbour(guess, side), side
+    return math.nan

@@ -1,0 +1,71 @@
+"""The inner product, largest first. The key is −⟨p, q⟩, and ⟨p, q⟩ is reported."""
+
+import math
+from typing import Any, NamedTuple
+
+from gmpy2 import mpq
+
+from exactann.arithmetic.bounds import FLOOR
+from exactann.arithmetic.numbers import binary_exponent, round_up
+from exactann.arithmetic.roots import LEAST_NORMAL
+from exactann.arithmetic.wide import Wide, multiply, rounded_up, widen
+from exactann.metrics.compiled import cannot_compare_sites, cannot_round
+from exactann.metrics.metric import Metric
+from exactann.metrics.products import WholeRows, inner_product, vector_cloud
+from exactann.points.cloud import Cloud, Floats
+from exactann.points.pointset import Points
+from exactann.runtime.jit import compiled_methods, inline
+from exactann.runtime.lanes import spread, where
+
+
+class InnerProduct(Metric):
+    name = "inner_product"
+    can_scan = True
+    sense = -1
+    is_spatial = False
+    keeps_coordinates = False
+
+    def exact_keys(self, sites: Points, queries: Points) -> list[mpq]:
+        p, q = WholeRows.of(sites), WholeRows.of(queries)
+        return (-p.times(q) * p.units * q.units).tolist()
+
+    def reported(self, key: mpq) -> float:
+        return round_up(-key) + 0.0
+
+    def cloud(self, points: Points, sites: Cloud | None = None) -> Cloud:
+        return vector_cloud(points)
+
+    def compiled(self, sites: Cloud, queries: Cloud) -> "Products":
+        unit = sites.frame.unit * queries.frame.unit
+        exponent = max(-1000, min(1000, binary_exponent(unit)))
+        return Products(widen(unit / mpq(2) ** exponent), 2.0**exponent)
+
+
+INNER_PRODUCT = InnerProduct()
+
+
+@compiled_methods
+class Products(NamedTuple):
+    """The product of the two frames' units is mantissa·power."""
+
+    mantissa: Wide
+    power: float  # of two
+
+    compare_sites = cannot_compare_sites
+    round_exactly = cannot_round
+
+    @inline
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
+        high, low, error = inner_product(dims, sites, queries, site, query)
+        return Wide(-high, -low, error)
+
+    @inline
+    def round_up(self, key: Wide) -> Any:
+        product = Wide(-key.high, -key.low, key.error)
+        high, low, error = self.mantissa
+        if (high != 1) | (low != 0) | (error != 0):
+            product = multiply(product, Wide(spread(high), spread(low), spread(error)))
+        rounded = rounded_up(product)
+        scaled = rounded * self.power
+        is_exact = (abs(rounded) > FLOOR) & (abs(scaled) > LEAST_NORMAL) & math.isfinite(scaled)
+        return where((rounded == 0) | is_exact, scaled, math.nan)

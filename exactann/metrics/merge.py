@@ -1,0 +1,43 @@
+"""The one exact merge: each query's k best among candidates from anywhere, whose reported values are known.
+
+A reported value never falls as the key rises, so unequal values decide an order. Only equal ones need their keys.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def first_k(
+    rows: np.ndarray, values: np.ndarray, labels: np.ndarray, k: int, exact_keys: Callable[[np.ndarray], list[Any]]
+) -> np.ndarray:
+    """The places of the candidates that win, in order of (row, exact key, label).
+
+    Candidate i belongs to the query `rows[i]`, and a smaller value is better. `exact_keys` is called at most once.
+    """
+    order = np.lexsort((labels, values, rows))
+    rows, values = rows[order], values[order]
+    ranks = ranks_in_runs(rows)
+    opens = (ranks == 0) | (values != np.roll(values, 1))
+    tie_starts = np.maximum.accumulate(np.arange(len(rows)) * opens)
+    is_alone = opens & np.roll(opens, -1)
+    contested = np.flatnonzero(~is_alone & (ranks[tie_starts] < k))
+    if len(contested):
+        places = order[contested]
+        ranked = sorted(zip(tie_starts[contested].tolist(), exact_keys(places), range(len(places)), strict=True))
+        order[contested] = places[[place for _, _, place in ranked]]
+    return order[ranks < k]
+
+
+def run_starts(rows: np.ndarray) -> np.ndarray:
+    """Where each run of equal entries starts, and then their total."""
+    if not len(rows):
+        return np.zeros(1, np.intp)
+    return np.flatnonzero(np.concatenate([[True], rows[1:] != rows[:-1], [True]]))
+
+
+def ranks_in_runs(rows: np.ndarray) -> np.ndarray:
+    """How many equal entries come just before each one."""
+    starts = run_starts(rows)
+    return np.arange(len(rows)) - np.repeat(starts[:-1], np.diff(starts))

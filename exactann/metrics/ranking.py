@@ -1,0 +1,193 @@
+"""Compiled work on pairs, for any metric: measure them, order each query's by (key, label), and round the keys.
+
+Each result is certain, or is marked UNSURE or NaN; `pairs.py` settles those in exact arithmetic.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.wide import Wide, clearly_less, entry, order
+from exactann.points.cloud import Floats
+from exactann.runtime.jit import inline, kernel, outline, unsigned
+from exactann.runtime.lanes import PACKET, load_some, store_some
+
+
+class PairArrays(NamedTuple):
+    """Pair i joins the query at query_positions[i] to the site at site_positions[i], and has the key keys[:, i]."""
+
+    sites: Floats
+    queries: Floats
+    site_labels: np.ndarray
+    query_positions: np.ndarray
+    site_positions: np.ndarray
+    keys: np.ndarray  # (3, capacity): wide floats
+
+
+@inline
+def measure_pairs(dims: tuple, metric: Any, pairs: PairArrays, count: int) -> None:
+    """Fill in the keys of the first `count` pairs."""
+    capacity = pairs.keys.shape[1]
+    for begin in range(0, count, PACKET):
+        size = min(PACKET, count - begin)
+        site = load_some(pairs.site_positions, begin, size)
+        query = load_some(pairs.query_positions, begin, size)
+        key = metric.measure(dims, pairs.sites, pairs.queries, site, query)
+        for part in range(3):
+            store_some(pairs.keys, part * capacity + begin, size, key[part])
+
+
+@inline
+def round_pairs(metric: Any, pairs: PairArrays, count: int, values: np.ndarray) -> None:
+    """The reported values of the first `count` pairs, as far as their keys tell."""
+    capacity = pairs.keys.shape[1]
+    for begin in range(0, count, PACKET):
+        size = min(PACKET, count - begin)
+        high = load_some(pairs.keys, begin, size)
+        low = load_some(pairs.keys, capacity + begin, size)
+        error = load_some(pairs.keys, 2 * capacity + begin, size)
+        store_some(values, begin, size, metric.round_up(Wide(high, low, error)))
+
+
+@inline
+def rounded_pair(metric: Any, pairs: PairArrays, values: np.ndarray, i: int) -> float:
+    """A value of `round_pairs`, with a second try if it is NaN."""
+    if not math.isnan(values[i]):
+        return values[i]
+    return metric.round_exactly(pairs.sites, pairs.queries, pairs.site_positions[i], pairs.query_positions[i])
+
+
+@outline
+def break_tie(metric: Any, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    """The sign of key(a) − key(b) for two sites whose wide keys cannot tell it, or UNSURE."""
+    for axis in range(len(sites.high)):
+        p = sites.coordinate(axis, a)
+        q = sites.coordinate(axis, b)
+        if a != b and not (p.high == q.high and p.low == q.low and p.error + q.error == 0):
+            return metric.compare_sites(sites, queries, query, a, b)
+    return 0
+
+
+@inline
+def _compare(metric: Any, pairs: PairArrays, a: int, b: int) -> int:
+    """The sign of key(a) − key(b) for two pairs of one query, or UNSURE."""
+    left, right = entry(pairs.keys, a), entry(pairs.keys, b)
+    if clearly_less(right, left):
+        return 1
+    side = order(left, right)
+    if side != UNSURE:
+        return side
+    query = pairs.query_positions[a]
+    return break_tie(metric, pairs.sites, pairs.queries, query, pairs.site_positions[a], pairs.site_positions[b])
+
+
+@inline
+def _distribute(highs: np.ndarray, begin: int, row: np.ndarray, counts: np.ndarray) -> int:
+    """Put the pairs from `begin` on nearly in order, by a counting sort into equal buckets. Give the fullest's size."""
+    size = len(row)
+    least = greatest = highs[unsigned(begin)]
+    for i in range(size):
+        least = min(least, highs[unsigned(begin + i)])
+        greatest = max(greatest, highs[unsigned(begin + i)])
+        counts[unsigned(2 * i)] = counts[unsigned(2 * i + 1)] = 0
+    rate = (2 * size - 1) / (greatest - least)
+    for i in range(size):
+        counts[_bucket(highs[unsigned(begin + i)], least, rate, size)] += 1
+    placed = fullest = 0
+    for bucket in range(2 * size):
+        count = counts[unsigned(bucket)]
+        counts[unsigned(bucket)] = placed
+        placed += count
+        fullest = max(fullest, count)
+    for i in range(size):
+        bucket = _bucket(highs[unsigned(begin + i)], least, rate, size)
+        row[unsigned(counts[bucket])] = begin + i
+        counts[bucket] += 1
+    return fullest
+
+
+@inline
+def _bucket(high: float, least: float, rate: float, size: int) -> int:
+    place = (high - least) * rate
+    return unsigned(int(place if 0 <= place < 2 * size else 0.0))
+
+
+@inline
+def rank_run(metric: Any, pairs: PairArrays, begin: int, row: np.ndarray, k: int, counts: np.ndarray) -> bool:
+    """Put the first k of one query's pairs at the front of `row`, in order. Tell whether every step was sure.
+
+    There are len(row) pairs from `begin` on, and `counts` is twice as long. The sort is Shell's, and its last pass lets
+    go of whatever falls past the k-th place.
+    """
+    if len(row) == 1:
+        row[0] = begin
+        return True
+    fullest = _distribute(pairs.keys[0], begin, row, counts)
+    stride = 1
+    while 9 * stride < min(fullest, 4 * k):
+        stride = 3 * stride + 1
+    while stride:
+        for i in range(stride, len(row)):
+            a = row[unsigned(i)]
+            slot = i if stride > 1 else min(i, k)
+            while slot >= stride:
+                b = row[unsigned(slot - stride)]
+                side = _compare(metric, pairs, a, b)
+                if side == UNSURE:
+                    return False
+                if side > 0 or (side == 0 and _label(pairs, a) >= _label(pairs, b)):
+                    break
+                row[unsigned(slot)] = b
+                slot -= stride
+            row[unsigned(slot)] = a
+        stride //= 3
+    return True
+
+
+@inline
+def _label(pairs: PairArrays, i: int) -> int:
+    return pairs.site_labels[unsigned(pairs.site_positions[i])]
+
+
+@kernel
+def measure(dims: tuple, metric: Any, pairs: PairArrays) -> None:
+    measure_pairs(dims, metric, pairs, len(pairs.site_positions))
+
+
+@kernel
+def round_up(metric: Any, pairs: PairArrays, values: np.ndarray) -> None:
+    round_pairs(metric, pairs, len(values), values)
+    for i in range(len(values)):
+        values[i] = rounded_pair(metric, pairs, values, i)
+
+
+@kernel
+def rank(
+    metric: Any, pairs: PairArrays, starts: np.ndarray, k: int, chosen: np.ndarray, sure: np.ndarray, counts: np.ndarray
+) -> int:
+    """Write the first k pairs of each run into `chosen`, and whether they are `sure`. Give their number."""
+    kept = 0
+    for run in range(len(sure)):
+        size = starts[run + 1] - starts[run]
+        sure[run] = rank_run(metric, pairs, starts[run], chosen[kept : kept + size], k, counts)
+        kept += min(k, size)
+    return kept
+
+
+@kernel
+def compare(metric: Any, pairs: PairArrays, left: np.ndarray, right: np.ndarray, signs: np.ndarray) -> None:
+    for i in range(len(signs)):
+        signs[i] = _compare(metric, pairs, left[i], right[i])
+
+
+@kernel
+def compare_lengths(metric: Any, pairs: PairArrays, lengths: Floats, which: np.ndarray, signs: np.ndarray) -> None:
+    """The signs of pair i's distance minus the length at position which[i]."""
+    for i in range(len(signs)):
+        length = lengths.coordinate(0, which[i])
+        signs[i] = order(entry(pairs.keys, i), metric.key_of(length))
+        if signs[i] == UNSURE:
+            site, query = pairs.site_positions[i], pairs.query_positions[i]
+            signs[i] = metric.compare_length(pairs.sites, pairs.queries, site, query, length)

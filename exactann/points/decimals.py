@@ -1,0 +1,88 @@
+"""Decimals as points. Each cell keeps its own exponent where one lattice of 64-bit integers cannot hold them all.
+
+So a cell of 1e30 or of 17 digits costs its neighbours nothing, and no Python number is made on the way to a search.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.points.intake import from_rationals
+from exactann.points.pointset import Points, take_rows
+from exactann.points.widening import Terms
+
+_POWERS = 10 ** np.arange(19, dtype=np.uint64)
+_RARE = 1000  # one cell in so many may lie off the lattice that the others choose
+_MOST_FACTORS = 4096
+
+
+def from_decimals(negative: np.ndarray, digits: np.ndarray, exponents: np.ndarray, others: dict[int, mpq]) -> Points:
+    """The (n, d) numbers ±digits·10^exponents, with `digits` uint64. `others` replaces some cells, by flat index."""
+    used = exponents[digits != 0]
+    finest, coarsest = int(used.min(initial=0)), int(used.max(initial=used.min(initial=0)))
+    steps = np.where(digits != 0, exponents - finest, 0)
+    if not others and coarsest - finest < len(_POWERS) and (digits <= ((2**63 - 1) // _POWERS)[steps]).all():
+        whole = (digits * _POWERS[steps]).view(np.int64)
+        return Points(np.negative(whole, out=whole, where=negative), mpq(10) ** finest)
+
+    counts = np.bincount(used - finest, minlength=1)
+    usual = finest + int(np.searchsorted(np.cumsum(counts), len(used) // _RARE, "right")) if len(used) else 0
+    scale = mpq(10) ** min(usual, 0)
+    present = counts > 0
+    present[0] = True
+    factors = [
+        sign * mpq(10) ** (finest + step) / scale for step in np.flatnonzero(present).tolist() for sign in (1, -1)
+    ]
+    kinds = 2 * (np.cumsum(present) - 1)[steps] + (negative & (digits != 0))
+    cells = np.stack([digits, kinds.astype(np.uint64)], axis=-1)
+    odd_kinds = {value: len(factors) + i for i, value in enumerate(dict.fromkeys(others.values()))}
+    if others:
+        cells.reshape(-1, 2)[list(others)] = [(1, odd_kinds[value]) for value in others.values()]
+    points = Decimals(cells, (*factors, *(value / scale for value in odd_kinds)), scale)
+    return points if len(odd_kinds) < _MOST_FACTORS else from_rationals(points.rationals().ravel().tolist(), points.d)
+
+
+class Decimals(Points):
+    """Points whose `values` are digits·factors[kind], and are made only when someone asks for them."""
+
+    def __init__(self, cells: np.ndarray, factors: tuple[mpq, ...], scale: mpq) -> None:
+        self.cells = cells  # (n, d, 2) uint64: the digits and the kind
+        self.factors = factors
+        self.scale, self.offset = scale, ()
+
+    @functools.cached_property
+    def values(self) -> np.ndarray:  # type: ignore[override]
+        whole = all(factor.denominator == 1 for factor in self.factors)
+        factors = np.array([int(factor) for factor in self.factors] if whole else self.factors, object)
+        return self.cells[..., 0].astype(object) * factors[self.cells[..., 1]]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.cells.shape[:2]
+
+    @property
+    def holds_objects(self) -> bool:
+        return True
+
+    @property
+    def stored_rows(self) -> np.ndarray:
+        return self.cells.reshape(len(self), 2 * self.d)
+
+    def greatest_size(self) -> mpq:
+        return max(map(abs, self.factors)) * int(self.cells[..., 0].max(initial=0))
+
+    def take(self, rows: Any) -> "Decimals":
+        return Decimals(take_rows(self.cells, rows), self.factors, self.scale)
+
+    def copy(self) -> "Decimals":
+        return Decimals(self.cells.copy(), self.factors, self.scale)
+
+    def _columns(self) -> Iterator[tuple[Terms, Sequence[mpq]]]:
+        for digits, kinds in self.cells.transpose(1, 2, 0):
+            yield Terms.of_integers(digits, kinds.astype(np.intp)), self.factors
+
+    def _with_columns(self, columns: slice) -> "Decimals":
+        return Decimals(self.cells[:, columns], self.factors, self.scale)

@@ -1,0 +1,72 @@
+"""The k nearest on one machine, by the tree or by the scan. The choice between them never changes an answer."""
+
+import math
+import os
+
+import numpy as np
+
+from exactann.metrics.answer import Answer, blank_answer, leave_out_selves
+from exactann.metrics.metric import Metric
+from exactann.points.pointset import Points
+from exactann.runtime.patience import repays_compiling
+from exactann.search.kdtree import neighbours
+from exactann.search.kdtree.batch import Batch
+from exactann.search.kdtree.sites import Sites
+
+_FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
+
+
+def nearest(sites: Points | Sites, queries: Points | None, k: int, metric: Metric, workers: int | None) -> Answer:
+    """Each query's k nearest sites. Without queries, each site asks and is left out of its own answer."""
+    held = sites.cloud if isinstance(sites, Sites) else sites
+    n, wanted = len(held), k + (queries is None)
+    m = n if queries is None else len(queries)
+    if metric.is_spatial and (not metric.can_scan or suits_tree(n, m, held.d, k, built=held is not sites)):
+        searched = sites if isinstance(sites, Sites) else Sites(metric.cloud(sites))
+        answer = neighbours.nearest(Batch.of(metric, searched, queries, "nearest", workers), wanted)
+    else:
+        points = sites.cloud.points() if isinstance(sites, Sites) else sites
+        answer = scanned(points, points if queries is None else queries, wanted, metric, workers)
+    return leave_out_selves(answer) if queries is None else answer
+
+
+def scanned(sites: Points, queries: Points, k: int, metric: Metric, workers: int | None) -> Answer:
+    answer = blank_answer(len(queries), k, len(sites), metric.missing)
+    seconds = len(queries) * len(sites) * sites.d * metric.seconds_per_coordinate
+    if repays_compiling(("scan", type(metric)), seconds):
+        from exactann.search.scan.sweep import scan
+
+        scan(sites, queries, metric, answer, workers)
+    elif seconds:
+        pairs = metric.pairs(sites, queries, *np.indices((len(queries), len(sites))).reshape(2, -1))
+        pairs.compiled = False
+        pairs.write_nearest(answer)
+    return answer
+
+
+def nearest_defined(sites: Points, queries: Points | None, k: int, metric: Metric, workers: int | None) -> Answer:
+    """`nearest`, as if the points for which the metric is undefined were not there, though they keep their indices."""
+    kept = np.flatnonzero(~metric.undefined(sites))
+    asking = kept if queries is None else np.flatnonzero(~metric.undefined(queries))
+    defined = sites if len(kept) == len(sites) else sites.take(kept)
+    found = nearest(defined, None if queries is None else queries.take(asking), k, metric, workers)
+    answer = blank_answer(len(sites if queries is None else queries), k, len(sites), metric.missing, short=True)
+    answer.distances[asking] = found.distances
+    answer.indices[asking] = np.append(kept, len(sites))[found.indices]
+    return answer
+
+
+def suits_tree(n: int, m: int, d: int, k: int, built: bool = False) -> bool:
+    """Whether a copy of the sites fits in memory, and a tree is likely to be the faster."""
+    if not built and 8 * n * (d + 2) > _memory() // 4:
+        return False
+    if d <= _FEW_AXES:
+        return True
+    # Nanoseconds, fitted to Gaussian points. Real ones fill fewer axes than they have, so the tree's count is halved.
+    visited = min(n, 22 * k**0.7 * 1.55 ** min(d, 64))
+    tree = (0 if built else 0.2 * n * d * math.log2(n + 1)) + 1.2 * m * visited * d
+    return tree < n * (d + 12) * (1.5 + 0.012 * m) + 500 * m * k
+
+
+def _memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**34

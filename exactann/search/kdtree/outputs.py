@@ -1,0 +1,91 @@
+"""Decided pairs in the forms that SciPy's methods return. Each form is made piece by piece, and then put together."""
+
+import math
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactann.metrics.pairs import Pairs
+
+MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
+
+_ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)])
+_LOW_HALF = 2**32 - 1
+
+
+class Lists(NamedTuple):
+    rows: np.ndarray  # the queries that have any pairs
+    indices: list[list[int]]
+
+
+def lists_as_ranked(pairs: Pairs) -> Lists:
+    return _lists(pairs, pairs.indices)
+
+
+def sorted_lists(pairs: Pairs) -> Lists:
+    return _lists(pairs, np.sort(_codes(pairs.query_positions, pairs.indices)) & _LOW_HALF)
+
+
+def _lists(pairs: Pairs, indices: np.ndarray) -> Lists:
+    starts, flat = pairs.starts(), indices.tolist()
+    rows = pairs.queries.labels[pairs.query_positions[starts[:-1]]]
+    return Lists(rows, [flat[start:stop] for start, stop in pairwise(starts.tolist())])
+
+
+def gathered(pieces: list[Lists], shape: tuple[int, ...]) -> Any:
+    """An object array with a list for each query; for a single query, its list."""
+    lists = np.empty(math.prod(shape), object)
+    missing = np.ones(len(lists), bool)
+    for rows, indices in pieces:
+        lists[rows] = np.fromiter(indices, object, len(indices))
+        missing[rows] = False
+    for row in np.flatnonzero(missing).tolist():
+        lists[row] = []
+    return lists.reshape(shape)[()]
+
+
+def _codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """One integer for each two, which sorts as they do."""
+    codes = first.astype(np.uint64)
+    codes <<= 32
+    codes |= second.astype(np.uint32, copy=False)
+    return codes
+
+
+def pair_codes(pairs: Pairs) -> np.ndarray:
+    a, b = pairs.queries.labels.take(pairs.query_positions), pairs.sites.labels.take(pairs.site_positions)
+    return _codes(np.minimum(a, b), np.maximum(a, b))
+
+
+def pair_array(pieces: list[np.ndarray]) -> np.ndarray:
+    codes = np.concatenate([np.empty(0, np.uint64), *pieces])
+    codes.sort()
+    found = np.empty((len(codes), 2), np.intp)
+    np.right_shift(codes, 32, out=found[:, 0], casting="unsafe")
+    np.bitwise_and(codes, _LOW_HALF, out=found[:, 1], casting="unsafe")
+    return found
+
+
+def pair_set(pieces: list[np.ndarray], n: int) -> set[tuple[int, int]]:
+    found = pair_array(pieces).T
+    if found.size > n:  # then sharing one Python integer for each index saves time and memory
+        found = np.arange(n).astype(object)[found]
+    return set(zip(*found.tolist(), strict=True))
+
+
+def entries(pairs: Pairs) -> np.ndarray:
+    return np.rec.fromarrays([pairs.rows, pairs.indices, pairs.distances()], dtype=_ENTRY)
+
+
+def matrix(pieces: list[np.ndarray], shape: tuple[int, int], output_type: str) -> Any:
+    found = np.concatenate([np.empty(0, _ENTRY), *pieces]).view(_ENTRY, np.ndarray)
+    found = found[np.argsort(_codes(found["i"], found["j"]))]
+    if output_type == "ndarray":
+        return found
+    if output_type == "dict":
+        return {(i, j): v for i, j, v in found.tolist()}
+    from scipy import sparse
+
+    build = sparse.coo_matrix if output_type.endswith("matrix") else sparse.coo_array
+    return build((found["v"], (found["i"], found["j"])), shape=shape).asformat(output_type[:3])

@@ -1,0 +1,371 @@
+"""The k nearest for PACKET nearby queries at once, one query to a lane, so that no branch depends on a single query.
+
+A *tag* is an estimate with the site's position in its lowest bits. Each lane keeps its k least tags in a network of
+minima and maxima, and the packet keeps every tag that some lane wanted. A lane's candidates are the tags within the
+reach of its k-th, as in nearest.py. They are then measured and put in exact order, still across the lanes.
+"""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.pruning import input_error_at
+from exactann.arithmetic.wide import Wide, clearly_less, order
+from exactann.metrics.answer import Answer
+from exactann.metrics.ranking import break_tie
+from exactann.points.cloud import Floats
+from exactann.runtime.jit import compiled_methods, inline, kernel, scratch, signed, unsigned
+from exactann.runtime.lanes import (
+    PACKET,
+    bits_of,
+    first_lane,
+    from_bits,
+    gather,
+    greater,
+    lesser,
+    load_packet,
+    mask_of,
+    spread,
+    store,
+    where,
+)
+from exactann.search.kdtree.build import HIGH, LEAF, LOW, TreeArrays
+from exactann.search.kdtree.probe import Fork, copy_point
+from exactann.search.kdtree.singles import Question
+from exactann.search.kdtree.walk import WORK_PER_CALL, new_stack, walk
+
+MOST_NEIGHBOURS = 64
+MOST_AXES = 4
+
+_EMPTY = sys.float_info.max  # the tag of no site. That of an estimate that overflowed is NaN or ∞, and is never kept
+_ALL_LANES = 2**PACKET - 1
+_MOST_TIES = 64  # candidates of one lane, besides k
+_MOST_SEEN = 480  # rows of tags that a packet keeps
+
+_COORDINATES = MOST_AXES * PACKET
+_TAGS = (MOST_NEIGHBOURS + _MOST_TIES) * PACKET
+_SEEN = (_MOST_SEEN + LEAF) * PACKET
+_RANKED = (MOST_NEIGHBOURS + 1) * PACKET
+
+
+@compiled_methods
+class PacketProbe(NamedTuple):
+    """A probe whose estimates are lanes. Gaps are not scaled: a lane that needs that is left unsettled."""
+
+    metric: Any
+    dims: tuple
+    coordinates: np.ndarray  # a row of lanes for each axis
+    input_error: float  # the greatest of any lane
+
+    @inline
+    def least_estimate(self) -> float:
+        return 0.0
+
+    @inline
+    def reach(self, estimate: Any) -> Any:
+        return self.metric.reach(estimate, self.input_error)
+
+    @inline
+    def to_box(self, tree: TreeArrays, node: int) -> Any:
+        estimates = spread(0.0)
+        for axis in range(len(self.dims)):
+            q = load_packet(self.coordinates, axis * PACKET)
+            gaps = self.metric.least_gap(axis, tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis], q, q)
+            estimates = self.metric.add(estimates, gaps) if axis else self.metric.start(gaps)
+        return estimates
+
+    @inline
+    def to_site(self, tree: TreeArrays, position: int) -> Any:
+        estimates = spread(0.0)
+        for axis in range(len(self.dims)):
+            q = load_packet(self.coordinates, axis * PACKET)
+            gaps = self.metric.gap(axis, tree.sites.high[axis, unsigned(position)], q)
+            estimates = self.metric.add(estimates, gaps) if axis else self.metric.start(gaps)
+        return estimates
+
+    @inline
+    def fork(self, tree: TreeArrays, node: int) -> Fork:
+        """The middle lane chooses."""
+        child = unsigned(tree.nodes[node].child)
+        is_right = self.coordinates[unsigned(tree.nodes[node].axis * PACKET + PACKET // 2)] >= tree.nodes[node].cut
+        return Fork(child + unsigned(is_right), child + unsigned(not is_right), 0.0)
+
+
+@compiled_methods
+class PacketNearest(NamedTuple):
+    """A collector. Its arrays are rows of PACKET lanes."""
+
+    k: int
+    eps_factor: float
+    position_bits: int  # the mask of a tag's position
+    tags: np.ndarray  # the k least, rising; `add_ties` appends more
+    seen: np.ndarray
+    seen_count: np.ndarray  # one number; past _MOST_SEEN, the packet has given up
+    site_bounds: np.ndarray
+    box_bounds: np.ndarray
+
+    @inline
+    def may_want(self, estimate: float) -> bool:
+        return self.seen_count[0] <= _MOST_SEEN
+
+    @inline
+    def enters(self, tree: TreeArrays, probe: PacketProbe, node: int) -> bool:
+        return mask_of(probe.to_box(tree, node) <= load_packet(self.box_bounds, 0)) != 0
+
+    @inline
+    def copies_wanted(self) -> int:
+        return self.k
+
+    @inline
+    def visit(self, tree: TreeArrays, probe: PacketProbe, start: int, size: int) -> None:
+        first = count = self.seen_count[0]
+        if count > _MOST_SEEN:
+            return
+        bounds = load_packet(self.site_bounds, 0)
+        for position in range(start, start + size):
+            estimates = probe.to_site(tree, position)
+            store(self.seen, count * PACKET, from_bits(bits_of(estimates) & ~self.position_bits | position))
+            count += mask_of(estimates <= bounds) != 0
+        if count == first:
+            return
+        self.seen_count[0] = count
+        _merge(self.tags, self.k, self.seen, first, count)
+        kth = from_bits(bits_of(load_packet(self.tags, (self.k - 1) * PACKET)) | self.position_bits)
+        store(self.site_bounds, 0, lesser(probe.reach(kth), bounds))
+        box_bounds = probe.reach(kth * self.eps_factor)  # lemma: eps_factor_is_safe
+        store(self.box_bounds, 0, lesser(box_bounds, load_packet(self.box_bounds, 0)))
+
+    @inline
+    def add_ties(self) -> tuple[int, int]:
+        """Append to each lane the other tags that are in reach. Give the rows in use, and the lanes out of room."""
+        kth = load_packet(self.tags, (self.k - 1) * PACKET)
+        bounds = from_bits(bits_of(lesser(load_packet(self.site_bounds, 0), _EMPTY)) | self.position_bits)
+        heights = scratch(PACKET, np.int64)
+        store(heights, 0, spread(self.k))
+        rows, crowded = self.k, 0
+        for row in range(self.seen_count[0]):
+            tags = load_packet(self.seen, row * PACKET)
+            mask = mask_of((tags > kth) & (tags <= bounds))
+            while mask:
+                lane = signed(first_lane(mask))
+                mask &= mask - 1
+                if heights[unsigned(lane)] == rows:
+                    if rows == self.k + _MOST_TIES:
+                        crowded |= 1 << lane
+                        continue
+                    store(self.tags, rows * PACKET, spread(_EMPTY))
+                    rows += 1
+                self.tags[unsigned(heights[unsigned(lane)] * PACKET + lane)] = self.seen[unsigned(row * PACKET + lane)]
+                heights[unsigned(lane)] += 1
+        return rows, crowded
+
+
+@inline
+def _merge(tags: np.ndarray, k: int, seen: np.ndarray, first: int, last: int) -> None:
+    """Merge some rows of `seen` into each lane's k least tags, two rows to a pass."""
+    for row in range(first, last, 2):
+        a = lesser(load_packet(seen, row * PACKET), _EMPTY)
+        b = lesser(load_packet(seen, (row + 1) * PACKET), _EMPTY) if row + 1 < last else spread(_EMPTY)
+        smaller, larger = lesser(a, b), greater(a, b)
+        previous = before_that = spread(0.0)
+        for rank in range(k):
+            held = load_packet(tags, rank * PACKET)
+            merged = lesser(held, lesser(greater(previous, smaller), greater(before_that, larger) if rank else held))
+            store(tags, rank * PACKET, merged)
+            before_that, previous = previous, held
+
+
+class Ranked(NamedTuple):
+    """Rows of PACKET lanes: each lane's best candidates so far, in exact order. No site has the position −1."""
+
+    highs: np.ndarray
+    lows: np.ndarray
+    errors: np.ndarray
+    positions: np.ndarray
+
+
+@inline
+def _key_at(ranked: Ranked, rank: int) -> Wide:
+    at = rank * PACKET
+    return Wide(load_packet(ranked.highs, at), load_packet(ranked.lows, at), load_packet(ranked.errors, at))
+
+
+@inline
+def _put(ranked: Ranked, rank: int, key: Wide, positions: Any) -> None:
+    store(ranked.highs, rank * PACKET, key.high)
+    store(ranked.lows, rank * PACKET, key.low)
+    store(ranked.errors, rank * PACKET, key.error)
+    store(ranked.positions, rank * PACKET, positions)
+
+
+@inline
+def _chosen(condition: Any, a: Wide, b: Wide) -> Wide:
+    return Wide(where(condition, a.high, b.high), where(condition, a.low, b.low), where(condition, a.error, b.error))
+
+
+@inline
+def _insert(
+    tree: TreeArrays, metric: Any, queries: Floats, asked: np.ndarray, ranked: Ranked, rank: int, key: Wide, sites: Any
+) -> int:
+    """Put a row of candidates at a rank, and move each up to its place. Give the mask of the lanes that are unsure."""
+    unsure = 0
+    moves = sites >= 0
+    while rank:
+        above, above_sites = _key_at(ranked, rank - 1), load_packet(ranked.positions, (rank - 1) * PACKET)
+        if not mask_of(moves) & ~mask_of(clearly_less(above, key)):
+            break
+        sides = where(moves, order(key, above), 1)
+        doubts = mask_of(sides == UNSURE)
+        if doubts:
+            settled = scratch(PACKET, np.int64)
+            store(settled, 0, sides)
+            store(ranked.positions, rank * PACKET, sites)
+            while doubts:
+                lane = signed(first_lane(doubts))
+                a, b = ranked.positions[rank * PACKET + lane], ranked.positions[(rank - 1) * PACKET + lane]
+                settled[lane] = break_tie(metric, tree.sites, queries, asked[lane], a, b)
+                doubts &= doubts - 1
+            sides = load_packet(settled, 0)
+            unsure |= mask_of(sides == UNSURE)
+        moves = sides < 0
+        if mask_of(sides == 0):
+            labels = gather(tree.labels, 0, greater(sites, 0))
+            moves |= (sides == 0) & (labels < gather(tree.labels, 0, greater(above_sites, 0)))
+        if not mask_of(moves):
+            break
+        _put(ranked, rank, _chosen(moves, above, key), where(moves, above_sites, sites))
+        key, sites = _chosen(moves, key, above), where(moves, sites, above_sites)
+        rank -= 1
+    _put(ranked, rank, key, sites)
+    return unsure
+
+
+@kernel
+def answer_in_packets(
+    dims: tuple,
+    tree: TreeArrays,
+    metric: Any,
+    question: Question,
+    queries: Floats,
+    rows: np.ndarray,
+    answer: Answer,
+    first: int,
+    last: int,
+) -> tuple[int, int]:
+    """`singles.answer_singly`, for k ≤ MOST_NEIGHBOURS in up to MOST_AXES dimensions."""
+    k = question.wanted.k
+    stack = new_stack(tree)
+    asked, coordinates = scratch(PACKET, np.int64), scratch(_COORDINATES, np.float64)
+    collector = PacketNearest(
+        k,
+        question.wanted.eps_factor,
+        _position_bits(len(tree.labels)),
+        scratch(_TAGS, np.float64),
+        scratch(_SEEN, np.float64),
+        scratch(1, np.int64),
+        scratch(PACKET, np.float64),
+        scratch(PACKET, np.float64),
+    )
+    ranked = Ranked(
+        scratch(_RANKED, np.float64),
+        scratch(_RANKED, np.float64),
+        scratch(_RANKED, np.float64),
+        scratch(_RANKED, np.int64),
+    )
+    unsettled = work = 0
+    while first < last and work < WORK_PER_CALL:
+        size = min(PACKET, last - first)
+        input_error = _fill_packet(dims, queries, first, size, question.inexact, asked, coordinates)
+        probe = PacketProbe(metric, dims, coordinates, input_error)
+        _reset(collector, probe.reach(metric.start(spread(question.radius))))
+        work += walk(tree, probe, collector, stack) * len(dims) * 4
+        unsure = _ALL_LANES
+        if collector.seen_count[0] <= _MOST_SEEN:
+            unsure = mask_of(load_packet(collector.site_bounds, 0) > _EMPTY / 4)  # an estimate in reach may overflow
+            unsure |= _rank(dims, tree, metric, queries, asked, collector, ranked)
+        unsettled += _write(tree, metric, ranked, k, unsure, rows, answer, first, size)
+        first += size
+    return first, unsettled
+
+
+@inline
+def _position_bits(n: int) -> int:
+    bits = 1
+    while bits < n:
+        bits = 2 * bits + 1
+    return bits
+
+
+@inline
+def _fill_packet(
+    dims: tuple, queries: Floats, first: int, size: int, inexact: bool, asked: np.ndarray, coordinates: np.ndarray
+) -> float:
+    """Give each lane a query, repeating the last if there are too few. Return their greatest input error."""
+    for lane in range(PACKET):
+        asked[lane] = first + min(lane, size - 1)
+    for axis in range(len(dims)):
+        store(coordinates, axis * PACKET, gather(queries.high, axis * queries.high.shape[1], load_packet(asked, 0)))
+    input_error = 0.0
+    point = scratch(MOST_AXES, np.float64)[: len(dims)]
+    for lane in range(size if inexact else 0):
+        copy_point(dims, queries.high, first + lane, point)
+        input_error = greater(input_error, input_error_at(point))
+    return input_error
+
+
+@inline
+def _reset(collector: PacketNearest, limit: Any) -> None:
+    for rank in range(collector.k):
+        store(collector.tags, rank * PACKET, spread(_EMPTY))
+    collector.seen_count[0] = 0
+    store(collector.site_bounds, 0, limit)
+    store(collector.box_bounds, 0, limit)
+
+
+@inline
+def _rank(
+    dims: tuple, tree: TreeArrays, metric: Any, queries: Floats, asked: np.ndarray, found: PacketNearest, ranked: Ranked
+) -> int:
+    """Measure every lane's candidates and keep the k best. Give the mask of the lanes that are unsure."""
+    rows, unsure = found.add_ties()
+    for row in range(rows):
+        tags = load_packet(found.tags, row * PACKET)
+        sites = where(tags < _EMPTY, bits_of(tags) & found.position_bits, -1)
+        key = metric.measure(dims, tree.sites, queries, greater(sites, 0), load_packet(asked, 0))
+        unsure |= _insert(tree, metric, queries, asked, ranked, min(row, found.k), key, sites)
+    return unsure
+
+
+@inline
+def _write(
+    tree: TreeArrays,
+    metric: Any,
+    ranked: Ranked,
+    k: int,
+    unsure: int,
+    rows: np.ndarray,
+    answer: Answer,
+    first: int,
+    size: int,
+) -> int:
+    """Round the ranked keys into the answer, and count the rows that are left unsettled."""
+    for rank in range(k if unsure != _ALL_LANES else 0):
+        distances = metric.round_up(_key_at(ranked, rank))
+        store(ranked.highs, rank * PACKET, distances)
+        unsure |= mask_of((distances != distances) & (load_packet(ranked.positions, rank * PACKET) >= 0))
+    unsettled = 0
+    for lane in range(size):
+        row = rows[unsigned(first + lane)]
+        if unsure >> lane & 1:
+            answer.distances[row, 0] = math.nan
+            unsettled += 1
+            continue
+        for rank in range(k):
+            position = ranked.positions[unsigned(rank * PACKET + lane)]
+            if position >= 0:
+                answer.distances[row, unsigned(rank)] = ranked.highs[unsigned(rank * PACKET + lane)]
+                answer.indices[row, unsigned(rank)] = tree.labels[unsigned(position)]
+    return unsettled
