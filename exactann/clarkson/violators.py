@@ -45,8 +45,8 @@ def write_site_row(polytope: Polytope, rivals: Rivals, site: int, kind: int, oth
     """Make G or H of another site the trial row."""
     row, x = polytope.counts[ROWS], rivals.coordinates
     for axis in range(x.shape[1]):
-        there = x[other, axis, 0], x[other, axis, 1], x[other, axis, 2]
-        here = x[site, axis, 0], x[site, axis, 1], x[site, axis, 2]
+        there = wide.Wide(x[other, axis, 0], x[other, axis, 1], x[other, axis, 2])
+        here = wide.Wide(x[site, axis, 0], x[site, axis, 1], x[site, axis, 2])
         point = polytope.rows.points[row, axis]
         point[0], point[1], point[2] = wide.subtract(there, here)
     write_row(polytope, row, kind, other)
