@@ -27,6 +27,7 @@ COMMANDS = [
 
 BAD_INPUT, CRASHED, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141  # a command returns 1 only for a failed audit or proof
 
+_COMPILING = "compiling for this machine and this kind of input; later runs skip this step"
 _EPILOG = """\
 examples:
   exactann knn scan.laz -k 10 -o neighbours.npz
@@ -113,7 +114,9 @@ def _run(argv: Sequence[str] | None) -> int:
     if args.command is None:
         parser.print_help(sys.stderr)
         return BAD_INPUT
-    with shown(), _compiling_noted():
+    from exactann.runtime.jit import on_compiling  # only now, so that help loads no Numba
+
+    with shown(), on_compiling(lambda: note(_COMPILING)):
         status = args.run(args)
     sys.stdout.flush()
     announce(args)
@@ -156,23 +159,3 @@ def _interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         if pressed.is_set():
             raise KeyboardInterrupt
-
-
-@contextlib.contextmanager
-def _compiling_noted() -> Iterator[None]:
-    """Say once that Numba is compiling. Loading from its cache raises no such event."""
-    from numba.core import event
-
-    class Listener(event.Listener):
-        said = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.said:
-                self.said = True
-                note("compiling for this machine and this kind of input; later runs skip this step")
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Listener()):
-        yield

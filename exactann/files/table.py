@@ -119,12 +119,6 @@ class Table(TextSource):
         return ValueError(f"line {line}: {cells!r} may be a point, or {other}: give --header or --no-header")
 
 
-def coordinate_names(path: AnyPath, columns: str | None = None) -> list[str]:
-    from exactann.files.read import open_points
-
-    return open_points(path, columns=columns).names
-
-
 def _head(path: AnyPath) -> list[str]:
     """The first lines, unless they show that this is no table."""
     head: list[str] = []

@@ -128,6 +128,16 @@ def test_a_tile_meets_itself_at_another_offset_and_as_text(capsys):
         assert laspy.read("d.laz", laz_backend=laspy.LazBackend.Lazrs).distance.tolist() == [0, 0]
 
 
+def test_zero_vectors_are_skipped_and_keep_their_indices(capsys):
+    np.save("a.npy", [[0.0, 0], [2, 0], [0, 3]])
+    np.save("b.npy", [[0.0, 1]])
+    command = ["knn", "a.npy", "b.npy", "-k", "3", "--metric", "cosine"]
+    assert main(command) == 2
+    assert "a.npy, row 0" in capsys.readouterr().err
+    assert main([*command, "--skip-zeros"]) == 0
+    assert capsys.readouterr().out.split()[1:] == ["0,0,2,0.0", "0,1,1,1.0"]
+
+
 def test_a_crash_is_one_line_and_status_3(capsys, monkeypatch):
     monkeypatch.setattr(knn, "run", lambda _: {}["missing"])
     assert main(["knn", "plane.csv"]) == 3
