@@ -1,15 +1,22 @@
-"""Degenerate inputs, and contracts that run other people's searches through them."""
+"""Degenerate inputs, and checks that run other people's searches and predicates through them."""
 
-from exactann.testing.contracts import assert_knn, assert_radius, check_knn, check_radius, knn_cases, radius_cases
-from exactann.testing.families import FAMILIES, PointSet, generate
+from exactann.testing.cases import Case, knn_cases, radius_cases
+from exactann.testing.checks import assert_knn, assert_radius, check_knn, check_radius
+from exactann.testing.families import FAMILIES
+from exactann.testing.predicates import assert_predicate, check_predicate
+from exactann.testing.spaces import DIMENSIONS, PointSet, generate
 from exactann.testing.strategies import point_sets
 
 __all__ = [
+    "DIMENSIONS",
     "FAMILIES",
+    "Case",
     "PointSet",
     "assert_knn",
+    "assert_predicate",
     "assert_radius",
     "check_knn",
+    "check_predicate",
     "check_radius",
     "generate",
     "knn_cases",

@@ -1,184 +1,137 @@
-"""Contracts for other people's searches. A correct search passes under any order of ties.
+"""What a search promises, and the judgement of one answer against that. The oracle decides; nothing here is inexact."""
 
-A failure is shrunk, and printed as a test that fails for the same reason. The same seed gives the same cases.
-"""
-
-import textwrap
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.numbers import non_negative, positive_integer
+from exactann.arithmetic.numbers import non_negative
 from exactann.oracle.audit import audit
 from exactann.oracle.indices import as_table
-from exactann.oracle.precision import EXACT, precision_named
 from exactann.oracle.radius import audit_radius
-from exactann.oracle.report import Report
-from exactann.runtime.mode import standard_mode
 from exactann.search.knn import knn
-from exactann.testing.families import DIMENSIONS, chosen, dimensions_of, generate, sizes
-from exactann.testing.shrinking import Case, shrink
-
-Search = Callable[[np.ndarray, np.ndarray, Any], Any]
-Families = str | Iterable[str] | None
-
-_QUERIES = 24
+from exactann.testing.cases import Case
+from exactann.testing.spaces import Space
+from exactann.testing.ties import broken_tie
 
 
-def check_knn(
-    search: Search,
-    *,
-    eps: Any = 0,
-    dtype: Any = np.float64,
-    tolerance: str | None = None,
-    seed: int = 0,
-    families: Families = None,
-    dimensions: int | Iterable[int] = DIMENSIONS,
-    examples: int = 30,
-    max_points: int = 300,
-) -> None:
-    """Run `search(points, queries, k) -> indices` on `examples` inputs of each family, and audit every answer.
-
-    A wrong answer or an exception raises `AssertionError` with a shrunk case. With a `tolerance`, the default families
-    leave out "overflow", where no error bound holds.
-    """
-    __tracebackhide__ = True
-    exact = non_negative(eps, "eps")
-    options = {"eps": eps if type(eps) in (int, float) else str(exact)} if exact else {}
-    axes = dimensions_of(dimensions)
-    inputs = knn_cases(_families(families, dtype, tolerance), dtype, seed, axes, examples, max_points)
-    _check(assert_knn, search, inputs, axes, options | ({"tolerance": tolerance} if tolerance else {}))
+class Garbage(AssertionError):
+    """What the search gave back has not the form of an answer."""
 
 
-def check_radius(
-    search: Search,
-    *,
-    closed: bool = True,
-    dtype: Any = np.float64,
-    tolerance: str | None = None,
-    seed: int = 0,
-    families: Families = None,
-    dimensions: int | Iterable[int] = DIMENSIONS,
-    examples: int = 30,
-    max_points: int = 300,
-) -> None:
-    """As `check_knn`, for `search(points, queries, radius) -> a list of indices for each query`."""
-    __tracebackhide__ = True
-    options: dict[str, Any] = {} if closed else {"closed": False}
-    axes = dimensions_of(dimensions)
-    inputs = radius_cases(_families(families, dtype, tolerance), dtype, seed, axes, examples, max_points)
-    _check(assert_radius, search, inputs, axes, options | ({"tolerance": tolerance} if tolerance else {}))
+@dataclass(frozen=True)
+class Contract:
+    """The keywords of `check_knn` and `check_radius` that say which answers are right."""
 
+    space: Space = field(default_factory=Space)
+    eps: Any = 0
+    closed: bool = True
+    ties: str = "any"
+    squared: bool = False
+    tolerance: str | None = None
+    workers: int = 1
 
-def assert_knn(search: Search, points: np.ndarray, queries: np.ndarray, k: int, **options: Any) -> None:
-    """Run one search and audit it, with `audit`'s options. Past the n-th rank, a row may be padded or may stop."""
-    __tracebackhide__ = True
-    answer = search(points.copy(), queries.copy(), k)
-    try:
-        table = as_table(answer, (len(queries),))
-    except ValueError as error:
-        raise AssertionError(f"the search must return indices alone: {error}") from None
-    if table.shape[1] > k:
-        raise AssertionError(f"the search returned {table.shape[1]} neighbours for k = {k}")
-    _demand(audit(points, queries, np.pad(table, ((0, 0), (0, k - table.shape[1])), constant_values=-1), **options))
+    @classmethod
+    def of(cls, metric: str = "euclidean", p: Any = None, boxsize: Any = None, **terms: Any) -> "Contract":
+        return cls(Space(metric, p, boxsize), **terms)
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keywords that differ from their defaults."""
+        terms = {name: getattr(self, name) for name in ("eps", "closed", "ties", "squared", "tolerance")}
+        return {name: value for name, value in terms.items() if value != getattr(Contract, name)} | self.space.options
 
-def assert_radius(search: Search, points: np.ndarray, queries: np.ndarray, radius: float, **options: Any) -> None:
-    """Run one radius search and audit it, with `audit_radius`'s options."""
-    __tracebackhide__ = True
-    _demand(audit_radius(points, queries, radius, search(points.copy(), queries.copy(), radius), **options))
+    def validate(self, d: int, is_radius: bool) -> None:
+        """Raise `ValueError` for terms that make no sense, so that they are never blamed on the search."""
+        if self.ties not in ("any", "index"):
+            raise ValueError(f"ties must be 'any' or 'index'; got {self.ties!r}")
+        is_approximate = non_negative(self.eps, "eps") > 0
+        if self.ties == "index" and is_approximate:
+            raise ValueError("an approximate search cannot promise a rule for ties")
+        if is_radius and (is_approximate or self.ties == "index"):
+            raise ValueError("a radius search is exact and in any order: it takes no eps and no rule for ties")
+        if not is_radius and not self.closed:
+            raise ValueError("only a radius search can be open")
+        point = np.ones((1, d))
+        audit(point, point, [[0]], eps=self.eps, squared=self.squared, **self._shared)
+        if is_radius:
+            audit_radius(point, point, 1, [[0]], **self._shared)
 
-
-def knn_cases(
-    families: Families = None,
-    dtype: Any = np.float64,
-    seed: int = 0,
-    dimensions: int | Iterable[int] = DIMENSIONS,
-    examples: int = 30,
-    max_points: int = 300,
-) -> Iterator[Case]:
-    """The cases of `check_knn`, smallest first. Only "large_k" asks for more neighbours than there are points."""
-    names, axes = chosen(families, dtype), dimensions_of(dimensions)
-    counts = sizes(positive_integer(examples, "examples"), positive_integer(max_points, "max_points"))
-    for step, n in enumerate(counts):
-        for family in names:
-            rng = np.random.default_rng([int(non_negative(seed, "seed")), step, *family.encode()])
-            k = n + rng.choice([0, 1, 5]) if family == "large_k" else min(n, rng.choice([1, 1, 2, 3, 5, 10, 40]))
-            drawn = generate(family, n, axes[step % len(axes)], m=_QUERIES, dtype=dtype, seed=int(rng.integers(2**62)))
-            yield Case(family, *drawn, k=int(k))
-
-
-def radius_cases(*args: Any, **kwargs: Any) -> Iterator[Case]:
-    """The cases of `check_radius`, chosen as by `knn_cases`. The sphere passes through a point, or a last bit off."""
-    for step, case in enumerate(knn_cases(*args, **kwargs)):
-        yield Case(case.family, case.points, case.queries, radius=_radius(case, np.random.default_rng(step)))
-
-
-@standard_mode
-def _radius(case: Case, rng: np.random.Generator) -> float:
-    form = np.float32 if case.points.dtype == np.float32 else np.float64
-    distance = knn(case.points, case.queries[:1], min(case.k or 1, len(case.points)), workers=1)[0][0, -1]
-    radius = form(min(distance, float(np.finfo(form).max)))
-    return float(rng.choice(np.array([radius, np.nextafter(radius, form(0)), 0]), p=[0.6, 0.3, 0.1]))
-
-
-def _families(families: Families, dtype: Any, tolerance: str | None) -> list[str]:
-    bounded = precision_named(tolerance) != EXACT and families is None
-    return [name for name in chosen(families, dtype) if not (bounded and name == "overflow")]
-
-
-def _demand(report: Report) -> None:
-    __tracebackhide__ = True
-    if not report.ok:
-        raise AssertionError(report)
-
-
-def _check(
-    contract: Callable[..., None], search: Search, cases: Iterable[Case], axes: list[int], options: dict[str, Any]
-) -> None:
-    __tracebackhide__ = True
-    failure: Exception | None = None
-
-    def fails(case: Case) -> bool:
-        """Once there is a failure, only another of its type counts."""
-        nonlocal failure
+    def judge(self, case: Case, answer: Any) -> None:
+        """Raise `AssertionError` unless `answer`, indices or (distances, indices), is right for the case."""
+        __tracebackhide__ = True
+        distances, indices = answer if _has_distances(answer) else (None, answer)
         try:
-            contract(search, case.points, case.queries, case.argument, **options)
-        except Exception as error:
-            if failure is None or type(error) is type(failure):
-                failure = error
-                return True
+            if case.k is None:
+                fault = self._fault_in_balls(case, distances, indices)
+            else:
+                fault = self._fault_in_ranks(case, case.k, distances, indices)
+        except (ValueError, TypeError) as error:
+            raise Garbage(f"GARBAGE: a search returns indices, or (distances, indices): {error}") from None
+        if fault is not None:
+            raise AssertionError(fault)
+
+    @property
+    def _shared(self) -> dict[str, Any]:
+        return {"tolerance": self.tolerance, "workers": self.workers} | self.space.options
+
+    def _fault_in_ranks(self, case: Case, k: int, distances: Any, indices: Any) -> object:
+        table = as_table(indices, (len(case.queries),))
+        if table.shape[1] > k:
+            return f"FAILED: the search returned {table.shape[1]} neighbours for k = {k}"
+        table = np.pad(table, ((0, 0), (0, k - table.shape[1])), constant_values=-1)
+        given = None if distances is None else _distance_table(distances, indices, k)
+        report = audit(
+            case.points, case.queries, table, eps=self.eps, distances=given, squared=self.squared, **self._shared
+        )
+        if not report.ok:
+            return report
+        if self.ties == "index" and (tie := broken_tie(case.points, case.queries, table, self.tolerance, self.space)):
+            return f"FAILED: the neighbours are right, but ties must go to the lower index\n  {tie}"
+        return None
+
+    def _fault_in_balls(self, case: Case, distances: Any, indices: Any) -> object:
+        report = audit_radius(case.points, case.queries, case.radius, indices, closed=self.closed, **self._shared)
+        if not report.ok:
+            return report
+        if distances is None or not (width := max(map(len, indices))):
+            return None
+        given = _distance_table(distances, indices, width)
+        table = as_table(indices, (len(case.queries),))
+        for row, ball in enumerate(table):
+            inside = (ball >= 0) & (ball < len(case.points))
+            if inside.any() and (fault := self._wrong_distance(case, row, ball[inside], given[row, inside])):
+                return fault
+        return None
+
+    def _wrong_distance(self, case: Case, row: int, ball: np.ndarray, given: np.ndarray) -> str | None:
+        """Among its own points, a ball in order is a list of nearest neighbours, whose distances `audit` judges."""
+        points, query = case.points[ball], case.queries[[row]]
+        true, order = knn(points, query, len(ball), workers=1, **self.space.options)
+        report = audit(points, query, order, distances=given[order], squared=self.squared, **self._shared)
+        if report.ok:
+            return None
+        rank = report.faults[0].rank
+        place = order[0, rank]
+        fault = f"query {row}: wrong distance: {ball[place]} is at {true[0, rank]}, given as {given[place]}"
+        return "\n".join([f"FAILED: the balls are right, but not their distances\n  {fault}", *report.notes])
+
+
+def _has_distances(answer: Any) -> bool:
+    """Whether a pair is (distances, indices), and not the rows of indices for two queries."""
+    if not isinstance(answer, tuple) or len(answer) != 2 or not np.iterable(answer[0]):
         return False
-
-    if (found := next(filter(fails, cases), None)) is None:
-        return
-    case, wrong = shrink(found, fails, axes), isinstance(failure, AssertionError)
-    raise AssertionError(
-        f"The search fails on the family {case.family!r}.\n{failure if wrong else repr(failure)}\n\n"
-        f"Paste this test beside the search:\n\n{_as_test(contract.__name__, search, case, options)}"
-    ) from (None if wrong else failure)
+    return any(np.iterable(item) or isinstance(item, float | np.floating) for item in itertools.islice(answer[0], 1))
 
 
-def _as_test(contract: str, search: Search, case: Case, options: dict[str, Any]) -> str:
-    name = getattr(search, "__qualname__", "")
-    if not name.isidentifier() or name in ("points", "queries", "np"):
-        name = "search"
-    arguments = [name, "points", "queries", repr(case.argument), *(f"{k}={v!r}" for k, v in options.items())]
-    body = [
-        "import numpy as np",
-        f"from exactann.testing import {contract}",
-        "",
-        f"points = {_literal(case.points)}",
-        f"queries = {_literal(case.queries)}",
-        f"{contract}({', '.join(arguments)})",
-    ]
-    return f"def test_{case.family}():\n" + textwrap.indent("\n".join(body), "    ") + "\n"
-
-
-def _literal(array: np.ndarray) -> str:
-    """Source text that gives the array back to the bit."""
-    rows = repr(array.tolist())
-    if len(rows) > 72:
-        rows = "[\n" + "".join(f"    {row!r},\n" for row in array.tolist()) + "]"
-    return f"np.array({rows}, dtype=np.{array.dtype.name})"
+def _distance_table(distances: Any, indices: Any, width: int) -> np.ndarray:
+    """Rows of distances, in their own type, padded with infinity."""
+    rows = [np.atleast_1d(row) for row in distances]
+    if [len(row) for row in rows] != [np.size(row) for row in indices]:
+        raise ValueError("there must be one distance for each index")
+    is_narrow = any(row.dtype == np.float32 for row in rows)
+    table = np.full((len(rows), width), np.inf, np.float32 if is_narrow else np.float64)
+    for place, row in enumerate(rows):
+        table[place, : len(row)] = row
+    return table

@@ -4,29 +4,22 @@ A family aims at ties and rounding but vouches for no answer: the oracle judges 
 """
 
 import itertools
-import math
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.numbers import non_negative, positive_integer
 
-DIMENSIONS = (1, 2, 3, 4, 8)
-
-
-class PointSet(NamedTuple):
-    points: np.ndarray  # (n, d)
-    queries: np.ndarray  # (m, d), of the same type
-
-
-class Dice:
+class Sampler:
     """Random draws of n points and m queries in d dimensions, as one (n + m, d) array with the queries last."""
 
     def __init__(self, seed: Any, n: int, m: int, d: int, dtype: np.dtype) -> None:
-        self.rng, self.n, self.m, self.d, self.dtype = np.random.default_rng(seed), n, m, d, dtype
-        self.shape, self.whole = (n + m, d), dtype.kind != "f"
-        self.bits = np.iinfo(dtype).max.bit_length() if self.whole else np.finfo(dtype).nmant + 1
+        self.rng = np.random.default_rng(seed)
+        self.n, self.m, self.d = n, m, d
+        self.shape = (n + m, d)
+        self.dtype = dtype
+        self.is_integer = dtype.kind != "f"
+        self.bits = np.iinfo(dtype).max.bit_length() if self.is_integer else np.finfo(dtype).nmant + 1
 
     def pick(self, *options: Any) -> Any:
         return options[self.rng.integers(len(options))]
@@ -37,191 +30,263 @@ class Dice:
 
     def stepped(self, integers: np.ndarray) -> np.ndarray:
         """Times a step that keeps ties exact, or one that leaves them to the last bit."""
-        return integers if self.whole else integers * self.pick(1.0, 2.0**-20, 0.1, 0.1, 1 / 3, 1e-5)
+        return integers if self.is_integer else integers * self.pick(1.0, 2.0**-20, 0.1, 0.1, 1 / 3, 1e-5)
 
     def cast(self, values: np.ndarray) -> np.ndarray:
-        if not self.whole:
+        if not self.is_integer:
             return values.astype(self.dtype)
         limits = np.iinfo(self.dtype)
         values = values.astype(object)
         return np.clip(values - min(0, values.min() - limits.min), limits.min, limits.max).astype(self.dtype)
 
 
-def uniform(dice: Dice) -> np.ndarray:
+def uniform(draw: Sampler) -> np.ndarray:
     """Nothing degenerate, at a large or a small scale."""
-    if dice.whole:
-        return dice.integers(2 ** min(dice.bits - 1, 10) - 1)
-    return dice.rng.random(dice.shape) * dice.pick(1, 1, 1e-6, 1e6)
+    if draw.is_integer:
+        return draw.integers(2 ** min(draw.bits - 1, 10) - 1)
+    return draw.rng.random(draw.shape) * draw.pick(1, 1, 1e-6, 1e6)
 
 
-def lattice(dice: Dice) -> np.ndarray:
+def lattice(draw: Sampler) -> np.ndarray:
     """Nodes of a grid, with queries at nodes and at the centres of edges, faces and cells."""
-    axes = min(dice.d, dice.n.bit_length())
-    side = next(side for side in itertools.count(2) if side**axes >= dice.n)
-    grid = np.zeros(dice.shape, np.int64)
-    nodes = np.unravel_index(dice.rng.permutation(side**axes)[: dice.n], (side,) * axes)
-    grid[: dice.n, :axes] = 2 * np.transpose(nodes)
-    grid[dice.n :, :axes] = dice.rng.integers(-1, 2 * side, (dice.m, axes))
-    return dice.stepped(grid)
+    axes = min(draw.d, draw.n.bit_length())
+    side = next(side for side in itertools.count(2) if side**axes >= draw.n)
+    grid = np.zeros(draw.shape, np.int64)
+    nodes = np.unravel_index(draw.rng.permutation(side**axes)[: draw.n], (side,) * axes)
+    grid[: draw.n, :axes] = 2 * np.transpose(nodes)
+    grid[draw.n :, :axes] = draw.rng.integers(-1, 2 * side, (draw.m, axes))
+    return draw.stepped(grid)
 
 
-def cospherical(dice: Dice) -> np.ndarray:
+def cospherical(draw: Sampler) -> np.ndarray:
     """Points on a sphere, exactly or as nearly as the type allows, with queries at and beside its centre."""
-    beside = dice.integers(1, dice.m, dice.d) * (np.arange(dice.m) % 2)[:, None]
-    if dice.whole or dice.pick(True, False):
-        spokes = dice.rng.permuted(np.tile(dice.rng.integers(1, 30, dice.d), (dice.n, 1)), axis=1)
-        spokes *= dice.rng.choice([-1, 1], spokes.shape)
-        return dice.stepped(np.vstack([spokes, beside]) + dice.integers(9, dice.d))
-    spokes = dice.rng.normal(size=(dice.n, dice.d))
+    beside = draw.integers(1, draw.m, draw.d) * (np.arange(draw.m) % 2)[:, None]
+    if draw.is_integer or draw.pick(True, False):
+        spokes = draw.rng.permuted(np.tile(draw.rng.integers(1, 30, draw.d), (draw.n, 1)), axis=1)
+        spokes *= draw.rng.choice([-1, 1], spokes.shape)
+        return draw.stepped(np.vstack([spokes, beside]) + draw.integers(9, draw.d))
+    spokes = draw.rng.normal(size=(draw.n, draw.d))
     spokes /= np.sqrt((spokes**2).sum(axis=1, keepdims=True))
-    return np.vstack([spokes, beside * 2.0**-dice.bits]) + dice.pick(0, 0.5)
+    return np.vstack([spokes, beside * 2.0**-draw.bits]) + draw.pick(0, 0.5)
 
 
-def collinear(dice: Dice) -> np.ndarray:
+def collinear(draw: Sampler) -> np.ndarray:
     """Points on a line, along an axis or not, with queries on it and off it."""
-    direction = dice.pick(np.eye(dice.d, dtype=np.int64)[-1], dice.rng.integers(1, 4, dice.d))
-    line = dice.integers(dice.n, dice.n + dice.m, 1) * direction
-    line[dice.n :: 2] += dice.integers(3, dice.d)
-    return dice.stepped(line)
+    direction = draw.pick(np.eye(draw.d, dtype=np.int64)[-1], draw.rng.integers(1, 4, draw.d))
+    line = draw.integers(draw.n, draw.n + draw.m, 1) * direction
+    line[draw.n :: 2] += draw.integers(3, draw.d)
+    return draw.stepped(line)
 
 
-def duplicates(dice: Dice) -> np.ndarray:
+def duplicates(draw: Sampler) -> np.ndarray:
     """A few places, or only one, each taken many times."""
-    places = dice.integers(20, dice.pick(1, 2, 5, 1 + dice.n // 2), dice.d)
-    piles = places[dice.rng.integers(len(places), size=dice.n + dice.m)]
-    piles[dice.n + 1 :: 2] += dice.integers(2, dice.d)
-    return dice.stepped(piles)
+    places = draw.integers(20, draw.pick(1, 2, 5, 1 + draw.n // 2), draw.d)
+    copies = places[draw.rng.integers(len(places), size=draw.n + draw.m)]
+    copies[draw.n + 1 :: 2] += draw.integers(2, draw.d)
+    return draw.stepped(copies)
 
 
-def near_ties(dice: Dice) -> np.ndarray:
+def near_ties(draw: Sampler) -> np.ndarray:
     """Clusters whose members differ in their last bits, seen from afar."""
-    size = 2 ** (dice.bits - 2)
-    centres = dice.integers(size, 1 + dice.n // 6, dice.d)
-    points = centres[dice.rng.integers(len(centres), size=dice.n)] + dice.integers(2, dice.n, dice.d)
-    both = np.vstack([points, dice.integers(size, dice.m, dice.d)])
-    return both if dice.whole else both / size
+    size = 2 ** (draw.bits - 2)
+    centres = draw.integers(size, 1 + draw.n // 6, draw.d)
+    points = centres[draw.rng.integers(len(centres), size=draw.n)] + draw.integers(2, draw.n, draw.d)
+    both = np.vstack([points, draw.integers(size, draw.m, draw.d)])
+    return both if draw.is_integer else both / size
 
 
-def close_calls(dice: Dice) -> np.ndarray:
+def close_calls(draw: Sampler) -> np.ndarray:
     """An uneven comb along an axis, with queries midway. The winner is often just across a tree's split."""
-    room = dice.bits - (2 * dice.n).bit_length() - 1
-    half_step = 2 ** max(0, dice.pick(room // 3, room * 2 // 3, room - 5, room - 5))
-    teeth = 2 * half_step * dice.rng.permutation(dice.n) + dice.integers(3, dice.n)
-    probes = half_step * (2 * dice.rng.integers(dice.n, size=dice.m) + dice.pick(0, 1, 1))
-    comb = np.zeros(dice.shape, np.int64)
-    comb[:, dice.rng.integers(dice.d)] = np.concatenate([teeth, probes])
-    return comb if dice.whole else comb / half_step
+    room = draw.bits - (2 * draw.n).bit_length() - 1
+    half_step = 2 ** max(0, draw.pick(room // 3, room * 2 // 3, room - 5, room - 5))
+    teeth = 2 * half_step * draw.rng.permutation(draw.n) + draw.integers(3, draw.n)
+    probes = half_step * (2 * draw.rng.integers(draw.n, size=draw.m) + draw.pick(0, 1, 1))
+    comb = np.zeros(draw.shape, np.int64)
+    comb[:, draw.rng.integers(draw.d)] = np.concatenate([teeth, probes])
+    return comb if draw.is_integer else comb / half_step
 
 
-def survey(dice: Dice) -> np.ndarray:
+def survey(draw: Sampler) -> np.ndarray:
     """Millimetres or centimetres, millions of metres from the origin."""
-    origin = np.resize([431_250, 6_172_400, 35], dice.d)
-    if dice.whole:
-        return dice.integers(50) + np.minimum(origin * 100, 2 ** min(dice.bits - 1, 40))
-    return origin + dice.integers(dice.pick(30, 2000)) * (dice.pick(0.001, 0.01) if dice.bits > 24 else 0.25)
+    origin = np.resize([431_250, 6_172_400, 35], draw.d)
+    if draw.is_integer:
+        return draw.integers(50) + np.minimum(origin * 100, 2 ** min(draw.bits - 1, 40))
+    return origin + draw.integers(draw.pick(30, 2000)) * (draw.pick(0.001, 0.01) if draw.bits > 24 else 0.25)
 
 
-def timestamps(dice: Dice) -> np.ndarray:
+def timestamps(draw: Sampler) -> np.ndarray:
     """Close moments since 1970, in seconds, milliseconds or nanoseconds, on the first axis."""
-    epoch = 1_700_000_000 * dice.pick(1, 10**3, 10**9)
-    if dice.whole:
-        return dice.integers(50) + np.eye(dice.d, dtype=np.int64)[0] * min(epoch, 2 ** (dice.bits - 1))
-    tick = float(np.spacing(dice.dtype.type(epoch))) * dice.pick(1, 1000)
-    return dice.integers(200) * tick + np.eye(dice.d)[0] * epoch
+    epoch = 1_700_000_000 * draw.pick(1, 10**3, 10**9)
+    if draw.is_integer:
+        return draw.integers(50) + np.eye(draw.d, dtype=np.int64)[0] * min(epoch, 2 ** (draw.bits - 1))
+    tick = float(np.spacing(draw.dtype.type(epoch))) * draw.pick(1, 1000)
+    return draw.integers(200) * tick + np.eye(draw.d)[0] * epoch
 
 
-def spread(dice: Dice) -> np.ndarray:
+def spread(draw: Sampler) -> np.ndarray:
     """Points of every magnitude at once, short of overflow and underflow in their squares."""
-    if dice.whole:
-        return dice.integers(2 ** (dice.bits - 1) - 1) >> dice.rng.integers(dice.bits, size=(dice.n + dice.m, 1))
-    return dice.rng.normal(size=dice.shape) * 2.0 ** dice.integers(np.finfo(dice.dtype).maxexp // 3, dice.shape[0], 1)
+    if draw.is_integer:
+        return draw.integers(2 ** (draw.bits - 1) - 1) >> draw.rng.integers(draw.bits, size=(draw.n + draw.m, 1))
+    return draw.rng.normal(size=draw.shape) * 2.0 ** draw.integers(np.finfo(draw.dtype).maxexp // 3, draw.shape[0], 1)
 
 
-def overflow(dice: Dice) -> np.ndarray:
+def overflow(draw: Sampler) -> np.ndarray:
     """Finite coordinates whose squares, or even differences, are not."""
-    top = np.finfo(dice.dtype).maxexp
-    return np.ldexp(dice.integers(127) / 128, dice.pick(top // 2 + 4, top * 3 // 4, top))
+    top = np.finfo(draw.dtype).maxexp
+    return np.ldexp(draw.integers(127) / 128, draw.pick(top // 2 + 4, top * 3 // 4, top))
 
 
-def underflow(dice: Dice) -> np.ndarray:
+def underflow(draw: Sampler) -> np.ndarray:
     """Distinct points whose squared distances are subnormal or round to zero."""
-    bottom = np.finfo(dice.dtype).minexp - dice.bits + 1
-    return np.ldexp(dice.integers(127) / 1, dice.pick(bottom // 2 - 5, bottom * 3 // 4, bottom))
+    bottom = np.finfo(draw.dtype).minexp - draw.bits + 1
+    return np.ldexp(draw.integers(127) / 1, draw.pick(bottom // 2 - 5, bottom * 3 // 4, bottom))
 
 
-def wide_integers(dice: Dice) -> np.ndarray:
+def wide_integers(draw: Sampler) -> np.ndarray:
     """Whole numbers that fill the type, so that their squares do not fit it."""
-    far = 2 ** dice.pick(dice.bits // 2 + 1, dice.bits - 1, dice.bits) - 10
-    return dice.integers(9).astype(object) + dice.integers(1).astype(object) * far
+    far = 2 ** draw.pick(draw.bits // 2 + 1, draw.bits - 1, draw.bits) - 10
+    return draw.integers(9).astype(object) + draw.integers(1).astype(object) * far
 
 
-def bisectors(dice: Dice) -> np.ndarray:
+def bisectors(draw: Sampler) -> np.ndarray:
     """Pairs of close points, with queries midway between them or a last bit to one side."""
-    centres = dice.integers(min(2 ** (dice.bits - 2), 10 * dice.n), (dice.n + 1) // 2, dice.d)
-    arms = dice.integers(5, *centres.shape)
-    points = dice.rng.permutation(np.vstack([centres + arms, centres - arms])[: dice.n])
-    both = dice.stepped(np.vstack([points, centres[dice.rng.integers(len(centres), size=dice.m)]]))
-    if not dice.whole:
-        both = both.astype(dice.dtype)
-        nudged = both[dice.n + 1 :: 2]
-        nudged += np.spacing(nudged) * dice.integers(1, *nudged.shape) * (nudged != 0)
+    centres = draw.integers(min(2 ** (draw.bits - 2), 10 * draw.n), (draw.n + 1) // 2, draw.d)
+    arms = draw.integers(5, *centres.shape)
+    points = draw.rng.permutation(np.vstack([centres + arms, centres - arms])[: draw.n])
+    both = draw.stepped(np.vstack([points, centres[draw.rng.integers(len(centres), size=draw.m)]]))
+    if not draw.is_integer:
+        both = both.astype(draw.dtype)
+        nudged = both[draw.n + 1 :: 2]
+        nudged += np.spacing(nudged) * draw.integers(1, *nudged.shape) * (nudged != 0)
     return both
 
 
-def on_radius(dice: Dice) -> np.ndarray:
+def on_radius(draw: Sampler) -> np.ndarray:
     """Points at whole distances from a query, along the axes and along the diagonals of 3-4-5 triangles."""
-    queries = dice.integers(8, dice.m, dice.d)
-    legs = np.array([[5, 0], [3, 4]])[dice.rng.integers(min(dice.d, 2), size=dice.n)]
-    arms = dice.rng.permuted(np.pad(legs, ((0, 0), (0, dice.d)))[:, : dice.d], axis=1)
-    arms *= dice.rng.choice([-2, -1, 1, 2], (dice.n, 1))
-    return dice.stepped(np.vstack([queries[dice.rng.integers(dice.m, size=dice.n)] + arms, queries]))
+    queries = draw.integers(8, draw.m, draw.d)
+    legs = np.array([[5, 0], [3, 4]])[draw.rng.integers(min(draw.d, 2), size=draw.n)]
+    arms = draw.rng.permuted(np.pad(legs, ((0, 0), (0, draw.d)))[:, : draw.d], axis=1)
+    arms *= draw.rng.choice([-2, -1, 1, 2], (draw.n, 1))
+    return draw.stepped(np.vstack([queries[draw.rng.integers(draw.m, size=draw.n)] + arms, queries]))
 
 
-def large_k(dice: Dice) -> np.ndarray:
+def large_k(draw: Sampler) -> np.ndarray:
     """Plain points, of which `check_knn` asks for all, or for more than there are."""
-    return dice.stepped(dice.integers(50))
+    return draw.stepped(draw.integers(50))
 
 
-FAMILIES: dict[str, Callable[[Dice], np.ndarray]] = {
-    family.__name__: family
-    for family in (
-        *(uniform, lattice, cospherical, collinear, duplicates, near_ties, close_calls, survey, timestamps),
-        *(spread, overflow, underflow, wide_integers, bisectors, on_radius, large_k),
-    )
-}
+def clusters(draw: Sampler) -> np.ndarray:
+    """Clumps of very different widths, with queries in them, between them and far outside them."""
+    count = draw.pick(1, 3, 10)
+    clump = draw.rng.integers(count, size=draw.n + draw.m)
+    widths = 8 ** draw.rng.integers(1, 5, (count, 1))
+    both = draw.integers(10_000, count, draw.d)[clump] + draw.rng.normal(size=draw.shape) * widths[clump]
+    both[draw.n + 1 :: 2] += draw.rng.normal(size=both[draw.n + 1 :: 2].shape) * draw.pick(1e3, 1e4, 1e6)
+    return both.astype(np.int64) if draw.is_integer else both * draw.pick(1, 1e-4, 1e-7)
 
 
-def generate(family: str, n: int = 100, d: int = 3, *, m: int = 10, dtype: Any = np.float64, seed: int = 0) -> PointSet:
-    """n points and m queries of one family, in d dimensions. `dtype` is float32, float64 or any integer type."""
-    [family] = chosen(family, dtype)
-    n, m, d = positive_integer(n, "n"), positive_integer(m, "m"), positive_integer(d, "d")
-    dice = Dice([int(non_negative(seed, "seed")), *family.encode()], n, m, d, np.dtype(dtype))
-    with np.errstate(under="ignore"):
-        both = dice.cast(FAMILIES[family](dice))
-    return PointSet(both[:n].copy(), both[n:].copy())
+def presorted(draw: Sampler) -> np.ndarray:
+    """A track whose steps rise or fall on every axis, evenly or ever faster, with queries at its points in order."""
+    steps = draw.rng.integers(1, 4, (draw.n, draw.d)) * (1 + np.arange(draw.n)[:, None]) ** draw.pick(0, 0, 1)
+    track = np.cumsum(steps, axis=0) * draw.pick(1, -1)
+    return draw.stepped(np.vstack([track, track[np.sort(draw.rng.integers(draw.n, size=draw.m))]]))
 
 
-def chosen(families: str | Iterable[str] | None, dtype: Any) -> list[str]:
-    """The names of some families, checked; by default, of all that exist for the type."""
-    dtype = np.dtype(dtype)
-    if dtype.kind not in "iu" and dtype not in (np.float32, np.float64):
-        raise ValueError(f"dtype must be float32, float64 or an integer type; got {dtype}")
-    known = [name for name in FAMILIES if dtype.kind == "f" or name not in ("overflow", "underflow")]
-    names = known if families is None else [families] if isinstance(families, str) else list(families)
-    if not names or not set(names) <= set(known):
-        raise ValueError(f"the families for {dtype} are {', '.join(known)}; got {families!r}")
-    return names
+def few_values(draw: Sampler) -> np.ndarray:
+    """Each axis has one value or a few, so that many points lie on any split. Zeros have both signs."""
+    levels = draw.rng.choice([1, 2, 2, 3, 8], draw.d)
+    both = draw.stepped(draw.rng.integers(levels, size=draw.shape) - levels // 2)
+    return both if draw.is_integer else np.where(both == 0, draw.rng.choice([0.0, -0.0], draw.shape), both)
 
 
-def dimensions_of(dimensions: int | Iterable[int]) -> list[int]:
-    """One dimension or several, checked and in order."""
-    listed = dimensions if isinstance(dimensions, Iterable) else [dimensions]
-    checked = sorted({positive_integer(d, "a dimension") for d in listed})
-    if not checked:
-        raise ValueError("give at least one dimension")
-    return checked
+def one_axis(draw: Sampler) -> np.ndarray:
+    """One axis, often the last, is far longer than the others, and decides."""
+    both = draw.integers(2)
+    both[:, draw.pick(-1, draw.rng.integers(draw.d))] = draw.integers(20 * draw.n, draw.n + draw.m)
+    return draw.stepped(both)
 
 
-def sizes(count: int, largest: int) -> list[int]:
-    """`count` sizes that grow geometrically up to `largest`, so that small failures come first."""
-    return [math.floor(largest ** (step / count)) for step in range(1, count + 1)]
+Family = Callable[[Sampler], np.ndarray]
+
+
+def by_name(*families: Family) -> dict[str, Family]:
+    return {family.__name__: family for family in families}
+
+
+FAMILIES = by_name(
+    *(uniform, lattice, cospherical, collinear, duplicates, near_ties, close_calls, survey, timestamps, spread),
+    *(overflow, underflow, wide_integers, bisectors, on_radius, large_k, clusters, presorted, few_values, one_axis),
+)
+
+
+# In a periodic box. Coordinates are shares of the box's sides, and any whole number may be added to them.
+
+
+def faces(draw: Sampler) -> np.ndarray:
+    """Points on, beside and a last bit from the faces and corners, whose neighbours are on the other side."""
+    offsets = draw.integers(64) * draw.pick(2.0**-9, 1e-3, 2.0**-20, 2.0**-53)
+    return np.where(draw.rng.random(draw.shape) < draw.pick(1, 0.7), offsets, draw.rng.random(draw.d))
+
+
+def half_box(draw: Sampler) -> np.ndarray:
+    """Points half a side from the queries, or nearly, where two images are equally near."""
+    both = draw.integers(2) * draw.pick(0, 2.0**-50, 2.0**-20, 2.0**-6) + draw.pick(0, 0.25, draw.rng.random(draw.d))
+    both[: draw.n] += 0.5 * (draw.rng.random((draw.n, draw.d)) < 0.8)
+    return both
+
+
+def crystal(draw: Sampler) -> np.ndarray:
+    """A grid that continues through the faces, with queries at its nodes and between them."""
+    side = max(2, round(draw.n ** (1 / draw.d))) + draw.pick(0, 1)
+    halves = draw.rng.integers(2 * side, size=draw.shape)
+    halves[: draw.n] -= halves[: draw.n] % 2
+    return halves / (2 * side)
+
+
+BOX_FAMILIES = by_name(faces, half_box, crystal)
+
+
+# On the sphere. Rows are (latitude, longitude) in degrees, and whole turns may be added to a longitude.
+
+
+def globe(draw: Sampler) -> np.ndarray:
+    """Nothing degenerate."""
+    heights, turns = draw.rng.uniform(-1, 1, draw.shape).T
+    return np.column_stack([np.degrees(np.arcsin(heights)), 180 * turns])
+
+
+def poles(draw: Sampler) -> np.ndarray:
+    """Rings about a pole, and the pole itself under many longitudes."""
+    rings, meridians = draw.integers(12).T
+    latitudes = 90 - abs(rings) * draw.pick(1, 0.1, 1e-6)
+    return np.column_stack([latitudes * draw.pick(1, -1), meridians * draw.pick(15, 14.9)])
+
+
+def date_line(draw: Sampler) -> np.ndarray:
+    """Both sides of longitude 180, which is also −180."""
+    both = draw.integers(draw.pick(3, 100)) * draw.pick(0.25, 0.1, 1e-6) + [draw.pick(0, -17, 64), 180]
+    both[::2, 1] -= 360
+    return both
+
+
+def antipodes(draw: Sampler) -> np.ndarray:
+    """Points opposite the queries, or nearly, where the haversine flattens out."""
+    both = draw.integers(20) * draw.pick(0.5, 1e-3, 1e-7) + draw.integers(60, 2)
+    both[: draw.n] = both[: draw.n] * [-1, 1] + [0, 180]
+    return both
+
+
+def graticule(draw: Sampler) -> np.ndarray:
+    """Crossings of evenly spaced parallels and meridians, with queries at them and between them."""
+    half_step = draw.pick(22.5, 15, 5, 1.25)
+    halves = np.round(globe(draw) / half_step)
+    halves[: draw.n] -= halves[: draw.n] % 2
+    return halves * half_step
+
+
+def town(draw: Sampler) -> np.ndarray:
+    """Points centimetres or metres apart, some of them copies, where the law of cosines loses every digit."""
+    return draw.rng.uniform(-80, 80, 2) + draw.integers(draw.pick(2, 30, 1000)) * draw.pick(1e-7, 1e-5)
+
+
+SPHERE_FAMILIES = by_name(globe, poles, date_line, antipodes, graticule, town) | {"large_k": globe}

@@ -1,49 +1,180 @@
-"""Make a failing case small. Every step keeps it failing, and at the end no single step would."""
+"""Find a failing case and make it small. Every step keeps it failing in the same way."""
 
+import contextlib
 import itertools
-from collections.abc import Callable, Collection, Iterator
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from exactann.search.knn import knn
+from exactann.testing.cases import Case
+from exactann.testing.sandbox import Hang, Sandbox
+from exactann.testing.spaces import Space
 
 _MOST_TRIES = 3000
+_MOST_SECONDS = 20
+_RIVALS = 2  # further failures to shrink,
+_CASES_AFTER = 60  # sought among so many cases
+
+AnyCase = TypeVar("AnyCase")
+Move = Callable[[AnyCase], Iterable[AnyCase]]  # from a case to simpler ones
 
 
 @dataclass(frozen=True)
-class Case:
-    """One call of a search: with a k, or else with a radius."""
+class Failure(Generic[AnyCase]):
+    case: AnyCase
+    error: Exception
+    repeats: bool = True  # whether the case failed again when it was run once more, in a new process if isolated
 
-    family: str
-    points: np.ndarray
-    queries: np.ndarray
-    k: int | None = None
-    radius: float | None = None
+    def __str__(self) -> str:
+        if isinstance(self.error, AssertionError):
+            lines = [str(self.error), *getattr(self.error, "__notes__", [])]
+        else:
+            lines = ["".join(traceback.format_exception_only(self.error)).rstrip()]
+        if not self.repeats:
+            lines.append("Run again, this case did not fail so. Look for state left by earlier calls, or for a race.")
+        return "\n".join(lines)
 
-    @property
-    def argument(self) -> int | float | None:
-        return self.radius if self.k is None else self.k
+
+class Budget:
+    """The tries and the time that shrinking may take."""
+
+    def __init__(self) -> None:
+        self._tries = itertools.count()
+        self._deadline = time.monotonic() + _MOST_SECONDS
+
+    def afforded(self, cases: Iterable[AnyCase]) -> Iterator[AnyCase]:
+        return itertools.takewhile(
+            lambda _: next(self._tries) < _MOST_TRIES and time.monotonic() < self._deadline, cases
+        )
 
 
-def shrink(case: Case, fails: Callable[[Case], bool], dimensions: Collection[int]) -> Case:
-    """Drop queries, points and axes, lower k, and shorten numbers, for as long as the case fails."""
-    tries, stuck = 0, False
-    while not stuck:
-        stuck = True
-        for moves in (_fewer_queries, _lower_k, _fewer_points, _fewer_axes, _shorter_numbers):
-            moved = True
-            while moved:
-                moved = False
-                for smaller in moves(case):
-                    if smaller.points.shape[1] not in dimensions:
-                        continue
-                    if (tries := tries + 1) > _MOST_TRIES:
-                        return case
-                    if fails(smaller):
-                        case, moved, stuck = smaller, True, False
-                        break
-    return case
+def first_failure(
+    judge: Callable[[AnyCase], None], cases: Iterable[AnyCase], moves: Sequence[Move], sandbox: Sandbox | None
+) -> Failure[AnyCase] | None:
+    """A case on which `judge` raises, shrunk. `sandbox` is the one that `judge` calls, if any.
+
+    Shrinking can stall, so the next few failures of the same kind are shrunk too, and that of least `size` is kept.
+    """
+
+    def attempt(case: Any, kind: type | None = None) -> Failure[AnyCase] | None:
+        try:
+            judge(case)
+        except Exception as error:
+            if kind in (None, type(error)):
+                return Failure(case, error)
+        return None
+
+    cases = iter(cases)
+    found = next(filter(None, map(attempt, cases)), None)
+    if found is None:
+        return None
+    kind, budget = type(found.error), Budget()
+
+    def failures(some: Iterable[AnyCase]) -> Iterator[Failure]:
+        return filter(None, (attempt(case, kind) for case in budget.afforded(some)))
+
+    with _short_timeout(sandbox) if sandbox and kind is Hang else contextlib.nullcontext():
+        rivals = itertools.islice(failures(itertools.islice(cases, _CASES_AFTER)), _RIVALS)
+        shrunk = (_shrink(failure, failures, moves) for failure in itertools.chain([found], rivals))
+        small = min(shrunk, key=lambda failure: failure.case.size)
+    for failure in [found] if small is found else [small, found]:
+        if sandbox:
+            sandbox.close()
+        if again := attempt(failure.case, kind):
+            return again
+    return replace(found if kind is Hang else small, repeats=False)
+
+
+@contextlib.contextmanager
+def _short_timeout(sandbox: Sandbox) -> Iterator[None]:
+    """Each step in shrinking a hang costs the whole limit, so wait only a few times as long as any answer took."""
+    limit = sandbox.timeout
+    sandbox.timeout = min(limit, 1 if sandbox.slowest is None else max(0.25, 4 * sandbox.slowest))
+    try:
+        yield
+    finally:
+        sandbox.timeout = limit
+
+
+def _shrink(failure: Failure, failures: Callable[[Iterable], Iterator[Failure]], moves: Sequence[Move]) -> Failure:
+    """Make each move for as long as the case still fails, until none helps."""
+    while True:
+        before = failure
+        for move in moves:
+            while smaller := next(failures(move(failure.case)), None):
+                failure = smaller
+        if failure is before:
+            return failure
+
+
+def shorter_numbers(value: Any) -> Iterator[float]:
+    """Zero, and then the value with fewer digits."""
+    if value:
+        yield 0
+    if value.dtype.kind == "f":
+        for digits in (1, 3):
+            rounded = float(f"{value:.{digits}g}")
+            if abs(rounded) <= float(np.finfo(value.dtype).max) and value.dtype.type(rounded) != value:
+                yield rounded
+
+
+@dataclass(frozen=True)
+class SearchMoves:
+    """The ways to simplify a search, within the dimensions and the space that it was promised."""
+
+    space: Space
+    dimensions: Sequence[int]
+
+    def all(self) -> list[Move]:
+        return [self.lower_k, self.fewer_queries, self.fewer_axes, self.fewer_points, self.shorter_coordinates]
+
+    def fewer_queries(self, case: Case) -> Iterator[Case]:
+        return (replace(case, queries=case.queries[kept]) for kept in _without_runs(len(case.queries)))
+
+    def lower_k(self, case: Case) -> Iterator[Case]:
+        if case.k is not None:
+            lower = {1, 2} | {case.k - (case.k >> shift) for shift in range(1, case.k.bit_length())}
+            yield from (replace(case, k=k) for k in sorted(lower) if k < case.k)
+
+    def fewer_axes(self, case: Case) -> Iterator[Case]:
+        """The first axes alone, or the last."""
+        for d in self.dimensions:
+            for kept in (slice(d), slice(-d, None)) if d < case.points.shape[1] else ():
+                points, queries = case.points[:, kept], case.queries[:, kept]
+                if self.space.holds(points) and self.space.holds(queries):
+                    yield replace(case, points=points, queries=queries)
+
+    def fewer_points(self, case: Case) -> Iterator[Case]:
+        """k exceeds n by no more than it did, so that a wrong answer never turns into a quarrel about padding."""
+        n = len(case.points)
+        order = knn(case.points, case.queries[:1], n, workers=1, **self.space.options)[1][0]
+
+        def balls(counts: Iterable[int]) -> Iterator[np.ndarray]:
+            """These keep a tree's split by the query."""
+            return (np.sort(order[:count]) for count in counts if count < n)
+
+        just_past_a_leaf = [1, *(2**power + 1 for power in range(n.bit_length()))]
+        for kept in itertools.chain(balls(just_past_a_leaf), _without_runs(n), balls(range(4, 64))):
+            k = case.k and min(case.k, len(kept) + max(0, case.k - n))
+            yield replace(case, points=case.points[kept], k=k)
+
+    def shorter_coordinates(self, case: Case) -> Iterator[Case]:
+        """Zero for a whole axis, and then each of the first numbers made shorter."""
+        n = len(case.points)
+        both = np.vstack([case.points, case.queries])
+        changes: list[tuple[tuple, float]] = [(np.s_[:, axis], 0) for axis in np.flatnonzero(both.any(axis=0))]
+        for place in map(tuple, np.argwhere(both)[:32]):
+            changes += [(place, value) for value in shorter_numbers(both[place])]
+        for place, value in changes:
+            changed = both.copy()
+            changed[place] = value
+            if self.space.holds(changed):
+                yield replace(case, points=changed[:n], queries=changed[n:])
 
 
 def _without_runs(count: int) -> Iterator[np.ndarray]:
@@ -53,45 +184,3 @@ def _without_runs(count: int) -> Iterator[np.ndarray]:
         for start in range(0, count, size):
             yield np.delete(np.arange(count), slice(start, start + size))
         size //= 2
-
-
-def _fewer_queries(case: Case) -> Iterator[Case]:
-    return (replace(case, queries=case.queries[kept]) for kept in _without_runs(len(case.queries)))
-
-
-def _lower_k(case: Case) -> Iterator[Case]:
-    if case.k is not None:
-        yield from (replace(case, k=k) for k in sorted({1, 2, case.k // 2, case.k - 1}) if 0 < k < case.k)
-
-
-def _fewer_points(case: Case) -> Iterator[Case]:
-    """k exceeds n by no more than it did, so that a wrong answer never turns into a quarrel about padding."""
-    order = knn(case.points, case.queries[:1], len(case.points), workers=1)[1][0]
-    balls = (np.sort(order[:count]) for count in range(1, len(order)))  # these keep a tree's split by the query
-    for kept in itertools.chain(_without_runs(len(order)), balls):
-        k = case.k and min(case.k, len(kept) + max(0, case.k - len(case.points)))
-        yield replace(case, points=case.points[kept], k=k)
-
-
-def _fewer_axes(case: Case) -> Iterator[Case]:
-    for kept in _without_runs(case.points.shape[1]):
-        yield replace(case, points=case.points[:, kept], queries=case.queries[:, kept])
-
-
-def _shorter_numbers(case: Case) -> Iterator[Case]:
-    """Zero for a whole axis, and then each number as 0 or with fewer digits."""
-    n, both = len(case.points), np.vstack([case.points, case.queries])
-
-    def with_value(place: tuple, value: float) -> Case:
-        changed = both.copy()
-        changed[place] = value
-        return replace(case, points=changed[:n], queries=changed[n:])
-
-    yield from (with_value(np.s_[:, axis], 0) for axis in np.flatnonzero(both.any(axis=0)))
-    for place in map(tuple, np.argwhere(both)[:32]):
-        yield with_value(place, 0)
-        if both.dtype.kind == "f":
-            for digits in (1, 3):
-                rounded = float(f"{both[place]:.{digits}g}")
-                if abs(rounded) <= float(np.finfo(both.dtype).max) and both.dtype.type(rounded) != both[place]:
-                    yield with_value(place, rounded)

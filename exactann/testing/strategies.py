@@ -1,27 +1,44 @@
 """The families as a Hypothesis strategy. A draw shrinks towards fewer points, fewer queries and fewer dimensions."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from exactann.arithmetic.numbers import positive_integer
 from exactann.runtime.extras import require
-from exactann.testing.families import DIMENSIONS, PointSet, chosen, dimensions_of, generate
+from exactann.testing.spaces import Dimensions, Families, PointSet, Space, generate
 
 _QUERIES = 10
 
 
 def point_sets(
-    families: str | Iterable[str] | None = None,
+    families: Families = None,
     *,
     dtype: Any = np.float64,
-    dimensions: int | Iterable[int] = DIMENSIONS,
+    dimensions: Dimensions = None,
     max_points: int = 200,
 ) -> Any:
-    """A strategy for `(points, queries)`, arrays of shape (n, d) and (m, d), from some families or from all."""
+    """A strategy for `(points, queries)`, arrays of shape (n, d) and (m, d).
+
+    Parameters
+    ----------
+    families, dtype, dimensions, max_points
+        As for `check_knn`.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
+        Its values are `PointSet`s.
+
+    Examples
+    --------
+    >>> from hypothesis import find, settings
+    >>> find(point_sets(dimensions=2), lambda drawn: True, settings=settings(database=None)).points.shape
+    (1, 2)
+    """
     st = require("hypothesis.strategies", "testing", "point_sets")
-    names, axes = chosen(families, dtype), dimensions_of(dimensions)
+    names = Space().families(families, dtype)
+    axes = Space().dimensions(dimensions)
     largest = positive_integer(max_points, "max_points")
 
     @st.composite

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import find, given, settings
 
-from exactann.testing import FAMILIES, generate, point_sets
-from exactann.testing.families import chosen
+from exactann.testing import DIMENSIONS, FAMILIES, generate, knn_cases, point_sets
+from exactann.testing.spaces import Space
 from tests.brute import ranked
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int64", "uint64", "int32", "int8", "uint8"])
 def test_every_family_has_the_shape_and_type_asked_for(dtype):
-    for family in chosen(None, dtype):
+    for family in Space().families(None, dtype):
         for seed, (n, d) in enumerate([(1, 1), (2, 2), (7, 3), (50, 1), (50, 4), (30, 70)]):
             points, queries = generate(family, n, d, m=3, dtype=dtype, seed=seed)
             assert (points.shape, queries.shape, points.dtype, queries.dtype) == ((n, d), (3, d), dtype, dtype)
@@ -56,3 +56,29 @@ def test_the_strategy_shrinks():
     points, queries = find(point_sets("duplicates"), has_copies, settings=settings(database=None))
     assert len(points) <= 4
     assert queries.shape == (1, 1)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize(
+    ("metric", "low", "high"),
+    [
+        ({"boxsize": 0.3}, 0, np.nextafter(0.3, 0)),
+        ({"boxsize": [10, 0, 2]}, 0, np.nextafter([10, np.inf, 2], 0)),
+        ({"metric": "great_circle"}, [-90, -180], [90, 180]),
+        ({"metric": "haversine"}, [-np.pi / 2, -np.pi], [np.pi / 2, np.pi]),
+    ],
+)
+def test_points_stay_in_the_box_and_on_the_map(metric, low, high, dtype):
+    for case in knn_cases(dtype=dtype, examples=6, max_points=50, **metric):
+        both = np.vstack([case.points, case.queries])
+        assert both.dtype == dtype
+        assert ((low <= both.astype(float)) & (both.astype(float) <= high)).all()
+
+
+def test_the_default_cases_cover_dimensions_sizes_and_k():
+    cases = list(knn_cases())
+    assert {case.points.shape[1] for case in cases} == set(DIMENSIONS)
+    assert sum(len(case.points) > 2048 for case in cases) >= 5
+    assert sum(100 <= case.k < len(case.points) for case in cases) >= 3
+    assert {case.family for case in cases if case.k > len(case.points)} == {"large_k"}
+    assert max(len(case.points) for case in knn_cases(max_points=70)) == 70
