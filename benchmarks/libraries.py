@@ -1,19 +1,36 @@
 """Audit other libraries on the degenerate families and on real data. It prints the tables of docs/libraries.md."""
 
+import os
 from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from fractions import Fraction
 from importlib.metadata import version
 
 import numpy as np
 
 import exactann as ea
 from benchmarks.measure import DATA, table
-from benchmarks.peers import PEERS, NoAnswer, Sandbox
+from benchmarks.peers import PEERS
 from exactann.oracle.report import SIZES
-from exactann.testing import FAMILIES, knn_cases, radius_cases
+from exactann.testing import FAMILIES, Case, knn_cases, radius_cases
+from exactann.testing.sandbox import Crash, Hang, Sandbox
+from exactann.testing.spaces import Space
+from exactann.testing.ties import broken_tie
 
 REAL = ("bun000.ply", "b9_training.ply", "autzen_trim.laz", "lone-star.laz", "pla85900.txt", "bigann10k_base.u8bin")
 REAL_POINTS, REAL_QUERIES, REAL_K = 110_000, 2000, 10
 ORDER = ("crashed", "hung", "gross", "slight", "underflow", "last bit", "padding", "refused")
+TIMEOUT = 300  # seconds for one search
+
+
+@dataclass
+class Trial:
+    """What came of one search."""
+
+    verdicts: Counter  # of queries
+    recall: Fraction | None = None
+    terms: Counter = field(default_factory=Counter)  # the rows of the table of distances and ties
 
 
 def verdicts(audit, dtype, n):
@@ -31,25 +48,38 @@ def verdicts(audit, dtype, n):
     return found | beyond, report
 
 
-def trial(sandbox, peer, points, queries, k=None, radius=None):
-    """(the count of queries with each verdict, recall), for one search."""
+def trial(search, peer, case):
+    points, queries = case.points, case.queries
     try:
-        answer = sandbox.call(peer.knn if k else peer.ball, points, queries, k or radius)
-    except NoAnswer as reason:
-        return Counter({str(reason): len(queries)}), None
+        answer = search(points, queries, case.argument)
+    except (Crash, Hang, ValueError, RuntimeError) as error:
+        return Trial(Counter({{Crash: "crashed", Hang: "hung"}.get(type(error), "refused"): len(queries)}))
+    distances, indices = answer if case.k else (None, answer)
 
     def audit(tolerance):
-        if k:
-            return ea.audit(points, queries, answer, tolerance=tolerance)
-        return ea.audit_radius(points, queries, radius, answer, closed=peer.closed, tolerance=tolerance)
+        if case.k:
+            return ea.audit(points, queries, indices, tolerance=tolerance)
+        return ea.audit_radius(points, queries, case.radius, indices, closed=peer.closed, tolerance=tolerance)
 
     found, report = verdicts(audit, peer.dtype, len(points))
-    return Counter(found.values()), report.recall
+    result = Trial(Counter(found.values()), report.recall)
+    if case.k and case.family != "overflow" and set(found.values()) <= {"last bit", "underflow"}:
+        result.terms = further_terms(peer, case, distances, indices)
+    return result
+
+
+def further_terms(peer, case, distances, indices):
+    """Of an answer whose indices are right to the peer's tolerance: whether its distances are, and its ties."""
+    indices = np.reshape(indices, (len(case.queries), -1))
+    terms = {"tolerance": peer.dtype, "squared": peer.squared}
+    report = ea.audit(case.points, case.queries, indices, distances=distances, **terms)
+    tie = broken_tie(case.points, case.queries, indices, peer.dtype, Space())
+    return Counter({"right indices": 1, "wrong distance": int(not report.ok), "tie to a higher index": int(bool(tie))})
 
 
 def cell(peer, trials):
-    counts = sum((count for count, _ in trials), Counter())
-    recalls = [recall for _, recall in trials if recall is not None]
+    counts = sum((trial.verdicts for trial in trials), Counter())
+    recalls = [trial.recall for trial in trials if trial.recall is not None]
     words = []
     if peer.approximate:
         words = [f"recall {int(1000 * sum(recalls) / len(recalls)) / 1000:.3f}"] if recalls else []
@@ -60,38 +90,44 @@ def cell(peer, trials):
     return ", ".join(words) or "exact"
 
 
-def family_rows(sandboxes, cases):
+def family_rows(searches, make_cases, terms):
+    """Every library gets the cases of a default check in its own type. `terms` adds up `Trial.terms` for each."""
+    cases = {dtype: list(make_cases(dtype=dtype)) for dtype in ("float64", "float32")}
     for family in FAMILIES:
-        row = [f"`{family}`"]
-        for peer, sandbox in sandboxes:
-            inputs = cases(family, peer.dtype)
-            row.append(cell(peer, [trial(sandbox, peer, c.points, c.queries, c.k, c.radius) for c in inputs]))
+        row = [f"`{family}`", f"{sum(len(case.queries) for case in cases['float64'] if case.family == family):,}"]
+        for peer, search in searches.items():
+            trials = [trial(search, peer, case) for case in cases[peer.dtype] if case.family == family]
+            terms[peer] += sum((trial.terms for trial in trials), Counter())
+            row.append(cell(peer, trials))
         yield row
 
 
-def real_rows(sandboxes):
+def real_rows(searches):
     for name in REAL:
         doubles = np.array(ea.read_points(DATA / name, dtype=np.float64)[:REAL_POINTS])
         held_out = np.linspace(0, len(doubles) - 1, REAL_QUERIES).astype(int)
-        sides = np.delete(doubles, held_out, axis=0), doubles[held_out]
+        points, queries = np.delete(doubles, held_out, axis=0), doubles[held_out]
         row = [f"`{name}`"]
-        for peer, sandbox in sandboxes:
-            row.append(cell(peer, [trial(sandbox, peer, *(side.astype(peer.dtype) for side in sides), REAL_K)]))
+        for peer, search in searches.items():
+            case = Case(name, points.astype(peer.dtype), queries.astype(peer.dtype), k=REAL_K)
+            row.append(cell(peer, [trial(search, peer, case)]))
         yield row
 
 
 def main():
+    os.environ["OMP_NUM_THREADS"] = "1"
     table(["Library", "Version", "Given"], [(p.name, version(p.package), p.dtype) for p in PEERS])
-    sandboxes = [(peer, Sandbox()) for peer in PEERS]
-    try:
-        table(["k nearest", *(peer.name for peer in PEERS)], family_rows(sandboxes, knn_cases))
-        balls = [(peer, sandbox) for peer, sandbox in sandboxes if peer.ball]
-        table(["Radius", *(peer.name for peer, _ in balls)], family_rows(balls, radius_cases))
+    names = [peer.name for peer in PEERS]
+    terms = {peer: Counter() for peer in PEERS}
+    with ExitStack() as stack:
+        nearest = {peer: stack.enter_context(Sandbox(peer.knn, TIMEOUT)) for peer in PEERS}
+        balls = {peer: stack.enter_context(Sandbox(peer.ball, TIMEOUT)) for peer in PEERS if peer.ball}
+        table(["k nearest", "Queries", *names], family_rows(nearest, knn_cases, terms))
+        rows = ("right indices", "wrong distance", "tie to a higher index")
+        table(["Cases with", *names], ([row, *(terms[peer][row] for peer in PEERS)] for row in rows))
+        table(["Radius", "Queries", *(peer.name for peer in balls)], family_rows(balls, radius_cases, terms))
         if DATA.is_dir():
-            table(["Real data", *(peer.name for peer in PEERS)], real_rows(sandboxes))
-    finally:
-        for _, sandbox in sandboxes:
-            sandbox.close()
+            table(["Real data", *names], real_rows(nearest))
 
 
 if __name__ == "__main__":

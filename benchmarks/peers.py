@@ -1,20 +1,18 @@
-"""Other libraries behind one signature, each in a process that may crash or hang."""
+"""Other libraries behind one signature, as `exactann.testing` calls a search.
 
-import multiprocessing
-import os
-import warnings
+Each is imported only when it is called, so that a process that forks to call it has started none of its threads.
+"""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-PATIENCE = 300  # seconds for one search
-
 
 def scipy_knn(points, queries, k):
     from scipy.spatial import KDTree
 
-    return KDTree(points).query(queries, k)[1]
+    return KDTree(points).query(queries, k)
 
 
 def scipy_ball(points, queries, radius):
@@ -23,7 +21,7 @@ def scipy_ball(points, queries, radius):
     return KDTree(points).query_ball_point(queries, radius)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Scikit:
     algorithm: str
 
@@ -33,7 +31,7 @@ class Scikit:
         return NearestNeighbors(algorithm=self.algorithm).fit(points)
 
     def knn(self, points, queries, k):
-        return self.fit(points).kneighbors(queries, k, return_distance=False)
+        return self.fit(points).kneighbors(queries, k)
 
     def ball(self, points, queries, radius):
         return self.fit(points).radius_neighbors(queries, radius, return_distance=False)
@@ -42,13 +40,13 @@ class Scikit:
 def pykdtree_knn(points, queries, k):
     from pykdtree.kdtree import KDTree
 
-    return KDTree(points).query(queries, k)[1]
+    return KDTree(points).query(queries, k)
 
 
 def napf_knn(points, queries, k):
     import napf
 
-    return napf.KDT(points).knn_search(queries, k)[1]
+    return tuple(napf.KDT(points).knn_search(queries, k))
 
 
 def napf_ball(points, queries, radius):
@@ -57,7 +55,7 @@ def napf_ball(points, queries, radius):
     return [list(row) for row in napf.KDT(points).radius_search(queries, radius * radius, False)[0]]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Faiss:
     large: bool  # answer as for a large batch, by matrix products
 
@@ -70,7 +68,7 @@ class Faiss:
         return index
 
     def knn(self, points, queries, k):
-        return self.fit(points).search(queries, k)[1]
+        return self.fit(points).search(queries, k)
 
     def ball(self, points, queries, radius):
         starts, _, indices = self.fit(points).range_search(queries, float(np.float32(radius * radius)))
@@ -84,7 +82,8 @@ def hnswlib_knn(points, queries, k):
     index.init_index(len(points))
     index.add_items(points, num_threads=1)
     index.set_ef(max(100, k))
-    return index.knn_query(queries, k, num_threads=1)[0]
+    indices, squares = index.knn_query(queries, k, num_threads=1)
+    return squares, indices
 
 
 @dataclass(frozen=True)
@@ -92,9 +91,10 @@ class Peer:
     name: str
     package: str
     dtype: str  # the widest type that it computes in. It is given that type, and judged on what it was given
-    knn: Callable
+    knn: Callable  # gives (distances, indices)
     ball: Callable | None = None
     closed: bool = True
+    squared: bool = False  # its distances
     approximate: bool = False
 
 
@@ -103,58 +103,8 @@ PEERS = [
     Peer("scikit-learn tree", "scikit-learn", "float64", Scikit("kd_tree").knn, Scikit("kd_tree").ball),
     Peer("scikit-learn brute", "scikit-learn", "float64", Scikit("brute").knn, Scikit("brute").ball),
     Peer("pykdtree", "pykdtree", "float64", pykdtree_knn),
-    Peer("napf", "napf", "float64", napf_knn, napf_ball, closed=False),
-    Peer("faiss, small batch", "faiss-cpu", "float32", Faiss(False).knn, Faiss(False).ball, closed=False),
-    Peer("faiss, large batch", "faiss-cpu", "float32", Faiss(True).knn, Faiss(True).ball, closed=False),
-    Peer("hnswlib", "hnswlib", "float32", hnswlib_knn, approximate=True),
+    Peer("napf", "napf", "float64", napf_knn, napf_ball, closed=False, squared=True),
+    Peer("faiss, small batch", "faiss-cpu", "float32", Faiss(False).knn, Faiss(False).ball, closed=False, squared=True),
+    Peer("faiss, large batch", "faiss-cpu", "float32", Faiss(True).knn, Faiss(True).ball, closed=False, squared=True),
+    Peer("hnswlib", "hnswlib", "float32", hnswlib_knn, squared=True, approximate=True),
 ]
-
-
-class NoAnswer(Exception):
-    """Its text is "refused", "crashed" or "hung"."""
-
-
-class Sandbox:
-    """Runs calls in one child process, and starts another when that one dies."""
-
-    def __init__(self, patience=PATIENCE):
-        self.patience, self.child = patience, None
-
-    def call(self, function, *arguments):
-        if self.child is None:
-            context = multiprocessing.get_context("spawn")
-            self.pipe, theirs = context.Pipe()
-            self.child = context.Process(target=_serve, args=(theirs,), daemon=True)
-            self.child.start()
-            theirs.close()
-        try:
-            self.pipe.send((function, arguments))
-            if not self.pipe.poll(self.patience):
-                self.close()
-                raise NoAnswer("hung")
-            answer = self.pipe.recv()
-        except (EOFError, ConnectionError):
-            self.close()
-            raise NoAnswer("crashed") from None
-        if answer is None:
-            raise NoAnswer("refused")
-        return answer
-
-    def close(self):
-        if self.child is not None:
-            self.child.kill()
-            self.child.join()
-            self.pipe.close()
-            self.child = None
-
-
-def _serve(pipe):
-    os.environ["OMP_NUM_THREADS"] = "1"
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what a library prints must stay out of the tables
-    warnings.simplefilter("ignore")
-    while True:
-        function, arguments = pipe.recv()
-        try:
-            pipe.send(function(*arguments))
-        except (ValueError, RuntimeError):
-            pipe.send(None)

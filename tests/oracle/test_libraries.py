@@ -1,26 +1,24 @@
 import os
-import time
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from benchmarks.libraries import trial
-from benchmarks.peers import PEERS, NoAnswer, Sandbox
+from benchmarks.peers import PEERS
+from exactann.testing import Case
+from exactann.testing.sandbox import Sandbox
+
+SCIPY = PEERS[0]
 
 
-def test_a_sandbox_outlives_a_crash_and_a_hang():
-    sandbox = Sandbox()
-    try:
-        for function, argument, reason in [(os._exit, 1, "crashed"), (int, "x", "refused")]:
-            with pytest.raises(NoAnswer, match=reason):
-                sandbox.call(function, argument)
-        assert sandbox.call(abs, -2) == 2
-        sandbox.patience = 0.1
-        with pytest.raises(NoAnswer, match="hung"):
-            sandbox.call(time.sleep, 60)
-    finally:
-        sandbox.close()
+def at_origin(points, k):
+    return Case("given", np.array(points, float), np.zeros((1, 2)), k=k)
+
+
+@pytest.mark.parametrize(("search", "verdict"), [(lambda *_: os._exit(1), "crashed"), (lambda *_: int("x"), "refused")])
+def test_a_search_without_an_answer_is_counted(search, verdict):
+    with Sandbox(search) as sandbox:
+        assert trial(sandbox, SCIPY, at_origin([[1, 0]], 1)).verdicts == {verdict: 1}
 
 
 @pytest.mark.parametrize(
@@ -35,5 +33,11 @@ def test_a_sandbox_outlives_a_crash_and_a_hang():
     ],
 )
 def test_errors_are_kept_apart(points, answer, verdict):
-    sandbox = SimpleNamespace(call=lambda *_: [answer])
-    assert trial(sandbox, PEERS[0], np.array(points, float), np.zeros((1, 2)), len(answer))[0] == {verdict: 1}
+    case = at_origin(points, len(answer))
+    assert trial(lambda *_: (np.ones((1, case.k)), [answer]), SCIPY, case).verdicts == {verdict: 1}
+
+
+def test_distances_and_ties_are_counted_apart():
+    case = at_origin([[2, 0], [0, 2]], 1)
+    assert +trial(lambda *_: ([[2.0]], [[1]]), SCIPY, case).terms == {"right indices": 1, "tie to a higher index": 1}
+    assert +trial(lambda *_: ([[4.0]], [[0]]), SCIPY, case).terms == {"right indices": 1, "wrong distance": 1}
