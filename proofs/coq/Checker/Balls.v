@@ -36,7 +36,8 @@ Proof.
   - intros ?%Z.leb_le. cbn. lia.
   - intros Rest%IH. change (zminus (x :: p) (origin :: s)) with ((x + -1 * origin)%Z :: zminus p s).
     unfold znorm2 in *. cbn [zdot].
-    assert (Bound : (least c (low r - origin) (high r - origin) <= w * ((x - origin) * (x - origin)) - 2 * c * (x - origin))%Z)
+    assert (Bound : (least c (low r - origin) (high r - origin)
+                     <= w * ((x - origin) * (x - origin)) - 2 * c * (x - origin))%Z)
       by (apply least_sound; lia).
     apply (Z.mul_le_mono_pos_l _ _ _ Below) in Bound. lia.
 Qed.
@@ -51,7 +52,8 @@ Fixpoint centre (divisor : Z) (s q : zvector) : zvector :=
 Fixpoint clear_coarsely (cells : box) (c : zvector) (remaining : Z) : bool :=
   match cells, c with
   | r :: cells, x :: c =>
-      let beyond gap := let remaining := remaining - gap * gap in (remaining <=? 0) || clear_coarsely cells c remaining in
+      let beyond gap :=
+        let remaining := remaining - gap * gap in (remaining <=? 0) || clear_coarsely cells c remaining in
       if x <? low r then beyond (low r - x)
       else if high r <? x then beyond (x - high r)
       else clear_coarsely cells c remaining
@@ -125,7 +127,8 @@ Definition search : bool :=
      let divisor := w * extent in
      let c := centre divisor s q in
      let radius := size * square_resolution / (below a * divisor * divisor) + 1 in
-     all_pass (fun n => clear_coarsely (coarse n) c radius || (tiny n && clear_exactly (exact n) s q 0)) passes rivals)%Z.
+     let clear n := clear_coarsely (coarse n) c radius || (tiny n && clear_exactly (exact n) s q 0) in
+     all_pass clear passes rivals)%Z.
 
 Let vertex := real (y :: w :: q).
 
@@ -156,7 +159,8 @@ Proof.
   destruct (floor_bounds (ball * square_resolution) (below a * divisor * divisor)) as [_ Radius]; [nia|].
   apply IZR_lt in Divisor. assert (0 < zoom) by (apply Rdiv_lt_0_compat; [now apply IZR_lt | exact Divisor]).
   replace (IZR (ball * _) / _) with (zoom * zoom * (IZR ball / IZR (below a))) in Radius
-    by (unfold zoom, square_resolution; fold divisor; rewrite !(mult_IZR _ divisor), !(mult_IZR ball), (mult_IZR resolution); field; lra).
+    by (unfold zoom, square_resolution; fold divisor;
+        rewrite !(mult_IZR _ divisor), !(mult_IZR ball), (mult_IZR resolution); field; lra).
   replace (IZR ball) with (IZR (below a) * (IZR ball / IZR (below a))) by (field; lra).
   apply Rmult_le_compat_l; [lra|]. apply Rmult_le_reg_l with (zoom * zoom); [nra | lra].
 Qed.
@@ -169,7 +173,8 @@ Proof.
   assert (Leaves : passes p = true -> settled p = true \/ holds (halfspace a (zminus p s)) vertex).
   { intros [Holds%leb_real | Settled]%orb_true_iff; [rewrite real_dot in Holds|]; auto. }
   unfold search in Searched. rewrite Tree in Searched. destruct (Z.eqb_spec w 0).
-  - destruct (all_pass_sound _ _ _ d _ p Lengths Searched Member) as [|(b & Enclosed & Clear)]; eauto using exact_box_holds.
+  - destruct (all_pass_sound _ _ _ d _ p Lengths Searched Member) as [|(b & Enclosed & Clear)];
+      eauto using exact_box_holds.
   - apply orb_true_iff in Searched as [NoBall%leb_real | Searched].
     + right. apply outside_ball; [lia|]. eapply Rle_trans; [exact NoBall|].
       apply Rmult_le_pos; [destruct Proper; lra | apply norm2_nonneg].

@@ -21,7 +21,8 @@ Lemma widen_spec b : forall p, length b = length p ->
   length (widen b p) = length p /\ encloses (widen b p) p /\ forall x, encloses b x -> encloses (widen b p) x.
 Proof.
   unfold encloses. induction b as [|r b IH]; intros [|a p] [=]; [simpl; auto using Forall2_nil|].
-  destruct (IH p) as (Length & New & Old); [assumption|]. simpl. repeat split; [lia | constructor; cbn [low high]; auto; lia |].
+  destruct (IH p) as (Length & New & Old); [assumption|]. simpl.
+  repeat split; [lia | constructor; cbn [low high]; auto; lia |].
   inversion 1; subst. constructor; cbn [low high]; auto; lia.
 Qed.
 

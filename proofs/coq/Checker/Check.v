@@ -8,7 +8,8 @@ Definition space_of (c : certificate) (common : Z) (points : list zvector) : spa
   let others := skipn (first c) points in
   {| size := S (S (dimension c)); top := determinant (S (S (dimension c))); scale := common;
      alpha := weight_of (eps c); alpha' := weight_of (step c);
-     places := table_of points; bounds := box; extent := across; rivals := others; rival_tree := tree_of across others |}.
+     places := table_of points; bounds := box; extent := across;
+     rivals := others; rival_tree := tree_of across others |}.
 
 Section Records.
 Variables (sp : space) (first_rival : nat) (wanted : nat -> bool).
@@ -41,7 +42,8 @@ Definition test_header (points : list (list Q)) (c : certificate) (common : Z) :
   (0 <=? Qnum (eps c))%Z && (0 <=? Qnum (step c))%Z && (0 <? common)%Z && (first c <=? long_length points)%nat &&
   forallb (fun p => (length p =? dimension c)%nat && clears common p) points.
 
-Definition sites_of (c : certificate) (points : list zvector) := match first c with O => points | _ => firstn 1 points end.
+Definition sites_of (c : certificate) (points : list zvector) :=
+  match first c with O => points | _ => firstn 1 points end.
 
 (** Tests the records of the wanted sites only, so that processes can share the work. *)
 Definition check_shard (wanted : nat -> bool) (points : list (list Q)) (c : certificate) : bool :=

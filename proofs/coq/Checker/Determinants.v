@@ -154,12 +154,14 @@ Proof. unfold coordinate. revert x. induction i as [|i IH]; intros [|a x]; simpl
 
 Lemma linear_plus columns g x y : linear columns g -> g (plus x y) = g x + g y.
 Proof.
-  induction 1 as [g Zero | | a g b h k _ G _ H Sum]; [rewrite !Zero | rewrite coordinate_plus | rewrite !Sum, G, H]; ring.
+  induction 1 as [g Zero | | a g b h k _ G _ H Sum];
+    [rewrite !Zero | rewrite coordinate_plus | rewrite !Sum, G, H]; ring.
 Qed.
 
 Lemma linear_times columns g t x : linear columns g -> g (times t x) = t * g x.
 Proof.
-  induction 1 as [g Zero | | a g b h k _ G _ H Sum]; [rewrite !Zero | rewrite coordinate_times | rewrite !Sum, G, H]; ring.
+  induction 1 as [g Zero | | a g b h k _ G _ H Sum];
+    [rewrite !Zero | rewrite coordinate_times | rewrite !Sum, G, H]; ring.
 Qed.
 
 Lemma dot_skipn i r a x : dot (skipn i r) (a :: x) = a * coordinate i r + dot (skipn (S i) r) x.

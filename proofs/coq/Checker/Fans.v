@@ -74,8 +74,8 @@ Proof.
   - destruct (test_basis basis) as [orientation|] eqn:Tested; [|easy].
     destruct (IH _ Passed) as (Each & all & Same & Members). split; [intros b [<-|]; eauto|].
     exists all. split; [exact Same|]. intros is_front a. rewrite Members, add_walls_spec. split.
-    + intros [[|(k & ?)] | (b & o & k & ? & ?)]; [now left | right; exists basis, orientation, k | right; exists b, o, k];
-        simpl; auto.
+    + intros [[|(k & ?)] | (b & o & k & ? & ?)];
+        [now left | right; exists basis, orientation, k | right; exists b, o, k]; simpl; auto.
     + intros [|(b & o & k & [<-|] & Tested' & ?)]; [auto | | right; exists b, o, k; auto].
       replace o with orientation in * by congruence. eauto.
 Qed.
@@ -101,11 +101,13 @@ Lemma test_basis_spec basis orientation : test_basis basis = Some orientation ->
 Proof.
   unfold test_basis. destruct (lookup_all rows basis) as [matrix|] eqn:Found; [|easy].
   assert (map row_at basis = map real matrix) as ->.
-  { apply lookup_all_spec in Found. unfold row_at. induction Found as [|i row ? ? Entry _ IH]; simpl; now rewrite ?Entry, ?IH. }
+  { apply lookup_all_spec in Found. unfold row_at.
+    induction Found as [|i row ? ? Entry _ IH]; simpl; now rewrite ?Entry, ?IH. }
   pose proof (cross_spec size matrix) as Cross. rewrite <- top_spec in Cross. set (v := cross top matrix) in *.
   cbv zeta. destruct (Z.eqb_spec (zdot height v) 0), (Nat.eqb_spec (length v) size); try easy. cbn [orb negb].
   destruct (Z.ltb_spec 0 (zdot height v)) as [Sign | Sign]; destruct (good _) eqn:Good; intros [= <-].
-  - exists v. repeat split; auto; [rewrite <- real_dot; now apply IZR_lt|]. intro. rewrite Cross. simpl sign. now ring_simplify.
+  - exists v. repeat split; auto; [rewrite <- real_dot; now apply IZR_lt|]. intro. rewrite Cross. simpl sign.
+    now ring_simplify.
   - assert (Negative : IZR (zdot height v) < 0) by (apply IZR_lt; lia). rewrite real_dot in Negative.
     exists (ztimes (-1) v). rewrite <- length_real, real_times, length_times, length_real, dot_times_r.
     repeat split; auto; [lra|]. intro. rewrite dot_times_r, Cross. unfold columns. simpl sign. ring.
@@ -114,7 +116,8 @@ Qed.
 Lemma oriented basis orientation : test_basis basis = Some orientation ->
   0 < sign orientation * volume columns (real height) (map row_at basis).
 Proof.
-  intros (v & _ & _ & Positive & Det)%test_basis_spec. unfold volume. rewrite Det. destruct orientation; simpl sign; lra.
+  intros (v & _ & _ & Positive & Det)%test_basis_spec. unfold volume. rewrite Det.
+  destruct orientation; simpl sign; lra.
 Qed.
 
 Lemma side_sign basis orientation k : test_basis basis = Some orientation -> In k (picks basis) ->
@@ -152,7 +155,8 @@ Theorem least_at_vertex bases x f : test_fan bases = true -> length x = size -> 
     dot f (real v) * dot (real height) x <= dot f x * dot (real height) (real v).
 Proof.
   intros Fan Length Above Feasible.
-  destruct (fan_spans bases f Fan) as (basis & orientation & (v & Good & Length' & Above' & Det)%test_basis_spec & Spans).
+  destruct (fan_spans bases f Fan)
+    as (basis & orientation & (v & Good & Length' & Above' & Det)%test_basis_spec & Spans).
   exists v. repeat split; auto. set (hx := dot (real height) x) in *. set (hv := dot (real height) (real v)) in *.
   enough (0 <= hv * dot f x + - hx * dot f (real v)) by lra.
   apply (Spans (fun r => hv * dot r x + - hx * dot r (real v))).

@@ -1,5 +1,5 @@
 (** Determinants in integers, with no division: keep all the minors of the rows so far, and add one row at a time.
-    For d + 1 rows that is about [2 ^ d * d] products, which beats an elimination in the dimensions that fans have. *)
+    For d + 1 rows that is about [2 ^ d * d] products, and fans have few dimensions. *)
 From Exactann.Checker Require Import Vectors Determinants.
 
 (** An alternating form in the rows still to come. [Split a b] has the terms that use the next column in [a]. *)

@@ -68,10 +68,13 @@ Proof.
   assert (Length : 0 < norm2 t) by (unfold T in *; nra).
   assert (NonnegX : 0 <= X) by apply norm2_nonneg.
   destruct NonnegX as [Apart | Same].
-  2: { pose proof (norm2_zero _ (eq_sym Same)) as Equal. pose proof (Equal q). pose proof (Equal b). pose proof (Equal t).
+  2: { (* b is t. *)
+       pose proof (norm2_zero _ (eq_sym Same)) as Equal. pose proof (Equal q). pose proof (Equal b).
+       pose proof (Equal t).
        pose proof (dot_comm b t). pose proof (norm2_nonneg q). rewrite norm2_minus in *.
        assert (Norms : norm2 b = norm2 t) by (expand; lra). assert (dot q b = dot q t) by (expand; lra).
        assert (A <= A') by (unfold B, T in Gap; rewrite Norms in Gap; nra). nra. }
+  (* The best multiplier, and what it leaves of H(b). *)
   set (lambda := (B + T - X) / (2 * A' * norm2 t)).
   set (mu := 1 - A - lambda * (1 - A')). set (nu := norm2 b - lambda * norm2 t).
   set (r := times (-2) (minus b (times lambda t))).
@@ -83,7 +86,7 @@ Proof.
     { unfold r. rewrite norm2_times, norm2_minus, norm2_times, dot_times_r.
       unfold mu, nu, lambda, B, T, X. rewrite norm2_minus. field. lra. }
     apply Rmult_le_reg_r with (A' * norm2 t); [nra | lra]. }
-  assert (Mu : 0 <= mu) by (pose proof (norm2_nonneg r); clearbody mu nu r; clear - Nu Small H; nra).
+  assert (Mu : 0 <= mu) by (apply Rmult_le_reg_r with (1 := Nu); pose proof (norm2_nonneg r); lra).
   pose proof (quadratic_nonneg mu nu r q Mu (Rlt_le _ _ Nu) Small) as Rest.
   pose proof (Rmult_le_compat_l _ _ _ (Rlt_le _ _ Lambda) Stuck) as Multiple.
   rewrite norm2_minus in *. rewrite dot_comm in Rest. unfold mu, nu, r in Rest. clear - Rest Multiple. expand. lra.
@@ -116,7 +119,8 @@ Theorem test_hint_sound a a' b t bb tt bt q : proper a -> proper a' ->
   IZR bb = norm2 (real b) -> IZR tt = norm2 (real t) -> IZR bt = norm2 (minus (real b) (real t)) ->
   test_hint a a' bb tt bt = true -> holds (halfspace a' t) (lift q) -> holds (halfspace a b) (lift q).
 Proof.
-  intros Proper Proper' BB TT BT. unfold test_hint. rewrite !andb_true_iff, !leb_real, ltb_real, !halfspace_holds by auto.
+  intros Proper Proper' BB TT BT. unfold test_hint.
+  rewrite !andb_true_iff, !leb_real, ltb_real, !halfspace_holds by auto.
   autorewrite with real. rewrite BB, TT, BT.
   destruct (shrink_spec a Proper) as [Shrink ->], (shrink_spec a' Proper') as [Shrink' ->].
   assert (Factor : 0 < IZR (below a) * IZR (below a')) by (destruct Proper, Proper'; nra).

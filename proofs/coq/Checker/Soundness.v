@@ -12,7 +12,8 @@ Lemma test_records_spec sp first_rival wanted sites : forall start file,
 Proof.
   induction sites as [|a sites IH]; intros start [|r later] Passed s site Entry; try now destruct s.
   apply andb_true_iff in Passed as [First Rest]. destruct s as [|s].
-  - injection Entry as ->. exists r. rewrite Nat.add_0_r. split; [reflexivity|]. intro Wanted. now rewrite Wanted in First.
+  - injection Entry as ->. exists r. rewrite Nat.add_0_r. split; [reflexivity|]. intro Wanted.
+    now rewrite Wanted in First.
   - rewrite Nat.add_succ_r. apply (IH _ _ Rest s site Entry).
 Qed.
 
@@ -22,7 +23,8 @@ Lemma records_of_shards sp first_rival sites : forall start file,
 Proof.
   induction sites as [|site sites IH]; intros start file Shards; destruct (Shards start) as (wanted & Wanted & Passed);
     destruct file as [|r later]; try easy.
-  simpl in *. rewrite Wanted in Passed. apply andb_true_iff in Passed as [First _]. apply andb_true_iff. split; [exact First|].
+  simpl in *. rewrite Wanted in Passed. apply andb_true_iff in Passed as [First _]. apply andb_true_iff.
+  split; [exact First|].
   apply IH. intro s. destruct (Shards s) as (other & ? & [_ ?]%andb_true_iff). eauto.
 Qed.
 
@@ -101,7 +103,8 @@ Proof.
   intros I J Same. pose proof (rows_mean_distances 0 i j (Z.le_refl _) I J) as Forth.
   pose proof (rows_mean_distances 0 j i (Z.le_refl _) J I) as Back. rewrite Same, RMicromega.Q2R_0 in Forth, Back.
   destruct (weight_of_spec 0 (Z.le_refl _)) as (_ & Proper & _).
-  apply proj1 in Forth, Back. specialize (Forth (site_holds _ _ _ Proper)). specialize (Back (site_holds _ _ _ Proper)). lra.
+  apply proj1 in Forth, Back. specialize (Forth (site_holds _ _ _ Proper)).
+  specialize (Back (site_holds _ _ _ Proper)). lra.
 Qed.
 
 (** * One record *)
@@ -174,7 +177,8 @@ Qed.
 (** Each move is to a strictly nearer point, so the walk ends. *)
 Lemma walk_holds : first c = O -> walk_claim points c q.
 Proof.
-  intros Walk s Within. assert (Member : In s (seq 0 n)) by (apply in_seq; unfold n; lia). clear Within. revert s Member.
+  intros Walk s Within. assert (Member : In s (seq 0 n)) by (apply in_seq; unfold n; lia). clear Within.
+  revert s Member.
   apply (descent distance). intros s [_ Within]%in_seq Nearer.
   destruct (site_sound s Walk Within) as [Range Sound]. constructor; [exact Within | exact Sound |].
   intros t [Point%Range Improves]. apply Nearer; [apply in_seq; lia|].
@@ -187,5 +191,6 @@ Theorem check_sound : forall points c, check points c = true ->
   Forall (fun p => length p = dimension c) points /\ forall q, length q = dimension c -> claim points c q.
 Proof.
   intros points c Accepted. split; [apply Forall_forall, (header_spec points c Accepted)|].
-  intros q Length. unfold claim. destruct (first c) eqn:First; [now apply walk_holds | apply containment_holds; congruence].
+  intros q Length. unfold claim.
+  destruct (first c) eqn:First; [now apply walk_holds | apply containment_holds; congruence].
 Qed.

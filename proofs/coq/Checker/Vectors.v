@@ -126,3 +126,16 @@ Proof. rewrite Z.leb_le. split; [apply IZR_le | apply le_IZR]. Qed.
 
 Lemma ltb_real a b : (a <? b)%Z = true <-> IZR a < IZR b.
 Proof. rewrite Z.ltb_lt. split; [apply IZR_lt | apply lt_IZR]. Qed.
+
+(** [znorm2 (zminus x y)], without building the difference. *)
+Fixpoint zdistance2 (x y : zvector) : Z :=
+  match x, y with
+  | a :: x, b :: y => let gap := a - b in gap * gap + zdistance2 x y
+  | [], rest | rest, [] => znorm2 rest
+  end%Z.
+
+Lemma real_distance2 x : forall y, IZR (zdistance2 x y) = norm2 (minus (real x) (real y)).
+Proof.
+  induction x as [|a x IH]; intros [|b y]; cbn [zdistance2]; autorewrite with real; rewrite ?IH, !norm2_minus;
+    unfold norm2; simpl; ring.
+Qed.

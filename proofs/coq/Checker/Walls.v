@@ -28,7 +28,8 @@ Fixpoint same_walls_within (depth : nat) (low high : Z) (these those : list wall
       let middle := Z.div2 (low + high) in
       let (these_low, these_high) := divide (fun a => key a <? middle) these [] [] in
       let (those_low, those_high) := divide (fun a => key a <? middle) those [] [] in
-      same_walls_within depth low middle these_low those_low && same_walls_within depth middle high these_high those_high
+      same_walls_within depth low middle these_low those_low &&
+      same_walls_within depth middle high these_high those_high
   | _, _ => all_among these those && all_among those these
   end.
 

@@ -135,7 +135,9 @@ let usage =
 
 let claim n (c : Proved.certificate) =
   let text (x : Proved.q) = Q.to_string (Q.make x.qnum x.qden) in
-  let sites = if Z.sign c.first = 0 then "the walk" else "the list of point 0 (its rivals start at " ^ Z.to_string c.first ^ ")" in
+  let sites =
+    if Z.sign c.first = 0 then "the walk"
+    else "the list of point 0 (its rivals start at " ^ Z.to_string c.first ^ ")" in
   Printf.sprintf "%s among %d points, with eps = %s and step = %s" sites n (text c.eps) (text c.step)
 
 let run points_path certificate_path shard =
@@ -154,7 +156,7 @@ let run points_path certificate_path shard =
   with Invalid reason -> raise (at reason) | End_of_file -> raise (at "the file is cut short")
 
 let () =
-  Gc.set { (Gc.get ()) with minor_heap_size = 1 lsl 20; space_overhead = 200 };
+  Gc.set { (Gc.get ()) with minor_heap_size = 1 lsl 20 };
   let stop reason = prerr_endline ("exactann-check: " ^ reason); exit 2 in
   try
     match Sys.argv with
