@@ -4,20 +4,17 @@ A command is a module in `commands/` with `add_parser(subparsers)` and `run(args
 `run` only, so that help is instant.
 """
 
-import _thread
 import argparse
-import contextlib
 import importlib
 import os
 import pkgutil
-import signal
 import sys
-import threading
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from exactann.cli import commands
+from exactann.cli.interrupts import INTERRUPTED, exit_if_interrupted_while_compiling, interruptible
 from exactann.cli.options import announce, note
 from exactann.runtime.progress import shown
 
@@ -25,7 +22,7 @@ COMMANDS = [
     importlib.import_module(f"{commands.__name__}.{found.name}") for found in pkgutil.iter_modules(commands.__path__)
 ]
 
-BAD_INPUT, CRASHED, INTERRUPTED, BROKEN_PIPE = 2, 3, 130, 141  # a command returns 1 only for a failed audit or proof
+BAD_INPUT, CRASHED, BROKEN_PIPE = 2, 3, 141  # a command returns 1 only for a failed audit or proof
 
 _COMPILING = "compiling for this machine and this kind of input; later runs skip this step"
 _EPILOG = """\
@@ -65,9 +62,11 @@ class CommandParser(Parser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command line, and return its exit status."""
+    """Run a command line, by default that of this process, and return its exit status."""
     try:
-        with _interruptible():
+        if argv is None:
+            exit_if_interrupted_while_compiling()
+        with interruptible():
             return _run(argv)
     except SystemExit as stop:  # from argparse
         return int(stop.code or 0)
@@ -121,41 +120,3 @@ def _run(argv: Sequence[str] | None) -> int:
     sys.stdout.flush()
     announce(args)
     return status
-
-
-@contextlib.contextmanager
-def _interruptible() -> Iterator[None]:
-    """After Ctrl-C this block ends in KeyboardInterrupt, whatever the code inside makes of it.
-
-    Compiled code may turn it into another exception. A callback from LLVM swallows it, and then it is sent again.
-    """
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-    pressed = threading.Event()
-    repeats: list[threading.Timer] = []
-    usual_hook = sys.unraisablehook
-
-    def on_signal(*_: Any) -> None:
-        pressed.set()
-        raise KeyboardInterrupt
-
-    def on_swallowed(swallowed: Any) -> None:
-        if swallowed.exc_type is not KeyboardInterrupt:
-            usual_hook(swallowed)
-            return
-        repeats.append(threading.Timer(0.05, _thread.interrupt_main))
-        repeats[-1].start()
-
-    signal.signal(signal.SIGINT, on_signal)
-    sys.unraisablehook = on_swallowed
-    try:
-        yield
-    finally:
-        for timer in repeats:
-            timer.cancel()
-        sys.unraisablehook = usual_hook
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        if pressed.is_set():
-            raise KeyboardInterrupt

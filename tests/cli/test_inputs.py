@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from fractions import Fraction
 from pathlib import Path
@@ -172,3 +174,30 @@ def test_ctrl_c_is_status_130_whatever_becomes_of_it(capsys, monkeypatch, run):
         assert (main(["knn", "plane.csv"]), *capsys.readouterr()) == (130, "", "exactann: interrupted\n")
     finally:
         signal.signal(signal.SIGINT, usual)
+
+
+def test_ctrl_c_does_not_wait_for_the_compiler():
+    program = """
+import signal, sys, threading
+from concurrent.futures import ThreadPoolExecutor
+from numba import extending, njit
+from exactann.cli import main
+from exactann.cli.commands import knn
+
+def endless(): ...
+
+@extending.overload(endless)
+def compile_for_ever():
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    threading.Event().wait()
+
+def run(_):
+    with ThreadPoolExecutor() as pool:
+        pool.submit(njit(lambda: endless())).result()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+knn.run = run
+sys.exit(main.main())
+"""
+    done = subprocess.run([sys.executable, "-c", program, "knn", "a"], capture_output=True, text=True, timeout=100)
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (130, "exactann: interrupted")
