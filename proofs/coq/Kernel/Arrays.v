@@ -10,8 +10,19 @@ Arguments get {A}.
 Definition set {A} (a : array A) (i : Z) (x : A) : array A :=
   {| len := len a; get := fun j => if j =? i then x else get a j |}.
 
-(* A cast that spares an index the test for a negative value. *)
-Definition unsigned (i : Z) := i.
+(* Contiguous arrays of two and three dimensions, read at a flat index. *)
+Definition width {A} (table : array (array A)) := len (get table 0).
+Definition size2 {A} (table : array (array A)) := len table * width table.
+Definition size3 {A} (tables : array (array (array A))) := len tables * size2 (get tables 0).
+Definition gather2 {A} (table : array (array A)) (start offset : Z) :=
+  get (get table ((start + offset) / width table)) ((start + offset) mod width table).
+Definition gather3 {A} (tables : array (array (array A))) (start offset : Z) :=
+  gather2 (get tables ((start + offset) / size2 (get tables 0))) 0 ((start + offset) mod size2 (get tables 0)).
+
+(* One lane of a load. *)
+Definition load {A} (lane : Z) (table : array (array A)) (start size : Z) (filler : A) :=
+  if lane <? size then gather2 table start lane else filler.
+Definition load_packet {A} (lane : Z) (a : array A) (start : Z) := get a (start + lane).
 
 (* for i in range(n): state = body(i, state) *)
 Definition for_range {S} (n : Z) (state : S) (body : Z -> S -> S) : S :=
@@ -19,6 +30,15 @@ Definition for_range {S} (n : Z) (state : S) (body : Z -> S -> S) : S :=
 
 Lemma get_set {A} (a : array A) i x j : get (set a i x) j = if j =? i then x else get a j.
 Proof. reflexivity. Qed.
+
+Lemma load_row {A} lane (table : array (array A)) row start size filler : lane < size ->
+  0 <= start + lane < width table ->
+  load lane table (row * width table + start) size filler = get (get table row) (start + lane).
+Proof.
+  intros Lane%Z.ltb_lt Column. unfold load, gather2.
+  rewrite Lane, <- Z.add_assoc, Z.div_add_l, (Z.add_comm (row * _)), Z.mod_add by lia.
+  now rewrite Z.div_small, Z.mod_small, Z.add_0_r.
+Qed.
 
 Lemma for_range_next {S} n (state : S) body : 0 <= n -> for_range (n + 1) state body = body n (for_range n state body).
 Proof.

@@ -26,9 +26,24 @@ Definition leb (x y : binary64) : bool := Bleb x y.
 Definition eqb (x y : binary64) : bool := Beqb x y.
 Definition isfinite (x : binary64) : bool := is_finite x.
 
-(* errorfree.neighbour adds to the bits of x. Proofs use it only where x is positive and finite. *)
+Definition lesser (x y : binary64) := if ltb x y then x else y.
+Definition greater (x y : binary64) := if ltb y x then x else y.
+Definition max (x y : binary64) := if ltb x y then y else x.
+Definition ldexp (x : binary64) (exponent : Z) : binary64 := Bldexp mode_NE x exponent.
+Definition frexp (x : binary64) : binary64 * Z := Bfrexp x.
+
+(* errorfree.neighbour adds to the bits of x. Proofs use it only where x is finite and not zero. *)
 Definition neighbour (x : binary64) (steps : Z) : binary64 :=
-  match steps with 1%Z => Bsucc x | (-1)%Z => Bpred x | _ => nan end.
+  match steps with
+  | 1%Z => if Bsign x then Bpred x else Bsucc x
+  | (-1)%Z => if Bsign x then Bsucc x else Bpred x
+  | _ => nan
+  end.
+
+(* Code on lanes is read as one lane. `Qed` hides what the others do, so a proof must allow for either answer. *)
+Lemma other_lanes : bool.
+Proof. exact false. Qed.
+Definition any_lane (condition : bool) := orb condition other_lanes.
 
 (* numbers.round_up: the least double that is at least x. *)
 Definition round_up (x : R) : binary64 :=

@@ -1,5 +1,5 @@
 (* exactann/predicates/interpreters.py: for every program, a sign that the filter gives is that of the exact value. *)
-From Exactann.Kernel Require Export Wide Arrays.
+From Exactann.Kernel Require Export Overflow Arrays.
 From Exactann.Kernel.Generated Require program interpreters.
 Import interpreters.
 Open Scope R_scope.
@@ -168,7 +168,7 @@ Section Program.
       assert (Values : forall k, cell new_values k = if (k =? target)%Z then loaded a b else cell values k).
       { apply (for_range_store cell row _ _ _ _ _ Row);
           [intros s _ j; own_turn | intros i s j Different; other_turn Different].
-        unfold loaded, unsigned. now destruct (1 <? _)%Z; rewrite ?Z.mul_1_r, ?Z.mul_0_r. }
+        unfold loaded. now destruct (1 <? _)%Z; rewrite ?Z.mul_1_r, ?Z.mul_0_r. }
       unfold cells, fst, snd, new_errors. rewrite Values. erewrite (for_range_store cell row target _ _ _ _ Row);
         [| intros s _ j; now own_turn | intros i s j Different; other_turn Different].
       destruct (k =? target)%Z; [| apply Before]. fold (cell new_values target). rewrite Values, Z.eqb_refl.

@@ -168,6 +168,9 @@ Proof. split; [now destruct x | apply Rabs_lt_inv, (abs_B2R_lt_emax 53 1024)]. Q
 Lemma double_cases x : finite x \/ x = nan \/ x = inf \/ x = (- inf)%D.
 Proof. destruct x as [| [] | |]; auto; now left. Qed.
 
+Lemma positive_is_finite x : 0 < value x -> finite x.
+Proof. now destruct (double_cases x) as [| [-> | [-> | ->]]]; [| intros P%Rlt_irrefl ..]. Qed.
+
 Lemma capped_in_range x : - overflow <= capped x <= overflow.
 Proof.
   pose proof (bpow_gt_0 radix2 1024).
@@ -208,6 +211,12 @@ Qed.
 Lemma ltb_spec x y : finite x -> finite y -> Rlt_bool_prop (value x) (value y) (x <? y)%D.
 Proof. intros X Y. unfold ltb. rewrite Bltb_correct by easy. apply Rlt_bool_spec. Qed.
 
+Lemma equals_finite x y : finite x -> (x =? y)%D = true -> finite y /\ value x = value y.
+Proof.
+  intros X E. assert (Y : finite y) by now destruct x, y as [| [] | |]. split; [exact Y |].
+  revert E. unfold eqb. rewrite Beqb_correct by easy. now case Req_bool_spec.
+Qed.
+
 Lemma equals_zero x : (x =? zero)%D = true <-> finite x /\ value x = 0.
 Proof.
   assert (finite x -> (x =? zero)%D = true <-> value x = 0) as Finite.
@@ -232,6 +241,9 @@ Qed.
 
 Lemma finite_not_negative x : finite x -> 0 <= value x -> not_negative x.
 Proof. intros [E _]%capped_finite. now rewrite <- E. Qed.
+
+Lemma positive_not_negative x : 0 < value x -> not_negative x.
+Proof. intro P. apply finite_not_negative; [now apply positive_is_finite | lra]. Qed.
 
 Lemma below_infinity x : not_negative x -> x <> nan -> capped x < overflow -> finite x.
 Proof.
@@ -280,6 +292,43 @@ Lemma literal_not_negative m e : ((Z.abs m <? 2 ^ 53) && (-1074 <=? e) && (e <=?
   not_negative (literal m e).
 Proof. intros [F E]%literal_value M%IZR_le. apply finite_not_negative; [exact F |]. rewrite E. nonnegative. Qed.
 
+(** A comparison with NaN is false, which would drop a site, so searches must make none. *)
+
+Lemma result_not_nan z exact : result z exact -> z <> nan.
+Proof. now intros [[F _] | (_ & s & E)] ->. Qed.
+
+Lemma add_not_nan x y : not_negative x -> not_negative y -> x <> nan -> y <> nan -> (x + y)%D <> nan.
+Proof.
+  intros X%not_negative_sign Y%not_negative_sign NX NY.
+  pose proof (fun X Y => result_not_nan _ _ (add_result x y X Y)) as Finite.
+  destruct x, y; subst; try (now apply Finite); try (now elim NX); try (now elim NY); discriminate.
+Qed.
+
+Lemma mul_not_nan x y : x <> nan -> 0 < value y \/ x = y -> (x * y)%D <> nan.
+Proof.
+  intros NX Y. pose proof (fun X Y => result_not_nan _ _ (mul_result x y X Y)) as Finite.
+  destruct x, y; try (now apply Finite); try (now elim NX); try discriminate;
+    (destruct Y as [Y%Rlt_irrefl | Y]; [easy | discriminate Y]).
+Qed.
+
+Lemma sqrt_not_nan x : not_negative x -> x <> nan -> square_root x <> nan.
+Proof.
+  intros X%not_negative_sign NX. destruct x as [| | | s m e B]; subst; try easy.
+  intro E. pose proof (sqrt_of_positive (B754_finite false m e B)) as F. rewrite E in F. discriminate F.
+  now apply F2R_gt_0.
+Qed.
+
+Lemma not_greater x y : x <> nan -> y <> nan -> (x <=? y)%D = true \/ (y <? x)%D = true.
+Proof.
+  intros X Y. rewrite (proj1 (proj2 (comparisons x y X Y))), (proj1 (comparisons y x Y X)).
+  case Rle_bool_spec; case Rlt_bool_spec; auto. lra.
+Qed.
+
+Lemma greater_cases x y : x <> nan -> y <> nan ->
+  (greater x y = x \/ greater x y = y) /\ capped x <= capped (greater x y) /\ capped y <= capped (greater x y).
+Proof. intros X Y. unfold greater. rewrite (proj1 (comparisons y x Y X)). case Rlt_bool_spec; (split; [auto | lra]).
+  Qed.
+
 Ltac never_negative :=
   lazymatch goal with
   | |- not_negative (_ + _) => apply add_not_negative; never_negative
@@ -291,19 +340,64 @@ Ltac never_negative :=
   | |- _ => first [assumption | now apply literal_not_negative]
   end.
 
-(** The doubles on each side of a positive one. *)
+(* A difference that overflows does so on the right side. *)
+Lemma difference_cases x y : finite x -> finite y -> let exact := rnd (value x - value y) in
+  finite (x - y) /\ value (x - y) = exact \/ (x - y)%D = inf /\ overflow <= exact \/ (x - y)%D = (- inf)%D /\ exact
+    <= - overflow.
+Proof.
+  intros X Y. cbv zeta. destruct (sub_result x y X Y) as [F | [Large _]]; [now left | right].
+  pose proof (Bminus_correct 53 1024 _ _ mode_NE x y X Y) as C. rewrite Rlt_bool_false in C by exact Large.
+  destruct C as [Infinite%overflow_is_infinite Signs].
+  assert (Sign : forall z : binary64, if Bsign z then value z <= 0 else 0 <= value z).
+  { intros [[] | [] | | []]; try apply Rle_refl; [now apply F2R_le_0 | now apply F2R_ge_0]. }
+  generalize (Sign x) (Sign y). rewrite Signs in *.
+  destruct (Bsign y); cbn [negb]; intros; [left | right]; split; try exact Infinite.
+  - rewrite Rabs_pos_eq in Large; [exact Large | nonnegative].
+  - rewrite Rabs_left1 in Large; [lra | apply rnd_at_most; [apply generic_format_0 | lra]].
+Qed.
 
-Lemma neighbour_above x : finite x -> succ radix2 format (value x) < overflow ->
-  finite (neighbour x 1) /\ value (neighbour x 1) = succ radix2 format (value x).
-Proof. intros X L. pose proof (Bsucc_correct 53 1024 _ _ x X) as C. now rewrite Rlt_bool_true in C. Qed.
+Lemma less_than_difference bound x y : finite bound -> finite x -> finite y -> (bound <? x - y)%D = true ->
+  value bound < value x - value y.
+Proof.
+  intros [E Range]%capped_finite X Y (_ & _ & L)%ltb_true. rewrite E in L.
+  apply Rnot_le_lt. intros Below%rnd_at_most; [| apply value_representable].
+  destruct (difference_cases x y X Y) as [[[F _]%capped_finite V] | [[_ Large] | [Infinite _]]]; [lra | lra |].
+  rewrite Infinite in L. change (capped (- inf)) with (- overflow) in L. lra.
+Qed.
+
+(** The doubles on each side of one that is not zero. *)
+
+Notation succ := (succ radix2 format).
+Notation pred := (pred radix2 format).
+
+Lemma sign_bit x : value x <> 0 -> Bsign x = Rlt_bool (value x) 0.
+Proof.
+  destruct x as [| | | [] m e B]; try easy; intros _; symmetry.
+  - now apply Rlt_bool_true, F2R_lt_0.
+  - now apply Rlt_bool_false, F2R_ge_0.
+Qed.
+
+Lemma neighbour_above x steps : finite x -> 0 < value x /\ steps = 1%Z \/ value x < 0 /\ steps = (-1)%Z ->
+  finite (neighbour x steps) /\ value (neighbour x steps) = succ (value x) \/
+  neighbour x steps = inf /\ overflow <= succ (value x).
+Proof.
+  intros X Side. replace (neighbour x steps) with (Bsucc x).
+  - generalize (Bsucc_correct 53 1024 _ _ x X). case Rlt_bool_spec; intros Range C; [now left | right].
+    split; [now apply B2SF_inj | exact Range].
+  - unfold neighbour. rewrite sign_bit by lra. destruct Side as [[S ->] | [S ->]]; case Rlt_bool_spec; (easy || lra).
+Qed.
 
 Lemma neighbour_below x : finite x -> 0 < value x ->
-  finite (neighbour x (-1)) /\ value (neighbour x (-1)) = pred radix2 format (value x).
+  finite (neighbour x (-1)) /\ value (neighbour x (-1)) = pred (value x).
 Proof.
-  intros X P. pose proof (Bpred_correct 53 1024 _ _ x X) as C. rewrite Rlt_bool_true in C; [easy |].
+  intros X P. unfold neighbour. rewrite sign_bit, Rlt_bool_false by lra.
+  pose proof (Bpred_correct 53 1024 _ _ x X) as C. rewrite Rlt_bool_true in C; [easy |].
   apply Rlt_le_trans with 0; [pose proof (bpow_gt_0 radix2 1024); lra |].
   apply (pred_ge_0 radix2 format); [exact P | apply value_representable].
 Qed.
+
+(* An integer that is -1, 0 or 1 as x is negative, zero or positive. *)
+Definition is_sign (s : Z) (x : R) := s = (-1)%Z /\ x < 0 \/ s = 0%Z /\ x = 0 \/ s = 1%Z /\ 0 < x.
 
 (* Proofs reason by the lemmas above, and never unfold an operation. *)
 #[global] Opaque literal neg abs add sub mul fma square_root ltb leb eqb neighbour value rnd.

@@ -1,19 +1,10 @@
 (* exactann/arithmetic/roots.py: a root that is not NaN is the least double at or above the true one. *)
 From Flocq Require Import Plus_error Div_sqrt_error.
-From Exactann.Kernel Require Export Wide.
+From Exactann.Kernel Require Export Decisions.
 From Exactann.Kernel.Generated Require roots.
 
-Definition least_root (r x : R) :=
-  0 <= r /\ x <= r * r /\ forall y, representable y -> 0 <= y -> x <= y * y -> r <= y.
-
-Notation succ := (succ radix2 format).
-Notation pred := (pred radix2 format).
-
-Lemma between_squares r x : representable r -> 0 < r -> pred r * pred r < x <= r * r -> least_root r x.
-Proof.
-  intros R Positive [Above Below]. repeat split; [lra | exact Below |]. intros y Y P Covers.
-  apply Rnot_lt_le. intros Less%(pred_ge_gt radix2 format); [nra | exact Y | exact R].
-Qed.
+(* r is the least double whose square is at least x, and is far from underflow unless it is 0. *)
+Definition brackets (r x : R) := r = 0 /\ x = 0 \/ bpow radix2 (-450) <= r /\ pred r * pred r < x <= r * r.
 
 Lemma root_range high : bpow radix2 (-900) <= high <= overflow ->
   bpow radix2 (-450) <= rnd (sqrt high) <= bpow radix2 512.
@@ -61,7 +52,8 @@ Lemma neighbour_gap root (up : bool) : finite root -> bpow radix2 (-450) <= valu
 Proof.
   intros F [Low High]. cbv zeta. relate (-1022)%Z (-450)%Z. destruct up.
   - pose proof (ulp_bounds (value root) ltac:(lra)). relate 512%Z 1024%Z.
-    destruct (neighbour_above root F) as [Other ->]; rewrite succ_eq_pos by lra; [lra |].
+    destruct (neighbour_above root 1 F) as [[Other ->] | [_ Large]]; rewrite ?succ_eq_pos in * by lra;
+      [left; split; [lra | easy] | | lra].
     rewrite Rabs_pos_eq by lra. repeat split; (easy || lra).
   - destruct (neighbour_below root F) as [Other ->]; [lra |].
     pose proof (pred_plus_ulp radix2 format (value root) ltac:(lra) (value_representable root)).
@@ -104,13 +96,13 @@ Lemma excess_of_infinity low error limit :
 Proof. vm_compute. reflexivity. Qed.
 
 Theorem root_is_rounded_up square x : stands_for square x ->
-  let root := roots._root_up square in root = nan \/ finite root /\ least_root (value root) x.
+  let root := roots._root_up square in root = nan \/ finite root /\ brackets (value root) x.
 Proof.
   destruct square as [[high low] error]. intros [N W]. unfold roots._root_up. inline.
   destruct ((high =? zero)%D && _) eqn:Zero.
   { right. apply andb_prop in Zero as [[High ZH]%equals_zero [Error ZE]%equals_zero].
     destruct (W High Error) as (_ & L%low_is_small%Rabs_le_inv & E%Rabs_le_inv). rewrite ZH, Rabs_R0 in L.
-    rewrite value_zero. repeat split; (easy || lra). }
+    rewrite value_zero. split; [easy | left; lra]. }
   clear Zero. destruct (_ && _) eqn:Tests; [right | now left].
   apply andb_prop in Tests as [[Signed Adjacent]%andb_prop Large].
   assert (High : finite high).
@@ -138,7 +130,7 @@ Proof.
   to_reals Sum. assert (Excess : finite excess) by assumption.
   apply (clears_error _ _ N Excess) in Signed as [Error Signed]. apply not_negative_value in N.
   destruct (W High Error) as (_ & _ & Truth%Rabs_le_inv).
-  pose proof (sum_bounds (Rabs (value excess)) (value error) ltac:(auto with representable) (value_representable _)
+  pose proof (sum_bounds (Rabs (value excess)) (value error) ltac:(doubles) (value_representable _)
                 ltac:(nonnegative)) as (_ & Tally & _).
   pose proof (sum_error_by_result _ _ Exact (value_representable low)) as Rounding%Rabs_le_inv.
   replace (rnd (_ - _ + value low)) with (value excess) in Rounding.
@@ -147,8 +139,8 @@ Proof.
   pose proof (bpow_gt_0 radix2 (-450)). assert (0 < value root * gap) by (apply Rmult_lt_0_compat; lra).
   assert (0 <= gap * gap <= 2 * u * value root * gap) by (split; [nonnegative | apply Rmult_le_compat_r; lra]).
   revert Other Next Offset. case ltb_spec; [easy | exact Excess | |]; rewrite value_zero; intros Sign Other Next Offset.
-  - rewrite Rabs_pos_eq in * by lra. split; [exact Other |]. apply between_squares; [apply value_representable | lra |].
+  - rewrite Rabs_pos_eq in * by lra. split; [exact Other |]. right. split; [lra |].
     rewrite Next at 1 2. rewrite pred_succ, Offset by (apply value_representable || auto with typeclass_instances). lra.
-  - rewrite Rabs_left1 in * by lra. split; [exact Root |]. apply between_squares; [apply value_representable | lra |].
+  - rewrite Rabs_left1 in * by lra. split; [exact Root |]. right. split; [lra |].
     rewrite <- Next, Offset. lra.
 Qed.

@@ -80,6 +80,7 @@ Lemma twice_representable x : representable x -> representable (2 * x).
 Proof. intro. rewrite Rmult_comm. now apply (mult_bpow_pos_exact_FLT radix2 (-1074) 53 x 1). Qed.
 
 Create HintDb representable.
+Ltac doubles := solve [auto with representable].
 #[global] Hint Resolve rnd_representable opp_representable abs_representable twice_representable : representable.
 
 (** The error of one rounding, against the exact result and against the rounded one. A sum does not underflow. *)
@@ -147,8 +148,15 @@ Proof.
 Qed.
 
 Ltac nonnegative :=
-  solve [repeat first [assumption | apply Rabs_pos | apply rnd_nonnegative | apply bpow_ge_0
-                      | apply Rplus_le_le_0_compat | apply Rmult_le_pos | lra]].
+  solve [ assumption |
+    lazymatch goal with
+    | |- 0 <= Rabs _ => apply Rabs_pos
+    | |- 0 <= bpow _ _ => apply bpow_ge_0
+    | |- 0 <= rnd _ => apply rnd_nonnegative; nonnegative
+    | |- 0 <= ?x * ?x => apply Rle_0_sqr
+    | |- 0 <= _ * _ => apply Rmult_le_pos; nonnegative
+    | |- 0 <= _ + _ => apply Rplus_le_le_0_compat; nonnegative
+    end | lra ].
 
 (* Name each rounded term of the goal, innermost first, and note its bounds. No such term may be negative. *)
 Ltac bound_roundings :=
@@ -156,7 +164,7 @@ Ltac bound_roundings :=
     lazymatch x with context [rnd _] => fail | _ => idtac end;
     let r := fresh "r" in let B := fresh "Bounds" in
     first [ lazymatch x with ?a + ?b =>
-              pose proof (sum_bounds a b ltac:(solve [auto with representable]) ltac:(solve [auto with representable])
+              pose proof (sum_bounds a b ltac:(doubles) ltac:(doubles)
                             ltac:(nonnegative)) as B end
           | pose proof (rnd_bounds x ltac:(nonnegative)) as B ];
     pose proof (rnd_representable x); set (r := rnd x) in *; clearbody r; destruct B as [? B]

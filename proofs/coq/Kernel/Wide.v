@@ -1,4 +1,4 @@
-(* exactann/arithmetic/wide.py: sums, products and signs of wide floats are right, whatever underflows or overflows. *)
+(* exactann/arithmetic/wide.py: sums and products of wide floats are right, whatever underflows or overflows. *)
 From Exactann.Kernel Require Export ErrorFree.
 From Exactann.Kernel.Generated Require errorfree wide.
 
@@ -8,9 +8,6 @@ Definition stands_for (w : binary64 * binary64 * binary64) (x : R) :=
   not_negative error /\
   (finite high -> finite error ->
    finite low /\ rnd (value high + value low) = value high /\ Rabs (x - value high - value low) <= value error).
-
-(* An integer that is -1, 0 or 1 as x is negative, zero or positive. *)
-Definition is_sign (s : Z) (x : R) := s = (-1)%Z /\ x < 0 \/ s = 0%Z /\ x = 0 \/ s = 1%Z /\ 0 < x.
 
 Lemma double_stands_for_itself x : stands_for (x, zero, zero) (value x).
 Proof.
@@ -193,7 +190,7 @@ Proof.
     + (* With no floor, the product is exact: of two plain doubles that do not underflow, or by an exact zero. *)
       assert (x * y = value highs + value carry /\ cross = 0) as [-> NoCross].
       { apply Rabs_le_inv in AE, BE, AL, BL. unfold floored in Floored.
-        rewrite andb_false_iff, orb_false_iff, !negb_false_iff, orb_true_iff, !andb_true_iff in Floored.
+        rewrite !andb_false_iff, !orb_false_iff, !negb_false_iff in Floored.
         destruct Floored as [[Safe Plain] | Nothing].
         - repeat (apply sum_is_zero in Plain as [Plain ?]; [| never_negative ..]).
           assert (value a_low = 0 /\ value b_low = 0) as [ZA ZB] by auto using abs_is_zero.
@@ -212,27 +209,4 @@ Proof.
       replace (value highs + value carry - value highs - value carry) with 0 by ring. rewrite Rabs_R0.
       pose proof slack_is_ample. assert (0 <= value wide.CROSS_ERROR) by bound_constant wide.CROSS_ERROR.
       rewrite value_zero. unfold multiply_tally. nonnegative.
-Qed.
-
-(** The sign. *)
-
-(* A test that the signs of wide floats and of roots share. *)
-Lemma clears_error x error : not_negative error -> finite x ->
-  (literal 2 0 * error <? abs x)%D || (error =? zero)%D = true ->
-  finite error /\ (2 * value error < Rabs (value x) \/ value error = 0).
-Proof.
-  intros N X%abs_finite [Clear | Z%equals_zero]%orb_prop; [| tauto].
-  assert (F : finite (literal 2 0 * error)) by (eapply less_is_finite; [never_negative | exact Clear]).
-  revert Clear. case ltb_spec; try easy. to_reals F. rewrite value_two, value_abs, rnd_exact; auto with representable.
-Qed.
-
-Theorem sign_is_right a x : stands_for a x -> wide.sign a = wide.UNSURE \/ is_sign (wide.sign a) x.
-Proof.
-  destruct a as [[high low] error]. intros [N A]. unfold wide.sign. inline.
-  destruct (isfinite high) eqn:High; [| now left]. destruct (_ || _) eqn:Clear; [right | now left].
-  apply (clears_error _ _ N High) in Clear as [Error Clear].
-  destruct (A High Error) as (_ & Low%low_is_small%Rabs_le_inv & E%Rabs_le_inv). unfold is_sign.
-  do 2 (case ltb_spec; try easy; rewrite value_zero; intro); cbn; unfold Rabs in *; destruct (Rcase_abs (value high));
-    first [left; split; [reflexivity | lra] | right; left; split; [reflexivity | lra]
-          | right; right; split; [reflexivity | lra] | exfalso; lra].
 Qed.

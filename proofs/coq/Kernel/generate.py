@@ -4,14 +4,30 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from operations import DOUBLE, INTEGER, Array, Refused, Tuple, Type
+from operations import BOOL, DOUBLE, INTEGER, RATIONAL, TABLE, Array, Refused, Type, record
 from translate import Library, Module
 
 from exactann.arithmetic import bounds, errorfree, pruning, roots, wide
+from exactann.metrics import compiled
+from exactann.metrics.euclidean import Squares
+from exactann.points.cloud import Floats
 from exactann.predicates import interpreters, program
+from exactann.search.kdtree import build, probe
+from exactann.search.kdtree.packets import PacketProbe
+from exactann.search.kdtree.probe import Probe
 
-WIDE = Tuple((DOUBLE,) * 3, ("high", "low", "error"))
-TABLE = Array(Array(DOUBLE))
+POINT = Array(DOUBLE)
+DIMS = Array(INTEGER)  # only its length is read
+WIDE = record(wide.Wide, high=DOUBLE, low=DOUBLE, error=DOUBLE)
+UNIT = record(roots.Unit, squared_mantissa=WIDE, power=DOUBLE, inverse=DOUBLE)
+METRIC = record(Squares, slack=DOUBLE)
+NODE = record(None, child=INTEGER, axis=INTEGER, cut=DOUBLE)
+FLOATS = record(Floats, high=TABLE, rest=Array(TABLE))
+TREE = record(
+    build.TreeArrays, sites=record(Floats, high=TABLE), nodes=Array(NODE), boxes=Array(TABLE), needs_scaling=BOOL
+)
+PROBE = record(Probe, metric=METRIC, dims=DIMS, low=POINT, high=POINT, scale=DOUBLE, input_error=DOUBLE)
+PACKET = record(PacketProbe, metric=METRIC, dims=DIMS, coordinates=POINT, input_error=DOUBLE)
 
 SUBJECTS: list[tuple[Any, tuple[Type, ...]]] = [
     (errorfree.two_sum, (DOUBLE, DOUBLE)),
@@ -21,15 +37,36 @@ SUBJECTS: list[tuple[Any, tuple[Type, ...]]] = [
     (wide.subtract, (WIDE, WIDE)),
     (wide.multiply, (WIDE, WIDE)),
     (wide.sign, (WIDE,)),
+    (wide.clearly_less, (WIDE, WIDE)),
+    (wide.order, (WIDE, WIDE)),
+    (wide.rounded_up, (WIDE,)),
     (roots._root_up, (WIDE,)),
+    (roots._is_distance, (DOUBLE, WIDE, UNIT)),
+    (roots.distance_up, (WIDE, UNIT)),
+    (Floats.coordinate, (FLOATS, INTEGER, INTEGER)),
+    (compiled.difference, (FLOATS, FLOATS, INTEGER, INTEGER, INTEGER)),
+    (Squares.measure, (METRIC, DIMS, FLOATS, FLOATS, INTEGER, INTEGER)),
     (interpreters._filter_block, (Array(Array(INTEGER)), Array(TABLE), INTEGER, TABLE, TABLE, Array(INTEGER))),
     (bounds.pruning_slack, (INTEGER,)),
+    (bounds.eps_factor, (RATIONAL, RATIONAL)),
+    (pruning.input_error_at, (POINT,)),
+    (pruning.scale_for, (DOUBLE,)),
     (pruning.reach, (DOUBLE, DOUBLE, DOUBLE)),
+    (probe.scale_and_error, (TREE, POINT, POINT, DOUBLE, BOOL)),
+    (Probe.reach, (PROBE, DOUBLE)),
+    (Probe.to_length, (PROBE, DOUBLE)),
+    (Probe.to_box, (PROBE, TREE, INTEGER)),
+    (Probe.to_farthest_corner, (PROBE, TREE, INTEGER)),
+    (Probe.to_sites, (PROBE, TREE, INTEGER, INTEGER)),
+    (Probe.fork, (PROBE, TREE, INTEGER)),
+    (PacketProbe.reach, (PACKET, DOUBLE)),
+    (PacketProbe.to_box, (PACKET, TREE, INTEGER)),
+    (PacketProbe.to_site, (PACKET, TREE, INTEGER)),
 ]
 """The functions that theorems name, with the types of their arguments. Proofs unfold any other that these call."""
 
-CONSTANTS = [(program, name) for name in ("LOAD", "LOAD_ROUNDED", "ADD", "SUBTRACT", "MULTIPLY")]
-"""Other constants that theorems name."""
+OPERATIONS = "LOAD", "LOAD_ROUNDED", "ADD", "SUBTRACT", "MULTIPLY"
+"""The constants by which the filter's theorem says what a program means."""
 
 
 def text(name: str, module: Module, subjects: set[str]) -> str:
@@ -49,9 +86,9 @@ def text(name: str, module: Module, subjects: set[str]) -> str:
 def main(folder: Path) -> None:
     library = Library()
     try:
-        subjects = {library.function(function, types).code for function, types in SUBJECTS}
-        for owner, name in CONSTANTS:
-            library.constant(owner.__name__, name, getattr(owner, name))
+        subjects = {library.function(function, types).code.split()[0] for function, types in SUBJECTS}
+        for name in OPERATIONS:
+            library.constant("program", name, getattr(program, name))
     except Refused as error:
         sys.exit(f"cannot translate {error}")
     folder.mkdir(exist_ok=True)

@@ -4,15 +4,17 @@ import ast
 import math
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic import errorfree, numbers
+from exactann.runtime import lanes
 
 BOOL, INTEGER, RATIONAL, DOUBLE = "bool", "Z", "R", "binary64"
+MASK = "mask"  # it can only be tested
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,20 @@ class Array:
 
 @dataclass(frozen=True)
 class Tuple:
+    """A tuple; or a record, which may list only those of its fields that are read."""
+
     items: tuple["Type", ...]
-    fields: tuple[str, ...] = field(default=(), compare=False)
+    fields: tuple[str, ...] = ()
+    kind: Any = None  # the class of a named tuple
+
+    @property
+    def is_partial(self) -> bool:
+        return self.fields != getattr(self.kind, "_fields", ())
 
 
 Type = str | Array | Tuple
+
+TABLE = Array(Array(DOUBLE))
 
 
 class Term(NamedTuple):
@@ -61,10 +72,25 @@ _FUNCTIONS: list[tuple[Any, str, tuple[Type, ...], Type]] = [
     (abs, "Double.abs", (DOUBLE,), DOUBLE),
     (math.sqrt, "Double.square_root", (DOUBLE,), DOUBLE),
     (math.isfinite, "Double.isfinite", (DOUBLE,), BOOL),
-    (errorfree.fma, "Double.fma", (DOUBLE, DOUBLE, DOUBLE), DOUBLE),
+    (lanes.greater, "Double.greater", (DOUBLE, DOUBLE), DOUBLE),
+    (lanes.lesser, "Double.lesser", (DOUBLE, DOUBLE), DOUBLE),
+    (max, "Double.max", (DOUBLE, DOUBLE), DOUBLE),
+    (min, "Z.min", (INTEGER, INTEGER), INTEGER),
+    (math.frexp, "Double.frexp", (DOUBLE,), Tuple((DOUBLE, INTEGER))),
+    (math.ldexp, "Double.ldexp", (DOUBLE, INTEGER), DOUBLE),
+    (lanes.mask_of, "Double.any_lane", (BOOL,), MASK),
+    (lanes.fma, "Double.fma", (DOUBLE, DOUBLE, DOUBLE), DOUBLE),
     (errorfree.neighbour, "Double.neighbour", (DOUBLE, INTEGER), DOUBLE),
     (numbers.round_up, "Double.round_up", (RATIONAL,), DOUBLE),
-    (np.uint64, "Arrays.unsigned", (INTEGER,), INTEGER),
+    (lanes.first_lanes, "Z.ltb lane", (INTEGER,), BOOL),
+    (lanes.load, "Arrays.load lane", (TABLE, INTEGER, INTEGER, DOUBLE), DOUBLE),
+    (lanes.load_packet, "Arrays.load_packet lane", (Array(DOUBLE), INTEGER), DOUBLE),
+    (lanes.gather, "Arrays.gather2", (TABLE, INTEGER, INTEGER), DOUBLE),
+    (lanes.gather, "Arrays.gather3", (Array(TABLE), INTEGER, INTEGER), DOUBLE),
+    (lanes.spread, "", (DOUBLE,), DOUBLE),
+    (np.uintp, "", (INTEGER,), INTEGER),
+    (np.uint64, "", (INTEGER,), INTEGER),
+    (np.intp, "", (INTEGER,), INTEGER),
 ]
 
 
@@ -96,27 +122,46 @@ def apply(name: str, result: Type, *arguments: Term) -> Term:
     return Term(f"({' '.join([name, *(argument.code for argument in arguments)])})", result)
 
 
-def pack(items: Sequence[Term], fields: tuple[str, ...] = ()) -> Term:
+def pack(items: Sequence[Term], kind: Any = None) -> Term:
     if not items:
-        raise Refused("a tuple is empty, or a loop changes nothing")
-    if len(items) == 1:
+        raise Refused("a tuple is empty, or a loop or a function has no result")
+    if len(items) == 1 and not kind:
         return items[0]
-    type_ = Tuple(tuple(item.type for item in items), fields)
+    type_ = Tuple(tuple(item.type for item in items), getattr(kind, "_fields", ()), kind)
     return Term(f"({', '.join(item.code for item in items)})", type_, parts=tuple(items))
 
 
-def part(whole: Term, key: int | str | None) -> Term:
-    """An item of a tuple, by its position or its name."""
-    if not isinstance(whole.type, Tuple):
-        raise Refused("this is not a tuple")
-    items, fields = whole.type.items, whole.type.fields
-    position = fields.index(key) if key in fields else key
-    if not isinstance(position, int) or not 0 <= position < len(items):
-        raise Refused("the tuple has no such item")
+def record(kind: Any, **fields: Type) -> Tuple:
+    return Tuple(tuple(fields.values()), tuple(fields), kind)
+
+
+def _part(whole: Term, items: tuple[Type, ...], position: int) -> Term:
     code = whole.code
     for _ in items[position + 1 :]:
         code = f"(fst {code})"
     return Term(f"(snd {code})" if position else code, items[position])
+
+
+def attribute(whole: Term, name: str) -> Term:
+    """whole.name"""
+    if isinstance(whole.type, Tuple) and name in whole.type.fields:
+        return _part(whole, whole.type.items, whole.type.fields.index(name))
+    if whole.type == TABLE and name == "shape":
+        return pack([apply("len", INTEGER, whole), apply("width", INTEGER, whole)])
+    if whole.type == Array(TABLE) and name == "size":
+        return apply("size3", INTEGER, whole)
+    raise Refused(f"the field {name} is not known")
+
+
+def item(whole: Term, index: Term) -> Term:
+    """whole[index]"""
+    if isinstance(whole.type, Array) and index.type == INTEGER:
+        if index.integer is not None and index.integer < 0:
+            index = apply("Z.add", INTEGER, apply("len", INTEGER, whole), index)
+        return Term(f"(get {whole.code} {index.code})", whole.type.item, parts=(whole, index))
+    if isinstance(whole.type, Tuple) and not whole.type.is_partial and index.integer in range(len(whole.type.items)):
+        return _part(whole, whole.type.items, index.integer or 0)
+    raise Refused("there is no such item")
 
 
 def converted(term: Term, type_: Type) -> Term:
@@ -140,7 +185,9 @@ def _common_type(terms: Sequence[Term]) -> Type:
 def choice(condition: Term, yes: Term, no: Term) -> Term:
     type_ = _common_type([yes, no])
     first, second = (textwrap.indent(converted(term, type_).code, "  ") for term in (yes, no))
-    if condition.type != BOOL:
+    if condition.type == INTEGER:
+        condition = operation(ast.NotEq(), condition, constant(0))
+    if condition.type not in (BOOL, MASK):
         raise Refused("a condition is not a bool")
     return Term(f"(if {condition.code} then\n{first}\nelse\n{second})", type_)
 
@@ -153,6 +200,8 @@ def operation(operator: ast.AST, *operands: Term) -> Term:
             return operation(ast.LtE(), *reversed(operands))
         case ast.NotEq():
             return operation(ast.Not(), operation(ast.Eq(), *operands))
+        case ast.Pow() if operands[0].type == RATIONAL and operands[1].integer == 2:
+            return operation(ast.Mult(), operands[0], operands[0])
         case ast.USub() if operands[0].integer is not None:
             return constant(-operands[0].integer)
     kind, type_ = type(operator), _common_type(operands)
@@ -168,7 +217,13 @@ def primitive(function: Any, arguments: list[Term]) -> Term | None:
     """A call of a function whose meaning is given in Coq, or None for any other function."""
     if function is len and len(arguments) == 1 and isinstance(arguments[0].type, Array):
         return apply("len", INTEGER, *arguments)
+    if function is lanes.where:
+        return choice(*arguments)
+    if function is lanes.copies_like:
+        return arguments[1]
     for known, name, types, result in _FUNCTIONS:
         if function is known and len(arguments) == len(types):
+            if isinstance(types[0], Array) and arguments[0].type != types[0]:
+                continue
             return apply(name, result, *map(converted, arguments, types))
     return None
