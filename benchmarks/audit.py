@@ -1,4 +1,4 @@
-"""The time of an audit, its summary included, over that of our own search. One thread; the target is at most 2."""
+"""The time of an audit, its summary included, over that of our own search. One thread."""
 
 import time
 

@@ -12,7 +12,7 @@ import numpy as np
 import exactann as ea
 from benchmarks.measure import DATA, table
 from benchmarks.peers import PEERS
-from exactann.oracle.report import SIZES
+from exactann.oracle.kinds import SIZES
 from exactann.testing import FAMILIES, Case, knn_cases, radius_cases
 from exactann.testing.sandbox import Crash, Hang, Sandbox
 from exactann.testing.spaces import Space

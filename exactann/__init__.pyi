@@ -16,8 +16,9 @@ from .oracle.audit import audit as audit
 from .oracle.delaunay.audit import audit_delaunay as audit_delaunay
 from .oracle.delaunay.report import DelaunayFault as DelaunayFault
 from .oracle.delaunay.report import DelaunayReport as DelaunayReport
+from .oracle.faults import Fault as Fault
+from .oracle.missed import MissedNeighbour as MissedNeighbour
 from .oracle.radius import audit_radius as audit_radius
-from .oracle.report import Fault as Fault
 from .oracle.report import Report as Report
 from .points.pointset import Points as Points
 from .search.kdtree.interface import KDTree as KDTree

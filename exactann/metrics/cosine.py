@@ -2,6 +2,7 @@
 
 import functools
 import math
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,12 @@ from gmpy2 import isqrt, mpq
 
 from exactann.arithmetic.bounds import FLOOR
 from exactann.arithmetic.errorfree import two_sum
-from exactann.arithmetic.numbers import binary_exponent, round_up
+from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
 from exactann.arithmetic.wide import Wide, exactly, multiply, rounded_up, subtract
 from exactann.metrics.compiled import cannot_compare_sites, cannot_round
 from exactann.metrics.metric import Metric
 from exactann.metrics.products import WholeRows, inner_product, vector_cloud
+from exactann.metrics.rounding import Enclosure, EvaluationError, Precision, cosine_error
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline
@@ -24,6 +26,7 @@ _SAFE_EXPONENT = 100  # a product of four numbers this large or small is far ins
 
 class Cosine(Metric):
     name = "cosine"
+    exact_name = "cos·|cos|"
     can_scan = True
     is_spatial = False
     keeps_coordinates = False
@@ -43,6 +46,16 @@ class Cosine(Metric):
         floor = isqrt(scaled.numerator // scaled.denominator)
         steps = -floor if key < 0 else floor + (floor * floor != scaled)
         return round_up(1 + mpq(steps, 2**bits))
+
+    def enclose(self, key: mpq, bits: int) -> Enclosure:
+        size = Enclosure(abs(key), abs(key)).root(2, bits)
+        return Enclosure(1 - size.high, 1 - size.low) if key < 0 else Enclosure(1 + size.low, 1 + size.high)
+
+    def exact_value(self, key: mpq) -> Fraction:
+        return fraction(-key)
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        return EvaluationError(shift=round_up(cosine_error(d, precision.u)))
 
     def cloud(self, points: Points, sites: Cloud | None = None) -> Cloud:
         """Only directions count, so each huge or tiny vector is scaled by a power of two, where that loses nothing."""

@@ -23,6 +23,7 @@ from exactann.metrics.compiled import (
 )
 from exactann.metrics.excess import Excess
 from exactann.metrics.metric import Metric
+from exactann.metrics.rounding import EvaluationError, Precision, underflow_error
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, outline, scratch
@@ -33,6 +34,8 @@ _LARGEST = sys.float_info.max
 
 class Euclidean(Metric):
     name = "euclidean"
+    exact_name = "squared distance"
+    power = 2
     can_scan = True
 
     def exact_keys(self, sites: Points, queries: Points) -> list[mpq]:
@@ -44,6 +47,10 @@ class Euclidean(Metric):
 
     def radius_key(self, radius: mpq) -> mpq:
         return radius * radius
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        roundings = d + 2  # as in `bounds.square_error`
+        return EvaluationError(roundings, underflow_error(d, roundings, *precision))
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Squares":
         return Squares(pruning_slack(sites.d), sites.frame.compiled_unit)

@@ -1,17 +1,20 @@
 """The inner product, largest first. The key is −⟨p, q⟩, and ⟨p, q⟩ is reported."""
 
 import math
+from fractions import Fraction
 from typing import Any, NamedTuple
 
+import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import FLOOR
-from exactann.arithmetic.numbers import binary_exponent, round_up
+from exactann.arithmetic.bounds import FLOOR, U
+from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
 from exactann.arithmetic.roots import LEAST_NORMAL
 from exactann.arithmetic.wide import Wide, multiply, rounded_up, widen
 from exactann.metrics.compiled import cannot_compare_sites, cannot_round
 from exactann.metrics.metric import Metric
 from exactann.metrics.products import WholeRows, inner_product, vector_cloud
+from exactann.metrics.rounding import EvaluationError, Precision, product_error, underflow_error
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline
@@ -21,6 +24,7 @@ from exactann.runtime.lanes import spread, where
 class InnerProduct(Metric):
     name = "inner_product"
     can_scan = True
+    exact_name = "inner product"
     sense = -1
     is_spatial = False
     keeps_coordinates = False
@@ -31,6 +35,17 @@ class InnerProduct(Metric):
 
     def reported(self, key: mpq) -> float:
         return round_up(-key) + 0.0
+
+    def exact_value(self, key: mpq) -> Fraction:
+        return fraction(-key)
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        share = round_up(product_error(d, precision.u) / (1 - product_error(d + 6, U)))  # lemma: product_share_covers
+
+        def pair_shift(sites: np.ndarray, queries: np.ndarray, _: np.ndarray) -> np.ndarray:
+            return share * np.einsum("ij,ij->i", np.abs(sites), np.abs(queries))
+
+        return EvaluationError(shift=round_up(underflow_error(d, d + 2, *precision)), pair_shift=pair_shift)
 
     def cloud(self, points: Points, sites: Cloud | None = None) -> Cloud:
         return vector_cloud(points)

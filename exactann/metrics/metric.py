@@ -6,12 +6,15 @@ Each pair of points has an exact *key*, smaller being better. The value that is 
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any, ClassVar
 
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.arithmetic.numbers import fraction
 from exactann.metrics.pairs import Pairs
+from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
 from exactann.points.cloud import MAX_POINTS, Cloud
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
@@ -56,6 +59,28 @@ class Metric(ABC):
     def radius_key(self, radius: mpq) -> Any:
         """The key of a pair that is exactly this far apart."""
         raise NotImplementedError(f"there is no radius search under the {self.name} metric")
+
+    # Audits
+
+    exact_name: ClassVar[str] = "distance"
+    """What `exact_value` is."""
+
+    @property
+    def power(self) -> int:
+        """A direct evaluation ranks the value to this power, and takes the root last."""
+        return 1
+
+    def enclose(self, key: Any, bits: int) -> Enclosure:
+        """Around (sense·value)^power, closing in as `bits` grows. If that is rational, both ends are it."""
+        return Enclosure(key, key)
+
+    def exact_value(self, key: Any) -> Fraction | None:
+        """The rational that determines the value, if there is one."""
+        return fraction(key)
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        """What another program's direct evaluation in that precision can get wrong."""
+        raise NotImplementedError(f"an audit knows no error bound for the {self.name} metric")
 
     # Floats
 

@@ -4,36 +4,23 @@ An answer is right when, at every rank, its point is within 1 + eps of the true 
 """
 
 import math
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction, non_negative
-from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.inner_product import INNER_PRODUCT
-from exactann.metrics.names import metric_named
 from exactann.oracle.distances import Given
-from exactann.oracle.indices import as_table
-from exactann.oracle.precision import MAX_DIMENSION, precision_named
-from exactann.oracle.ranks import Block, Trial
-from exactann.oracle.report import (
-    DISTANCE,
-    KINDS,
-    MISSING,
-    NEIGHBOUR,
-    ORDER,
-    RIGHT,
-    SIZES,
-    Fault,
-    Faults,
-    Report,
-    counted,
-)
-from exactann.oracle.ruler import Ruler, ratio
-from exactann.points.intake import as_batch, as_points
-from exactann.points.pointset import Points
+from exactann.oracle.faults import Fault, Faults, Found, Snapshot
+from exactann.oracle.indices import NONE_SKIPPED, Lists, as_table
+from exactann.oracle.kinds import DISTANCE, KINDS, MISSING, NEIGHBOUR, ORDER, RIGHT, SIZES
+from exactann.oracle.missed import Missed
+from exactann.oracle.precision import precision_named
+from exactann.oracle.ranks import Block, Counts, Trial
+from exactann.oracle.report import Report
+from exactann.oracle.summary import Ranks
+from exactann.oracle.task import Task
+from exactann.oracle.tolerance import exact_ratio
+from exactann.oracle.words import counted, how_many
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import share
 from exactann.search.knn import knn
@@ -51,95 +38,142 @@ def audit(
     *,
     eps: Any = 0,
     metric: str = "euclidean",
+    p: Any = None,
+    boxsize: Any = None,
+    skip_zeros: bool = False,
     distances: Any = None,
     tolerance: str | None = None,
     squared: bool = False,
+    distance_precision: str | None = None,
     workers: int = -1,
 ) -> Report:
-    """Judge `indices`, of shape (m, k) or (m,), as the nearest points to each query, nearest first.
+    """Judge `indices` as the nearest points to each query, nearest first.
 
-    With `queries=None`, each point asks and must leave itself out. Ranks past the last point hold padding: n, −1 or
-    2³²−1. `tolerance`, "float32" or "float64", forgives what direct evaluation in that precision could confuse.
-    `distances`, which may be `squared`, are checked against the points that they came with.
+    Parameters
+    ----------
+    points : array_like, shape (n, d)
+    queries : array_like, shape (m, d), or None
+        With None, each point asks and must leave itself out.
+    indices : array_like of int, shape (m, k) or (m,)
+        Ranks past the last point hold padding: n, −1 or 2³²−1.
+    eps : number
+        Allow 1 + eps times the true distance at each rank.
+    metric, p, boxsize
+        As for `knn`.
+    skip_zeros : bool
+        Under cosine, a zero vector is no neighbour, and the answer to a zero query is not judged.
+    distances : array_like, shaped as `indices`, optional
+        They are checked against the points that they came with.
+    tolerance : {"float32", "float64"}, optional
+        Forgive what direct evaluation in that precision could confuse.
+    squared : bool
+        The distances are Euclidean, and given squared.
+    distance_precision : {"float32", "float64"}, optional
+        The distances were computed in this precision, though their array is wider.
+    workers : int
+        Threads; −1 is one for each core.
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> points = [[0, 1], [3, 4], [5, 0]]
+    >>> audit(points, [[0, 0]], [[0, 2]]).ok  # 1 and 2 tie
+    True
+    >>> print(audit(points, [[0, 0]], [2]).faults[0])
+    query 0, rank 0: wrong neighbour (gross): returned 2 at 5.0; better is 0 at 1.0; ratio 5
     """
-    measure, exact_eps, precision = metric_named(metric), non_negative(eps, "eps"), precision_named(tolerance)
-    if exact_eps and measure == INNER_PRODUCT:
+    task = Task.of(points, queries, metric, p, boxsize)
+    exact_eps, precision = non_negative(eps, "eps"), precision_named(tolerance)
+    if exact_eps and task.metric.sense < 0:
         raise ValueError("eps is a ratio of distances, so it has no meaning for inner products")
-    if squared and measure != EUCLIDEAN:
+    if squared and task.metric.power != 2:
         raise ValueError("only Euclidean distances can be squared")
-    sites, asked, shape = inputs(points, queries)
-    returned = as_table(indices, shape)
-    (m, k), n = returned.shape, len(sites)
-    depth = max(0, min(k, n - (queries is None)))
-    if m and not k and n > (queries is None):
+    returned = as_table(indices, task.shape)
+    m, k = returned.shape
+    computed_in = max(precision, precision_named(distance_precision, "distance_precision"))
+    given = None if distances is None else Given.of(distances, task, (m, k), squared, computed_in)
+
+    skipped = task.metric.undefined(task.sites) if skip_zeros else NONE_SKIPPED
+    judged = ~task.metric.undefined(task.queries) if skip_zeros else np.ones(m, bool)
+    available = max(0, len(task.sites) - how_many(skipped) - task.is_self)
+    if m and available and not k:
         raise ValueError("the answers hold no index")
-    given = None if distances is None else Given.of(distances, (m, k), squared, precision)
+    depth = min(k, available)
     true_distances, truth = np.empty((m, depth)), np.empty((m, depth), np.intp)
     if m and depth:
-        true_distances, truth = knn(sites, None if queries is None else asked, depth, metric=metric, workers=workers)
+        true_distances, truth = knn(*task.search_inputs, depth, **task.keywords, skip_zeros=skip_zeros, workers=workers)
 
-    selves = np.arange(m) if queries is None else np.full(m, n)
-    trial = Trial(Ruler(measure, sites, asked), returned, truth, true_distances, selves, exact_eps, precision, given)
-    lost, squares = _judge(trial, workers)
-    task = {"points": n, "queries": m, "dimension": sites.d, "metric": metric, "tolerance": tolerance}
+    trial = Trial(task, returned, truth, true_distances, skipped, exact_eps, precision, given)
+    counts = _judge(trial, judged, workers)
+    is_farther = trial.ratios > 0
+    ratios, kinds = trial.ratios[is_farther], trial.kinds[is_farther]
+    answered = how_many(judged) if depth else 0
     report = Report(
-        RankFaults(trial),
-        1 - Fraction(lost, truth.size or 1),
-        _worst_ratio(trial),
-        trial.ratios[(trial.ratios > 0) & ((trial.kinds == RIGHT) | (trial.kinds == DISTANCE))],
-        task | {"k": k, "eps": fraction(exact_eps)},
+        missed=Missed(Lists.of_table(truth), true_distances.ravel(), trial.missed.ravel(), judged),
+        faults=RankFaults(trial),
+        worst_ratio=_worst_ratio(trial),
+        forgiven=ratios[(kinds == RIGHT) | (kinds == DISTANCE)],
+        task=task.description(tolerance) | {"k": k, "eps": fraction(exact_eps)},
+        ranks=Ranks(answered - counts.wrong_first, answered * depth - counts.unmeasured, ratios, counts.displaced),
     )
-    if 2 * squares > report.kinds.get(KINDS[DISTANCE], 0):
-        report.notes.append(f"The distances look squared: {counted(squares, 'wrong one')} would be right as squares.")
+    report.notes += _notes(trial, counts, judged)
     return report
 
 
-def inputs(points: Any, queries: Any) -> tuple[Points, Points, tuple[int, ...]]:
-    """The points, the queries, and the shape of the batch."""
-    sites = as_points(points)
-    if sites.d > MAX_DIMENSION:
-        raise ValueError(f"{sites.d:,} dimensions are past an audit's limit of {MAX_DIMENSION:,}")
-    return (sites, sites, (len(sites),)) if queries is None else (sites, *as_batch(queries, sites.d))
-
-
-def _judge(trial: Trial, workers: int) -> tuple[int, int]:
+def _judge(trial: Trial, judged: np.ndarray, workers: int) -> Counts:
     """`Block.judge` over every row that needs it: a row that is the truth itself needs only its distances checked."""
-    (m, k), depth = trial.returned.shape, trial.truth.shape[1]
-    differing = trial.returned[:, :depth] != trial.truth
-    rows = np.flatnonzero(differing.any(axis=1)) if trial.given is None and depth == k else np.arange(m if k else 0)
-    trial.ruler.ready_for(int(np.count_nonzero(differing)))
-    step = max(1, min(_CELLS, _VALUES // trial.ruler.sites.d) // max(k, 1))
+    k, depth = trial.returned.shape[1], trial.truth.shape[1]
+    if trial.given is None and depth == k:
+        judged = judged & (trial.returned != trial.truth).any(axis=1)
+    rows = np.flatnonzero(judged & (k > 0))
+    step = max(1, min(_CELLS, _VALUES // trial.task.sites.d) // max(k, 1))
 
-    def piece(first: int, last: int) -> list[tuple[int, int]]:
+    def piece(first: int, last: int) -> list[Counts]:
         with np.errstate(all="ignore"):
             return [Block(trial, rows[i * step : (i + 1) * step]).judge() for i in range(first, last)]
 
-    totals = [both for some in share(piece, math.ceil(len(rows) / step), workers, "auditing", least=1) for both in some]
-    return sum(lost for lost, _ in totals), sum(squares for _, squares in totals)
+    pieces = share(piece, math.ceil(len(rows) / step), workers, "auditing", least=1)
+    table = np.array([counts for some in pieces for counts in some], np.intp).reshape(-1, len(Counts._fields))
+    return Counts(*table.sum(axis=0).tolist())
 
 
 def _worst_ratio(trial: Trial) -> float:
     """Exact for the cells that lead in floating point."""
-    if not (top := trial.ratios.max(initial=0)):
+    top = trial.ratios.max(initial=0)
+    if not top:
         return 1.0
     rows, ranks = np.divmod(np.flatnonzero(trial.ratios == top)[:_CONTENDERS], trial.returned.shape[1])
-    keys = (trial.ruler.keys(rows, table[rows, ranks]) for table in (trial.returned, trial.truth))
-    return max(ratio(trial.ruler.metric, *both)[0] for both in zip(*keys, strict=True))
+    keys = (trial.task.keys(rows, table[rows, ranks]) for table in (trial.returned, trial.truth))
+    return max(exact_ratio(trial.task.metric, *both).ratio for both in zip(*keys, strict=True))
+
+
+def _notes(trial: Trial, counts: Counts, judged: np.ndarray) -> list[str]:
+    notes = []
+    wrong = how_many(trial.kinds == DISTANCE)
+    if 2 * counts.squares > wrong:
+        notes.append(f"The distances look squared: {counted(counts.squares, 'wrong one')} would be right as squares.")
+    elif 2 * counts.doubles > wrong:
+        notes.append(f"The distances look doubled: {counted(counts.doubles, 'wrong one')} would be right if halved.")
+    if trial.skipped.any() or not judged.all():
+        points = counted(how_many(trial.skipped), "point")
+        notes.append(f"Skipped as zero vectors: {points} and {counted(how_many(~judged), 'query', 'queries')}.")
+    return notes
 
 
 class RankFaults(Faults):
     def __init__(self, trial: Trial) -> None:
-        faulty = trial.kinds != RIGHT
-        counts = np.count_nonzero(faulty, axis=1) if faulty.any() else np.zeros(len(faulty), np.intp)
-        queries, rows = np.repeat(np.arange(len(counts)), counts), np.flatnonzero(counts)
-        self._cells = np.flatnonzero(faulty)
         self._returned, self._truth, self._given = trial.returned, trial.truth, trial.given
-        self._n = len(trial.ruler.sites)
-        ruler = trial.ruler.kept(*(t if len(rows) == len(t) else t[rows] for t in (trial.returned, trial.truth)))
-        super().__init__(ruler, queries, *(t.take(self._cells) for t in (trial.kinds, trial.sizes, trial.ratios)))
-
-    def around(self, query: int) -> np.ndarray:
-        return self._truth[query]
+        self._n, self._skipped = len(trial.task.sites), np.flatnonzero(trial.skipped)
+        cells = np.flatnonzero(trial.kinds != RIGHT)
+        queries = cells // max(1, trial.returned.shape[1])
+        is_faulty = np.zeros(len(trial.returned), bool)
+        is_faulty[queries] = True
+        named = (table if is_faulty.all() else table[is_faulty] for table in (trial.returned, trial.truth))
+        found = Found(queries, cells, trial.kinds.take(cells), trial.sizes.take(cells), trial.ratios.take(cells))
+        super().__init__(Snapshot(trial.task, *named), found)
 
     def _better(self, query: int, rank: int, kind: int) -> int:
         """A true neighbour that belongs here: one that comes too late in the answer, or else one that it omits."""
@@ -152,37 +186,35 @@ class RankFaults(Faults):
         return truth[unused[max(0, int(np.searchsorted(unused, rank, "right")) - 1)]]
 
     def _make(self, chosen: np.ndarray) -> list[Fault]:
-        rows, ranks, kinds = self.queries[chosen], self._cells[chosen] % self._returned.shape[1], self.kinds[chosen]
-        returned, metric = self._returned[rows, ranks], self.ruler.metric
+        rows, kinds = self.queries[chosen], self.kinds[chosen]
+        ranks = self.cells[chosen] % self._returned.shape[1]
+        returned = self._returned[rows, ranks]
         better = np.array([self._better(*cell) for cell in zip(rows, ranks, kinds, strict=True)], np.intp)
+        is_farther = (self.ratios[chosen] > 0) & np.isin(kinds, (NEIGHBOUR, ORDER))
         true = np.full(len(chosen), -1)
-        farther = (self.ratios[chosen] > 0) & np.isin(kinds, (NEIGHBOUR, ORDER))
-        true[farther] = self._truth[rows[farther], ranks[farther]]
-        keys = [self._keys(rows, indices) for indices in (returned, better, true)]
-        sense, faults = 1 if metric == EUCLIDEAN else -1, []
-        for i, (far, near, due) in enumerate(zip(*keys, strict=True)):
-            times, excess = (None, None) if due is None else ratio(metric, far, due)
-            faults.append(
-                Fault(
-                    query=int(rows[i]),
-                    rank=int(ranks[i]),
-                    kind=KINDS[kinds[i]],
-                    size=SIZES[self.sizes[chosen[i]]],
-                    returned=None if kinds[i] == MISSING else int(returned[i]),
-                    better=None if near is None else int(better[i]),
-                    returned_distance=None if far is None else metric.reported(far),
-                    better_distance=None if near is None else metric.reported(near),
-                    returned_exact=None if far is None else fraction(sense * far),
-                    better_exact=None if near is None else fraction(sense * near),
-                    true_distance=None if due is None else metric.reported(due),
-                    ratio=times,
-                    excess=excess,
-                    given=None if self._given is None else float(self._given.values[rows[i], ranks[i]]),
-                )
+        true[is_farther] = self._truth[rows[is_farther], ranks[is_farther]]
+        returned_keys, better_keys, true_keys = (self._keys(rows, indices) for indices in (returned, better, true))
+        metric, faults = self.snapshot.metric, []
+        for i, (query, rank) in enumerate(zip(rows.tolist(), ranks.tolist(), strict=True)):
+            facts = self.snapshot.facts("returned", returned_keys[i]) | self.snapshot.facts("better", better_keys[i])
+            if is_farther[i]:
+                facts["true_distance"] = metric.reported(true_keys[i])
+                facts |= exact_ratio(metric, returned_keys[i], true_keys[i])._asdict()
+            true_ranks = np.flatnonzero(self._truth[query] == returned[i])
+            fault = Fault(
+                query=query,
+                rank=rank,
+                kind=KINDS[kinds[i]],
+                size=SIZES[self.sizes[chosen[i]]],
+                returned=None if kinds[i] == MISSING else int(returned[i]),
+                better=None if better[i] < 0 else int(better[i]),
+                given=None if self._given is None else float(self._given.values[query, rank]),
+                true_rank=int(true_ranks[0]) if len(true_ranks) else None,
+                **facts,
             )
+            faults.append(fault)
         return faults
 
-    def _keys(self, rows: np.ndarray, indices: np.ndarray) -> list[mpq | None]:
-        real = (indices >= 0) & (indices < self._n)
-        keys = iter(self.ruler.keys(rows[real], indices[real]))
-        return [next(keys) if present else None for present in real]
+    def _keys(self, rows: np.ndarray, indices: np.ndarray) -> list[Any]:
+        present = (indices >= 0) & (indices < self._n) & ~np.isin(indices, self._skipped)
+        return self.snapshot.keys(rows, indices, present)

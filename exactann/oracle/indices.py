@@ -2,30 +2,57 @@
 
 import itertools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.oracle.report import MISSING, NEIGHBOUR, OUT_OF_RANGE, QUERY_ITSELF, REPEATED, RIGHT
+from exactann.oracle.kinds import MISSING, NEIGHBOUR, OUT_OF_RANGE, QUERY_ITSELF, REPEATED, RIGHT, SKIPPED_POINT
 from exactann.runtime.jit import inline, kernel, unsigned
 
-Lists = tuple[np.ndarray, np.ndarray]  # (starts, indices): list i is indices[starts[i]:starts[i + 1]]
-
 # What `match` says of an index that is not in the true answer; and by minus that, the kind of fault that it suggests.
-OUTSIDER, REPEAT, STRAY, PADDING, ITSELF = -1, -2, -3, -4, -5
-KIND_OF_PLACE = np.array([RIGHT, NEIGHBOUR, REPEATED, OUT_OF_RANGE, MISSING, QUERY_ITSELF], np.int8)
+OUTSIDER, REPEAT, STRAY, PADDING, ITSELF, SKIPPED = -1, -2, -3, -4, -5, -6
+KIND_OF_PLACE = np.array([RIGHT, NEIGHBOUR, REPEATED, OUT_OF_RANGE, MISSING, QUERY_ITSELF, SKIPPED_POINT], np.int8)
 
 LAST_UINT32 = 2**32 - 1
+NONE_SKIPPED = np.zeros(0, bool)
+
+
+class Lists(NamedTuple):
+    """List i is indices[starts[i]:starts[i + 1]]."""
+
+    starts: np.ndarray
+    indices: np.ndarray
+
+    @classmethod
+    def of_table(cls, table: np.ndarray) -> "Lists":
+        return cls(np.arange(len(table) + 1) * table.shape[1], table.ravel())
+
+    def row(self, i: int) -> np.ndarray:
+        return self.indices[self.starts[i] : self.starts[i + 1]]
+
+    def between(self, first: int, last: int) -> "Lists":
+        starts = self.starts[first : last + 1]
+        return Lists(starts - starts[0], self.indices[starts[0] : starts[-1]])
+
+    def rows_of(self, cells: np.ndarray) -> np.ndarray:
+        """The list that holds each of some places in `indices`."""
+        return np.searchsorted(self.starts, cells, "right") - 1
+
+
+class Matched(NamedTuple):
+    places: np.ndarray  # for each returned index, its rank in its true list, or why it has none
+    omitted: np.ndarray  # for each true index, whether it was left out
 
 
 def as_table(indices: Any, shape: tuple[int, ...]) -> np.ndarray:
     """(m, k) indices for queries of that shape. The axis of ranks may be absent, and short rows are padded."""
     m = math.prod(shape)
     if len(shape) == 1 and _is_ragged(indices):
-        starts, flat = as_lists(indices, shape)
-        present = np.arange(np.diff(starts).max()) < np.diff(starts)[:, None]
+        lists = as_lists(indices, shape)
+        lengths = np.diff(lists.starts)
+        present = np.arange(lengths.max()) < lengths[:, None]
         table = np.full(present.shape, -1)
-        table[present] = flat
+        table[present] = lists.indices
         return table
     table = as_integers(np.asarray(indices))
     if table.shape[: len(shape)] != shape or table.ndim > max(len(shape) + 1, 2 * (table.shape[:1] == (1,))):
@@ -34,7 +61,7 @@ def as_table(indices: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def as_lists(results: Any, shape: tuple[int, ...]) -> Lists:
-    """(starts, indices) from one list of indices for each query."""
+    """From one list of indices for each query."""
     try:
         lists = list(results) if shape else [results]
         for _ in shape[1:]:
@@ -50,11 +77,10 @@ def as_lists(results: Any, shape: tuple[int, ...]) -> Lists:
         flat = np.array(list(itertools.chain.from_iterable(lists)))
     if flat.ndim != 1:
         raise ValueError("the results must hold a flat list of indices for each query")
-    return starts, as_integers(flat)
+    return Lists(starts, as_integers(flat))
 
 
 def from_starts(starts: Any, indices: Any, m: int) -> Lists:
-    """(starts, indices), checked."""
     starts, flat = as_integers(np.asarray(starts)), as_integers(np.asarray(indices))
     if (
         flat.ndim != 1
@@ -64,7 +90,7 @@ def from_starts(starts: Any, indices: Any, m: int) -> Lists:
         or (np.diff(starts) < 0).any()
     ):
         raise ValueError(f"starts must be {m + 1:,} numbers that rise from 0 to the length of one flat list of indices")
-    return starts, flat
+    return Lists(starts, flat)
 
 
 def _is_ragged(indices: Any) -> bool:
@@ -95,36 +121,37 @@ def _slot(names: np.ndarray, size: int, index: int) -> int:
 
 
 @kernel
-def match(answer: Lists, truth: Lists, n: int, selves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(places, omitted): each returned index's rank in its true list, or why it has none; and the true ones left out.
-
-    `selves` holds the index that each query may not return, or n.
-    """
-    (starts, returned), (true_starts, true) = answer, truth
-    places, omitted = np.empty(len(returned), np.intp), np.ones(len(true), np.bool_)
+def match(answer: Lists, truth: Lists, n: int, selves: np.ndarray, skipped: np.ndarray) -> Matched:
+    """`selves` holds the index that each query may not return, or n. `skipped` is a mask of the sites, or empty."""
+    places = np.empty(len(answer.indices), np.intp)
+    omitted = np.ones(len(truth.indices), np.bool_)
     longest = 1
     for row in range(len(selves)):
-        longest = max(longest, starts[row + 1] - starts[row] + true_starts[row + 1] - true_starts[row])
-    names, ranks = np.empty(6 * longest, np.int64), np.empty(6 * longest, np.intp)
+        longest = max(longest, answer.starts[row + 1] - answer.starts[row] + truth.starts[row + 1] - truth.starts[row])
+    names, ranks = np.empty(6 * longest, np.int64), np.empty(6 * longest, np.intp)  # a hash table, for one row
     for row in range(len(selves)):
-        first, depth, size = true_starts[row], true_starts[row + 1] - true_starts[row], 1
-        while size < 3 * (starts[row + 1] - starts[row] + depth):
+        first = truth.starts[row]
+        depth = truth.starts[row + 1] - first
+        size = 1
+        while size < 3 * (answer.starts[row + 1] - answer.starts[row] + depth):
             size *= 2
         for slot in range(size):
             names[slot] = -1
         for rank in range(depth):
-            slot = _slot(names, size, true[first + rank])
-            names[slot], ranks[slot] = true[first + rank], rank
-        for cell in range(starts[row], starts[row + 1]):
-            index = returned[cell]
+            slot = _slot(names, size, truth.indices[first + rank])
+            names[slot], ranks[slot] = truth.indices[first + rank], rank
+        for cell in range(answer.starts[row], answer.starts[row + 1]):
+            index = answer.indices[cell]
             if index < 0 or index >= n:
                 places[cell] = PADDING if (index == n) | (index == -1) | (index == LAST_UINT32) else STRAY
             elif index == selves[row]:
                 places[cell] = ITSELF
+            elif len(skipped) and skipped[index]:
+                places[cell] = SKIPPED
             else:
                 slot = _slot(names, size, index)
                 places[cell] = ranks[slot] if names[slot] == index else OUTSIDER
                 names[slot], ranks[slot] = index, REPEAT
                 if places[cell] >= 0:
                     omitted[first + places[cell]] = False
-    return places, omitted
+    return Matched(places, omitted)

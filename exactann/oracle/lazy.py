@@ -1,4 +1,4 @@
-"""A sequence of faults that are kept in arrays, and made into objects only when they are read."""
+"""A sequence whose items are kept in arrays, and made into objects only when they are read."""
 
 import operator
 from abc import abstractmethod
@@ -15,19 +15,16 @@ T = TypeVar("T")
 _AT_ONCE = 1024
 
 
-class LazyFaults(Sequence[T]):
-    kinds: np.ndarray  # a code for each fault
+class LazySequence(Sequence[T]):
+    noun = "fault"
 
     @abstractmethod
     def _make(self, chosen: np.ndarray) -> list[T]:
-        """The faults at some positions."""
+        """The items at some positions."""
 
     @standard_mode
     def take(self, chosen: np.ndarray) -> list[T]:
-        return [fault for at in range(0, len(chosen), _AT_ONCE) for fault in self._make(chosen[at : at + _AT_ONCE])]
-
-    def __len__(self) -> int:
-        return len(self.kinds)
+        return [item for at in range(0, len(chosen), _AT_ONCE) for item in self._make(chosen[at : at + _AT_ONCE])]
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, slice):
@@ -38,8 +35,9 @@ class LazyFaults(Sequence[T]):
         for start in range(0, len(self), _AT_ONCE):
             yield from self[start : start + _AT_ONCE]
 
+    @standard_mode
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and len(self) == len(other) and all(map(operator.eq, self, other))
 
     def __repr__(self) -> str:
-        return f"<{counted(len(self), 'fault')}>"
+        return f"<{counted(len(self), self.noun)}>"

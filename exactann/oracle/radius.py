@@ -1,29 +1,21 @@
 """Audit radius search. An answer is right when it names each point of the ball once, in any order, and no other."""
 
 import math
-from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import fraction, root_up, round_up
-from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.pairs import Pairs
-from exactann.oracle.allowance import Misses
-from exactann.oracle.audit import inputs
-from exactann.oracle.indices import KIND_OF_PLACE, Lists, as_lists, from_starts, match
-from exactann.oracle.precision import EXACT, Precision, precision_named
-from exactann.oracle.report import GROSS, KINDS, MISSING, NEIGHBOUR, OUT_OF_RANGE, RIGHT, SIZES, Fault, Faults, Report
-from exactann.oracle.ruler import ABOVE_ONE, Ruler, ratio
-from exactann.points.cloud import Cloud
-from exactann.points.frame import Frame
-from exactann.points.pointset import Points
+from exactann.oracle.balls import Balls, Judged, Radii
+from exactann.oracle.faults import Fault, Faults, Found, Snapshot
+from exactann.oracle.indices import Lists, as_lists, from_starts
+from exactann.oracle.kinds import KINDS, MISSING, NEIGHBOUR, OUT_OF_RANGE, SIZES
+from exactann.oracle.missed import Missed
+from exactann.oracle.precision import precision_named
+from exactann.oracle.report import Report
+from exactann.oracle.task import Task
+from exactann.oracle.tolerance import Ratio, exact_ratio
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import share
-from exactann.search.knn import within
-from exactann.search.radii import as_radii, is_infinite
 
 _CELLS = 1 << 15  # in a block, the returned and the true together
 
@@ -35,173 +27,106 @@ def audit_radius(
     radius: Any,
     results: Any,
     *,
+    metric: str = "euclidean",
+    p: Any = None,
+    boxsize: Any = None,
     closed: bool = True,
     tolerance: str | None = None,
+    squared: bool = False,
     starts: Any = None,
     workers: int = -1,
 ) -> Report:
-    """Judge `results`, a list of indices for each query, as the points within one radius, or within one for each query.
+    """Judge `results` as the points within a radius of each query.
 
-    With `starts`, `results` is flat and query i has results[starts[i]:starts[i + 1]]. The rows of a 2-D array may be
-    padded. With `queries=None`, each point asks and must leave itself out. `tolerance` is as for `audit`.
+    Parameters
+    ----------
+    points : array_like, shape (n, d)
+    queries : array_like, shape (m, d), or None
+        With None, each point asks and must leave itself out.
+    radius : number, or one for each query
+    results : lists of int
+        One for each query, in any order. The rows of a 2-D array may be padded.
+    metric, p, boxsize
+        As for `within`.
+    closed : bool
+        Whether a point at exactly the radius is inside.
+    tolerance : {"float32", "float64"}, optional
+        As for `audit`.
+    squared : bool
+        The radius is Euclidean, and given squared.
+    starts : array_like of int, optional
+        With these, `results` is flat and query i has results[starts[i]:starts[i + 1]].
+    workers : int
+        Threads; −1 is one for each core.
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> report = audit_radius([[0, 0], [3, 4], [6, 8]], [[0, 0]], 5, [[0]])
+    >>> report.kinds, report.missed[0].index
+    ({'missing': 1}, 1)
     """
+    task = Task.of(points, queries, metric, p, boxsize)
     precision = precision_named(tolerance)
-    sites, asked, shape = inputs(points, queries)
-    n, m, radii = len(sites), len(asked), as_radii(radius, shape, (sites, asked)).copy()
-    answer = as_lists(results, shape) if starts is None else from_starts(starts, results, m)
-    lengths = radii[0, 0] if len(radii) == 1 else radii[:, 0]
-    true_starts, true, true_distances = within(sites, None if queries is None else asked, lengths, workers=workers)
-    selves = np.arange(m) if queries is None else np.full(m, n)
-    padded = len(shape) == 1 and isinstance(results, np.ndarray) and results.ndim == 2
-    balls = Balls(Ruler(EUCLIDEAN, sites, asked), radii, (true_starts, true), true_distances, selves, bool(closed))
-    balls.ruler.ready_for(len(answer[1]))
-    load = answer[0] + balls.truth[0] + np.arange(m + 1)
+    if not task.metric.is_spatial:
+        raise ValueError(f"there is no radius search under the {metric} metric")
+    if squared and task.metric.power != 2:
+        raise ValueError("only a Euclidean radius can be squared")
+    m = len(task.queries)
+    radii = Radii(radius, task, squared)
+    answer = as_lists(results, task.shape) if starts is None else from_starts(starts, results, m)
+    is_padded = len(task.shape) == 1 and isinstance(results, np.ndarray) and results.ndim == 2
+    balls = Balls(task, radii, bool(closed), workers)
+    load = answer.starts + balls.truth.starts + np.arange(m + 1)
     cuts = np.append(np.flatnonzero(np.diff(load[:-1] // _CELLS, prepend=-1)), m) if m else np.zeros(2, np.intp)
 
-    def piece(first: int, last: int) -> list[tuple[Found, np.ndarray, int]]:
+    def piece(first: int, last: int) -> list[Judged]:
         with np.errstate(all="ignore"):
-            return [balls.judge(answer, cuts[i], cuts[i + 1], precision, padded) for i in range(first, last)]
+            return [balls.judge(answer, cuts[i], cuts[i + 1], precision, is_padded) for i in range(first, last)]
 
     blocks = [block for some in share(piece, len(cuts) - 1, workers, "auditing", least=1) for block in some]
-    found = Found(*map(np.concatenate, zip(*(block[0] for block in blocks), strict=True)))
-    forgiven = np.concatenate([block[1] for block in blocks])
-    length = None if np.ndim(radius) else math.inf if is_infinite(radius) else round_up(radii.row(0)[0])
-    task = {"points": n, "queries": m, "dimension": sites.d, "metric": EUCLIDEAN.name, "tolerance": tolerance}
+    found = Found(*map(np.concatenate, zip(*(block.faults for block in blocks), strict=True)))
+    forgiven = np.concatenate([block.forgiven for block in blocks])
+    is_missed = np.concatenate([block.omitted for block in blocks])
+    length = None if np.ndim(radius) else float(radii.lengths[0])
     return Report(
-        BallFaults(balls, answer, found),
-        1 - Fraction(sum(block[2] for block in blocks), len(balls.truth[1]) or 1),
-        float(max(found.ratios.max(initial=1), forgiven.max(initial=1))),
-        forgiven,
-        task | {"radius": length, "closed": bool(closed)},
-    )
-
-
-class Found(NamedTuple):
-    """One entry for each fault."""
-
-    queries: np.ndarray
-    cells: np.ndarray  # its place among the returned indices, or among the true ones if it is missing
-    kinds: np.ndarray
-    sizes: np.ndarray
-    ratios: np.ndarray
-
-
-@dataclass
-class Balls:
-    """The true answer, to which blocks of another are compared."""
-
-    ruler: Ruler
-    radii: Points
-    truth: Lists
-    distances: np.ndarray
-    selves: np.ndarray  # see `match`
-    closed: bool
-
-    def __post_init__(self) -> None:
-        lengths = _as_pairs(self.radii, np.arange(len(self.radii)), Frame((), mpq(1))).distances()
-        self.lengths = np.broadcast_to(lengths, len(self.selves))
-        if not self.closed:
-            self._open()
-
-    def _open(self) -> None:
-        """Drop the points that lie on the spheres."""
-        starts, indices = self.truth
-        rows = np.repeat(np.arange(len(self.selves)), np.diff(starts))
-        kept = self.distances < self.lengths[rows]
-        close = np.flatnonzero(~kept)
-        with np.errstate(all="ignore"):
-            kept[close] = self._misses(rows[close], indices[close], self.distances[close]).exceed(mpq(0), EXACT)
-        self.truth, self.distances = (np.append(0, np.cumsum(kept))[starts], indices[kept]), self.distances[kept]
-
-    def judge(
-        self, answer: Lists, first: int, last: int, precision: Precision, padded: bool
-    ) -> tuple[Found, np.ndarray, int]:
-        """For a range of queries: the faults, the ratios of the misses forgiven, and the number of points left out."""
-        given, true = ((s[first : last + 1] - s[first], flat[s[first] : s[last]]) for s, flat in (answer, self.truth))
-        places, omitted = match(given, true, len(self.ruler.sites), self.selves[first:last])
-        kinds = KIND_OF_PLACE.take(np.maximum(-places, 0))
-        kinds[kinds == MISSING] = RIGHT if padded else OUT_OF_RANGE
-        extra, lost = np.flatnonzero(kinds != RIGHT), np.flatnonzero(omitted)
-        rows = [
-            np.repeat(np.arange(first, last), np.diff(s))[cells] for s, cells in ((given[0], extra), (true[0], lost))
-        ]
-        kinds = np.append(kinds[extra], np.full(len(lost), MISSING, np.int8))
-        cells = np.append(extra + answer[0][first], lost + self.truth[0][first])
-        found = Found(np.concatenate(rows), cells, kinds, np.full(len(cells), GROSS, np.int8), np.zeros(len(cells)))
-        if len(outside := np.flatnonzero(kinds == NEIGHBOUR)):
-            misses = self._misses(found.queries[outside], answer[1][cells[outside]])
-            found.sizes[outside], found.ratios[outside] = _weighed(misses, precision, misses.far == 0)
-        if len(lost):
-            inside = slice(len(extra), None)
-            misses = self._misses(rows[1], true[1][lost], self.distances[cells[inside]])
-            found.sizes[inside], found.ratios[inside] = _weighed(misses, precision, (misses.near == 0) & self.closed)
-        order, forgiven = np.argsort(found.queries, kind="stable"), found.sizes == RIGHT
-        order = order[~forgiven[order]] if forgiven.any() else order
-        return Found(*(column[order] for column in found)), found.ratios[forgiven], len(lost)
-
-    def _misses(self, rows: np.ndarray, indices: np.ndarray, inside: np.ndarray | None = None) -> Misses:
-        """Points outside the balls against their radii; or the radii against points `inside`, at those distances."""
-
-        def pairs(chosen: np.ndarray) -> tuple:
-            points: Any = self.ruler.pairs(rows[chosen], indices[chosen])
-            limits = _as_pairs(self.radii, rows[chosen], Frame((), points.sites.frame.unit))
-            return (points, limits) if inside is None else (limits, points)
-
-        if inside is None:
-            return Misses(
-                EUCLIDEAN, self.ruler.sites.d, self.ruler.pairs(rows, indices).distances(), self.lengths[rows], pairs
-            )
-        return Misses(EUCLIDEAN, self.ruler.sites.d, self.lengths[rows], inside, pairs)
-
-
-def _weighed(misses: Misses, precision: Precision, certain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The size of each miss, or RIGHT if it is forgiven; and its ratio.
-
-    Some are `certain` in any precision: a computed 0 is in every closed ball, and in no open one of radius 0.
-    """
-    ratios, close = np.fmax(misses.far / misses.near, ABOVE_ONE), np.flatnonzero(misses.far == misses.near)
-    ratios[close[~misses.exceed(mpq(0), EXACT, close)]] = 1
-    sizes = misses.sizes(mpq(0), np.arange(len(ratios)))
-    if precision != EXACT:
-        sizes[~misses.exceed(mpq(0), precision)] = RIGHT
-    sizes[certain] = GROSS
-    return sizes, ratios
-
-
-def _as_pairs(radii: Points, rows: np.ndarray, frame: Frame) -> Pairs:
-    """The radii of some queries, as distances from 0 on a line."""
-    zeros = np.zeros(len(rows), np.intp)
-    ends, members = (radii, zeros) if len(radii) == 1 else (radii.take(rows), np.arange(len(rows)))
-    return Pairs(
-        EUCLIDEAN, Cloud.of(ends, frame), Cloud.of(Points(np.zeros((1, 1)), frame.unit), frame), zeros, members
+        missed=Missed(balls.truth, balls.distances, is_missed, judged=None),
+        faults=BallFaults(balls, answer, found),
+        worst_ratio=float(max(found.ratios.max(initial=1), forgiven.max(initial=1))),
+        forgiven=forgiven,
+        task=task.description(tolerance) | {"radius": length, "closed": bool(closed)},
     )
 
 
 class BallFaults(Faults):
     def __init__(self, balls: Balls, answer: Lists, found: Found) -> None:
-        self._radii, self._truth, self._answer, self._cells = balls.radii, balls.truth, answer, found.cells
-        ruler = balls.ruler.kept(*((answer[1], balls.truth[1]) if len(found.cells) else ()))
-        super().__init__(ruler, found.queries, found.kinds, found.sizes, found.ratios)
-
-    def around(self, query: int) -> np.ndarray:
-        starts, indices = self._truth
-        return indices[starts[query] : starts[query + 1]]
+        self._radii, self._truth, self._answer = balls.radii, balls.truth, answer
+        named = (answer.indices, balls.truth.indices) if len(found.cells) else ()
+        super().__init__(Snapshot(balls.task, *named), found)
 
     def _make(self, chosen: np.ndarray) -> list[Fault]:
-        kinds = self.kinds[chosen]
+        rows, cells, kinds = self.queries[chosen], self.cells[chosen], self.kinds[chosen]
         lists = [self._truth if kind == MISSING else self._answer for kind in kinds]
-        indices = np.array([flat[cell] for (_, flat), cell in zip(lists, self._cells[chosen], strict=True)])
-        real = kinds != OUT_OF_RANGE
-        squares, faults = iter(self.ruler.keys(self.queries[chosen[real]], indices[real])), []
-        for i, index, kind in zip(chosen, indices.tolist(), kinds, strict=True):
-            query = int(self.queries[i])
-            [radius], side = self._radii.row(query % len(self._radii)), "better" if kind == MISSING else "returned"
-            facts: dict[str, Any] = {"returned": None, "better": None, side: index, "radius": round_up(radius)}
-            if kind != OUT_OF_RANGE:
-                square = next(squares)
-                facts |= {f"{side}_distance": root_up(square), f"{side}_exact": fraction(square)}
-                if kind in (NEIGHBOUR, MISSING):
-                    facts["ratio"], facts["excess"] = ratio(EUCLIDEAN, *sorted([square, radius**2], reverse=True))
-            rank = None if kind == MISSING else int(self._cells[i] - self._answer[0][query])
-            faults.append(Fault(query, rank, KINDS[kind], SIZES[self.sizes[i]], **facts))
+        indices = np.array([some.indices[cell] for some, cell in zip(lists, cells, strict=True)])
+        keys = self.snapshot.keys(rows, indices, present=kinds != OUT_OF_RANGE)
+        lengths = self._radii.lengths_of(rows).tolist()
+        faults = []
+        for i, (query, kind) in enumerate(zip(rows.tolist(), kinds, strict=True)):
+            role = "better" if kind == MISSING else "returned"
+            facts: dict[str, Any] = {"returned": None, "better": None, role: int(indices[i])}
+            facts |= self.snapshot.facts(role, keys[i])
+            if kind in (NEIGHBOUR, MISSING):
+                facts |= self._ratio(query, keys[i])._asdict()
+            rank = None if kind == MISSING else int(cells[i] - self._answer.starts[query])
+            faults.append(Fault(query, rank, KINDS[kind], SIZES[self.sizes[chosen[i]]], radius=lengths[i], **facts))
         return faults
+
+    def _ratio(self, query: int, key: Any) -> Ratio:
+        rows = np.array([query])
+        if self._radii.are_infinite(rows)[0]:
+            return Ratio(math.inf, math.inf)
+        near, far = sorted([key, *self._radii.keys(rows)])
+        return exact_ratio(self.snapshot.metric, far, near)

@@ -3,35 +3,35 @@
 A point at a later true rank, or at none, is at least as far as this rank's. So only those cells need any arithmetic.
 """
 
-import functools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.errorfree import neighbour
 from exactann.arithmetic.roots import LEAST_NORMAL
-from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.inner_product import INNER_PRODUCT
-from exactann.oracle.allowance import Misses, measured, terms
-from exactann.oracle.distances import Given, agree
-from exactann.oracle.indices import KIND_OF_PLACE, OUTSIDER, PADDING, match
-from exactann.oracle.precision import EXACT, PRECISIONS, Precision
-from exactann.oracle.report import DISTANCE, FLOAT32, GROSS, NEIGHBOUR, ORDER, RIGHT
-from exactann.oracle.ruler import ABOVE_ONE, Ruler, ratio
+from exactann.metrics.rounding import EvaluationError, Precision
+from exactann.oracle.distances import Given, Measured
+from exactann.oracle.indices import KIND_OF_PLACE, OUTSIDER, PADDING, Lists, match
+from exactann.oracle.kinds import DISTANCE, FLOAT32_LAST_BIT, GROSS, NEIGHBOUR, ORDER, RIGHT
+from exactann.oracle.precision import EXACT, FLOAT32
+from exactann.oracle.task import Task
+from exactann.oracle.tolerance import Allowance, Misses, Side
+from exactann.oracle.words import how_many
 from exactann.runtime.jit import kernel
 
 
 @dataclass
 class Trial:
-    """An answer beside the truth, and the room for the verdict on each of its cells."""
+    """An answer beside the truth, and the verdict on each of its cells."""
 
-    ruler: Ruler
+    task: Task
     returned: np.ndarray  # (m, k)
     truth: np.ndarray  # (m, as many of k as exist)
     true_distances: np.ndarray
-    selves: np.ndarray  # (m,): see `match`
+    skipped: np.ndarray  # see `match`
     eps: mpq
     tolerance: Precision
     given: Given | None
@@ -40,55 +40,70 @@ class Trial:
         self.kinds = np.full(self.returned.shape, RIGHT, np.int8)
         self.sizes = np.full(self.returned.shape, GROSS, np.int8)
         self.ratios = np.zeros(self.returned.shape)  # 0 unless the point is farther than the true one
+        self.missed = np.zeros(self.truth.shape, bool)
+
+
+class Counts(NamedTuple):
+    """Of the cells of some rows."""
+
+    wrong_first: int  # at rank 0, without a nearest point
+    unmeasured: int  # without a point, where one is due
+    displaced: int  # see `Ranks`
+    squares: int  # with a wrong distance that would be right as a square
+    doubles: int  # or as twice the distance
+
+
+class Screened(NamedTuple):
+    kinds: np.ndarray
+    ratios: np.ndarray
+    close: np.ndarray  # the cells whose verdict is still open, since they are not plainly gross misses
+    gaps: np.ndarray  # for each row, the first true rank that it omits. Before that, a true neighbour is out of order
 
 
 class Block:
-    """Some rows of a trial. A cell is a place in their flattened (rows, k) table."""
+    """Some rows of a trial. A cell is a place in their flattened (rows, k) table. Costs are as in `tolerance`."""
 
     def __init__(self, trial: Trial, rows: np.ndarray) -> None:
-        self.trial, self.rows, self.ruler, self.k = trial, rows, trial.ruler, trial.returned.shape[1]
-        self.metric, self.d, self.depth = trial.ruler.metric, trial.ruler.sites.d, trial.truth.shape[1]
-        self.sense = -1 if self.metric == INNER_PRODUCT else 1
+        self.trial, self.task, self.rows = trial, trial.task, rows
+        self.k, self.depth = trial.returned.shape[1], trial.truth.shape[1]
+        self.sense = self.task.metric.sense
         returned, truth = trial.returned.take(rows, axis=0), trial.truth.take(rows, axis=0)
-        answer, true = ((np.arange(len(rows) + 1) * table.shape[1], table.ravel()) for table in (returned, truth))
-        self.places, omitted = match(answer, true, len(self.ruler.sites), trial.selves[rows])
-        self.returned, self.asker, self.omitted = (
-            returned.ravel(),
-            np.repeat(rows, self.k),
-            omitted.reshape(truth.shape),
-        )
-        self.truth, self.due = self._widened(truth), self._widened(self.sense * trial.true_distances.take(rows, axis=0))
-        self.got = np.zeros(len(self.places))  # the distance of each returned point; `_screen` fills in the true ones
-        if len(outsiders := np.flatnonzero(self.places == OUTSIDER)):
-            self.got[outsiders] = (
-                self.sense * self.ruler.pairs(self.asker[outsiders], self.returned[outsiders]).distances()
-            )
+        lists = Lists.of_table(returned), Lists.of_table(truth)
+        self.places, omitted = match(*lists, len(self.task.sites), self.task.selves(rows), trial.skipped)
+        self.omitted = omitted.reshape(truth.shape)
+        self.queries = np.repeat(rows, self.k)
+        self.returned = returned.ravel()
+        self.truth = self._widened(truth)
+        self.true_costs = self._widened(self.sense * trial.true_distances.take(rows, axis=0))
+        self.costs = np.zeros(len(self.places))  # of the returned points; `_screen` fills in the true neighbours'
+        outsiders = np.flatnonzero(self.places == OUTSIDER)
+        self.costs[outsiders] = self.sense * self.task.distances(self.queries[outsiders], self.returned[outsiders])
 
-    def judge(self) -> tuple[int, int]:
-        """File the verdicts. Give the number of true neighbours lost, and of wrong distances that look squared."""
+    def judge(self) -> Counts:
+        """File the verdicts in the trial."""
         trial, shape = self.trial, (len(self.rows), self.k)
-        coarsest = Precision(PRECISIONS["float32"].u, trial.tolerance.eta)
-        gross = terms(self.metric, self.d, trial.eps, coarsest)[1] if self.sense > 0 else (math.nan, math.nan)
-        kinds, ratios, close, gaps = _screen(self.places, self.omitted, self.k, self.got, self.due, gross)
-        sizes, lost = np.full(len(kinds), GROSS, np.int8), int(np.count_nonzero(self.omitted))
-        if len(close):
-            tied, outsiders = self._tied(close, close), np.flatnonzero(self.places[close] == OUTSIDER)
-            early = outsiders[~tied[outsiders]]  # an outsider that ties at its own rank ties with the k-th too
-            early = close[early][self._tied(close[early], self._last(close[early]))]
-            kinds[early[early % self.k < gaps[early // self.k]]] = ORDER
-            lost -= self._stand_ins(np.append(close[outsiders[tied[outsiders]]], early))
-            kinds[close[tied]] = RIGHT
-            if len(farther := close[~tied]):
-                ratios[farther] = self._ratios(farther)
-                misses, wrong = self._misses(farther), np.ones(len(farther), bool)
-                if trial.eps or trial.tolerance != EXACT:
-                    wrong = misses.exceed(trial.eps, trial.tolerance)
-                kinds[farther[~wrong]] = RIGHT
-                sizes[farther[wrong]] = misses.sizes(trial.eps, np.flatnonzero(wrong))
-        squares = 0 if trial.given is None else self._judge_distances(trial.given, kinds, sizes)
-        trial.kinds[self.rows], trial.sizes[self.rows] = kinds.reshape(shape), sizes.reshape(shape)
-        trial.ratios[self.rows] = ratios.reshape(shape)
-        return lost, squares
+        coarsest = Allowance.of(
+            self.task.metric, self.task.sites.d, trial.eps, FLOAT32._replace(eta=trial.tolerance.eta)
+        )
+        screened = _screen(self.places, self.omitted, self.k, self.costs, self.true_costs, *coarsest.line())
+        self.kinds, self.ratios = screened.kinds, screened.ratios
+        self.sizes = np.full(len(self.kinds), GROSS, np.int8)
+        if len(screened.close):
+            farther = self._settle_ties(screened.close, screened.gaps)
+            self._weigh(farther)
+        squares, doubles = (0, 0) if trial.given is None else self._judge_distances(trial.given)
+        trial.kinds[self.rows] = self.kinds.reshape(shape)
+        trial.sizes[self.rows] = self.sizes.reshape(shape)
+        trial.ratios[self.rows] = self.ratios.reshape(shape)
+        trial.missed[self.rows] = self.omitted
+        unmeasured = (self.places < OUTSIDER).reshape(shape)[:, : self.depth]
+        return Counts(
+            wrong_first=how_many(unmeasured[:, :1] | (self.ratios[:: self.k, None] > 0)),
+            unmeasured=how_many(unmeasured),
+            displaced=how_many((self.kinds == NEIGHBOUR) & (self.places >= 0)),
+            squares=squares,
+            doubles=doubles,
+        )
 
     def _last(self, cells: np.ndarray) -> np.ndarray:
         return (cells // self.k + 1) * self.k - 1
@@ -96,75 +111,96 @@ class Block:
     def _widened(self, table: np.ndarray) -> np.ndarray:
         return (table if self.depth == self.k else np.pad(table, ((0, 0), (0, self.k - self.depth)))).ravel()
 
+    def _settle_ties(self, close: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """Clear the cells whose point ties with the true one, and return the others."""
+        tied = self._tied(close, close)
+        is_outsider = self.places[close] == OUTSIDER
+        early = close[is_outsider & ~tied]
+        early = early[self._tied(early, self._last(early))]  # as good as the k-th, but not at their own rank
+        self.kinds[early[early % self.k < gaps[early // self.k]]] = ORDER
+        self._stand_in(np.append(close[is_outsider & tied], early))
+        self.kinds[close[tied]] = RIGHT
+        return close[~tied]
+
     def _tied(self, cells: np.ndarray, true_cells: np.ndarray) -> np.ndarray:
         """Whether each cell's point is exactly as far as a true one. Unequal reported distances settle most."""
-        tied = self.got[cells] == self.due[true_cells]
-        close = np.flatnonzero(tied)
-        tied[close] = self.ruler.tied(
-            self.asker[cells[close]], self.returned[cells[close]], self.truth[true_cells[close]]
-        )
+        tied = self.costs[cells] == self.true_costs[true_cells]
+        cells, true_cells = cells[tied], true_cells[tied]
+        tied[tied] = self.task.tied(self.queries[cells], self.returned[cells], self.truth[true_cells])
         return tied
 
-    def _stand_ins(self, in_tie: np.ndarray) -> int:
-        """How many omitted points an outsider replaces. Both must tie with the k-th."""
-        if not len(in_tie):
-            return 0
-        offered = np.bincount(in_tie // self.k, minlength=len(self.rows))
+    def _stand_in(self, outsiders: np.ndarray) -> None:
+        """Let outsiders that tie with the k-th replace omitted points that do, from the last one back."""
+        if not len(outsiders):
+            return
         cells = np.flatnonzero(self.omitted)
+        cells = cells[self.true_costs[cells] == self.true_costs[self._last(cells)]]
         last = self._last(cells)
-        level = np.flatnonzero(self.due[cells] == self.due[last])
-        cells, last = cells[level], last[level]
         tied = cells == last
-        tied[~tied] = self.ruler.tied(self.asker[cells[~tied]], self.truth[cells[~tied]], self.truth[last[~tied]])
-        return int(np.minimum(offered, np.bincount(cells[tied] // self.k, minlength=len(self.rows))).sum())
+        tied[~tied] = self.task.tied(self.queries[cells[~tied]], self.truth[cells[~tied]], self.truth[last[~tied]])
+        cells = cells[tied]
+        rows = cells // self.k
+        later_in_row = np.searchsorted(rows, rows, "right") - 1 - np.arange(len(rows))
+        offered = np.bincount(outsiders // self.k, minlength=len(self.rows))
+        self.omitted.flat[cells[later_in_row < offered[rows]]] = False
 
-    def _ratios(self, cells: np.ndarray) -> np.ndarray:
-        got, due = self.got[cells], self.due[cells]
-        ratios = got / due if self.sense > 0 else np.where(got < 0, due / got, np.inf)
-        blurred = np.flatnonzero(np.isinf(got) | np.isinf(due) | ((np.abs(due) < LEAST_NORMAL) & (due != 0)))
-        keys = (
-            self.ruler.keys(self.asker[cells[blurred]], side[cells[blurred]]) for side in (self.returned, self.truth)
-        )
-        ratios[blurred] = [ratio(self.metric, *both)[0] for both in zip(*keys, strict=True)]
-        return np.maximum(ratios, ABOVE_ONE)
+    def _weigh(self, cells: np.ndarray) -> None:
+        """Give each cell whose point is too far its ratio, and its size unless it is forgiven."""
+        eps, tolerance = self.trial.eps, self.trial.tolerance
+        misses = Misses(self.task.metric, self.task.sites.d, self._returned_side(cells), self._true_side(cells))
+        self.ratios[cells] = misses.ratios()
+        wrong = np.ones(len(cells), bool)
+        if eps or tolerance != EXACT:
+            wrong = misses.exceed(eps, tolerance, np.arange(len(cells)))
+        self.kinds[cells[~wrong]] = RIGHT
+        self.sizes[cells[wrong]] = misses.sizes(eps, np.flatnonzero(wrong))
 
-    def _misses(self, cells: np.ndarray) -> Misses:
-        magnitudes = None
-        if self.metric == INNER_PRODUCT:  # a search may have underrated any true point up to this rank
-            true = self.ruler.magnitudes(self.asker, self.truth).reshape(-1, self.k)
-            magnitudes = np.maximum.accumulate(true, axis=1).ravel()[cells] + self._magnitudes(cells)
-        pairs = functools.partial(measured, self.ruler, self.asker[cells], self.returned[cells], self.truth[cells])
-        return Misses(self.metric, self.d, self.got[cells], self.due[cells], pairs, magnitudes)
+    def _returned_side(self, cells: np.ndarray) -> Side:
+        return Side.of_pairs(self.task, self.queries[cells], self.returned[cells], self.costs[cells])
 
-    def _magnitudes(self, cells: np.ndarray) -> np.ndarray | None:
-        return self.ruler.magnitudes(self.asker[cells], self.returned[cells]) if self.sense < 0 else None
+    def _true_side(self, cells: np.ndarray) -> Side:
+        def shifts(error: EvaluationError, chosen: np.ndarray) -> np.ndarray:
+            """A search may have overrated the cost of any true point up to this rank."""
+            if error.pair_shift is None or not len(chosen):
+                return np.full(len(chosen), error.shift)
+            each = self.task.shifts(error, self.queries, self.truth, self.sense * self.true_costs)
+            return np.maximum.accumulate(each.reshape(-1, self.k), axis=1).ravel()[cells[chosen]]
 
-    def _judge_distances(self, given: Given, kinds: np.ndarray, sizes: np.ndarray) -> int:
-        values = given.values.take(self.rows, axis=0).ravel()
+        side = Side.of_pairs(self.task, self.queries[cells], self.truth[cells], self.true_costs[cells])
+        return side._replace(shifts=shifts)
 
-        def agreeing(cells: np.ndarray, precision: Precision, squared: bool) -> np.ndarray:
-            true = self.sense * self.got[cells]
-            return agree(values[cells], true, self.metric, self.d, precision, squared, self._magnitudes(cells))
-
-        cells = np.flatnonzero((kinds == RIGHT) & (self.places >= OUTSIDER))
-        if not len(wrong := cells[~agreeing(cells, given.precision, given.squared)]):
-            return 0
-        coarse = Precision(PRECISIONS["float32"].u, given.precision.eta)
-        kinds[wrong], sizes[wrong] = DISTANCE, np.where(agreeing(wrong, coarse, given.squared), FLOAT32, GROSS)
-        return int(agreeing(wrong, coarse, True).sum()) if self.metric == EUCLIDEAN and not given.squared else 0
+    def _judge_distances(self, given: Given) -> tuple[int, int]:
+        """File the wrong distances of right indices. Give how many look squared, and how many doubled."""
+        cells = np.flatnonzero((self.kinds == RIGHT) & (self.places >= OUTSIDER))
+        values = given.values.take(self.rows, axis=0).ravel()[cells]
+        pairs = Measured(self.task, self.queries[cells], self.returned[cells], self.sense * self.costs[cells])
+        wrong = np.flatnonzero(~pairs.agree(values, given.precision, given.squared))
+        if not len(wrong):
+            return 0, 0
+        cells, values, pairs = cells[wrong], values[wrong], pairs.take(wrong)
+        coarse = FLOAT32._replace(eta=given.precision.eta)
+        self.kinds[cells] = DISTANCE
+        self.sizes[cells] = np.where(pairs.agree(values, coarse, given.squared), FLOAT32_LAST_BIT, GROSS)
+        may_be_squares = self.task.metric.power == 2 and not given.squared
+        squares = how_many(pairs.agree(values, coarse, squared=True)) if may_be_squares else 0
+        return squares, how_many(pairs.agree(values / 2, coarse, given.squared))
 
 
 @kernel
 def _screen(
-    places: np.ndarray, omitted: np.ndarray, k: int, got: np.ndarray, due: np.ndarray, gross: tuple[float, float]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """(kinds, ratios, close, gaps). A cell's verdict stands unless it is `close`: not plainly a gross miss.
-
-    A row's gap is the first true rank that it omits. Before that, a true neighbour can only be out of order.
-    """
-    (count, depth), (factor, slack), doubts = omitted.shape, gross, 0
+    places: np.ndarray,
+    omitted: np.ndarray,
+    k: int,
+    costs: np.ndarray,
+    true_costs: np.ndarray,
+    factor: float,
+    slack: float,
+) -> Screened:
+    """The verdicts that need no arithmetic, and the misses that are beyond `Allowance.line` in any precision."""
+    count, depth = omitted.shape
     kinds, ratios = np.empty(len(places), np.int8), np.zeros(len(places))
     close, gaps = np.empty(len(places), np.intp), np.zeros(count, np.intp)
+    doubts = 0
     for row in range(count):
         while gaps[row] < depth and not omitted[row, gaps[row]]:
             gaps[row] += 1
@@ -173,16 +209,18 @@ def _screen(
             place = places[cell]
             kinds[cell] = KIND_OF_PLACE[max(-place, 0)]
             if place >= 0:
-                got[cell] = due[row * k + place]
+                costs[cell] = true_costs[row * k + place]
             if rank >= depth:  # every point is a true neighbour, so there is no outsider
                 kinds[cell] = RIGHT if place == PADDING else ORDER if place >= 0 else kinds[cell]
             elif place > rank or place == OUTSIDER:
-                far, near = got[cell], due[cell]
+                far, near = costs[cell], true_costs[cell]
                 kinds[cell] = ORDER if place >= 0 and rank < gaps[row] else NEIGHBOUR
-                plain = (neighbour(far, -1) > neighbour(near * factor, 1) + slack) & (far < math.inf)
-                if plain & ((near >= LEAST_NORMAL) | (near == 0)) & ((place >= 0) | (far > due[row * k + k - 1])):
+                is_gross = neighbour(far, -1) > neighbour(near * factor, 1) + slack
+                has_ratio = (far < math.inf) & ((near >= LEAST_NORMAL) | (near == 0))
+                may_stand_in = (place < 0) & (far <= true_costs[row * k + k - 1])
+                if is_gross & has_ratio & ~may_stand_in:
                     ratios[cell] = far / near
                 else:
                     close[doubts] = cell
                     doubts += 1
-    return kinds, ratios, close[:doubts], gaps
+    return Screened(kinds, ratios, close[:doubts], gaps)

@@ -7,6 +7,12 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.runtime.mode import standard_mode
+
+
+def how_many(mask: np.ndarray) -> int:
+    return int(np.count_nonzero(mask))
+
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
@@ -26,9 +32,15 @@ def spelled_exactly(value: Fraction) -> str:
     return str(mpq(value))
 
 
+@standard_mode
+def spelled_record(record: Any) -> str:
+    """A dataclass's `repr`. Python's own prints a subnormal as 0 where the process flushes them."""
+    return f"{type(record).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(record).items())})"
+
+
 def tally(names: tuple[str, ...], codes: np.ndarray) -> dict[str, int]:
     """How often each name's position occurs among the codes, for those that do."""
-    return {name: count for code, name in enumerate(names) if (count := int(np.count_nonzero(codes == code)))}
+    return {name: count for code, name in enumerate(names) if (count := how_many(codes == code))}
 
 
 def spelled_tally(counts: dict[str, int]) -> str:

@@ -1,12 +1,14 @@
 """When an audit forgives a miss or a reported distance: for all that a direct evaluation could confuse, at any u.
 
 On paper: the counts of roundings in a direct evaluation. A double beyond a rounded bound is beyond the bound.
+Powers above 2, by the binomial theorem.
 """
 
 from typing import Any
 
 from exactann.arithmetic import bounds
 from exactann.lemmas import Statement, equal, lemma, within
+from exactann.metrics import rounding
 from exactann.oracle import precision
 from proofs.machine import u32
 
@@ -21,23 +23,12 @@ def setting(p: Statement) -> tuple[Any, Any]:
 
 @lemma()
 def allowance_is_exact(p: Statement) -> None:
-    """The least square that r can be computed as is within (1+ε)² of the greatest that t can, just when r ≤ factor·t +
-    slack. So `square_allowance` forgives what the bound could confuse, and nothing more."""
-    d, u = setting(p)
-    ε, η, r, t = p.nonnegative(ε=1, η=0, r=1, t=1)
-    e, lost = bounds.square_error(d, u), d * η * (1 + bounds.square_error(d, u))
-    factor, slack = precision.square_allowance(d, ε, u, η)
-    p.show(e < 1)
-    p.show(equal((1 + ε) ** 2 * ((1 + e) * t + lost) - ((1 - e) * r - lost), (1 - e) * (factor * t + slack - r)))
-
-
-@lemma()
-def cosine_allowance_is_exact(p: Statement) -> None:
-    """The same holds of `cosine_allowance`, for values of 1 − cos that are off by `cosine_error`."""
-    d, u = setting(p)
-    ε, r, t = p.nonnegative(ε=1, r=1, t=1)
-    e, (factor, slack) = precision.cosine_error(d, u), precision.cosine_allowance(d, ε, u)
-    p.show(equal((1 + ε) * (t + e) - (r - e), factor * t + slack - r))
+    """The least that r can be computed as is within `stretch` of the greatest that t can, just when r ≤ factor·t +
+    slack. So `allowance` forgives what the bound could confuse, and nothing more."""
+    stretch, e, lost, r, t = p.nonnegative(stretch=4, e="1/8", lost=0, r=1, t=1)
+    p.given(e < 1)
+    factor, slack = precision.allowance(stretch, e, lost)
+    p.show(equal(stretch * ((1 + e) * t + lost) - ((1 - e) * r - lost), (1 - e) * (factor * t + slack - r)))
 
 
 @lemma()
@@ -46,25 +37,26 @@ def cosine_error_covers(p: Statement) -> None:
     an error of at most `cosine_error`."""
     d, u = setting(p)
     γ = bounds.gamma(2 * d + 6, u)
-    p.show(γ + u * (2 + γ) <= precision.cosine_error(d, u))
+    p.show(γ + u * (2 + γ) <= rounding.cosine_error(d, u))
 
 
 @lemma()
 def distance_error_covers(p: Statement) -> None:
-    """A root has half the d + 2 roundings of its square, and one of its own. The true distance, rounded up, is within
+    """A root has its share of the roundings of the power, and one of its own. The true value, rounded up, is within
     2u above the truth. `distance_error` covers them all."""
-    d, u = setting(p)
-    γ, error = bounds.gamma((d + 2) / 2, u), precision.distance_error(d, u)
+    share, u = p.nonnegative(share=3), p.positive(u=u32)
+    p.given(u <= u32, 2 * share * u <= 1)
+    γ, error = bounds.gamma(share, u), precision.distance_error(share, u)
     p.show([(1 + γ) * (1 + u) <= 1 + error, (1 - γ) * (1 - u) >= (1 - error) * (1 + 2 * u)])
 
 
-@lemma()
-def reported_distances_decide(p: Statement) -> None:
-    """A distance beyond √factor·near + √slack has a square beyond factor·near² + slack."""
-    far, near, root_factor, root_slack = p.nonnegative(far=3, near=1, root_factor=1, root_slack=1)
-    most = root_factor * near + root_slack
-    p.given(far > most)
-    p.show(far**2 > root_factor**2 * near**2 + root_slack**2, (far - most) * (far + most))
+@lemma(cases=[1, 2], scope="squares")
+def reported_distances_decide(p: Statement, power: int) -> None:
+    """A distance beyond root_factor·near + root_slack has a power beyond factor·near^power + slack."""
+    beyond = p.positive(beyond=1)
+    near, root_factor, root_slack = p.nonnegative(near=1, root_factor=1, root_slack=1)
+    far = root_factor * near + root_slack + beyond
+    p.show(far**power > (root_factor * near) ** power + root_slack**power)
 
 
 @lemma()
@@ -74,4 +66,4 @@ def product_share_covers(p: Statement) -> None:
     d, u = setting(p)
     total, computed, γ = p.positive(total=1, computed=1, γ="1/100")
     p.given(within(computed - total, γ * total), γ < 1)
-    p.show([precision.product_error(d, u) >= bounds.gamma(d, u), total <= computed / (1 - γ)])
+    p.show([rounding.product_error(d, u) >= bounds.gamma(d, u), total <= computed / (1 - γ)])

@@ -105,3 +105,50 @@ def test_bad_input_is_one_line(run, arguments, message):
 def test_the_published_bigann_truth_passes(run, data):
     files = (data / f"bigann10k_{name}" for name in ("base.u8bin", "query.u8bin", "groundtruth.ibin"))
     assert run("audit", *files)[0] == 0
+
+
+@pytest.fixture
+def vectors():
+    """Points and queries in float32, with their directions as float32 arithmetic gives them."""
+    points, queries = np.random.default_rng(0).normal(size=(2, 60, 24)).astype("f4")
+    np.save("p.npy", points)
+    np.save("q.npy", queries)
+    return points, queries, *(x / np.linalg.norm(x, axis=1, keepdims=True) for x in (points, queries))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "angular"])
+def test_ann_benchmarks_keeps_float32_arithmetic_in_a_float64_dataset(run, vectors, metric):
+    h5py = pytest.importorskip("h5py")
+    points, queries, sites, asking = vectors
+    values = np.linalg.norm(queries[:, None] - points, axis=2)
+    if metric == "angular":
+        values = 1 - (asking @ sites.T).astype("f8")
+    for error, status in ((1, 0), (1.001, 1)):
+        with h5py.File("set.hdf5", "w") as file:
+            file.attrs["distance"] = metric
+            file["train"], file["test"], file["neighbors"] = points, queries, np.argsort(values)[:, :5]
+            file["distances"] = np.sort(values)[:, :5].astype("f8") * error
+        assert run("audit", "set.hdf5", "set.hdf5", "set.hdf5")[0] == status
+
+
+@pytest.mark.parametrize(("factor", "status"), [(1, 0), (0.5, 0), (1.01, 1), (np.repeat([[1], [0.5]], 30, axis=0), 1)])
+def test_diskanns_cosine_truth_holds_squared_chords(run, vectors, factor, status):
+    _, _, sites, asking = vectors
+    chords = ((asking[:, None] - sites) ** 2).sum(axis=2)
+    arrays = np.array([60, 5], "<i4"), np.argsort(chords)[:, :5].astype("<i4"), (np.sort(chords)[:, :5] * factor)
+    Path("truth.bin").write_bytes(arrays[0].tobytes() + arrays[1].tobytes() + arrays[2].astype("<f4").tobytes())
+    assert run("audit", "p.npy", "q.npy", "truth.bin", "--metric", "cosine")[0] == status
+
+
+def test_big_anns_range_truth_with_its_squared_radius(run):
+    counts, indices, squares = np.array([2, 3, 2, 1], "<i4"), np.array([0, 1, 2], "<i4"), np.array([1, 4, 1], "<f4")
+    Path("truth.rangeres").write_bytes(counts.tobytes() + indices.tobytes() + squares.tobytes())
+    assert run("audit", "p.csv", "q.csv", "truth.rangeres", "-r", 5, "--squared")[0] == 0
+    assert "3 missing" in run("audit", "p.csv", "q.csv", "truth.rangeres", "-r", 5)[1]
+
+
+def test_skip_zeros(run):
+    Path("a.txt").write_text("2\n0\n")
+    arguments = "audit", "p.csv", "q.csv", "a.txt", "--metric", "cosine"
+    assert "q.csv, row 0: a zero vector" in run(*arguments)[2]
+    assert run(*arguments, "--skip-zeros")[0] == 0

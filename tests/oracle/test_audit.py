@@ -250,7 +250,7 @@ def test_subnormals_are_kept_in_any_mode(in_mode):
         ([[]], {}, "no index"),
         ([[0]], {"eps": -1}, "eps"),
         ([[0]], {"tolerance": "float16"}, "tolerance"),
-        ([[0]], {"metric": "manhattan"}, "metric"),
+        ([[0]], {"metric": "taxi"}, "metric"),
         ([[0]], {"metric": "inner_product", "eps": 1}, "no meaning"),
         ([[0]], {"distances": [[1, 2]]}, "shaped as the indices"),
     ],

@@ -82,3 +82,22 @@ def test_a_decimal_radius_is_itself():
 def test_bad_input(radius, results, starts, message):
     with pytest.raises(ValueError, match=message):
         ea.audit_radius(LINE, ORIGIN, radius, results, starts=starts)
+
+
+def test_a_squared_radius_need_not_have_a_rational_root():
+    points, hair = [[1, 1], [1, 1 + Fraction(1, 10**30)], [0, 1]], Fraction(1, 10**60)
+    for square, closed, inside in [
+        (2, True, [0, 2]),
+        (2, False, [2]),
+        (2 + hair, False, [0, 2]),
+        (2 - hair, True, [2]),
+    ]:
+        assert ea.audit_radius(points, [[0, 0]], square, [inside], squared=True, closed=closed).ok
+        assert ea.audit_radius(points, [[0, 0]], square, [[]], squared=True, closed=closed).kinds == {
+            "missing": len(inside)
+        }
+
+
+def test_a_point_left_out_of_an_infinite_ball():
+    report = ea.audit_radius(LINE, [[0], [0]], ["inf", 1], [range(5), []], closed=False, tolerance="float32")
+    assert [(f.better, f.ratio, f.size, f.radius) for f in report.faults] == [(5, np.inf, "gross", np.inf)]

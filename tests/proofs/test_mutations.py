@@ -56,7 +56,7 @@ IN_FUNCTIONS = [
     ),
     ("clarkson.formulas.doubling_bound", "26 * c", "25 * c", "doublings_are_few"),
     ("clarkson.formulas.ratio_above", " * (1 + gamma(1, u))", "", "walk_ratios_bracket"),
-    ("oracle.precision.square_allowance", "(1 + stretch) *", "2 *", "allowance_is_exact"),
+    ("oracle.precision.allowance", "(1 + stretch) *", "2 *", "allowance_is_exact"),
 ]
 
 IN_CONSTANTS = [

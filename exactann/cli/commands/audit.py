@@ -1,7 +1,6 @@
 """`exactann audit`: whether another program's neighbours are right."""
 
 import argparse
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ FAILED = 1
 _DESCRIPTION = """\
 Judge ANSWERS as the nearest points to each query or, with -r, as the points within
 a radius. Any choice among tied points is right. ANSWERS is a table of indices from
-0, the CSV of `exactann knn`, or .npz, .npy, .ivecs, .ibin, .bin or .hdf5.
+0, the CSV of `exactann knn`, or .npz, .npy, .ivecs, .ibin, .bin, .rangeres or .hdf5.
 Exit status: 0 if the answers are right, 1 if they are not."""
 
 _EXAMPLES = """\
@@ -37,8 +36,9 @@ def add_parser(subparsers: Any) -> None:
         "--tolerance", choices=("float64", "float32"), help="forgive what rounding in this precision could confuse"
     )
     options.add_metric(parser)
+    options.add_skip_zeros(parser)
     parser.add_argument("-k", type=options.count, help="judge this many ranks (default: as many as ANSWERS has)")
-    parser.add_argument("--squared", action="store_true", help="the distances in ANSWERS are squared")
+    parser.add_argument("--squared", action="store_true", help="the distances in ANSWERS are squared; with -r, R is")
     parser.add_argument("--ignore-distances", action="store_true", help="judge the indices alone")
     parser.add_argument("-r", "--radius", metavar="R", help="judge a radius search; with --as, R is the nearest double")
     parser.add_argument("--open", action="store_true", help="with -r: points at exactly R are outside")
@@ -60,10 +60,11 @@ def run(args: argparse.Namespace) -> int:
     if args.html is not None:
         check_output(args.html, (), (args.points, args.queries, args.answers))
     prepare = _knn_judge if args.radius is None else _radius_judge
-    judge, points, queries = prepare(args)
-    report = judge(points, queries, args.dtype, args.tolerance)
+    judge, search = prepare(args)
+    with options.naming_files(args):
+        report = judge([search.points, search.queries], args.dtype, args.tolerance)
     if not report.ok:
-        report.notes += _excuses(judge, points, queries, report, args)
+        report.notes += _excuses(judge, search, report, args)
     if args.html is not None:
         with replacing(args.html) as file:
             file.write(report.to_html(f"Audit of {args.answers} on {args.points}").encode(errors="replace"))
@@ -78,73 +79,90 @@ def finish(report: Any, args: argparse.Namespace) -> int:
     return 0 if report.ok else FAILED
 
 
-Judge = Callable[[Any, Any, str | None, str | None], Any]  # (points, queries, their rounding, tolerance) to a report
+Judge = Callable[[list[Any], str | None, str | None], Any]
+"""From the points and queries, the type that they were rounded to and a tolerance, to a report."""
 
 
-def _knn_judge(args: argparse.Namespace) -> tuple[Judge, Any, Any]:
+def _knn_judge(args: argparse.Namespace) -> tuple[Judge, Any]:
     import numpy as np
 
     from exactann.arithmetic.numbers import non_negative
-    from exactann.files.answers import holds_squares, read_answers
+    from exactann.files.answers import read_answers
     from exactann.oracle.audit import audit
 
     if args.open:
         raise ValueError("--open needs -r")
     eps = non_negative(args.eps or 0, "--eps")
-    points, queries = options.load_inputs(args)
-    metric = options.metric(args)
-    indices, distances = read_answers(args.answers, len(points if queries is None else queries))
+    search = options.load_search(args)
+    n = len(search.points)
+    indices, distances = read_answers(args.answers, n if search.queries is None else len(search.queries))
     if args.k:
-        short = ((0, 0), (0, max(0, min(args.k, len(points)) - indices.shape[1])))
+        short = ((0, 0), (0, max(0, min(args.k, n) - indices.shape[1])))
         indices = np.pad(indices[:, : args.k], short, constant_values=-1)
         distances = None if distances is None else np.pad(distances[:, : args.k], short)
-    if not indices.size and len(points) > (queries is None):
+    if not indices.size and n > (search.queries is None):
         raise ValueError(f"{args.answers}: there is no index in it")
-    terms = {"eps": eps, "metric": metric, "workers": args.workers}
-    terms["distances"] = None if args.ignore_distances else distances
-    terms["squared"] = args.squared or (metric == "euclidean" and holds_squares(args.answers))
-    return lambda p, q, _, tolerance: audit(p, q, indices, tolerance=tolerance, **terms), points, queries
+    terms = {"eps": eps, "workers": args.workers, "squared": args.squared, **search.keywords}
+    if distances is not None and not args.ignore_distances:
+        terms |= _distance_terms(args, search, indices, distances)
+    return lambda inputs, _, tolerance: audit(inputs[0], inputs[1], indices, tolerance=tolerance, **terms), search
 
 
-def _radius_judge(args: argparse.Namespace) -> tuple[Judge, Any, Any]:
-    from exactann.arithmetic.numbers import nearest, non_negative
+def _distance_terms(args: argparse.Namespace, search: Any, indices: Any, distances: Any) -> dict[str, Any]:
+    """The keywords that tell `audit` of the file's distances, as its format's own tools mean them."""
+    from exactann.files.answers import conventions
+    from exactann.oracle.distances import look_doubled
+    from exactann.oracle.task import Task
+
+    custom = conventions(args.answers)
+    if custom.doubled_cosine and search.metric == "cosine":
+        task = Task.of(search.points, search.queries, search.metric, None, None)
+        distances = distances / 2 if look_doubled(task, indices, distances) else distances
+    return {
+        "distances": distances,
+        "squared": args.squared or (custom.squared and search.metric == "euclidean"),
+        "distance_precision": "float32" if custom.float32_arithmetic else None,
+    }
+
+
+def _radius_judge(args: argparse.Namespace) -> tuple[Judge, Any]:
+    from exactann.arithmetic.numbers import nearest, rational
     from exactann.files.answers import read_lists
     from exactann.oracle.radius import audit_radius
 
-    if args.eps or args.k or args.squared or args.metric not in (None, "euclidean"):
-        raise ValueError("-r judges the indices in exact Euclidean balls: it takes no --eps, -k, --squared or --metric")
-    radius = non_negative(args.radius, "-r")
-    points, queries = options.load_inputs(args)
-    starts, indices, _ = read_lists(args.answers, len(points if queries is None else queries), len(points))
-    terms = {"closed": not args.open, "starts": starts, "workers": args.workers}
+    if args.eps or args.k or args.skip_zeros:
+        raise ValueError("-r judges the indices in exact balls: it takes no --eps, -k or --skip-zeros")
+    search = options.load_search(args)
+    radius = search.radius(args.radius)
+    n = len(search.points)
+    starts, indices, _ = read_lists(args.answers, n if search.queries is None else len(search.queries), n)
+    terms = {"closed": not args.open, "squared": args.squared, "starts": starts, "workers": args.workers}
 
-    def judge(points: Any, queries: Any, dtype: str | None, tolerance: str | None) -> Any:
-        return audit_radius(
-            points, queries, nearest(radius) if dtype else radius, indices, tolerance=tolerance, **terms
-        )
+    def judge(inputs: list[Any], dtype: str | None, tolerance: str | None) -> Any:
+        length = nearest(rational(radius)) if dtype else radius
+        return audit_radius(inputs[0], inputs[1], length, indices, tolerance=tolerance, **terms, **search.keywords)
 
-    return judge, points, queries
+    return judge, search
 
 
-def _excuses(judge: Judge, points: Any, queries: Any, report: Any, args: argparse.Namespace) -> list[str]:
+def _excuses(judge: Judge, search: Any, report: Any, args: argparse.Namespace) -> list[str]:
     """The mildest options under which the answers pass: rounding the input, or failing that, a tolerance too."""
-    import numpy as np
+    from exactann.oracle.rounded import rounded_inputs
 
-    from exactann.points.intake import as_points
-
-    given = [None if side is None else as_points(side) for side in (points, queries)]
-    readings: dict[str | None, tuple[list, Any]] = {args.dtype: (given, report)}
-    for dtype in () if args.dtype else ("float64", "float32"):
-        if args.radius or not all(p is None or (p.is_plain and np.can_cast(p.values.dtype, dtype)) for p in given):
-            with contextlib.suppress(ValueError):  # the type is too narrow for these points
-                rounded = [p if p is None else p.astype(dtype) for p in given]
-                if (again := judge(rounded[0], rounded[1], dtype, args.tolerance)).ok:
-                    return [f"The faults vanish under --as {dtype}: the answers are right for the rounded input."]
-                readings[dtype] = rounded, again
+    given = [search.points, search.queries]
+    readings = {args.dtype: (given, report)}
+    for dtype, rounded in () if args.dtype else rounded_inputs(given, always=bool(args.radius)):
+        try:
+            again = judge(rounded, dtype, args.tolerance)
+        except ValueError:  # rounding made a vector zero, say
+            continue
+        if again.ok:
+            return [f"The faults vanish under --as {dtype}: the answers are right for the rounded input."]
+        readings[dtype] = rounded, again
     for tolerance in ("float64", "float32"):
-        for form, (sides, found) in readings.items():
+        for dtype, (inputs, found) in readings.items():
             coarser = "gross" in found.sizes or (tolerance == "float64" and "float32 last bit" in found.sizes)
-            if not coarser and judge(sides[0], sides[1], form, tolerance).ok:
-                rounding = f"--as {form} " if form else ""
+            if not coarser and judge(inputs, dtype, tolerance).ok:
+                rounding = f"--as {dtype} " if dtype else ""
                 return [f"The faults vanish under {rounding}--tolerance {tolerance}: rounding explains them all."]
     return []

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.oracle.lazy import LazyFaults
+from exactann.oracle.lazy import LazySequence
 from exactann.oracle.words import counted, spelled_tally, tally
 
 KINDS = ("index out of range", "flat simplex", "overlap", "unmatched facet", "unused point", "non-empty ball")
@@ -55,7 +55,7 @@ class Findings(NamedTuple):
     apexes: Any = -1  # the column of the one vertex that an unmatched facet lacks
 
 
-class DelaunayFaults(LazyFaults[DelaunayFault]):
+class DelaunayFaults(LazySequence[DelaunayFault]):
     """Faults in order of kind and simplex."""
 
     def __init__(self, given: np.ndarray, findings: list[Findings]) -> None:
@@ -63,6 +63,9 @@ class DelaunayFaults(LazyFaults[DelaunayFault]):
         self._found = Findings(*table[:, np.lexsort(table[1::-1])])
         self._given = given
         self.kinds = np.asarray(self._found.kind)
+
+    def __len__(self) -> int:
+        return len(self.kinds)
 
     def _make(self, chosen: np.ndarray) -> list[DelaunayFault]:
         rows = zip(*(np.take(column, chosen).tolist() for column in self._found), strict=True)

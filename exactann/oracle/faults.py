@@ -1,0 +1,163 @@
+"""Faults, rank by rank. Counts are ready at once; a `Fault` is made, with its exact numbers, only when it is read."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactann.oracle.kinds import DISTANCE, KINDS
+from exactann.oracle.lazy import LazySequence
+from exactann.oracle.task import Task
+from exactann.oracle.words import spelled_ratio, spelled_record
+from exactann.points.pointset import Points
+from exactann.runtime.mode import standard_mode
+
+_SIFTED_AT_ONCE = 1 << 13
+_COPY_ALL = 16  # up to so many coordinates for each index named, copying every site costs less than choosing
+
+
+@dataclass(frozen=True, repr=False)
+class Fault:
+    """One wrong entry of an answer. What does not apply is None."""
+
+    query: int
+    rank: int | None
+    """The place in the query's answer, from 0; None for a point that a radius search left out."""
+    kind: str
+    size: str
+    """The finest precision whose rounding could explain the fault, or "gross"."""
+    returned: int | None
+    better: int | None
+    """A point that should have been returned here, if there is one."""
+    returned_distance: float | None = None
+    better_distance: float | None = None
+    returned_exact: Fraction | None = None
+    """The rational from which the distance is rounded up, if the metric has one: for Euclidean, the square."""
+    better_exact: Fraction | None = None
+    true_distance: float | None = None
+    """The distance that belongs at this rank, if the returned point is too far."""
+    ratio: float | None = None
+    """The returned distance over the true one at this rank, or a distance's ratio to the radius; rounded up."""
+    excess: float | None = None
+    """ratio − 1, which keeps its digits where the ratio is within a last bit of 1."""
+    given: float | None = None
+    """The distance that came with the answer."""
+    radius: float | None = None
+    true_rank: int | None = None
+    """Where the returned point belongs, if it is among the k nearest."""
+
+    __repr__ = spelled_record
+
+    @standard_mode
+    def __str__(self) -> str:
+        facts = []
+        if self.returned is not None:
+            belongs = "" if self.true_rank in (None, self.rank) else f", which belongs at rank {self.true_rank}"
+            facts.append(f"returned {self.returned}{_at(self.returned_distance)}{belongs}")
+        if self.kind == KINDS[DISTANCE]:
+            facts.append(f"given as {self.given!r}")
+        if self.better is not None:
+            verb = "left out" if self.radius is not None else "better is"
+            facts.append(f"{verb} {self.better}{_at(self.better_distance)}")
+        if self.true_distance not in (None, self.better_distance):
+            facts.append(f"the true distance at this rank is {self.true_distance!r}")
+        if self.radius is not None and self.ratio is not None:
+            facts.append(f"radius {self.radius!r}")
+        if self.ratio is not None and self.excess is not None:
+            facts.append(f"ratio {spelled_ratio(self.ratio, self.excess)}")
+        rank = "" if self.rank is None else f", rank {self.rank}"
+        return f"query {self.query}{rank}: {self.kind} ({self.size}): {'; '.join(facts) or 'padding'}"
+
+
+def _at(distance: float | None) -> str:
+    return "" if distance is None else f" at {distance!r}"
+
+
+class Snapshot:
+    """A copy of the queries and of the sites that faults may name, whatever becomes of the caller's arrays."""
+
+    def __init__(self, task: Task, *named: np.ndarray) -> None:
+        n, d = task.sites.shape
+        self.metric = task.metric
+        self.queries = task.queries.copy()
+        self._indices: np.ndarray | None = None
+        if n * d <= _COPY_ALL * sum(some.size for some in named):
+            self._sites = task.sites.copy()
+            return
+        is_named = np.zeros(n, bool)
+        for some in named:
+            is_named[some[(some >= 0) & (some < n)]] = True
+        self._indices = np.flatnonzero(is_named)
+        self._sites = task.sites.take(self._indices)
+
+    def sites(self, indices: np.ndarray) -> Points:
+        return self._sites.take(indices if self._indices is None else np.searchsorted(self._indices, indices))
+
+    def keys(self, rows: np.ndarray, indices: np.ndarray, present: np.ndarray) -> list[Any]:
+        """The exact key of each pair that is `present`, and None for the others."""
+        if not present.any():
+            return [None] * len(rows)
+        keys = iter(self.metric.exact_keys(self.sites(indices[present]), self.queries.take(rows[present])))
+        return [next(keys) if is_present else None for is_present in present]
+
+    def facts(self, role: str, key: Any) -> dict[str, Any]:
+        """The distance and the exact value of a `Fault`'s returned or better point."""
+        if key is None:
+            return {}
+        return {f"{role}_distance": self.metric.reported(key), f"{role}_exact": self.metric.exact_value(key)}
+
+
+class Found(NamedTuple):
+    """One entry for each fault, in order of query and rank."""
+
+    queries: np.ndarray
+    cells: np.ndarray  # its place among the returned indices; for a ball that lacks a point, among the true ones
+    kinds: np.ndarray
+    sizes: np.ndarray
+    ratios: np.ndarray  # to a few last bits; 0 where a fault has none
+
+
+class Faults(LazySequence[Fault]):
+    def __init__(self, snapshot: Snapshot, found: Found) -> None:
+        self.snapshot = snapshot
+        self.queries, self.cells, self.kinds, self.sizes, self.ratios = found
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def worst(self, count: int) -> np.ndarray:
+        """The places of the worst faults, worst first: by size, then by ratio. The worst of each kind comes before."""
+        if count < 0:
+            raise ValueError(f"the number of faults must not be negative; got {count}")
+        worst = np.empty(0, np.intp)
+        floors = np.full(len(KINDS), -np.inf)  # what a fault of each kind must beat
+        for start in range(0, len(self) if count else 0, _SIFTED_AT_ONCE):
+            some = slice(start, start + _SIFTED_AT_ONCE)
+            rivals = np.flatnonzero(self._badness(some) > floors.take(self.kinds[some]))
+            if not len(rivals):
+                continue
+            worst = np.append(worst, start + rivals)
+            worst = worst[np.argsort(-self._badness(worst), kind="stable")]
+            firsts = np.sort(np.unique(self.kinds[worst], return_index=True)[1])
+            leaders, others = worst[firsts], np.delete(worst, firsts)
+            worst = np.append(leaders, others)[:count]
+            if len(worst) == count:
+                weakest = self._badness(worst[len(leaders) :]).min(initial=np.inf)
+                floors[self.kinds[leaders[:count]]] = np.minimum(self._badness(leaders[:count]), weakest)
+        return worst
+
+    def worst_of_different_queries(self, count: int) -> np.ndarray:
+        """Like `worst`, but no two faults are of one query."""
+        badness = self._badness(slice(None))
+        kinds = list(self.kinds[self.worst(len(KINDS))])
+        chosen: list[int] = []
+        for kind in [*dict.fromkeys(kinds), *[None] * count]:
+            candidates = badness if kind is None else np.where(self.kinds == kind, badness, -np.inf)
+            if len(chosen) < count and candidates.max(initial=-np.inf) > -np.inf:
+                chosen.append(int(candidates.argmax()))
+                badness[self.queries == self.queries[chosen[-1]]] = -np.inf
+        return np.array(chosen, np.intp)
+
+    def _badness(self, chosen: slice | np.ndarray) -> np.ndarray:
+        return 2 * self.sizes[chosen] - 1 / (1 + self.ratios[chosen])
