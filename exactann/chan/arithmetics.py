@@ -8,6 +8,7 @@ import numpy as np
 
 from exactann.points.cloud import Cloud
 from exactann.points.pointset import Points
+from exactann.runtime.threads import checkpoint
 
 F = TypeVar("F")
 
@@ -20,10 +21,16 @@ def suited(function: F, numbers: np.ndarray) -> F:
 @functools.cache
 def _interpreted(function: Any) -> Any:
     source = function.py_func
-    scope = source.__globals__ | {"signed": int, "unsigned": int, "lane_count": int.bit_count}
+    scope = source.__globals__ | {"signed": int, "unsigned": int, "lane_count": int.bit_count, "range": _checked_range}
     callees = [name for name in source.__code__.co_names if hasattr(scope.get(name), "py_func")]
     scope |= {name: _interpreted(scope[name]) for name in callees}
     return types.FunctionType(source.__code__, scope)
+
+
+def _checked_range(*ends: int) -> range:
+    """An interpreted kernel may run for minutes, so each of its loops begins by listening for Ctrl-C."""
+    checkpoint()
+    return range(*ends)
 
 
 def coordinates(cloud: Cloud, exact: bool, positions: np.ndarray | None = None) -> np.ndarray:

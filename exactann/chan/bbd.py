@@ -36,7 +36,7 @@ _EXPANSION_COST = 3  # two children and one site
 
 def trusted(squares: np.ndarray, input_error: np.ndarray, error: mpq, tolerance: mpq) -> np.ndarray:
     """Whether lengths with these squares, input errors and relative error are trusted, as `formulas` means it."""
-    # lemma: trusted_blur_is_small
+    # lemma: trusted_error_is_small
     if error > tolerance:
         return np.zeros(len(squares), bool)
     # Halving the tolerance pays for the roundings of this very test.
@@ -211,7 +211,7 @@ class BBDTree(TwinnedIndex[Tree]):
         if exact:
             limits = Limits(eps_factor=1 / formulas.search_factor(eps) ** 2, floor=0.0, ceiling=math.inf)
         else:
-            eps_factor = round_up(formulas.search_haste(max(eps, _FINEST_EPS)))
+            eps_factor = round_up(formulas.search_eps_factor(max(eps, _FINEST_EPS)))
             limits = Limits(eps_factor, floor=FLOOR, ceiling=SAFE_MAGNITUDE**2)
         log = np.empty(len(tree.links), np.intp) if journal else _NO_LOG
         sites, squares, opened = suited(nearest_first, rows)(axes(self.m), tree, rows, limits, log)

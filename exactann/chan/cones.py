@@ -25,6 +25,7 @@ from exactann.points.cloud import Cloud
 from exactann.points.intake import as_points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
+from exactann.runtime.threads import checkpoint
 from exactann.search.index import State
 
 _LARGEST = 2.0**500  # coordinates are clipped here: no product overflows, and no trusted query comes near
@@ -164,7 +165,7 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
     def _trusted(self, queries: Cloud, asked: np.ndarray, squares: np.ndarray) -> np.ndarray:
         relative = formulas.projection_error(self.m)
         sizes = abs(self._centred(queries, False, asked)).sum(axis=1)
-        absolute = formulas.projection_blur(round_up(relative), sizes, self._hints._input_errors(queries, asked))
+        absolute = formulas.projection_input_error(round_up(relative), sizes, self._hints._input_errors(queries, asked))
         return trusted(squares, absolute, relative, formulas.cone_tolerance(self._sine2))
 
     def _radii(self, squares: np.ndarray, margin: mpq) -> SquaredRadii:
@@ -195,6 +196,7 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
             better, squares = found[sure], squares[sure]
             radii = self._radii(squares, mpq(1) if exact else _HINT_MARGIN)
             for cone, cylinders in enumerate(cones):
+                checkpoint()
                 cylinders.improve(rows, radii, better, squares)
                 if journal:
                     journal.steps.append(self._step(cone, rows, radii))

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
-from numba.extending import overload
 
 from exactann.arithmetic.numbers import binary_exponent
 from exactann.chan.arithmetics import suited
 from exactann.chan.morton import rough_order
 from exactann.runtime.jit import inline, kernel, unsigned
+from exactann.runtime.variants import compiled_variant
 
 SAME = -(1 << 40)  # the level of equal numbers
 OPPOSITE = 1 << 40  # and of numbers on either side of 0
@@ -35,17 +35,14 @@ def _bits(x: float) -> Any:
     return np.float64(x).view(np.int64)
 
 
-@overload(level, jit_options={"forceinline": True, "_nrt": False})
-def _level_of_doubles(x: Any, y: Any) -> Any:
-    def from_bits(x: Any, y: Any) -> int:
-        a, b = _bits(abs(x)), _bits(abs(y))
-        exponent = max(a, b) >> 52
-        differing = (_bits(float(a ^ b)) >> 52) - 1022  # its bit length, if below 2^53
-        exponents_differ = (a ^ b) >> 52
-        found = exponent - 1022 if exponents_differ else max(exponent, 1) - 1075 + differing
-        return SAME if x == y else OPPOSITE if (x < 0) != (y < 0) else found
-
-    return from_bits
+@compiled_variant(level)
+def _level_of_doubles(x: float, y: float) -> int:
+    a, b = _bits(abs(x)), _bits(abs(y))
+    exponent = max(a, b) >> 52
+    differing = (_bits(float(a ^ b)) >> 52) - 1022  # its bit length, if below 2^53
+    exponents_differ = (a ^ b) >> 52
+    found = exponent - 1022 if exponents_differ else max(exponent, 1) - 1075 + differing
+    return SAME if x == y else OPPOSITE if (x < 0) != (y < 0) else found
 
 
 @inline

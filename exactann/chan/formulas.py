@@ -1,7 +1,7 @@
 """Every formula and constant on which a guarantee of this package rests, in field operations alone.
 
-Rationals, arrays and SymPy symbols all run through them. `sine2` is δ², the squared sine of a cone's half-angle.
-A length is *trusted* at tolerance τ when its relative error is at most τ and the query's blur is at most τ times it.
+Rationals, arrays and symbols all run through them. `sine2` is δ², the squared sine of a cone's half-angle.
+A length is *trusted* at tolerance τ when its relative error is at most τ, and its input error at most τ times it.
 """
 
 from typing import Any
@@ -25,9 +25,9 @@ def search_tolerance(eps: Any) -> Any:
     return eps / 128
 
 
-def search_haste(eps: Any, u: Any = U) -> Any:
+def search_eps_factor(eps: Any, u: Any = U) -> Any:
     """A cell is skipped when its square exceeds the best square times this, a product that is rounded once."""
-    return 1 / ((1 - u) * search_factor(eps) ** 2)  # lemma: search_haste_is_safe
+    return 1 / ((1 - u) * search_factor(eps) ** 2)  # lemma: search_eps_factor_is_safe
 
 
 def longest(tolerance: Any) -> Any:
@@ -109,9 +109,9 @@ def projection_error(d: Any, u: Any = U) -> Any:
     return d * gamma(d + 4, u) + 2 * pruning_error(d, u)  # lemma: projection_is_measured
 
 
-def projection_blur(error: Any, size: Any, blur: Any) -> Any:
-    """Its absolute error, for a query within `size` of the centre of projection, whose own blur is given."""
-    return 3 * error * size + 2 * blur
+def projection_input_error(error: Any, size: Any, input_error: Any) -> Any:
+    """Its absolute error, for a query within `size` of the centre of projection, whose own input error is given."""
+    return 3 * error * size + 2 * input_error
 
 
 def cone_tolerance(sine2: Any) -> Any:
@@ -122,13 +122,14 @@ def cone_tolerance(sine2: Any) -> Any:
 def cone_stretch2(sine2: Any) -> Any:
     """A bound on |s − q|²/|p − q|² for a trusted conic query. For δ² ≤ 1 it is at most `cylinder_stretch2`.
 
-    Lengths are in units of |p − q|, so the blur is at most HINT_FACTOR·τ.
+    Lengths are in units of |p − q|, so the input error is at most HINT_FACTOR·τ.
     """
     # lemmas: cone_answer_is_bounded, cone_is_within_eps
     tolerance = cone_tolerance(sine2)
-    blur = HINT_FACTOR * tolerance
-    along, across = 1 + tolerance + blur, report_radius(HINT_FACTOR + 0 * sine2) * (1 + tolerance)
-    return (along**2 + across**2 * sine2) * ((1 + tolerance) * (1 + blur) / (1 - tolerance)) ** 2
+    input_error = HINT_FACTOR * tolerance
+    along = 1 + tolerance + input_error
+    across = report_radius(HINT_FACTOR + 0 * sine2) * (1 + tolerance)
+    return (along**2 + across**2 * sine2) * ((1 + tolerance) * (1 + input_error) / (1 - tolerance)) ** 2
 
 
 # Shifted Z-orders. The sites lie in a cube of side 1/4, and `rms` is a length divided by √d.
@@ -148,21 +149,21 @@ def zorder_factor2(shifts: Any, d: Any) -> Any:
     return 4 * shifts**2 * d  # lemma: zorder_factor
 
 
-def zorder_blur(d: Any, size: Any, u: Any = U) -> Any:
+def zorder_error(d: Any, size: Any, u: Any = U) -> Any:
     """β: the error of a shifted coordinate, and half that of an rms below 1. Inexact coordinates are below `size`."""
-    return 3 * u * size + 16 * u * (d + 2)  # lemma: zorder_blur_covers
+    return 3 * u * size + 16 * u * (d + 2)  # lemma: zorder_error_covers
 
 
-def empty_side(rms: Any, blur: Any) -> Any:
+def empty_side(rms: Any, error: Any) -> Any:
     """If no neighbour is computed to be nearer than `rms`, no site shares with the query a cell up to this side."""
-    return rms - 6 * blur  # lemma: zorder_cell_is_empty
+    return rms - 6 * error  # lemma: zorder_cell_is_empty
 
 
-def zorder_margin(rms: Any, side: Any, blur: Any, shifts: Any) -> Any:
+def zorder_margin(rms: Any, side: Any, error: Any, shifts: Any) -> Any:
     """At least 0 where a site at this computed rms meets the factor, given that D > side/M − 2β."""
-    return 2 * side - (rms + (4 * shifts + 4) * blur)  # lemma: zorder_answer_is_sure
+    return 2 * side - (rms + (4 * shifts + 4) * error)  # lemma: zorder_answer_is_sure
 
 
-def far_margin(rms: Any, blur: Any) -> Any:
+def far_margin(rms: Any, error: Any) -> Any:
     """At least 0 where the query is so far from the sites' cube that every site is within 2D."""
-    return rms - (3 + 64 * blur) / 4  # lemma: zorder_answer_is_sure
+    return rms - (3 + 64 * error) / 4  # lemma: zorder_answer_is_sure

@@ -156,7 +156,7 @@ class ZOrderIndex(TwinnedIndex[Orders]):
         inexact_size = mpq(0)
         if not (self._sites.is_exact and queries.is_exact):
             inexact_size = (mpq(self._bulk_size) + mpq(LEAST_INPUT_ERROR) / U) * mpq(self._compiled.scale)
-        error = round_up(formulas.zorder_blur(self.m, inexact_size))
+        error = round_up(formulas.zorder_error(self.m, inexact_size))
         if self._bulk_size > _LARGEST_SITE or error > 1:
             return np.zeros(len(best), bool)
         rms = np.sqrt(best / self.m)

@@ -26,7 +26,7 @@ def measured(length: Any, computed: Any, τ: Any, blur: Any) -> tuple[Any, Any]:
 
 
 @lemma()
-def trusted_blur_is_small(p: Statement) -> None:
+def trusted_error_is_small(p: Statement) -> None:
     """If `trusted` passes a square, then the blur and the root of all underflow are together at most τ times its
     root."""
     m = Machine(p)
@@ -53,11 +53,11 @@ def search_is_within_eps(p: Statement) -> None:
 
 
 @lemma()
-def search_haste_is_safe(p: Statement) -> None:
-    """A square beyond the rounded product with `search_haste` is beyond best/`search_factor`²."""
+def search_eps_factor_is_safe(p: Statement) -> None:
+    """A square beyond the rounded product with `search_eps_factor` is beyond best/`search_factor`²."""
     m = Machine(p)
     ε, best, eps_factor, skipped = p.positive(ε=1, best=1, eps_factor=1, skipped=2)
-    p.given(eps_factor >= chan.search_haste(ε, u))
+    p.given(eps_factor >= chan.search_eps_factor(ε, u))
     m.assume(m.load(skipped) > m.load(best) * m.load(eps_factor))
     p.show(skipped * chan.search_factor(ε) ** 2 >= best)
 
@@ -96,7 +96,7 @@ def plane_frames_are_long_enough(p: Statement) -> None:
 @lemma()
 def projection_is_measured(p: Statement) -> None:
     """Each of d projected coordinates is off by γ(d+4) times the point's distance from the centre. With the cloud's
-    blur and the square's rounding, a length is then measured at `projection_error` and `projection_blur`."""
+    blur and the square's rounding, a length is then measured at `projection_error` and `projection_input_error`."""
     d = axes(p, 2**20)
     each, e, error = p.nonnegative(each=d * bounds.gamma(d + 4, u), e=bounds.pruning_error(d, u), error="1/100")
     L, size, blur, projected, computed = p.nonnegative(L=1, size=1, blur=0, projected=1, computed=1)
@@ -106,7 +106,7 @@ def projection_is_measured(p: Statement) -> None:
     p.given(100 * each <= 1, 100 * e <= 1, e >= 15 * u, error >= each + 2 * e)
     p.given(within(projected - L, (2 * u * L + blur) * (1 + each) + each * (L + 2 * size)))
     p.given(within(computed - projected, e * projected))
-    p.show(measured(L, computed, error, chan.projection_blur(error, size, blur)))
+    p.show(measured(L, computed, error, chan.projection_input_error(error, size, blur)))
 
 
 @lemma()
@@ -145,11 +145,11 @@ def cone_is_within_eps(p: Statement) -> None:
 
 
 @lemma()
-def zorder_blur_covers(p: Statement) -> None:
+def zorder_error_covers(p: Statement) -> None:
     """β exceeds the error of a shifted coordinate of size at most d + 1: its blur, 2 roundings in scaling, and those of
     the shift and the sum. 2β exceeds the error of an rms of at most 2, with 8 roundings to spare."""
     d, size = axes(p), p.nonnegative(size=1)
-    β, coordinate = chan.zorder_blur(d, size, u), lambda x: 2 * u * (size + x) + 3 * u * x
+    β, coordinate = chan.zorder_error(d, size, u), lambda x: 2 * u * (size + x) + 3 * u * x
     p.show(coordinate(d + 1) + 2 * u + u * (d + 4) < β)
     p.show(2 * coordinate(2) + 2 * bounds.square_error(d + 2, u) + 8 * u <= 2 * β)
 

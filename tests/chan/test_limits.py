@@ -1,6 +1,7 @@
 """What Chan's indexes do at their limits: outlying rows, `max_bytes`, other metrics and Ctrl-C."""
 
 import sys
+import threading
 from fractions import Fraction
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import exactann as ea
 from exactann.chan.steps import ExactSearch
+from exactann.runtime import threads
 from tests import hard
 
 BUILDERS = {
@@ -99,3 +101,30 @@ def test_other_metrics_are_refused_by_name(kind):
         with pytest.raises(ValueError, match=f"is Euclidean only, so it takes no {list(options)[-1]}"):
             BUILDERS[kind]([[0, 0]], **options)
     assert BUILDERS[kind]([[0, 0]], metric="minkowski", p=2.0).query([3, 4]) == (5, 0)
+
+
+@pytest.mark.parametrize("kind", ["bbd", "cones", "zorder"])
+def test_a_helper_thread_stops_building_the_twin_when_its_call_is_interrupted(kind, monkeypatch):
+    points, queries = closer_than_doubles()
+    index, building, interrupted = BUILDERS[kind](points), threading.Event(), threading.Event()
+    build = index._build_twin
+
+    def build_late():
+        building.set()
+        assert interrupted.wait(60)
+        assert threads._abandoned.get().wait(60)
+        return build()
+
+    def piece(first, last):
+        if threading.current_thread() is not threading.main_thread():
+            return index.query(queries[0])
+        assert building.wait(120)
+        interrupted.set()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(index, "_build_twin", build_late)
+    with pytest.raises(KeyboardInterrupt):
+        threads.share(piece, 2, 2, "searching", least=1)
+    assert index._twin is None
+    monkeypatch.undo()
+    hard.assert_within(index.squared_factor, points, queries, index.query(queries))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from exactann.points.copies import Copies
 from exactann.points.pointset import Points
 from exactann.predicates import formulas
 from exactann.predicates.signs import Argument, Doubles, Formula, signs
@@ -24,10 +25,10 @@ class Vertices:
         self._doubles = Doubles.of(points)
         self.ranks = np.stack([np.unique(axis, return_inverse=True)[1] for axis in points.values.T], axis=1)
         """Whole numbers that compare, axis by axis, as the coordinates do."""
-        _, firsts, place = np.unique(row_keys(self.ranks.T), return_index=True, return_inverse=True)
-        self.distinct = np.sort(firsts)
+        copies = Copies.among(row_keys(self.ranks.T)[:, None])  # as stored, 0.0 and −0.0 would differ
+        self.distinct = np.sort(copies.firsts)
         """The first index of each distinct point."""
-        self.first_copy = firsts[place]
+        self.first_copy = copies.firsts[copies.groups]
         """For each index, the first one that names the same point."""
 
     def signs(self, formula: Formula, *tables: np.ndarray) -> np.ndarray:
