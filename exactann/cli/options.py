@@ -137,14 +137,3 @@ def supported(function: Callable[..., Any], keywords: dict[str, Any]) -> dict[st
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
             raise ValueError(f"this search cannot take {name} {needed[name]}")
     return needed
-
-
-def load_inputs(args: argparse.Namespace) -> tuple[Any, Any]:
-    args.search = load_search(args)
-    return args.search.points, args.search.queries
-
-
-def metric(args: argparse.Namespace) -> str:
-    if args.search.parameters:
-        raise ValueError(f"this command cannot take {', '.join(args.search.parameters)}")
-    return args.search.metric

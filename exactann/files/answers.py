@@ -131,10 +131,6 @@ def conventions(path: AnyPath) -> Conventions:
     return Conventions(squared=big_ann, doubled_cosine=big_ann, float32_arithmetic=suffix(path) in HDF5)
 
 
-def holds_squares(path: AnyPath) -> bool:
-    return conventions(path).squared
-
-
 def _starts(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
