@@ -7,13 +7,12 @@ operation rounds an interval outward, so the bounds hold for any c, and through 
 import sys
 from typing import Any, NamedTuple
 
-from exactann.arithmetic.bounds import U
+from exactann.arithmetic.bounds import FLOOR, U
 from exactann.runtime.jit import compiled_methods, inline
 from exactann.runtime.lanes import greater, lesser, where
 
 _LARGEST = sys.float_info.max
 _OUTWARD = float(4 * U)
-_LEAST = 2.0**-1074
 
 
 class Interval(NamedTuple):
@@ -39,7 +38,7 @@ def outward(low: Any, high: Any) -> Interval:
 @inline
 def padded(low: Any, high: Any) -> Interval:
     """The same for a product, which may have underflowed; and for the high parts of inexact coordinates."""
-    return outward(low - 2 * _LEAST, high + 2 * _LEAST)
+    return outward(low - FLOOR, high + FLOOR)
 
 
 @inline

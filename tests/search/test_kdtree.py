@@ -164,3 +164,15 @@ def test_threads_and_fork_change_nothing():
     np.testing.assert_array_equal(tree.query(queries, 5, workers=3), expected)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         np.testing.assert_array_equal(pool.apply(tree.query, (queries, 5), {"workers": 2}), expected)
+
+
+def test_mins_and_maxes_are_exact_and_copy_nothing(in_mode):
+    tree = ea.KDTree(UNTIED)
+    assert (tree.mins.tolist(), tree.maxes.tolist()) == (UNTIED.min(axis=0).tolist(), UNTIED.max(axis=0).tolist())
+    assert "data" not in vars(tree)
+    thirds = [[Fraction(1, 3) + Fraction(i, 10**40), -i * 10**30] for i in (2, 0, 3, 1)] + [[Fraction(-1, 7), 0]] * 9
+    assert ea.KDTree(thirds).maxes.tolist() == [thirds[2][0], 0]
+    assert ea.KDTree(thirds).mins.tolist() == [Fraction(-1, 7), -3 * 10**30]
+    tiny = ea.KDTree([[5e-324], [1e-323]])
+    assert in_mode(lambda: tiny.maxes).tolist() == [1e-323]
+    assert in_mode(lambda: tiny.points.astype(object)).tolist() == [[Fraction(5e-324)], [Fraction(1e-323)]]

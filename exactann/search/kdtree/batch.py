@@ -12,6 +12,7 @@ import numpy as np
 from exactann.metrics.metric import Metric
 from exactann.metrics.pairs import Pairs, Radii
 from exactann.points.cloud import Cloud
+from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import axes
 from exactann.runtime.threads import checkpoint, share, worker_count
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 PAIRS_AT_ONCE = 1 << 14  # their work fits the second-level cache
 
+_FEW_PAIRS = 256  # more than these, in Python, would take longer than the search that found them
 _WORTH_A_TREE = 64  # sites for each query
 
 
@@ -60,6 +62,21 @@ class Batch:
         per_leaf = self.per_leaf * len(positions) / max(1, len(self.queries))
         return replace(self, queries=self.queries.take(positions), per_leaf=per_leaf)
 
+    def recentred(self) -> "Batch | None":
+        """The batch in a new tree, about a place where these queries crowd too closely for doubles, if there is one.
+
+        Decimal rows of nodata are such a crowd. It must be large enough to repay the tree.
+        """
+        source = self.queries.source
+        if source is None or not self.metric.keeps_coordinates or len(self.queries) ** 2 < len(self.sites):
+            return None
+        frame = Frame.fit(source.take(self.queries.labels))
+        if source.holds_doubles or frame.origin in ((), self.sites.frame.origin):
+            return None
+        tree = Tree.over(Cloud.of(self.sites.points(), frame))
+        queries = Cloud.of(source, frame).take(self.queries.labels)
+        return Batch(self.metric, tree, tree.sites, queries, 0, self.workers)
+
     def radii(self, radii: Points) -> Radii:
         return Radii.of(radii, self.metric, self.sites)
 
@@ -72,7 +89,8 @@ class Batch:
         return axes(self.sites.d), self.tree.arrays, self.metric.compiled(self.sites, self.queries)
 
     def pairs(self, query_positions: np.ndarray, site_positions: np.ndarray) -> Pairs:
-        return Pairs(self.metric, self.sites, self.queries, query_positions, site_positions)
+        compiled = True if self.tree is not None and len(site_positions) > _FEW_PAIRS else None
+        return Pairs(self.metric, self.sites, self.queries, query_positions, site_positions, compiled)
 
     def all_pairs(self) -> Pairs:
         positions = np.indices((len(self.queries), len(self.sites))).reshape(2, -1)

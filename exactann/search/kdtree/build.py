@@ -20,7 +20,7 @@ LEAF = WIDTH
 LOW, HIGH = 0, 1  # the two corners of a box
 
 NODE = np.dtype([("cut", "f8"), ("child", "u4"), ("axis", "u4"), ("start", "u4"), ("size", "u4")], align=True)
-"""The children are `child` and `child + 1`. A leaf has 0 there, since node 0 is the root."""
+"""The children are `child` and `child + 1`. A leaf has 0 there, since node 0 is the root, and an infinite cut."""
 
 _PROGRESS = np.dtype([(name, "i8") for name in ("nodes", "waiting", "depth", "placed", "duplicates", "needs_scaling")])
 _MIDPOINT_DEPTH = 48  # below this, cuts follow the points and not the box, so a huge spread cannot deepen the tree
@@ -111,6 +111,7 @@ def _build_step(
         work += (stop - start) * len(dims)
         middle = _cut(dims, high, labels, nodes, boxes, parent, depth)
         if middle == start:
+            _make_leaf(node, start, stop)
             state.placed += stop - start
             state.duplicates = True
             continue
@@ -137,7 +138,7 @@ def _build_step(
 
 @inline
 def _make_leaf(node: Any, start: int, stop: int) -> None:
-    node.cut = 0.0
+    node.cut = math.inf
     node.child = node.axis = 0
     node.start = start
     node.size = stop - start

@@ -24,7 +24,7 @@ from exactann.search.kdtree.singles import Proposals, Question, answer_singly, p
 T = TypeVar("T")
 
 _GREATEST_EPS = 2**20
-_PACKETS_FROM = 2.0  # queries in a leaf
+_PACKETS_FROM = 3.0  # queries in a leaf
 _FEW_TIES = 1024
 
 
@@ -39,6 +39,9 @@ def nearest(batch: Batch, k: int, eps: mpq | int = 0, below: Points | None = Non
         if batch.per_leaf >= _PACKETS_FROM and k <= packets.MOST_NEIGHBOURS and batch.sites.d <= packets.MOST_AXES:
             left = _answer(packets.answer_in_packets, left, question, answer)
         left = _answer(answer_singly, left, question, answer)
+        if radius is None and (recentred := left.recentred()):
+            unsettled = _answer(answer_singly, recentred, question._replace(inexact=True), answer)
+            left = left.take(np.flatnonzero(np.isin(left.queries.labels, unsettled.queries.labels)))
     _propose(left, question, lambda pairs: pairs.write_nearest(answer))
     if radius is not None:
         _drop_beyond(batch, radius, answer)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactann.arithmetic.bounds import FLOOR
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.pruning import input_error_at
 from exactann.arithmetic.wide import Wide, clearly_less, order
@@ -25,6 +26,8 @@ from exactann.runtime.lanes import (
     from_bits,
     gather,
     greater,
+    greatest,
+    lane_count,
     lesser,
     load_packet,
     mask_of,
@@ -33,7 +36,7 @@ from exactann.runtime.lanes import (
     where,
 )
 from exactann.search.kdtree.build import HIGH, LEAF, LOW, TreeArrays
-from exactann.search.kdtree.probe import Fork, copy_point
+from exactann.search.kdtree.probe import Fork, Probe, copy_point
 from exactann.search.kdtree.singles import Question
 from exactann.search.kdtree.walk import WORK_PER_CALL, new_stack, walk
 
@@ -41,7 +44,9 @@ MOST_NEIGHBOURS = 64
 MOST_AXES = 4
 
 _EMPTY = sys.float_info.max  # the tag of no site. That of an estimate that overflowed is NaN or ∞, and is never kept
+_OVERFLOWING = _EMPTY / 4  # under a bound past this, an estimate that is in reach may have overflowed
 _ALL_LANES = 2**PACKET - 1
+_FEW_LANES = 6  # for so few, a leaf is first scanned with a site to each lane
 _MOST_TIES = 64  # candidates of one lane, besides k
 _MOST_SEEN = 480  # rows of tags that a packet keeps
 
@@ -59,6 +64,7 @@ class PacketProbe(NamedTuple):
     dims: tuple
     coordinates: np.ndarray  # a row of lanes for each axis
     input_error: float  # the greatest of any lane
+    wanting: np.ndarray  # one mask: the lanes that wanted the last node to be entered
 
     @inline
     def least_estimate(self) -> float:
@@ -87,10 +93,25 @@ class PacketProbe(NamedTuple):
         return estimates
 
     @inline
+    def sites_within(self, tree: TreeArrays, start: int, size: int, bounds: np.ndarray) -> int:
+        """The mask of the sites in a leaf that are within the bound of any lane that wants it, found lane by lane."""
+        point = scratch(MOST_AXES, np.float64)
+        single = Probe(self.metric, self.dims, point, point, 1.0, self.input_error)
+        lanes, sites = self.wanting[0], 0
+        while lanes:
+            lane = signed(first_lane(lanes))
+            lanes &= lanes - 1
+            for axis in range(len(self.dims)):
+                point[axis] = self.coordinates[unsigned(axis * PACKET + lane)]
+            sites |= mask_of(single.to_sites(tree, start, size) <= bounds[unsigned(lane)])
+        return sites
+
+    @inline
     def fork(self, tree: TreeArrays, node: int) -> Fork:
-        """The middle lane chooses."""
-        child = unsigned(tree.nodes[node].child)
-        is_right = self.coordinates[unsigned(tree.nodes[node].axis * PACKET + PACKET // 2)] >= tree.nodes[node].cut
+        """The lanes that want the node vote."""
+        child, voters = unsigned(tree.nodes[node].child), self.wanting[0]
+        on_right = mask_of(load_packet(self.coordinates, tree.nodes[node].axis * PACKET) >= tree.nodes[node].cut)
+        is_right = lane_count(voters & on_right) > lane_count(voters & ~on_right)
         return Fork(child + unsigned(is_right), child + unsigned(not is_right), 0.0)
 
 
@@ -103,17 +124,21 @@ class PacketNearest(NamedTuple):
     position_bits: int  # the mask of a tag's position
     tags: np.ndarray  # the k least, rising; `add_ties` appends more
     seen: np.ndarray
-    seen_count: np.ndarray  # one number; past _MOST_SEEN, the packet has given up
-    site_bounds: np.ndarray
+    seen_count: np.ndarray  # one number
+    site_bounds: np.ndarray  # NaN in a lane that has been given up
     box_bounds: np.ndarray
 
     @inline
     def may_want(self, estimate: float) -> bool:
-        return self.seen_count[0] <= _MOST_SEEN
+        return True
 
     @inline
     def enters(self, tree: TreeArrays, probe: PacketProbe, node: int) -> bool:
-        return mask_of(probe.to_box(tree, node) <= load_packet(self.box_bounds, 0)) != 0
+        if self.seen_count[0] == 0 and self.box_bounds[0] == math.inf:
+            probe.wanting[0] = _ALL_LANES
+            return True
+        probe.wanting[0] = mask_of(probe.to_box(tree, node) <= load_packet(self.box_bounds, 0))
+        return probe.wanting[0] != 0
 
     @inline
     def copies_wanted(self) -> int:
@@ -121,11 +146,16 @@ class PacketNearest(NamedTuple):
 
     @inline
     def visit(self, tree: TreeArrays, probe: PacketProbe, start: int, size: int) -> None:
+        if self.seen_count[0] > _MOST_SEEN:
+            self.make_room()
         first = count = self.seen_count[0]
-        if count > _MOST_SEEN:
-            return
         bounds = load_packet(self.site_bounds, 0)
-        for position in range(start, start + size):
+        sites = (1 << size) - 1
+        if lane_count(probe.wanting[0]) <= _FEW_LANES:
+            sites &= probe.sites_within(tree, start, size, self.site_bounds)
+        while sites:
+            position = start + signed(first_lane(sites))
+            sites &= sites - 1
             estimates = probe.to_site(tree, position)
             store(self.seen, count * PACKET, from_bits(bits_of(estimates) & ~self.position_bits | position))
             count += mask_of(estimates <= bounds) != 0
@@ -134,33 +164,46 @@ class PacketNearest(NamedTuple):
         self.seen_count[0] = count
         _merge(self.tags, self.k, self.seen, first, count)
         kth = from_bits(bits_of(load_packet(self.tags, (self.k - 1) * PACKET)) | self.position_bits)
+        kth = greater(kth, FLOOR)  # the tag of an estimate of 0 is subnormal, and slow to multiply
         store(self.site_bounds, 0, lesser(probe.reach(kth), bounds))
         box_bounds = probe.reach(kth * self.eps_factor)  # lemma: eps_factor_is_safe
         store(self.box_bounds, 0, lesser(box_bounds, load_packet(self.box_bounds, 0)))
 
     @inline
-    def add_ties(self) -> tuple[int, int]:
-        """Append to each lane the other tags that are in reach. Give the rows in use, and the lanes out of room."""
-        kth = load_packet(self.tags, (self.k - 1) * PACKET)
-        bounds = from_bits(bits_of(lesser(load_packet(self.site_bounds, 0), _EMPTY)) | self.position_bits)
-        heights = scratch(PACKET, np.int64)
-        store(heights, 0, spread(self.k))
-        rows, crowded = self.k, 0
+    def make_room(self) -> None:
+        """Forget the tags that are out of reach, and give up on the lanes that have too many; if need be, on all."""
+        most = self.k + _MOST_TIES
+        while self.seen_count[0] > _MOST_SEEN * 3 // 4:
+            given_up = (self.keep_in_reach(spread(-1.0)) > most) | (load_packet(self.site_bounds, 0) >= _OVERFLOWING)
+            store(self.site_bounds, 0, where(given_up, math.nan, load_packet(self.site_bounds, 0)))
+            store(self.box_bounds, 0, where(given_up, math.nan, load_packet(self.box_bounds, 0)))
+            most = most if mask_of(given_up) or self.seen_count[0] <= _MOST_SEEN * 3 // 4 else 0
+
+    @inline
+    def keep_in_reach(self, after: Any) -> Any:
+        """Keep only the seen tags that are in reach and greater than `after`. Give how many each lane has."""
+        site_bounds = load_packet(self.site_bounds, 0)
+        bounds = from_bits(bits_of(lesser(_EMPTY, site_bounds)) | self.position_bits)
+        kept, count = spread(0.0), 0
         for row in range(self.seen_count[0]):
             tags = load_packet(self.seen, row * PACKET)
-            mask = mask_of((tags > kth) & (tags <= bounds))
-            while mask:
-                lane = signed(first_lane(mask))
-                mask &= mask - 1
-                if heights[unsigned(lane)] == rows:
-                    if rows == self.k + _MOST_TIES:
-                        crowded |= 1 << lane
-                        continue
-                    store(self.tags, rows * PACKET, spread(_EMPTY))
-                    rows += 1
-                self.tags[unsigned(heights[unsigned(lane)] * PACKET + lane)] = self.seen[unsigned(row * PACKET + lane)]
-                heights[unsigned(lane)] += 1
-        return rows, crowded
+            in_reach = (tags > after) & (tags <= bounds)
+            store(self.seen, count * PACKET, where(in_reach, tags, math.nan))
+            count += mask_of(in_reach) != 0
+            kept += where(in_reach, 1.0, 0.0)
+        self.seen_count[0] = count
+        return kept
+
+    @inline
+    def add_ties(self) -> tuple[int, int]:
+        """Append to each lane the other tags that are in reach. Give the rows in use, and the lanes out of room."""
+        ties = self.keep_in_reach(load_packet(self.tags, (self.k - 1) * PACKET))
+        crowded = ties > _MOST_TIES
+        added = int(greatest(where(crowded, 0.0, ties)))
+        for rank in range(self.k, self.k + added):
+            store(self.tags, rank * PACKET, spread(_EMPTY))
+        _merge(self.tags[self.k * PACKET :], added, self.seen, 0, self.seen_count[0])
+        return self.k + added, mask_of(crowded)
 
 
 @inline
@@ -173,7 +216,7 @@ def _merge(tags: np.ndarray, k: int, seen: np.ndarray, first: int, last: int) ->
         previous = before_that = spread(0.0)
         for rank in range(k):
             held = load_packet(tags, rank * PACKET)
-            merged = lesser(held, lesser(greater(previous, smaller), greater(before_that, larger) if rank else held))
+            merged = lesser(lesser(held, greater(previous, smaller)), greater(before_that, larger))
             store(tags, rank * PACKET, merged)
             before_that, previous = previous, held
 
@@ -279,13 +322,10 @@ def answer_in_packets(
     while first < last and work < WORK_PER_CALL:
         size = min(PACKET, last - first)
         input_error = _fill_packet(dims, queries, first, size, question.inexact, asked, coordinates)
-        probe = PacketProbe(metric, dims, coordinates, input_error)
+        probe = PacketProbe(metric, dims, coordinates, input_error, scratch(1, np.int64))
         _reset(collector, probe.reach(metric.start(spread(question.radius))))
         work += walk(tree, probe, collector, stack) * len(dims) * 4
-        unsure = _ALL_LANES
-        if collector.seen_count[0] <= _MOST_SEEN:
-            unsure = mask_of(load_packet(collector.site_bounds, 0) > _EMPTY / 4)  # an estimate in reach may overflow
-            unsure |= _rank(dims, tree, metric, queries, asked, collector, ranked)
+        unsure = _rank(dims, tree, metric, queries, asked, collector, ranked)
         unsettled += _write(tree, metric, ranked, k, unsure, rows, answer, first, size)
         first += size
     return first, unsettled
@@ -331,9 +371,11 @@ def _rank(
 ) -> int:
     """Measure every lane's candidates and keep the k best. Give the mask of the lanes that are unsure."""
     rows, unsure = found.add_ties()
+    usable = load_packet(found.site_bounds, 0) < _OVERFLOWING
+    unsure |= _ALL_LANES & ~mask_of(usable)
     for row in range(rows):
         tags = load_packet(found.tags, row * PACKET)
-        sites = where(tags < _EMPTY, bits_of(tags) & found.position_bits, -1)
+        sites = where(usable & (tags < _EMPTY), bits_of(tags) & found.position_bits, -1)
         key = metric.measure(dims, tree.sites, queries, greater(sites, 0), load_packet(asked, 0))
         unsure |= _insert(tree, metric, queries, asked, ranked, min(row, found.k), key, sites)
     return unsure
