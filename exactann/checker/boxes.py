@@ -1,4 +1,4 @@
-"""A tree of boxes, which finds the points in a ball or a half-space. It may find more, and never finds fewer."""
+"""A tree of boxes, which finds the points in a ball or a half-space."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,69 +7,66 @@ from typing import Any
 
 from exactann.checker.records import Point
 
-_LEAF_POINTS = 4
-
 
 @dataclass(slots=True, eq=False)
 class Box:
-    """A leaf holds points. Any other box holds two halves, which meet on one axis at `middle`."""
+    """A single point, or two halves: the lower is not above `middle` on one axis, and the upper is not below it."""
 
-    sides: tuple[tuple[Any, Any], ...]  # the least and the greatest coordinate on each axis
-    points: Sequence[Point] = ()
+    low: Point
+    high: Point
     halves: Sequence["Box"] = ()
     axis: int = 0
-    middle: Any = 0
+    middle: Any = None
 
 
-def bounds(points: Sequence[Point]) -> tuple[tuple[Any, Any], ...]:
-    return tuple((min(column), max(column)) for column in zip(*points, strict=True))
+def corners(points: Sequence[Point]) -> tuple[Point, Point]:
+    columns = list(zip(*points, strict=True))
+    return tuple(map(min, columns)), tuple(map(max, columns))
 
 
 def build(points: Sequence[Point]) -> Box:
-    sides = bounds(points)
-    if len(points) <= _LEAF_POINTS:
-        return Box(sides, points)
-    widths = [high - low for low, high in sides]
-    axis, half = widths.index(max(widths)), len(points) // 2
+    if len(points) == 1:
+        return Box(points[0], points[0])
+    low, high = corners(points)
+    axis, half = max(range(len(low)), key=lambda k: high[k] - low[k]), len(points) // 2
     ordered = sorted(points, key=itemgetter(axis))
-    return Box(sides, (), (build(ordered[:half]), build(ordered[half:])), axis, ordered[half][axis])
+    return Box(low, high, (build(ordered[:half]), build(ordered[half:])), axis, ordered[half][axis])
 
 
 def in_ball(tree: Box, centre: Sequence[Any], radius: Any) -> list[Point]:
-    """Every point that is nearer to the centre than the radius."""
-    square = radius * radius
-    found, stack = [], [tree]
-    while stack:
-        box = stack.pop()
+    """The points that are nearer to the centre than the radius."""
+    square, axes = radius * radius, list(enumerate(centre))
+    found, queue = [], [tree]
+    for box in queue:
         while box.halves:  # go straight down while the ball is on one side
             offset = centre[box.axis] - box.middle
-            if abs(offset) < radius:
+            if offset >= radius:
+                box = box.halves[1]
+            elif -offset >= radius:
+                box = box.halves[0]
+            else:
                 break
-            box = box.halves[offset > 0]
-        left = square
-        for x, (low, high) in zip(centre, box.sides):  # noqa: B905 (the keyword would double this loop's time)
-            if x < low:
-                left -= (low - x) * (low - x)
-            elif x > high:
-                left -= (x - high) * (x - high)
-        if left > 0:
-            stack += box.halves
-            for point in box.points:
-                left = square
-                for x, p in zip(centre, point):  # noqa: B905
-                    left -= (x - p) * (x - p)
-                if left > 0:
-                    found.append(point)
+        spare, low, high = square, box.low, box.high
+        for axis, x in axes:
+            if x < low[axis]:
+                gap = low[axis] - x
+                spare -= gap * gap
+            elif x > high[axis]:
+                gap = x - high[axis]
+                spare -= gap * gap
+        if spare > 0:
+            queue += box.halves
+            if not box.halves:
+                found.append(low)
     return found
 
 
 def in_halfspace(tree: Box, direction: Sequence[Any], bound: Any) -> list[Point]:
-    """Every point p with ⟨direction, p⟩ > bound, and the others in its leaf."""
-    found: list[Point] = []
-    stack = [tree]
-    while stack:
-        box = stack.pop()
-        if sum(max(a * low, a * high) for a, (low, high) in zip(direction, box.sides, strict=True)) > bound:
-            stack += box.halves
-            found += box.points
+    """The points p with ⟨direction, p⟩ > bound."""
+    found, queue = [], [tree]
+    for box in queue:
+        if sum(max(a * low, a * high) for a, low, high in zip(direction, box.low, box.high, strict=True)) > bound:
+            queue += box.halves
+            if not box.halves:
+                found.append(box.low)
     return found

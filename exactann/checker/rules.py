@@ -48,16 +48,25 @@ class Space:
         self.first, self.unit = header.first, header.unit * scale
         self.alpha = 1 - 1 / (1 + header.eps) ** 2
         self.step_alpha = 1 - 1 / (1 + header.step) ** 2
-        self.sides = boxes.bounds(self.points)
+        self.low, self.high = boxes.corners(self.points)
+        self._halfspaces: dict[Point, list[Point]] = {}
 
     @cached_property
     def tree(self) -> boxes.Box:
-        """Of the distinct rivals."""
-        return boxes.build(list(dict.fromkeys(self.points[self.first :])))
+        """Of the distinct rivals. With none, it holds the one site, which is settled."""
+        return boxes.build(list(dict.fromkeys(self.points[self.first :])) or self.points[:1])
 
     @cached_property
     def norms(self) -> list[Any]:
         return [dot(point, point) for point in self.points]
+
+    def beyond(self, direction: list[Any], bound: Any) -> list[Point]:
+        """The rivals p with ⟨direction, p⟩ > bound. Sites in a flat all ask this about its normal, so it is kept."""
+        size = mpq(max(map(abs, direction)))
+        key = tuple(x / size for x in (*direction, bound))
+        if key not in self._halfspaces:
+            self._halfspaces[key] = boxes.in_halfspace(self.tree, direction, bound)
+        return self._halfspaces[key]
 
     def square(self, i: int, j: int) -> Any:
         """The squared distance between two points."""
@@ -130,16 +139,16 @@ class _Site:
         """Each vertex is in H(b) for every rival b. Since w·H(b) = |wb − q|² − (|q|² − αyw), only a ball can fail."""
         space = self.space
         top, bottom = ratio(space.alpha)
-        corner = [max(x - low, high - x) for x, (low, high) in zip(self.place, space.sides, strict=True)]
+        corner = [max(x - low, high - x) for x, low, high in zip(self.place, space.low, space.high, strict=True)]
         for vertex in fans.vertices(self._rows(fan, dot(corner, corner)), fan.bases):
             *q, y, w = vertex
             power = bottom * dot(q, q) - top * y * w
             if power <= 0:
                 continue
             if w == 0:  # H(b) is αy − 2⟨q,b⟩
-                suspects = boxes.in_halfspace(space.tree, q, dot(q, self.place) + space.alpha * y / 2)
+                suspects = space.beyond(q, dot(q, self.place) + space.alpha * y / 2)
             else:  # rounding down takes under 1 from the radius, and moves the centre by under √d ≤ d
-                centre = [a + x // w for a, x in zip(self.place, q)]  # noqa: B905
+                centre = [a + x // w for a, x in zip(self.place, q, strict=True)]
                 radius = int(isqrt(power // (bottom * w * w))) + 1 + len(q)
                 suspects = boxes.in_ball(space.tree, centre, radius)
             for point in suspects:

@@ -46,5 +46,4 @@ def test_the_tree_finds_what_a_scan_finds(scale):
         assert set(boxes.in_ball(tree, centre, radius)) == {p for p in points if squared(p, centre) < radius**2}
         heights = {p: centre[0] * p[0] + centre[1] * p[1] for p in points}
         bound = r.choice(list(heights.values()))
-        assert set(boxes.in_halfspace(tree, centre, bound)) >= {p for p in points if heights[p] > bound}
-    assert not boxes.in_halfspace(tree, [1, 0], 9 * scale)
+        assert set(boxes.in_halfspace(tree, centre, bound)) == {p for p in points if heights[p] > bound}
