@@ -287,6 +287,18 @@ INVALID = {
     },
 }
 
+
+def path_graph(n, wrong=()):
+    """Points on a line, each with its Voronoi cell. The sites in `wrong` skip a neighbour."""
+    bodies = [with_hints(0, range(n), range(1, n + 1))]
+    for s in range(1, n - 1):
+        members = [s - 1, s + 1 + (s in wrong)]
+        bodies.append(with_fan(s, members, [[0]], 0, [[0, 2], [1, 2], [0, 3], [1, 3]]))
+    bodies[0][-1], last = [0, *range(2, n + 1)], with_hints(n - 1, range(n), [*range(1, n), 0])
+    points = [[s] for s in range(n)]
+    return points, certificate(points, [*bodies, last], eps=0, step=0)
+
+
 if __name__ == "__main__":
     for kind, vectors in (("valid", VALID), ("invalid", INVALID)):
         (FOLDER / kind).mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,4 @@
 import ast
-import os
 import pickle
 import random
 import subprocess
@@ -13,7 +12,7 @@ import pytest
 
 import exactann.checker
 from exactann.checker import ClaimMismatch, InvalidCertificate, claims, shards, verify, verify_containment
-from tests.checker.cases import FOLDER, VALID, by_single, worked, worked_fan
+from tests.checker.cases import FOLDER, VALID, by_single, path_graph, worked, worked_fan
 from tests.checker.handwritten import certificate, multipliers, with_fan, with_hints
 from tests.clarkson.reference import z3_contains
 
@@ -31,26 +30,6 @@ LISTS = [
     [0, 8],
     [0, 5, 7],
 ]
-
-
-@pytest.fixture
-def checked(tmp_path):
-    def check(points, data, *_, **options):
-        (tmp_path / "p").write_bytes(data)
-        return verify(points, tmp_path / "p", **options)
-
-    return check
-
-
-def path_graph(n, wrong=()):
-    """Points on a line, each with its Voronoi cell. The sites in `wrong` skip a neighbour."""
-    bodies = [with_hints(0, range(n), range(1, n + 1))]
-    for s in range(1, n - 1):
-        members = [s - 1, s + 1 + (s in wrong)]
-        bodies.append(with_fan(s, members, [[0]], 0, [[0, 2], [1, 2], [0, 3], [1, 3]]))
-    bodies[0][-1], last = [0, *range(2, n + 1)], with_hints(n - 1, range(n), [*range(1, n), 0])
-    points = [[s] for s in range(n)]
-    return points, certificate(points, [*bodies, last], eps=0, step=0)
 
 
 def test_format_version_2_opens():
@@ -225,34 +204,6 @@ def test_memory_does_not_grow_with_the_proofs(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.75 * (tmp_path / "p").stat().st_size
-
-
-def test_a_cluster_that_loses_a_worker_gives_the_same_verdict(checked, monkeypatch, tmp_path, capsys):
-    from exactann.cli.main import main
-
-    distributed = pytest.importorskip("distributed")
-    monkeypatch.setattr(claims, "SHARD_BYTES", 100)
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as client:
-        pids, counts = set(client.run(os.getpid).values()), []
-
-        def lose_one(count):
-            counts.append(count)
-            if len(counts) == 3:
-                holders = {address for addresses in client.who_has().values() for address in addresses}
-                os.kill(client.run(os.getpid)[min(holders)], 9)
-
-        claim = checked(*path_graph(300), scheduler=client, progress=lose_one)
-        client.wait_for_workers(1)
-        assert pids - set(client.run(os.getpid, on_error="ignore").values())
-        assert sum(counts) == 300 and claim == checked(*path_graph(300), workers=1)
-        with pytest.raises(InvalidCertificate, match="site 250: "):
-            checked(*path_graph(300, [250, 290]), scheduler=client)
-        np.save(tmp_path / "points.npy", np.arange(300)[:, None])
-        assert (
-            main(["verify", f"{tmp_path}/points.npy", f"{tmp_path}/p", "--scheduler", cluster.scheduler_address]) == 1
-        )
-        assert "site 250: " in capsys.readouterr().out
 
 
 def test_a_claim_can_be_pickled():

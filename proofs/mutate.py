@@ -1,0 +1,180 @@
+"""Plant one mistake at a time in the code that decides, and see that a test or a lemma notices.
+
+    python -m proofs.mutate [NAME …]
+
+mutate.toml lists the targets, and the mutants that change no verdict. A NAME keeps the mutants whose file or function
+contains it. The status is 1 if a mutant survives unexplained, or an explanation fits no survivor. The work is done in a
+copy of the project, and needs `fork`.
+"""
+
+import argparse
+import contextlib
+import fnmatch
+import importlib
+import importlib.util
+import math
+import multiprocessing
+import os
+import resource
+import runpy
+import shutil
+import signal
+import sys
+import tempfile
+import tomllib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from proofs.mutants import Mutant, mutants
+
+ROOT = Path(__file__).parents[1]
+
+_PRELOADED = ("pytest", "hypothesis", "numpy", "numba", "scipy.spatial", "scipy.optimize", "sympy", "z3", "pandas")
+_SLOWDOWN = 5  # past this many times the unchanged code's CPU time, a mutant counts as caught
+_WAITING = 20  # the same for the clock, against that allowance: only a mutant that waits for ever gets there
+_MOST_BYTES = 4 << 30
+
+
+@dataclass
+class Equivalent:
+    """Each text names the mutants of this function that put it into a line."""
+
+    function: str
+    mutants: list[str]
+    reason: str
+
+
+@dataclass
+class Target:
+    file: str
+    functions: list[str] = field(default_factory=lambda: ["*"])  # patterns; "<module>" is the code outside them
+    tests: list[str] = field(default_factory=list)  # arguments for pytest, the quickest first
+    lemmas: list[str] = field(default_factory=list)  # arguments for `python -m proofs`
+    equivalent: list[Equivalent] = field(default_factory=list)
+
+    def mutants(self, root: Path) -> list[Mutant]:
+        found = list(mutants((root / self.file).read_text(encoding="utf-8")))
+        for pattern in self.functions:
+            if not fnmatch.filter([mutant.function for mutant in found], pattern):
+                raise ValueError(f"{self.file}: there is nothing to change in {pattern}")
+        return [mutant for mutant in found if any(fnmatch.fnmatch(mutant.function, p) for p in self.functions)]
+
+    def explanations(self, mutant: Mutant) -> set[tuple[str, str]]:
+        return {
+            (entry.function, text)
+            for entry in self.equivalent
+            for text in entry.mutants
+            if entry.function == mutant.function and text in mutant.after and text not in mutant.before
+        }
+
+
+def targets(root: Path) -> list[Target]:
+    tables = tomllib.loads((root / "proofs" / "mutate.toml").read_text(encoding="utf-8"))["target"]
+    return [
+        Target(**table | {"equivalent": [Equivalent(**e) for e in table.get("equivalent", [])]}) for table in tables
+    ]
+
+
+def main(arguments: Sequence[str] | None = None, root: Path = ROOT) -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("names", metavar="NAME", nargs="*", default=[""])
+    names = parser.parse_args(arguments).names
+    for module in _PRELOADED:  # each mutant is tried in a fork, which then need not import them
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
+    counts: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(shutil.copytree(root, Path(folder, "project"), ignore=shutil.ignore_patterns(".*", "coq")))
+        for target in targets(root):
+            chosen = [m for m in target.mutants(copy) if any(name in f"{target.file}:{m.function}" for name in names)]
+            if chosen:
+                counts += _try_all(copy, target, chosen)
+    if not counts:
+        parser.error("no target has that name")
+    print(", ".join(f"{counts[kind]} {kind}" for kind in ("caught", "equivalent", "survived", "needless explanations")))
+    return 1 if counts["survived"] or counts["needless explanations"] else 0
+
+
+def _try_all(copy: Path, target: Target, chosen: list[Mutant]) -> Counter[str]:
+    path = copy / target.file
+    original, began = path.read_text(encoding="utf-8"), _children_seconds()
+    if not _passes(copy, target, f"{original}\n# changed, so that compiled code is compiled afresh\n", None):
+        raise SystemExit(f"{target.file}: its tests or lemmas fail with no mistake planted")
+    seconds = math.ceil(_SLOWDOWN * (_children_seconds() - began))
+    functions = {mutant.function for mutant in chosen}
+    unused = {(e.function, text) for e in target.equivalent for text in e.mutants if e.function in functions}
+    counts: Counter[str] = Counter()
+    for mutant in chosen:
+        if not _passes(copy, target, mutant.source, seconds):
+            counts["caught"] += 1
+        elif explanations := target.explanations(mutant):
+            counts["equivalent"] += 1
+            unused -= explanations
+        else:
+            counts["survived"] += 1
+            print(f"{target.file}:{mutant.line_number}: survived in {mutant.function}")
+            print(f"  - {mutant.before}\n  + {mutant.after}", flush=True)
+    _write(path, original)
+    for function, text in sorted(unused):
+        counts["needless explanations"] += 1
+        print(f"{target.file}: no survivor in {function} has {text!r}")
+    print(f"{target.file}: {counts['caught']} of {len(chosen)} caught", flush=True)
+    return counts
+
+
+def _passes(copy: Path, target: Target, source: str, seconds: int | None) -> bool:
+    _write(copy / target.file, source)
+    process = multiprocessing.get_context("fork").Process(target=_judge, args=(copy, target, seconds))
+    process.start()
+    assert process.pid is not None
+    try:
+        process.join(seconds and _WAITING * seconds)
+        return process.exitcode == 0
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.join()
+
+
+def _write(path: Path, source: str) -> None:
+    path.write_text(source, encoding="utf-8")
+    Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)  # its stamp is too coarse to notice
+
+
+def _judge(copy: Path, target: Target, seconds: int | None) -> None:
+    """In a fork: run the target's lemmas and tests on the copy, and exit with 0 if they all pass."""
+    import pytest
+
+    os.setsid()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if seconds is not None:
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    os.chdir(copy)
+    os.environ["PYTHONPATH"] = str(copy)
+    sys.path.insert(0, str(copy))
+    for name in [name for name in sys.modules if (copy / name.partition(".")[0]).is_dir()]:
+        del sys.modules[name]
+    if target.lemmas:
+        sys.argv = ["proofs", *target.lemmas]
+        try:
+            runpy.run_module("proofs", run_name="__main__")
+        except SystemExit as stop:
+            if stop.code:
+                raise
+    if target.tests:
+        report = "--tb=short" if seconds is None else "--tb=no"
+        sys.exit(pytest.main(["-x", "-qq", report, "-p", "no:cacheprovider", *target.tests]))
+
+
+def _children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+if __name__ == "__main__":
+    sys.exit(main())
