@@ -31,7 +31,7 @@ from proofs.mutants import Mutant, mutants
 
 ROOT = Path(__file__).parents[1]
 
-_PRELOADED = ("pytest", "hypothesis", "numpy", "numba", "scipy.spatial", "scipy.optimize", "sympy", "z3", "pandas")
+PRELOADED = ("pytest", "hypothesis", "numpy", "numba", "scipy.spatial", "scipy.optimize", "sympy", "z3", "pandas")
 _SLOWDOWN = 5  # past this many times the unchanged code's CPU time, a mutant counts as caught
 _WAITING = 20  # the same for the clock, against that allowance: only a mutant that waits for ever gets there
 _MOST_BYTES = 4 << 30
@@ -81,7 +81,7 @@ def main(arguments: Sequence[str] | None = None, root: Path = ROOT) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", metavar="NAME", nargs="*", default=[""])
     names = parser.parse_args(arguments).names
-    for module in _PRELOADED:  # each mutant is tried in a fork, which then need not import them
+    for module in PRELOADED:  # each mutant is tried in a fork, which then need not import them
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
     counts: Counter[str] = Counter()
@@ -168,7 +168,7 @@ def _judge(copy: Path, target: Target, seconds: int | None) -> None:
                 raise
     if target.tests:
         report = "--tb=short" if seconds is None else "--tb=no"
-        sys.exit(pytest.main(["-x", "-qq", report, "-p", "no:cacheprovider", *target.tests]))
+        sys.exit(pytest.main(["-x", "-qq", report, "--disable-warnings", "-p", "no:cacheprovider", *target.tests]))
 
 
 def _children_seconds() -> float:

@@ -152,7 +152,7 @@ def _opened(path: AnyPath, points: list[Point]) -> Iterator[tuple[Header, Iterat
         if start == format2.MAGIC:
             yield format2.read(file)
         else:
-            require(start.lstrip()[:1] in b"{", "the file is cut short or is not a certificate")
+            require(start.lstrip()[:1] in b"{", format1.NOT_A_CERTIFICATE)  # before reading it all
             yield format1.read(start + file.read(), len(points), len(points[0]) if points else 0)
 
 

@@ -22,14 +22,16 @@ from exactann.checker.records import (
     require,
 )
 
+NOT_A_CERTIFICATE = "the file is cut short or is not a certificate"
+
 
 def read(text: bytes, n: int, d: int) -> tuple[Header, Iterator[bytes]]:
     """The header, and each site's list and proof as JSON. The file leaves n and d to the points."""
     try:
         top = json.loads(text, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
-        raise InvalidCertificate(f"the file is cut short or is not a certificate ({error})") from None
-    require(type(top) is dict and top.get("format") == "exactann-certificate", "the file is not a certificate")
+        raise InvalidCertificate(f"{NOT_A_CERTIFICATE} ({error})") from None
+    require(type(top) is dict and top.get("format") == "exactann-certificate", NOT_A_CERTIFICATE)
     version = top.get("version")
     require(type(version) is int and version == 1, f"format version {reprlib.repr(version)} is unknown")
     _fields(top, "the certificate", "format", "version", "claim", "points", "eps", "step", "lists", "proofs")

@@ -88,6 +88,11 @@ def open_cell(others, reason=""):
     return by_fan([[2]], others, [[0], [-1]], 0, SQUARE, reason, eps=0, step=0)
 
 
+def strip(other, reason=""):
+    """With no cap, two of the vertices are directions along which H(±2) is 0."""
+    return by_fan([[2], [-2]], [[other]], [[0]], 0, [[0, 2], [1, 2], [0, 3], [1, 3]], reason, eps=1, step=1)
+
+
 def prism(corner, others, cap, reason="", eps=1):
     """In 2-D: three list entries about the site, the floor and the cap."""
     kept = [[corner, 0], [0, corner], [-corner, -corner]]
@@ -136,7 +141,13 @@ VALID = {
         points=(0, 2, 3, 0, 0),
     ),
     "containment-with-no-rivals": vector(on_line(0, 1), [with_hints(0, [1], [])], eps=0, step=0, first=2),
-    "containment-fan-with-no-rivals": vector(on_line(0, 2), WORKED[:1], eps=1, step=0, first=2),
+    "containment-fan-with-no-rivals": vector(
+        on_line(0, 2),
+        [with_fan(0, [1], [[-4], [0], [4]], 64, [[1, 2], [2, 3], [3, 4], [1, 4]])],
+        eps=1,
+        step=0,
+        first=2,
+    ),
     "containment-with-empty-list": one_site([], [[0]], with_hints(0, [], [0]), eps=0, step=0),
     "multipliers-two": one_site(
         [[24, 7], [24, -7]],
@@ -160,6 +171,7 @@ VALID = {
     "hint-in-128-dimensions": by_hint([1] * 128, [2] * 64 + [1] * 64, eps=1, step=0),
     "fan-with-a-single-for-one-rival": by_fan(**EXCEPTION, singles=[single_fan(5, [], 0, [[0, 1], [0, 5], [1, 5]])]),
     "fan-with-a-direction": open_cell(on_line(2, 3, 4, 5, 6, 0)),
+    "fan-direction-tight": strip(2),
     "fan-2d-with-a-cap": prism(1, [[3, 4], [-1, -2]], 178),
     **{f"fan-{d}d-lattice-cell": cube_cell(d, [[*p] for p in product((-2, 0, 2), repeat=d)]) for d in (1, 2, 3, 4)},
 }
@@ -222,6 +234,9 @@ INVALID = {
         [10, -10], 1, multipliers(3, 1, (0, 1), (1, 1)), "do not cover", eps=1, step="1/2"
     ),
     "multipliers-mu-negative-false": by_single([5], 5, multipliers(2, 1, (0, 1)), "do not cover", eps=1, step=2),
+    "multipliers-nu-negative-by-a-hair": by_single(
+        [1, 5, 3], 3, multipliers(4, 10**30, (0, 1), (1, 1), (2, 10**30 - 2)), "do not cover", eps=1, step=1
+    ),
     "multipliers-nu-negative-false": by_single(
         [1, 5], 3, multipliers(3, 2, (0, 1), (1, 1)), "do not cover", eps=1, step=1
     ),
@@ -247,7 +262,7 @@ INVALID = {
         "do not meet in one point", site0=worked_fan(tangents=[[0], [-4], [0]], bases=[[1, 3]])
     ),
     "fan-vertex-with-y-negative": by_fan(
-        [[2]], [[3]], [[2], [-1]], 256, SQUARE, "has y < 0 or w < 0", eps=1, step=0, unit="1/2"
+        [[2]], [[3]], [[(1, -20)], [(-1, -20)]], 64, SQUARE, "has y < 0 or w < 0", eps=1, step=0
     ),
     "fan-vertex-with-w-negative": by_fan(
         [[2], [-2]], [[3]], [[8]], 0, [[0, 1], [0, 2], [1, 2]], "has y < 0 or w < 0", eps=1, step=0
@@ -278,6 +293,10 @@ INVALID = {
     ),
     "fan-vertex-outside-h-with-unrelated-denominators": unrelated("outside H.b. for point 7", 2 - HAIR),
     "fan-direction-outside-h-false": open_cell(on_line(2, 3, 4, 5, 6, -HAIR), "outside H.b. for point 7"),
+    "fan-direction-outside-h-by-a-hair-false": strip(2 + HAIR, "outside H.b. for point 3"),
+    "fan-rival-at-the-edge-of-one-ball-false": by_fan(
+        [], [[3]], [[-4], [0], [(15, -2)]], 4096, SQUARE, "outside H.b. for point 1", eps=4, step=0
+    ),
     "fan-without-the-single-it-needs": by_fan(**EXCEPTION, reason="outside H.b. for point 5"),
     **{
         f"fan-{d}d-corner-cut-by-a-hair-false": cube_cell(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from exactann.checker import InvalidCertificate, verify
+from exactann.checker import InvalidCertificate, verify, verify_containment
 from exactann.checker.points import digest, exact_points
 from tests.clarkson.reference import z3_contains
 
@@ -97,6 +97,17 @@ DEFECTS = {
     "another format": (lambda c: c.update(format="other"), "not a certificate"),
     "a claim about one site": (lambda c: c.update(claim="containment"), "lists must have 1 entries"),
     "an unknown claim": (lambda c: c.update(claim="other"), "the claim 'other' is unknown"),
+    "true for the version": (lambda c: c.update(version=True), "format version True is unknown"),
+    "an eps just under 0": (lambda c: c.update(eps="-1/2"), "must not be negative"),
+    "a proof borrowed from the end": (
+        lambda c: c["proofs"].__setitem__(7, -1),
+        "site 7: it borrows",
+    ),
+    "a row for H in a site's own fan": (lambda c: fan(c)["bases"].append([0, 8]), "from 0 to 7"),
+    "a row past H": (lambda c: over(c)["fan"]["bases"].append([0, 4]), "from 0 to 3"),
+    "a number for a single": (lambda c: c["proofs"][0].update(singles=[3]), "a single must have just the keys"),
+    "an object for an array": (lambda c: c["proofs"][2].update(singles={}), "singles must be an array"),
+    "one multiplier too many": (lambda c: multipliers(c).extend([[0, "0"]] * 2), "more than d . 2"),
     "a missing key": (lambda c: c.pop("step"), "must have just the keys"),
 }
 
@@ -108,7 +119,20 @@ def test_an_invalid_certificate_is_rejected_with_its_reason(document, spoil, rea
         checked(document, tmp_path)
 
 
+def test_a_containment_and_its_longest_step(document, tmp_path):
+    proof = {"fan": None, "singles": [{"site": 2, "multipliers": [[1, "1"]]}]}
+    document |= {"claim": "containment", "lists": [[1]], "proofs": [proof], "step": "0" * 700}
+    (tmp_path / "p").write_text(json.dumps(document | {"points": digest(exact_points([[0], [2], [3]]))}))
+    assert verify_containment([0], [[2]], [[3]], tmp_path / "p").step == 0
+
+
+def test_one_point(document, tmp_path):
+    document |= {"points": digest(exact_points([[7]])), "lists": [[]], "proofs": [{"fan": None, "singles": []}]}
+    assert checked(document, tmp_path, [[7]]).lists == [[]]
+
+
 TEXTS = {
+    "an array": " " * 30 + "[]",
     "truncation": FIXTURE.read_text()[:-20],
     "an empty file": "",
     "endless nesting": "[" * 10**5,

@@ -1,6 +1,6 @@
 import random
 from fractions import Fraction
-from itertools import combinations
+from itertools import combinations, permutations
 
 import pytest
 import sympy
@@ -26,6 +26,15 @@ def test_a_fan_that_is_accepted_holds_the_whole_body():
                 top = max(u * q + v * y for q, y in body)
                 assert any(u * q + v * y >= top * w for q, y, w in vertices)
     assert accepted > 12
+
+
+def test_the_least_vertex_keeps_its_signs():
+    hair, bases = Fraction(1, 10**9), [(0, 1), (1, 2), (0, 2)]
+    for order in permutations([(hair, 0, 0), (0, hair, 0), (-hair, -hair, hair)]):
+        assert all(min(vertex) >= 0 < sum(vertex) for vertex in fans.vertices(order, bases))
+    for row in ((0, 1, hair), (0, hair, 1)):
+        with pytest.raises(InvalidCertificate, match="y < 0 or w < 0"):
+            fans.vertices([(1, 0, 0), row], bases[:1])
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 4])

@@ -21,7 +21,7 @@ def test_points_mean_what_they_mean_to_the_builders():
 
 
 @pytest.mark.parametrize(
-    "points", [[[0], [np.nan]], [[0], [np.inf]], [[0], ["1/0"]], [[0], "12"], [[0], [1, 2]], [0, 1]]
+    "points", [[[0], [np.nan]], [[0], [np.inf]], [[0], ["1/0"]], [[0], "12"], [[0], [1, 2]], [0, 1], [[]]]
 )
 def test_bad_points_are_the_callers_fault(points):
     with pytest.raises(ValueError, match="points") as raised:

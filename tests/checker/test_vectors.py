@@ -3,8 +3,9 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
+from gmpy2 import mpq
 
-from exactann.checker import InvalidCertificate, verify
+from exactann.checker import InvalidCertificate, fans, rules, verify
 from exactann.checker.records import Copy
 from tests.checker.cases import FOLDER, INVALID, VALID
 from tests.checker.handwritten import points_text
@@ -27,6 +28,33 @@ def test_a_valid_vector_is_accepted(name):
 def test_an_invalid_vector_is_rejected_for_its_defect(name):
     with pytest.raises(InvalidCertificate, match=INVALID[name].reason):
         checked("invalid", name)
+
+
+@pytest.mark.parametrize("scale", [mpq(1, 10**300), mpq(7, 3)])
+def test_no_verdict_depends_on_the_scale(scale, monkeypatch):
+    monkeypatch.setattr(rules, "_LONGEST_DENOMINATOR", 0)
+    monkeypatch.setattr(rules, "_FINENESS", scale)
+    for name in VALID.keys() - {"no-points"}:
+        checked("valid", name)
+    for name, vector in INVALID.items():
+        with pytest.raises(InvalidCertificate, match=vector.reason):
+            checked("invalid", name)
+
+
+def test_a_rounded_ball_holds_the_true_one(monkeypatch):
+    monkeypatch.setattr(rules, "_FINENESS", 1)
+    with pytest.raises(InvalidCertificate, match="outside H"):
+        checked("invalid", "fan-rival-at-the-edge-of-one-ball-false")
+
+
+def test_the_rows_are_those_of_the_manual(monkeypatch):
+    seen, vertices = [], fans.vertices
+    monkeypatch.setattr(rules, "_FINENESS", 1)
+    monkeypatch.setattr(fans, "vertices", lambda rows, bases: seen.append(rows) or vertices(rows, bases))
+    for name in ("worked-example", "negative-exponents", "fan-with-a-direction"):
+        checked("valid", name)
+    assert seen[0] == seen[1] == [(-4, 0, 4), (0, 1, 0), (8, 1, 16), (0, -1, 64)]
+    assert seen[2][-1] == (0, 0, 1)
 
 
 def test_the_folder_holds_just_these_vectors():

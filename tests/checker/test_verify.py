@@ -9,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gmpy2 import mpq
 
 import exactann.checker
 from exactann.checker import ClaimMismatch, InvalidCertificate, claims, shards, verify, verify_containment
+from exactann.checker.records import Header, Limits
 from tests.checker.cases import FOLDER, VALID, by_single, path_graph, worked, worked_fan
 from tests.checker.handwritten import certificate, multipliers, with_fan, with_hints
 from tests.clarkson.reference import z3_contains
@@ -148,6 +150,7 @@ def test_numbers_far_past_a_proofs_need_are_refused(checked):
         (multiplier(4 * 428 * 9), multiplier(4 * 428 * 9 + 1)),
         (alone(eps=10**699), alone(eps=10**700)),
         (alone(step=Fraction(1, 10**697)), alone(step=Fraction(1, 10**698))),
+        tuple(([], certificate([], [], eps=1, step=0, d=1, unit=10**power)) for power in (403, 404)),
         (alone(unit=10**419), alone(unit=10**420)),
     ]:
         checked(*within, allow_containment=True)
@@ -157,6 +160,13 @@ def test_numbers_far_past_a_proofs_need_are_refused(checked):
         checked(*in_dimension(8))
     with pytest.raises(InvalidCertificate, match="past the limit"):
         checked(*in_dimension(9))
+
+
+@pytest.mark.parametrize(("eps", "digits"), [(0, 1), (5, 1), (mpq(1, 9), 1), (mpq(1, 10), 2)])
+def test_the_limits_are_those_of_the_manual(eps, digits):
+    limits = Limits.of(Header(2, "", 1, 3, 0, mpq(eps), mpq(7), mpq(1)), longest_coordinate=5)
+    assert limits.tangent == 400 + 16 * 5 + 4 * digits
+    assert limits.multiplier == (limits.tangent + 4 * (len(str(eps)) + 1)) * 25
 
 
 def test_shards_are_checked_apart_and_cover_every_site(checked):
