@@ -12,6 +12,9 @@ from .clarkson.index import ClarksonIndex as ClarksonIndex
 from .files.read import read_points as read_points
 from .files.store import load as load
 from .files.store import save as save
+from .graphs.audit import audit_graph as audit_graph
+from .graphs.repair import repair_lists as repair_lists
+from .graphs.report import GraphReport as GraphReport
 from .oracle.audit import audit as audit
 from .oracle.delaunay.audit import audit_delaunay as audit_delaunay
 from .oracle.delaunay.report import DelaunayFault as DelaunayFault

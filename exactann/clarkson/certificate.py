@@ -139,10 +139,13 @@ def factors(eps: Any, step: Any = None) -> tuple[mpq, mpq]:
     return eps, step
 
 
-def written(proof: Proof, sites: Sites, s: int, members: Sequence[int], places: Sequence[int], rivals: Any) -> bytes:
+def written(
+    proof: Proof, sites: Sites, s: int, members: Sequence[int], places: Sequence[int], rivals: Any, hints: Any = None
+) -> bytes:
     """The record of a proof for the point s and its list `members`, which are in the caller's indices.
 
-    `places` gives the position in `sites` of each member, and `rivals` the same for each rival.
+    `places` gives the position in `sites` of each member, and `rivals` the same for each rival. With no fan and no
+    `hints`, each member of the list covers itself.
     """
     positions = {place: position for position, place in enumerate(places)}
 
@@ -157,7 +160,9 @@ def written(proof: Proof, sites: Sites, s: int, members: Sequence[int], places: 
     }
     if proof.fan is not None:
         return record(s, members, fan=fan(proof.fan), singles=singles)
-    hints = np.zeros(len(sites), np.int64)  # a member of the list covers itself
-    for t in set(proof.kept).difference(proof.singles):
-        hints[t] = positions[t] + 1
-    return record(s, members, singles=singles, hints=hints[rivals])
+    if hints is None:
+        by_place = np.zeros(len(sites), np.int64)
+        for t in set(proof.kept).difference(proof.singles):
+            by_place[t] = positions[t] + 1
+        hints = by_place[rivals]
+    return record(s, members, singles=singles, hints=hints)

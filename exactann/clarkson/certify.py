@@ -12,6 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.clarkson.certificate import CertificateWriter, factors, written
+from exactann.clarkson.certificate_hints import Failed, OneByOne
 from exactann.clarkson.certificate_records import copy_record
 from exactann.clarkson.estimate import MAX_SECONDS, TooLong, afford, affordable_pace, pair_seconds
 from exactann.clarkson.lists import Lists, as_lists
@@ -99,8 +100,10 @@ class GivenLists:
         """The certificate for all the lists, or the verdict against the first that fails."""
         writer = CertificateWriter(self.points, eps, step, self.sites.frame.unit if len(self.points) else mpq(1))
         try:
-            with closing(self._each(_record, eps, step, None, effort, "proving")) as results:
+            with closing(self._records(eps, step, effort)) as results:
                 for result in results:
+                    if isinstance(result, Failed):
+                        return self.against(Prover(self.sites, eps, step), *result, shorten=True)
                     if isinstance(result, Verdict):
                         return result
                     writer.add(result)
@@ -112,6 +115,10 @@ class GivenLists:
 
     def failures(self, eps: mpq, step: mpq, effort: Effort, among: np.ndarray | None = None) -> list[Verdict]:
         """The verdict against each point that fails, of all points or of those with the indices `among`, in order."""
+        if self._goes_one_by_one(eps):
+            prover, sites = Prover(self.sites, eps, step), np.arange(len(self.points)) if among is None else among
+            failures = OneByOne(self, eps, step, effort).failures(np.asarray(sites, np.intp))
+            return [self.against(prover, *failed, shorten=False) for failed in failures]
         return [found for found in self._each(_failure, eps, step, among, effort, "judging") if found is not None]
 
     def additions(self, eps: mpq, step: mpq, effort: Effort, among: np.ndarray | None = None) -> list[list[int]]:
@@ -130,6 +137,14 @@ class GivenLists:
         site = prover.site(index)
         q = shortened(site, kept, failure) if shorten else failure.q
         return refuted(site, kept, q, s, int(self.sites.labels[failure.better]))
+
+    def _goes_one_by_one(self, eps: mpq) -> bool:
+        return len(self.points) > 0 and not has_fans(self.points.d, eps)
+
+    def _records(self, eps: mpq, step: mpq, effort: Effort) -> Generator[bytes | Verdict | Failed, None, None]:
+        if self._goes_one_by_one(eps):
+            return OneByOne(self, eps, step, effort).records()
+        return self._each(_record, eps, step, None, effort, "proving")
 
     def _each(
         self, ask: "Question[T]", eps: mpq, step: mpq, among: np.ndarray | None, effort: Effort, label: str

@@ -2,7 +2,6 @@
 
 import argparse
 from fractions import Fraction
-from itertools import pairwise
 from typing import Any
 
 from exactann.cli import options
@@ -44,8 +43,7 @@ def run(args: argparse.Namespace) -> int:
     from exactann.clarkson.certificate import factors
     from exactann.clarkson.certify import certify_lists
     from exactann.clarkson.estimate import MAX_SECONDS
-    from exactann.clarkson.lists import as_lists
-    from exactann.files.answers import read_lists
+    from exactann.files.graphs import read_graph
     from exactann.runtime.atomic import check_output
 
     eps, step = factors(
@@ -54,11 +52,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output is not None:
         check_output(args.output, (), (args.points, args.lists))
     points = options.load_points(args)
-    starts, members, _ = read_lists(args.lists, len(points), len(points))
-    try:
-        lists = as_lists([members[start:stop].tolist() for start, stop in pairwise(starts)], len(points))
-    except ValueError as error:
-        raise ValueError(f"{args.lists}: {error}") from None
+    lists = read_graph(args.lists, len(points))
     options.announce(args)
     limit = args.max_seconds or MAX_SECONDS
     verdict = certify_lists(points, lists, eps, step, workers=args.workers, scheduler=args.scheduler, max_seconds=limit)

@@ -3,8 +3,6 @@
 import argparse
 import contextlib
 import re
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 from exactann.cli import options
@@ -54,16 +52,19 @@ def _shard(text: str) -> tuple[int, int]:
 def run(args: argparse.Namespace) -> int:
     from exactann.arithmetic.numbers import non_negative
     from exactann.checker import ClaimMismatch, InvalidCertificate, verify
+    from exactann.files.graphs import read_graph
     from exactann.points.intake import as_points
+    from exactann.runtime.cluster import connected
     from exactann.runtime.progress import bar
 
     eps = None if args.eps is None else non_negative(args.eps, "--eps")
     step = None if args.step is None else non_negative(args.step, "--step")
     points = as_points(options.load_points(args))
-    lists = None if args.lists is None else _lists(args.lists, len(points))
+    lists = None if args.lists is None else read_graph(args.lists, len(points))
     wants_walk = any(x is not None for x in (eps, step, lists)) and not args.containment
+    cluster = contextlib.nullcontext() if args.scheduler is None else connected(args.scheduler)
     try:
-        with _client(args.scheduler) as client, bar(len(points) // args.shard[1], "verifying") as advance:
+        with cluster as client, bar(len(points) // args.shard[1], "verifying") as advance:
             proved = verify(
                 points.rationals(),
                 args.certificate,
@@ -99,24 +100,3 @@ def _statement(proved: Any, shard: tuple[int, int]) -> str:
             f"more than 1 + {proved.step}, no later point is nearer by more than 1 + {proved.eps}"
         )
     return f"{headline}\n{figures}"
-
-
-def _lists(path: str, n: int) -> list[Any]:
-    from exactann.files.answers import read_lists
-
-    starts, members, _ = read_lists(path, n, n)
-    if members.max(initial=0) >= n:
-        raise ValueError(f"{path}: {members.max()} is not an index from 0 to {n - 1}")
-    return [members[start:stop] for start, stop in pairwise(starts)]
-
-
-@contextlib.contextmanager
-def _client(address: str | None) -> Iterator[Any]:
-    if address is None:
-        yield None
-        return
-    from exactann.runtime.extras import require
-    from exactann.search.dask import _connection
-
-    with _connection(require("dask", "dask", "--scheduler"), address):
-        yield require("distributed", "dask", "--scheduler").Client.current()

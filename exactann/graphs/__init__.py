@@ -1,0 +1,1 @@
+"""Audit and repair the neighbour graphs of other programs."""

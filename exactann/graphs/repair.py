@@ -1,0 +1,141 @@
+"""`repair_lists`: keep every edge of a graph, and add few until it is right.
+
+In few dimensions, each list grows as those of `ClarksonIndex` do. Otherwise the rivals that a list leaves open are a
+set to cover, and the greedy rule adds the point that covers most of them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from exactann.clarkson.certificate import factors
+from exactann.clarkson.certify import Effort, GivenLists
+from exactann.clarkson.covering import Covering, Rule, surely_covered
+from exactann.clarkson.estimate import MAX_SECONDS, affordable_pace, pair_seconds
+from exactann.clarkson.prover import has_fans
+from exactann.clarkson.workers import check_stop, hired
+from exactann.graphs.intake import as_graph
+from exactann.points.intake import as_points
+from exactann.runtime.mode import standard_mode
+from exactann.runtime.progress import bar
+
+_BATCH_PAIRS = 1 << 25  # open pairs that are held at once
+_CANDIDATES = 96  # of the nearest open rivals, as many of the rest, and twice as many points from their lists
+_SOLVER_SECONDS = 10  # up to this estimate, the solver is asked which lists are right as they stand
+
+
+@standard_mode
+def repair_lists(
+    points: Any, lists: Any, eps: Any = None, *, step: Any = 0, workers: int = -1, max_seconds: Any = MAX_SECONDS
+) -> list[list[int]]:
+    """Add few edges to a neighbour graph, so that it is right at eps or, without an eps, is navigable.
+
+    The work is quadratic in n, but for an eps in up to 4 dimensions.
+
+    Parameters
+    ----------
+    points : (n, d) points
+    lists : what `certify_lists` takes, or an `IndexHNSW` or `IndexNSG` of faiss
+    eps : number or str, optional
+        With it, `certify_lists` proves the result at this eps and step. Without it, the walk finds every stored point.
+    step : number or str
+        The walk moves from s to a t on its list while (1+step)·|q−t| < |q−s|. It must not exceed eps.
+    workers : int
+        How many cores to use; −1 is all.
+    max_seconds : number
+        A stage of the work that is estimated to take longer is refused.
+
+    Returns
+    -------
+    list of lists of int
+        Each list as it was given, without padding, and then its new entries.
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> ea.repair_lists([[0], [1], [5]], [[1], [0], [1]], eps="1/2")
+    [[1], [0, 2], [1]]
+    """
+    points, (asked, step) = as_points(points), factors(0 if eps is None else eps, step)
+    if eps is not None and step > asked:
+        raise ValueError(f"no lists are right for a step of {step}, which is larger than eps")
+    graph, effort = GivenLists(points, as_graph(lists, len(points))), Effort(workers, None, max_seconds)
+    if not len(points):
+        return []
+    if eps is not None and has_fans(points.d, asked):
+        additions = dict(enumerate(graph.additions(asked, step, effort)))
+    else:
+        additions = dict(_by_covers(graph, Rule(None if eps is None else asked, step), effort))
+    return [members.tolist() + additions.get(s, []) for s, members in enumerate(graph.lists)]
+
+
+def _by_covers(graph: GivenLists, rule: Rule, effort: Effort) -> Iterator[tuple[int, list[int]]]:
+    covering = Covering(graph.points, graph.lists, effort.workers, effort.max_seconds)
+    counts = covering.open_counts(rule, covering.everyone)
+    sites = np.flatnonzero(counts)
+    if rule.eps is not None and 0 < pair_seconds(counts.sum(), graph.points.d) <= _SOLVER_SECONDS:
+        sites = np.array([failure.site for failure in graph.failures(rule.eps, rule.step, effort, sites)], np.intp)
+    if not len(sites):
+        return
+    batches = np.split(sites, 1 + np.flatnonzero(np.diff(np.cumsum(counts[sites]) // _BATCH_PAIRS)))
+    for batch in batches:
+        owners, rivals = map(np.concatenate, zip(*covering.open_pairs(rule, batch), strict=True))
+        by_site = np.split(rivals[np.argsort(owners, kind="stable")], np.cumsum(counts[batch])[:-1])
+        job = _Covers(covering, rule, batch, by_site)
+        with hired(effort.workers) as workers:
+            pace = affordable_pace(job, len(sites), workers.count, effort.max_seconds)
+            with bar(len(job), "repairing") as advance, workers.results(job, pace) as results:
+                for piece, additions in results:
+                    yield from zip(batch[piece].tolist(), additions, strict=True)
+                    advance(len(piece))
+
+
+@dataclass
+class _Covers:
+    """The job of covering the open rivals of some sites."""
+
+    covering: Covering
+    rule: Rule
+    sites: np.ndarray
+    rivals: list[np.ndarray]
+    is_compiled: bool = True
+
+    def __len__(self) -> int:
+        return len(self.sites)
+
+    def __call__(self, piece: range) -> list[list[int]]:
+        return [self._greedy(self.sites[i], self.rivals[i]) for i in piece]
+
+    def _greedy(self, s: int, rivals: np.ndarray) -> list[int]:
+        """The candidates are redrawn each time that the open rivals halve."""
+        distances, site = self.covering.distances, np.array([s])
+        rivals = np.unique(distances.firsts[rivals])
+        lengths = distances.table(site, rivals)[0]
+        order = np.argsort(lengths, kind="stable")
+        rivals, lengths, added = rivals[order], lengths[order], []
+        while count := len(rivals):
+            check_stop()
+            chosen = np.union1d(np.arange(min(count, _CANDIDATES)), np.arange(0, count, count // _CANDIDATES + 1))
+            others, other_lengths = self._beside(s, rivals[chosen])
+            candidates = np.concatenate([rivals[chosen], others])
+            table = distances.table(candidates, rivals)
+            covers = surely_covered(self.rule, table, np.concatenate([lengths[chosen], other_lengths]), lengths)
+            covers[np.arange(len(chosen)), chosen] = True  # a rival covers itself, even where floats cannot tell
+            gains, is_open = covers.sum(axis=1), np.ones(count, bool)
+            while gains.any() and (len(chosen) == count or 2 * np.count_nonzero(is_open) > count):
+                best = gains.argmax()
+                added.append(int(candidates[best]))
+                gains -= covers[:, covers[best] & is_open].sum(axis=1)
+                is_open &= ~covers[best]
+            rivals, lengths = rivals[is_open], lengths[is_open]
+        return added
+
+    def _beside(self, s: int, rivals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the points on these rivals' lists, those nearest to the site, with their distances from it."""
+        lists = self.covering.lists
+        points = np.unique(lists.members[lists.entries(rivals)])
+        lengths = self.covering.distances.table(np.array([s]), points)[0]
+        nearest = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :][: 2 * _CANDIDATES]
+        return points[nearest], lengths[nearest]
