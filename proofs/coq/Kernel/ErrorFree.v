@@ -1,5 +1,5 @@
 (* exactann/arithmetic/errorfree.py: a rounded sum or product and its residual add up to the exact result. *)
-From Exactann.Kernel Require Export Overflow.
+From Exactann.Kernel Require Export Comparisons.
 From Exactann.Kernel.Generated Require Import errorfree.
 
 Theorem two_sum_is_exact a b total residual : two_sum a b = (total, residual) -> finite residual ->

@@ -1,5 +1,5 @@
 (* exactann/predicates/interpreters.py: for every program, a sign that the filter gives is that of the exact value. *)
-From Exactann.Kernel Require Export Overflow Arrays.
+From Exactann.Kernel Require Export Comparisons Arrays.
 From Exactann.Kernel.Generated Require program interpreters.
 Import interpreters.
 Open Scope R_scope.

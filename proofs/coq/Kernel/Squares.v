@@ -1,6 +1,6 @@
 (* The error of a sum of squared gaps, in any dimension, with underflow and overflow. *)
 From Flocq Require Import BinarySingleNaN.
-From Exactann.Kernel Require Export Norms Overflow.
+From Exactann.Kernel Require Export Norms Comparisons.
 
 Definition axes_in_range (d : Z) := (0 <= d <= 2 ^ 40)%Z.
 
