@@ -15,6 +15,7 @@ from .files.store import save as save
 from .graphs.audit import audit_graph as audit_graph
 from .graphs.repair import repair_lists as repair_lists
 from .graphs.report import GraphReport as GraphReport
+from .metrics.answer import Answer as Answer
 from .oracle.audit import audit as audit
 from .oracle.delaunay.audit import audit_delaunay as audit_delaunay
 from .oracle.delaunay.report import DelaunayFault as DelaunayFault
@@ -25,5 +26,6 @@ from .oracle.radius import audit_radius as audit_radius
 from .oracle.report import Report as Report
 from .points.pointset import Points as Points
 from .search.kdtree.interface import KDTree as KDTree
+from .search.knn import Balls as Balls
 from .search.knn import knn as knn
 from .search.knn import within as within

@@ -170,8 +170,8 @@ class Points:
         if dtype != np.float64:
             unsure |= may_round_twice(doubles, dtype) & (doubles != doubles.astype(dtype))
         rounded = doubles.astype(dtype, order="C")
-        rows, columns = np.nonzero(unsure) if unsure.any() else ([], [])
-        if len(rows):
+        if unsure.any():
+            rows, columns = np.nonzero(unsure)
             exact = self.take(rows).rationals()[np.arange(len(rows)), columns]
             rounded[rows, columns] = [_round_once(value, dtype) for value in exact]
         return rounded

@@ -35,8 +35,8 @@ class KernelCache(FunctionCache):
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         modules = frozenset({self._py_func.__module__, *_modules_of_types(signature)})
-        stamp = self._impl.locator.get_source_stamp()
-        return super()._index_key(signature, codegen), stamp, numba.__version__, fingerprint(modules)
+        source = _checksum(Path(self._py_func.__code__.co_filename).read_bytes())
+        return super()._index_key(signature, codegen), source, numba.__version__, fingerprint(modules)
 
 
 class _Entries:
@@ -69,7 +69,7 @@ def _modules_of_types(kinds: Any) -> Iterator[str]:
     """Where the named tuples among some argument types are defined, since their methods become part of the kernel."""
     for kind in kinds:
         if hasattr(kind, "instance_class"):
-            yield kind.instance_class.__module__
+            yield from (base.__module__ for base in kind.instance_class.__mro__)
         yield from _modules_of_types(getattr(kind, "types", ()))
 
 

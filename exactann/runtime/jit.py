@@ -40,6 +40,14 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
+def require_cache() -> None:
+    """Raise OSError unless machine code can be kept on disk."""
+    try:
+        KernelCache(require_cache)
+    except RuntimeError:
+        raise OSError("no folder for compiled code can be written: set NUMBA_CACHE_DIR to one") from None
+
+
 def inline(function: F) -> F:
     """A part of a kernel: it allocates nothing, counts no references, and is merged into its caller.
 
@@ -72,9 +80,9 @@ def _part(function: F, options: dict[str, Any]) -> F:
 
 
 def compiled_methods(kind: C) -> C:
-    """Let kernels call the `inline` methods of a named tuple."""
-    for name, member in vars(kind).items():
-        if hasattr(member, "py_func"):
+    """Let kernels call the `inline` methods of a named tuple, and those that it inherits."""
+    for name in dir(kind):
+        if hasattr(getattr(kind, name), "py_func"):
             _register_method(name)
     return kind
 

@@ -217,7 +217,7 @@ def _masked(builder: Any, operation: str, vector: Any, *operands: Any) -> Any:
 def first_lanes(_context: Any, size: Any) -> Any:
     """WIDTH booleans, of which the first `size` are true."""
     return LanesType(types.boolean, WIDTH)(types.int32), lambda _c, builder, _s, args: _first_lanes(
-        builder, *args, WIDTH
+        builder, args[0], WIDTH
     )
 
 
@@ -275,7 +275,9 @@ def load_packet(_context: Any, array: Any, start: Any) -> Any:
     result = LanesType(array.dtype, PACKET)
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args, context.get_value_type(result)), align=8)
+        return builder.load(
+            _address(context, builder, array, args[0], args[1], context.get_value_type(result)), align=8
+        )
 
     return (result(array, types.intp), emit) if array.layout == "C" else None
 

@@ -32,6 +32,10 @@ class BallPairs(NamedTuple):
     site_positions: np.ndarray
     doubtful: np.ndarray
 
+    @classmethod
+    def with_room(cls, capacity: int) -> "BallPairs":
+        return cls(np.empty(capacity, np.intp), np.empty(capacity, np.intp), np.empty(capacity, bool))
+
 
 @inline
 def run_bounds(runs: Runs, run: int) -> tuple[int, int]:

@@ -16,7 +16,7 @@ from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import axes
 from exactann.runtime.threads import checkpoint, share, worker_count
-from exactann.search.kdtree.build import Tree
+from exactann.search.kdtree.build import Tree, TreeArrays
 from exactann.search.kdtree.locality import by_leaf
 from exactann.search.kdtree.sites import Sites
 
@@ -83,7 +83,7 @@ class Batch:
     def is_inexact(self, radii: Radii | None) -> bool:
         return not (self.sites.is_exact and self.queries.is_exact and (radii is None or radii.lengths.is_exact))
 
-    def kernel_arguments(self) -> tuple[Any, ...]:
+    def kernel_arguments(self) -> tuple[Any, TreeArrays, Any]:
         """The first three of every kernel that walks the tree: the axes, the tree and the compiled metric."""
         assert self.tree is not None
         return axes(self.sites.d), self.tree.arrays, self.metric.compiled(self.sites, self.queries)

@@ -77,7 +77,7 @@ def _grow(sites: Cloud) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
                         array.resize((count + count // 4 + 64, *array.shape[1:]), refcheck=False)
                 advance(placed - shown)
                 shown = placed
-    done = progress.item()
+    done: Any = progress.item()
     return nodes[: done[0]], boxes[: done[0]], done
 
 

@@ -98,7 +98,7 @@ class DirectBall(Direct):
 
     def _buffers(self) -> tuple[Runs, BallPairs]:
         runs = Runs(Floats(np.empty((self.d, 1)), NO_REST), SINGLE_QUERIES, np.empty(1), self.inexact)
-        return runs, BallPairs(*np.empty((2, _BALL_CAPACITY), np.intp), np.empty(_BALL_CAPACITY, bool))
+        return runs, BallPairs.with_room(_BALL_CAPACITY)
 
     def __call__(self, x: np.ndarray, radius: Any) -> list[int] | None:
         """The sorted indices in the ball about one point, in an array of float64."""

@@ -197,7 +197,7 @@ class KDTree(Index):
         _as_eps(eps)
         if workers in _PLAIN_WORKERS:
             direct = self._searched.direct(DirectBall, metric)
-            found = direct and direct(plain_doubles(x), r)
+            found = None if direct is None else direct(plain_doubles(x), r)
             if found is not None:
                 return np.intp(len(found)) if return_length else found
         queries, shape = as_batch(x, self.m)

@@ -28,7 +28,7 @@ from exactann.search.kdtree.build import LEAF, TreeArrays
 from exactann.search.kdtree.walk import Stack, new_stack, walk
 
 TOO_MANY = -1
-"""The count of a search whose candidates did not fit."""
+"""The size of a search whose candidates did not fit."""
 
 _KTH, _SITE_BOUND, _BOX_BOUND = range(3)  # the places in `Nearest.bounds`
 _COUNT, _NEXT_TRIM = range(2)  # and in `Nearest.counts`
@@ -49,7 +49,7 @@ class Candidates(NamedTuple):
 
 
 class Found(NamedTuple):
-    count: int  # the candidates at the front of the arrays, in no order; or TOO_MANY
+    size: int  # the candidates at the front of the arrays, in no order; or TOO_MANY
     bound: float  # no site with a greater estimate is wanted
     seen: int  # sites, as a measure of the work done
 

@@ -64,7 +64,7 @@ def _in_balls(batch: Batch, radii: Radii, starts: np.ndarray, later_only: bool, 
     def steps(first: int, last: int) -> Iterator[T]:
         capacity = min(4 * PAIRS_AT_ONCE, 1024 * (last - first))
         while first < last:
-            out = BallPairs(np.empty(capacity, np.intp), np.empty(capacity, np.intp), np.empty(capacity, bool))
+            out = BallPairs.with_room(capacity)
             done, count, doubts = propose_balls(*arguments, out, first, last)
             if done == first:
                 capacity *= 4

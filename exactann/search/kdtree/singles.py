@@ -26,11 +26,6 @@ class Question(NamedTuple):
     inexact: bool  # whether the sites, the queries or the radius are
 
 
-class Progress(NamedTuple):
-    done: int  # the position of the first query that has not been searched for
-    unsettled: int  # how many rows have been given a first distance of NaN, in place of an answer
-
-
 class Proposals(NamedTuple):
     """Room for pairs, and a mark for each query whose candidates would fill more than a share of it."""
 
@@ -77,8 +72,8 @@ def propose(
     while first < last and work < WORK_PER_CALL and count + out.most_candidates <= len(out.site_positions):
         copy_point(dims, queries.high, first, point)
         found = _search(dims, tree, metric, point, question, candidates)
-        out.too_many[first] = found.count == TOO_MANY
-        count = add_pairs(out, count, first, candidates, max(found.count, 0))
+        out.too_many[first] = found.size == TOO_MANY
+        count = add_pairs(out, count, first, candidates, max(found.size, 0))
         work += found.seen * len(dims)
         first += 1
     return first, count
@@ -98,7 +93,8 @@ def answer_singly(
 ) -> tuple[int, int]:
     """Search, rank and round, until time runs out. The query at a position fills the row rows[position].
 
-    Gives the fields of `Progress`. A query that is not finite is left unsettled.
+    Gives the first query that is left, and how many rows are *unsettled*: given a first distance of NaN, and no answer.
+    A query that is not finite is left so.
     """
     most = 2 * question.wanted.k + _SPARE
     capacity = most + (_BLOCK if last - first > 1 else 0)
@@ -115,10 +111,10 @@ def answer_singly(
             found = Found(TOO_MANY, 0.0, 0)
             if _is_finite(dims, point):
                 found = _search(dims, tree, metric, point, question, candidates)
-            if found.count == TOO_MANY:
+            if found.size == TOO_MANY:
                 answer.distances[rows[first], 0] = math.nan
                 unsettled += 1
-            count = add_pairs(pairs, count, first, candidates, max(found.count, 0))
+            count = add_pairs(pairs, count, first, candidates, max(found.size, 0))
             work += found.seen * len(dims)
             first += 1
         measure_pairs(dims, metric, pairs, count)

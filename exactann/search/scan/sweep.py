@@ -36,7 +36,7 @@ def scan(sites: Points, queries: Points, metric: Metric, answer: Answer, workers
         chart = Chart.fit(sites, metric)
         for start in range(0, len(queries), step):
             rows = slice(start, start + step)
-            part = answer[0][rows], answer[1][rows]
+            part = Answer(answer.distances[rows], answer.indices[rows])
             _Batch(sites, queries.take(rows), metric, chart, k).fill(part, worker_count(workers), advance)
 
 

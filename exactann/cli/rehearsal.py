@@ -1,0 +1,80 @@
+"""Small jobs that call each kernel once, through the public interface, so that it is compiled and cached."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+import exactann as ea
+from exactann.files.write import write_knn
+from exactann.runtime.jit import require_cache
+from exactann.runtime.patience import none_left
+
+_ENOUGH = 1000  # points for packets, and for more than one leaf
+_FEW_AXES = 4  # kernels are compiled apart for 2 and 3 axes, and once for any other number
+
+
+def rehearse(part: str, dimensions: list[int], metric: str) -> None:
+    require_cache()
+    rng = np.random.default_rng(0)
+    with none_left():
+        for d in sorted({d if d in (2, 3) else _FEW_AXES for d in dimensions}):
+            _JOBS[part](rng.random((_ENOUGH, d)), metric)
+
+
+def _search(points: np.ndarray, metric: str) -> None:
+    far = np.full((1, points.shape[1]), 1e30)
+    ea.knn(points, points, 2, metric=metric)
+    ea.knn(points, points[:1], 2, metric=metric)
+    ea.within(points, points, 0.1, metric=metric)
+    tree = ea.KDTree(points)
+    tree.query(far)
+    tree.query_ties(points, 2)
+    tree.query_ball_point(points, tree.query(points, 2)[0][:, 1])
+    tree.count_neighbors(tree, [0.1], weights=points[:, 0])
+    tree.query([["0.1"] * points.shape[1]] * 2)
+    with tempfile.TemporaryDirectory() as folder:
+        write_knn(Path(folder, "answer.csv"), *ea.knn(tree, k=100), points)
+
+
+def _scan(points: np.ndarray, _metric: str) -> None:
+    wide = np.tile(points, 64)
+    for vectors in (wide, wide.astype(np.float32)):
+        for metric in ("euclidean", "cosine", "inner_product"):
+            ea.knn(vectors, vectors[:200], 2, metric=metric)
+
+
+def _audit(points: np.ndarray, _metric: str) -> None:
+    distances, indices = ea.knn(points, points, 3)
+    ea.audit(points, points, indices[:, ::-1], distances=distances, tolerance="float32")
+    ea.audit_radius(points, points, 0.1, indices.tolist())
+
+
+def _predicates(points: np.ndarray, _metric: str) -> None:
+    d = points.shape[1]
+    simplices = np.resize(points, (8 * _ENOUGH, d + 1, d))
+    ea.predicates.orientation(np.round(simplices, 1))
+
+
+def _chan(points: np.ndarray, _metric: str) -> None:
+    ea.BBDTree(points, 1).query(points)
+    ea.ZOrderIndex(points).query(points)
+    if points.shape[1] < _FEW_AXES:
+        ea.ConeIndex(points[:40], 1).query(points)
+
+
+def _clarkson(points: np.ndarray, _metric: str) -> None:
+    index = ea.ClarksonIndex(points[:20], 1)
+    index.query(points)
+    index.certificate()
+
+
+_JOBS: dict[str, Callable[[np.ndarray, str], None]] = {
+    "search": _search,
+    "scan": _scan,
+    "audit": _audit,
+    "predicates": _predicates,
+    "chan": _chan,
+    "clarkson": _clarkson,
+}

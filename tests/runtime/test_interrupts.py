@@ -1,0 +1,102 @@
+"""Ctrl-C is a KeyboardInterrupt, whichever thread is working, and little more work is done after it."""
+
+import itertools
+import signal
+import threading
+
+import numba
+import numpy as np
+import pytest
+
+import exactann as ea
+from exactann.runtime.mode import standard_mode
+from exactann.runtime.threads import checkpoint, share
+from exactann.search.kdtree import neighbours, walk
+
+
+def interrupt():
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+
+def test_a_signal_while_a_kernel_returns_arrays():
+    @numba.njit(nogil=True)
+    def wait(flags):
+        flags[0] = 1
+        while not flags.sum() > 1:
+            flags[2:] = np.zeros(1)
+        return np.zeros(1), np.zeros(1)
+
+    def press(flags):
+        while not flags[0]:
+            pass
+        interrupt()
+        flags[1] = 1
+
+    wait(np.ones(3))
+    flags = np.zeros(3)
+    thread = threading.Thread(target=press, args=[flags])
+    thread.start()
+    with pytest.raises(KeyboardInterrupt):
+        standard_mode(wait)(flags)
+    thread.join()
+
+
+def test_a_piece_that_would_never_end_is_abandoned():
+    helping, running = threading.Event(), threading.active_count()
+
+    def task(first, last):
+        if threading.current_thread() is threading.main_thread():
+            helping.wait()
+            return
+        helping.set()
+        interrupt()
+        while True:
+            checkpoint()
+
+    with pytest.raises(KeyboardInterrupt):
+        share(task, 64, 2, "")
+    assert threading.active_count() == running
+
+
+def test_a_failure_on_another_thread_reaches_the_caller():
+    helping = threading.Event()
+
+    def task(first, last):
+        if threading.current_thread() is threading.main_thread():
+            return helping.wait()
+        helping.set()
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        share(task, 64, 2, "")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_ctrl_c_stops_a_long_search(monkeypatch, workers):
+    kernel, calls, done = neighbours.answer_singly, itertools.count(), []
+
+    def interrupted(*arguments):
+        if next(calls) == 3:
+            interrupt()
+        progress = kernel(*arguments)
+        done.append(progress[0] - arguments[-2])
+        return progress
+
+    monkeypatch.setattr(neighbours, "answer_singly", interrupted)
+    rng = np.random.default_rng(0)
+    with pytest.raises(KeyboardInterrupt):
+        ea.KDTree(rng.random((200, 5))).query(rng.random((10**6, 5)), workers=workers)
+    assert sum(done) < 10**6 / 2
+
+
+def test_a_kernel_returns_before_costly_queries_add_up():
+    rng = np.random.default_rng(0)
+    sphere = rng.normal(size=(20_000, 5))
+    tree = ea.KDTree(sphere / np.linalg.norm(sphere, axis=1, keepdims=True))
+    batch = tree._batch(tree._metric(2), ea.Points(np.zeros((4000, 5)) + 1e-6), "nearest", 1)
+    answer = ea.Answer(np.empty((4000, 1)), np.empty((4000, 1), np.intp))
+    question, queries = neighbours._question(batch, 1, 1, 0, None), batch.queries
+    done, _ = neighbours.answer_singly(
+        *batch.kernel_arguments(), question, queries.floats, queries.labels, answer, 0, 4000
+    )
+    assert 0 < done <= 2 * walk.WORK_PER_CALL / sphere.size

@@ -1,0 +1,98 @@
+"""What `runtime/` assumes of Numba, and that nothing else depends on Numba's insides."""
+
+import math
+import re
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+import exactann
+from exactann.runtime import lanes
+from exactann.runtime.jit import compiled_methods, entry_point, inline, outline, scratch
+from exactann.runtime.lanes import PACKET, fma, load_packet, store, where
+
+
+class Halving:
+    @inline
+    def step(self, x):
+        return x / 2
+
+
+class Fields(NamedTuple):
+    values: np.ndarray
+
+
+@compiled_methods
+class Inherits(Fields, Halving):
+    pass
+
+
+@compiled_methods
+class Adding(NamedTuple):
+    values: np.ndarray
+
+    @inline
+    def step(self, x):
+        return x + self.values[0]
+
+
+class HasField(NamedTuple):
+    step: float
+
+
+@outline
+def twice(rule, x):
+    kept = scratch(2, np.float64)
+    kept[0] = rule.step(x)
+    return rule.step(kept[0])
+
+
+@numba.njit
+def apply(rule, start):
+    return twice(rule, start.step)
+
+
+def test_methods_follow_the_class_and_fields_keep_their_names():
+    values = np.array([3.0])
+    before = sys.getrefcount(values)
+    assert [apply(rule(values), HasField(8.0)) for rule in (Inherits, Adding)] == [2, 14]
+    assert twice(Adding(values), 1.0) == 7
+    assert sys.getrefcount(values) == before
+
+
+def test_an_entry_point_takes_plain_tuples_for_named_ones():
+    call = entry_point(apply, Adding(np.ones(1)), HasField(0.0))
+    assert call((np.array([5.0]),), (1.0,)) == 11
+
+
+@inline
+def formula(x, y):
+    chosen = where((x < y) | (y != y), math.sqrt(abs(x)), fma(x, y, -x))
+    return lanes.greater(lanes.lesser(chosen / y, 7.0), -x) * where(math.isfinite(x) & (x >= 0), 2, 3)
+
+
+@numba.njit
+def on_lanes(x, y, out):
+    store(out, 0, formula(load_packet(x, 0), load_packet(y, 0)))
+
+
+def test_a_formula_gives_the_same_doubles_on_lanes():
+    pool = [0.0, 0.1, -3.0, 1e308, 5e-324, math.inf, math.nan]
+    rng = np.random.default_rng(0)
+    for x, y in rng.choice(pool, (20, 2, PACKET)):
+        out = np.empty(PACKET)
+        on_lanes(x, y, out)
+        np.testing.assert_array_equal(out, list(map(formula, x, y)))
+
+
+def test_only_runtime_imports_numba():
+    root = Path(exactann.__file__).parent
+    importing = {
+        path.relative_to(root).parts[0]
+        for path in root.rglob("*.py")
+        if re.search(r"^\s*(from|import) (numba|llvmlite)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    }
+    assert importing == {"runtime"}
