@@ -25,7 +25,7 @@ def lattice(scale, offset):
 
 
 def decimals(others):
-    exact = np.sign(STEPS) * DIGITS.astype(object) * Fraction(10) ** EXPONENTS.astype(object)
+    exact = np.sign(STEPS) * DIGITS.astype(object) * np.frompyfunc(Fraction(10).__pow__, 1, 1)(EXPONENTS.tolist())
     for cell, value in others.items():
         exact.flat[cell] = Fraction(value)
     return from_decimals(STEPS < 0, DIGITS, EXPONENTS, {i: mpq(Fraction(x)) for i, x in others.items()}), exact
