@@ -60,7 +60,7 @@ def _shaped(element: Any, *kinds: Any) -> Any:
 
 def _converted(context: Any, builder: Any, value: Any, given: Any, wanted: Any) -> Any:
     if isinstance(given, LanesType):
-        return value
+        return builder.sitofp(value, context.get_value_type(wanted)) if given.dtype != wanted.dtype else value
     scalar = context.cast(builder, value, given, _element(wanted))
     return emit_copies(builder, scalar, wanted.width) if isinstance(wanted, LanesType) else scalar
 
