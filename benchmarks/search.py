@@ -1,6 +1,7 @@
 """Exact search beside SciPy, pykdtree and napf: the same float64 arrays, one thread each."""
 
 import tracemalloc
+from functools import partial
 
 import napf
 import numpy as np
@@ -10,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 import exactann as ea
 from benchmarks.measure import DATA, race, table
-from exactann.points.intake import as_points
 
 BUILDERS = {
     "ours": ea.KDTree,
@@ -25,19 +25,14 @@ def doubles(name):
     return np.ascontiguousarray(ea.read_points(DATA / name, dtype=np.float64))
 
 
-def workloads():
-    for d in (2, 3):
-        yield f"1M uniform {d}-D points, 200k queries", 2.5, rng.random((10**6, d)), rng.random((200_000, d))
-    if DATA.is_dir():
-        lidar = doubles("lone-star.laz")
-        yield "lone-star.laz, odd rows against even", 1.0, lidar[::2].copy(), lidar[1::2].copy()
-        for name in ("bun000.ply", "pla85900.txt"):
-            yield f"{name} against itself", 1.0, doubles(name), doubles(name)
-    grid = np.stack(np.meshgrid(*[np.arange(60) * 0.1] * 3, indexing="ij"), axis=-1)
-    yield "60³ grid, at the cell centres", 0.4, grid.reshape(-1, 3), grid[:-1, :-1, :-1].reshape(-1, 3) + 0.05
+def trees_over(points, peer=None):
+    return {name: build(points) for name, build in BUILDERS.items() if peer is None or name in ("ours", peer)}
 
 
-def row(work, target, times, count):
+def row(work, calls, count, rounds=3):
+    """Race the calls, after a first run of ours, which may compile."""
+    calls["ours"]()
+    times = race(calls, rounds)
     ours = times.pop("ours")
     peer = min(times, key=times.get)
     return (
@@ -45,70 +40,96 @@ def row(work, target, times, count):
         f"{ours / count * 1e9:,.0f}",
         f"{times[peer] / count * 1e9:,.0f} ({peer})",
         f"{times[peer] / ours:.2f}×",
-        f"{target}×",
     )
 
 
-def searches(work, target, points, queries):
-    trees = {name: build(points) for name, build in BUILDERS.items()}
-    for k in (1, 10):
-        calls = {name: lambda tree=tree, k=k: tree.query(queries, k) for name, tree in trees.items()}
-        calls["napf"] = lambda k=k: trees["napf"].knn_search(queries, k, 1)
-        yield row(f"{work}, k = {k}", target, race(calls, 3 if len(points) >= 10**6 else 7), len(queries))
+def searches(work, points, queries, ks=(1, 10), rounds=3):
+    trees = trees_over(points)
+    for k in ks:
+        calls = {name: partial(tree.query, queries, k) for name, tree in trees.items() if name != "napf"}
+        calls["napf"] = partial(trees["napf"].knn_search, queries, k, 1)
+        yield row(f"{work}, k = {k}", calls, len(queries), rounds)
 
 
-def against_peers():
-    for workload in workloads():
-        yield from searches(*workload)
-    points, queries = rng.random((10**6, 3)), rng.random((100_000, 3))
-    trees = {name: BUILDERS[name](points) for name in ("ours", "SciPy")}
-    radius = (20 / len(points) * 3 / (4 * np.pi)) ** (1 / 3)
-    times = race({name: lambda tree=tree: tree.query_ball_point(queries, radius) for name, tree in trees.items()}, 3)
-    yield row("Radius search, 20 neighbours a query, 1M points", 1.5, times, len(queries))
-    times = race({name: lambda build=build: build(points) for name, build in BUILDERS.items()}, 3)
-    yield row("Building on 1M uniform 3-D points (a point)", 0.9, times, len(points))
-    for k in (1, 10):
-        times = race(
-            {name: lambda tree=tree, k=k: [tree.query(q, k) for q in queries[:5000]] for name, tree in trees.items()}
-        )
-        yield row(f"One query a call, k = {k}", 1.0, times, 5000)
+def batches():
+    for d in (2, 3):
+        yield from searches(f"1M uniform {d}-D points, 200k queries", rng.random((10**6, d)), rng.random((200_000, d)))
+    if DATA.is_dir():
+        lidar = doubles("lone-star.laz")
+        yield from searches("lone-star.laz, odd rows against even", lidar[::2].copy(), lidar[1::2].copy(), rounds=5)
+        for name in ("bun000.ply", "pla85900.txt"):
+            yield from searches(f"{name} against itself", doubles(name), doubles(name), rounds=7)
+    grid = np.stack(np.meshgrid(*[np.arange(60) * 0.1] * 3, indexing="ij"), axis=-1)
+    centres = grid[:-1, :-1, :-1].reshape(-1, 3) + 0.05
+    yield from searches("60³ grid, at the cell centres", grid.reshape(-1, 3), centres, rounds=5)
+    for d, m in ((4, 20_000), (8, 2000), (12, 500), (16, 200)):
+        yield from searches(f"100k uniform {d}-D points, {m:,} queries", rng.random((10**5, d)), rng.random((m, d)))
+    yield from searches(
+        "100k uniform 3-D points, 4,000 queries", rng.random((10**5, 3)), rng.random((4000, 3)), (50, 500)
+    )
 
 
-def exact_over_doubles(points):
-    def search(both):
-        return lambda: ea.knn(both[::2], both[1::2], 10, workers=1)
+def small_calls():
+    points, queries = rng.random((10**5, 3)), rng.random((5000, 3))
+    trees = trees_over(points, "pykdtree")
+    for size in (1, 10, 100):
+        parts = np.split(queries, len(queries) // size)
+        for k in (1, 10):
+            calls = {
+                name: lambda tree=tree, k=k, parts=parts: [tree.query(x, k) for x in parts]
+                for name, tree in trees.items()
+            }
+            yield row(f"Calls of {size} on 100k points, k = {k}", calls, len(parts), 7)
+    trees = trees_over(points, "SciPy")
+    calls = {name: lambda tree=tree: [tree.query_ball_point(x, 0.03) for x in queries] for name, tree in trees.items()}
+    yield row("One ball a call, of about 11 points", calls, len(queries), 7)
+    calls = {name: lambda build=BUILDERS[name]: [build(points[:100]) for _ in queries] for name in trees}
+    yield row("Building a tree of 100 points", calls, len(queries), 7)
 
-    times = race({"exact": search(points), "doubles": search(points.astype(np.float64))}, 3)
-    return f"{times['exact'] / times['doubles']:.2f}×"
+
+def other_questions():
+    def each(trees, ask):
+        return {name: partial(ask, tree) for name, tree in trees.items()}
+
+    points = rng.random((10**6, 3))
+    yield row(
+        "Building on 1M points (a point)", {name: partial(build, points) for name, build in BUILDERS.items()}, 10**6
+    )
+    trees = trees_over(points[: 10**5], "SciPy")
+    yield row(
+        "Balls of about 20 (a ball)", each(trees, lambda tree: tree.query_ball_point(points[-50_000:], 0.037)), 50_000
+    )
+    for form in ("ndarray", "set"):
+        calls = each(trees, lambda tree, form=form: tree.query_pairs(0.037, output_type=form))
+        yield row(f"`query_pairs` of a million, as {form} (a pair)", calls, len(calls["ours"]()))
+    trees, radii = trees_over(points[:20_000], "SciPy"), np.linspace(0.002, 0.1, 50)
+    forms = {"": {}, ", weighted": {"weights": rng.random(20_000)}, ", not cumulative": {"cumulative": False}}
+    for name, form in forms.items():
+        calls = each(trees, lambda tree, form=form: tree.count_neighbors(tree, radii, **form))
+        yield row(f"`count_neighbors`, 20k points, 50 radii{name} (a point)", calls, 20_000)
 
 
 def against_ourselves():
     points, queries = rng.random((10**6, 3)), rng.random((10**6, 3))
     tree = ea.KDTree(points)
     for k in (1, 10):
-        times = race({w: lambda w=w, k=k: tree.query(queries, k, workers=w) for w in (1, 2)})
-        yield f"Speed of two threads over one, 1M queries, k = {k}", f"{times[1] / times[2]:.2f}×", "at least 1.7×"
-    if DATA.is_dir():
-        yield (
-            "Time on lone-star.laz over its doubles",
-            exact_over_doubles(ea.read_points(DATA / "lone-star.laz")),
-            "at most 3×",
-        )
-    for digits in (4, 19):
-        decimals = as_points(np.char.mod(f"%.{digits - 1}e", points[:200_000]))
-        yield f"Time on {digits}-digit decimals over their doubles", exact_over_doubles(decimals), "at most 3×"
-    points = rng.random((10**7, 3))
-    tracemalloc.start()
-    ea.KDTree(points)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    yield "Peak memory of building on 10M points, over the array's size", f"{peak / points.nbytes:.2f}×", "under 3×"
+        times = race({workers: partial(tree.query, queries, k, workers=workers) for workers in (1, 2)})
+        yield f"Speed of two threads over one, 1M queries, k = {k}", f"{times[1] / times[2]:.2f}×"
+    for d in (2, 3):
+        points = rng.random((5 * 10**6, d))
+        tracemalloc.start()
+        ea.KDTree(points).mins.sum()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        yield f"Peak memory of building on 5M {d}-D points, over the array's size", f"{peak / points.nbytes:.2f}×"
 
 
 def main():
     with threadpool_limits(1):
-        table(["Work", "Ours, ns", "Fastest peer, ns", "Speed", "Target"], against_peers())
-        table(["Measure", "Ratio", "Target"], against_ourselves())
+        table(["Work", "Ours, ns a query", "Fastest peer", "Speed"], batches())
+        table(["Work", "Ours, ns a call", "Peer", "Speed"], small_calls())
+        table(["Work, on uniform 3-D points", "Ours, ns", "Peer", "Speed"], other_questions())
+        table(["Measure", "Ratio"], against_ourselves())
 
 
 if __name__ == "__main__":
