@@ -22,6 +22,14 @@ Proof.
   destruct (double_cases x) as [F%capped_finite | [-> | [-> | ->]]]; cbn -[bpow]; lra.
 Qed.
 
+Lemma capped_sign (x : binary64) : x = nan \/
+  match x with B754_zero _ => capped x = 0 | _ => if Bsign x then capped x < 0 else 0 < capped x end.
+Proof.
+  pose proof (bpow_gt_0 radix2 1024). destruct x as [| [] | | []]; auto; right; cbn [Bsign capped]; try lra.
+  - now apply F2R_lt_0.
+  - now apply F2R_gt_0.
+Qed.
+
 Lemma compare_capped (x y : binary64) : x <> nan -> y <> nan -> Bcompare x y = Some (Rcompare (capped x) (capped y)).
 Proof.
   intros NX NY. pose proof (bpow_gt_0 radix2 1024).
@@ -174,6 +182,12 @@ Lemma greater_cases x y : x <> nan -> y <> nan ->
 Proof. intros X Y. unfold greater. rewrite (proj1 (comparisons y x Y X)). case Rlt_bool_spec; (split; [auto | lra]).
   Qed.
 
+Lemma lesser_cases x y : x <> nan -> y <> nan ->
+  (lesser x y = x \/ lesser x y = y) /\ capped (lesser x y) <= capped x /\ capped (lesser x y) <= capped y.
+Proof.
+  intros X Y. unfold lesser. rewrite (proj1 (comparisons x y X Y)). case Rlt_bool_spec; (split; [auto | lra]).
+Qed.
+
 Ltac never_negative :=
   lazymatch goal with
   | |- not_negative (_ + _) => apply add_not_negative; never_negative
@@ -185,20 +199,45 @@ Ltac never_negative :=
   | |- _ => first [assumption | now apply literal_not_negative]
   end.
 
-(* A difference that overflows does so on the right side. *)
-Lemma difference_cases x y : finite x -> finite y -> let exact := rnd (value x - value y) in
-  finite (x - y) /\ value (x - y) = exact \/ (x - y)%D = inf /\ overflow <= exact \/ (x - y)%D = (- inf)%D /\ exact
-    <= - overflow.
+(** A result that overflows does so on the side of the exact one. *)
+
+Definition signed_result (z : binary64) (exact : R) :=
+  finite z /\ value z = rnd exact \/ z = inf /\ overflow <= rnd exact \/ z = (- inf)%D /\ rnd exact <= - overflow.
+
+Lemma sign_of_value (z : binary64) : if Bsign z then value z <= 0 else 0 <= value z.
+Proof. destruct z as [[] | [] | | []]; try apply Rle_refl; [now apply F2R_le_0 | now apply F2R_ge_0]. Qed.
+
+Lemma signed_overflow z exact (negative : bool) : overflow <= Rabs (rnd exact) ->
+  B2SF z = binary_overflow 53 1024 mode_NE negative -> (if negative then exact <= 0 else 0 <= exact) ->
+  signed_result z exact.
 Proof.
-  intros X Y. cbv zeta. destruct (sub_result x y X Y) as [F | [Large _]]; [now left | right].
-  pose proof (Bminus_correct 53 1024 _ _ mode_NE x y X Y) as C. rewrite Rlt_bool_false in C by exact Large.
-  destruct C as [Infinite%overflow_is_infinite Signs].
-  assert (Sign : forall z : binary64, if Bsign z then value z <= 0 else 0 <= value z).
-  { intros [[] | [] | | []]; try apply Rle_refl; [now apply F2R_le_0 | now apply F2R_ge_0]. }
-  generalize (Sign x) (Sign y). rewrite Signs in *.
-  destruct (Bsign y); cbn [negb]; intros; [left | right]; split; try exact Infinite.
+  intros Large ->%overflow_is_infinite Side. right. destruct negative; [right | left]; (split; [reflexivity |]).
+  - rewrite Rabs_left1 in Large; [lra | apply rnd_at_most; [apply generic_format_0 | exact Side]].
   - rewrite Rabs_pos_eq in Large; [exact Large | nonnegative].
-  - rewrite Rabs_left1 in Large; [lra | apply rnd_at_most; [apply generic_format_0 | lra]].
+Qed.
+
+Lemma sum_cases x y : finite x -> finite y -> signed_result (x + y) (value x + value y).
+Proof.
+  intros X Y. destruct (add_result x y X Y) as [F | [Large _]]; [now left |].
+  pose proof (Bplus_correct 53 1024 _ _ mode_NE x y X Y) as C. rewrite Rlt_bool_false in C by exact Large.
+  apply (signed_overflow _ _ _ Large (proj1 C)). generalize (sign_of_value x) (sign_of_value y).
+  rewrite (proj2 C). destruct (Bsign y); lra.
+Qed.
+
+Lemma difference_cases x y : finite x -> finite y -> signed_result (x - y) (value x - value y).
+Proof.
+  intros X Y. destruct (sub_result x y X Y) as [F | [Large _]]; [now left |].
+  pose proof (Bminus_correct 53 1024 _ _ mode_NE x y X Y) as C. rewrite Rlt_bool_false in C by exact Large.
+  apply (signed_overflow _ _ _ Large (proj1 C)). generalize (sign_of_value x) (sign_of_value y).
+  rewrite (proj2 C). destruct (Bsign y); cbn [negb]; lra.
+Qed.
+
+Lemma product_cases x y : finite x -> finite y -> signed_result (x * y) (value x * value y).
+Proof.
+  intros X Y. destruct (mul_result x y X Y) as [F | [Large _]]; [now left |].
+  pose proof (Bmult_correct 53 1024 _ _ mode_NE x y) as C. rewrite Rlt_bool_false in C by exact Large.
+  apply (signed_overflow _ _ _ Large C). generalize (sign_of_value x) (sign_of_value y).
+  destruct (Bsign x), (Bsign y); cbn [xorb]; clear; nra.
 Qed.
 
 Lemma less_than_difference bound x y : finite bound -> finite x -> finite y -> (bound <? x - y)%D = true ->

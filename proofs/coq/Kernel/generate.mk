@@ -1,6 +1,6 @@
 # Kernel/Generated holds one file for each Python module that generate.py translates.
 
-KERNEL_MODULES := errorfree wide roots program rules interpreters bounds pruning cloud compiled euclidean probe packets
+KERNEL_MODULES := errorfree wide roots program rules interpreters bounds pruning cloud compiled euclidean probe packets excess
 KERNEL_GENERATED := $(KERNEL_MODULES:%=Kernel/Generated/%.v)
 GENERATED += $(KERNEL_GENERATED)
 LITTER += Kernel/Generated

@@ -8,7 +8,7 @@ from operations import BOOL, DOUBLE, INTEGER, RATIONAL, TABLE, Array, Refused, T
 from translate import Library, Module
 
 from exactann.arithmetic import bounds, errorfree, pruning, roots, wide
-from exactann.metrics import compiled
+from exactann.metrics import compiled, excess
 from exactann.metrics.euclidean import Squares
 from exactann.points.cloud import Floats
 from exactann.predicates import interpreters, program
@@ -21,6 +21,7 @@ DIMS = Array(INTEGER)  # only its length is read
 WIDE = record(wide.Wide, high=DOUBLE, low=DOUBLE, error=DOUBLE)
 UNIT = record(roots.Unit, squared_mantissa=WIDE, power=DOUBLE, inverse=DOUBLE)
 METRIC = record(Squares, slack=DOUBLE)
+INTERVAL = record(excess.Interval, low=DOUBLE, high=DOUBLE)
 NODE = record(None, child=INTEGER, axis=INTEGER, cut=DOUBLE)
 FLOATS = record(Floats, high=TABLE, rest=Array(TABLE))
 TREE = record(
@@ -62,6 +63,11 @@ SUBJECTS: list[tuple[Any, tuple[Type, ...]]] = [
     (PacketProbe.reach, (PACKET, DOUBLE)),
     (PacketProbe.to_box, (PACKET, TREE, INTEGER)),
     (PacketProbe.to_site, (PACKET, TREE, INTEGER)),
+    (excess.below, (DOUBLE,)),
+    (excess.outward, (DOUBLE, DOUBLE)),
+    (excess.padded, (DOUBLE, DOUBLE)),
+    (excess._product, (DOUBLE, DOUBLE)),
+    (excess.Excess.add_axis, (record(excess.Excess, scale=DOUBLE), INTERVAL, INTERVAL, DOUBLE, INTERVAL)),
 ]
 """The functions that theorems name, with the types of their arguments. Proofs unfold any other that these call."""
 
