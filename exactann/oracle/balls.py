@@ -145,7 +145,8 @@ class Balls:
         every = np.arange(len(chosen))
         found.ratios[chosen] = misses.ratios()
         close = np.flatnonzero(far.costs == near.costs)
-        found.ratios[chosen[close[~misses.exceed(_NO_EPS, EXACT, close)]]] = 1
+        on_sphere = [a == b for a, b in zip(far.keys(close), near.keys(close), strict=True)]
+        found.ratios[chosen[close[on_sphere]]] = 1
         found.sizes[chosen] = misses.sizes(_NO_EPS, every)
         if precision != EXACT:
             found.sizes[chosen[~misses.exceed(_NO_EPS, precision, every)]] = RIGHT

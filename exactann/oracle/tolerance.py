@@ -117,15 +117,15 @@ class Misses:
     def exceed(self, eps: mpq, precision: Precision, chosen: np.ndarray) -> np.ndarray:
         """For each chosen miss, whether a (1+eps)-search in this precision could not have made it."""
         limit = Allowance.of(self.metric, self.d, eps, precision)
-        far_low, far_high = self._bracket(self.far.costs[chosen])
-        near_low, near_high = self._bracket(self.near.costs[chosen])
+        far, near = self.far.costs[chosen], self.near.costs[chosen]
         far_shifts, near_shifts = self.far.shifts(limit.error, chosen), self.near.shifts(limit.error, chosen)
         # lemma: reported_distances_decide
-        most = up(up(limit.root_factor * up(near_high + near_shifts)) + limit.root_slack)
-        beyond = down(far_low - far_shifts) > most
-        least_gap = down(down(near_low * limit.root_excess) + down(far_shifts + near_shifts))
-        within = up(far_high - near_low) <= least_gap
-        unsure = np.flatnonzero(~beyond & ~within)
+        most = up(up(limit.root_factor * up(self._ceiling(near) + near_shifts)) + limit.root_slack)
+        beyond = self._floor(far) - far_shifts > most  # rounding is monotone, so the true difference is beyond too
+        rest = np.flatnonzero(~beyond)
+        near_floor = self._floor(near[rest])
+        least_gap = down(down(near_floor * limit.root_excess) + down(far_shifts[rest] + near_shifts[rest]))
+        unsure = rest[~(self._ceiling(far[rest]) - near_floor < least_gap)]
         keys = self.far.keys(chosen[unsure]), self.near.keys(chosen[unsure])
         beyond[unsure] = list(map(limit.is_exceeded, *keys, far_shifts[unsure].tolist(), near_shifts[unsure].tolist()))
         return beyond
@@ -150,9 +150,12 @@ class Misses:
         ratios[rough] = [exact_ratio(self.metric, *both).ratio for both in keys]
         return np.fmax(ratios, ABOVE_ONE)
 
-    def _bracket(self, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Doubles around the true costs, whose values were rounded up."""
-        return (down(costs), costs) if self.metric.sense > 0 else (costs, up(costs))
+    def _floor(self, costs: np.ndarray) -> np.ndarray:
+        """No more than the true costs, whose values were rounded up."""
+        return down(costs) if self.metric.sense > 0 else costs
+
+    def _ceiling(self, costs: np.ndarray) -> np.ndarray:
+        return costs if self.metric.sense > 0 else up(costs)
 
 
 class Ratio(NamedTuple):
