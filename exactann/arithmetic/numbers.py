@@ -54,6 +54,12 @@ def _spelled(text: str) -> mpq:
     raise ValueError(f"{reprlib.repr(text)} is not {'finite' if endless else 'a number'}")
 
 
+def is_infinite(value: Any) -> bool:
+    if type(value) is float:
+        return value == math.inf
+    return value.lower() in ("inf", "infinity") if isinstance(value, str) else np.ndim(value) == 0 and value == math.inf
+
+
 def non_negative(value: Any, name: str) -> mpq:
     """A parameter such as eps, which must be a finite number and at least 0."""
     try:

@@ -27,13 +27,19 @@ from typing import Any
 
 import numpy as np
 
+from exactann.arithmetic.bounds import FLOOR, U
 from exactann.arithmetic.errorfree import UNSURE, two_sum
 from exactann.arithmetic.wide import Wide, subtract
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import inline, outline, scratch
-from exactann.runtime.lanes import copies_like, greater
+from exactann.runtime.lanes import copies_like, greater, where
 
 _MATCHED_AXES = 8
+
+
+def length_eps_factor(eps: Any, u: Any = U) -> Any:
+    """`bounds.eps_factor`, for an estimate of the distance itself."""
+    return 1 / ((1 + eps) * (1 - u))  # lemma: length_eps_factor_is_safe
 
 
 @inline
@@ -49,6 +55,27 @@ def least_straight_gap(metric: Any, axis: int, low: Any, high: Any, other_low: A
 @inline
 def greatest_straight_gap(metric: Any, axis: int, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
     return greater(high - other_low, other_high - low)
+
+
+@inline
+def size_of_gap(metric: Any, gap: Any) -> Any:
+    return abs(gap)
+
+
+@inline
+def reach_of_length(metric: Any, estimate: Any, input_error: float) -> Any:
+    """For an estimate of the distance itself, by a metric that has a `slack`."""
+    return (estimate + (FLOOR + 2 * input_error)) * metric.slack  # lemma: reach_of_length_is_safe
+
+
+@inline
+def length_as_key(metric: Any, length: Wide) -> Wide:
+    return length
+
+
+@inline
+def cannot_compare_length(metric: Any, sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+    return UNSURE
 
 
 @inline
@@ -70,6 +97,11 @@ def difference(sites: Floats, queries: Floats, axis: int, site: Any, query: Any)
         return subtract(p, q)
     high, low = two_sum(p.high, -q.high)
     return Wide(high, low, copies_like(high, 0.0))
+
+
+@inline
+def absolute(a: Wide) -> Wide:
+    return Wide(abs(a.high), where(a.high < 0, -a.low, a.low), a.error)
 
 
 @outline

@@ -38,6 +38,10 @@ class Euclidean(Metric):
     power = 2
     can_scan = True
 
+    @property
+    def p(self) -> mpq:
+        return mpq(2)
+
     def exact_keys(self, sites: Points, queries: Points) -> list[mpq]:
         gaps = sites.rationals() - queries.rationals()
         return (gaps * gaps).sum(axis=1).tolist()

@@ -36,7 +36,7 @@ class Metric(ABC):
     """Whether the scan has filters for it."""
 
     keeps_coordinates: ClassVar[bool] = True
-    """Whether its clouds are the points themselves, in a frame. Such metrics can share a tree."""
+    """Whether its clouds are the points themselves, in a frame. Then plain doubles need no preparing."""
 
     seconds_per_coordinate: ClassVar[float] = 2e-6
     """Roughly what an exact key costs."""
@@ -45,6 +45,20 @@ class Metric(ABC):
     def missing(self) -> float:
         """The value reported for a neighbour that does not exist."""
         return self.sense * math.inf
+
+    @property
+    def p(self) -> mpq | float | None:
+        """Which p-norm it is, if it is one."""
+        return None
+
+    @property
+    def boxsize(self) -> tuple[mpq, ...] | None:
+        """In a periodic box, one size for all axes or one for each, with 0 where an axis does not wrap."""
+        return None
+
+    def shares_clouds_with(self, other: "Metric") -> bool:
+        """Whether a tree that was built for one of them serves the other."""
+        return self == other or (None not in (self.p, other.p) and self.boxsize == other.boxsize)
 
     # Exact arithmetic
 
@@ -86,7 +100,11 @@ class Metric(ABC):
 
     def cloud(self, points: Points, sites: Cloud | None = None) -> Cloud:
         """Sites as kernels read them; or, given those, queries."""
-        return Cloud.of(points, None if sites is None else sites.frame)
+        return self.cloud_in(points, None if sites is None else sites.frame)
+
+    def cloud_in(self, points: Points, frame: Frame | None) -> Cloud:
+        """The same in a given frame, or in one that is fitted to the points."""
+        return Cloud.of(points, frame)
 
     def lengths(self, radii: Points, sites: Cloud) -> Cloud:
         """A column of radii, as lengths among the coordinates of the sites' cloud."""

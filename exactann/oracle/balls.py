@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import non_negative, root_up, round_up
+from exactann.arithmetic.numbers import is_infinite, non_negative, root_up, round_up
 from exactann.metrics.rounding import Precision
 from exactann.oracle.faults import Found
 from exactann.oracle.indices import KIND_OF_PLACE, NONE_SKIPPED, Lists, match
@@ -15,7 +15,6 @@ from exactann.oracle.precision import EXACT
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import Misses, Side
 from exactann.search.knn import within
-from exactann.search.radii import is_infinite
 
 _NO_EPS = mpq(0)
 

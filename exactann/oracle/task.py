@@ -25,7 +25,7 @@ class Task:
     @classmethod
     def of(cls, points: Any, queries: Any, metric: str, p: Any, boxsize: Any) -> "Task":
         parameters = {name: value for name, value in (("p", p), ("boxsize", boxsize)) if value is not None}
-        measure = metric_named(metric, **parameters)
+        measure = metric_named(None if metric == "euclidean" else metric, **parameters)
         keywords = parameters if metric == "euclidean" else {"metric": metric, **parameters}
         sites = as_points(points)
         if sites.d > MAX_DIMENSION:

@@ -8,7 +8,8 @@ import numpy as np
 from exactann.arithmetic.numbers import positive_integer
 from exactann.metrics.answer import Answer
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.names import metric_named
+from exactann.metrics.metric import Metric
+from exactann.metrics.names import adjusted
 from exactann.metrics.pairs import Pairs
 from exactann.points.intake import as_batch, as_points
 from exactann.points.pointset import Points
@@ -18,6 +19,7 @@ from exactann.search.choice import nearest, nearest_defined
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.interface import KDTree
 from exactann.search.kdtree.ranges import in_balls
+from exactann.search.kdtree.sites import Sites
 from exactann.search.radii import as_radii
 
 
@@ -27,7 +29,9 @@ def knn(
     queries: Any = None,
     k: int = 1,
     *,
-    metric: str = "euclidean",
+    metric: str | None = None,
+    p: Any = None,
+    boxsize: Any = None,
     skip_zeros: bool = False,
     workers: int = -1,
     scheduler: Any = None,
@@ -40,8 +44,14 @@ def knn(
     queries : array_like of shape (m, d), optional
         Without them, each point asks, and is left out of its own answer by index.
     k : int
-    metric : "euclidean", "cosine" or "inner_product"
-        Cosine reports 1 − cos. The inner product is reported as it is, largest first.
+    metric : str, optional
+        "euclidean" (the default), "manhattan", "chebyshev", "minkowski", "great_circle", "haversine", "cosine" or
+        "inner_product". Cosine reports 1 − cos. The inner product is reported as it is, largest first. A KDTree brings
+        its own metric and box.
+    p : number, optional
+        Of the Minkowski distance, from 1 to infinity.
+    boxsize : number or sequence of d numbers, optional
+        The sides of a periodic box, for a p-norm. An axis of size 0 or infinity does not wrap.
     skip_zeros : bool
         Under cosine, a zero vector is an error. With this, it is nobody's neighbour and has none; no index changes.
     workers : int
@@ -62,28 +72,34 @@ def knn(
     >>> indices.tolist(), distances.tolist()
     ([[1], [0], [1]], [[1.0], [1.0], [2.0]])
     """
-    measure, k = metric_named(metric), positive_integer(k, "k")
+    measure, k = _metric_for(points, metric, p, boxsize), positive_integer(k, "k")
     worker_count(workers)
     if isinstance(points, KDTree):
-        if measure.keeps_coordinates and scheduler is None and not _is_dask_array(queries):
-            return nearest(points._searched, _asked(queries, points.m), k, measure, workers)
+        if measure.shares_clouds_with(points._metric(None)) and scheduler is None and not _is_dask_array(queries):
+            return nearest(points._searched, _asked(queries, points.m, measure), k, measure, workers)
         points = points.points
     if scheduler is not None or _is_dask_array(points) or _is_dask_array(queries):
         from exactann.search.dask import knn_on_dask
 
         return knn_on_dask(points, queries, k, measure, skip_zeros, workers, scheduler)
     sites = as_points(points)
-    asked = _asked(queries, sites.d)
-    if skip_zeros:
-        return nearest_defined(sites, asked, k, measure, workers)
-    if asked is not None:
-        measure.check(asked, "queries")
+    if skip_zeros and not measure.is_spatial:
+        return nearest_defined(sites, None if queries is None else as_batch(queries, sites.d)[0], k, measure, workers)
+    asked = _asked(queries, sites.d, measure)
     measure.check(sites, "points")
     return nearest(sites, asked, k, measure, workers)
 
 
-def _asked(queries: Any, d: int) -> Points | None:
-    return None if queries is None else as_batch(queries, d)[0]
+def _metric_for(points: Any, name: str | None, p: Any, boxsize: Any) -> Metric:
+    return adjusted(points._metric(None) if isinstance(points, KDTree) else EUCLIDEAN, name, p, boxsize)
+
+
+def _asked(queries: Any, d: int, metric: Metric) -> Points | None:
+    if queries is None:
+        return None
+    asked, _ = as_batch(queries, d)
+    metric.check(asked, "queries")
+    return asked
 
 
 def _is_dask_array(x: Any) -> bool:
@@ -107,7 +123,16 @@ class Balls(NamedTuple):
 
 
 @standard_mode
-def within(points: Any, queries: Any = None, radius: Any = 0, *, workers: int = -1) -> Balls:
+def within(
+    points: Any,
+    queries: Any = None,
+    radius: Any = 0,
+    *,
+    metric: str | None = None,
+    p: Any = None,
+    boxsize: Any = None,
+    workers: int = -1,
+) -> Balls:
     """Find the points in each query's closed ball.
 
     Parameters
@@ -116,6 +141,8 @@ def within(points: Any, queries: Any = None, radius: Any = 0, *, workers: int = 
     queries : array_like of shape (m, d), optional
         Without them, each point asks, and is left out of its own answer by index.
     radius : number or array_like of shape (m,)
+    metric, p, boxsize
+        As in `knn`. Cosine and the inner product have no balls.
     workers : int
         The number of threads, or −1 for all cores.
 
@@ -131,20 +158,24 @@ def within(points: Any, queries: Any = None, radius: Any = 0, *, workers: int = 
     >>> starts.tolist(), indices.tolist()
     ([0, 2, 2], [1, 2])
     """
-    tree = points if isinstance(points, KDTree) else KDTree(points)
-    asked = _asked(queries, tree.m)
-    m = tree.n if asked is None else len(asked)
-    radii = as_radii(radius, (m,), (tree._searched, tree._searched if asked is None else asked))
+    measure = _metric_for(points, metric, p, boxsize)
+    if not measure.is_spatial:
+        raise ValueError(f"there is no radius search under the {measure.name} metric")
+    sites = _sites_for(points, measure)
+    n = len(sites.cloud)
+    asked = _asked(queries, sites.cloud.points(np.arange(0)).d, measure)
+    m = n if asked is None else len(asked)
+    radii = as_radii(radius, (m,), (sites, sites if asked is None else asked))
     sizes = np.zeros(m + 1, np.intp)
 
     def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ranked = (pairs.others() if asked is None else pairs).nearest(tree.n)
+        ranked = (pairs.others() if asked is None else pairs).nearest(n)
         runs = ranked.starts()
         rows = ranked.rows[runs[:-1]]
         sizes[rows + 1] = np.diff(runs)
         return rows, ranked.indices, ranked.distances()
 
-    pieces = in_balls(Batch.of(EUCLIDEAN, tree._searched, asked, "balls", workers), radii, rank)
+    pieces = in_balls(Batch.of(measure, sites, asked, "balls", workers), radii, rank)
     starts = np.cumsum(sizes)
     balls = Balls(starts, np.empty(starts[-1], np.intp), np.empty(starts[-1]))
     while pieces:
@@ -154,3 +185,12 @@ def within(points: Any, queries: Any = None, radius: Any = 0, *, workers: int = 
         balls.indices[places] = indices
         balls.distances[places] = distances
     return balls
+
+
+def _sites_for(points: Any, metric: Metric) -> Sites:
+    """A tree's own sites, if they serve this metric."""
+    if isinstance(points, KDTree) and metric.shares_clouds_with(points._metric(None)):
+        return points._searched
+    given = points.points if isinstance(points, KDTree) else as_points(points)
+    metric.check(given, "points")
+    return Sites(metric.cloud(given))

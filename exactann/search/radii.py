@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import non_negative
+from exactann.arithmetic.numbers import is_infinite, non_negative
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
 from exactann.search.kdtree.sites import Sites
@@ -43,13 +43,7 @@ def sorted_radii(radii: Points) -> tuple[Points, np.ndarray]:
     return Points(distinct[:, None], radii.scale), places
 
 
-def is_infinite(value: Any) -> bool:
-    if type(value) is float:
-        return value == math.inf
-    return value.lower() in ("inf", "infinity") if isinstance(value, str) else np.ndim(value) == 0 and value == math.inf
-
-
 def _extent(some: Points | Sites) -> mpq:
     """More than twice the sum of any point's coordinates' sizes."""
-    points = some.extremes() if isinstance(some, Sites) else some
+    points = some if isinstance(some, Points) else some.cloud.source or some.extremes()
     return 2 * (points.d * points.scale * (points.greatest_size() + 1) + sum(map(abs, points.offset)))

@@ -125,7 +125,7 @@ def test_a_frame_keeps_an_integer_column_beside_a_float_one():
         (lambda t: ea.KDTree(A, boxsize=20), NotImplementedError, "boxsize"),
         (lambda t: t.query([[0, 0, 0], [0, 0, 0], ["1", np.inf, 0]]), ValueError, "row 2"),
         (lambda t: t.query([0, 0]), ValueError, "3 coordinates"),
-        (lambda t: t.query(B, p=1), NotImplementedError, "p = 1"),
+        (lambda t: t.query(B, p=0.5), ValueError, "at least 1"),
         (lambda t: t.query(B, k=1.5), ValueError, "whole"),
         (lambda t: t.query(B, k=[0]), ValueError, "at least 1"),
         (lambda t: t.query(B, k=10**12), ValueError, "limit"),

@@ -51,7 +51,7 @@ class Batch:
             return cls(metric, tree, tree.sites, tree.sites, 2 * len(tree.sites) / len(tree.arrays.nodes), threads)
         frame = metric.shared_frame(tree.sites.frame, queries, many=len(queries) * _WORTH_A_TREE > len(tree.sites))
         if frame != tree.sites.frame:
-            tree = sites.tree_in(frame)
+            tree = sites.tree_in(frame, metric)
         asked, per_leaf = metric.cloud(queries, tree.sites), 0.0
         if ordered:
             asked, per_leaf = by_leaf(tree, asked, threads)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.numbers import non_negative, positive_integer
+from exactann.arithmetic.numbers import is_infinite, non_negative, positive_integer
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.metric import Metric
+from exactann.metrics.names import adjusted
 from exactann.points.intake import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
@@ -18,7 +19,7 @@ from exactann.search.kdtree import neighbours, outputs, ranges
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.direct import DirectBall, DirectNearest, plain_doubles
 from exactann.search.kdtree.sites import Sites
-from exactann.search.radii import as_radii, is_infinite, one_radius, sorted_radii
+from exactann.search.radii import as_radii, one_radius, sorted_radii
 
 _PLAIN_WORKERS = (1, -1, None)
 
@@ -332,9 +333,7 @@ class KDTree(Index):
         return outputs.matrix(ranges.in_balls(batch, radius, outputs.entries), (self.n, other.n), output_type)
 
     def _metric(self, p: Any) -> Metric:
-        if p != 2:
-            raise NotImplementedError(f"only the Euclidean metric, p = 2, is supported; got p = {p}")
-        return EUCLIDEAN
+        return EUCLIDEAN if p in (None, 2) else adjusted(EUCLIDEAN, p=p)
 
     def _batch(self, metric: Metric, queries: Points | None, job: str, workers: int | None) -> Batch:
         return Batch.of(metric, self._searched, queries, job, workers)

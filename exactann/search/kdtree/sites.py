@@ -43,11 +43,11 @@ class Sites:
             return None
         return self.tree
 
-    def tree_in(self, frame: Frame) -> Tree:
+    def tree_in(self, frame: Frame, metric: Metric) -> Tree:
         """A tree over the same points in another frame. The last one is kept."""
         tree = self._reframed
         if tree is None or tree.sites.frame != frame:
-            tree = self._reframed = Tree.over(Cloud.of(self.cloud.points(), frame))
+            tree = self._reframed = Tree.over(metric.cloud_in(self.cloud.points(), frame))
         return tree
 
     def direct(self, kind: type[D], metric: Metric) -> D | None:

@@ -1,0 +1,282 @@
+"""Any norm in a periodic box: the distance to a site's nearest image.
+
+A cloud is wrapped, exactly, into the cell that is centred on its frame's origin, so no high part exceeds half a side.
+In that cell doubles wrap without rounding, and a gap across a face is the sum of two distances to it, in which nothing
+cancels. The norm itself knows nothing of the box: it is given such gaps, and is shown each site's nearest image.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic.bounds import U, gamma
+from exactann.arithmetic.numbers import round_up
+from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, entry, exactly, multiply, set_entry, subtract, widen
+from exactann.metrics.compiled import absolute, difference, greatest_straight_gap, least_straight_gap
+from exactann.metrics.metric import Metric
+from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
+from exactann.points.cloud import Cloud, Floats
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
+from exactann.points.widening import _usable_error
+from exactann.runtime.jit import compiled_methods, inline, kernel
+from exactann.runtime.lanes import greater, lesser, mask_of, where
+from exactann.runtime.patience import repays_compiling
+from exactann.runtime.threads import checkpoint
+
+MARGIN = float(1 + 64 * U)  # of an estimate, for a second rounding of each gap and an inexact side
+
+_SECONDS_IN_RATIONALS = 1e-5
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Periodic(Metric):
+    norm: Metric
+    sizes: tuple[mpq, ...]  # one for all axes, or one for each; 0 where an axis does not wrap
+
+    keeps_coordinates = False
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return self.norm.name
+
+    @property
+    def p(self) -> mpq | float | None:
+        return self.norm.p
+
+    @property
+    def boxsize(self) -> tuple[mpq, ...]:
+        return self.sizes
+
+    @property
+    def seconds_per_coordinate(self) -> float:  # type: ignore[override]
+        return 2 * self.norm.seconds_per_coordinate
+
+    def sides(self, d: int) -> tuple[mpq, ...]:
+        """The size of each axis."""
+        if len(self.sizes) not in (1, d):
+            raise ValueError(f"boxsize has {len(self.sizes)} sizes, but the points have {d} coordinates")
+        return self.sizes * (d // len(self.sizes))
+
+    def check(self, points: Points, name: str, first: int = 0) -> None:
+        self.sides(points.d)
+
+    # Exact arithmetic
+
+    def exact_keys(self, sites: Points, queries: Points) -> list[Any]:
+        gaps = sites.rationals() - queries.rationals()
+        for axis, side in enumerate(self.sides(sites.d)):
+            if side:
+                gaps[:, axis] = _wrapped(gaps[:, axis], side)
+        return self.norm.exact_keys(Points(gaps), Points(np.zeros((1, sites.d), np.int8)))
+
+    def reported(self, key: Any) -> float:
+        return self.norm.reported(key)
+
+    def radius_key(self, radius: mpq) -> Any:
+        return self.norm.radius_key(radius)
+
+    # Audits
+
+    @property
+    def exact_name(self) -> str:  # type: ignore[override]
+        return self.norm.exact_name
+
+    @property
+    def power(self) -> int:
+        return self.norm.power
+
+    def enclose(self, key: Any, bits: int) -> Enclosure:
+        return self.norm.enclose(key, bits)
+
+    def exact_value(self, key: Any) -> Fraction | None:
+        return self.norm.exact_value(key)
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        """A program that takes a side from a difference is left with the roundings of both, however small the gap."""
+        shift = round_up(gamma(4, precision.u) * sum(self.sides(d)))
+        return self.norm.evaluation_error(d, precision)._replace(shift=shift)
+
+    # Floats
+
+    def cloud_in(self, points: Points, frame: Frame | None) -> Cloud:
+        sides = self.sides(points.d)
+        cloud = Cloud.of(points, frame or _frame_for(points, sides))
+        halves = _halves(sides, cloud.frame.unit)
+        if cloud.source is None:
+            cloud.source = points.copy()
+        if cloud.is_exact and not halves[1:].any():
+            for coordinates, half in zip(cloud.high, halves[0].tolist(), strict=True):
+                _wrap_doubles(coordinates, half)
+            return cloud
+        wides = np.zeros((3, *cloud.high.shape))  # even if they are doubles: searches must allow for an inexact side
+        wides[0] = cloud.high
+        wides[1:] = 0 if cloud.is_exact else cloud.rest
+        for axis, side in enumerate(sides):
+            if side:
+                _wrap_axis(wides[:, axis], points, cloud.frame, axis, side)
+        return Cloud(cloud.frame, wides[0], wides[1:], cloud.labels, cloud.source)
+
+    def compiled(self, sites: Cloud, queries: Cloud) -> "Torus":
+        return Torus(self.norm.compiled(sites, queries), _halves(self.sides(sites.d), sites.frame.unit))
+
+    def eps_factor(self, eps: mpq) -> mpq:
+        return self.norm.eps_factor(eps)
+
+
+def _wrapped(x: Any, side: mpq) -> Any:
+    """The image of least size, of a rational or of an array of them."""
+    return (x + side / 2) % side - side / 2
+
+
+def _frame_for(points: Points, sides: Sequence[mpq]) -> Frame:
+    """The points' own frame, refined if need be so that the sides are binary fractions."""
+    frame = Frame.fit(points)
+    for side in filter(None, dict.fromkeys(sides)):
+        frame = frame.refined_for(Points(np.zeros((0, points.d)), side, frame.origin))
+    return frame
+
+
+@functools.lru_cache(64)
+def _halves(sides: tuple[mpq, ...], unit: mpq) -> np.ndarray:
+    """Half of each side in a frame, as a (3, d) array of wide floats. It is infinite where an axis does not wrap."""
+    return np.array([widen(side / unit / 2) if side else (math.inf, 0.0, 0.0) for side in sides]).T.copy()
+
+
+def _wrap_doubles(coordinates: np.ndarray, half: float) -> None:
+    """A remainder is exact, and so is the difference of two doubles within a factor of 2 (Sterbenz)."""
+    largest = max(coordinates.max(initial=0), -coordinates.min(initial=0))
+    if largest > 2 * half:
+        np.fmod(coordinates, 2 * half, out=coordinates)
+    if largest > half:
+        step = np.copysign(half, coordinates) * (np.abs(coordinates) > half)
+        coordinates -= step  # in two steps, since a whole side may overflow; each is exact
+        coordinates -= step
+
+
+def _wrap_axis(wides: np.ndarray, points: Points, frame: Frame, axis: int, side: mpq) -> None:
+    """Wrap a (3, n) array in wide floats, and then in rationals wherever those have lost too much."""
+    half = widen(side / frame.unit / 2).high
+
+    def outside() -> np.ndarray:
+        return np.flatnonzero((np.abs(wides[0]) > half) | (wides[2] == math.inf))
+
+    rows = outside()
+    if len(rows) and repays_compiling("wrapping", _SECONDS_IN_RATIONALS * len(rows)):
+        _wrap_wides(wides, rows, widen(side / frame.unit))
+        rows = outside()
+    origin = frame.origin[axis] if frame.origin else 0
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        checkpoint()
+        some = rows[start : start + _ROWS_AT_ONCE]
+        exact = _wrapped(points.take(some).rationals()[:, axis] - origin, side) / frame.unit
+        wides[:, some] = np.array([widen(x) for x in exact]).T
+
+
+@kernel
+def _wrap_wides(wides: np.ndarray, rows: np.ndarray, side: Wide) -> None:
+    for row in rows:
+        turns = exactly(np.rint(wides[0, row] / side.high))
+        x = subtract(entry(wides, row), multiply(turns, exactly(side.high)))
+        x = subtract(x, multiply(turns, Wide(side.low, 0.0, side.error)))
+        set_entry(wides, row, Wide(x.high, x.low, _usable_error(x)))
+
+
+@compiled_methods
+class Images(NamedTuple):
+    """Stands for the sites' `Floats`, and gives the image of each that is nearest to a query."""
+
+    high: np.ndarray
+    rest: np.ndarray  # the halves of the sides. It is never empty, since an image need not be a double
+    sites: Floats
+    queries: Floats
+    query: Any
+
+    @inline
+    def coordinate(self, axis: int, site: Any) -> Wide:
+        x, half = self.sites.coordinate(axis, site), entry(self.rest, axis)
+        if not mask_of(abs(x.high - self.queries.coordinate(axis, self.query).high) >= half.high / 2):
+            return x
+        gap = difference(self.sites, self.queries, axis, site, self.query)
+        return nearest_image(x, gap, subtract(absolute(gap), half), half)
+
+
+@inline
+def nearest_image(x: Wide, gap: Wide, excess: Wide, half: Wide) -> Wide:
+    """`excess` is |gap| − half. Where its sign is unsure, both images are as near, to within the added error."""
+    # lemma: either_image_will_do
+    shift = where(excess.high > 0, where(gap.high > 0, -2.0, 2.0), 0.0)
+    image = add(x, Wide(shift * half.high, shift * half.low, abs(shift) * half.error))
+    doubt = where(abs(excess.high) > 2 * excess.error, 0.0, 8 * excess.error)
+    return Wide(image.high, image.low, (image.error + doubt) * TALLY_SLACK)
+
+
+@inline
+def across_the_face(upper: Any, lower: Any, half: float) -> Any:
+    """The way up from one coordinate, through the face, to another. Either may be infinite, for the face itself."""
+    return greater(half - upper, 0.0) + greater(half + lower, 0.0)
+
+
+@compiled_methods
+class Torus(NamedTuple):
+    norm: Any
+    halves: np.ndarray
+
+    @inline
+    def gap(self, axis: int, a: Any, b: Any) -> Any:
+        upper, lower, half = greater(a, b), lesser(a, b), self.halves[0, axis]
+        return lesser((half - upper) + (half + lower), upper - lower)  # lemma: periodic_gap_rounds_twice
+
+    @inline
+    def least_gap(self, axis: int, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+        across = across_the_face(greater(high, other_high), lesser(low, other_low), self.halves[0, axis])
+        return lesser(across, least_straight_gap(self, axis, low, high, other_low, other_high))
+
+    @inline
+    def greatest_gap(self, axis: int, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+        across = across_the_face(greater(low, other_low), lesser(high, other_high), self.halves[0, axis])
+        return lesser(across, greatest_straight_gap(self, axis, low, high, other_low, other_high))
+
+    @inline
+    def start(self, gap: Any) -> Any:
+        return self.norm.start(gap)
+
+    @inline
+    def add(self, estimate: Any, gap: Any) -> Any:
+        return self.norm.add(estimate, gap)
+
+    @inline
+    def reach(self, estimate: Any, input_error: float) -> Any:
+        return self.norm.reach(estimate * MARGIN, 2 * input_error)  # lemma: periodic_margins_suffice
+
+    @inline
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
+        return self.norm.measure(dims, Images(sites.high, self.halves, sites, queries, query), queries, site, query)
+
+    @inline
+    def round_up(self, key: Wide) -> Any:
+        return self.norm.round_up(key)
+
+    @inline
+    def key_of(self, length: Wide) -> Wide:
+        return self.norm.key_of(length)
+
+    @inline
+    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+        return self.norm.compare_sites(Images(sites.high, self.halves, sites, queries, query), queries, query, a, b)
+
+    @inline
+    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+        images = Images(sites.high, self.halves, sites, queries, query)
+        return self.norm.compare_length(images, queries, site, query, length)
+
+    @inline
+    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+        return self.norm.round_exactly(Images(sites.high, self.halves, sites, queries, query), queries, site, query)
