@@ -42,6 +42,8 @@ def run(args: argparse.Namespace) -> int:
     keywords = options.supported(knn, search.keywords)
     if keywords and not is_tree:
         raise ValueError(f"{args.index}: a {type(index).__name__} is Euclidean; other metrics need --method kdtree")
+    if args.metric:  # even if it is euclidean, since a tree brings its own
+        keywords["metric"] = args.metric
     options.announce(args)
     with options.naming_files(args):
         if is_tree:
