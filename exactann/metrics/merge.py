@@ -4,9 +4,33 @@ A reported value never falls as the key rises, so unequal values decide an order
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from exactann.metrics.answer import Answer
+
+
+class Shortlist(NamedTuple):
+    """Candidates whose reported values are known."""
+
+    rows: np.ndarray  # of the queries
+    indices: np.ndarray  # of the sites
+    values: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["Shortlist"]) -> "Shortlist":
+        nothing = cls(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
+        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+    def take(self, chosen: np.ndarray) -> "Shortlist":
+        return Shortlist(self.rows[chosen], self.indices[chosen], self.values[chosen])
+
+    def write(self, answer: Answer) -> None:
+        """Put each query's candidates, which must be adjacent and in order, in its row of the answer."""
+        cells = self.rows, ranks_in_runs(self.rows)
+        answer.distances[cells] = self.values
+        answer.indices[cells] = self.indices
 
 
 def first_k(

@@ -11,7 +11,7 @@ import numpy as np
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.metrics import ranking
 from exactann.metrics.answer import Answer
-from exactann.metrics.merge import first_k, ranks_in_runs, run_starts
+from exactann.metrics.merge import Shortlist, first_k, run_starts
 from exactann.points.cloud import Cloud
 from exactann.points.copies import Copies
 from exactann.points.pointset import Points
@@ -146,9 +146,7 @@ class Pairs:
     def write_nearest(self, answer: Answer) -> None:
         """Put each query's nearest, as many as fit, in its row of the answer."""
         ranked = self.nearest(answer.indices.shape[1])
-        cells = ranked.rows, ranks_in_runs(ranked.query_positions)
-        answer.distances[cells] = ranked.distances()
-        answer.indices[cells] = ranked.indices
+        Shortlist(ranked.rows, ranked.indices, ranked.distances()).write(answer)
 
     def _is_compiled(self) -> bool:
         if self.compiled is None:

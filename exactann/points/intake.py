@@ -49,6 +49,8 @@ def as_point(x: Any, rule: str, d: int | None = None, name: str = "queries") -> 
 def _lossless_array(x: Any, name: str) -> np.ndarray:
     if type(x) is np.ndarray:
         return x
+    if hasattr(x, "__dask_graph__") and hasattr(x, "chunks"):
+        x = x.compute()  # `np.asarray` would drop a mask
     if isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
         raise ValueError(f"{name}, row {np.argwhere(np.atleast_2d(x.mask))[0, 0]}: a value is masked")
     if hasattr(x, "columns") and hasattr(x, "dtypes") and len(set(x.dtypes)) > 1:  # a frame would cast to one type

@@ -12,8 +12,7 @@ from typing import Any
 
 from exactann.arithmetic import bounds
 from exactann.lemmas import Statement, exact, lemma, norm2, within
-from exactann.search.scan import filters as sieve
-from exactann.search.scan import margins
+from exactann.search.scan import forms, margins, quantize
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, u32, η
 
@@ -47,7 +46,7 @@ def the_grid_is_near(p: Statement) -> None:
     such roundings and half a step on each axis move it by at most `grid_error` of that radius."""
     d, root = axes(p, margins.MOST_AXES), grid_root(p)
     truth, length, r, snap = p.nonnegative(truth=1, length=1, r=2, snap=0)
-    p.given(length >= (1 - (2 * d + 16) * u) * truth, r >= exact(sieve.OUTWARD) * length)
+    p.given(length >= (1 - (2 * d + 16) * u) * truth, r >= exact(quantize.OUTWARD) * length)
     p.given(d <= root**2, snap**2 <= d * (r / margins.STEPS / 2) ** 2)
     p.have(d * truth <= margins.MOST_AXES * truth)
     p.have(snap**2 <= (root * r / margins.STEPS / 2) ** 2, (root**2 - d) * r**2)
@@ -85,10 +84,9 @@ def score_brackets_the_key(p: Statement) -> None:
     p.show([score + spare <= key, key + spare <= score + 2 * (λ * S + β * r)])
 
 
-def interval(m: Machine, form: int, error: Any, blur: Any, **models: Any) -> list[Any]:
-    """The second filter's interval for blurred rows, where it is finite."""
-    rows = None, [sieve.BLURRED], [m.load(blur)]
-    low, high = m.run(sieve._interval, form, m.load(error), rows, 0, rows, 0, **models)
+def finite(m: Machine, interval: tuple[Any, Any]) -> list[Any]:
+    """The ends of the fine filter's interval, where it is finite."""
+    low, high = interval
     m.assume(high is not math.inf)
     return [low.value, high.value]
 
@@ -104,20 +102,21 @@ def length_error_is_ample(p: Statement) -> None:
 
 @lemma(cases=[1, 2.0**-450, 2.0**510])
 def length_interval_holds(p: Statement, size: float) -> None:
-    """The second filter's interval holds the true distance, with a rounding to spare on each side, at each zoom."""
+    """The fine filter's interval holds the true distance, with a rounding to spare on each side, at each scale."""
     m = Machine(p)
     e, error, L, blur, truth = p.nonnegative(e=0, error="1/200", L=size, blur=0, truth=size)
     p.given(error >= e + 11 * u, 100 * error <= 1, within(truth - L, 2 * u * L + blur * 9 / 10))
-    zooms = []
+    scales = []
 
     def square(*arguments: Any) -> Any:
-        zooms.append(zoom := exact(arguments[-1]))
-        computed = p.nonnegative(**{f"square{len(zooms)}": (L * zoom) ** 2})
-        p.given(within(computed - (L * zoom) ** 2, e * (L * zoom) ** 2))
+        scales.append(scale := exact(arguments[-1]))
+        computed = p.nonnegative(**{f"square{len(scales)}": (L * scale) ** 2})
+        p.given(within(computed - (L * scale) ** 2, e * (L * scale) ** 2))
         return m.load(computed)
 
-    low, high = interval(m, sieve.DISTANCE, error, blur, _square=square)
-    root, scaled = m.results[len(zooms) - 1].value, L * zooms[-1]
+    arguments = None, 0, None, 0, square(1), m.load(error), m.load(blur)
+    low, high = finite(m, m.run(forms.length_interval, *arguments, squared_gap=square))
+    root, scaled = m.results[len(scales) - 1].value, L * scales[-1]
     most, least = (1 + u) * (1 + e / 2) * scaled, (1 - u) * (1 - 3 * e / 5) * scaled
     p.have([100 * e <= 1, (1 - u) ** 2 * (1 - e) * scaled**2 <= root**2, root**2 <= (1 + u) ** 2 * (1 + e) * scaled**2])
     p.have_roots(root, most)
@@ -154,13 +153,13 @@ def product_error_is_ample(p: Statement) -> None:
 
 @lemma()
 def product_interval_holds(p: Statement) -> None:
-    """The second filter's interval holds the true −⟨p, q⟩."""
+    """The fine filter's interval holds the true −⟨p, q⟩."""
     m = Machine(p)
     γ, error, share, total, size = p.nonnegative(γ=0, error="1/200", share=1, total=1, size=1)
     truth, product, tiny = p.real(truth=1), m.double("product", 1), 2**60 * MAX_AXES * η
     p.given(error * share >= γ + 8 * u, size >= share * total - tiny, 100 * error <= 1)
     p.given(within(product.value - truth, (γ + 5 * u) * total + tiny), product.size <= 2 * total + tiny)
-    low, high = interval(m, sieve.PRODUCT, error, 0, _product=lambda *_: (product, m.load(size)))
+    low, high = finite(m, m.run(forms.product_interval, product, m.load(size), m.load(error), True))
     p.have(error * size >= (γ + 8 * u) * total - tiny)
     p.given(100 * γ <= 1)
     p.show([low <= -truth, -truth <= high])

@@ -17,7 +17,7 @@ from exactann.points.intake import as_points
 from exactann.predicates.formulas import squared_norm
 from exactann.search.kdtree import neighbours
 from exactann.search.scan import margins
-from exactann.search.scan.quantize import Chart
+from exactann.search.scan.quantize import Quantizer
 from proofs.machine import Machine
 from proofs.runner import judge
 
@@ -154,12 +154,12 @@ def test_the_scan_rounds_vectors_as_its_lemmas_assume(spread, d):
     """A radius holds its vector, and the grid's point is within `grid_error` of it."""
     rng = np.random.default_rng(d)
     sites, queries = (as_points(SPREADS[spread](rng.normal(size=(n, d)))) for n in (12, 6))
-    chart = Chart.fit(sites, EUCLIDEAN)
-    _, _, radii, _, tiles = chart.sites(sites, np.arange(len(sites)))
-    *_, weights, strips = chart.queries(queries)
-    exact, origin = np.frompyfunc(rational, 1, 1), np.array(chart.frame.origin or 0, object)
+    quantizer = Quantizer.fit(sites, EUCLIDEAN)
+    _, _, radii, tiles = quantizer.sites(sites, np.arange(len(sites)))
+    _, square_margins, _, strips, _ = quantizer.queries(queries)
+    exact, origin = np.frompyfunc(rational, 1, 1), np.array(quantizer.frame.origin or 0, object)
     xs, ys = (
-        ((points.rationals() - origin) / chart.frame.unit - exact(chart.centre)) * rational(chart.zoom)
+        ((points.rationals() - origin) / quantizer.frame.unit - exact(quantizer.centre)) * rational(quantizer.scale)
         for points in (sites, queries)
     )
     kept = np.flatnonzero(np.isfinite(radii))
@@ -167,7 +167,7 @@ def test_the_scan_rounds_vectors_as_its_lemmas_assume(spread, d):
     share = margins.grid_error(rational(math.sqrt(d)))
     for vectors, reaches, words in (
         (xs[kept], exact(radii[kept]), np.hstack(tiles).T[kept].copy()),
-        (ys, margins.square_margin() / exact(weights[:, 0]), strips[0].T[:6].copy()),
+        (ys, margins.square_margin() / exact(square_margins), strips[0].T[:6].copy()),
     ):
         for x, r, steps in zip(vectors, reaches, exact(words.view(np.int16)[:, :d]), strict=True):
             assert squared_norm(x) <= r**2

@@ -37,7 +37,7 @@ IN_FUNCTIONS = [
     ("search.scan.margins.cross_margin", "2 * a + a * a", "a + a * a", "score_brackets_the_key"),
     ("search.scan.margins.square_margin", "10 * u", "5 * u", "score_brackets_the_key"),
     ("search.scan.margins.grid_error", "2 * STEPS", "4 * STEPS", "the_grid_is_near"),
-    ("search.scan.filters._interval", "error * size + FLOOR", "error * size", "product_interval_holds"),
+    ("search.scan.forms.product_interval", "error * size + FLOOR", "error * size", "product_interval_holds"),
     ("chan.formulas.widest_sine2", "2 * eps", "4 * eps", "planes_inequality"),
     ("chan.formulas.covering_margin", "(d - 1)", "(d - 2)", "cones_cover"),
     ("chan.formulas.frame_vectors", "-squared_norm", "squared_norm", "frame_step"),

@@ -115,7 +115,7 @@ def test_a_worker_is_lost_midway(client, tmp_path):
 
 
 def test_an_unreachable_scheduler_is_bad_input(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("exactann.runtime.cluster.CONNECT_SECONDS", 0.5)
     np.save(tmp_path / "points.npy", np.eye(3))
     with socket.socket() as closed:  # bound, so that the port is ours, but not listening
         closed.bind(("127.0.0.1", 0))
@@ -123,3 +123,21 @@ def test_an_unreachable_scheduler_is_bad_input(tmp_path, capsys, monkeypatch):
         assert main(["knn", str(tmp_path / "points.npy"), "--scheduler", address]) == 2
     [line] = capsys.readouterr().err.splitlines()
     assert f"{address}: no Dask scheduler answers" in line
+
+
+def test_a_mask_is_not_lost():
+    masked = da.from_array(np.ma.masked_equal([[0.0, 0], [1, -99], [2, 2]], -99), chunks=(1, 2))
+    for call in (ea.knn, ea.KDTree, lambda x: ea.within(np.eye(2), x, 1), lambda x: ea.knn(np.eye(2), x)):
+        with pytest.raises(ValueError, match="row 1: a value is masked"):
+            call(masked)
+
+
+@pytest.mark.parametrize("ask_others", [False, True])
+def test_zeros_are_skipped_with_their_indices_kept(ask_others):
+    points = np.array([[0, 0], [1, 0], [0, 0], [1, 1], [0, 0], [0, 0], [2, 0]])
+    queries = points[[0, 3]] if ask_others else None
+    answer = ea.knn(points, queries, 3, metric="cosine", skip_zeros=True)
+    nobody = [7, 7, 7]
+    expected = [nobody, [3, 1, 6]] if ask_others else [nobody, [6, 3, 7], nobody, [1, 6, 7], nobody, nobody, [1, 3, 7]]
+    assert answer.indices.tolist() == expected
+    assert_same(ea.knn(da.from_array(points, chunks=2), queries, 3, metric="cosine", skip_zeros=True), answer)

@@ -14,11 +14,11 @@ from exactann.files.answers import read_answers
 from exactann.metrics.metric import Metric
 from exactann.metrics.names import metric_named
 from exactann.points.intake import as_points
-from exactann.search import choice, shortlist
+from exactann.runtime.tiles import STRIP, TILE, score_tile
+from exactann.search import choice
+from exactann.search.scan import shortlist
 from exactann.search.scan import sweep as scan
-from exactann.search.scan.filters import SQUARE_MARGIN
-from exactann.search.scan.quantize import Chart
-from exactann.search.scan.tiles import STRIP, TILE, score_tile
+from exactann.search.scan.quantize import SQUARE_MARGIN, Quantizer
 from tests import brute
 from tests.search.truth import FAMILIES, METRICS, assert_answer, sample
 
@@ -112,17 +112,17 @@ def scores_of(tiles, strip, bias):
 
 def assert_bracketed(points, queries, run=lambda call: call()):
     with np.errstate(all="ignore"):
-        chart = Chart.fit(as_points(points), metric_named("euclidean"))
-        _, _, radii, _, tiles = chart.sites(as_points(points), np.arange(len(points)))
-        _, _, _, weights, strips = chart.queries(as_points(queries))
+        quantizer = Quantizer.fit(as_points(points), metric_named("euclidean"))
+        _, _, radii, tiles = quantizer.sites(as_points(points), np.arange(len(points)))
+        _, square_margins, cross_margins, strips, bias = quantizer.queries(as_points(queries))
     scores_of(tiles, strips[0], 0)  # compile in the standard mode
-    scores = run(lambda: scores_of(tiles, strips[0], chart.rules[1]))
-    unit, zoom = brute.exact(chart.frame.unit), Fraction(chart.zoom)
-    centre, used = [unit * x for x in brute.rows(chart.centre)[0]], []
+    scores = run(lambda: scores_of(tiles, strips[0], bias))
+    unit, zoom = brute.exact(quantizer.frame.unit), Fraction(quantizer.scale)
+    centre, used = [unit * x for x in brute.rows(quantizer.centre)[0]], []
     assert np.isfinite(radii).sum() >= len(points) / 2
     for i in np.flatnonzero(np.isfinite(radii)):
         for j, q in enumerate(brute.rows(queries)):
-            on_square, on_radius, r = map(Fraction, (*weights[j], radii[i]))
+            on_square, on_radius, r = map(Fraction, (square_margins[j], cross_margins[j], radii[i]))
             key = (brute.squared(brute.rows(points[[i]])[0], q) - brute.squared(centre, q)) * (zoom / unit) ** 2
             key *= on_square / 2 / Fraction(SQUARE_MARGIN)
             used.append((key - Fraction(float(scores[i, j]))) / (r * (r * on_square + on_radius)))
@@ -154,7 +154,7 @@ def test_exact_work_stays_near_the_size_of_the_answer(scanning, exact_work, metr
 def test_a_mass_of_copies_is_not_multiplied_out(scanning, monkeypatch):
     sizes, sift = [], scan.sift
     monkeypatch.setattr(
-        scan, "sift", lambda step, *args: sizes.append(len(args[0][0]) * (not step)) or sift(step, *args)
+        scan, "sift", lambda step, *args: sizes.append(len(args[0].labels) * (not step)) or sift(step, *args)
     )
     indices = ea.knn(np.full((5000, 30), 0.1), k=2, workers=1)[1]
     assert indices.tolist() == [[1, 2], [0, 2]] + [[0, 1]] * 4998
@@ -231,3 +231,12 @@ def test_the_published_truth_differs_only_in_the_order_of_ties(data):
     assert (
         ours.tolist() == np.take_along_axis(theirs, np.lexsort((theirs, squares)), axis=1).tolist() != theirs.tolist()
     )
+
+
+def test_a_zero_query_measures_no_site_but_the_first_few(exact_work, monkeypatch):
+    passed, sift = [], scan.sift
+    monkeypatch.setattr(scan, "sift", lambda *args: passed.append(sift(*args)) or passed[-1])
+    points = np.random.default_rng(0).normal(size=(5000, 8))
+    products, indices = ea.knn(points, np.zeros((70, 8)), 3, metric="inner_product")
+    assert indices.tolist() == [[0, 1, 2]] * 70 and not products.any()
+    assert sum(count for *_, count in passed) == 0 and sum(exact_work) == 3 * 70

@@ -21,7 +21,7 @@ FAINT = 2.0**-450
 
 
 def grid_error(root: Any, u: Any = U32) -> Any:
-    """How far, as a share of its radius, a vector moves: half a step on each of root² axes, blur and roundings."""
+    """How far, as a share of its radius, a vector moves: half a step on each of root² axes, input error and roundings."""
     return root / (2 * STEPS) + 2 * u  # lemma: the_grid_is_near
 
 
@@ -37,15 +37,15 @@ def square_margin(u: Any = U32) -> Any:
 
 
 def length_error(d: Any, u: Any = U) -> Any:
-    """The relative error of √Σ(p−q)², with 4 roundings for blurred rows, 4 to form an interval, and 4 to spare."""
+    """The relative error of √Σ(p−q)², with 4 roundings for inexact rows, 4 to form an interval, and 4 to spare."""
     return gamma(d + 14, u)  # lemmas: length_error_is_ample, length_interval_holds
 
 
 def product_error(d: Any, u: Any = U) -> Any:
-    """The error of Σpq over the computed Σ|p|(|q| + FAINT), with 4 roundings for blurred rows and 4 for an interval."""
+    """The error of Σpq over the computed Σ|p|(|q| + FAINT), with 4 roundings for inexact rows and 4 for an interval."""
     return gamma(2 * d + 10, u)  # lemmas: product_error_is_ample, product_interval_holds
 
 
 def direction_error(d: Any, u: Any = U) -> Any:
-    """How far a row, blurred and then normalised in doubles, can lie from the true unit vector."""
+    """How far a row, inexact and then normalised in doubles, can lie from the true unit vector."""
     return gamma(d + 12, u)  # lemma: unit_vectors_stray_little

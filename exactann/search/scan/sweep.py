@@ -1,6 +1,6 @@
 """The blocked scan: sites stream past a batch of queries, two filters propose, and the metric's pairs decide.
 
-At every moment, the candidates include each query's k nearest among the sites seen, and fill a fixed room.
+At every moment, the candidates include each query's k nearest among the sites seen, and fill a fixed capacity.
 """
 
 import threading
@@ -12,11 +12,11 @@ from exactann.metrics.answer import Answer
 from exactann.metrics.metric import Metric
 from exactann.points.pointset import Points
 from exactann.runtime.progress import bar
-from exactann.runtime.threads import share, worker_count
-from exactann.search.scan.filters import sift
-from exactann.search.scan.quantize import Chart
-from exactann.search.scan.tiles import STRIP, TILE
-from exactann.search.shortlist import Copies, best, file_into
+from exactann.runtime.threads import checkpoint, share, worker_count
+from exactann.runtime.tiles import STRIP, TILE
+from exactann.search.scan.filters import DONE, Bounds, Candidates, sift
+from exactann.search.scan.quantize import Quantizer, SiteBlock
+from exactann.search.scan.shortlist import CopyCounts, best
 
 _BLOCK_VALUES = 1 << 18  # coordinates in a block of sites
 _BLOCK_SITES = 2048
@@ -28,122 +28,144 @@ _SUSPICIOUS = 8  # equal radii in a block
 
 def scan(sites: Points, queries: Points, metric: Metric, answer: Answer, workers: int | None) -> None:
     """Fill the answer with each query's nearest sites, as many as there are."""
-    n, k = len(sites), min(answer[1].shape[1], len(sites))
+    n, k = len(sites), min(answer.indices.shape[1], len(sites))
     if not n or not len(queries):
         return
     step = max(1, min(_BATCH_VALUES // (sites.d + 16), _BATCH_NEIGHBOURS // k))
     with np.errstate(all="ignore"), bar(len(queries), "scanning") as advance:
-        chart = Chart.fit(sites, metric)
+        quantizer = Quantizer.fit(sites, metric)
         for start in range(0, len(queries), step):
             rows = slice(start, start + step)
             part = Answer(answer.distances[rows], answer.indices[rows])
-            _Batch(sites, queries.take(rows), metric, chart, k).fill(part, worker_count(workers), advance)
+            _Batch(sites, queries.take(rows), metric, quantizer, k).fill(part, worker_count(workers), advance)
 
 
 class _Batch:
     """Some queries, ready for the filters. Threads share the sites out, and each keeps a sweep of its own."""
 
-    def __init__(self, sites: Points, queries: Points, metric: Metric, chart: Chart, k: int) -> None:
-        self.sites, self.queries, self.metric, self.chart, self.k = sites, queries, metric, chart, k
-        self.asking = chart.queries(queries)
-        self.block = TILE * max(8, min(_BLOCK_VALUES // sites.d, _BLOCK_SITES) // TILE)
+    def __init__(self, sites: Points, queries: Points, metric: Metric, quantizer: Quantizer, k: int) -> None:
+        self.sites, self.queries, self.metric, self.quantizer, self.k = sites, queries, metric, quantizer, k
+        self.query_block = quantizer.queries(queries)
+        self.block_size = TILE * max(8, min(_BLOCK_VALUES // sites.d, _BLOCK_SITES) // TILE)
+        self.indifferent = quantizer.indifferent(self.query_block)
 
     def fill(self, answer: Answer, threads: int, advance: Callable[[int], object]) -> None:
         n, m, k = len(self.sites), len(self.queries), self.k
-        # A sample sets the first bars, or sites that come in order of distance would all pass.
-        # No score passes the STRIP spare bars, which let a vector be loaded past the last query.
-        trial = _Sweep(self, np.repeat(np.array([np.inf, -np.inf], np.float32), [m, STRIP]), 0)
-        if n > 64 * k:
-            trial.feed(range(0, n, max(32, n // max(2048, 32 * k))))
+        thresholds = self._first_thresholds()
         sweeps: dict[int, _Sweep] = {}
         lock, seen = threading.Lock(), 0
 
         def piece(first: int, last: int) -> None:
             nonlocal seen
-            if (thread := threading.get_ident()) not in sweeps:
-                sweeps[thread] = _Sweep(self, trial.bars.copy(), max(_LEAST_ROOM, 4 * m * k) + TILE * STRIP)
+            thread = threading.get_ident()
+            if thread not in sweeps:
+                sweeps[thread] = _Sweep(self, thresholds.copy(), max(_LEAST_ROOM, 4 * m * k) + TILE * STRIP)
             with np.errstate(all="ignore"):
                 sweeps[thread].feed(range(first, last))
             with lock:
                 advance((seen + last - first) * m // n - seen * m // n)
                 seen += last - first
 
-        share(piece, n, min(threads, 1 + n // (16 * k)), "scanning", least=self.block)
-        rows, indices = _survivors(list(sweeps.values()))
+        share(piece, n, min(threads, 1 + n // (16 * k)), "scanning", least=self.block_size)
+        rows, indices = self._survivors(list(sweeps.values()))
         starts = np.searchsorted(rows, np.arange(m + 1))
 
         def decide(first: int, last: int) -> None:
             some = slice(starts[first], starts[last])
-            file_into(answer, *best(self.metric, self.sites, self.queries, rows[some], indices[some], k))
+            best(self.metric, self.sites, self.queries, rows[some], indices[some], k).write(answer)
 
         share(decide, m, threads, "ranking", least=max(1, 1024 // k))
+
+    def _first_thresholds(self) -> np.ndarray:
+        """A sample sets them, or sites that come in order of distance would all pass.
+
+        An indifferent query needs no filter. No score passes the spare ones, which let a whole strip be loaded.
+        """
+        n, m = len(self.sites), len(self.queries)
+        thresholds = np.repeat(np.array([np.inf, -np.inf], np.float32), [m, STRIP])
+        thresholds[self.indifferent] = -np.inf
+        if n > 64 * self.k:
+            _Sweep(self, thresholds, 0).feed(range(0, n, max(32, n // max(2048, 32 * self.k))))
+        return thresholds
+
+    def _survivors(self, sweeps: list["_Sweep"]) -> tuple[np.ndarray, np.ndarray]:
+        """(rows, indices) of the candidates that are left when the sweeps pool their bounds, by row."""
+        k = self.k
+        thresholds = np.min([sweep.bounds.thresholds for sweep in sweeps], axis=0)
+        kth_highs = np.partition(np.hstack([sweep.bounds.fine for sweep in sweeps]), k - 1, axis=1)[:, k - 1]
+        rows = [np.repeat(self.indifferent, k)]
+        indices = [np.tile(np.arange(k), len(self.indifferent))]
+        for sweep in sweeps:
+            kept = sweep.undropped(thresholds, kth_highs)
+            kept = kept[~np.isin(sweep.found.rows[kept], self.indifferent)]
+            rows.append(sweep.found.rows[kept])
+            indices.append(sweep.found.indices[kept])
+        order = np.argsort(np.concatenate(rows))
+        return np.concatenate(rows)[order], np.concatenate(indices)[order]
 
 
 class _Sweep:
     """The filters' state over some sites, which come in order of index."""
 
-    def __init__(self, batch: _Batch, bars: np.ndarray, room: int) -> None:
-        self.batch, self.bars = batch, bars
-        self.coarse = np.full((len(batch.queries), batch.k), np.inf, np.float32)
-        self.fine = np.full(self.coarse.shape, np.inf)
-        self.doubts = np.zeros(len(batch.queries), np.intp)  # sites that passed within the margin of the bar
-        self.names = np.empty((room, 2), np.intp)  # each candidate's query and site
-        self.lows = np.empty((room, 2))  # its lower bound in each filter
+    def __init__(self, batch: _Batch, thresholds: np.ndarray, capacity: int) -> None:
+        m, k = len(batch.queries), batch.k
+        self.batch = batch
+        self.bounds = Bounds(
+            thresholds, np.full((m, k), np.inf, np.float32), np.full((m, k), np.inf), np.zeros(m, np.intp)
+        )
+        self.found = Candidates.with_room(capacity)
         self.count = 0
-        self.copies, self.crowded = Copies(batch.metric, batch.k), False
+        self.copies = CopyCounts(batch.metric, k)
+        self.expects_copies = False
 
     def feed(self, sites: range) -> None:
         batch = self.batch
-        for start in range(0, len(sites), batch.block):
-            span = sites[start : start + batch.block]
+        for start in range(0, len(sites), batch.block_size):
+            span = sites[start : start + batch.block_size]
             points = batch.sites.take(slice(span.start, span.stop, span.step))
             labels = np.arange(span.start, span.stop, span.step)
-            block = None if self.crowded else batch.chart.sites(points, labels)
-            if block is None or _repeats(block[2]):
+            block = None if self.expects_copies else batch.quantizer.sites(points, labels)
+            if block is None or _repeats(block.radii):
                 needed = self.copies.needed(points)
-                self.crowded = not needed.all()
-                if block is None or self.crowded:
-                    block = batch.chart.sites(points.take(needed), labels[needed])
+                self.expects_copies = not needed.all()
+                if block is None or self.expects_copies:
+                    block = batch.quantizer.sites(points.take(needed), labels[needed])
             self._sift(block)
 
-    def _sift(self, sites: tuple) -> None:
-        batch, state, found = self.batch, (self.bars, self.coarse, self.fine, self.doubts), (self.names, self.lows)
+    def _sift(self, sites: SiteBlock) -> None:
+        batch = self.batch
         step = 0
-        while step >= 0:
-            step, self.count, passed = sift(step, sites, batch.asking, batch.chart.rules, state, found, self.count)
-            self.crowded |= 16 * passed > len(sites[0]) * len(batch.queries)
-            if step >= 0:
+        while step != DONE:
+            checkpoint()
+            step, self.count, passed = sift(
+                step, sites, batch.query_block, batch.quantizer.form, self.bounds, self.found, self.count
+            )
+            self.expects_copies |= 16 * passed > len(sites.labels) * len(batch.queries)
+            if step != DONE:
                 self._make_room()
 
-    def hopeful(self, bars: np.ndarray, tops: np.ndarray) -> np.ndarray:
+    def undropped(self, thresholds: np.ndarray, kth_highs: np.ndarray) -> np.ndarray:
         """The places of the candidates that neither filter can drop, given each query's k-th upper bounds."""
-        rows, lows = self.names[: self.count, 0], self.lows[: self.count]
-        return np.flatnonzero(~((lows[:, 0] > bars[rows]) | (lows[:, 1] > tops[rows])))
+        rows, _, coarse_lows, fine_lows = (column[: self.count] for column in self.found)
+        return np.flatnonzero(~((coarse_lows > thresholds[rows]) | (fine_lows > kth_highs[rows])))
 
     def _make_room(self) -> None:
-        batch, kept = self.batch, self.hopeful(self.bars, self.fine[:, 0])
-        if 2 * len(kept) > len(self.names) - TILE * STRIP:  # ties and near-ties: only exact ranking thins them
-            self.crowded, n = True, len(batch.sites)
-            codes = self.names[kept, 0] * n + self.names[kept, 1]
+        batch, found = self.batch, self.found
+        kept = self.undropped(self.bounds.thresholds, self.bounds.fine[:, 0])
+        if 2 * len(kept) > len(found.rows) - TILE * STRIP:  # ties and near-ties: only exact ranking thins them
+            self.expects_copies = True
+            n = len(batch.sites)
+            codes = found.rows[kept] * n + found.indices[kept]
             order = np.argsort(codes)
             rows, indices = np.divmod(codes[order], n)
-            rows, indices, _ = best(batch.metric, batch.sites, batch.queries, rows, indices, batch.k)
-            kept = kept[order[np.searchsorted(codes[order], rows * n + indices)]]
+            winners = best(batch.metric, batch.sites, batch.queries, rows, indices, batch.k)
+            kept = kept[order[np.searchsorted(codes[order], winners.rows * n + winners.indices)]]
         self.count = len(kept)
-        self.names[: self.count], self.lows[: self.count] = self.names.take(kept, 0), self.lows.take(kept, 0)
+        for column in found:
+            column[: self.count] = column[kept]
 
 
 def _repeats(radii: np.ndarray) -> bool:
     """Whether so many sites are equally far from the centre that they may well be copies."""
     ordered = np.sort(radii.astype(np.float32))
     return bool((ordered[_SUSPICIOUS:] == ordered[:-_SUSPICIOUS]).any())
-
-
-def _survivors(sweeps: list[_Sweep]) -> tuple[np.ndarray, np.ndarray]:
-    """(rows, indices) of the candidates that are left when the sweeps pool their bounds, by row."""
-    k = sweeps[0].batch.k
-    bars = np.min([sweep.bars for sweep in sweeps], axis=0)
-    tops = np.partition(np.hstack([sweep.fine for sweep in sweeps]), k - 1, axis=1)[:, k - 1]
-    names = np.concatenate([sweep.names.take(sweep.hopeful(bars, tops), 0) for sweep in sweeps])
-    order = np.argsort(names[:, 0])
-    return names[order, 0], names[order, 1]

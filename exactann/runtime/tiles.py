@@ -1,7 +1,7 @@
 """A matrix product of 16-bit integers for kernels, one tile of TILE sites by STRIP queries at a time.
 
 Its sums are exact, and a register holds twice as many of its entries as of float32's. Two neighbouring entries of a row
-travel as one 32-bit word. A tile is compared with its bars while it is in cache, so scores never reach memory.
+travel as one 32-bit word. A tile is compared with its thresholds while it is in cache, so scores never reach memory.
 """
 
 from typing import Any
@@ -45,8 +45,8 @@ def _word_products(builder: Any, x: Any, y: Any) -> Any:
 
 
 @intrinsic
-def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, bars: Any, count: Any, scores: Any) -> Any:
-    """Set scores = s·h − g·(⟨X, Y⟩ + bias), in float32, and tell whether any does not exceed its query's bar.
+def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, thresholds: Any, count: Any, scores: Any) -> Any:
+    """Set scores = s·h − g·(⟨X, Y⟩ + bias), in float32, and tell whether any does not exceed its query's threshold.
 
     A site's words are (X, h, g), and a query's (Y, s). The arrays are contiguous, of shapes (c + 2, TILE),
     (c + 1, STRIP), (STRIP,) and (TILE, STRIP). Past the first `count` queries, scores mean nothing. No score is NaN.
@@ -88,14 +88,14 @@ def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, bars: Any, co
             builder.store(builder.or_(builder.load(hopeful), found), hopeful)
         return builder.load(hopeful)
 
-    kinds = [(array.layout, array.dtype) for array in (sites, queries, bars, scores)]
+    kinds = [(array.layout, array.dtype) for array in (sites, queries, thresholds, scores)]
     fits = kinds == [("C", types.int32)] * 2 + [("C", types.float32)] * 2
-    return (types.boolean(sites, queries, types.int32, bars, types.intp, scores), emit) if fits else None
+    return (types.boolean(sites, queries, types.int32, thresholds, types.intp, scores), emit) if fits else None
 
 
 @intrinsic
-def passing(_context: Any, scores: Any, at: Any, bars: Any, start: Any) -> Any:
-    """The mask of the STRIP places, from two flat indices on, at which a score does not exceed its bar."""
+def passing(_context: Any, scores: Any, at: Any, thresholds: Any, start: Any) -> Any:
+    """The mask of the STRIP places, from two flat indices on, at which a score does not exceed its threshold."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         strips, vector = [], ir.VectorType(ir.FloatType(), STRIP)
@@ -104,4 +104,4 @@ def passing(_context: Any, scores: Any, at: Any, bars: Any, start: Any) -> Any:
             strips.append(builder.load(_pointer(builder, array, args[i + 1], vector), align=4))
         return builder.bitcast(builder.fcmp_unordered("<=", *strips), ir.IntType(STRIP))
 
-    return types.int64(scores, types.intp, bars, types.intp), emit
+    return types.int64(scores, types.intp, thresholds, types.intp), emit
