@@ -121,7 +121,7 @@ def test_an_unreachable_scheduler_is_bad_input(tmp_path, capsys, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         assert main(["knn", str(tmp_path / "points.npy"), "--scheduler", address]) == 2
-    [line] = capsys.readouterr().err.splitlines()
+    _, line = capsys.readouterr().err.splitlines()  # the first says what was read
     assert f"{address}: no Dask scheduler answers" in line
 
 

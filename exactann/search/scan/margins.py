@@ -21,7 +21,7 @@ FAINT = 2.0**-450
 
 
 def grid_error(root: Any, u: Any = U32) -> Any:
-    """How far, as a share of its radius, a vector moves: half a step on each of root² axes, input error and roundings."""
+    """How far, as a share of its radius, a vector moves: half a step on each of root² axes, and smaller errors."""
     return root / (2 * STEPS) + 2 * u  # lemma: the_grid_is_near
 
 

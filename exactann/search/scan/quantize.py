@@ -12,7 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import U32
-from exactann.arithmetic.numbers import rational, root_up
+from exactann.arithmetic.numbers import fraction, rational, root_up
 from exactann.metrics.metric import Metric
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
@@ -84,7 +84,7 @@ class Quantizer:
         unknown = ~np.isfinite(radii) | ((rows.grades == INEXACT) & (rows.input_errors == np.inf))
         steps[unknown] = 0
         weights[unknown] = 0
-        bias = int(math.ceil(margins.cross_margin(rational(root_up(mpq(min(points.d, MOST_AXES))))) * STEPS**2))
+        bias = math.ceil(fraction(margins.cross_margin(rational(root_up(mpq(min(points.d, MOST_AXES))))) * STEPS**2))
         cross_margins = 2 * np.where(unknown, np.inf, bias / STEPS**2)
         return QueryBlock(rows, 2 * SQUARE_MARGIN * weights, cross_margins, panels(steps, weights), bias)
 
