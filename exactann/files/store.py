@@ -21,7 +21,7 @@ from exactann.runtime.atomic import AnyPath, replacing
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import Index
 
-VERSION = 1
+VERSION = 2
 KINDS = {
     "kdtree": "exactann.search.kdtree.interface:KDTree",
     "bbd": "exactann.chan.bbd:BBDTree",

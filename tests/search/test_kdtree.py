@@ -122,7 +122,7 @@ def test_a_frame_keeps_an_integer_column_beside_a_float_one():
         (lambda t: ea.KDTree([[0, 0], [0]]), ValueError, "row 1"),
         (lambda t: ea.KDTree([1, 2]), ValueError, "shape"),
         (lambda t: ea.KDTree(A * 1j), ValueError, "real"),
-        (lambda t: ea.KDTree(A, boxsize=20), NotImplementedError, "boxsize"),
+        (lambda t: ea.KDTree(A, boxsize=-20), ValueError, "boxsize"),
         (lambda t: t.query([[0, 0, 0], [0, 0, 0], ["1", np.inf, 0]]), ValueError, "row 2"),
         (lambda t: t.query([0, 0]), ValueError, "3 coordinates"),
         (lambda t: t.query(B, p=0.5), ValueError, "at least 1"),

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.numbers import is_infinite, non_negative, positive_integer
+from exactann.arithmetic.numbers import fraction, is_infinite, nearest, non_negative, positive_integer
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.metric import Metric
-from exactann.metrics.names import adjusted
+from exactann.metrics.names import adjusted, metric_named, spelling
 from exactann.points.intake import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
-from exactann.search.index import Index, shaped
+from exactann.search.index import Index, State, shaped
 from exactann.search.kdtree import neighbours, outputs, ranges
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.direct import DirectBall, DirectNearest, plain_doubles
@@ -33,7 +33,12 @@ class KDTree(Index):
         The points, of any kind of number. The tree keeps its own copy.
     leafsize, compact_nodes, copy_data, balanced_tree
         SciPy's tuning arguments, which change nothing here.
-    boxsize : None
+    boxsize : number or sequence of m numbers, optional
+        The sides of a periodic box. An axis of size 0 or infinity does not wrap. Points may lie outside the box.
+    metric : str, optional
+        "euclidean" (the default), "manhattan", "chebyshev", "minkowski", "great_circle" or "haversine".
+    p : number, optional
+        Of the Minkowski distance, from 1 to infinity. Each method may ask for another.
 
     Examples
     --------
@@ -43,7 +48,6 @@ class KDTree(Index):
     """
 
     squared_factor = Fraction(1)
-    boxsize = None
 
     @standard_mode
     def __init__(
@@ -54,12 +58,39 @@ class KDTree(Index):
         copy_data: bool = False,
         balanced_tree: bool = True,
         boxsize: Any = None,
+        *,
+        metric: str | None = None,
+        p: Any = None,
     ) -> None:
-        if boxsize is not None:
-            raise NotImplementedError("periodic boxes (boxsize) are not supported")
+        own = EUCLIDEAN if metric is p is boxsize is None else metric_named(metric, p, boxsize)
+        if not own.is_spatial:
+            raise ValueError(f"a tree cannot search by the {own.name} metric; `knn` can")
+        points = as_points(data)
+        if own is not EUCLIDEAN:
+            own.check(points, "points")
+        self._own_metric, self._m = own, points.d
         self.leafsize = positive_integer(leafsize, "leafsize")
-        self._searched = Sites(EUCLIDEAN.cloud(as_points(data)))
+        self._searched = Sites(own.cloud(points))
         self._sites = self._searched.cloud
+
+    @property
+    def m(self) -> int:
+        """The dimension of the points."""
+        return self._m
+
+    @property
+    def metric(self) -> str:
+        """The name of the metric."""
+        return self._own_metric.name
+
+    @property
+    def boxsize(self) -> np.ndarray | None:
+        """The side of the periodic box on each axis, in the type of `data`, with 0 for an open one; or None."""
+        sizes = self._own_metric.boxsize
+        if sizes is None:
+            return None
+        are_doubles = all(size == nearest(size) for size in sizes)
+        return np.resize([nearest(size) if are_doubles else fraction(size) for size in sizes], self.m)
 
     @property
     def mins(self) -> np.ndarray:
@@ -76,7 +107,7 @@ class KDTree(Index):
     def _corners(self) -> np.ndarray:
         if not self.n:
             return np.zeros((2, self.m))
-        extremes = self._as_array(self._searched.extremes())
+        extremes = self._as_array(self._searched.extremes(self._own_metric))
         return np.stack([extremes.min(axis=0), extremes.max(axis=0)])
 
     @standard_mode
@@ -85,7 +116,7 @@ class KDTree(Index):
         x: Any,
         k: Any = 1,
         eps: Any = 0,
-        p: float = 2,
+        p: Any = None,
         distance_upper_bound: Any = math.inf,
         workers: int | None = 1,
     ) -> tuple[Any, Any]:
@@ -98,7 +129,8 @@ class KDTree(Index):
             How many neighbours; or which ranks, counted from 1. The scalar 1 drops the last axis of the answer.
         eps : number
             The neighbour at each rank may be up to 1 + eps times as far as the true one.
-        p : 2
+        p : number, optional
+            Which p-norm, from 1 to infinity. By default, the tree's own metric.
         distance_upper_bound : number
             Only points strictly nearer than this count.
         workers : int
@@ -134,14 +166,15 @@ class KDTree(Index):
         return shaped(distances[:, columns], indices[:, columns], (*shape, len(columns)))
 
     @standard_mode
-    def query_ties(self, x: Any, k: int = 1, workers: int | None = 1) -> Any:
+    def query_ties(self, x: Any, k: int = 1, workers: int | None = 1, *, p: Any = None) -> Any:
         """Find the k nearest points, and every further one that ties with the k-th.
 
         Parameters
         ----------
         x : array_like of shape (..., m)
         k : int
-        workers : int
+        workers, p
+            As in `query`.
 
         Returns
         -------
@@ -155,7 +188,7 @@ class KDTree(Index):
         [0, 1]
         """
         queries, shape = as_batch(x, self.m)
-        batch = self._batch(self._metric(2), queries, "ties", workers)
+        batch = self._batch(self._metric(p), queries, "ties", workers)
         return outputs.gathered(neighbours.with_ties(batch, positive_integer(k, "k"), outputs.lists_as_ranked), shape)
 
     @standard_mode
@@ -163,7 +196,7 @@ class KDTree(Index):
         self,
         x: Any,
         r: Any,
-        p: float = 2.0,
+        p: Any = None,
         eps: Any = 0,
         workers: int | None = 1,
         return_sorted: bool | None = None,
@@ -176,7 +209,8 @@ class KDTree(Index):
         x : array_like of shape (..., m)
         r : number or array_like of shape (...)
             One radius for all, or one for each point of x.
-        p : 2
+        p : number, optional
+            Which p-norm, from 1 to infinity. By default, the tree's own metric.
         eps, return_sorted
             These change nothing: the lists are always exact, and sorted.
         workers : int
@@ -208,7 +242,7 @@ class KDTree(Index):
         batch = self._batch(metric, queries, "balls", workers)
         return outputs.gathered(ranges.in_balls(batch, radii, outputs.sorted_lists), shape)
 
-    def query_ball_tree(self, other: "KDTree", r: Any, p: float = 2.0, eps: Any = 0) -> list[list[int]]:
+    def query_ball_tree(self, other: "KDTree", r: Any, p: Any = None, eps: Any = 0) -> list[list[int]]:
         """Find the points of another tree that are within r of each point of this one.
 
         Parameters
@@ -231,10 +265,10 @@ class KDTree(Index):
         """
         if np.ndim(r):
             raise ValueError("r must be one radius")
-        return self._partner(other).query_ball_point(self._sites.points(), r, p, eps).tolist()
+        return self._partner(other).query_ball_point(self._sites.points(), r, self._metric(p).p, eps).tolist()
 
     @standard_mode
-    def query_pairs(self, r: Any, p: float = 2.0, eps: Any = 0, output_type: str = "set") -> Any:
+    def query_pairs(self, r: Any, p: Any = None, eps: Any = 0, output_type: str = "set") -> Any:
         """Find the pairs of points that are within r of each other.
 
         Parameters
@@ -264,7 +298,7 @@ class KDTree(Index):
 
     @standard_mode
     def count_neighbors(
-        self, other: "KDTree", r: Any, p: float = 2.0, weights: Any = None, cumulative: bool = True
+        self, other: "KDTree", r: Any, p: Any = None, weights: Any = None, cumulative: bool = True
     ) -> Any:
         """Count the pairs, one point from each tree, that are within r.
 
@@ -272,7 +306,8 @@ class KDTree(Index):
         ----------
         other : KDTree
         r : number or sequence of numbers
-        p : 2
+        p : number, optional
+            Which p-norm, from 1 to infinity. By default, the tree's own metric.
         weights : array_like, or a tuple of two, optional
             A pair counts as the product of its points' weights, summed in floating point. One array will do for a tree
             against itself.
@@ -296,14 +331,14 @@ class KDTree(Index):
         if not cumulative and (np.diff(places) < 0).any():
             raise ValueError("r must not decrease when cumulative is False")
         both = self._weights(other, weights)
-        bins = ranges.histogram(other._metric(p), self._searched, other._searched, radii, both)
+        bins = ranges.histogram(self._metric(p), self._searched, other._searched, radii, both)
         is_repeat = np.diff(places, prepend=-1) == 0
         totals = np.cumsum(bins)[places] if cumulative else np.where(is_repeat, 0, bins[places])
         return totals if np.ndim(r) else totals.item() if both is None else totals[0]
 
     @standard_mode
     def sparse_distance_matrix(
-        self, other: "KDTree", max_distance: Any, p: float = 2.0, output_type: str = "dok_matrix"
+        self, other: "KDTree", max_distance: Any, p: Any = None, output_type: str = "dok_matrix"
     ) -> Any:
         """Measure the pairs, one point from each tree, that are within a distance.
 
@@ -311,7 +346,8 @@ class KDTree(Index):
         ----------
         other : KDTree
         max_distance : number
-        p : 2
+        p : number, optional
+            Which p-norm, from 1 to infinity. By default, the tree's own metric.
         output_type : "dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict" or "ndarray"
             The last has the fields i, j and v.
 
@@ -329,13 +365,18 @@ class KDTree(Index):
             raise ValueError(f"unknown output_type {output_type!r}")
         other = self._partner(other)
         radius = one_radius(max_distance, (self._searched, other._searched))
-        batch = other._batch(other._metric(p), self._sites.points(), "balls", 1)
+        batch = other._batch(self._metric(p), self._sites.points(), "balls", 1)
         return outputs.matrix(ranges.in_balls(batch, radius, outputs.entries), (self.n, other.n), output_type)
 
     def _metric(self, p: Any) -> Metric:
-        return EUCLIDEAN if p in (None, 2) else adjusted(EUCLIDEAN, p=p)
+        return self._own_metric if p is None else adjusted(self._own_metric, p=p)
+
+    def _state(self) -> State:
+        return {"metric" if key == "name" else key: word for key, word in spelling(self._own_metric).items()}
 
     def _batch(self, metric: Metric, queries: Points | None, job: str, workers: int | None) -> Batch:
+        if queries is not None:
+            metric.check(queries, "queries")
         return Batch.of(metric, self._searched, queries, job, workers)
 
     def _partner(self, other: "KDTree") -> "KDTree":
@@ -343,6 +384,8 @@ class KDTree(Index):
             raise TypeError(f"the other tree must be an exactann.KDTree, not {type(other).__name__}")
         if other.m != self.m:
             raise ValueError(f"the trees have different dimensions, {self.m} and {other.m}")
+        if not self._own_metric.shares_clouds_with(other._own_metric):
+            raise ValueError("the two trees must have the same box, or be on the globe in the same units")
         return other
 
     def _weights(self, other: "KDTree", weights: Any) -> ranges.PointWeights | None:

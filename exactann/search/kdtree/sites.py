@@ -59,9 +59,12 @@ class Sites:
                 direct = self._direct[kind, metric] = kind(metric, tree)
         return direct
 
-    def extremes(self) -> Points:
+    def extremes(self, metric: Metric | None = None) -> Points:
         """A few of the points, among which each coordinate takes its least and its greatest value."""
         cloud = self.cloud
+        if metric is not None and not metric.keeps_coordinates:
+            points = cloud.points()
+            return points.take(np.concatenate([points.values.argmin(axis=0), points.values.argmax(axis=0)]))
         positions = []
         for column in cloud.high if len(cloud) else ():
             if cloud.is_exact:
