@@ -19,7 +19,7 @@ from exactann.checker import verify
 from exactann.files.graphs import read_graph
 from exactann.graphs.intake import as_graph
 
-HEADER = ["graph", "mean degree", "dead ends", "least ε", "recall", "audit, s"]
+HEADER = ["graph", "mean degree", "dead ends", "least ε", "recall, stored / new", "audit, s"]
 HEADER += [
     "repair to",
     "sites that fail",
@@ -58,9 +58,14 @@ def vamana(points, a):
 
 
 def recall(points, lists, queries):
+    stored = points[np.random.default_rng(0).integers(len(points), size=len(queries))]
+    return f"{greedy_recall(points, lists, stored)} / {greedy_recall(points, lists, queries)}"
+
+
+def greedy_recall(points, lists, queries):
     """The share of queries for which the plain greedy walk, from a random start, ends at a nearest point."""
     x, hits = points.astype(float), 0
-    starts = np.random.default_rng(0).integers(len(x), size=len(queries)).tolist()
+    starts = np.random.default_rng(1).integers(len(x), size=len(queries)).tolist()
     for q, s, nearest in zip(queries.astype(float), starts, ea.knn(points, queries, k=1)[1].ravel(), strict=True):
         while True:
             around = [s, *lists[s]]
@@ -113,8 +118,11 @@ def rows(parts, diskann):
 
 
 def bigann(n=None):
-    base, queries = (np.asarray(ea.read_points(DATA / f"bigann10k_{part}.u8bin")) for part in ("base", "query"))
-    return base[:n], queries[:1000]
+    """The set's own queries are stored points, so these are other SIFT vectors, each ten times."""
+    base, queries = (
+        np.asarray(ea.read_points(DATA / name)) for name in ("bigann10k_base.u8bin", "siftsmall_query.fvecs")
+    )
+    return base[:n], np.tile(queries, (10, 1))
 
 
 def guarantee():
@@ -129,7 +137,17 @@ def guarantee():
         size = f"{path.stat().st_size / 1e6:.1f}"
     found = [f"{report.degrees.mean():.0f}", f"{report.reachability:.4f}", spelled_bounds(report)]
     table(
-        ["graph", "mean degree", "a", "least ε", "recall", "audit, s", "certify, s", "certificate, MB", "check, s"],
+        [
+            "graph",
+            "mean degree",
+            "a",
+            "least ε",
+            "recall, stored / new",
+            "audit, s",
+            "certify, s",
+            "certificate, MB",
+            "check, s",
+        ],
         [["Vamana, 2,000 of bigann10k", *found, recall(points, lists, queries), auditing, proving, size, checking]],
     )
 

@@ -195,6 +195,8 @@ def test_the_first_fault_is_found_in_any_shard(checked, monkeypatch, workers):
         with pytest.raises(InvalidCertificate, match=f"site {wrong[0]}: "):
             checked(*path_graph(90, wrong), workers=workers)
     assert all(process.returncode is not None for process in started)
+    started.clear()
+    assert checked(*path_graph(10), workers=workers) and not started
 
 
 def test_a_dead_process_is_no_verdict(checked, monkeypatch):
