@@ -27,7 +27,13 @@ _FEW_SHARDS = 8  # that are quicker to test than processes are to start
 class Claim:
     """For every query q: where no t on the list of s has (1+step)·|q−t| < |q−s|, no b has (1+eps)·|q−b| < |q−s|.
 
-    That is proved for each s in `sites`, and each b from `first_rival` on.
+    Attributes
+    ----------
+    eps, step : Fraction
+    sites : range
+        Each s for which that has been proved: all of them, unless one shard was asked for.
+    first_rival : int
+        It holds for each b from this point on. In a certificate of a walk, that is 0.
     """
 
     eps: Fraction
@@ -39,6 +45,7 @@ class Claim:
 
     @cached_property
     def lists(self) -> list[list[int]]:
+        """The list of each site."""
         return [list(members) for members in self.packed_lists]
 
 
