@@ -147,10 +147,9 @@ def judging():
     points = uniform(100_000, 2)
     graph, job = GivenLists(as_points(points), Lists.of(ea.knn(points, k=6)[1])), (mpq(1, 10), mpq(0), Effort())
     found = []
-    print(
-        f"Judging the 6 nearest of each of 100,000 sites takes {seconds(lambda: found.extend(graph.failures(*job))):.1f} s,"
-    )
-    print(f"and {len(found):,} fail. Repairing them takes {seconds(lambda: graph.additions(*job)):.1f} s.\n")
+    judge, repair = seconds(lambda: found.extend(graph.failures(*job))), seconds(lambda: graph.additions(*job))
+    print(f"The 6 nearest of 100,000 sites, at ε = 1/10 and step 0: {len(found):,} fail.")
+    print(f"Finding them takes {judge:.1f} s, and repairing them {repair:.1f} s.\n")
 
 
 def slices():

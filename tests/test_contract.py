@@ -20,8 +20,8 @@ KINDS = {
     "cones": (lambda p, eps: ea.ConeIndex(p, eps), lambda d: (1 + EPS[d]) ** 2, 40),
     "planes": (lambda p, eps: ea.PlaneIndex(p, eps), lambda d: (1 + EPS[d]) ** 2, 24),
     "zorder": (lambda p, eps: ea.ZOrderIndex(p), ROUGH.get, 80),
-    "clarkson": (lambda p, eps: ea.ClarksonIndex(p, eps), lambda d: (1 + EPS[d]) ** 2, 8),
-    "delaunay": (lambda p, eps: ea.DelaunayWalk(p), lambda d: 1, 12),
+    "clarkson": (lambda p, eps: ea.ClarksonIndex(p, eps), lambda d: (1 + EPS[d]) ** 2, 120),
+    "delaunay": (lambda p, eps: ea.DelaunayWalk(p), lambda d: 1, 120),
 }
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
@@ -46,9 +46,11 @@ def queries():
 
 
 def size(kind, d, family):
-    """Proving lists takes far longer than building a tree, above all in 3-D and 4-D and across many scales."""
-    if kind in ("clarkson", "delaunay") and (family == "every_scale" or (kind == "clarkson" and d > 2)):
-        return 3 if family == "every_scale" else 6
+    """Lists are slow to prove in 4-D, and where doubles cannot tell the sites apart. See clarkson/test_guarantee.py."""
+    if kind in ("clarkson", "delaunay"):
+        if family in ("every_scale", "closer_than_doubles"):
+            return 3 if family == "every_scale" else 24 // d
+        return KINDS[kind][2] // max(1, d - 1)
     return KINDS[kind][2]
 
 

@@ -16,8 +16,8 @@ from exactann.clarkson.certificate_hints import Failed, OneByOne
 from exactann.clarkson.certificate_records import copy_record
 from exactann.clarkson.estimate import MAX_SECONDS, TooLong, afford, affordable_pace, pair_seconds
 from exactann.clarkson.lists import Lists, as_lists
+from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.prover import Prover, has_fans
-from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Sites, first_copies
 from exactann.clarkson.verdict import Verdict, proved, refuted, shortened
 from exactann.clarkson.workers import hired

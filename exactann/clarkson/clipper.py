@@ -15,9 +15,9 @@ from exactann.clarkson import polytope
 from exactann.clarkson.fans import Fan, first_tangents
 from exactann.clarkson.formulas import cap_height, tangent
 from exactann.clarkson.nearby import Nearby
+from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.polytope import CAP, CUT_OFF, ROWS, TANGENT, VERTICES, Expansions, Polytope, Rows
 from exactann.clarkson.refine import FAILED, FINEST_GAP, PAUSED, Task, refine
-from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Sites
 from exactann.clarkson.violators import Rivals
 from exactann.clarkson.workers import check_stop

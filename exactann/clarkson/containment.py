@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from exactann.clarkson.certificate import CertificateWriter, factors, written
+from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.prover import Prover
-from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Sites, first_copies
 from exactann.clarkson.verdict import Verdict, proved, refuted, shortened
 from exactann.points.intake import as_batch, as_point, from_rationals

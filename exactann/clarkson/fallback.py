@@ -13,8 +13,8 @@ from exactann.clarkson.choices import TANGENT_BITS
 from exactann.clarkson.clipper import Growth, Indices
 from exactann.clarkson.fans import Fan, RationalPolytope, whole_row
 from exactann.clarkson.formulas import vertex_square
+from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.refine import FINEST_GAP
-from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Site, Sites
 from exactann.clarkson.workers import check_stop
 from exactann.predicates.formulas import Vector, dot, squared_norm

@@ -1,7 +1,7 @@
 """Prove one site's list right for every query, or find a query at which it fails, or grow it until it is right.
 
 In few dimensions one fan covers all other sites: the compiled `Clipper` cuts it, or rationals do if doubles cannot.
-In more, and for any site that a fan leaves open, `single.decide_one` takes the other sites one at a time.
+In more, and for any site that a fan leaves open, `one_rival.decide_one` takes the other sites one at a time.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -15,7 +15,7 @@ from gmpy2 import mpq
 from exactann.clarkson.clipper import Clipper, Growth, OutOfRange
 from exactann.clarkson.fallback import RationalClipper
 from exactann.clarkson.fans import Fan
-from exactann.clarkson.single import Failure, Multipliers, decide_one, under
+from exactann.clarkson.one_rival import Failure, Multipliers, decide_one, under
 from exactann.clarkson.sites import MAX_DIMENSION, Site, Sites
 from exactann.clarkson.workers import check_stop
 

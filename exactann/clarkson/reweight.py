@@ -10,8 +10,8 @@ import numpy as np
 
 from exactann.arithmetic.numbers import root_up
 from exactann.clarkson.formulas import doubling_bound, guard, sample_size, slack, vertex_square
+from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.prover import Proof, Prover
-from exactann.clarkson.single import Failure
 from exactann.clarkson.sites import Site
 from exactann.clarkson.workers import check_stop
 from exactann.predicates.formulas import squared_norm
@@ -35,32 +35,58 @@ def reweight(prover: Prover, index: int, random: np.random.Generator) -> tuple[P
 
     Both the list and c are for the convex test.
     """
-    prover = Prover(prover.sites, prover.eps, prover.step, convex=True)
-    site, others = prover.site(index), np.delete(np.arange(len(prover.sites)), index)
-    called_for: list[np.ndarray] = []  # by each violating point so far, which serves any sample that misses them
-    guesses, c = list[Guess](), 1
-    while (size := sample_size(c, site.d, c.bit_length())) < len(others):
-        bound = math.floor(doubling_bound(c, math.log(len(others))))
-        doubled, total, rounds, doublings = np.zeros(len(site.sites), int), len(others), 0, 0
+    search = _Search(Prover(prover.sites, prover.eps, prover.step, convex=True), index, random)
+    guesses, c = [], 1
+    while (size := sample_size(c, prover.sites.d, c.bit_length())) < len(search.others):
+        proof, guess = search.attempt(c, size)
+        guesses.append(guess)
+        if proof is not None:
+            return proof, guesses
+        c *= 2
+    return Proof(search.others.tolist()), guesses
+
+
+class _Search:
+    def __init__(self, prover: Prover, index: int, random: np.random.Generator) -> None:
+        self.prover, self.index, self.random = prover, index, random
+        self.others = np.delete(np.arange(len(prover.sites)), index)
+        self.called_for: list[np.ndarray] = []  # by each violating point so far: it refutes a sample that has none
+
+    def attempt(self, c: int, size: int) -> tuple[Proof | None, Guess]:
+        """Draw samples of this size until one is right, or the doublings show that c is too small."""
+        bound = math.floor(doubling_bound(c, math.log(len(self.others))))
+        log_weights, total_weight = np.zeros(len(self.prover.sites), int), len(self.others)
+        rounds = doublings = 0
         while doublings <= bound and rounds <= _PATIENCE * bound:
             check_stop()
             rounds += 1
-            chances = np.exp2(doubled[others] - doubled.max())
-            sampled = np.zeros(len(site.sites), bool)
-            sampled[random.choice(others, size, p=chances / chances.sum())] = True
-            violators = next((members for members in called_for if not sampled[members].any()), None)
-            if violators is None:
-                found = prover.decide(index, np.flatnonzero(sampled).tolist())
-                if isinstance(found, Proof):
-                    return found, [*guesses, Guess(c, size, rounds, doublings, bound)]
-                called_for.append(violators := _cutting(site, found))
-            weight = sum(1 << k for k in doubled[violators].tolist())
-            if guard(weight, total, c) >= 0:
-                doubled[violators] += 1
-                total, doublings = total + weight, doublings + 1
-        guesses.append(Guess(c, size, rounds, doublings, bound))
-        c *= 2
-    return Proof(others.tolist()), guesses
+            found = self._test(self._sample(log_weights, size))
+            if isinstance(found, Proof):
+                return found, Guess(c, size, rounds, doublings, bound)
+            weight = sum(1 << k for k in log_weights[found].tolist())
+            if guard(weight, total_weight, c) >= 0:
+                log_weights[found] += 1
+                total_weight += weight
+                doublings += 1
+        return None, Guess(c, size, rounds, doublings, bound)
+
+    def _sample(self, log_weights: np.ndarray, size: int) -> np.ndarray:
+        """A mask of the sites that are drawn."""
+        chances = np.exp2(log_weights[self.others] - log_weights.max())
+        sampled = np.zeros(len(log_weights), bool)
+        sampled[self.random.choice(self.others, size, p=chances / chances.sum())] = True
+        return sampled
+
+    def _test(self, sampled: np.ndarray) -> Proof | np.ndarray:
+        """The proof that a sample is right, or else some sites that it lacks, of which every right list has one."""
+        for needed in self.called_for:
+            if not sampled[needed].any():
+                return needed
+        found = self.prover.decide(self.index, np.flatnonzero(sampled).tolist())
+        if isinstance(found, Proof):
+            return found
+        self.called_for.append(_cutting(self.prover.site(self.index), found))
+        return self.called_for[-1]
 
 
 def _cutting(site: Site, failure: Failure) -> np.ndarray:

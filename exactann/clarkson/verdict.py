@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import binary_exponent, fraction
 from exactann.clarkson.certificate import Certificate
-from exactann.clarkson.single import Failure
+from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.sites import Site
 from exactann.predicates.formulas import Vector, squared_norm
 

@@ -128,7 +128,7 @@ def test_no_proposer_changes_a_verdict(kind, honest_verdicts, monkeypatch, tmp_p
 def test_honest_proposals_are_accepted(monkeypatch):
     """With the exact solvers taken away, HiGHS and the compiled polytope still prove these, a grid among them."""
     monkeypatch.setattr("exactann.clarkson.prover.RationalClipper", _raises)
-    monkeypatch.setattr("exactann.clarkson.single.onto_cone", _raises)
+    monkeypatch.setattr("exactann.clarkson.one_rival.onto_cone", _raises)
     grid = np.indices((5, 5, 5)).reshape(3, -1).T - 2
     assert check_containment([0, 0], [[24, 7], [24, -7]], [[25, 0]], 1).proved
     assert check_containment([0, 0, 0], grid[np.abs(grid).sum(axis=1) == 1], grid, "1/2", 0).proved
