@@ -7,8 +7,7 @@ import math
 
 import numpy as np
 
-from exactann.clarkson.nearby import gather
-from exactann.clarkson.violators import Rivals
+from exactann.clarkson.violators import Rivals, find_sites, found_site
 from exactann.runtime.jit import inline, signed
 
 TANGENT_BITS = 12
@@ -50,9 +49,10 @@ def promising_site(rivals: Rivals, site: int, violator: int, is_voronoi: bool) -
             square += offset * offset
             product += offset * rivals.query[axis]
         _aim(rivals, site, square / (2 * product) * (1 - 2.0**-20) if is_voronoi else _AIM)
-        if not gather(rivals.tree, rivals.centre, math.inf, True, rivals.found) or rivals.found[0] in (site, best):
+        nearest = found_site(rivals.search, 0) if find_sites(rivals.search, signed(1), math.inf) else site
+        if nearest in (site, best):
             break
-        best = signed(rivals.found[0])
+        best = nearest
     return best
 
 

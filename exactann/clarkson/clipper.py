@@ -14,15 +14,20 @@ from exactann.arithmetic.numbers import binary_exponent, nearest, round_up
 from exactann.clarkson import polytope
 from exactann.clarkson.fans import Fan, first_tangents
 from exactann.clarkson.formulas import cap_height, tangent
-from exactann.clarkson.nearby import Nearby
 from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.polytope import CAP, CUT_OFF, ROWS, TANGENT, VERTICES, Expansions, Polytope, Rows
 from exactann.clarkson.refine import FAILED, FINEST_GAP, PAUSED, Task, refine
 from exactann.clarkson.sites import Sites
-from exactann.clarkson.violators import Rivals
+from exactann.clarkson.violators import Rivals, Search
 from exactann.clarkson.workers import check_stop
+from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.predicates.formulas import alpha, determinant
 from exactann.predicates.minors import PARTS, Minors
+from exactann.runtime.jit import any_axes
+from exactann.search.kdtree.build import LEAF, Tree
+from exactann.search.kdtree.nearest import Candidates
+from exactann.search.kdtree.probe import Probe
+from exactann.search.kdtree.walk import Stack
 
 Indices = Collection[int] | np.ndarray
 
@@ -53,9 +58,10 @@ class Clipper:
         self._cap = width**2 if eps else None
         self._weights = _scaled_weights([alpha(step), weight, mpq(1), mpq(-1 if eps else 0)])
         self._prism = _Prism(sites.d, nearest(width))
+        centre = np.empty(sites.d)
         self._rivals = Rivals(
             coordinates=sites.coordinates,
-            tree=Nearby.of(sites.tree),
+            search=_search(sites.tree, centre),
             inexact=not sites.tree.sites.is_exact,
             slack=pruning_slack(sites.d),
             diameter_squared=round_up(sites.diameter_squared),
@@ -63,8 +69,7 @@ class Clipper:
             listed_are_safe=bool(step <= eps),
             spanning=_indices(() if eps else sites.spanning),
             query=np.empty(sites.d),
-            centre=np.empty(sites.d),
-            found=np.empty(len(sites), np.uint32),
+            centre=centre,
         )
         self._allocate(_FIRST_ROWS, _FIRST_VERTICES)
 
@@ -197,6 +202,14 @@ def _prism_bases(d: int) -> tuple[np.ndarray, np.ndarray]:
         return next(i for i, other in enumerate(bases) if set(basis) - set(other) == {row})
 
     return np.array(bases), np.array([[across(basis, row) for row in basis] for basis in bases])
+
+
+def _search(tree: Tree, centre: np.ndarray) -> Search:
+    """A search about `centre`, wherever that is moved to. The bound that it is given covers any input error."""
+    probe = Probe(EUCLIDEAN.compiled(tree.sites, tree.sites), any_axes(len(centre)), centre, centre, 1.0, 0.0)
+    room, depth = 2 * len(tree.sites) + LEAF, tree.arrays.depth + 2
+    stack = Stack(np.empty(depth, np.intp), np.empty(depth))
+    return Search(tree.arrays, probe, Candidates(np.empty(room, np.intp), np.empty(room), stack))
 
 
 def _scaled_weights(weights: list[mpq]) -> tuple[np.ndarray, np.ndarray]:

@@ -5,16 +5,13 @@ Work for every pair of sites is refused by its count alone. No answer depends on
 
 import contextlib
 import math
-import threading
-import time
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numba.core import event
 
 from exactann.arithmetic.numbers import nearest, non_negative
 from exactann.clarkson.workers import Job, Stopped, run_piece
+from exactann.runtime.stopwatch import stopwatch
 from exactann.runtime.threads import worker_count
 
 MAX_SECONDS = 3600
@@ -46,7 +43,7 @@ def affordable_pace(job: Job[Any], total: int, workers: int, max_seconds: Any) -
     patience = max(2 * _SAMPLE_SECONDS, _PATIENCE * _limit(max_seconds) * workers / total)
     starts = np.random.default_rng(0).choice(len(job), min(_SAMPLE_PIECES, len(job) // 16 + 1), replace=False)
     tried, size = 0, 1
-    with _stopwatch() as spent, contextlib.suppress(Stopped):
+    with stopwatch() as spent, contextlib.suppress(Stopped):
         for start in starts.tolist():
             piece = range(start, min(start + size, len(job)))
             tried += len(piece)
@@ -57,30 +54,6 @@ def affordable_pace(job: Job[Any], total: int, workers: int, max_seconds: Any) -
     pace = spent() / tried
     afford(pace * total, workers, max_seconds)
     return pace
-
-
-@contextlib.contextmanager
-def _stopwatch() -> Iterator[Callable[[], float]]:
-    """This thread's time from now on, but for what it spends on compiling."""
-    compiling, began = _Compiling(), time.thread_time()
-    with event.install_listener("numba:compiler_lock", compiling):
-        yield lambda: max(time.thread_time() - began - compiling.seconds, 1e-9)
-
-
-class _Compiling(event.Listener):
-    """Adds up the time for which this thread holds Numba's lock, which it takes again and again while it has it."""
-
-    def __init__(self) -> None:
-        self.seconds, self._starts, self._thread = 0.0, list[float](), threading.get_ident()
-
-    def on_start(self, _: event.Event) -> None:
-        if threading.get_ident() == self._thread:
-            self._starts.append(time.thread_time())
-
-    def on_end(self, _: event.Event) -> None:
-        if threading.get_ident() == self._thread:
-            start = self._starts.pop()
-            self.seconds += 0 if self._starts else time.thread_time() - start
 
 
 def pair_seconds(pairs: float, d: int) -> float:

@@ -16,7 +16,7 @@ from exactann.arithmetic.errorfree import UNSURE, expansion_sign
 from exactann.predicates import estimates
 from exactann.predicates.estimates import ZERO, entry, store
 from exactann.predicates.minors import Minors, add_product, copy, estimate_cofactors, estimate_of, expand_cofactors
-from exactann.runtime.jit import inline, kernel, signed, unsigned
+from exactann.runtime.jit import inline, kernel, outline, signed, unsigned
 
 # The kinds of row. For a point p, the row is (−2p, weight, |p|²); the cap's is (0, weight, |p|²).
 G, H, TANGENT, CAP = range(4)
@@ -105,7 +105,7 @@ def side(polytope: Polytope, row: int, vertex: int) -> int:
     return exact_side(polytope, row, vertex) if sign == UNSURE else sign
 
 
-@kernel
+@outline
 def exact_side(polytope: Polytope, row: int, vertex: int) -> int:
     """`side` in expansions. On the way, the vertex's estimate becomes as sharp as doubles allow."""
     exact, basis = polytope.exact, polytope.bases[vertex]
@@ -127,7 +127,7 @@ def exact_side(polytope: Polytope, row: int, vertex: int) -> int:
     return expansion_sign(exact.total, length)
 
 
-@inline
+@outline
 def _expand_row(rows: Rows, exact: Expansions, row: int) -> None:
     d, kind = rows.points.shape[1], rows.kinds[row]
     length = signed(0)
@@ -143,7 +143,7 @@ def _expand_row(rows: Rows, exact: Expansions, row: int) -> None:
     exact.known[row] = True
 
 
-@inline
+@outline
 def cut(polytope: Polytope, first: int) -> int:
     """Keep the trial row, and cut off all that is outside it. The vertex `first` is outside."""
     counts, marks, bases, beside = polytope.counts, polytope.marks, polytope.bases, polytope.beside

@@ -34,7 +34,7 @@ from exactann.clarkson.polytope import (
 from exactann.clarkson.violators import UNKNOWN, Rivals, violator, write_site_row
 from exactann.predicates import estimates
 from exactann.predicates.estimates import ZERO, entry, store
-from exactann.runtime.jit import inline, kernel, signed
+from exactann.runtime.jit import inline, kernel, outline, signed
 
 # How `refine` can end, besides DONE, FULL and OUT_OF_RANGE.
 PAUSED, FAILED = 3, 4
@@ -90,7 +90,7 @@ def _refine(polytope: Polytope, rivals: Rivals, task: Task) -> int:
     return PAUSED
 
 
-@inline
+@outline
 def _any_outside(polytope: Polytope) -> tuple[int, int]:
     """A status, and a vertex outside the trial row or −1."""
     for vertex in range(polytope.counts[VERTICES] - 1, -1, -1):
@@ -121,7 +121,7 @@ def _inspect(polytope: Polytope, rivals: Rivals, task: Task, vertex: int) -> tup
     return DONE, vertex if _find_cut(polytope, rivals, task, vertex) else -1
 
 
-@inline
+@outline
 def _find_cut(polytope: Polytope, rivals: Rivals, task: Task, vertex: int) -> bool:
     """Make the trial row one that cuts off a violating vertex: a tangent, or else a site, or else a closer tangent."""
     row, better = polytope.counts[ROWS], polytope.marks[vertex]
@@ -147,7 +147,7 @@ def _find_cut(polytope: Polytope, rivals: Rivals, task: Task, vertex: int) -> bo
     return False
 
 
-@inline
+@outline
 def _find_failure(polytope: Polytope, rivals: Rivals) -> bool:
     """Look for a query inside every G and outside the trial H: at that H's own site, and just short of the vertex.
 

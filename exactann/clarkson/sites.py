@@ -14,6 +14,7 @@ from exactann.arithmetic.numbers import binary_exponent
 from exactann.arithmetic.wide import widen
 from exactann.clarkson.formulas import cap_height, gain, halfspace
 from exactann.points.cloud import Cloud
+from exactann.points.copies import Copies
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import Vector, alpha, difference, squared_distance, squared_norm
@@ -28,12 +29,9 @@ _ROWS_AT_ONCE = 256
 
 def first_copies(points: Points) -> np.ndarray:
     """For each point, the least index of a point at the same place."""
-    order = np.lexsort(points.values.T)  # stable, so the least index leads each run
-    ordered, leads = points.values[order], np.ones(len(order), bool)
-    leads[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
-    firsts = np.empty(len(order), np.intp)
-    firsts[order] = order[leads][np.cumsum(leads) - 1]
-    return firsts
+    values = points.values
+    copies = Copies.among(values + 0 if values.itemsize <= 8 else points.rationals())  # −0.0 + 0 is 0.0
+    return copies.firsts[copies.groups]
 
 
 class Sites:

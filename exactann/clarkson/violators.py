@@ -11,11 +11,13 @@ import numpy as np
 from exactann.arithmetic import wide
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.pruning import input_error_at, reach
-from exactann.clarkson.nearby import Nearby, gather
 from exactann.clarkson.polytope import CLEAR, ROWS, WORK, H, Polytope, exact_side, side, write_row
 from exactann.predicates import estimates
 from exactann.predicates.estimates import ONE, ZERO, entry
-from exactann.runtime.jit import inline, signed
+from exactann.runtime.jit import inline, outline, signed
+from exactann.search.kdtree.build import TreeArrays
+from exactann.search.kdtree.nearest import Candidates, Wanted, find_nearest
+from exactann.search.kdtree.probe import Probe
 
 UNKNOWN = -3
 """In place of a site: the numbers are out of the range of doubles."""
@@ -24,11 +26,17 @@ _JUST_OVER_ONE = 1 + 2.0**-48  # so that estimates can prove scale·w > 1
 _SHARP = 2.0**-30  # a vertex whose w has a larger relative error is worked out exactly first
 
 
+class Search(NamedTuple):
+    tree: TreeArrays
+    probe: Probe
+    candidates: Candidates  # with room for all the sites
+
+
 class Rivals(NamedTuple):
     """All the sites, as one polytope's tests read them."""
 
     coordinates: np.ndarray  # (n, d, 3): wide floats
-    tree: Nearby
+    search: Search
     inexact: bool
     slack: float  # `pruning_slack(d)`
     diameter_squared: float  # at least any squared distance between sites
@@ -36,8 +44,18 @@ class Rivals(NamedTuple):
     listed_are_safe: bool  # step ≤ eps, so that G(t) implies H(t)
     spanning: np.ndarray  # at eps = 0, if all the sites lie in a flat: a few that span it
     query: np.ndarray  # (d,): about the q of the last vertex tested
-    centre: np.ndarray  # (d,): that q, measured like the sites
-    found: np.ndarray  # (n,)
+    centre: np.ndarray  # (d,): that q, measured like the sites; it is the probe's own array
+
+
+@outline
+def find_sites(search: Search, k: int, bound: float) -> int:
+    """How many sites may be among the k nearest to the probe, of those whose computed square is within a bound."""
+    return find_nearest(search.tree, search.probe, Wanted(k, 1, 1.0), bound, search.candidates).count
+
+
+@inline
+def found_site(search: Search, i: int) -> int:
+    return signed(search.tree.labels[search.candidates.positions[i]])
 
 
 @inline
@@ -61,22 +79,24 @@ def violator(polytope: Polytope, rivals: Rivals, site: int, exempt: np.ndarray, 
     size = 0.0
     for axis in range(len(rivals.centre)):
         size += abs(polytope.vertices[vertex, axis, 0]) + polytope.vertices[vertex, axis, 1]
-    if size == 0 or _is_normal_to_flat(polytope, rivals, site, vertex):  # q = 0 is in every H
+    if size == 0:  # q = 0 is in every H
         return CLEAR
     w, error = entry(polytope.vertices, vertex, len(rivals.centre) + 1)
+    if w == 0 and error == 0 and len(rivals.spanning) and _is_normal_to_flat(polytope, rivals, site, vertex):
+        return CLEAR
     scale = min(_JUST_OVER_ONE / max(w - 2 * error, 0.0), rivals.horizon / size)
     bound = enclosing_ball(polytope, rivals, site, vertex, scale) if scale > 0 else math.nan
     if bound < 0:
         return CLEAR
     if not bound < math.inf:
         return UNKNOWN
-    for only_nearest in (True, False):
-        count = gather(rivals.tree, rivals.centre, bound, only_nearest, rivals.found)
+    for k in (1, len(rivals.coordinates) + 1):
+        count = find_sites(rivals.search, k, bound)
         if not count:
             break
         polytope.counts[WORK] += count
         for i in range(count):
-            other = signed(rivals.found[i])
+            other = found_site(rivals.search, i)
             if other == site or _holds(exempt, len(exempt), other):
                 continue
             if rivals.listed_are_safe and _holds(polytope.rows.sites, polytope.counts[ROWS], other):
@@ -90,11 +110,9 @@ def violator(polytope: Polytope, rivals: Rivals, site: int, exempt: np.ndarray, 
     return CLEAR
 
 
-@inline
+@outline
 def _is_normal_to_flat(polytope: Polytope, rivals: Rivals, site: int, vertex: int) -> bool:
-    """Whether the vertex is a direction at right angles to all the sites. Each of them would need an exact sign."""
-    if not len(rivals.spanning) or entry(polytope.vertices, vertex, len(rivals.centre) + 1) != ZERO:
-        return False
+    """Whether a vertex at infinity is at right angles to all the sites, each of which would need an exact sign."""
     for other in rivals.spanning:
         write_site_row(polytope, rivals, site, H, other)
         if side(polytope, polytope.counts[ROWS], vertex) != 0:

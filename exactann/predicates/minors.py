@@ -13,7 +13,7 @@ import numpy as np
 from exactann.arithmetic.errorfree import grow_by_product, two_sum
 from exactann.predicates import estimates
 from exactann.predicates.estimates import ZERO, Estimate, entry, store
-from exactann.runtime.jit import inline, signed, unsigned
+from exactann.runtime.jit import inline, outline, signed, unsigned
 
 PARTS = 64
 """The length of an expansion's array."""
@@ -108,7 +108,7 @@ def estimate_of(parts: np.ndarray) -> Estimate:
     return total
 
 
-@inline
+@outline
 def add_product(total: np.ndarray, length: int, a: np.ndarray, b: np.ndarray, direction: float) -> int:
     """Add direction·a·b, for a direction of ±1, to the expansion total[:length], and return its new length."""
     room = total[:-1]

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -102,7 +103,7 @@ class Napping:
 
 def test_the_estimate_comes_from_the_sites_themselves(monkeypatch):
     job = Napping([0.001, 0.003] * 5000)
-    monkeypatch.setattr(estimate.time, "thread_time", lambda: job.now)
+    monkeypatch.setattr(time, "thread_time", lambda: job.now)
     assert estimate.affordable_pace(job, 10_000, 1, 30) == pytest.approx(0.002, rel=0.2)
     with pytest.raises(estimate.TooLong, match=r"about (19|2\d) seconds on 1 core"):
         estimate.affordable_pace(job, 10_000, 1, 10)
