@@ -19,8 +19,8 @@ from exactann.clarkson.certificate_records import copy_record
 from exactann.clarkson.covering import MARGIN, Covering, Rule
 from exactann.clarkson.estimate import TooLong, afford, affordable_pace, pair_seconds
 from exactann.clarkson.hard_queries import hard_query
+from exactann.clarkson.one_rival import Failure, decide_one
 from exactann.clarkson.prover import Proof
-from exactann.clarkson.single import Failure, decide_one
 from exactann.clarkson.sites import Site
 from exactann.clarkson.workers import check_stop, hired
 from exactann.runtime.progress import bar
