@@ -5,10 +5,13 @@ from .chan.cones import ConeIndex as ConeIndex
 from .chan.planes import PlaneIndex as PlaneIndex
 from .chan.steps import Hint as Hint
 from .chan.zorder import ZOrderIndex as ZOrderIndex
+from .clarkson.certificate import Certificate as Certificate
 from .clarkson.certify import certify_lists as certify_lists
 from .clarkson.containment import check_containment as check_containment
 from .clarkson.delaunay import DelaunayWalk as DelaunayWalk
 from .clarkson.index import ClarksonIndex as ClarksonIndex
+from .clarkson.verdict import Verdict as Verdict
+from .clarkson.walk import Scan as Scan
 from .files.read import read_points as read_points
 from .files.store import load as load
 from .files.store import save as save

@@ -31,7 +31,16 @@ _run_of = inline(run_of)
 
 
 class Scan(NamedTuple):
-    """The walk tested so many sites on the list of `site`, and moved to one; or, with None, went down or stopped."""
+    """One step of a walk's trace: on `level`, it tested so many sites on the list of `site`.
+
+    `move` is the one that it moved to; or None, if it went down a level or stopped.
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> ea.DelaunayWalk([[0], [1]]).trace([1]).steps
+    (Scan(level=0, site=0, tested=1, move=1), Scan(level=0, site=1, tested=1, move=None))
+    """
 
     level: int
     site: int

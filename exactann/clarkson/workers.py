@@ -85,13 +85,14 @@ class Workers:
     @contextlib.contextmanager
     def _submitter(self, job: Job[T], seconds: float) -> Iterator[tuple[Callable[[range], Any] | None, float]]:
         """What makes a future of a piece, or None for this thread; and how much work a piece should hold."""
+        may_spawn = not multiprocessing.current_process().daemon
         if self._client is not None:
             shared = self._client.submit(functools.partial(_same, job), pure=False)
             yield functools.partial(self._client.submit, run_piece, shared, pure=False), REMOTE_SECONDS
         elif self.count > 1 and job.is_compiled and seconds > THREAD_SECONDS:
             with _threads(job, self.count) as submit:
                 yield submit, THREAD_SECONDS
-        elif self.count > 1 and seconds > PROCESS_SECONDS and not multiprocessing.current_process().daemon:
+        elif self.count > 1 and not job.is_compiled and seconds > PROCESS_SECONDS and may_spawn:
             with _processes(job, min(self.count, 2 + int(seconds / PROCESS_SECONDS))) as submit:
                 yield submit, REMOTE_SECONDS
         else:

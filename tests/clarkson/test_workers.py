@@ -36,11 +36,11 @@ def test_threads_build_the_same(alone, monkeypatch):
     assert threading.active_count() == before
 
 
-def test_processes_judge_the_same(monkeypatch):
-    points, lists = np.eye(7, dtype=int), [range(7)] * 7
-    alone = certify_lists(points, lists, 1, workers=1)
-    monkeypatch.setattr(workers, "PROCESS_SECONDS", 1e-9)
-    assert certify_lists(points, lists, 1, workers=2) == alone
+def test_processes_build_the_same(monkeypatch):
+    points = np.eye(5, dtype=int)  # in 5-D, linear programs do the work
+    alone = ClarksonIndex(points, 1, workers=1)
+    monkeypatch.setattr(workers, "PROCESS_SECONDS", 0.01)
+    assert_same(alone, ClarksonIndex(points, 1, workers=2))
     assert not multiprocessing.active_children()
 
 
