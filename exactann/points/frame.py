@@ -138,10 +138,11 @@ def _centre(column: np.ndarray) -> mpq:
 
 
 def _typical_exponent(sizes: np.ndarray) -> int:
-    """The power of two by which to divide numbers of these sizes: 0 unless the median is huge or tiny."""
-    ordered = sorted(filter(None, sizes))
-    exponent = binary_exponent(ordered[len(ordered) // 2]) if ordered else 0
-    return exponent if abs(exponent) > _ORDINARY_EXPONENT else 0
+    """The power of two by which to divide numbers of these sizes: 0 unless all are huge, or all tiny."""
+    exponents = [binary_exponent(size) for size in sizes if size] or [0]
+    if min(exponents) > _ORDINARY_EXPONENT:
+        return min(exponents)
+    return max(exponents) if max(exponents) < -_ORDINARY_EXPONENT else 0
 
 
 def _lossless_divisor(points: Points) -> mpq | int:

@@ -58,7 +58,7 @@ def inline(function: F) -> F:
 
 def outline(function: F) -> F:
     """Like `inline`, for a part that is large and rarely run: its callers share one copy, which compiles faster."""
-    return _part(function, {"_nrt": False, **_OPTIONS})
+    return _part(function, _INLINE_OPTIONS | {"forceinline": False})
 
 
 def allocating(function: F) -> F:

@@ -60,6 +60,8 @@ TABLES = {
     "a cosine of a right angle": with_cells(7, "6.123233995736766e-17"),
     "nodata in full": with_cells(7, "-340282346638528859811704183484516925440.000000"),
     "many nodata": with_cells(slice(7, None, 5), "-3.4028235e38"),
+    "the largest nodata": with_cells(slice(7, None, 10), "1.797693e308"),
+    "mostly nodata": with_cells(np.arange(N) % 10 > 0, "-3.4028235e38"),
     "copies": np.frompyfunc(repr, 1, 1)(np.where(np.arange(N)[:, None] % 10, CLEAN[0], CLEAN) / 7),
     "grid by repr": np.frompyfunc(repr, 1, 1)(GRID),
     "grid by savetxt": np.char.mod("%.18e", GRID),

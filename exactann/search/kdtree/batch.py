@@ -25,6 +25,7 @@ T = TypeVar("T")
 PAIRS_AT_ONCE = 1 << 14  # their work fits the second-level cache
 
 _FEW_PAIRS = 256  # more than these, in Python, would take longer than the search that found them
+_WORTH_A_CENTRE = 4096  # sites for each query that would otherwise be ranked against a whole crowd
 _WORTH_A_TREE = 64  # sites for each query
 
 
@@ -68,10 +69,14 @@ class Batch:
         Decimal rows of nodata are such a crowd. It must be large enough to repay the tree.
         """
         source = self.queries.source
-        if source is None or not self.metric.keeps_coordinates or len(self.queries) ** 2 < len(self.sites):
+        if (
+            source is None
+            or not self.metric.keeps_coordinates
+            or len(self.queries) * _WORTH_A_CENTRE <= len(self.sites)
+        ):
             return None
         frame = Frame.fit(source.take(self.queries.labels))
-        if source.holds_doubles or frame.origin in ((), self.sites.frame.origin):
+        if self.sites.is_exact or frame.origin == self.sites.frame.origin:
             return None
         tree = Tree.over(Cloud.of(self.sites.points(), frame))
         queries = Cloud.of(source, frame).take(self.queries.labels)

@@ -93,7 +93,8 @@ class Probe(NamedTuple):
 def scale_and_error(
     tree: TreeArrays, low: np.ndarray, high: np.ndarray, span: float, inexact: bool
 ) -> tuple[float, float]:
-    """The last two fields of a probe that tells apart the distances up to about `span`. Any span is safe."""
+    """The last two fields of a probe for sites that are within about `span` on each axis."""
+    # lemma: scaling_keeps_overflow_far
     input_error = input_error_at(low) + input_error_at(high) if inexact else 0.0  # enough for any point between
     scale = scale_for(input_error + span) if tree.needs_scaling or SAFE_MAGNITUDE < span < math.inf else 1.0
     return scale, input_error * scale
