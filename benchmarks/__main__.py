@@ -1,5 +1,7 @@
 import importlib
 
-for name in ("search", "predicates", "startup", "scan", "audit", "chan", "clarkson"):
+SECTIONS = "search awkward metrics updates predicates startup files scan audit delaunay chan clarkson proved graphs"
+
+for name in SECTIONS.split():
     print(f"## {name}\n", flush=True)
     importlib.import_module(f"benchmarks.{name}").main()
