@@ -1,67 +1,80 @@
 """scikit-learn's neighbour estimators, with exact answers: input is never cast, and ties go to the lower index."""
 
-import numbers
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 
 from exactann.arithmetic.numbers import positive_integer
+from exactann.metrics.names import metric_named
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
 from exactann.search.kdtree.interface import KDTree
-from exactann.search.knn import knn, within
+from exactann.search.knn import Balls, knn, within
 
 require("sklearn", "sklearn", "exactann.sklearn")
 
+from joblib import effective_n_jobs  # noqa: E402
+from sklearn import get_config  # noqa: E402
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin  # noqa: E402
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data  # noqa: E402
 
-__all__ = ["KNeighborsTransformer", "NearestNeighbors"]
+__all__ = ["KNeighborsTransformer", "NearestNeighbors", "RadiusNeighborsTransformer"]
 
-_METRICS = {"euclidean": "euclidean", "l2": "euclidean", "minkowski": "euclidean", "cosine": "cosine"}
+_SYNONYMS = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev", "p": "minkowski"}
 _MODES = ("connectivity", "distance")
 
 
+@dataclass(repr=False, eq=False)
 class _Neighbors(BaseEstimator):
-    n_neighbors: int
+    algorithm: str
+    leaf_size: int
     metric: str
-    p: float
+    p: Any
+    metric_params: dict[str, Any] | None
+    boxsize: Any
     n_jobs: int | None
 
     @standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep an exact copy of X, in a kd-tree."""
-        if self.metric not in _METRICS or (self.metric == "minkowski" and self.p != 2):
-            raise ValueError(f"the metric must be Euclidean or cosine; got metric={self.metric!r}, p={self.p!r}")
-        self.tree_ = KDTree(self._points(X, reset=True))
-        self.effective_metric_ = _METRICS[self.metric]
+        name, parameters = self._metric_and_parameters()
+        metric = metric_named(name, **parameters)
+        points = self._points(X, reset=True)
+        metric.check(points, "X")
+        self.tree_ = KDTree(points, metric=name, **parameters) if metric.is_spatial else KDTree(points)
+        self.effective_metric_ = metric.name
+        if metric.name != "minkowski":
+            parameters.pop("p", None)
+        self.effective_metric_params_ = parameters
         self.n_samples_fit_ = self._n_features_out = self.tree_.n
         return self
 
-    @standard_mode
-    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """(distances, indices) of the nearest fitted points. Without X, each fitted point leaves itself out."""
-        queries = self._queries(X)
-        k = positive_integer(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
-        if k > self.n_samples_fit_ - (X is None):
-            raise ValueError(f"{k} neighbours are needed, but n_samples = {self.n_samples_fit_} were fitted")
-        distances, indices = knn(self.tree_, queries, k, metric=self.effective_metric_, workers=self._workers())
-        return (distances, indices) if return_distance else indices
+    def _metric_and_parameters(self) -> tuple[str, dict[str, Any]]:
+        """As in scikit-learn, only the Minkowski distance looks at p, and `metric_params` overrides it."""
+        name = _SYNONYMS.get(self.metric, self.metric)
+        given = {"p": self.p, "boxsize": self.boxsize} | (self.metric_params or {})
+        if name != "minkowski":
+            del given["p"]
+        parameters = {key: value for key, value in given.items() if value is not None}
+        if unknown := parameters.keys() - {"p", "boxsize"}:
+            raise ValueError(f"metric_params may hold p and boxsize; got {', '.join(sorted(unknown))}")
+        return name, parameters
 
-    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
-        """A CSR matrix with a row for each query, nearest first, of ones or of distances."""
-        distances, indices = self.kneighbors(X, n_neighbors)
-        starts = np.arange(0, indices.size + 1, indices.shape[1])
-        return self._graph(starts, indices.ravel(), distances.ravel(), mode)
+    def _keywords(self) -> dict[str, Any]:
+        """Those of `knn` and `within`. The tree knows its box."""
+        p = self.effective_metric_params_.get("p")
+        return {"metric": self.effective_metric_, "p": p, "workers": effective_n_jobs(self.n_jobs)}
 
     def _graph(self, starts: np.ndarray, indices: np.ndarray, distances: np.ndarray, mode: str) -> Any:
         if mode not in _MODES:
             raise ValueError(f"mode must be 'connectivity' or 'distance'; got {mode!r}")
         values = distances if mode == "distance" else np.ones(len(indices))
-        return sparse.csr_matrix((values, indices, starts), shape=(len(starts) - 1, self.n_samples_fit_))
+        build = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
+        return build((values, indices, starts), shape=(len(starts) - 1, self.n_samples_fit_))
 
     def _queries(self, X: Any) -> Points | None:
         check_is_fitted(self)
@@ -78,26 +91,29 @@ class _Neighbors(BaseEstimator):
         validate_data(self, points.values if isinstance(X, Points) else X, reset=reset, skip_check_array=True)
         return points
 
-    def _workers(self) -> int:
-        return -1 if isinstance(self.n_jobs, numbers.Integral) and self.n_jobs < 0 else self.n_jobs or 1
+
+class _KNeighbors(_Neighbors):
+    n_neighbors: int
+
+    @standard_mode
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """(distances, indices) of the nearest fitted points. Without X, each fitted point leaves itself out."""
+        queries = self._queries(X)
+        k = positive_integer(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
+        if k > self.n_samples_fit_ - (X is None):
+            raise ValueError(f"{k} neighbours are needed, but n_samples = {self.n_samples_fit_} were fitted")
+        distances, indices = knn(self.tree_, queries, k, **self._keywords())
+        return (distances, indices) if return_distance else indices
+
+    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
+        """A CSR matrix with a row for each query, nearest first, of ones or of distances."""
+        distances, indices = self.kneighbors(X, n_neighbors)
+        starts = np.arange(0, indices.size + 1, indices.shape[1])
+        return self._graph(starts, indices.ravel(), distances.ravel(), mode)
 
 
-class NearestNeighbors(_Neighbors):
-    """Stands where `sklearn.neighbors.NearestNeighbors` stands. `algorithm` and `leaf_size` change nothing."""
-
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 5,
-        radius: Any = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: str = "minkowski",
-        p: float = 2,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors, self.radius, self.metric, self.p, self.n_jobs = n_neighbors, radius, metric, p, n_jobs
-        self.algorithm, self.leaf_size = algorithm, leaf_size
+class _RadiusNeighbors(_Neighbors):
+    radius: Any
 
     def radius_neighbors(
         self, X: Any = None, radius: Any = None, return_distance: bool = True, sort_results: bool = False
@@ -114,17 +130,67 @@ class NearestNeighbors(_Neighbors):
         return self._graph(*self._balls(X, radius), mode)
 
     @standard_mode
-    def _balls(self, X: Any, radius: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _balls(self, X: Any, radius: Any) -> Balls:
         queries = self._queries(X)
-        if self.effective_metric_ != "euclidean":
-            raise NotImplementedError("radius search is for the Euclidean metric only")
-        return within(self.tree_, queries, self.radius if radius is None else radius, workers=self._workers())
+        return within(self.tree_, queries, self.radius if radius is None else radius, **self._keywords())
 
 
-class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Neighbors):
-    """Points to their exact neighbour graph, for estimators with `metric="precomputed"`.
+class NearestNeighbors(_KNeighbors, _RadiusNeighbors):
+    """Stands where `sklearn.neighbors.NearestNeighbors` stands.
 
-    As in scikit-learn, a fitted point is its own neighbour, so the "distance" mode finds one more than `n_neighbors`.
+    Parameters
+    ----------
+    n_neighbors : int
+    radius : number
+    algorithm, leaf_size
+        These change nothing.
+    metric, p, boxsize
+        As in `exactann.knn`. scikit-learn's "l1", "cityblock", "l2", "infinity" and "p" are understood too.
+    metric_params : dict, optional
+        May hold `p` and `boxsize`, which then override the parameters of those names.
+    n_jobs : int, optional
+        The number of threads, as joblib reads it: None follows `joblib.parallel_config`, and −2 is all cores but one.
+
+    Examples
+    --------
+    >>> from exactann.sklearn import NearestNeighbors
+    >>> NearestNeighbors(n_neighbors=1, p=1).fit([[2, 2], [3, 0]]).kneighbors([[0, 0]])
+    (array([[3.]]), array([[1]]))
+    """
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        radius: Any = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: str = "minkowski",
+        p: Any = 2,
+        metric_params: dict[str, Any] | None = None,
+        boxsize: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, boxsize, n_jobs)
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+
+
+class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _KNeighbors):
+    """Points to the exact graph of their k nearest, for estimators with `metric="precomputed"`, such as Isomap.
+
+    Parameters
+    ----------
+    mode : "distance" or "connectivity"
+        As in scikit-learn, a fitted point is its own neighbour, so "distance" finds one more than `n_neighbors`.
+    n_neighbors, algorithm, leaf_size, metric, p, metric_params, boxsize, n_jobs
+        As in `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> from exactann.sklearn import KNeighborsTransformer
+    >>> KNeighborsTransformer(n_neighbors=1).fit_transform([[0], [1], [3]]).toarray().tolist()
+    [[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 2.0, 0.0]]
     """
 
     def __init__(
@@ -135,13 +201,54 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         algorithm: str = "auto",
         leaf_size: int = 30,
         metric: str = "minkowski",
-        p: float = 2,
+        p: Any = 2,
+        metric_params: dict[str, Any] | None = None,
+        boxsize: Any = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.mode, self.n_neighbors, self.metric, self.p, self.n_jobs = mode, n_neighbors, metric, p, n_jobs
-        self.algorithm, self.leaf_size = algorithm, leaf_size
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, boxsize, n_jobs)
+        self.mode = mode
+        self.n_neighbors = n_neighbors
 
     def transform(self, X: Any) -> Any:
         """The CSR graph from X to the fitted points."""
         k = positive_integer(self.n_neighbors, "n_neighbors") + (self.mode == "distance")
         return self.kneighbors_graph(X, k, self.mode)
+
+
+class RadiusNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _RadiusNeighbors):
+    """Points to the exact graph of their closed balls, for estimators with `metric="precomputed"`, such as DBSCAN.
+
+    Parameters
+    ----------
+    mode : "distance" or "connectivity"
+    radius, algorithm, leaf_size, metric, p, metric_params, boxsize, n_jobs
+        As in `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> from exactann.sklearn import RadiusNeighborsTransformer
+    >>> RadiusNeighborsTransformer(radius=2).fit_transform([[0], [1], [3]]).toarray().tolist()
+    [[0.0, 1.0, 0.0], [1.0, 0.0, 2.0], [0.0, 2.0, 0.0]]
+    """
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        radius: Any = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: str = "minkowski",
+        p: Any = 2,
+        metric_params: dict[str, Any] | None = None,
+        boxsize: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, boxsize, n_jobs)
+        self.mode = mode
+        self.radius = radius
+
+    def transform(self, X: Any) -> Any:
+        """The CSR graph from X to the fitted points."""
+        return self.radius_neighbors_graph(X, mode=self.mode)
