@@ -1,6 +1,7 @@
 """What kernels ask of a metric, and the answers that several metrics share.
 
-The compiled half of a metric is a named tuple of its constants, with `compiled_methods`. To be ranked by, it has:
+The compiled half of a metric is a named tuple of its constants, with `compiled_methods`, which may inherit from the
+classes here. To be ranked by, it has:
 
     measure(dims, sites, queries, site, query)   for lanes of positions, the pairs' keys as wide floats
     round_up(key)                                for lanes of keys, the reported values, or NaN
@@ -29,6 +30,7 @@ import numpy as np
 
 from exactann.arithmetic.bounds import FLOOR, U
 from exactann.arithmetic.errorfree import UNSURE, two_sum
+from exactann.arithmetic.lengths import length_up
 from exactann.arithmetic.wide import Wide, subtract
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import inline, outline, scratch
@@ -57,39 +59,56 @@ def greatest_straight_gap(metric: Any, axis: int, low: Any, high: Any, other_low
     return greater(high - other_low, other_high - low)
 
 
-@inline
-def size_of_gap(metric: Any, gap: Any) -> Any:
-    return abs(gap)
+class StraightGaps:
+    """The gaps of open space."""
+
+    gap = straight_gap
+    least_gap = least_straight_gap
+    greatest_gap = greatest_straight_gap
+
+
+class NoExactSteps:
+    """Gives up on whatever wide floats cannot tell."""
+
+    @inline
+    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+        return UNSURE
+
+    @inline
+    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+        return UNSURE
+
+    @inline
+    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+        return math.nan
+
+
+class LengthKeys(StraightGaps, NoExactSteps):
+    """For a norm whose estimate and key are the distance itself. It has the fields `slack` and `unit`."""
+
+    @inline
+    def start(self, gap: Any) -> Any:
+        return abs(gap)
+
+    @inline
+    def reach(self: Any, estimate: Any, input_error: float) -> Any:
+        return (estimate + (FLOOR + 2 * input_error)) * self.slack  # lemma: reach_of_length_is_safe
+
+    @inline
+    def key_of(self, length: Wide) -> Wide:
+        return length
+
+    @inline
+    def round_up(self: Any, key: Wide) -> Any:
+        return length_up(key, self.unit)
+
+    @inline
+    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+        return 0 if have_same_gaps(sites, queries, query, a, b) else UNSURE
 
 
 @inline
-def reach_of_length(metric: Any, estimate: Any, input_error: float) -> Any:
-    """For an estimate of the distance itself, by a metric that has a `slack`."""
-    return (estimate + (FLOOR + 2 * input_error)) * metric.slack  # lemma: reach_of_length_is_safe
-
-
-@inline
-def length_as_key(metric: Any, length: Wide) -> Wide:
-    return length
-
-
-@inline
-def cannot_compare_length(metric: Any, sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
-    return UNSURE
-
-
-@inline
-def cannot_compare_sites(metric: Any, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
-    return UNSURE
-
-
-@inline
-def cannot_round(metric: Any, sites: Floats, queries: Floats, site: int, query: int) -> float:
-    return math.nan
-
-
-@inline
-def difference(sites: Floats, queries: Floats, axis: int, site: Any, query: Any) -> Wide:
+def difference(sites: Any, queries: Any, axis: int, site: Any, query: Any) -> Wide:
     """A site's coordinate minus a query's, for positions or for lanes of them."""
     p = sites.coordinate(axis, site)
     q = queries.coordinate(axis, query)
@@ -102,6 +121,15 @@ def difference(sites: Floats, queries: Floats, axis: int, site: Any, query: Any)
 @inline
 def absolute(a: Wide) -> Wide:
     return Wide(abs(a.high), where(a.high < 0, -a.low, a.low), a.error)
+
+
+@inline
+def larger(a: Wide, b: Wide) -> Wide:
+    """A high part is its sum rounded, and rounding keeps order: so the low parts count only between equal ones."""
+    # lemma: wide_larger
+    is_first = (a.high > b.high) | ((a.high == b.high) & (a.low > b.low))
+    error = where(math.isfinite(a.low + b.low), a.error + b.error, math.inf)
+    return Wide(where(is_first, a.high, b.high), where(is_first, a.low, b.low), error)
 
 
 @outline

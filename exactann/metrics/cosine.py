@@ -1,25 +1,23 @@
 """Cosine distance. The exact key is −cos·|cos|, which is rational; wide floats measure 1 − cos, which is reported."""
 
 import functools
-import math
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import isqrt, mpq
 
-from exactann.arithmetic.bounds import FLOOR
-from exactann.arithmetic.errorfree import two_sum
+from exactann.arithmetic.elementary import inverse_root
 from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
 from exactann.arithmetic.wide import Wide, exactly, multiply, rounded_up, subtract
-from exactann.metrics.compiled import cannot_compare_sites, cannot_round
+from exactann.metrics.compiled import NoExactSteps
 from exactann.metrics.metric import Metric
 from exactann.metrics.products import WholeRows, inner_product, vector_cloud
 from exactann.metrics.rounding import Enclosure, EvaluationError, Precision, cosine_error
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline
-from exactann.runtime.lanes import copies_like, fma, where
+from exactann.runtime.lanes import copies_like
 
 _SAFE_EXPONENT = 100  # a product of four numbers this large or small is far inside the doubles
 
@@ -96,38 +94,20 @@ class Cosine(Metric):
 COSINE = Cosine()
 
 
-@compiled_methods
-class Cosines(NamedTuple):
+class _Fields(NamedTuple):
     one: float  # Numba takes no named tuple without a field
 
-    compare_sites = cannot_compare_sites
-    round_exactly = cannot_round
 
+@compiled_methods
+class Cosines(_Fields, NoExactSteps):
     @inline
     def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
         product = inner_product(dims, sites, queries, site, query)
         site_square = inner_product(dims, sites, sites, site, site)
         query_square = inner_product(dims, queries, queries, query, query)
-        cosine = multiply(product, _inverse_root(multiply(site_square, query_square)))
+        cosine = multiply(product, inverse_root(multiply(site_square, query_square)))
         return subtract(exactly(copies_like(site, self.one)), cosine)
 
     @inline
     def round_up(self, key: Wide) -> Any:
         return rounded_up(key)
-
-
-@inline
-def _inverse_root(square: Wide) -> Wide:
-    """1/√square. Newton proposes r; if r²·square = 1 + e with |e| ≤ 1/2, then r is within r·|e| of the truth."""
-    # lemma: inverse_root_is_wide
-    guess = 1 / math.sqrt(square.high)
-    high, low = two_sum(guess, -0.5 * guess * _excess(exactly(guess), square).high)
-    excess = _excess(Wide(high, low, copies_like(high, 0.0)), square)
-    miss = abs(excess.high) + excess.error
-    return Wide(high, low, where(miss < 0.25, fma(2 * high, miss, FLOOR), math.inf))
-
-
-@inline
-def _excess(root: Wide, square: Wide) -> Wide:
-    """root²·square − 1."""
-    return subtract(multiply(multiply(root, root), square), exactly(copies_like(root.high, 1.0)))

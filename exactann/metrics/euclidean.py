@@ -14,13 +14,7 @@ from exactann.arithmetic.errorfree import UNSURE, neighbour
 from exactann.arithmetic.numbers import root_up
 from exactann.arithmetic.roots import Unit, distance_up
 from exactann.arithmetic.wide import Wide, add, exactly, multiply
-from exactann.metrics.compiled import (
-    difference,
-    greatest_straight_gap,
-    have_same_gaps,
-    least_straight_gap,
-    straight_gap,
-)
+from exactann.metrics.compiled import StraightGaps, difference, have_same_gaps
 from exactann.metrics.excess import Excess
 from exactann.metrics.metric import Metric
 from exactann.metrics.rounding import EvaluationError, Precision, underflow_error
@@ -69,15 +63,13 @@ class Euclidean(Metric):
 EUCLIDEAN = Euclidean()
 
 
-@compiled_methods
-class Squares(NamedTuple):
+class _Fields(NamedTuple):
     slack: float
     unit: Unit
 
-    gap = straight_gap
-    least_gap = least_straight_gap
-    greatest_gap = greatest_straight_gap
 
+@compiled_methods
+class Squares(_Fields, StraightGaps):
     @inline
     def start(self, gap: Any) -> Any:
         return gap * gap  # lemma: square_of_one_axis

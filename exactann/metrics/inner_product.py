@@ -11,7 +11,7 @@ from exactann.arithmetic.bounds import FLOOR, U
 from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
 from exactann.arithmetic.roots import LEAST_NORMAL
 from exactann.arithmetic.wide import Wide, multiply, rounded_up, widen
-from exactann.metrics.compiled import cannot_compare_sites, cannot_round
+from exactann.metrics.compiled import NoExactSteps
 from exactann.metrics.metric import Metric
 from exactann.metrics.products import WholeRows, inner_product, vector_cloud
 from exactann.metrics.rounding import EvaluationError, Precision, product_error, underflow_error
@@ -59,16 +59,15 @@ class InnerProduct(Metric):
 INNER_PRODUCT = InnerProduct()
 
 
-@compiled_methods
-class Products(NamedTuple):
+class _Fields(NamedTuple):
     """The product of the two frames' units is mantissa·power."""
 
     mantissa: Wide
     power: float  # of two
 
-    compare_sites = cannot_compare_sites
-    round_exactly = cannot_round
 
+@compiled_methods
+class Products(_Fields, NoExactSteps):
     @inline
     def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
         high, low, error = inner_product(dims, sites, queries, site, query)

@@ -11,11 +11,13 @@ from exactann.metrics.cosine import COSINE
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.inner_product import INNER_PRODUCT
 from exactann.metrics.metric import Metric
+from exactann.metrics.minkowski import Minkowski
 from exactann.metrics.periodic import Periodic
 from exactann.metrics.rectilinear import CHEBYSHEV, MANHATTAN
+from exactann.metrics.sphere import GREAT_CIRCLE, HAVERSINE
 
 METRICS: dict[str, Metric] = {
-    metric.name: metric for metric in (EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE, INNER_PRODUCT)
+    metric.name: metric for metric in (EUCLIDEAN, MANHATTAN, CHEBYSHEV, GREAT_CIRCLE, HAVERSINE, COSINE, INNER_PRODUCT)
 }
 _NORMS = {metric.p: metric for metric in METRICS.values() if metric.p is not None}
 
@@ -50,12 +52,10 @@ def _in_open_space(name: str | None, p: mpq | float | None) -> Metric:
     if name is not None and (not isinstance(name, str) or name not in (*METRICS, "minkowski")):
         raise ValueError(f"metric must be one of {', '.join(METRICS)}, minkowski; got {name!r}")
     if name in (None, "minkowski"):
-        if p is not None and p not in _NORMS:
-            raise NotImplementedError(f"p must be 1, 2 or infinity; got {p}")
-        return EUCLIDEAN if p is None else _NORMS[p]
+        return EUCLIDEAN if p is None else _NORMS.get(p) or Minkowski(p)
     metric = METRICS[name]
     if p not in (None, metric.p or 2):  # 2 is the default of SciPy and scikit-learn, whatever the metric
-        raise ValueError(f'the {name} metric cannot take p = {float(p):g}; p goes with metric="minkowski"')
+        raise ValueError(f'the {name} metric cannot take p = {p}; p goes with metric="minkowski"')
     return metric
 
 

@@ -16,8 +16,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import U, gamma
+from exactann.arithmetic.elementary import with_more_error
 from exactann.arithmetic.numbers import round_up
-from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, entry, exactly, multiply, set_entry, subtract, widen
+from exactann.arithmetic.wide import Wide, add, entry, exactly, multiply, set_entry, subtract, widen
 from exactann.metrics.compiled import absolute, difference, greatest_straight_gap, least_straight_gap
 from exactann.metrics.metric import Metric
 from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
@@ -215,7 +216,7 @@ def nearest_image(x: Wide, gap: Wide, excess: Wide, half: Wide) -> Wide:
     shift = where(excess.high > 0, where(gap.high > 0, -2.0, 2.0), 0.0)
     image = add(x, Wide(shift * half.high, shift * half.low, abs(shift) * half.error))
     doubt = where(abs(excess.high) > 2 * excess.error, 0.0, 8 * excess.error)
-    return Wide(image.high, image.low, (image.error + doubt) * TALLY_SLACK)
+    return with_more_error(image, doubt)
 
 
 @inline

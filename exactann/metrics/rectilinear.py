@@ -9,18 +9,16 @@ from typing import Any, NamedTuple
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import pruning_slack
-from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.lengths import LengthUnit, length_up
+from exactann.arithmetic.lengths import LengthUnit
 from exactann.arithmetic.numbers import round_up
 from exactann.arithmetic.wide import Wide, add, exactly
-from exactann.metrics import compiled
-from exactann.metrics.compiled import absolute, difference, have_same_gaps, length_eps_factor
+from exactann.metrics.compiled import LengthKeys, absolute, difference, larger, length_eps_factor
 from exactann.metrics.metric import Metric
 from exactann.metrics.rounding import EvaluationError, Precision
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline
-from exactann.runtime.lanes import copies_like, fma, greater, where
+from exactann.runtime.lanes import copies_like, fma, greater
 
 
 class _Rectilinear(Metric):
@@ -69,21 +67,14 @@ MANHATTAN = Manhattan()
 CHEBYSHEV = Chebyshev()
 
 
-@compiled_methods
-class Steps(NamedTuple):
+class _Fields(NamedTuple):
     carry: float  # 1 to add the gaps up, and 0 to keep the greatest
     slack: float
     unit: LengthUnit
 
-    gap = compiled.straight_gap
-    least_gap = compiled.least_straight_gap
-    greatest_gap = compiled.greatest_straight_gap
-    start = compiled.size_of_gap
-    reach = compiled.reach_of_length
-    key_of = compiled.length_as_key
-    compare_length = compiled.cannot_compare_length
-    round_exactly = compiled.cannot_round
 
+@compiled_methods
+class Steps(_Fields, LengthKeys):
     @inline
     def add(self, estimate: Any, gap: Any) -> Any:
         return greater(fma(self.carry, estimate, abs(gap)), estimate)  # lemma: rectilinear_step
@@ -100,20 +91,3 @@ class Steps(NamedTuple):
             else:
                 length = larger(length, size)
         return length
-
-    @inline
-    def round_up(self, key: Wide) -> Any:
-        return length_up(key, self.unit)
-
-    @inline
-    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
-        return 0 if have_same_gaps(sites, queries, query, a, b) else UNSURE
-
-
-@inline
-def larger(a: Wide, b: Wide) -> Wide:
-    """A high part is its sum rounded, and rounding keeps order: so the low parts count only between equal ones."""
-    # lemma: wide_larger
-    is_first = (a.high > b.high) | ((a.high == b.high) & (a.low > b.low))
-    error = where(math.isfinite(a.low + b.low), a.error + b.error, math.inf)
-    return Wide(where(is_first, a.high, b.high), where(is_first, a.low, b.low), error)

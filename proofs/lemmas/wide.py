@@ -10,10 +10,9 @@ rationals, not proved: spelling a distance in CSV, and rounding input to a narro
 import math
 from typing import Any
 
-from exactann.arithmetic import roots, wide
+from exactann.arithmetic import elementary, roots, wide
 from exactann.arithmetic.wide import Wide
 from exactann.lemmas import Statement, equal, exact, lemma, within
-from exactann.metrics import cosine
 from proofs.machine import Double, Machine, u, η
 
 LOW, ERROR = 2.0**-60, 2.0**-100
@@ -152,7 +151,7 @@ def wide_is_rounded_up(p: Statement, parts: tuple[float, float, Any]) -> None:
 
 @lemma()
 def inverse_root_is_wide(p: Statement) -> None:
-    """Whatever positive r Newton's step proposes, `_inverse_root` gives a wide float for 1/√s."""
+    """Whatever positive r Newton's step proposes, `inverse_root` gives a wide float for 1/√s."""
     m = Machine(p)
     high = m.load(p.positive(high=1))
     low = m.double("low", 0)
@@ -160,7 +159,7 @@ def inverse_root_is_wide(p: Statement) -> None:
     r, truth = high.value + low.value, p.positive(truth=1)
     p.given(low.size <= u * high.value, equal(r**2, (1 + e) * truth**2))  # r²·s = 1 + e, and truth²·s = 1
     models: Any = {"two_sum": lambda *_: (high, low), "_excess": lambda *_: excess}
-    error = m.run(cosine._inverse_root, Wide(1.0, 0.0, 0.0), **models, math=math)[2]
+    error = m.run(elementary.inverse_root, Wide(1.0, 0.0, 0.0), **models, math=math)[2]
     m.assume(error is not math.inf)
     bound = (1 + 3 * u) * m.results[-2].value
     p.have([within(e, bound), 3 * bound <= 1])

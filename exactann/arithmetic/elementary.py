@@ -1,0 +1,203 @@
+"""Elementary functions of wide floats, on lanes. Each gives a wide float, whose error is infinite where it cannot tell.
+
+Doubles only choose how to reduce an argument. The rest is wide arithmetic, and a power series with a bounded tail.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from gmpy2 import const_log2, const_pi, mpq
+
+from exactann.arithmetic.bounds import FLOOR, U, gamma
+from exactann.arithmetic.errorfree import two_sum
+from exactann.arithmetic.irrational import rounding
+from exactann.arithmetic.numbers import nearest, round_up
+from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, exactly, multiply, subtract, widen
+from exactann.runtime.jit import inline, outline
+from exactann.runtime.lanes import bits_of, copies_like, fma, from_bits, greater, lesser, mask_of, where
+
+_U = float(U)
+_CONSTANT_BITS = 200
+_WHOLE = 1.5 * 2.0**52  # adding this rounds a small double to a whole number, which the sum's low bits then hold
+_EXPONENT_RANGE = 600.0
+_BEYOND_RANGE = 2.0**-860  # more than e^-599
+
+with rounding(_CONSTANT_BITS, 0):
+    PI, _LN2 = mpq(const_pi()), mpq(const_log2())
+
+
+def widen_constant(value: mpq) -> Wide:
+    """A number that is known to nearly _CONSTANT_BITS bits, such as a rational times `PI`."""
+    high, low, error = widen(value)
+    return Wide(
+        high, low, error if error == math.inf else round_up(mpq(error) + abs(value) / 2 ** (_CONSTANT_BITS - 4))
+    )
+
+
+class Series(NamedTuple):
+    """A power series for |x| ≤ radius, highest terms first. Those of the tail are small enough for plain doubles."""
+
+    tail: tuple[float, ...]
+    head: tuple[Wide, ...]
+    radius: float
+    tail_error: float
+
+    @classmethod
+    def of(cls, coefficient: Callable[[int], mpq], radius: float, bits: int) -> "Series":
+        """To about that many bits. From the second on, each term at the radius must be under half the one before."""
+        reach = mpq(radius) * (1 + 2 * U)
+
+        def first_below(size: mpq) -> int:
+            return next(n for n in itertools.count(1) if abs(coefficient(n)) * reach**n < size)
+
+        split, end = first_below(mpq(2) ** (52 - bits)), first_below(mpq(2) ** -bits)
+        tail = [coefficient(n) for n in range(split, end)]
+        rounded = sum(abs(c) * reach**j * tail_share(j) for j, c in enumerate(tail))
+        omitted = 2 * abs(coefficient(end)) * reach ** len(tail)
+        head = tuple(widen(coefficient(n)) for n in reversed(range(split)))
+        return cls(tuple(map(nearest, reversed(tail))), head, radius, round_up(rounded + omitted + mpq(FLOOR)))
+
+
+def tail_share(j: Any, u: Any = U) -> Any:
+    """The relative error of term j of a tail: its coefficient, j + 1 steps, and x^j for x off by 2u of the radius."""
+    return gamma(3 * j + 2, u)  # lemma: tail_step
+
+
+@inline
+def summed(series: Series, x: Wide) -> Wide:
+    tail = copies_like(x.high, 0.0)
+    for small in series.tail:
+        tail = fma(tail, x.high, small)
+    fits = (abs(x.high) <= series.radius) & (x.error <= _U * series.radius)
+    total = Wide(tail, copies_like(tail, 0.0), where(fits, series.tail_error, math.inf))
+    for coefficient in series.head:
+        total = add(multiply(total, x), coefficient)
+    return total
+
+
+@inline
+def chosen(condition: Any, a: Wide, b: Wide) -> Wide:
+    return Wide(where(condition, a.high, b.high), where(condition, a.low, b.low), where(condition, a.error, b.error))
+
+
+@inline
+def with_more_error(a: Wide, error: Any) -> Wide:
+    return Wide(a.high, a.low, (a.error + error) * TALLY_SLACK)
+
+
+@inline
+def _times_whole(a: Wide, factor: Any) -> Wide:
+    """For a factor of ±1, or a power of two that is too small to overflow."""
+    return Wide(a.high * factor, a.low * factor, a.error * abs(factor))
+
+
+@inline
+def _nearest_whole(x: Any) -> Any:
+    return (x + _WHOLE) - _WHOLE
+
+
+_WIDE_LN2 = widen_constant(_LN2)
+_EXP = Series.of(lambda n: mpq(1, math.factorial(n)), 0.35, 86)
+
+
+@outline
+def exp(x: Wide) -> Wide:
+    doublings = _nearest_whole(lesser(greater(x.high, -_EXPONENT_RANGE), _EXPONENT_RANGE) / _WIDE_LN2.high)
+    power = from_bits(bits_of(doublings + (_WHOLE + 1023)) * 2**52)
+    value = multiply(summed(_EXP, subtract(x, multiply(exactly(doublings), _WIDE_LN2))), exactly(power))
+    is_tiny = (x.high < -_EXPONENT_RANGE) & (x.error < 2.0**-10 * -x.high)
+    return chosen(is_tiny, Wide(0.0, 0.0, _BEYOND_RANGE), value)
+
+
+_HALVINGS = tuple((float(2**i), 2.0 ** (2**i - 0.5), 2.0 ** -(2**i)) for i in reversed(range(10)))
+
+
+@outline
+def rough_log(x: Any) -> Any:
+    """Nearly the logarithm of a positive double. Nothing rests on how near."""
+    above_one = greater(x, 1 / x)
+    halvings = copies_like(x, 0.0)
+    for count, threshold, factor in _HALVINGS:
+        halvings += where(above_one > threshold, count, 0.0)
+        above_one *= where(above_one > threshold, factor, 1.0)
+    s = (above_one - 1) / (above_one + 1)
+    atanh = copies_like(x, 0.0)
+    for odd in range(19, 0, -2):
+        atanh = fma(atanh, s * s, 1 / odd)
+    return fma(halvings, _WIDE_LN2.high, 2 * s * atanh) * where(x < 1, -1.0, 1.0)
+
+
+@outline
+def log(x: Wide) -> Wide:
+    """With a guess y and x·e^-y = 1 + z, it is y + log(1 + z); and that is within z² of y + z, for |z| ≤ 1/2."""
+    guess = rough_log(x.high)
+    z = subtract(multiply(x, exp(exactly(-guess))), exactly(1.0))
+    return with_more_error(add(exactly(guess), z), log_remainder(z))
+
+
+@inline
+def log_remainder(z: Wide) -> Any:
+    size = abs(z.high) + z.error
+    return where(size < 0.25, fma(2 * size, size, FLOOR), math.inf)  # lemma: log_remainder_covers
+
+
+@inline
+def inverse_root(square: Wide) -> Wide:
+    """1/√square. Newton proposes r; if r²·square = 1 + e with |e| ≤ 1/2, then r is within r·|e| of the truth."""
+    # lemma: inverse_root_is_wide
+    guess = 1 / math.sqrt(square.high)
+    high, low = two_sum(guess, -0.5 * guess * _excess(exactly(guess), square).high)
+    excess = _excess(Wide(high, low, copies_like(high, 0.0)), square)
+    miss = abs(excess.high) + excess.error
+    return Wide(high, low, where(miss < 0.25, fma(2 * high, miss, FLOOR), math.inf))
+
+
+@inline
+def _excess(root: Wide, square: Wide) -> Wide:
+    """root²·square − 1."""
+    return subtract(multiply(multiply(root, root), square), exactly(copies_like(root.high, 1.0)))
+
+
+_QUARTER_TURN = widen_constant(PI / 2)
+_COSINE = Series.of(lambda n: mpq((-1) ** n, math.factorial(2 * n)), 0.62, 104)
+_SINE = Series.of(lambda n: mpq((-1) ** n, math.factorial(2 * n + 1)), 0.62, 104)
+
+
+@outline
+def cosine_and_sine(quarter_turns: Wide) -> tuple[Wide, Wide]:
+    whole = _nearest_whole(where(abs(quarter_turns.high) < 2.0**40, quarter_turns.high, 0.0))
+    x = multiply(subtract(quarter_turns, exactly(whole)), _QUARTER_TURN)
+    square = multiply(x, x)
+    cosine, sine = summed(_COSINE, square), multiply(x, summed(_SINE, square))
+    quadrant = bits_of(whole + _WHOLE) & 3
+    is_odd = (quadrant & 1) == 1
+    return (
+        _times_whole(chosen(is_odd, sine, cosine), where((quadrant == 1) | (quadrant == 2), -1.0, 1.0)),
+        _times_whole(chosen(is_odd, cosine, sine), where(quadrant >= 2, -1.0, 1.0)),
+    )
+
+
+_ARC = Series.of(lambda n: mpq(2, (n + 1) ** 2 * math.comb(2 * n + 2, n + 1)), 2.0**-5, 88)
+_MOST_HALVINGS = 5  # of a half circle, until its chord is within the series' radius
+
+
+@inline
+def arc_squared(chord_squared: Wide) -> Wide:
+    """The square of 2·asin(chord/2): the arc of a unit circle. A long arc is halved first."""
+    square, factor = chord_squared, copies_like(chord_squared.high, 1.0)
+    for _ in range(_MOST_HALVINGS):
+        is_long = square.high > _ARC.radius
+        if not mask_of(is_long):
+            break
+        square = chosen(is_long, _of_half_arc(square), square)
+        factor *= where(is_long, 4.0, 1.0)
+    return _times_whole(multiply(square, summed(_ARC, square)), factor)
+
+
+@outline
+def _of_half_arc(chord_squared: Wide) -> Wide:
+    """The squared chord of half the arc: 2 − √(4 − chord²)."""
+    rest = subtract(exactly(4.0), chord_squared)
+    return subtract(exactly(2.0), multiply(rest, inverse_root(rest)))

@@ -1,0 +1,81 @@
+"""Sums of p-th powers of rationals, for any rational p > 0, in exact order.
+
+With p = a/b in lowest terms, the powers are b-th roots of rationals. Such roots are linearly independent over the
+rationals unless the ratio of two is rational (Besicovitch, Mordell), so a sum is 0 only if each such class cancels.
+"""
+
+import math
+from collections.abc import Iterable
+
+from gmpy2 import iroot, mpfr, mpq, sign
+
+from exactann.arithmetic.irrational import FIRST_BITS, Combination, collected, precisions, rounding
+
+_EXACT_BITS_FOR_ONE = 1 << 12  # exact powers are so much cheaper than intervals, bit for bit
+
+
+class PowerSum(Combination):
+    """Σ|x|^p. Its bounds are those of its p-th root, which is in range however large p is."""
+
+    def __init__(self, numbers: Iterable[mpq], p: mpq) -> None:
+        self.terms = collected((abs(x), 1) for x in numbers if x)
+        self.p = p
+
+    def bounds(self, bits: int) -> tuple[mpq, mpq]:
+        largest = max(self.terms, default=mpq(0))
+        if sum(self.terms.values()) <= 1:
+            return largest, largest
+
+        def bound(direction: int) -> mpq:
+            total = self._bound(self.terms, largest, bits, direction)
+            with rounding(bits, direction):
+                return largest * mpq(total ** mpfr(1 / self.p))  # the total is at least 1
+
+        return bound(-1), bound(1)
+
+    def sign_of(self, terms: dict[mpq, int]) -> int:
+        added = {x: count for x, count in terms.items() if count > 0}
+        taken = {x: -count for x, count in terms.items() if count < 0}
+        if not (added and taken):
+            return 1 if added else -1
+        largest = max(terms)
+        exact_bits = self.p * max(x.numerator.bit_length() + x.denominator.bit_length() for x in terms)
+        if self.p.denominator == 1 and exact_bits <= _EXACT_BITS_FOR_ONE * FIRST_BITS:
+            return sign(sum(count * x**self.p.numerator for x, count in terms.items()))
+        may_vanish = True
+        for bits in precisions():
+            for side, more, less in ((1, added, taken), (-1, taken, added)):
+                if self._bound(more, largest, bits, -1) > self._bound(less, largest, bits, 1):
+                    return side
+            if may_vanish and exact_bits <= _EXACT_BITS_FOR_ONE * bits:  # a huge p is decided long before this
+                if self._vanishes(terms):
+                    break
+                may_vanish = False
+        return 0
+
+    def _bound(self, terms: dict[mpq, int], largest: mpq, bits: int, direction: int) -> mpfr:
+        """Σ count·(x/largest)^p from below or above. No ratio exceeds 1, so its power falls as p rises."""
+        bits += math.ceil(self.p).bit_length()
+        with rounding(bits, -direction):
+            p = mpfr(self.p)
+        with rounding(bits, direction):
+            return sum((count * mpfr(x / largest) ** p for x, count in terms.items()), mpfr(0))
+
+    def _vanishes(self, terms: dict[mpq, int]) -> bool:
+        totals: dict[mpq, mpq] = {}  # of each class, as a multiple of the power of its first member
+        for x, count in terms.items():
+            for first in totals:
+                if (root := _rational_root(x / first, self.p.denominator)) is not None:
+                    totals[first] += count * root**self.p.numerator
+                    break
+            else:
+                totals[x] = mpq(count)
+        return not any(totals.values())
+
+
+def _rational_root(x: mpq, degree: int) -> mpq | None:
+    """Of a positive number other than 1."""
+    if degree > max(x.numerator, x.denominator).bit_length():
+        return None
+    (top, is_top_whole), (bottom, is_bottom_whole) = iroot(x.numerator, degree), iroot(x.denominator, degree)
+    return mpq(top, bottom) if is_top_whole and is_bottom_whole else None

@@ -1,0 +1,242 @@
+"""Great-circle distance between rows of (latitude, longitude): in degrees and metres, or all in radians.
+
+Arcs are in the order of their chords, so a cloud holds unit vectors, and a walk and a key are Euclidean. The exact key
+is minus the arc's cosine. Unit vectors are not exact, so a cloud also keeps the angles, which show the usual ties.
+"""
+
+import functools
+import math
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from gmpy2 import acos, const_pi, mpfr, mpq
+
+from exactann.arithmetic.bounds import gamma, pruning_slack
+from exactann.arithmetic.cosine_sums import Angle, CosineSum
+from exactann.arithmetic.elementary import arc_squared, chosen
+from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.irrational import precisions, rounded_up, rounding
+from exactann.arithmetic.lengths import LengthUnit, length_up
+from exactann.arithmetic.numbers import round_up
+from exactann.arithmetic.roots import Unit
+from exactann.arithmetic.wide import Wide, exactly
+from exactann.metrics.compiled import NoExactSteps, StraightGaps, absolute, difference
+from exactann.metrics.euclidean import Squares
+from exactann.metrics.metric import Metric
+from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
+from exactann.metrics.unit_vectors import LATITUDE, LONGITUDE, Angles, beyond_poles, chords, sphere_cloud
+from exactann.points.cloud import Cloud, Floats
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
+from exactann.runtime.jit import compiled_methods, inline, outline
+from exactann.runtime.lanes import mask_of
+
+EARTH_RADIUS = mpq(63_710_088, 10)
+"""The mean radius, in metres."""
+
+_ZERO = Angle(mpq(0), True)
+_MAY_BE_ZERO = 2.0**-120  # a squared chord; the test that follows it is exact
+
+
+@dataclass(frozen=True, order=True)
+class Arc:
+    minus_cosine: CosineSum  # past a half circle, more than 1
+    length: mpq | None = field(default=None, compare=False)  # that of a radius
+
+
+class _Sphere(Metric):
+    keeps_coordinates = False
+    seconds_per_coordinate = 6e-5
+
+    radius: ClassVar[mpq]
+    in_degrees: ClassVar[bool]
+
+    # Exact arithmetic
+
+    def exact_keys(self, sites: Points, queries: Points) -> list[Arc]:
+        scale = mpq(1, 360) if self.in_degrees else 1
+        return list(map(self._arc, (sites.rationals() * scale).tolist(), (queries.rationals() * scale).tolist()))
+
+    def _arc(self, site: list[mpq], query: list[mpq]) -> Arc:
+        """cos arc = sin a·sin b + cos a·cos b·cos gap, with each product written as a sum."""
+        a, b, gap = site[LATITUDE], query[LATITUDE], site[LONGITUDE] - query[LONGITUDE]
+        terms = [(a - b, mpq(-1, 2)), (a + b, mpq(1, 2))]
+        terms += [(angle, mpq(-1, 4)) for angle in (a - b + gap, a - b - gap, a + b + gap, a + b - gap)]
+        return Arc(CosineSum((Angle(size, self.in_degrees), weight) for size, weight in terms))
+
+    def radius_key(self, radius: mpq) -> Arc:
+        angle = radius / self.radius
+        return Arc(CosineSum([(_ZERO, angle) if _exceeds_pi(angle) else (Angle(angle, False), mpq(-1))]), radius)
+
+    def reported(self, key: Arc) -> float:
+        return rounded_up(functools.partial(self.enclose, key), lambda length: key <= self.radius_key(length))
+
+    # Audits
+
+    def enclose(self, key: Arc, bits: int) -> Enclosure:
+        if key.length is not None:
+            return Enclosure(key.length, key.length)
+        low, high = key.minus_cosine.bounds(bits)
+        if low <= -1 and key == self.radius_key(mpq(0)):
+            return Enclosure(mpq(0), mpq(0))
+        return Enclosure(self.radius * _arccosine(-low, bits, -1), self.radius * _arccosine(-high, bits, 1))
+
+    def exact_value(self, key: Arc) -> None:
+        return None
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        """That of the haversine formula: its angles are rounded, and its arcsine is steep near the antipode."""
+        radius, to_radians = float(self.radius), math.pi / 180 if self.in_degrees else 1.0
+        of_angles, of_haversine = round_up(gamma(4, precision.u)), round_up(gamma(32, precision.u))
+
+        def shift(sites: np.ndarray, queries: np.ndarray, values: np.ndarray) -> np.ndarray:
+            angles = (abs(sites) + abs(queries)).sum(axis=1) * to_radians
+            steep = np.minimum(of_haversine * abs(np.tan(values / radius / 2)), 2 * math.sqrt(of_haversine))
+            return radius * (of_angles * angles + steep)
+
+        underflow = 4 * self.radius * Enclosure(precision.eta, precision.eta).root(2, 64).high
+        return EvaluationError(roundings=6, underflow=underflow, pair_shift=shift)
+
+    # Floats
+
+    def cloud_in(self, points: Points, frame: Frame | None) -> Cloud:
+        """The frame is that of the angles."""
+        self._require_two_columns(points)
+        return sphere_cloud(points, frame or Frame((), points.scale), self.in_degrees)
+
+    def lengths(self, radii: Points, sites: Cloud) -> Cloud:
+        return chords(radii, self.radius)
+
+    def compiled(self, sites: Cloud, queries: Cloud) -> "Chords":
+        return _chords(self, sites.frame.unit)
+
+    # Points
+
+    def undefined(self, points: Points) -> np.ndarray:
+        self._require_two_columns(points)
+        return beyond_poles(points) > 0 if self.in_degrees else super().undefined(points)
+
+    def _require_two_columns(self, points: Points) -> None:
+        if points.d != 2:
+            raise ValueError(f"{self.name} takes rows of (latitude, longitude); got {points.d} coordinates")
+
+
+class GreatCircle(_Sphere):
+    name = "great_circle"
+    radius = EARTH_RADIUS
+    in_degrees = True
+    why_undefined = "a latitude must be from -90 to 90 degrees; rows are (latitude, longitude)"
+
+
+class Haversine(_Sphere):
+    name = "haversine"
+    radius = mpq(1)
+    in_degrees = False
+
+
+GREAT_CIRCLE = GreatCircle()
+HAVERSINE = Haversine()
+
+
+def _arccosine(x: mpq, bits: int, direction: int) -> mpq:
+    with rounding(bits, -direction):
+        cosine = mpfr(max(mpq(-1), min(x, mpq(1))))
+    with rounding(bits, direction):
+        return mpq(acos(cosine))
+
+
+def _exceeds_pi(angle: mpq) -> bool:
+    def pi(bits: int, direction: int) -> mpq:
+        with rounding(bits, direction):
+            return mpq(const_pi())
+
+    return next(angle > pi(bits, 1) for bits in precisions() if not pi(bits, -1) <= angle <= pi(bits, 1))
+
+
+@functools.lru_cache(64)
+def _chords(sphere: _Sphere, angle_unit: mpq) -> "Chords":
+    squares = Squares(pruning_slack(3), Unit.of(sphere.radius))
+    return Chords(squares, not sphere.in_degrees, LengthUnit.of(angle_unit))
+
+
+class _Fields(NamedTuple):
+    squares: Squares  # whose unit is the sphere's radius
+    in_radians: bool
+    angle_unit: LengthUnit
+
+
+@compiled_methods
+class Chords(_Fields, StraightGaps, NoExactSteps):
+    @inline
+    def start(self, gap: Any) -> Any:
+        return self.squares.start(gap)
+
+    @inline
+    def add(self, estimate: Any, gap: Any) -> Any:
+        return self.squares.add(estimate, gap)
+
+    @inline
+    def reach(self, estimate: Any, input_error: float) -> Any:
+        return self.squares.reach(estimate, input_error)  # lemma: unit_vectors_are_near
+
+    @inline
+    def key_of(self, length: Wide) -> Wide:
+        return self.squares.key_of(length)
+
+    @inline
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
+        square = self.squares.measure(dims, sites, queries, site, query)
+        if not mask_of(square.high < _MAY_BE_ZERO):
+            return square
+        north, east = _gaps(sites, queries, site, query)
+        return chosen(_is_zero(north) & _is_zero(east), exactly(0.0), square)
+
+    @inline
+    def round_up(self, key: Wide) -> Any:
+        return self.squares.round_up(arc_squared(key))
+
+    @inline
+    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+        return 0 if _are_mirrored(sites, queries, query, a, b) else UNSURE
+
+    @inline
+    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+        """In radians, an arc along a meridian or the equator is a difference of angles, and so may be a double."""
+        north, east = _gaps(sites, queries, site, query)
+        is_equatorial = _is_zero(north) and _is_zero(Angles(sites.rest).coordinate(LATITUDE, site))
+        if not (self.in_radians and (is_equatorial or _is_zero(east))):
+            return math.nan
+        arc = length_up(east if is_equatorial else north, self.angle_unit)
+        return arc if arc <= math.pi else math.nan  # that double is less than π
+
+
+@outline
+def _gaps(sites: Floats, queries: Floats, site: Any, query: Any) -> tuple[Wide, Wide]:
+    """The sizes of the differences in latitude and in longitude."""
+    own, other = Angles(sites.rest), Angles(queries.rest)
+    north, east = difference(own, other, LATITUDE, site, query), difference(own, other, LONGITUDE, site, query)
+    return absolute(north), absolute(east)
+
+
+@inline
+def _is_zero(a: Wide) -> Any:
+    return (a.high == 0) & (a.error == 0)
+
+
+@inline
+def _are_equal(a: Wide, b: Wide) -> bool:
+    return a.high == b.high and a.low == b.low and a.error + b.error == 0
+
+
+@outline
+def _are_mirrored(sites: Floats, queries: Floats, query: int, a: int, b: int) -> bool:
+    """Whether two sites certainly give the same terms in hav arc = hav north + cos φ(query)·cos φ(site)·hav east."""
+    (a_north, a_east), (b_north, b_east) = _gaps(sites, queries, a, query), _gaps(sites, queries, b, query)
+    if not _are_equal(a_north, b_north):
+        return False
+    if _is_zero(queries.coordinate(0, query)) and _is_zero(queries.coordinate(1, query)):  # a pole
+        return True
+    angles = Angles(sites.rest)
+    same_cosine = _are_equal(absolute(angles.coordinate(LATITUDE, a)), absolute(angles.coordinate(LATITUDE, b)))
+    return _are_equal(a_east, b_east) and (same_cosine or _is_zero(a_east))
