@@ -131,6 +131,8 @@ def _passes(copy: Path, target: Target, source: str, seconds: int | None) -> boo
     assert process.pid is not None
     try:
         process.join(seconds and _WAITING * seconds)
+        if process.exitcode is None:
+            print(f"{target.file}: a mutant was still waiting, and counts as caught; on a busy machine, try again")
         return process.exitcode == 0
     finally:
         with contextlib.suppress(ProcessLookupError):
