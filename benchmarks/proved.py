@@ -3,7 +3,8 @@
 python -m benchmarks.proved                           builds some small certificates, and checks them
 python -m benchmarks.proved POINTS CERTIFICATE [K]    checks yours; with K, only the middle one of K shards
 
-The Python checker is given its points in memory. The proved checker's time includes reading them.
+The Python checker is given its points in memory. The proved checker's time includes reading them, and parsing every
+record even for one shard. So a small shard understates its speed.
 """
 
 import os
