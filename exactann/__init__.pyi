@@ -28,7 +28,9 @@ from .oracle.missed import MissedNeighbour as MissedNeighbour
 from .oracle.radius import audit_radius as audit_radius
 from .oracle.report import Report as Report
 from .points.pointset import Points as Points
+from .search.index import Trace as Trace
 from .search.kdtree.interface import KDTree as KDTree
+from .search.kdtree.interface import cKDTree as cKDTree
 from .search.knn import Balls as Balls
 from .search.knn import knn as knn
 from .search.knn import within as within

@@ -40,13 +40,23 @@ _READ_AT_ONCE = 1 << 20
 def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
     """Store an index, replacing `path` only once the new file is whole.
 
-    `columns` names the coordinates, so that `exactann query` can find them in a table that has them in another order.
+    Parameters
+    ----------
+    index : KDTree, or any other index of exactann
+    path : str or path
+    columns : sequence of str, optional
+        Names for the coordinates, by which `exactann query` finds them in a table that has them in another order.
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> ea.save(ea.KDTree([[0, "1/3"]]), "points.index", columns=["east", "north"])
     """
     ancestry = {f"{kind.__module__}:{kind.__name__}" for kind in type(index).__mro__}
     kind = next((name for name, where in KINDS.items() if where in ancestry), None)
     if kind is None:
         raise TypeError(f"save takes an index of exactann and then a path; got {type(index).__name__}")
-    points, state = index.points, index._state()
+    points, state = index._stored()
     arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
     spelled = points.values.dtype.kind == "O" or points.values.itemsize > 8  # long doubles differ between machines
     header = {
@@ -68,7 +78,24 @@ def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
 
 
 def load(path: AnyPath) -> Any:
-    """The index that `save` stored. A file that is cut short, altered or from a later release raises `ValueError`."""
+    """Read an index that `save` stored.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that is cut short, altered or from a later release raises `ValueError`.
+
+    Returns
+    -------
+    An index of the kind that was stored, which gives the same answers.
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> ea.save(ea.KDTree([[0, "1/3"]]), "points.index")
+    >>> ea.load("points.index")
+    <KDTree of 1 points in 2-D>
+    """
     return load_with_columns(path)[0]
 
 

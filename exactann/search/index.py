@@ -13,6 +13,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import fraction
 from exactann.metrics.answer import blank_answer
 from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.metric import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
 from exactann.points.intake import as_batch, as_point
@@ -63,11 +64,25 @@ class Index(ABC):
 
     @standard_mode
     def squared_distances(self, x: Any, indices: Any) -> Any:
-        """The exact squared distances from x to the points that `query` named, as `Fraction`s shaped like `indices`.
+        """Give the exact squared Euclidean distances from x to the points that `query` named.
 
-        A missing neighbour, index n, is at infinity.
+        Parameters
+        ----------
+        x : array_like of shape (..., m)
+        indices : array_like of int, of shape (...) or (..., k)
+
+        Returns
+        -------
+        Fraction, or an object array of them shaped like `indices`
+            A missing neighbour, index n, is at infinity.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([["1/3", 1]]).squared_distances([0, 0], 0)
+        Fraction(10, 9)
         """
-        queries, shape = as_batch(x, self.m)
+        metric, (queries, shape) = self._euclidean_metric(), self._as_batch(x)
         indices = np.asarray(indices)
         if indices.size and (indices.dtype.kind not in "iu" or indices.min() < 0 or indices.max() > self.n):
             raise ValueError(f"indices must be integers from 0 to {self.n}")
@@ -77,13 +92,26 @@ class Index(ABC):
         found = np.flatnonzero(flat < self.n)
         if len(found):
             asked = queries.take(found // (indices.size // len(queries)))
-            named = self._sites.points(self._positions[flat[found]])
-            squares[found] = [fraction(square) for square in EUCLIDEAN.exact_keys(named, asked)]
+            named = self._points_at(flat[found])
+            squares[found] = [fraction(square) for square in metric.exact_keys(named, asked)]
         return squares.reshape(indices.shape)[()]
+
+    def _as_batch(self, x: Any) -> tuple[Points, tuple[int, ...]]:
+        return as_batch(x, self.m)
+
+    def _euclidean_metric(self) -> Metric:
+        return EUCLIDEAN
+
+    def _points_at(self, indices: np.ndarray) -> Points:
+        return self._sites.points(self._positions[indices])
 
     @functools.cached_property
     def _positions(self) -> np.ndarray:
         return self._sites.positions()
+
+    def _stored(self) -> tuple[Points, State]:
+        """The arguments of `_restore`."""
+        return self.points, self._state()
 
     def _state(self) -> State:
         """What `_restore` needs besides the points. Stored files hold this, so its meaning must never change."""
@@ -106,14 +134,22 @@ def shaped(distances: np.ndarray, indices: np.ndarray, shape: tuple[int, ...]) -
 
 @dataclass(frozen=True)
 class Trace:
-    """What one query did."""
+    """What one query did.
+
+    Attributes
+    ----------
+    index, distance
+        Its answer.
+    cost : int
+        The count of nodes visited and sites tested.
+    steps : tuple
+        In order. Each kind of index has its own kinds of step.
+    """
 
     index: int
     distance: float
     cost: int
-    """The count of nodes visited and sites tested."""
     steps: tuple[Any, ...]
-    """In order. Each kind of index has its own kinds of step."""
 
 
 class NearIndex(Index):
@@ -123,7 +159,25 @@ class NearIndex(Index):
 
     @standard_mode
     def query(self, x: Any, *, workers: int = 1) -> tuple[Any, Any]:
-        """(distances, indices) of a near neighbour of each point of x, shaped as `KDTree.query(x)`."""
+        """Find a near neighbour of each point, within the index's guarantee.
+
+        Parameters
+        ----------
+        x : array_like of shape (..., m)
+        workers : int
+            The number of threads, or −1 for all cores.
+
+        Returns
+        -------
+        distances, indices : ndarray of shape (...)
+            Distances are rounded up. In an empty index, the neighbour is (inf, 0).
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.BBDTree([[3, 4], [90, 0]], "1/2").query([[0, 0]])
+        (array([5.]), array([0]))
+        """
         points, shape = as_batch(x, self.m)
         queries, answer = self._place(points, workers), blank_answer(len(points), 1, self.n)
 
@@ -136,7 +190,23 @@ class NearIndex(Index):
 
     @standard_mode
     def trace(self, q: Any) -> Trace:
-        """The steps that `query` takes for one point."""
+        """Record the steps that `query` takes for one point.
+
+        Parameters
+        ----------
+        q : array_like of shape (m,)
+
+        Returns
+        -------
+        Trace
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> trace = ea.BBDTree([[3, 4], [90, 0]], "1/2").trace([0, 0])
+        >>> trace.index, trace.distance, len(trace.steps) > 0
+        (0, 5.0, True)
+        """
         point = as_point(q, "trace takes one point", self.m)
         distance, index = self.query(q)
         cost, steps = self._trace(self._place(point, 1)) if self.n else (0, [])

@@ -1,12 +1,13 @@
 """Exact neighbours in one call, with no index to keep. For many calls, pass a `KDTree` as the points."""
 
+import math
 import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.numbers import positive_integer
-from exactann.metrics.answer import Answer
+from exactann.metrics.answer import Answer, blank_answer
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.metric import Metric
 from exactann.metrics.names import adjusted
@@ -16,8 +17,10 @@ from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import worker_count
 from exactann.search.choice import nearest, nearest_defined
+from exactann.search.kdtree import neighbours
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.interface import KDTree
+from exactann.search.kdtree.numbering import UNBROKEN
 from exactann.search.kdtree.ranges import in_balls
 from exactann.search.kdtree.sites import Sites
 from exactann.search.radii import as_radii
@@ -74,10 +77,28 @@ def knn(
     """
     measure, k = _metric_for(points, metric, p, boxsize), positive_integer(k, "k")
     worker_count(workers)
-    if isinstance(points, KDTree):
-        if measure.shares_clouds_with(points._metric(None)) and scheduler is None and not _is_dask_array(queries):
-            return nearest(points._searched, _asked(queries, points.m, measure), k, measure, workers)
-        points = points.points
+    if not isinstance(points, KDTree):
+        return _nearest_of_points(points, queries, k, measure, skip_zeros, workers, scheduler)
+    is_served = measure.shares_clouds_with(points._metric(None)) and scheduler is None and not _is_dask_array(queries)
+    asked = _asked(queries, points.m, measure) if is_served else None
+    with points._reading(math.inf if asked is None else len(asked)) as sites:
+        if sites.is_changing:
+            answer = neighbours.nearest(Batch.of(measure, sites, asked, "nearest", workers), k)
+        elif is_served:
+            answer = nearest(sites, asked, k, measure, workers)
+        else:
+            answer = _nearest_of_points(sites.live_points(), queries, k, measure, skip_zeros, workers, scheduler)
+        answer = Answer(answer.distances, sites.indices_of(answer.indices))
+    if queries is not None or sites.live == sites.n:
+        return answer
+    whole = blank_answer(sites.n, k, sites.n, measure.missing, short=True)  # a deleted point has no neighbours
+    whole.distances[sites.live_indices()], whole.indices[sites.live_indices()] = answer
+    return whole
+
+
+def _nearest_of_points(
+    points: Any, queries: Any, k: int, measure: Metric, skip_zeros: bool, workers: int, scheduler: Any
+) -> Answer:
     if scheduler is not None or _is_dask_array(points) or _is_dask_array(queries):
         from exactann.search.dask import knn_on_dask
 
@@ -161,19 +182,31 @@ def within(
     measure = _metric_for(points, metric, p, boxsize)
     if not measure.is_spatial:
         raise ValueError(f"there is no radius search under the {measure.name} metric")
-    sites = _sites_for(points, measure)
-    n = len(sites.cloud)
-    asked = _asked(queries, sites.cloud.points(np.arange(0)).d, measure)
-    m = n if asked is None else len(asked)
+    if isinstance(points, KDTree) and measure.shares_clouds_with(points._metric(None)):
+        asked = _asked(queries, points.m, measure)
+        with points._reading(math.inf if asked is None else len(asked)) as sites:
+            return _balls(sites, asked, radius, measure, workers)
+    held = points._settled() if isinstance(points, KDTree) else None
+    given = as_points(points) if held is None else held.live_points()
+    measure.check(given, "points")
+    sites = Sites(measure.cloud(given), UNBROKEN if held is None else held.numbering)
+    return _balls(sites, _asked(queries, given.d, measure), radius, measure, workers)
+
+
+def _balls(sites: Sites, asked: Points | None, radius: Any, measure: Metric, workers: int) -> Balls:
+    m = sites.n if asked is None else len(asked)
     radii = as_radii(radius, (m,), (sites, sites if asked is None else asked))
+    if asked is None and len(radii) > 1:
+        radii = radii.take(sites.live_indices())
     sizes = np.zeros(m + 1, np.intp)
 
     def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ranked = (pairs.others() if asked is None else pairs).nearest(n)
+        ranked = (pairs.others() if asked is None else pairs).nearest(sites.live)
         runs = ranked.starts()
         rows = ranked.rows[runs[:-1]]
+        rows = sites.indices_of(rows) if asked is None else rows
         sizes[rows + 1] = np.diff(runs)
-        return rows, ranked.indices, ranked.distances()
+        return rows, sites.indices_of(ranked.indices), ranked.distances()
 
     pieces = in_balls(Batch.of(measure, sites, asked, "balls", workers), radii, rank)
     starts = np.cumsum(sizes)
@@ -185,12 +218,3 @@ def within(
         balls.indices[places] = indices
         balls.distances[places] = distances
     return balls
-
-
-def _sites_for(points: Any, metric: Metric) -> Sites:
-    """A tree's own sites, if they serve this metric."""
-    if isinstance(points, KDTree) and metric.shares_clouds_with(points._metric(None)):
-        return points._searched
-    given = points.points if isinstance(points, KDTree) else as_points(points)
-    metric.check(given, "points")
-    return Sites(metric.cloud(given))

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,6 +39,21 @@ def test_exact_values_survive(tmp_path, name):
     assert type(tree) is ea.KDTree
     assert brute.rows(tree.data) == brute.rows(POINTS[name])
     brute.assert_neighbours(tree.query([[1, 1]], 2), brute.ranked(POINTS[name], [[1, 1]]), 2, tree.n)
+
+
+def test_format_version_2_keeps_the_metric_and_the_gaps():
+    """It holds (0, 0), (1/3, 1), (9, 9) and (5, 5) in a box of 10 by 7.5, with the first and the last deleted."""
+    tree = ea.load(Path(__file__).parents[1] / "stored" / "2-kdtree.index")
+    assert (tree.metric, tree.boxsize.tolist()) == ("manhattan", [10, 7.5])
+    assert tree.deleted.tolist() == [True, False, False, True]
+    assert brute.rows(tree.data[1:3]) == [[Fraction(1, 3), 1], [9, 9]]
+    assert tree.insert([0, 0]) == 4
+
+
+@pytest.mark.parametrize("indices", [[1, 1], [2, 1], [-1, 0], [0, 4], [0], [0.0, 1.0]])
+def test_stored_indices_must_rise_below_n(indices):
+    with pytest.raises(ValueError, match="indices"):
+        ea.KDTree._restore(ea.Points(np.eye(2)), {"n": 4, "indices": np.array(indices)})
 
 
 def test_every_cut_and_every_altered_byte_is_refused(stored):

@@ -3,6 +3,7 @@
 import multiprocessing
 import pickle
 from fractions import Fraction
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 from scipy import spatial
 
 import exactann as ea
+from exactann.runtime import patience
 from tests import brute
 
 rng = np.random.default_rng(3)
@@ -20,7 +22,7 @@ UNTIED = rng.random((200, 3))
 def assert_alike(ours, theirs):
     assert np.shape(ours) == np.shape(theirs)
     assert np.asarray(ours).dtype == np.asarray(theirs).dtype
-    assert np.isscalar(ours) == np.isscalar(theirs)
+    assert type(ours) is type(theirs)
     np.testing.assert_allclose(ours, theirs, rtol=1e-15)
 
 
@@ -67,6 +69,34 @@ def test_two_tree_methods_are_scipys(call):
     ours, theirs = (call(tree(A), tree(B)) for tree in (ea.KDTree, spatial.KDTree))
     assert ours == theirs
     assert type(ours) is type(theirs)
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+def test_a_tree_of_scipys_can_be_the_other_and_takes_this_ones_box(p):
+    ours, theirs = ea.cKDTree(A[:30], boxsize=12), spatial.cKDTree(A[:30], boxsize=12)
+    assert ours.boxsize.tolist() == theirs.boxsize.tolist()
+    assert (ours.mins.tolist(), ours.maxes.tolist()) == (theirs.mins.tolist(), theirs.maxes.tolist())
+    expected = theirs.query_ball_tree(spatial.KDTree(B, boxsize=12), 3, p)
+    with patch.object(patience, "SECONDS", np.inf):  # the kernels of each metric have their own tests
+        for other in (spatial.KDTree(B, boxsize=12), spatial.cKDTree(B), ea.KDTree(B)):
+            assert ours.query_ball_tree(other, 3, p) == expected
+    with pytest.raises(ValueError, match="different boxes"):
+        ours.count_neighbors(spatial.KDTree(B, boxsize=13), 1)
+
+
+def test_a_number_is_a_point_in_one_dimension():
+    ours, theirs = ea.KDTree(UNTIED[:, :1]), spatial.KDTree(UNTIED[:, :1])
+    for k in (1, 2):
+        for found, expected in zip(ours.query(0.5, k, workers=None), theirs.query(0.5, k), strict=True):
+            assert_alike(found, expected)
+    assert ours.query_ball_point("1/2", 0.01) == sorted(theirs.query_ball_point([0.5], 0.01))
+
+
+def test_size_and_indices_describe_the_tree():
+    tree = ea.KDTree(np.arange(32)[::-1, None])
+    assert tree.size == 3
+    assert [sorted(half) for half in tree.indices.reshape(2, 16).tolist()] == [list(range(16, 32)), list(range(16))]
+    assert ea.KDTree(np.empty((0, 2))).indices.tolist() == []
 
 
 def test_empty_trees():
@@ -124,6 +154,7 @@ def test_a_frame_keeps_an_integer_column_beside_a_float_one():
         (lambda t: ea.KDTree(A * 1j), ValueError, "real"),
         (lambda t: ea.KDTree(A, boxsize=-20), ValueError, "boxsize"),
         (lambda t: t.query([[0, 0, 0], [0, 0, 0], ["1", np.inf, 0]]), ValueError, "row 2"),
+        (lambda t: ea.KDTree(A, metric="cosine"), ValueError, "knn"),
         (lambda t: t.query([0, 0]), ValueError, "3 coordinates"),
         (lambda t: t.query(B, p=0.5), ValueError, "at least 1"),
         (lambda t: t.query(B, k=1.5), ValueError, "whole"),
@@ -169,7 +200,7 @@ def test_threads_and_fork_change_nothing():
 def test_mins_and_maxes_are_exact_and_copy_nothing(in_mode):
     tree = ea.KDTree(UNTIED)
     assert (tree.mins.tolist(), tree.maxes.tolist()) == (UNTIED.min(axis=0).tolist(), UNTIED.max(axis=0).tolist())
-    assert "data" not in vars(tree)
+    assert tree._searched.as_array is None
     thirds = [[Fraction(1, 3) + Fraction(i, 10**40), -i * 10**30] for i in (2, 0, 3, 1)] + [[Fraction(-1, 7), 0]] * 9
     assert ea.KDTree(thirds).maxes.tolist() == [thirds[2][0], 0]
     assert ea.KDTree(thirds).mins.tolist() == [Fraction(-1, 7), -3 * 10**30]

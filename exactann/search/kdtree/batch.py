@@ -16,9 +16,9 @@ from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import axes
 from exactann.runtime.threads import checkpoint, share, worker_count
-from exactann.search.kdtree.build import Tree, TreeArrays
+from exactann.search.kdtree.build import NO_MASK, Tree, TreeArrays
 from exactann.search.kdtree.locality import by_leaf
-from exactann.search.kdtree.sites import Sites
+from exactann.search.kdtree.sites import Sites, overflows
 
 T = TypeVar("T")
 
@@ -37,26 +37,41 @@ class Batch:
     queries: Cloud
     per_leaf: float  # how many queries fall together; see `by_leaf`
     workers: int
+    excluded: np.ndarray  # by label, or empty: the sites to leave out
+    has_gaps: bool = False  # whether some positions hold no site
 
     @classmethod
     def of(
-        cls, metric: Metric, sites: Sites, queries: Points | None, job: str, workers: int | None, ordered: bool = True
+        cls,
+        metric: Metric,
+        sites: Sites,
+        queries: Points | None,
+        job: str,
+        workers: int | None,
+        ordered: bool = True,
+        excluded: np.ndarray = NO_MASK,
     ) -> "Batch":
         """With no queries given, the sites themselves ask. `job` names the kernels that would have to be compiled."""
         threads = worker_count(workers)
         tree = sites.tree_for(metric, job, len(sites.cloud if queries is None else queries))
         if tree is None:
             asked = sites.cloud if queries is None else metric.cloud(queries, sites.cloud)
-            return cls(metric, None, sites.cloud, asked, 0, threads)
+            return cls(metric, None, sites.cloud, asked, 0, threads, excluded)
         if queries is None:
-            return cls(metric, tree, tree.sites, tree.sites, 2 * len(tree.sites) / len(tree.arrays.nodes), threads)
+            per_leaf = 2 * len(tree.sites) / len(tree.arrays.nodes)
+            return cls(metric, tree, tree.sites, tree.sites, per_leaf, threads, excluded)
         frame = metric.shared_frame(tree.sites.frame, queries, many=len(queries) * _WORTH_A_TREE > len(tree.sites))
         if frame != tree.sites.frame:
             tree = sites.tree_in(frame, metric)
         asked, per_leaf = metric.cloud(queries, tree.sites), 0.0
         if ordered:
             asked, per_leaf = by_leaf(tree, asked, threads)
-        return cls(metric, tree, tree.sites, asked, per_leaf, threads)
+        return cls(metric, tree, tree.sites, asked, per_leaf, threads, excluded, sites.is_changing)
+
+    @property
+    def may_come_short(self) -> bool:
+        """Whether there may be fewer sites to find than there are positions."""
+        return self.has_gaps or len(self.excluded) > 0
 
     def take(self, positions: np.ndarray) -> "Batch":
         """Some of the queries. They keep their labels."""
@@ -71,6 +86,7 @@ class Batch:
         source = self.queries.source
         if (
             source is None
+            or self.has_gaps
             or not self.metric.keeps_coordinates
             or len(self.queries) * _WORTH_A_CENTRE <= len(self.sites)
         ):
@@ -78,9 +94,12 @@ class Batch:
         frame = Frame.fit(source.take(self.queries.labels))
         if self.sites.is_exact or frame.origin == self.sites.frame.origin:
             return None
-        tree = Tree.over(Cloud.of(self.sites.points(), frame))
+        sites = Cloud.of(self.sites.points(), frame)
+        if overflows(sites):
+            return None
+        tree = Tree.over(sites)
         queries = Cloud.of(source, frame).take(self.queries.labels)
-        return Batch(self.metric, tree, tree.sites, queries, 0, self.workers)
+        return Batch(self.metric, tree, tree.sites, queries, 0, self.workers, self.excluded)
 
     def radii(self, radii: Points) -> Radii:
         return Radii.of(radii, self.metric, self.sites)
@@ -91,7 +110,8 @@ class Batch:
     def kernel_arguments(self) -> tuple[Any, TreeArrays, Any]:
         """The first three of every kernel that walks the tree: the axes, the tree and the compiled metric."""
         assert self.tree is not None
-        return axes(self.sites.d), self.tree.arrays, self.metric.compiled(self.sites, self.queries)
+        tree = self.tree.arrays._replace(excluded=self.excluded)
+        return axes(self.sites.d), tree, self.metric.compiled(self.sites, self.queries)
 
     def pairs(self, query_positions: np.ndarray, site_positions: np.ndarray) -> Pairs:
         compiled = True if self.tree is not None and len(site_positions) > _FEW_PAIRS else None
@@ -99,6 +119,8 @@ class Batch:
 
     def all_pairs(self) -> Pairs:
         positions = np.indices((len(self.queries), len(self.sites))).reshape(2, -1)
+        if len(self.excluded):
+            positions = positions.compress(~self.excluded[self.sites.labels[positions[1]]], axis=1)
         return Pairs(self.metric, self.sites, self.queries, positions[0], positions[1], compiled=False)
 
     def run(self, steps: Callable[[int, int], Iterator[T]], total: int | None = None) -> list[T]:

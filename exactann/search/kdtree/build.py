@@ -27,6 +27,8 @@ _MIDPOINT_DEPTH = 48  # below this, cuts follow the points and not the box, so a
 _WORK_PER_STEP = 1 << 24  # coordinates moved between two chances to hear Ctrl-C
 _NO_COPIES = np.empty(0, np.uint32)
 
+NO_MASK = np.empty(0, bool)
+
 
 class TreeArrays(NamedTuple):
     """A tree as kernels read it."""
@@ -38,6 +40,7 @@ class TreeArrays(NamedTuple):
     copies: np.ndarray  # (n,) uint32, or empty: in a leaf of duplicates, at the first of each group, the group's size
     depth: int
     needs_scaling: bool  # whether some coordinates are so large or small that each query must choose its own scale
+    excluded: np.ndarray  # by label, or empty: the sites that a walk passes over
 
 
 class Tree(NamedTuple):
@@ -52,7 +55,8 @@ class Tree(NamedTuple):
         if not sites.is_exact:
             sites.rest = sites.rest.take(sites.labels, axis=2)
         copies = _group_copies(sites, nodes) if has_duplicates else _NO_COPIES
-        return cls(sites, TreeArrays(sites.floats, sites.labels, nodes, boxes, copies, depth, bool(needs_scaling)))
+        arrays = TreeArrays(sites.floats, sites.labels, nodes, boxes, copies, depth, bool(needs_scaling), NO_MASK)
+        return cls(sites, arrays)
 
     def leaves(self) -> np.ndarray:
         nodes = self.arrays.nodes
@@ -97,7 +101,7 @@ def _build_step(
     """
     state = progress[0]
     if not state.nodes:
-        _make_leaf(nodes[0], 0, len(labels))
+        make_leaf(nodes[0], 0, len(labels))
         pending[0, 0] = pending[0, 1] = 0
         state.nodes, state.waiting = 1, len(labels) > LEAF
     work = 0
@@ -111,7 +115,7 @@ def _build_step(
         work += (stop - start) * len(dims)
         middle = _cut(dims, high, labels, nodes, boxes, parent, depth)
         if middle == start:
-            _make_leaf(node, start, stop)
+            make_leaf(node, start, stop)
             state.placed += stop - start
             state.duplicates = True
             continue
@@ -120,7 +124,7 @@ def _build_step(
         for turn in range(2):
             side = larger ^ turn
             child = state.nodes + side
-            _make_leaf(nodes[child], middle if side else start, stop if side else middle)
+            make_leaf(nodes[child], middle if side else start, stop if side else middle)
             for axis in range(len(dims)):
                 boxes[child, LOW, axis] = boxes[parent, LOW, axis]
                 boxes[child, HIGH, axis] = boxes[parent, HIGH, axis]
@@ -137,7 +141,7 @@ def _build_step(
 
 
 @inline
-def _make_leaf(node: Any, start: int, stop: int) -> None:
+def make_leaf(node: Any, start: int, stop: int) -> None:
     node.cut = math.inf
     node.child = node.axis = 0
     node.start = start
@@ -155,8 +159,8 @@ def _cut(
     tighten = index == 0 or depth > _MIDPOINT_DEPTH
     while not start < middle < stop:
         if tighten:
-            _enclose(dims, high, start, stop, boxes, index)
-        axis = _widest(dims, boxes, index)
+            enclose(dims, high, start, stop, boxes, index)
+        axis = widest(dims, boxes, index)
         least, greatest = boxes[index, LOW, axis], boxes[index, HIGH, axis]
         if least == greatest:
             return start
@@ -172,7 +176,7 @@ def _cut(
 
 
 @inline
-def _enclose(dims: tuple, high: np.ndarray, start: int, stop: int, boxes: np.ndarray, node: int) -> None:
+def enclose(dims: tuple, high: np.ndarray, start: int, stop: int, boxes: np.ndarray, node: int) -> None:
     for axis in range(len(dims)):
         least, greatest = math.inf, -math.inf
         for i in range(unsigned(start), unsigned(stop)):
@@ -183,13 +187,13 @@ def _enclose(dims: tuple, high: np.ndarray, start: int, stop: int, boxes: np.nda
 
 
 @inline
-def _widest(dims: tuple, boxes: np.ndarray, node: int) -> int:
-    widest, width = 0, 0.0
+def widest(dims: tuple, boxes: np.ndarray, node: int) -> int:
+    chosen, width = 0, 0.0
     for axis in range(len(dims)):
         side = boxes[node, HIGH, axis] - boxes[node, LOW, axis]
         if side > width:
-            widest, width = axis, side
-    return widest
+            chosen, width = axis, side
+    return chosen
 
 
 @inline
@@ -212,14 +216,18 @@ def _tighten(dims: tuple, high: np.ndarray, nodes: np.ndarray, boxes: np.ndarray
     for node in range(count - 1, -1, -1):
         child, start = signed(nodes[node].child), signed(nodes[node].start)
         if not child:
-            _enclose(dims, high, start, start + signed(nodes[node].size), boxes, node)
+            enclose(dims, high, start, start + signed(nodes[node].size), boxes, node)
         for axis in range(len(dims)):
             if child:
                 boxes[node, LOW, axis] = lesser(boxes[child, LOW, axis], boxes[child + 1, LOW, axis])
                 boxes[node, HIGH, axis] = greater(boxes[child, HIGH, axis], boxes[child + 1, HIGH, axis])
-            size = greater(abs(boxes[node, LOW, axis]), abs(boxes[node, HIGH, axis]))
-            needs_scaling |= size > SAFE_MAGNITUDE or 0 < size < 1 / SAFE_MAGNITUDE
+            needs_scaling |= is_extreme(greater(abs(boxes[node, LOW, axis]), abs(boxes[node, HIGH, axis])))
     return needs_scaling
+
+
+@inline
+def is_extreme(size: float) -> bool:
+    return size > SAFE_MAGNITUDE or 0 < size < 1 / SAFE_MAGNITUDE
 
 
 def _group_copies(sites: Cloud, nodes: np.ndarray) -> np.ndarray:

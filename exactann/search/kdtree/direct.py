@@ -4,7 +4,7 @@ Each call gives None where it cannot answer, and the caller then takes the gener
 """
 
 import math
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -18,6 +18,9 @@ from exactann.search.kdtree.build import Tree
 from exactann.search.kdtree.nearest import Wanted
 from exactann.search.kdtree.singles import Question, answer_singly
 
+if TYPE_CHECKING:
+    from exactann.search.kdtree.sites import Sites
+
 MOST_QUERIES = 256
 
 _ROWS = np.arange(MOST_QUERIES, dtype=np.uint32)
@@ -30,7 +33,7 @@ _NOTHING = np.empty((0, 0, 0))
 def plain_doubles(x: Any) -> np.ndarray:
     """x as an array of float64, if it is one, or is plainly cast to one without loss. Else an array of no use."""
     if type(x) is np.ndarray:
-        if x.dtype == _FLOAT64:
+        if x.dtype is _FLOAT64 or x.dtype == _FLOAT64:
             return x
         return x.astype(_FLOAT64) if x.dtype in _EXACT_CASTS and x.size <= MOST_QUERIES * 4 else _NOTHING
     if type(x) in (list, tuple) and len(x) <= MOST_QUERIES and set(map(type, x)) <= {float, np.float64}:
@@ -44,10 +47,15 @@ class Direct:
     job: ClassVar[str]
 
     def __init__(self, metric: Metric, tree: Tree) -> None:
-        self.n, self.d = len(tree.sites), tree.sites.d
+        self.d = tree.sites.d
+        self.point_shape = (self.d,)
         self.inexact = not tree.sites.is_exact
         self.labels = tree.sites.labels
         self.dims, self.tree, self.metric = axes(self.d), tree.arrays, metric.compiled(tree.sites, tree.sites)
+
+    def answer(self, sites: "Sites", x: np.ndarray, size: Any, exclude: Any) -> Any:
+        """Answer for an array of float64, with a k or a radius. `exclude` is the caller's mask, or None."""
+        raise NotImplementedError
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.dims, self.tree, self.metric
@@ -67,11 +75,13 @@ class DirectNearest(Direct):
     def _question(self, k: int) -> Question:
         return Question(Wanted(k, k, 1.0), math.inf, self.inexact)
 
-    def __call__(self, x: np.ndarray, k: int) -> tuple[Any, Any] | None:
-        """What `KDTree.query` gives for an array of float64."""
+    def answer(self, sites: "Sites", x: np.ndarray, k: int, exclude: Any) -> tuple[Any, Any] | None:
+        """What `KDTree.query` gives."""
         shape = x.shape
-        is_one = shape == (self.d,)
-        if not (is_one or (len(shape) == 2 and shape[1] == self.d and shape[0] <= MOST_QUERIES)) or not 0 < k <= self.n:
+        is_one = shape == self.point_shape
+        if not (is_one or (len(shape) == 2 and shape[1] == self.d and shape[0] <= MOST_QUERIES)):
+            return None
+        if not 0 < k <= sites.live:
             return None
         m = 1 if is_one else shape[0]
         question = self.question
@@ -79,12 +89,20 @@ class DirectNearest(Direct):
             question = self.question = self._question(k)
         distances, indices = answer = np.empty((m, k)), np.empty((m, k), np.intp)  # plain tuples stand for named ones
         queries = (x[:, None] if is_one else x.T).copy(), NO_REST
-        done, unsettled = self.kernel(self.dims, self.tree, self.metric, question, queries, _ROWS, answer, 0, m)
+        tree = self.tree
+        if exclude is not None:
+            tree = tree._replace(excluded=sites.mask_by_label(exclude))
+            distances.fill(math.inf)
+            indices.fill(sites.count)
+        done, unsettled = self.kernel(self.dims, tree, self.metric, question, queries, _ROWS, answer, 0, m)
         if done < m or unsettled:
             return None
-        if is_one:
-            return (distances.item(), indices.item()) if k == 1 else (distances[0], indices[0])
-        return (distances.ravel(), indices.ravel()) if k == 1 else answer
+        if is_one and k == 1:
+            index = np.intp(sites.numbering.index(indices.item())) if sites.numbering.skipped else indices[0, 0]
+            return distances.item(), index
+        if sites.numbering.skipped:
+            indices = sites.numbering.indices(indices)
+        return (distances.ravel(), indices.ravel()) if is_one or k == 1 else (distances, indices)
 
 
 class DirectBall(Direct):
@@ -100,12 +118,13 @@ class DirectBall(Direct):
         runs = Runs(Floats(np.empty((self.d, 1)), NO_REST), SINGLE_QUERIES, np.empty(1), self.inexact)
         return runs, BallPairs.with_room(_BALL_CAPACITY)
 
-    def __call__(self, x: np.ndarray, radius: Any) -> list[int] | None:
-        """The sorted indices in the ball about one point, in an array of float64."""
-        if x.shape != (self.d,) or type(radius) not in (float, int, np.float64):
+    def answer(self, sites: "Sites", x: np.ndarray, radius: Any, exclude: Any) -> list[int] | None:
+        """The sorted indices in the ball about one point."""
+        if x.shape != self.point_shape or type(radius) not in (float, int, np.float64):
             return None
         if not (0 <= radius <= WHOLE_DOUBLES and math.isfinite(sum(x.tolist()))):
             return None
+        tree = self.tree if exclude is None else self.tree._replace(excluded=sites.mask_by_label(exclude))
         try:
             buffers = self.spare.pop()
         except IndexError:
@@ -113,8 +132,8 @@ class DirectBall(Direct):
         runs, out = buffers
         runs.queries.high[:, 0] = x
         runs.radii[0] = radius
-        done, count, doubts = self.kernel(self.dims, self.tree, self.metric, runs, False, out, 0, 1)
-        found = self.labels.take(out.site_positions[:count]).tolist()
+        done, count, doubts = self.kernel(self.dims, tree, self.metric, runs, False, out, 0, 1)
+        found = sites.numbering.indices(self.labels.take(out.site_positions[:count])).tolist()
         self.spare.append(buffers)
         found.sort()
         return found if done and not doubts else None

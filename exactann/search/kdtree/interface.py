@@ -1,30 +1,29 @@
 """`KDTree`: SciPy's interface, with every answer exact and every tie broken by index."""
 
-import functools
 import math
-from fractions import Fraction
+import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.numbers import fraction, is_infinite, nearest, non_negative, positive_integer
+from exactann.arithmetic.numbers import is_infinite, non_negative, positive_integer
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.metric import Metric
-from exactann.metrics.names import adjusted, metric_named, spelling
-from exactann.points.intake import as_batch, as_points
-from exactann.points.pointset import Points
+from exactann.metrics.names import metric_named
+from exactann.points.intake import as_points
 from exactann.runtime.mode import standard_mode
-from exactann.search.index import Index, State, shaped
 from exactann.search.kdtree import neighbours, outputs, ranges
+from exactann.search.kdtree.base import TreeBase
 from exactann.search.kdtree.batch import Batch
-from exactann.search.kdtree.direct import DirectBall, DirectNearest, plain_doubles
+from exactann.search.kdtree.direct import Direct, DirectBall, DirectNearest, plain_doubles
 from exactann.search.kdtree.sites import Sites
 from exactann.search.radii import as_radii, one_radius, sorted_radii
 
 _PLAIN_WORKERS = (1, -1, None)
+_PLAIN_NUMBERS = (int, float)
 
 
-class KDTree(Index):
+class KDTree(TreeBase):
     """Exact neighbours of n points in m dimensions. It can stand where `scipy.spatial.KDTree` stands.
 
     Parameters
@@ -47,8 +46,6 @@ class KDTree(Index):
     <KDTree of 2 points in 2-D>
     """
 
-    squared_factor = Fraction(1)
-
     @standard_mode
     def __init__(
         self,
@@ -65,50 +62,8 @@ class KDTree(Index):
         own = EUCLIDEAN if metric is p is boxsize is None else metric_named(metric, p, boxsize)
         if not own.is_spatial:
             raise ValueError(f"a tree cannot search by the {own.name} metric; `knn` can")
-        points = as_points(data)
-        if own is not EUCLIDEAN:
-            own.check(points, "points")
-        self._own_metric, self._m = own, points.d
         self.leafsize = positive_integer(leafsize, "leafsize")
-        self._searched = Sites(own.cloud(points))
-        self._sites = self._searched.cloud
-
-    @property
-    def m(self) -> int:
-        """The dimension of the points."""
-        return self._m
-
-    @property
-    def metric(self) -> str:
-        """The name of the metric."""
-        return self._own_metric.name
-
-    @property
-    def boxsize(self) -> np.ndarray | None:
-        """The side of the periodic box on each axis, in the type of `data`, with 0 for an open one; or None."""
-        sizes = self._own_metric.boxsize
-        if sizes is None:
-            return None
-        are_doubles = all(size == nearest(size) for size in sizes)
-        return np.resize([nearest(size) if are_doubles else fraction(size) for size in sizes], self.m)
-
-    @property
-    def mins(self) -> np.ndarray:
-        """The least value of each coordinate, in the type of `data`."""
-        return self._corners[0].copy()
-
-    @property
-    def maxes(self) -> np.ndarray:
-        """The greatest value of each coordinate, in the type of `data`."""
-        return self._corners[1].copy()
-
-    @functools.cached_property
-    @standard_mode
-    def _corners(self) -> np.ndarray:
-        if not self.n:
-            return np.zeros((2, self.m))
-        extremes = self._as_array(self._searched.extremes(self._own_metric))
-        return np.stack([extremes.min(axis=0), extremes.max(axis=0)])
+        TreeBase.__init__(self, as_points(data), own)
 
     @standard_mode
     def query(
@@ -119,6 +74,8 @@ class KDTree(Index):
         p: Any = None,
         distance_upper_bound: Any = math.inf,
         workers: int | None = 1,
+        *,
+        exclude: Any = None,
     ) -> tuple[Any, Any]:
         """Find the k nearest points, in order of (exact distance, index).
 
@@ -135,6 +92,8 @@ class KDTree(Index):
             Only points strictly nearer than this count.
         workers : int
             The number of threads, or −1 for all cores.
+        exclude : array_like of n booleans, optional
+            A point that is marked True is left out.
 
         Returns
         -------
@@ -147,33 +106,38 @@ class KDTree(Index):
         >>> ea.KDTree([[3, 4], [5, 0], [0, 1]]).query([0, 0], k=2)
         (array([1., 5.]), array([2, 0]))
         """
-        metric, eps = self._metric(p), _as_eps(eps)
-        unbounded = is_infinite(distance_upper_bound)
+        eps = 0 if type(eps) in _PLAIN_NUMBERS and not eps else non_negative(eps, "eps")
+        unbounded = distance_upper_bound is math.inf or is_infinite(distance_upper_bound)
         if type(k) is int and unbounded and not eps and workers in _PLAIN_WORKERS:
-            direct = self._searched.direct(DirectNearest, metric)
-            answer = direct and direct(plain_doubles(x), k)
-            if answer:
-                return answer
-        queries, shape = as_batch(x, self.m)
+            found = self._directly(DirectNearest, p, x, k, exclude)
+            if found:
+                return found
+        if k is None:
+            raise ValueError("k must be an integer or a sequence of integers; for a ball, use query_ball_point")
+        metric, (queries, shape) = self._metric(p), self._as_batch(x)
         below = None if unbounded else one_radius(distance_upper_bound, (), "distance_upper_bound")
-        if np.ndim(k) == 0:
-            k = positive_integer(k, "k")
-            answer = neighbours.nearest(self._batch(metric, queries, "nearest", workers), k, eps, below)
-            return shaped(*answer, shape if k == 1 else (*shape, k))
-        columns = [min(positive_integer(rank, "k") - 1, self.n) for rank in k]
-        batch = self._batch(metric, queries, "nearest", workers)
-        distances, indices = neighbours.nearest(batch, max(columns, default=0) + 1, eps, below)
-        return shaped(distances[:, columns], indices[:, columns], (*shape, len(columns)))
+        with self._reading(len(queries)) as sites:
+            batch = Batch.of(metric, sites, queries, "nearest", workers, excluded=sites.mask_by_label(exclude))
+            if np.ndim(k) == 0:
+                k = positive_integer(k, "k")
+                distances, labels = neighbours.nearest(batch, k, eps, below)
+                shape = shape if k == 1 else (*shape, k)
+            else:
+                columns = [min(positive_integer(rank, "k") - 1, sites.live) for rank in k]
+                distances, labels = neighbours.nearest(batch, max(columns, default=0) + 1, eps, below)
+                distances, labels, shape = distances[:, columns], labels[:, columns], (*shape, len(columns))
+            indices = sites.indices_of(labels)
+        return distances.reshape(shape) if shape else distances.item(), indices.reshape(shape)[()]
 
     @standard_mode
-    def query_ties(self, x: Any, k: int = 1, workers: int | None = 1, *, p: Any = None) -> Any:
+    def query_ties(self, x: Any, k: int = 1, workers: int | None = 1, *, p: Any = None, exclude: Any = None) -> Any:
         """Find the k nearest points, and every further one that ties with the k-th.
 
         Parameters
         ----------
         x : array_like of shape (..., m)
         k : int
-        workers, p
+        workers, p, exclude
             As in `query`.
 
         Returns
@@ -187,9 +151,11 @@ class KDTree(Index):
         >>> ea.KDTree([[3, 4], [5, 0], [9, 9]]).query_ties([0, 0])
         [0, 1]
         """
-        queries, shape = as_batch(x, self.m)
-        batch = self._batch(self._metric(p), queries, "ties", workers)
-        return outputs.gathered(neighbours.with_ties(batch, positive_integer(k, "k"), outputs.lists_as_ranked), shape)
+        metric, k, (queries, shape) = self._metric(p), positive_integer(k, "k"), self._as_batch(x)
+        with self._reading(len(queries)) as sites:
+            batch = Batch.of(metric, sites, queries, "ties", workers, excluded=sites.mask_by_label(exclude))
+            pieces = neighbours.with_ties(batch, k, partial(outputs.lists_as_ranked, sites.numbering))
+        return outputs.gathered(pieces, shape)
 
     @standard_mode
     def query_ball_point(
@@ -201,6 +167,8 @@ class KDTree(Index):
         workers: int | None = 1,
         return_sorted: bool | None = None,
         return_length: bool = False,
+        *,
+        exclude: Any = None,
     ) -> Any:
         """Find the points in closed balls.
 
@@ -216,6 +184,8 @@ class KDTree(Index):
         workers : int
         return_length : bool
             Count the points, and do not list them.
+        exclude : array_like of n booleans, optional
+            A point that is marked True is left out.
 
         Returns
         -------
@@ -228,20 +198,22 @@ class KDTree(Index):
         >>> ea.KDTree([[3, 4], [6, 0], [0, 1]]).query_ball_point([0, 0], 5)
         [0, 2]
         """
-        metric = self._metric(p)
-        _as_eps(eps)
+        _check_eps(eps)
         if workers in _PLAIN_WORKERS:
-            direct = self._searched.direct(DirectBall, metric)
-            found = None if direct is None else direct(plain_doubles(x), r)
+            found = self._directly(DirectBall, p, x, r, exclude)
             if found is not None:
                 return np.intp(len(found)) if return_length else found
-        queries, shape = as_batch(x, self.m)
-        radii = as_radii(r, shape, (self._searched, queries))
-        if return_length:
-            return ranges.ball_sizes(self._batch(metric, queries, "count", workers), radii).reshape(shape)[()]
-        batch = self._batch(metric, queries, "balls", workers)
-        return outputs.gathered(ranges.in_balls(batch, radii, outputs.sorted_lists), shape)
+        metric, (queries, shape) = self._metric(p), self._as_batch(x)
+        with self._reading(len(queries)) as sites:
+            radii = as_radii(r, shape, (sites, queries))
+            job = "count" if return_length else "balls"
+            batch = Batch.of(metric, sites, queries, job, workers, excluded=sites.mask_by_label(exclude))
+            if return_length:
+                return ranges.ball_sizes(batch, radii).reshape(shape)[()]
+            pieces = ranges.in_balls(batch, radii, partial(outputs.sorted_lists, sites.numbering))
+        return outputs.gathered(pieces, shape)
 
+    @standard_mode
     def query_ball_tree(self, other: "KDTree", r: Any, p: Any = None, eps: Any = 0) -> list[list[int]]:
         """Find the points of another tree that are within r of each point of this one.
 
@@ -265,7 +237,12 @@ class KDTree(Index):
         """
         if np.ndim(r):
             raise ValueError("r must be one radius")
-        return self._partner(other).query_ball_point(self._sites.points(), r, self._metric(p).p, eps).tolist()
+        _check_eps(eps)
+        metric, (own, others) = self._metric(p), self._with_partner(other)
+        batch = Batch.of(metric, others, own.live_points(), "balls", 1)
+        pieces = ranges.in_balls(batch, one_radius(r, (own, others)), partial(outputs.sorted_lists, others.numbering))
+        renumbered = [piece._replace(rows=own.indices_of(piece.rows)) for piece in pieces]
+        return outputs.gathered(renumbered, (own.n,)).tolist()
 
     @standard_mode
     def query_pairs(self, r: Any, p: Any = None, eps: Any = 0, output_type: str = "set") -> Any:
@@ -289,12 +266,14 @@ class KDTree(Index):
         >>> ea.KDTree([[0, 0], [9, 9], [3, 4]]).query_pairs(5)
         {(0, 2)}
         """
-        _as_eps(eps)
+        _check_eps(eps)
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray'; got {output_type!r}")
-        radius = one_radius(r, (self._searched, self._searched))
-        pieces = ranges.close_pairs(self._batch(self._metric(p), None, "balls", 1), radius, outputs.pair_codes)
-        return outputs.pair_array(pieces) if output_type == "ndarray" else outputs.pair_set(pieces, self.n)
+        metric, sites = self._metric(p), self._settled()
+        batch = Batch.of(metric, sites, None, "balls", 1)
+        pieces = ranges.close_pairs(batch, one_radius(r, (sites, sites)), outputs.pair_codes)
+        pairs = sites.indices_of(outputs.pair_array(pieces))
+        return pairs if output_type == "ndarray" else outputs.pair_set(pairs, sites.n)
 
     @standard_mode
     def count_neighbors(
@@ -326,12 +305,12 @@ class KDTree(Index):
         """
         if np.ndim(r) > 1:
             raise ValueError("r must be one radius or a list of them")
-        other = self._partner(other)
-        radii, places = sorted_radii(as_radii(r, np.shape(r), (self._searched, other._searched)))
+        metric, (own, others) = self._metric(p), self._with_partner(other)
+        radii, places = sorted_radii(as_radii(r, np.shape(r), (own, others)))
         if not cumulative and (np.diff(places) < 0).any():
             raise ValueError("r must not decrease when cumulative is False")
-        both = self._weights(other, weights)
-        bins = ranges.histogram(self._metric(p), self._searched, other._searched, radii, both)
+        both = _weights(own, others, weights)
+        bins = ranges.histogram(metric, own, others, radii, both)
         is_repeat = np.diff(places, prepend=-1) == 0
         totals = np.cumsum(bins)[places] if cumulative else np.where(is_repeat, 0, bins[places])
         return totals if np.ndim(r) else totals.item() if both is None else totals[0]
@@ -363,45 +342,67 @@ class KDTree(Index):
         """
         if output_type not in outputs.MATRIX_TYPES:
             raise ValueError(f"unknown output_type {output_type!r}")
-        other = self._partner(other)
-        radius = one_radius(max_distance, (self._searched, other._searched))
-        batch = other._batch(self._metric(p), self._sites.points(), "balls", 1)
-        return outputs.matrix(ranges.in_balls(batch, radius, outputs.entries), (self.n, other.n), output_type)
+        metric, (own, others) = self._metric(p), self._with_partner(other)
+        batch = Batch.of(metric, others, own.live_points(), "balls", 1)
+        pieces = ranges.in_balls(batch, one_radius(max_distance, (own, others)), outputs.entries)
+        return outputs.matrix(pieces, own, others, output_type)
 
-    def _metric(self, p: Any) -> Metric:
-        return self._own_metric if p is None else adjusted(self._own_metric, p=p)
+    def _directly(self, kind: type[Direct], p: Any, x: Any, size: Any, exclude: Any) -> Any:
+        """The answer for a few plain doubles, with a k or a radius; or None, if it needs the general way."""
+        if p is not None and type(p) not in _PLAIN_NUMBERS:
+            return None
+        sites = self._searched
+        direct = sites.directs.get((kind, p)) or sites.new_direct(kind, p, self._metric(p))
+        if direct is None:
+            return None
+        if not sites.is_changing:
+            return direct.answer(sites, plain_doubles(x), size, exclude)
+        with self._lock:
+            return direct.answer(sites, plain_doubles(x), size, exclude) if sites is self._searched else None
 
-    def _state(self) -> State:
-        return {"metric" if key == "name" else key: word for key, word in spelling(self._own_metric).items()}
-
-    def _batch(self, metric: Metric, queries: Points | None, job: str, workers: int | None) -> Batch:
-        if queries is not None:
-            metric.check(queries, "queries")
-        return Batch.of(metric, self._searched, queries, job, workers)
-
-    def _partner(self, other: "KDTree") -> "KDTree":
+    def _with_partner(self, other: Any) -> tuple[Sites, Sites]:
+        """This tree's sites and another's, which may be SciPy's. As there, this tree's box serves for both."""
+        own, metric = self._settled(), self._own_metric
+        if other is self:
+            return own, own
+        if not isinstance(other, KDTree) and isinstance(
+            other, getattr(sys.modules.get("scipy.spatial"), "cKDTree", ())
+        ):
+            other = KDTree(other.data, boxsize=other.boxsize)
         if not isinstance(other, KDTree):
-            raise TypeError(f"the other tree must be an exactann.KDTree, not {type(other).__name__}")
+            raise TypeError(f"the other tree must be a KDTree, of exactann or of SciPy, not {type(other).__name__}")
         if other.m != self.m:
             raise ValueError(f"the trees have different dimensions, {self.m} and {other.m}")
-        if not self._own_metric.shares_clouds_with(other._own_metric):
-            raise ValueError("the two trees must have the same box, or be on the globe in the same units")
-        return other
-
-    def _weights(self, other: "KDTree", weights: Any) -> ranges.PointWeights | None:
-        if not isinstance(weights, tuple):
-            if weights is not None and other is not self:
-                raise ValueError("two different trees need a tuple of two arrays of weights")
-            weights = weights, weights
-        if all(given is None for given in weights):
-            return None
-        both = []
-        for tree, given in zip((self, other), weights, strict=True):
-            both.append(np.ones(tree.n) if given is None else np.asarray(given, np.float64))
-            if both[-1].shape != (tree.n,):
-                raise ValueError(f"weights of shape {both[-1].shape} do not match a tree of {tree.n} points")
-        return ranges.PointWeights(*both)
+        others = other._settled()
+        if metric.shares_clouds_with(other._own_metric):
+            return own, others
+        if other._own_metric.p is None or metric.p is None:
+            raise ValueError(f"the trees have different metrics, {self.metric} and {other.metric}")
+        if other.boxsize is not None and not np.array_equal(self.boxsize, other.boxsize):  # type: ignore[arg-type]
+            raise ValueError(f"the trees have different boxes, {self.boxsize} and {other.boxsize}")
+        return own, Sites(metric.cloud(others.live_points()), others.numbering)
 
 
-def _as_eps(eps: Any) -> Any:
-    return 0 if type(eps) in (int, float) and not eps else non_negative(eps, "eps")
+cKDTree = KDTree
+"""The same tree, under SciPy's other name."""
+
+
+def _weights(own: Sites, others: Sites, weights: Any) -> ranges.PointWeights | None:
+    if not isinstance(weights, tuple):
+        if weights is not None and others is not own:
+            raise ValueError("two different trees need a tuple of two arrays of weights")
+        weights = weights, weights
+    if all(given is None for given in weights):
+        return None
+    both = []
+    for sites, given in zip((own, others), weights, strict=True):
+        by_index = np.ones(sites.n) if given is None else np.asarray(given, np.float64)
+        if by_index.shape != (sites.n,):
+            raise ValueError(f"weights of shape {by_index.shape} do not match a tree of {sites.n} points")
+        both.append(sites.numbering.by_label(by_index))
+    return ranges.PointWeights(*both)
+
+
+def _check_eps(eps: Any) -> None:
+    if type(eps) not in _PLAIN_NUMBERS or eps:
+        non_negative(eps, "eps")

@@ -31,7 +31,7 @@ _FEW_TIES = 1024
 def nearest(batch: Batch, k: int, eps: mpq | int = 0, below: Points | None = None) -> Answer:
     """Each query's k nearest sites; with `below`, only those strictly nearer than that."""
     n = len(batch.sites)
-    answer = blank_answer(len(batch.queries), k, n, short=below is not None)
+    answer = blank_answer(len(batch.queries), k, n, short=below is not None or batch.may_come_short)
     radius = None if below is None else batch.radii(below)
     question = _question(batch, min(k, n), min(k, n), eps, radius)
     left = batch

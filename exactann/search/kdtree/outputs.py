@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactann.metrics.pairs import Pairs
+from exactann.search.kdtree.numbering import Numbering
+from exactann.search.kdtree.sites import Sites
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 
@@ -19,12 +21,13 @@ class Lists(NamedTuple):
     indices: list[list[int]]
 
 
-def lists_as_ranked(pairs: Pairs) -> Lists:
-    return _lists(pairs, pairs.indices)
+def lists_as_ranked(numbering: Numbering, pairs: Pairs) -> Lists:
+    return _lists(pairs, numbering.indices(pairs.indices))
 
 
-def sorted_lists(pairs: Pairs) -> Lists:
-    return _lists(pairs, np.sort(_codes(pairs.query_positions, pairs.indices)) & _LOW_HALF)
+def sorted_lists(numbering: Numbering, pairs: Pairs) -> Lists:
+    labels = np.sort(_codes(pairs.query_positions, pairs.indices)) & _LOW_HALF
+    return _lists(pairs, numbering.indices(labels.view(np.int64)))
 
 
 def _lists(pairs: Pairs, indices: np.ndarray) -> Lists:
@@ -67,8 +70,8 @@ def pair_array(pieces: list[np.ndarray]) -> np.ndarray:
     return found
 
 
-def pair_set(pieces: list[np.ndarray], n: int) -> set[tuple[int, int]]:
-    found = pair_array(pieces).T
+def pair_set(pairs: np.ndarray, n: int) -> set[tuple[int, int]]:
+    found = pairs.T
     if found.size > n:  # then sharing one Python integer for each index saves time and memory
         found = np.arange(n).astype(object)[found]
     return set(zip(*found.tolist(), strict=True))
@@ -78,9 +81,10 @@ def entries(pairs: Pairs) -> np.ndarray:
     return np.rec.fromarrays([pairs.rows, pairs.indices, pairs.distances()], dtype=_ENTRY)
 
 
-def matrix(pieces: list[np.ndarray], shape: tuple[int, int], output_type: str) -> Any:
+def matrix(pieces: list[np.ndarray], rows: Sites, columns: Sites, output_type: str) -> Any:
     found = np.concatenate([np.empty(0, _ENTRY), *pieces]).view(_ENTRY, np.ndarray)
     found = found[np.argsort(_codes(found["i"], found["j"]))]
+    found["i"], found["j"] = rows.indices_of(found["i"]), columns.indices_of(found["j"])
     if output_type == "ndarray":
         return found
     if output_type == "dict":
@@ -88,4 +92,4 @@ def matrix(pieces: list[np.ndarray], shape: tuple[int, int], output_type: str) -
     from scipy import sparse
 
     build = sparse.coo_matrix if output_type.endswith("matrix") else sparse.coo_array
-    return build((found["v"], (found["i"], found["j"])), shape=shape).asformat(output_type[:3])
+    return build((found["v"], (found["i"], found["j"])), shape=(rows.n, columns.n)).asformat(output_type[:3])

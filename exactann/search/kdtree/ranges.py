@@ -83,6 +83,10 @@ def _in_balls(batch: Batch, radii: Radii, starts: np.ndarray, later_only: bool, 
 def ball_sizes(batch: Batch, radii: Points) -> np.ndarray:
     """How many sites each query's ball holds, with one radius for all or one for each."""
     m = len(batch.queries)
+    if len(batch.excluded):  # then no node can be counted whole
+        sizes = np.zeros(m, np.intp)
+        in_balls(batch, radii, lambda pairs: np.put(sizes, *np.unique(pairs.rows, return_counts=True)))
+        return sizes
     lengths = batch.radii(radii).take(batch.queries.labels if len(radii) != 1 else np.zeros(m, np.intp))
     totals = np.zeros(m)
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactann.arithmetic.pruning import WIDEST
 from exactann.metrics.answer import Answer
 from exactann.metrics.ranking import PairArrays, measure_pairs, rank_run, round_pairs, rounded_pair
 from exactann.points.cloud import Floats
@@ -40,6 +41,9 @@ def _search(
     dims: tuple, tree: TreeArrays, metric: Any, point: np.ndarray, question: Question, candidates: Candidates
 ) -> Found:
     span = span_of_nearest(tree, point, question.wanted.k, question.radius)
+    if len(tree.excluded):  # then the nearest may lie beyond that span, so scale only if no gap can overflow
+        whole_span = span_of_nearest(tree, point, len(tree.labels) + 1, question.radius)
+        span = span if whole_span < WIDEST else whole_span
     scale, input_error = scale_and_error(tree, point, point, span, question.inexact)
     probe = Probe(metric, dims, point, point, scale, input_error)
     return find_nearest(tree, probe, question.wanted, probe.reach(probe.to_length(question.radius)), candidates)

@@ -1,5 +1,7 @@
 """A set of sites, and the trees over it. A tree is built only when the work asked of it repays compiling."""
 
+import functools
+import sys
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,24 +12,111 @@ from exactann.points.cloud import Cloud
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.patience import repays_compiling
-from exactann.search.kdtree.build import Tree
+from exactann.search.kdtree.build import NO_MASK, Tree
 from exactann.search.kdtree.direct import Direct
+from exactann.search.kdtree.numbering import UNBROKEN, Numbering
 
 D = TypeVar("D", bound=Direct)
 
-_IDENTITY = Frame((), mpq(1))
+IDENTITY = Frame((), mpq(1))
+
 _BUILD_SECONDS = 2e-5  # for each coordinate: as if a few queries were to be answered in Python
+_MOST_DIRECT = 16
 
 
 class Sites:
-    def __init__(self, cloud: Cloud) -> None:
-        """It takes over the cloud, which must be in the caller's order. `cloud` then stays as it is."""
+    """Sites that never change. Those that do are in changing.py."""
+
+    is_changing = False
+    is_lopsided = False  # whether updates have left the tree in need of a build
+    takes_doubles = False  # whether plain doubles can be inserted with no preparing
+    as_array: np.ndarray | None = None  # `KDTree.data`, once it has been asked for
+    outermost: np.ndarray | None = None  # and the points that give `mins` and `maxes`
+    _reframed: Tree | None = None
+
+    def __init__(self, cloud: Cloud, numbering: Numbering = UNBROKEN) -> None:
+        """It takes over the cloud, which must be in the order of its labels. `cloud` then stays as it is."""
+        self.count = self.live = n = len(cloud.labels)  # the labels given, and those whose points are not deleted
+        is_due = n and repays_compiling(("build", cloud.d), _BUILD_SECONDS * cloud.high.size)
+        self._hold(cloud, numbering, Tree.over(cloud) if is_due else None)
+
+    def _hold(self, cloud: Cloud, numbering: Numbering, tree: Tree | None) -> None:
         self.cloud = cloud
-        self._tree: Tree | None = None
-        self._reframed: Tree | None = None
-        self._direct: dict[tuple[type, Metric], Any] = {}
-        if len(cloud) and repays_compiling(("build", cloud.d), _BUILD_SECONDS * cloud.high.size):
-            self._tree = Tree.over(cloud)
+        self.numbering = numbering
+        self._tree = tree
+        self.directs: dict[tuple[type, Any], Any] = {}  # by their kind, and the p that the caller gave
+
+    # Points, labels and indices
+
+    @property
+    def n(self) -> int:
+        """The number of indices given. It is also the index of a missing neighbour, whose label is `count`."""
+        return self.count + self.numbering.skipped
+
+    def live_labels(self) -> np.ndarray:
+        return np.arange(self.count)
+
+    def live_indices(self) -> np.ndarray:
+        return self.numbering.indices(self.live_labels())
+
+    def are_live(self, labels: np.ndarray) -> np.ndarray:
+        return labels >= 0
+
+    def labels_of(self, indices: np.ndarray) -> np.ndarray:
+        """Raise ValueError for an index that names no point."""
+        if (unknown := indices[(indices < 0) | (indices >= self.n)]).size:
+            raise ValueError(f"index {unknown[0]} is unknown: it must be at least 0, and under n = {self.n}")
+        labels = self.numbering.labels(indices.astype(np.intp))
+        if (gone := indices[~self.are_live(labels)]).size:
+            raise ValueError(f"index {gone[0]} has been deleted")
+        return labels
+
+    def indices_of(self, labels: np.ndarray) -> np.ndarray:
+        """For the labels in an answer, where a missing neighbour may have any that has not been given."""
+        return self.numbering.indices(np.minimum(labels, self.count) if self.is_changing else labels)
+
+    def mask_by_label(self, exclude: Any) -> np.ndarray:
+        """A caller's `exclude`, or None, as `TreeArrays.excluded`."""
+        if exclude is None:
+            return NO_MASK
+        mask = np.asarray(exclude)
+        if mask.shape != (self.n,) or (mask.size and mask.dtype != bool):
+            raise ValueError(f"exclude must be a mask of n = {self.n} booleans; got {mask.dtype} of shape {mask.shape}")
+        mask = self.numbering.by_label(mask)
+        return mask if mask.size and mask.flags.carray else mask.astype(bool)
+
+    def points(self, labels: np.ndarray) -> Points:
+        source = self.cloud.source
+        return self.cloud.points(self._positions_of(labels)) if source is None else source.take(labels)
+
+    def live_points(self) -> Points:
+        """In order of label. They are not to be written to."""
+        return self.points(self.live_labels()) if self.is_changing else self.cloud.points()
+
+    def _positions_of(self, labels: np.ndarray) -> np.ndarray:
+        return self._positions[labels]
+
+    @functools.cached_property
+    def _positions(self) -> np.ndarray:
+        return self.cloud.positions()
+
+    def extremes(self, metric: Metric | None = None) -> Points:
+        """A few of the points, among which each coordinate takes its least and its greatest value."""
+        cloud = self.cloud
+        if self.is_changing or not (metric is None or metric.keeps_coordinates):
+            points = self.live_points()
+            return points.take(np.concatenate([points.values.argmin(axis=0), points.values.argmax(axis=0)]))
+        positions = []
+        for column in cloud.high if len(cloud) else ():
+            if cloud.is_exact:
+                positions += [column.argmin(), column.argmax()]
+            else:  # high parts may be out of order by a few places
+                for end in (column.min(), column.max()):
+                    with np.errstate(over="ignore"):
+                        positions += np.flatnonzero(abs(column - end) <= 16 * np.spacing(abs(end) / 2)).tolist()
+        return cloud.points(np.unique(np.array(positions, np.intp)))
+
+    # Trees
 
     @property
     def tree(self) -> Tree:
@@ -47,33 +136,28 @@ class Sites:
         """A tree over the same points in another frame. The last one is kept."""
         tree = self._reframed
         if tree is None or tree.sites.frame != frame:
-            tree = self._reframed = Tree.over(metric.cloud_in(self.cloud.points(), frame))
+            cloud = metric.cloud_in(self.cloud.points(), frame)
+            if overflows(cloud):
+                return self.tree
+            tree = self._reframed = Tree.over(cloud)
         return tree
 
-    def direct(self, kind: type[D], metric: Metric) -> D | None:
+    def new_direct(self, kind: type[D], p: Any, metric: Metric) -> D | None:
         """The way for a few plain doubles, once there is a tree in their own coordinates and its kernel is due."""
-        direct = self._direct.get((kind, metric))
-        if direct is None and metric.keeps_coordinates and self.cloud.frame == _IDENTITY:
-            tree = self.tree_for(metric, kind.job, 0)
-            if tree is not None:
-                direct = self._direct[kind, metric] = kind(metric, tree)
+        if not (metric.keeps_coordinates and self.cloud.frame == IDENTITY):
+            return None
+        tree = self.tree_for(metric, kind.job, 0)
+        if tree is None:
+            return None
+        if len(self.directs) >= _MOST_DIRECT:
+            self.directs.clear()
+        direct = self.directs[kind, p] = kind(metric, tree)
         return direct
 
-    def extremes(self, metric: Metric | None = None) -> Points:
-        """A few of the points, among which each coordinate takes its least and its greatest value."""
-        cloud = self.cloud
-        if metric is not None and not metric.keeps_coordinates:
-            points = cloud.points()
-            return points.take(np.concatenate([points.values.argmin(axis=0), points.values.argmax(axis=0)]))
-        positions = []
-        for column in cloud.high if len(cloud) else ():
-            if cloud.is_exact:
-                positions += [column.argmin(), column.argmax()]
-            else:  # high parts may be out of order by a few places
-                for end in (column.min(), column.max()):
-                    with np.errstate(over="ignore"):
-                        positions += np.flatnonzero(abs(column - end) <= 16 * np.spacing(abs(end) / 2)).tolist()
-        return cloud.points(np.unique(np.array(positions, np.intp)))
-
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_reframed": None, "_direct": {}}
+        return vars(self) | {"_reframed": None, "directs": {}, "as_array": None}
+
+
+def overflows(cloud: Cloud) -> bool:
+    """Whether a point may be beyond the doubles in this frame. A query can be, but no bound allows for such a site."""
+    return not cloud.is_exact and bool((np.abs(cloud.high) == sys.float_info.max).any())

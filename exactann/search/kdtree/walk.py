@@ -59,7 +59,10 @@ def walk(tree: TreeArrays, probe: Any, collector: Any, stack: Stack) -> int:
 
 @inline
 def _visit_leaf(tree: TreeArrays, probe: Any, collector: Any, node: int) -> int:
-    """An ordinary leaf is one visit. In a leaf of duplicates, each group of copies shows only its first few."""
+    """An ordinary leaf is one visit. In a leaf of duplicates, each group of copies shows only its first few.
+
+    Sites that are excluded part the visits, and do not count among those few.
+    """
     start = signed(tree.nodes[node].start)
     stop = start + signed(tree.nodes[node].size)
     has_duplicates = stop - start > LEAF
@@ -70,7 +73,21 @@ def _visit_leaf(tree: TreeArrays, probe: Any, collector: Any, node: int) -> int:
             group_stop = start + signed(tree.copies[unsigned(start)])
             shown_stop = start + min(group_stop - start, collector.copies_wanted())
         size = min(LEAF, shown_stop - start)
+        if len(tree.excluded):
+            size = _until_excluded(tree, start, size)
+            if not size:
+                start, shown_stop, seen = start + 1, min(shown_stop + 1, group_stop), seen + 1
+                continue
         collector.visit(tree, probe, start, size)
         seen += size
         start = start + size if start + size < shown_stop else group_stop
     return seen
+
+
+@inline
+def _until_excluded(tree: TreeArrays, start: int, size: int) -> int:
+    """How many sites of a run come before the first that is excluded."""
+    count = 0
+    while count < size and not tree.excluded[tree.labels[unsigned(start + count)]]:
+        count += 1
+    return count

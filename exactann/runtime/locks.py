@@ -1,0 +1,32 @@
+"""Locks that a `fork` waits for, so that the child inherits neither a held lock nor the half-done work behind it."""
+
+import os
+import threading
+import weakref
+
+_watched: "weakref.WeakSet[threading.Lock]" = weakref.WeakSet()
+_held: list[threading.Lock] = []
+_watching = threading.Lock()
+
+
+def wait_for_at_fork(lock: threading.Lock) -> None:
+    """The caller must not hold the lock."""
+    with _watching:
+        _watched.add(lock)
+
+
+def _hold_all() -> None:
+    _watching.acquire()
+    for lock in _watched:
+        lock.acquire()
+        _held.append(lock)
+
+
+def _release_all() -> None:
+    while _held:
+        _held.pop().release()
+    _watching.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_hold_all, after_in_parent=_release_all, after_in_child=_release_all)
