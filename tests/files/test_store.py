@@ -62,7 +62,7 @@ def test_every_cut_and_every_altered_byte_is_refused(stored):
     flips = [whole[:i] + bytes([whole[i] ^ 1]) + whole[i + 1 :] for i in range(len(whole))]
     for damaged in (*cuts, *flips, whole + b"\n"):
         stored.write_bytes(damaged)
-        with pytest.raises(ValueError, match=r"a\.index: .*(empty|not a stored index|cut short or altered)"):
+        with pytest.raises(ValueError, match=r"a\.index: .*(empty|not a stored index|cut short or altered|newer)"):
             ea.load(stored)
 
 

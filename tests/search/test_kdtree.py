@@ -12,6 +12,7 @@ from scipy import spatial
 
 import exactann as ea
 from exactann.runtime import patience
+from exactann.search.kdtree.build import LEAF
 from tests import brute
 
 rng = np.random.default_rng(3)
@@ -93,9 +94,9 @@ def test_a_number_is_a_point_in_one_dimension():
 
 
 def test_size_and_indices_describe_the_tree():
-    tree = ea.KDTree(np.arange(32)[::-1, None])
+    tree = ea.KDTree(np.arange(2 * LEAF)[::-1, None])
     assert tree.size == 3
-    assert [sorted(half) for half in tree.indices.reshape(2, 16).tolist()] == [list(range(16, 32)), list(range(16))]
+    assert np.sort(tree.indices.reshape(2, LEAF)).ravel().tolist() == np.roll(range(2 * LEAF), LEAF).tolist()
     assert ea.KDTree(np.empty((0, 2))).indices.tolist() == []
 
 

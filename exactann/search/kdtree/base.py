@@ -100,16 +100,17 @@ class TreeBase(Index):
             return sites.live_points().take(rows)
 
     @property
+    @standard_mode
     def mins(self) -> np.ndarray:
         """The least value of each coordinate, in the type of `data`."""
         return self._extremes().min(axis=0)
 
     @property
+    @standard_mode
     def maxes(self) -> np.ndarray:
         """The greatest value of each coordinate, in the type of `data`."""
         return self._extremes().max(axis=0)
 
-    @standard_mode
     def _extremes(self) -> np.ndarray:
         with self._reading() as sites:
             if sites.outermost is None and sites.live:
