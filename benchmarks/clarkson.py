@@ -1,6 +1,6 @@
 """Clarkson's structure: building, checking and querying, on uniform and real sites; and its growth beside the theory.
 
-python -m benchmarks.clarkson [certified] [level] [degenerate] [judging] [slices] [reweighting] [plots]
+python -m benchmarks.clarkson [certified] [level] [degenerate] [judging] [slices] [pruning] [reweighting] [plots]
 python -m benchmarks.clarkson --full FOLDER [--verify]    whole files and a million sites; it takes many minutes
 """
 
@@ -17,6 +17,7 @@ from gmpy2 import mpq
 import exactann as ea
 from benchmarks.measure import DATA, FIGURES, race, seconds, table
 from exactann.checker import verify
+from exactann.clarkson import slices as dudley
 from exactann.clarkson.certify import Effort, GivenLists
 from exactann.clarkson.lists import Lists
 from exactann.clarkson.prover import Prover
@@ -159,10 +160,18 @@ def slices():
         tested = [max(step.tested for q in queries for step in each.trace(q).steps) for each in (whole, index)]
         return name, f"{np.mean(list(map(len, index.lists))):.1f}", *tested
 
-    cases = {f"rings of 6, spread 2^{k}": rings(6, k) for k in (10, 20, 40)} | {"300 uniform": uniform(300, 2)}
+    cases = {f"rings of 6, spread 2^{k}": rings(6, k) for k in (10, 20, 40)}
     table(
         ["sites", "mean list", "most tested in a step: whole lists", "slices"], (row(*case) for case in cases.items())
     )
+
+
+def pruning():
+    prover, sample = prover_of(uniform(2000, 2)), range(8)
+    unions = [len({t for part in dudley.slices(prover.site(s), False) for t in part.kept}) for s in sample]
+    pruned, greedy = ([len(choose(prover, s).kept) for s in sample] for choose in (dudley.sliced, Prover.grow))
+    print(f"Among 2,000 uniform sites in 2-D, the slices of 8 hold {np.mean(unions):.0f} each on average,")
+    print(f"and {np.mean(pruned):.0f} once pruned. Their greedy lists hold {np.mean(greedy):.0f}.\n")
 
 
 def reweighting():
@@ -220,7 +229,7 @@ def plots():
     draw("cost", "n", "mean per query", curves)
 
 
-PARTS = {part.__name__: part for part in (certified, level, degenerate, judging, slices, reweighting, plots)}
+PARTS = {part.__name__: part for part in (certified, level, degenerate, judging, slices, pruning, reweighting, plots)}
 
 
 def main(parts=PARTS, full=None, check=False):
