@@ -9,10 +9,12 @@ from exactann.metrics.answer import Answer, blank_answer, leave_out_selves
 from exactann.metrics.metric import Metric
 from exactann.points.pointset import Points
 from exactann.runtime.patience import repays_compiling
+from exactann.runtime.stopwatch import stopwatch
 from exactann.search.kdtree import neighbours
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.sites import Sites
 
+_SAMPLE = 16  # queries
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
 
 
@@ -21,7 +23,11 @@ def nearest(sites: Points | Sites, queries: Points | None, k: int, metric: Metri
     held = sites.cloud if isinstance(sites, Sites) else sites
     n, wanted = len(held), k + (queries is None)
     m = n if queries is None else len(queries)
-    if metric.is_spatial and (not metric.can_scan or suits_tree(n, m, held.d, k, built=held is not sites)):
+    if isinstance(sites, Sites):
+        by_tree = not scan_is_faster(sites, queries, wanted, metric)
+    else:
+        by_tree = metric.is_spatial and (not metric.can_scan or suits_tree(n, m, held.d, k))
+    if by_tree:
         searched = sites if isinstance(sites, Sites) else Sites(metric.cloud(sites))
         answer = neighbours.nearest(Batch.of(metric, searched, queries, "nearest", workers), wanted)
     else:
@@ -56,6 +62,23 @@ def nearest_defined(sites: Points, queries: Points | None, k: int, metric: Metri
     return answer
 
 
+def scan_is_faster(sites: Sites, queries: Points | None, k: int, metric: Metric) -> bool:
+    """Whether to scan although there is a tree. Real points may fill few of their axes, so a few queries are timed."""
+    n, d = len(sites.cloud), sites.cloud.d
+    m = n if queries is None else len(queries)
+    if m < 8 * _SAMPLE or not metric.can_scan or sites.is_changing or suits_tree(n, m, d, k, built=True):
+        return False
+    rows = np.arange(_SAMPLE) * (m // _SAMPLE)
+    sample = sites.cloud.points(rows) if queries is None else queries.take(rows)
+    with stopwatch() as seconds:
+        neighbours.nearest(Batch.of(metric, sites, sample, "nearest", 1), k)
+        return seconds() * m / _SAMPLE > _scan_nanoseconds(n, m, d, k) * 1e-9
+
+
+def _scan_nanoseconds(n: int, m: int, d: int, k: int) -> float:
+    return n * (d + 12) * (1.5 + 0.012 * m) + 500 * m * k
+
+
 def suits_tree(n: int, m: int, d: int, k: int, built: bool = False) -> bool:
     """Whether a copy of the sites fits in memory, and a tree is likely to be the faster."""
     if not built and 8 * n * (d + 2) > _memory() // 4:
@@ -65,7 +88,7 @@ def suits_tree(n: int, m: int, d: int, k: int, built: bool = False) -> bool:
     # Nanoseconds, fitted to Gaussian points. Real ones fill fewer axes than they have, so the tree's count is halved.
     visited = min(n, 22 * k**0.7 * 1.55 ** min(d, 64))
     tree = (0 if built else 0.2 * n * d * math.log2(n + 1)) + 1.2 * m * visited * d
-    return tree < n * (d + 12) * (1.5 + 0.012 * m) + 500 * m * k
+    return tree < _scan_nanoseconds(n, m, d, k)
 
 
 def _memory() -> int:

@@ -7,7 +7,8 @@ import pytest
 
 import exactann as ea
 from exactann.runtime import patience
-from exactann.search.kdtree import build, neighbours
+from exactann.search import choice
+from exactann.search.kdtree import build, interface, neighbours
 from tests import brute
 from tests.search.test_exactness import SETS, check_everything
 
@@ -115,3 +116,14 @@ def test_a_direct_call_refuses_what_is_not_finite(bad):
     for call in (tree.query, lambda x: tree.query_ball_point(x, 1.0)):
         with pytest.raises(ValueError, match="not finite"):
             call(np.array([0, bad, 0]))
+
+
+@pytest.mark.parametrize("nanoseconds", [0, np.inf], ids=["scan", "tree"])
+def test_a_tree_in_many_dimensions_may_scan_a_large_batch(nanoseconds, monkeypatch):
+    scans, scanned = [], interface.scanned
+    monkeypatch.setattr(choice, "suits_tree", lambda *_, **__: False)
+    monkeypatch.setattr(choice, "_scan_nanoseconds", lambda *_: nanoseconds)
+    monkeypatch.setattr(interface, "scanned", lambda *args: scans.append(None) or scanned(*args))
+    points, queries = np.random.default_rng(0).integers(0, 3, (2, 300, 12))
+    assert np.array_equal(ea.KDTree(points).query(queries, [1, 7])[1], lattice_truth(points, queries)[1][:, [0, 6]])
+    assert bool(scans) == (nanoseconds == 0)

@@ -12,6 +12,7 @@ from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.names import metric_named
 from exactann.points.intake import as_points
 from exactann.runtime.mode import standard_mode
+from exactann.search.choice import scan_is_faster, scanned
 from exactann.search.kdtree import neighbours, outputs, ranges
 from exactann.search.kdtree.base import TreeBase
 from exactann.search.kdtree.batch import Batch
@@ -117,15 +118,17 @@ class KDTree(TreeBase):
         metric, (queries, shape) = self._metric(p), self._as_batch(x)
         below = None if unbounded else one_radius(distance_upper_bound, (), "distance_upper_bound")
         with self._reading(len(queries)) as sites:
-            batch = Batch.of(metric, sites, queries, "nearest", workers, excluded=sites.mask_by_label(exclude))
-            if np.ndim(k) == 0:
-                k = positive_integer(k, "k")
-                distances, labels = neighbours.nearest(batch, k, eps, below)
-                shape = shape if k == 1 else (*shape, k)
+            columns = None if np.ndim(k) == 0 else [min(positive_integer(rank, "k") - 1, sites.live) for rank in k]
+            count = positive_integer(k, "k") if columns is None else max(columns, default=0) + 1
+            if unbounded and not eps and exclude is None and scan_is_faster(sites, queries, count, metric):
+                distances, labels = scanned(sites.live_points(), queries, count, metric, workers)
             else:
-                columns = [min(positive_integer(rank, "k") - 1, sites.live) for rank in k]
-                distances, labels = neighbours.nearest(batch, max(columns, default=0) + 1, eps, below)
+                batch = Batch.of(metric, sites, queries, "nearest", workers, excluded=sites.mask_by_label(exclude))
+                distances, labels = neighbours.nearest(batch, count, eps, below)
+            if columns is not None:
                 distances, labels, shape = distances[:, columns], labels[:, columns], (*shape, len(columns))
+            elif count > 1:
+                shape = (*shape, count)
             indices = sites.indices_of(labels)
         return distances.reshape(shape) if shape else distances.item(), indices.reshape(shape)[()]
 

@@ -1,29 +1,22 @@
 """The k nearest for PACKET nearby queries at once, one query to a lane, so that no branch depends on a single query.
 
-A *tag* is an estimate with the site's position in its lowest bits. Each lane keeps its k least tags in a network of
-minima and maxima, and the packet keeps every tag that some lane wanted. A lane's candidates are the tags within the
-reach of its k-th, as in nearest.py. They are then measured and put in exact order, still across the lanes.
+Each lane keeps its k least tags (tags.py) in a network of minima and maxima, and the packet keeps every tag that some
+lane wanted. A lane's candidates are the tags within the reach of its k-th, as in nearest.py. lockstep.py ranks them.
 """
 
 import math
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.bounds import FLOOR
-from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.pruning import input_error_at
-from exactann.arithmetic.wide import Wide, clearly_less, order
 from exactann.metrics.answer import Answer
-from exactann.metrics.ranking import break_tie
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import compiled_methods, inline, kernel, scratch, signed, unsigned
 from exactann.runtime.lanes import (
     PACKET,
-    bits_of,
     first_lane,
-    from_bits,
     gather,
     greater,
     greatest,
@@ -36,16 +29,16 @@ from exactann.runtime.lanes import (
     where,
 )
 from exactann.search.kdtree.build import HIGH, LEAF, LOW, TreeArrays
+from exactann.search.kdtree.lockstep import ALL_LANES, Ranked, insert_row, write_rows
 from exactann.search.kdtree.probe import Fork, Probe, copy_point
 from exactann.search.kdtree.singles import Question
+from exactann.search.kdtree.tags import EMPTY, bits_for, ceiling, position_in, tag
 from exactann.search.kdtree.walk import WORK_PER_CALL, new_stack, walk
 
 MOST_NEIGHBOURS = 64
 MOST_AXES = 4
 
-_EMPTY = sys.float_info.max  # the tag of no site. That of an estimate that overflowed is NaN or ∞, and is never kept
-_OVERFLOWING = _EMPTY / 4  # under a bound past this, an estimate that is in reach may have overflowed
-_ALL_LANES = 2**PACKET - 1
+_OVERFLOWING = EMPTY / 4  # under a bound past this, an estimate that is in reach may have overflowed
 _FEW_LANES = 6  # for so few, a leaf is first scanned with a site to each lane
 _MOST_TIES = 64  # candidates of one lane, besides k
 _MOST_SEEN = 480  # rows of tags that a packet keeps
@@ -135,7 +128,7 @@ class PacketNearest(NamedTuple):
     @inline
     def enters(self, tree: TreeArrays, probe: PacketProbe, node: int) -> bool:
         if self.seen_count[0] == 0 and self.box_bounds[0] == math.inf:
-            probe.wanting[0] = _ALL_LANES
+            probe.wanting[0] = ALL_LANES
             return True
         probe.wanting[0] = mask_of(probe.to_box(tree, node) <= load_packet(self.box_bounds, 0))
         return probe.wanting[0] != 0
@@ -157,13 +150,13 @@ class PacketNearest(NamedTuple):
             position = start + signed(first_lane(sites))
             sites &= sites - 1
             estimates = probe.to_site(tree, position)
-            store(self.seen, count * PACKET, from_bits(bits_of(estimates) & ~self.position_bits | position))
+            store(self.seen, count * PACKET, tag(estimates, position, self.position_bits))
             count += mask_of(estimates <= bounds) != 0
         if count == first:
             return
         self.seen_count[0] = count
         _merge(self.tags, self.k, self.seen, first, count)
-        kth = from_bits(bits_of(load_packet(self.tags, (self.k - 1) * PACKET)) | self.position_bits)
+        kth = ceiling(load_packet(self.tags, (self.k - 1) * PACKET), self.position_bits)
         kth = greater(kth, FLOOR)  # the tag of an estimate of 0 is subnormal, and slow to multiply
         store(self.site_bounds, 0, lesser(probe.reach(kth), bounds))
         box_bounds = probe.reach(kth * self.eps_factor)  # lemma: eps_factor_is_safe
@@ -183,7 +176,7 @@ class PacketNearest(NamedTuple):
     def keep_in_reach(self, after: Any) -> Any:
         """Keep only the seen tags that are in reach and greater than `after`. Give how many each lane has."""
         site_bounds = load_packet(self.site_bounds, 0)
-        bounds = from_bits(bits_of(lesser(_EMPTY, site_bounds)) | self.position_bits)
+        bounds = ceiling(lesser(EMPTY, site_bounds), self.position_bits)
         kept, count = spread(0.0), 0
         for row in range(self.seen_count[0]):
             tags = load_packet(self.seen, row * PACKET)
@@ -201,7 +194,7 @@ class PacketNearest(NamedTuple):
         crowded = ties > _MOST_TIES
         added = int(greatest(where(crowded, 0.0, ties)))
         for rank in range(self.k, self.k + added):
-            store(self.tags, rank * PACKET, spread(_EMPTY))
+            store(self.tags, rank * PACKET, spread(EMPTY))
         _merge(self.tags[self.k * PACKET :], added, self.seen, 0, self.seen_count[0])
         return self.k + added, mask_of(crowded)
 
@@ -210,8 +203,8 @@ class PacketNearest(NamedTuple):
 def _merge(tags: np.ndarray, k: int, seen: np.ndarray, first: int, last: int) -> None:
     """Merge some rows of `seen` into each lane's k least tags, two rows to a pass."""
     for row in range(first, last, 2):
-        a = lesser(load_packet(seen, row * PACKET), _EMPTY)
-        b = lesser(load_packet(seen, (row + 1) * PACKET), _EMPTY) if row + 1 < last else spread(_EMPTY)
+        a = lesser(load_packet(seen, row * PACKET), EMPTY)
+        b = lesser(load_packet(seen, (row + 1) * PACKET), EMPTY) if row + 1 < last else spread(EMPTY)
         smaller, larger = lesser(a, b), greater(a, b)
         previous = before_that = spread(0.0)
         for rank in range(k):
@@ -219,71 +212,6 @@ def _merge(tags: np.ndarray, k: int, seen: np.ndarray, first: int, last: int) ->
             merged = lesser(lesser(held, greater(previous, smaller)), greater(before_that, larger))
             store(tags, rank * PACKET, merged)
             before_that, previous = previous, held
-
-
-class Ranked(NamedTuple):
-    """Rows of PACKET lanes: each lane's best candidates so far, in exact order. No site has the position −1."""
-
-    highs: np.ndarray
-    lows: np.ndarray
-    errors: np.ndarray
-    positions: np.ndarray
-
-
-@inline
-def _key_at(ranked: Ranked, rank: int) -> Wide:
-    at = rank * PACKET
-    return Wide(load_packet(ranked.highs, at), load_packet(ranked.lows, at), load_packet(ranked.errors, at))
-
-
-@inline
-def _put(ranked: Ranked, rank: int, key: Wide, positions: Any) -> None:
-    store(ranked.highs, rank * PACKET, key.high)
-    store(ranked.lows, rank * PACKET, key.low)
-    store(ranked.errors, rank * PACKET, key.error)
-    store(ranked.positions, rank * PACKET, positions)
-
-
-@inline
-def _chosen(condition: Any, a: Wide, b: Wide) -> Wide:
-    return Wide(where(condition, a.high, b.high), where(condition, a.low, b.low), where(condition, a.error, b.error))
-
-
-@inline
-def _insert(
-    tree: TreeArrays, metric: Any, queries: Floats, asked: np.ndarray, ranked: Ranked, rank: int, key: Wide, sites: Any
-) -> int:
-    """Put a row of candidates at a rank, and move each up to its place. Give the mask of the lanes that are unsure."""
-    unsure = 0
-    moves = sites >= 0
-    while rank:
-        above, above_sites = _key_at(ranked, rank - 1), load_packet(ranked.positions, (rank - 1) * PACKET)
-        if not mask_of(moves) & ~mask_of(clearly_less(above, key)):
-            break
-        sides = where(moves, order(key, above), 1)
-        doubts = mask_of(sides == UNSURE)
-        if doubts:
-            settled = scratch(PACKET, np.int64)
-            store(settled, 0, sides)
-            store(ranked.positions, rank * PACKET, sites)
-            while doubts:
-                lane = signed(first_lane(doubts))
-                a, b = ranked.positions[rank * PACKET + lane], ranked.positions[(rank - 1) * PACKET + lane]
-                settled[lane] = break_tie(metric, tree.sites, queries, asked[lane], a, b)
-                doubts &= doubts - 1
-            sides = load_packet(settled, 0)
-            unsure |= mask_of(sides == UNSURE)
-        moves = sides < 0
-        if mask_of(sides == 0):
-            labels = gather(tree.labels, 0, greater(sites, 0))
-            moves |= (sides == 0) & (labels < gather(tree.labels, 0, greater(above_sites, 0)))
-        if not mask_of(moves):
-            break
-        _put(ranked, rank, _chosen(moves, above, key), where(moves, above_sites, sites))
-        key, sites = _chosen(moves, key, above), where(moves, sites, above_sites)
-        rank -= 1
-    _put(ranked, rank, key, sites)
-    return unsure
 
 
 @kernel
@@ -305,7 +233,7 @@ def answer_in_packets(
     collector = PacketNearest(
         k,
         question.wanted.eps_factor,
-        _position_bits(len(tree.labels)),
+        bits_for(len(tree.labels)),
         scratch(_TAGS, np.float64),
         scratch(_SEEN, np.float64),
         scratch(1, np.int64),
@@ -326,17 +254,9 @@ def answer_in_packets(
         _reset(collector, probe.reach(metric.start(spread(question.radius))))
         work += walk(tree, probe, collector, stack) * len(dims) * 4
         unsure = _rank(dims, tree, metric, queries, asked, collector, ranked)
-        unsettled += _write(tree, metric, ranked, k, unsure, rows, answer, first, size)
+        unsettled += write_rows(tree, metric, ranked, k, unsure, rows, answer, first, size)
         first += size
     return first, unsettled
-
-
-@inline
-def _position_bits(n: int) -> int:
-    bits = 1
-    while bits < n:
-        bits = 2 * bits + 1
-    return bits
 
 
 @inline
@@ -359,7 +279,7 @@ def _fill_packet(
 @inline
 def _reset(collector: PacketNearest, limit: Any) -> None:
     for rank in range(collector.k):
-        store(collector.tags, rank * PACKET, spread(_EMPTY))
+        store(collector.tags, rank * PACKET, spread(EMPTY))
     collector.seen_count[0] = 0
     store(collector.site_bounds, 0, limit)
     store(collector.box_bounds, 0, limit)
@@ -372,42 +292,10 @@ def _rank(
     """Measure every lane's candidates and keep the k best. Give the mask of the lanes that are unsure."""
     rows, unsure = found.add_ties()
     usable = load_packet(found.site_bounds, 0) < _OVERFLOWING
-    unsure |= _ALL_LANES & ~mask_of(usable)
+    unsure |= ALL_LANES & ~mask_of(usable)
     for row in range(rows):
         tags = load_packet(found.tags, row * PACKET)
-        sites = where(usable & (tags < _EMPTY), bits_of(tags) & found.position_bits, -1)
+        sites = where(usable & (tags < EMPTY), position_in(tags, found.position_bits), -1)
         key = metric.measure(dims, tree.sites, queries, greater(sites, 0), load_packet(asked, 0))
-        unsure |= _insert(tree, metric, queries, asked, ranked, min(row, found.k), key, sites)
+        unsure |= insert_row(tree, metric, queries, asked, ranked, min(row, found.k), key, sites)
     return unsure
-
-
-@inline
-def _write(
-    tree: TreeArrays,
-    metric: Any,
-    ranked: Ranked,
-    k: int,
-    unsure: int,
-    rows: np.ndarray,
-    answer: Answer,
-    first: int,
-    size: int,
-) -> int:
-    """Round the ranked keys into the answer, and count the rows that are left unsettled."""
-    for rank in range(k if unsure != _ALL_LANES else 0):
-        distances = metric.round_up(_key_at(ranked, rank))
-        store(ranked.highs, rank * PACKET, distances)
-        unsure |= mask_of((distances != distances) & (load_packet(ranked.positions, rank * PACKET) >= 0))
-    unsettled = 0
-    for lane in range(size):
-        row = rows[unsigned(first + lane)]
-        if unsure >> lane & 1:
-            answer.distances[row, 0] = math.nan
-            unsettled += 1
-            continue
-        for rank in range(k):
-            position = ranked.positions[unsigned(rank * PACKET + lane)]
-            if position >= 0:
-                answer.distances[row, unsigned(rank)] = ranked.highs[unsigned(rank * PACKET + lane)]
-                answer.indices[row, unsigned(rank)] = tree.labels[unsigned(position)]
-    return unsettled
