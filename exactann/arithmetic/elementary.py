@@ -53,6 +53,8 @@ class Series(NamedTuple):
             return next(n for n in itertools.count(1) if abs(coefficient(n)) * reach**n < size)
 
         split, end = first_below(mpq(2) ** (52 - bits)), first_below(mpq(2) ** -bits)
+        if any(2 * abs(coefficient(n + 1)) * reach > abs(coefficient(n)) for n in range(1, 2 * end)):
+            raise ValueError("each term must be under half the one before")
         tail = [coefficient(n) for n in range(split, end)]
         rounded = sum(abs(c) * reach**j * tail_share(j) for j, c in enumerate(tail))
         omitted = 2 * abs(coefficient(end)) * reach ** len(tail)

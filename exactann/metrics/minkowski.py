@@ -51,7 +51,7 @@ class Minkowski(Metric):
         return [PowerSum(gaps, self.p) for gaps in (sites.rationals() - queries.rationals()).tolist()]
 
     def reported(self, key: PowerSum) -> float:
-        return rounded_up(key.bounds, lambda length: key <= self.radius_key(length))
+        return rounded_up(key.bounds, lambda length: key.compare(self.radius_key(length)) <= 0)
 
     def radius_key(self, radius: mpq) -> PowerSum:
         return PowerSum([radius], self.p)
@@ -111,13 +111,18 @@ class Polygon(NamedTuple):
         return cls(np.array(sides), under, over)
 
 
+def negligible_margin(u: Any = U) -> Any:
+    """For the low parts of two gaps, and the rounding of a product."""
+    return 1 - 4 * u
+
+
 @functools.lru_cache(64)
 def _powers(p: mpq, d: int, unit: mpq) -> "Powers":
     polygon = Polygon.near(p, min(_MOST_SIDES, 4 * math.isqrt(d)))
     with rounding(53, 1):
         slack = float(mpfr(polygon.under * polygon.over) ** (d - 1) * pruning_slack(2 * d))  # lemma: polygon_step
     with rounding(53, -1):
-        negligible = round_down(mpq(exp2(mpfr(-(_UNSEEN_BITS + d.bit_length()) / p))) * (1 - 4 * U))
+        negligible = round_down(mpq(exp2(mpfr(-(_UNSEEN_BITS + d.bit_length()) / p))) * negligible_margin())
     return Powers(polygon.sides, slack, LengthUnit.of(unit), widen(p), widen(1 / p), negligible)
 
 
