@@ -29,7 +29,6 @@ def add_case_options(parser: argparse.ArgumentParser, examples: int) -> None:
 def space(args: argparse.Namespace) -> Any:
     """The metric. A box's sides are the nearest doubles, as a program would read them."""
     from exactann.arithmetic.numbers import fraction, nearest, non_negative
-    from exactann.oracle.audit import audit
     from exactann.testing.spaces import Space
 
     keywords: dict[str, Any] = {"metric": args.metric or ("euclidean" if args.p is None else "minkowski")}
@@ -41,7 +40,7 @@ def space(args: argparse.Namespace) -> Any:
         words = _words(args.boxsize.lower())
         sides = [math.inf if word in _INFINITY else nearest(non_negative(word, "--boxsize")) for word in words]
         keywords["boxsize"] = sides if len(sides) > 1 else sides[0]
-    return Space(**options.supported(audit, keywords))
+    return Space(**keywords)
 
 
 def cases(args: argparse.Namespace, is_radius: bool = False, tolerance: str | None = None) -> Generator:

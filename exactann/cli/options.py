@@ -2,9 +2,8 @@
 
 import argparse
 import contextlib
-import inspect
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -127,13 +126,3 @@ def naming_files(args: argparse.Namespace) -> Iterator[None]:
         if not found or not getattr(args, role, None):
             raise
         raise ValueError(f"{getattr(args, role)}, row {rest}") from None
-
-
-def supported(function: Callable[..., Any], keywords: dict[str, Any]) -> dict[str, Any]:
-    """The keywords of a search for `function`, or a refusal if it does not take them."""
-    needed = {name: value for name, value in keywords.items() if (name, value) != ("metric", "euclidean")}
-    taken = inspect.signature(function).parameters
-    for name in needed.keys() - taken.keys():
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
-            raise ValueError(f"this search cannot take {name} {needed[name]}")
-    return needed

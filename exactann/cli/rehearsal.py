@@ -8,6 +8,7 @@ import numpy as np
 
 import exactann as ea
 from exactann.files.write import write_knn
+from exactann.metrics.metric import Metric
 from exactann.runtime.jit import require_cache
 from exactann.runtime.patience import none_left
 
@@ -15,7 +16,7 @@ _ENOUGH = 1000  # points for packets, and for more than one leaf
 _FEW_AXES = 4  # kernels are compiled apart for 2 and 3 axes, and once for any other number
 
 
-def rehearse(part: str, dimensions: list[int], metric: str) -> None:
+def rehearse(part: str, dimensions: list[int], metric: Metric) -> None:
     require_cache()
     rng = np.random.default_rng(0)
     with none_left():
@@ -23,13 +24,13 @@ def rehearse(part: str, dimensions: list[int], metric: str) -> None:
             _JOBS[part](rng.random((_ENOUGH, d)), metric)
 
 
-def _search(points: np.ndarray, metric: str) -> None:
-    far = np.full((1, points.shape[1]), 1e30)
-    ea.knn(points, points, 2, metric=metric)
-    ea.knn(points, points[:1], 2, metric=metric)
-    ea.within(points, points, 0.1, metric=metric)
-    tree = ea.KDTree(points)
-    tree.query(far)
+def _search(points: np.ndarray, metric: Metric) -> None:
+    points = points if metric.p else points[:, :2]  # on the globe
+    tree = ea.KDTree(points, boxsize=metric.boxsize, metric=metric.name, p=metric.p)
+    ea.knn(tree, points, 2)
+    ea.knn(tree, points[:1], 2)
+    ea.within(tree, points, 0.1)
+    tree.query(np.append(points[0, :-1], 1e30))
     tree.query_ties(points, 2)
     tree.query_ball_point(points, tree.query(points, 2)[0][:, 1])
     tree.count_neighbors(tree, [0.1], weights=points[:, 0])
@@ -38,39 +39,39 @@ def _search(points: np.ndarray, metric: str) -> None:
         write_knn(Path(folder, "answer.csv"), *ea.knn(tree, k=100), points)
 
 
-def _scan(points: np.ndarray, _metric: str) -> None:
+def _scan(points: np.ndarray, _metric: Metric) -> None:
     wide = np.tile(points, 64)
     for vectors in (wide, wide.astype(np.float32)):
         for metric in ("euclidean", "cosine", "inner_product"):
             ea.knn(vectors, vectors[:200], 2, metric=metric)
 
 
-def _audit(points: np.ndarray, _metric: str) -> None:
+def _audit(points: np.ndarray, _metric: Metric) -> None:
     distances, indices = ea.knn(points, points, 3)
     ea.audit(points, points, indices[:, ::-1], distances=distances, tolerance="float32")
     ea.audit_radius(points, points, 0.1, indices.tolist())
 
 
-def _predicates(points: np.ndarray, _metric: str) -> None:
+def _predicates(points: np.ndarray, _metric: Metric) -> None:
     d = points.shape[1]
     simplices = np.resize(points, (8 * _ENOUGH, d + 1, d))
     ea.predicates.orientation(np.round(simplices, 1))
 
 
-def _chan(points: np.ndarray, _metric: str) -> None:
+def _chan(points: np.ndarray, _metric: Metric) -> None:
     ea.BBDTree(points, 1).query(points)
     ea.ZOrderIndex(points).query(points)
     if points.shape[1] < _FEW_AXES:
         ea.ConeIndex(points[:40], 1).query(points)
 
 
-def _clarkson(points: np.ndarray, _metric: str) -> None:
+def _clarkson(points: np.ndarray, _metric: Metric) -> None:
     index = ea.ClarksonIndex(points[:20], 1)
     index.query(points)
     index.certificate()
 
 
-_JOBS: dict[str, Callable[[np.ndarray, str], None]] = {
+_JOBS: dict[str, Callable[[np.ndarray, Metric], None]] = {
     "search": _search,
     "scan": _scan,
     "audit": _audit,

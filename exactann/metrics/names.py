@@ -33,8 +33,10 @@ def metric_named(name: str | None = None, p: Any = None, boxsize: Any = None) ->
 
 def adjusted(metric: Metric, name: str | None = None, p: Any = None, boxsize: Any = None) -> Metric:
     """A tree's metric, with whatever one call names in place of its own. Its box stays, unless another is given."""
-    if name is None and (p is None or metric.p is None):
-        name, p = metric.name, metric.p if p is None else p
+    if p is None and name in (None, metric.name):
+        name, p = metric.name, metric.p
+    elif name is None and metric.p is None:  # a p does not take a search off the globe
+        name = metric.name
     return metric_named(name, p, metric.boxsize if boxsize is None else boxsize)
 
 

@@ -37,6 +37,11 @@ def test_every_part_runs():
     assert main(["compile", "scan", "audit", "predicates", "chan", "clarkson", "--dimension", "2"]) == 0
 
 
+@pytest.mark.parametrize("metric", ["--metric great_circle", "--boxsize 1,2,3"])
+def test_another_metric_runs(metric):
+    assert main(["compile", "search", "--dimension", "2", *metric.split()]) == 0
+
+
 def test_an_unknown_part_is_named(capsys):
     assert main(["compile", "everything"]) == 2
     assert "no part 'everything'" in capsys.readouterr().err

@@ -80,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(
             f"--method {args.method} is Euclidean, with no box: use --method kdtree, or give --metric euclidean"
         )
-    keywords = options.supported(kind, search.keywords)
+    keywords = search.keywords if args.method == "kdtree" else {}
     for name in takes:
         if getattr(args, name) is not None:
             keywords["method" if name == "lists" else name] = getattr(args, name)

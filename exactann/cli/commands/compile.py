@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from exactann.cli import options
+
 _DESCRIPTION = """\
 Compile now what large jobs would otherwise compile on first use, and keep it on disk:
 for a container image, or for each machine of a cluster. Run it with the same Python,
@@ -29,19 +31,21 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--dimension", type=int, action="append", metavar="D", help="only for points with D axes; by default, for all"
     )
-    parser.add_argument("--metric", default="euclidean", metavar="M", help="the metric for the part `search`")
+    options.add_metric(parser, options.DISTANCES, default="euclidean; for the part `search`")
 
 
 def run(args: argparse.Namespace) -> int:
     from exactann.cli import rehearsal
-    from exactann.cli.options import note
+    from exactann.metrics.names import metric_named
 
     unknown = [part for part in args.parts if part not in _PARTS]
     if unknown:
         raise ValueError(f"there is no part {unknown[0]!r}; choose from {', '.join(_PARTS)}")
     if min(args.dimension or [1]) < 1:
         raise ValueError("--dimension must be at least 1")
+    boxsize = 1 if metric_named(args.metric, args.p, args.boxsize).boxsize else None  # all boxes share their code
+    metric = metric_named(args.metric, args.p, boxsize)
     for part in args.parts or _USUAL:
-        rehearsal.rehearse(part, args.dimension or [2, 3, 4], args.metric)
-        note(f"{part} is ready")
+        rehearsal.rehearse(part, args.dimension or [2, 3, 4], metric)
+        options.note(f"{part} is ready")
     return 0

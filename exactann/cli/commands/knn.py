@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"{target}: an ann-benchmarks file cannot state a periodic box")
     search = options.load_search(args)
     points, queries, k = search.points, search.queries, args.k
-    keywords = options.supported(knn, search.keywords)
+    keywords = search.keywords
     cloud = Cloud(search.files[-1], args.output) if kind in CLOUD_FORMATS else None
     if isinstance(target, str) and not cloud:
         check_knn_output(target, points, queries, search.metric)

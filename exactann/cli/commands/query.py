@@ -39,15 +39,12 @@ def run(args: argparse.Namespace) -> int:
     if args.k > 1 and not is_tree:
         raise ValueError(f"{args.index}: a {type(index).__name__} finds one neighbour; -k needs --method kdtree")
     search = load_queries(args, index, names)
-    keywords = options.supported(knn, search.keywords)
-    if keywords and not is_tree:
+    if search.keywords != {"metric": "euclidean"} and not is_tree:
         raise ValueError(f"{args.index}: a {type(index).__name__} is Euclidean; other metrics need --method kdtree")
-    if args.metric:  # even if it is euclidean, since a tree brings its own
-        keywords["metric"] = args.metric
     options.announce(args)
     with options.naming_files(args):
         if is_tree:
-            distances, indices = knn(index, search.queries, args.k, workers=args.workers, **keywords)
+            distances, indices = knn(index, search.queries, args.k, workers=args.workers, **search.keywords)
         else:
             distances, indices = index.query(search.queries, workers=args.workers)
     write_knn(target, distances.reshape(-1, args.k), indices.reshape(-1, args.k), index.points)

@@ -43,9 +43,10 @@ def run(args: argparse.Namespace) -> int:
     target = options.output(args, LIST_FORMATS, args.points, args.queries)
     search = options.load_search(args)
     radius = search.radius(args.radius)
-    keywords = options.supported(within, search.keywords)
     options.announce(args)
     with options.naming_files(args):
-        starts, indices, distances = within(search.points, search.queries, radius, workers=args.workers, **keywords)
+        starts, indices, distances = within(
+            search.points, search.queries, radius, workers=args.workers, **search.keywords
+        )
     write_lists(target, starts, indices, distances)
     return 0
