@@ -95,6 +95,18 @@ ZOO = {
         },
         "state left by earlier calls",
     ),
+    # periodic wrapping
+    "boxes that do not wrap": Bug(
+        {"gap(q[j], node->low[j]), gap(q[j], node->high[j])": "fabs(q[j] - node->low[j]), fabs(q[j] - node->high[j])"},
+        is_periodic=True,
+    ),
+    "wrapping one way only": Bug({"return side > 0 ?": "return side > 0 && a > b ?"}, is_periodic=True),
+    "a tail that does not wrap": Bug({"gap(a[j], b[j]) * gap(a[j], b[j])": "pow(a[j] - b[j], 2)"}, is_periodic=True),
+    "a ball cut off at the faces": Bug(
+        {"if (square_to_box(node, q) > limit)": "if (node->left && node->low[0] - q[0] > 2 * sqrt(limit))"},
+        is_radius=True,
+        is_periodic=True,
+    ),
     # balls
     "an open ball": Bug({"q) <= limit": "q) < limit"}, is_radius=True),
     "a radius not squared": Bug({"radius * radius": "radius"}, is_radius=True),
@@ -147,3 +159,8 @@ def test_the_right_tree_passes(seed, cc, tmp_path):
     """Seed 0 has all the default cases; the others have a third as many."""
     options = {"seed": seed, "examples": 8} if seed else {}
     assert Tree(cc, tmp_path, {}).check(Bug({}, is_radius=seed % 4 == 3), **options) is None
+
+
+@pytest.mark.parametrize("is_radius", [False, True])
+def test_the_right_tree_passes_in_a_box(is_radius, cc, tmp_path):
+    assert Tree(cc, tmp_path, {}).check(Bug({}, is_radius=is_radius, is_periodic=True), examples=8) is None
