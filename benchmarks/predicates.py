@@ -18,21 +18,21 @@ def ties(x, a):
 
 
 def workloads(rng):
-    yield "Random points", tuple(rng.random((3, ROWS, 3))), 1
+    yield "Random points", tuple(rng.random((3, ROWS, 3)))
     small = rng.integers(-100, 100, (ROWS, 4)).astype(float)
-    yield "Exact ties, small integers", ties(small[:, :1], small[:, 1:].copy()), 25
-    yield "Exact ties, full mantissas", ties(rng.normal(size=(ROWS, 1)), rng.normal(size=(ROWS, 3))), 25
+    yield "Exact ties, small integers", ties(small[:, :1], small[:, 1:].copy())
+    yield "Exact ties, full mantissas", ties(rng.normal(size=(ROWS, 1)), rng.normal(size=(ROWS, 3)))
 
 
-def measure(name, points, limit):
+def measure(name, points):
     best = race({"ours": lambda: bisector_side(*points), "naive": lambda: naive(*points)})
     wrong = np.mean(naive(*points) != bisector_side(*points))
     times = (f"{best[who] / ROWS * 1e9:.0f}" for who in ("ours", "naive"))
-    return name, *times, f"{best['ours'] / best['naive']:.2f}×", f"{limit}×", f"{wrong:.0%}"
+    return name, *times, f"{best['ours'] / best['naive']:.2f}×", f"{wrong:.0%}"
 
 
 def main():
-    header = ["`bisector_side`, 3-D", "ns a row", "NumPy, ns", "Our time over NumPy's", "At most", "NumPy is wrong on"]
+    header = ["`bisector_side`, 3-D", "ns a row", "NumPy, ns", "Our time over NumPy's", "NumPy is wrong on"]
     table(header, (measure(*workload) for workload in workloads(np.random.default_rng(0))))
 
 

@@ -39,6 +39,6 @@ def test_links(name):
 
 def test_the_reference_is_whole():
     reference, readme = PAGES["reference.md"].read_text(), PAGES["README.md"].read_text()
-    commands = [f"exactann {command.__name__.rpartition('.')[2]} " for command in COMMANDS]
+    commands = [f"exactann {command.__name__.rpartition('.')[2].replace('_', '-')} " for command in COMMANDS]
     assert [name for name in (*ea.__all__, *commands) if name not in reference] == []
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
