@@ -20,6 +20,7 @@ from exactann.search.kdtree import changing
 from tests import brute
 
 SEEDS = st.integers(0, 2**32)
+METRICS = [{}, {"p": math.inf, "boxsize": [9, 0]}, {"metric": "great_circle"}]
 FORMS = {
     "uniform": lambda rng, n: rng.random((n, 2)) * 8,
     "grid": lambda rng, n: rng.integers(0, 8, (n, 2)),
@@ -37,7 +38,7 @@ class Updates(RuleBasedStateMachine):
     """The model is a list of exact points, with None for those that are deleted."""
 
     @initialize(
-        seed=SEEDS, n=st.sampled_from([0, 1, 70]), forms=st.lists(st.sampled_from(list(FORMS)), min_size=1, max_size=3)
+        seed=SEEDS, n=st.sampled_from([0, 1, 150]), forms=st.lists(st.sampled_from(list(FORMS)), min_size=1, max_size=3)
     )
     def build(self, seed, n, forms):
         self.forms = forms
@@ -109,7 +110,7 @@ def updated(points, **keywords):
     return tree, np.setdiff1d(np.arange(len(points)), gone)
 
 
-@pytest.mark.parametrize("keywords", [{}, {"p": math.inf, "boxsize": [9, 0]}, {"metric": "great_circle"}], ids=str)
+@pytest.mark.parametrize("keywords", METRICS, ids=str)
 def test_every_method_answers_as_a_fresh_tree_does(keywords, tmp_path):
     rng = np.random.default_rng(0)
     points, x, weights = rng.integers(-12, 12, (430, 2)) / 2, rng.integers(-12, 12, (9, 2)), rng.integers(0, 9, 430)
@@ -144,6 +145,26 @@ def test_every_method_answers_as_a_fresh_tree_does(keywords, tmp_path):
     starts, indices, distances = ea.within(fresh, x, r)
     np.testing.assert_equal(tuple(ea.within(tree(), x, r)), (starts, name[indices], distances))
     assert tree().query_pairs(r) == set(map(tuple, named(map(list, fresh.query_pairs(r)))))
+
+
+@pytest.mark.parametrize("keywords", METRICS[1:], ids=str)
+def test_fractions_join_floats_in_a_box_and_on_the_globe(keywords):
+    rng = np.random.default_rng(7)
+    floats = rng.integers(-12, 12, (430, 2)) / 2
+    thirds = [[Fraction(int(a), 3), 10**20 + Fraction(int(b), 3)] for a, b in rng.integers(-3, 3, (50, 2))]
+    tree, live = updated(floats, **keywords)
+    live = np.append(live, [tree.insert(point) for point in thirds])
+    points = np.array(floats.tolist() + thirds, object)
+    distances, indices = ea.KDTree(points[live], **keywords).query(points[420:440], 4)
+    for _ in ("in place", "built anew"):
+        np.testing.assert_array_equal(tree.query(points[420:440], 4), (distances, live[indices]))
+        tree = pickle.loads(pickle.dumps(tree))
+
+
+def test_a_mask_may_leave_only_points_whose_gaps_overflow():
+    largest, near = np.finfo(float).max, -(2.0**998) - np.arange(200)[:, None] * [2.0**960, 0]
+    tree = ea.KDTree([*near, [0.8 * largest, 0.8 * largest], [largest, 0], [0, 5e-324]])
+    assert tree.query(near[0], exclude=~np.isin(np.arange(203), [200, 201]))[1] == 201
 
 
 def test_points_that_ask_themselves_keep_their_rows():

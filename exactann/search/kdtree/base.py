@@ -77,7 +77,7 @@ class TreeBase(Index):
 
     @property
     @standard_mode
-    def data(self) -> np.ndarray:  # type: ignore[override]
+    def data(self) -> np.ndarray:
         """The points as a read-only array: float64 if that loses nothing, else exact. A deleted point's row is NaN."""
         with self._reading() as sites:
             if sites.as_array is None:
@@ -155,7 +155,7 @@ class TreeBase(Index):
         """
         with self._lock:
             sites = self._searched
-            if sites.takes_doubles and sites.insert_double(x := plain_doubles(points)):  # type: ignore[attr-defined]
+            if isinstance(sites, changing.ChangingSites) and sites.insert_double(x := plain_doubles(points)):
                 return np.intp(sites.n - 1) if x.ndim == 1 else np.array([sites.n - 1])
         new, shape = self._as_batch(points, "points")
         wait_for_at_fork(self._lock)

@@ -45,7 +45,7 @@ def deleted(sites: Sites, labels: np.ndarray, metric: Metric) -> Sites:
     """The labels must be distinct, and of points that are there. Once a quarter are gone, their memory is freed."""
     if len(labels) and 4 * (sites.live - len(labels)) >= 3 * sites.count and _repays_editing(sites):
         sites = sites if isinstance(sites, ChangingSites) else ChangingSites(sites, metric, None)
-        labels = labels[sites.delete(labels) :]
+        labels = sites.delete(labels)
     return rebuilt(sites, metric, without=labels) if len(labels) else sites
 
 
@@ -84,9 +84,9 @@ class ChangingSites(Sites):
         extent = Extent(*edits.survey(source, 0, may_grow, _NO_LABELS))
         nodes, positions, labels = extent.nodes, extent.positions, old.count
         if new is not None:
-            nodes += nodes // 2 + 2 * _SPARE_LEAVES
-            positions += positions // 2 + 2 * LEAF * _SPARE_LEAVES
-            labels += labels // 2 + len(new) + LEAF
+            nodes += nodes + 2 * _SPARE_LEAVES
+            positions += positions + 2 * LEAF * _SPARE_LEAVES
+            labels += labels + len(new) + LEAF
         self.metric, self.dims = metric, axes(old.cloud.d)
         self.arrays = _blank_tree(source, new, nodes, positions, extent.depth + _SPARE_DEPTH)
         self.ledger = Ledger(
@@ -156,17 +156,18 @@ class ChangingSites(Sites):
         return self._insert(np.ascontiguousarray(new.high), np.ascontiguousarray(new.rest))
 
     def insert_double(self, x: np.ndarray) -> bool:
-        """The short way for an array of float64, if the tree `takes_doubles`. Tell whether it inserted one point."""
+        """The short way for one point, in an array of float64. Tell whether it was inserted."""
         d = len(self.dims)
-        if x.shape not in ((d,), (1, d)) or not math.isfinite(sum(x.ravel().tolist())):
+        if not self.takes_doubles or x.shape not in ((d,), (1, d)) or not math.isfinite(sum(x.ravel().tolist())):
             return False
         return self._insert(x.reshape(d, 1).copy(), NO_REST) == 1
 
-    def delete(self, labels: np.ndarray) -> int:
-        """Give how many of them, from the front, were deleted."""
+    def delete(self, labels: np.ndarray) -> np.ndarray:
+        """Give the labels that are left for a build to drop."""
         self.as_array = self.outermost = None
         self.queries_since_update = 0
-        return edits.delete_labels(self.dims, self.arrays, self.ledger, labels)
+        labels = labels[np.argsort(self.ledger.positions[labels])]  # so that neighbours share their way down
+        return labels[edits.delete_labels(self.dims, self.arrays, self.ledger, labels) :]
 
     def _is_its_own_source(self, new: Cloud) -> bool:
         return new.is_exact and self.metric.keeps_coordinates

@@ -98,7 +98,7 @@ class DirectNearest(Direct):
         if done < m or unsettled:
             return None
         if is_one and k == 1:
-            index = np.intp(sites.numbering.index(indices.item())) if sites.numbering.skipped else indices[0, 0]
+            index = np.intp(sites.numbering.index_of(indices.item())) if sites.numbering.skipped else indices[0, 0]
             return distances.item(), index
         if sites.numbering.skipped:
             indices = sites.numbering.indices(indices)

@@ -197,6 +197,7 @@ def delete_labels(dims: tuple, tree: TreeArrays, ledger: Ledger, labels: np.ndar
         position = signed(ledger.positions[labels[done]])
         depth = _descend(tree, tree.sites.high, position, path)
         leaf = tree.nodes[path[depth]]
+        may_shrink = leaf.size > LEAF or _is_on_face(dims, tree, position, path[depth])
         if leaf.size > LEAF:
             shifted += position - signed(leaf.start)
             _close_gap(dims, tree, ledger, path[depth], position)
@@ -213,10 +214,20 @@ def delete_labels(dims: tuple, tree: TreeArrays, ledger: Ledger, labels: np.ndar
             _copy_node(dims, tree, sibling, tree, path[depth])
             ledger.stops[path[depth]] = ledger.stops[sibling]
             ledger.built_sizes[path[depth]] = ledger.built_sizes[sibling]
-        elif size <= LEAF:
+            _shrink_boxes(dims, tree, path, depth)
+        elif may_shrink and size <= LEAF:
             enclose(dims, tree.sites.high, start, start + size, tree.boxes, path[depth])
-        _shrink_boxes(dims, tree, path, depth)
+            _shrink_boxes(dims, tree, path, depth)
     return len(labels)
+
+
+@inline
+def _is_on_face(dims: tuple, tree: TreeArrays, position: int, node: int) -> bool:
+    touches = False
+    for axis in range(len(dims)):
+        x = tree.sites.high[axis, unsigned(position)]
+        touches |= (x == tree.boxes[node, LOW, axis]) | (x == tree.boxes[node, HIGH, axis])
+    return touches
 
 
 @outline

@@ -368,9 +368,7 @@ class KDTree(TreeBase):
         own, metric = self._settled(), self._own_metric
         if other is self:
             return own, own
-        if not isinstance(other, KDTree) and isinstance(
-            other, getattr(sys.modules.get("scipy.spatial"), "cKDTree", ())
-        ):
+        if not isinstance(other, KDTree) and _is_scipys(other):
             other = KDTree(other.data, boxsize=other.boxsize)
         if not isinstance(other, KDTree):
             raise TypeError(f"the other tree must be a KDTree, of exactann or of SciPy, not {type(other).__name__}")
@@ -388,6 +386,10 @@ class KDTree(TreeBase):
 
 cKDTree = KDTree
 """The same tree, under SciPy's other name."""
+
+
+def _is_scipys(tree: Any) -> bool:
+    return isinstance(tree, getattr(sys.modules.get("scipy.spatial"), "cKDTree", ()))
 
 
 def _weights(own: Sites, others: Sites, weights: Any) -> ranges.PointWeights | None:

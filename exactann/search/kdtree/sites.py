@@ -29,7 +29,6 @@ class Sites:
 
     is_changing = False
     is_lopsided = False  # whether updates have left the tree in need of a build
-    takes_doubles = False  # whether plain doubles can be inserted with no preparing
     as_array: np.ndarray | None = None  # `KDTree.data`, once it has been asked for
     outermost: np.ndarray | None = None  # and the points that give `mins` and `maxes`
     _reframed: Tree | None = None
@@ -86,8 +85,10 @@ class Sites:
         return mask if mask.size and mask.flags.carray else mask.astype(bool)
 
     def points(self, labels: np.ndarray) -> Points:
-        source = self.cloud.source
-        return self.cloud.points(self._positions_of(labels)) if source is None else source.take(labels)
+        cloud = self.cloud
+        if cloud.source is not None:
+            return cloud.source.take(labels)
+        return Points(cloud.high.take(self._positions_of(labels), axis=1).T, cloud.frame.unit, cloud.frame.origin)
 
     def live_points(self) -> Points:
         """In order of label. They are not to be written to."""
