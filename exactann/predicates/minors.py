@@ -5,6 +5,7 @@ an array of its parts, smallest first, that ends at the first 0. One that double
 """
 
 import functools
+import math
 from itertools import combinations
 from typing import NamedTuple
 
@@ -119,6 +120,9 @@ def add_product(total: np.ndarray, length: int, a: np.ndarray, b: np.ndarray, di
             if b[j] == 0:
                 break
             length = grow_by_product(room, length, direction * a[i], b[j])
+            if length and math.isnan(total[length - 1]):  # or every later sum would lengthen it by a NaN
+                total[0], total[1] = math.nan, 0.0
+                return 1
         if length > 2:
             length = _compress(total, length)
     total[length] = 0.0

@@ -130,3 +130,9 @@ def test_cofactors_are_exact_and_their_estimates_hold(width):
             assert sum(map(Fraction, parts)) == truth
             assert all(abs(sum(map(Fraction, parts[:i]))) < abs(parts[i]) for i in range(len(parts)))
             assert abs(Fraction(value) - truth) <= Fraction(error)
+
+
+def test_a_spoiled_expansion_stays_short():
+    total = np.zeros(minors.PARTS)
+    length = minors.add_product.py_func(total, 0, np.array([np.nan, 1.0, 0]), np.array([2.0**-60, 1.0, 0]), 1.0)
+    assert length == 1 and np.isnan(total[0]) and total[1] == 0
