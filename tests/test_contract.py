@@ -76,7 +76,7 @@ def test_answers_are_shaped_like_the_queries(kind, points, queries):
     assert same(index.query(queries.reshape(3, 4, 2)), (distances.reshape(3, 4), indices.reshape(3, 4)))
     assert same(index.query(queries, workers=2), (distances, indices))
     assert index.query(queries[5]) == (distances[5], indices[5])
-    assert [type(x) for x in index.query(queries[5])] == [float, int]
+    assert [type(x) for x in index.query(queries[5])] == [float, np.intp if kind == "kdtree" else int]
 
 
 @every_kind
