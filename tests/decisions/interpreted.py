@@ -1,0 +1,97 @@
+"""Run kernels as plain Python, with NumPy arrays for lanes, so that a test of one decision compiles nothing.
+
+The tests in this folder take no arguments, since `python -m proofs.mutate` calls them without pytest. They reach a
+kernel through its module, as in `wide.add`: a name that a test imported would still be the compiled one.
+"""
+
+import contextlib
+import math
+import sys
+import types
+
+import numpy as np
+
+from exactann.runtime import jit, lanes
+from exactann.runtime.lanes import PACKET, WIDTH
+
+
+def where(condition, a, b):
+    return np.where(condition, a, b)[()]
+
+
+def load(array, start, size, filler):
+    loaded, size = np.full(WIDTH, filler), min(size, WIDTH)
+    loaded[:size] = entries(array, start, size)
+    return loaded
+
+
+def entries(array, start, size):
+    assert 0 <= start <= start + size <= array.size, "past the end of an array"
+    return array.reshape(-1)[start : start + size]
+
+
+def store(array, start, values):
+    entries(array, start, len(values))[:] = values
+
+
+def unsigned(x):
+    assert x >= 0
+    return int(x)
+
+
+def fma(a, b, c):
+    return np.vectorize(lanes.fma)(a, b, c) if np.ndim(a) else lanes.fma(float(a), float(b), float(c))
+
+
+MODELS = {
+    "bits_of": lambda x: np.asarray(x, np.float64).view(np.int64)[()],
+    "copies_like": lambda model, x: np.full(np.shape(model), x)[()],
+    "first_lane": lambda mask: (int(mask) & -int(mask)).bit_length() - 1,
+    "first_lanes": lambda size: np.arange(WIDTH) < size,
+    "fma": fma,
+    "from_bits": lambda bits: np.asarray(bits, np.int64).view(np.float64)[()],
+    "gather": lambda array, start, offsets: array.reshape(-1)[start + offsets],
+    "greater": lambda a, b: where(a > b, a, b),
+    "greatest": np.max,
+    "lane_count": lambda mask: int(mask).bit_count(),
+    "least": np.min,
+    "lesser": lambda a, b: where(a < b, a, b),
+    "load": load,
+    "load_packet": lambda array, start: entries(array, start, PACKET).copy(),
+    "mask_of": lambda flags: int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little"),
+    "scratch": lambda size, dtype: np.full(size, 77, dtype),
+    "shifted": lambda values, filler: np.append(values[1:], filler),
+    "signed": int,
+    "spread": lambda x: np.full(PACKET, x),
+    "store": store,
+    "total": np.sum,
+    "unsigned": unsigned,
+    "where": where,
+}
+MATH = types.SimpleNamespace(**vars(math) | {"sqrt": np.sqrt, "isfinite": np.isfinite})
+
+
+def stand_in(name, value):
+    if name in MODELS and value is (vars(lanes).get(name) or vars(jit)[name]):
+        return MODELS[name]
+    return MATH if value is math else getattr(value, "py_func", value)
+
+
+def imported_modules():
+    names = [name for name in sys.modules if name.startswith("exactann.") and not name.startswith("exactann.runtime")]
+    return [sys.modules[name] for name in names]
+
+
+@contextlib.contextmanager
+def interpreted():
+    """Inside this, no module of the package that is already imported runs compiled code."""
+    modules = imported_modules()
+    classes = {x for module in modules for x in vars(module).values() if isinstance(x, type)}
+    with contextlib.ExitStack() as undo, np.errstate(all="ignore"):
+        for owner in [*modules, *classes]:
+            for name, value in list(vars(owner).items()):
+                if (plain := stand_in(name, value)) is not value:
+                    undo.callback(setattr, owner, name, value)
+                    setattr(owner, name, plain)
+        yield
+    assert len(imported_modules()) == len(modules), "a module that is imported meanwhile would keep the stand-ins"

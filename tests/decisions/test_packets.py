@@ -1,0 +1,89 @@
+"""Each lane of a packet keeps the sites within the reach of its k-th, even at the very bound, or is given up."""
+
+import math
+
+import numpy as np
+
+from exactann.points.cloud import NO_REST, Floats
+from exactann.runtime.lanes import PACKET
+from exactann.search.kdtree import packets, walk
+from exactann.search.kdtree.tags import EMPTY
+from tests.decisions.interpreted import interpreted
+from tests.decisions.line import DIMS, Lengths, floats, tree_of
+
+POSITION_BITS = 1023
+
+
+def packet(queries, k, limit=math.inf):
+    probe = packets.PacketProbe(Lengths(), DIMS, np.resize(np.array(queries, float), PACKET), 0.0, np.zeros(1, int))
+    rows = np.zeros(packets._TAGS), np.zeros(packets._SEEN), np.zeros(1, int), np.zeros(PACKET), np.zeros(PACKET)
+    collector = packets.PacketNearest(k, 1.0, POSITION_BITS, *rows)
+    packets._reset(collector, np.full(PACKET, float(limit)))
+    return probe, collector
+
+
+def given_up(values, probe, collector, limit=math.inf):
+    """The lanes that are given up. The others must hold the right sites."""
+    rows, crowded = collector.add_ties()
+    lanes = []
+    for lane, tags in enumerate(collector.tags[: rows * PACKET].reshape(rows, PACKET).T):
+        if crowded >> lane & 1 or not collector.site_bounds[lane] < math.inf:
+            lanes.append(lane)
+            continue
+        distances = abs(values - probe.coordinates[lane])
+        reach = min(limit, np.sort(distances)[collector.k - 1] + 1)
+        kept = tags[tags < EMPTY].view(np.int64) & POSITION_BITS
+        assert sorted(kept[distances[kept] <= limit]) == np.flatnonzero(distances <= reach).tolist()
+    return lanes
+
+
+@interpreted()
+def test_the_sites_within_reach_are_kept():
+    values = np.arange(24.0)
+    for leaf, k, limit in ((1, 1, math.inf), (3, 2, math.inf), (3, 5, 2), (8, 3, 0), (32, 4, math.inf)):
+        tree = tree_of(values, leaf)
+        for queries in ([0] * 13 + [9, 23, 30], [0] + [23] * 15, [12]):
+            probe, collector = packet(queries, k, limit)
+            seen = walk.walk(tree, probe, collector, walk.new_stack(tree))
+            assert not given_up(values, probe, collector, limit)
+        assert seen <= 32 + k + 4 * leaf
+
+
+@interpreted()
+def test_estimates_in_the_plane():
+    sites = Floats(np.array([[1.0, 2], [10, 30]]), NO_REST)
+    tree = tree_of([0], 1)._replace(sites=sites, boxes=np.array([[[1.0, 10], [2, 30]]]))
+    probe = packets.PacketProbe(Lengths(), (0, 0), np.repeat([0.0, 40.0], PACKET), 0.0, np.array([0b1101]))
+    assert probe.to_site(tree, 0).tolist() == [61] * PACKET and probe.to_box(tree, 0).tolist() == [21] * PACKET
+    assert [probe.sites_within(tree, 0, 2, np.array([0.0, 99, 0, bound])) for bound in (21, 22, 61)] == [0, 2, 3]
+
+
+def visited(values, queries, k, size=32):
+    """Show a packet every site in order, as a walk in the worst order would."""
+    tree = tree_of([0], 1)._replace(sites=floats(values))
+    probe, collector = packet(queries, k)
+    probe.wanting[0] = 2**PACKET - 1
+    for start in range(0, len(values), size):
+        collector.visit(tree, probe, start, min(size, len(values) - start))
+    return given_up(values, probe, collector)
+
+
+@interpreted()
+def test_room_is_made_and_only_crowded_lanes_are_given_up():
+    assert not visited(np.arange(560.0), [600, 700], 2)
+    assert visited(np.append(np.arange(20.0), np.full(540, 50.0)), [0] * 15 + [50], 1) == [15]
+    for ties, lanes in ((packets._MOST_TIES, []), (packets._MOST_TIES + 1, [15])):
+        assert visited(np.append(np.full(ties + 1, 50.0), 0), [0] * 15 + [50], 1) == lanes
+
+
+@interpreted()
+def test_room_is_made_even_if_no_lane_is_crowded():
+    for crowd in (31, 1):
+        _, collector = packet([0], 1, 5)
+        seen = collector.seen.reshape(-1, PACKET)
+        seen[:] = 9
+        seen[np.arange(crowd * PACKET), np.arange(crowd * PACKET) % PACKET] = 0
+        collector.seen_count[0] = 31 * PACKET
+        collector.make_room()
+        assert collector.seen_count[0] == (PACKET if crowd == 1 else 0)
+        assert np.isnan(collector.site_bounds).all() == np.isnan(collector.box_bounds).all() == (crowd > 1)
