@@ -75,5 +75,9 @@ def _replacements(node: ast.expr) -> Iterator[tuple[ast.expr, str]]:
         case ast.BoolOp(operator, terms):
             for term in terms:
                 yield term, str(isinstance(operator, ast.And))
+        case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as operator, right):  # `and` and `or`, in code with no branches
+            for term in (left, right):
+                if isinstance(term, ast.Compare):
+                    yield term, str(isinstance(operator, ast.BitAnd))
         case ast.Call(ast.Name("require"), [condition, *_]):
             yield condition, "True"

@@ -2,21 +2,21 @@
 
     python -m proofs.mutate [NAME …]
 
-mutate.toml lists the targets, and the mutants that change no verdict. A NAME keeps the mutants whose file or function
-contains it. The status is 1 if a mutant survives unexplained, or an explanation fits no survivor. The work is done in a
-copy of the project, and needs `fork`.
+mutate.toml (the checker) and mutate-kernel.toml list the targets, and the mutants that change no verdict. A NAME keeps
+the mutants whose file or function contains it. The status is 1 if a mutant survives unexplained, or an explanation fits
+no survivor. The work is done in a copy of the project, and needs `fork`.
 """
 
 import argparse
 import contextlib
 import fnmatch
+import gc
 import importlib
 import importlib.util
 import math
 import multiprocessing
 import os
 import resource
-import runpy
 import shutil
 import signal
 import sys
@@ -34,6 +34,7 @@ ROOT = Path(__file__).parents[1]
 PRELOADED = ("pytest", "hypothesis", "numpy", "numba", "scipy.spatial", "scipy.optimize", "sympy", "z3", "pandas")
 _SLOWDOWN = 5  # past this many times the unchanged code's CPU time, a mutant counts as caught
 _WAITING = 20  # the same for the clock, against that allowance: only a mutant that waits for ever gets there
+_LEAST_WAIT = 120  # seconds, since a busy machine may hold up even a quick test
 _MOST_BYTES = 4 << 30
 
 
@@ -50,8 +51,9 @@ class Equivalent:
 class Target:
     file: str
     functions: list[str] = field(default_factory=lambda: ["*"])  # patterns; "<module>" is the code outside them
+    plain_tests: list[str] = field(default_factory=list)  # modules whose tests need no pytest, which is slow to start
+    lemmas: list[str] = field(default_factory=list)  # each as "file.name", in proofs/lemmas
     tests: list[str] = field(default_factory=list)  # arguments for pytest, the quickest first
-    lemmas: list[str] = field(default_factory=list)  # arguments for `python -m proofs`
     equivalent: list[Equivalent] = field(default_factory=list)
 
     def mutants(self, root: Path) -> list[Mutant]:
@@ -71,7 +73,8 @@ class Target:
 
 
 def targets(root: Path) -> list[Target]:
-    tables = tomllib.loads((root / "proofs" / "mutate.toml").read_text(encoding="utf-8"))["target"]
+    paths = sorted((root / "proofs").glob("mutate*.toml"))
+    tables = [table for path in paths for table in tomllib.loads(path.read_text(encoding="utf-8"))["target"]]
     return [
         Target(**table | {"equivalent": [Equivalent(**e) for e in table.get("equivalent", [])]}) for table in tables
     ]
@@ -84,9 +87,12 @@ def main(arguments: Sequence[str] | None = None, root: Path = ROOT) -> int:
     for module in PRELOADED:  # each mutant is tried in a fork, which then need not import them
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
+    gc.freeze()
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(shutil.copytree(root, Path(folder, "project"), ignore=shutil.ignore_patterns(".*", "coq")))
+        sys.path.insert(0, str(copy))
+        sys.dont_write_bytecode = False
         for target in targets(root):
             chosen = [m for m in target.mutants(copy) if any(name in f"{target.file}:{m.function}" for name in names)]
             if chosen:
@@ -99,10 +105,11 @@ def main(arguments: Sequence[str] | None = None, root: Path = ROOT) -> int:
 
 def _try_all(copy: Path, target: Target, chosen: list[Mutant]) -> Counter[str]:
     path = copy / target.file
+    _import_what_precedes(copy, target)
     original, began = path.read_text(encoding="utf-8"), _children_seconds()
     if not _passes(copy, target, f"{original}\n# changed, so that compiled code is compiled afresh\n", None):
         raise SystemExit(f"{target.file}: its tests or lemmas fail with no mistake planted")
-    seconds = math.ceil(_SLOWDOWN * (_children_seconds() - began))
+    seconds = max(1, math.ceil(_SLOWDOWN * (_children_seconds() - began)))
     functions = {mutant.function for mutant in chosen}
     unused = {(e.function, text) for e in target.equivalent for text in e.mutants if e.function in functions}
     counts: Counter[str] = Counter()
@@ -124,13 +131,34 @@ def _try_all(copy: Path, target: Target, chosen: list[Mutant]) -> Counter[str]:
     return counts
 
 
+def _import_what_precedes(copy: Path, target: Target) -> None:
+    """Of the project's modules, hold only some that cannot depend on the target. A fork imports the others afresh."""
+    for name in _modules_in(copy):
+        del sys.modules[name]
+    if not target.plain_tests:
+        return
+    module = target.file.removesuffix(".py").replace("/", ".")
+    importlib.import_module(module)
+    loaded = _modules_in(copy)  # in the order in which their imports ended
+    for name in loaded[loaded.index(module) :]:
+        del sys.modules[name]
+        package, _, attribute = name.rpartition(".")
+        if package in sys.modules:
+            vars(sys.modules[package]).pop(attribute, None)
+
+
+def _modules_in(copy: Path) -> list[str]:
+    packages = {path.name for path in copy.iterdir() if path.is_dir()}
+    return [name for name in sys.modules if name.partition(".")[0] in packages]
+
+
 def _passes(copy: Path, target: Target, source: str, seconds: int | None) -> bool:
     _write(copy / target.file, source)
     process = multiprocessing.get_context("fork").Process(target=_judge, args=(copy, target, seconds))
     process.start()
     assert process.pid is not None
     try:
-        process.join(seconds and _WAITING * seconds)
+        process.join(seconds and max(_WAITING * seconds, _LEAST_WAIT))
         if process.exitcode is None:
             print(f"{target.file}: a mutant was still waiting, and counts as caught; on a busy machine, try again")
         return process.exitcode == 0
@@ -158,16 +186,15 @@ def _judge(copy: Path, target: Target, seconds: int | None) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     os.chdir(copy)
     os.environ["PYTHONPATH"] = str(copy)
-    sys.path.insert(0, str(copy))
-    for name in [name for name in sys.modules if (copy / name.partition(".")[0]).is_dir()]:
-        del sys.modules[name]
-    if target.lemmas:
-        sys.argv = ["proofs", *target.lemmas]
-        try:
-            runpy.run_module("proofs", run_name="__main__")
-        except SystemExit as stop:
-            if stop.code:
-                raise
+    for module in target.plain_tests:
+        for name, test in vars(importlib.import_module(module)).items():
+            if name.startswith("test_"):
+                test()
+    for lemma in target.lemmas:
+        file, name = lemma.split(".")
+        item = getattr(importlib.import_module(f"proofs.lemmas.{file}"), name)
+        if not importlib.import_module("proofs.runner").judge(item, second_opinion=False).ok:
+            sys.exit(f"{lemma} fails")
     if target.tests:
         report = "--tb=short" if seconds is None else "--tb=no"
         sys.exit(pytest.main(["-x", "-qq", report, "--disable-warnings", "-p", "no:cacheprovider", *target.tests]))
