@@ -22,8 +22,9 @@ from exactann.clarkson.hard_queries import hard_query
 from exactann.clarkson.one_rival import Failure, decide_one
 from exactann.clarkson.prover import Proof
 from exactann.clarkson.sites import Site
-from exactann.clarkson.workers import check_stop, hired
+from exactann.clarkson.workers import hired
 from exactann.runtime.progress import bar
+from exactann.runtime.threads import checkpoint
 
 if TYPE_CHECKING:
     from exactann.clarkson.certify import Effort, GivenLists
@@ -134,7 +135,7 @@ class _Pairs:
         index, kept = self.graph.kept(s)
         site, singles = Site(self.graph.sites, index, self.rule.eps, self.rule.step), {}
         for b in self.graph.positions[rivals].tolist():
-            check_stop()
+            checkpoint()
             if not self.by_solver:
                 q = hard_query(site, kept, b)
                 return Failure(q, b) if site.beats(b, q, site.eps) else None

@@ -19,11 +19,11 @@ from exactann.clarkson.polytope import CAP, CUT_OFF, ROWS, TANGENT, VERTICES, Ex
 from exactann.clarkson.refine import FAILED, FINEST_GAP, PAUSED, Task, refine
 from exactann.clarkson.sites import Sites
 from exactann.clarkson.violators import Rivals, Search
-from exactann.clarkson.workers import check_stop
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.predicates.formulas import alpha, determinant
 from exactann.predicates.minors import PARTS, Minors
 from exactann.runtime.jit import any_axes
+from exactann.runtime.threads import checkpoint
 from exactann.search.kdtree.build import LEAF, Tree
 from exactann.search.kdtree.nearest import Candidates
 from exactann.search.kdtree.probe import Probe
@@ -130,7 +130,7 @@ class Clipper:
 
     def _run(self) -> Failure | None:
         while (status := refine(self._polytope, self._rivals, self._task)) in (PAUSED, polytope.FULL):
-            check_stop()
+            checkpoint()
             if status == polytope.FULL:
                 rows, vertices = len(self._polytope.rows.kinds), len(self._polytope.marks)
                 out_of_rows = self._polytope.counts[ROWS] == rows

@@ -20,10 +20,11 @@ from exactann.arithmetic.numbers import nearest, round_down
 from exactann.clarkson.estimate import affordable_pace
 from exactann.clarkson.lists import Lists
 from exactann.clarkson.pair_distances import ERROR, Distances
-from exactann.clarkson.workers import check_stop, hired
+from exactann.clarkson.workers import hired
 from exactann.points.pointset import Points
 from exactann.runtime.jit import inline, kernel
 from exactann.runtime.progress import bar
+from exactann.runtime.threads import checkpoint
 
 T = TypeVar("T")
 
@@ -143,7 +144,7 @@ class Covering:
         else:
             covered, unsure = _compare(costs, own, far)
             for i, j in np.argwhere(unsure).tolist():
-                check_stop()
+                checkpoint()
                 hints[i, j] = self._exact_hint(rule, int(tile.sites[i]), int(tile.rivals[j]), hints[i, j] - 1)
                 covered[i, j] = hints[i, j] > 0
         return Cover(costs, hints * covered, ~covered & (own > 0))

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from exactann.arithmetic.numbers import nearest, non_negative
-from exactann.clarkson.workers import Job, Stopped, run_piece
+from exactann.clarkson.workers import Job, run_piece
 from exactann.runtime.stopwatch import stopwatch
-from exactann.runtime.threads import worker_count
+from exactann.runtime.threads import Stopped, worker_count
 
 MAX_SECONDS = 3600
 

@@ -16,8 +16,8 @@ from exactann.clarkson.formulas import vertex_square
 from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.refine import FINEST_GAP
 from exactann.clarkson.sites import Site, Sites
-from exactann.clarkson.workers import check_stop
 from exactann.predicates.formulas import Vector, dot, squared_norm
+from exactann.runtime.threads import checkpoint
 
 
 class RationalClipper:
@@ -45,7 +45,7 @@ class RationalClipper:
             vertices, cuts = polytope.vertices[polytope.fresh].tolist(), list[list[int]]()
             polytope.fresh[:] = False
             for vertex, b in self._violations(vertices, set(map(int, exempt))):
-                check_stop()
+                checkpoint()
                 if any(dot(row, vertex) < 0 for row in cuts):
                     continue
                 *q, y, w = vertex

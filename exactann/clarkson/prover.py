@@ -17,7 +17,7 @@ from exactann.clarkson.fallback import RationalClipper
 from exactann.clarkson.fans import Fan
 from exactann.clarkson.one_rival import Failure, Multipliers, decide_one, under
 from exactann.clarkson.sites import MAX_DIMENSION, Site, Sites
-from exactann.clarkson.workers import check_stop
+from exactann.runtime.threads import checkpoint
 
 T = TypeVar("T")
 AnyClipper = Clipper | RationalClipper
@@ -105,7 +105,7 @@ class Prover:
         return self._clipped(prune) if self._has_fans else pool
 
     def _clipped(self, work: Callable[[AnyClipper], T]) -> T:
-        check_stop()
+        checkpoint()
         try:
             return work(self._compiled)
         except OutOfRange:
@@ -130,7 +130,7 @@ class Prover:
     def _grow_by_singles(self, index: int, kept: list[int]) -> Proof:
         site, proof = self.site(index), Proof(list(kept))
         for b in site.neighbours(len(self.sites)):
-            check_stop()
+            checkpoint()
             if b in kept:
                 continue
             found = under(site, proof.kept, b)
@@ -150,7 +150,7 @@ def _grown(clipper: AnyClipper, index: int, given: list[int], gap: float) -> Pro
 
 def _add_singles(site: Site, proof: Proof, rivals: list[int]) -> Failure | None:
     for b in rivals:
-        check_stop()
+        checkpoint()
         found = decide_one(site, proof.kept, b)
         if isinstance(found, Failure):
             return found

@@ -13,8 +13,8 @@ from exactann.clarkson.formulas import doubling_bound, guard, sample_size, slack
 from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.prover import Proof, Prover
 from exactann.clarkson.sites import Site
-from exactann.clarkson.workers import check_stop
 from exactann.predicates.formulas import squared_norm
+from exactann.runtime.threads import checkpoint
 
 _PATIENCE = 4  # rounds for each doubling allowed; a round passes the guard more often than not
 
@@ -58,7 +58,7 @@ class _Search:
         log_weights, total_weight = np.zeros(len(self.prover.sites), int), len(self.others)
         rounds = doublings = 0
         while doublings <= bound and rounds <= _PATIENCE * bound:
-            check_stop()
+            checkpoint()
             rounds += 1
             found = self._test(self._sample(log_weights, size))
             if isinstance(found, Proof):

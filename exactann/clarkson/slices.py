@@ -18,8 +18,8 @@ from exactann.clarkson import formulas, proposals
 from exactann.clarkson.projection import onto_polyhedron
 from exactann.clarkson.prover import Proof, Prover
 from exactann.clarkson.sites import Site
-from exactann.clarkson.workers import check_stop
 from exactann.predicates.formulas import squared_norm
+from exactann.runtime.threads import checkpoint
 
 
 class Slice(NamedTuple):
@@ -51,7 +51,7 @@ def slices(site: Site, exactly: bool) -> Iterator[Slice]:
     starts, stops = zip(*(formulas.matters_between(square, site.eps) for square in squares), strict=True)
     ratio, bottom = formulas.slice_ratio(site.weight, site.step_weight), formulas.first_height(squares[0])
     while bottom < stops[-1]:
-        check_stop()
+        checkpoint()
         top = ratio * bottom
         if members := others[bisect.bisect_right(stops, bottom) : bisect.bisect_left(starts, top)]:
             yield _dudley(site, members, bottom, top, exactly)
@@ -75,7 +75,7 @@ def _dudley(site: Site, members: list[int], bottom: mpq, top: mpq, exactly: bool
     rounded = np.array([[*map(nearest, normal), nearest(offset)] for normal, offset in rows])
     kept: set[int] = set()
     for centre in _centres(site.d, m):
-        check_stop()
+        checkpoint()
         carriers = None if exactly else proposals.supports(rounded[:, :-1], rounded[:, -1], centre / m)
         if carriers is None:
             carriers = list(onto_polyhedron(list(rows), [mpq(x, m) for x in centre.tolist()])[0])

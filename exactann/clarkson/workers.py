@@ -12,12 +12,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from typing import Any, Generic, Protocol, TypeVar
 
 from exactann.runtime.cluster import connected
 from exactann.runtime.mode import standard_mode
-from exactann.runtime.threads import worker_count
+from exactann.runtime.threads import stopping_when, worker_count
 
 T = TypeVar("T", covariant=True)
 
@@ -33,8 +32,6 @@ REMOTE_SECONDS = 0.5
 _PIECES_AHEAD = 4  # for each worker
 _IDLE_SECONDS = 20  # after which a process whose parent was killed ends too
 
-_should_stop: ContextVar[Callable[[], bool]] = ContextVar("should_stop", default=lambda: False)
-
 
 class Job(Protocol, Generic[T]):
     is_compiled: bool
@@ -45,23 +42,10 @@ class Job(Protocol, Generic[T]):
     def __call__(self, piece: range) -> T: ...
 
 
-class Stopped(Exception):
-    """The result of this work is not wanted any more."""
-
-
-def check_stop() -> None:
-    """Long loops call this, so that Ctrl-C in another thread, or a deadline, ends them."""
-    if _should_stop.get()():
-        raise Stopped
-
-
 @standard_mode
 def run_piece(job: Job[T], piece: range, should_stop: Callable[[], bool] = lambda: False) -> T:
-    token = _should_stop.set(should_stop)
-    try:
+    with stopping_when(should_stop):
         return job(piece)
-    finally:
-        _should_stop.reset(token)
 
 
 class Workers:

@@ -69,6 +69,7 @@ def _clarkson(points: np.ndarray, _metric: Metric) -> None:
     index = ea.ClarksonIndex(points[:20], 1)
     index.query(points)
     index.certificate()
+    ea.DelaunayWalk(points[:20])
 
 
 _JOBS: dict[str, Callable[[np.ndarray, Metric], None]] = {

@@ -15,11 +15,12 @@ from exactann.clarkson.certify import Effort, GivenLists
 from exactann.clarkson.covering import Covering, Rule, surely_covered
 from exactann.clarkson.estimate import MAX_SECONDS, affordable_pace, pair_seconds
 from exactann.clarkson.prover import has_fans
-from exactann.clarkson.workers import check_stop, hired
+from exactann.clarkson.workers import hired
 from exactann.graphs.intake import as_graph
 from exactann.points.intake import as_points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
+from exactann.runtime.threads import checkpoint
 
 _BATCH_PAIRS = 1 << 25  # open pairs that are held at once
 _CANDIDATES = 96  # of the nearest open rivals, as many of the rest, and twice as many points from their lists
@@ -116,7 +117,7 @@ class _Covers:
         order = np.argsort(lengths, kind="stable")
         rivals, lengths, added = rivals[order], lengths[order], []
         while count := len(rivals):
-            check_stop()
+            checkpoint()
             chosen = np.union1d(np.arange(min(count, _CANDIDATES)), np.arange(0, count, count // _CANDIDATES + 1))
             others, other_lengths = self._beside(s, rivals[chosen])
             candidates = np.concatenate([rivals[chosen], others])

@@ -25,7 +25,7 @@ from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
-from exactann.points.widening import _usable_error
+from exactann.points.widening import usable_error
 from exactann.runtime.jit import compiled_methods, inline, kernel
 from exactann.runtime.lanes import greater, lesser, mask_of, where
 from exactann.runtime.patience import repays_compiling
@@ -187,7 +187,7 @@ def _wrap_wides(wides: np.ndarray, rows: np.ndarray, side: Wide) -> None:
         turns = exactly(np.rint(wides[0, row] / side.high))
         x = subtract(entry(wides, row), multiply(turns, exactly(side.high)))
         x = subtract(x, multiply(turns, Wide(side.low, 0.0, side.error)))
-        set_entry(wides, row, Wide(x.high, x.low, _usable_error(x)))
+        set_entry(wides, row, Wide(x.high, x.low, usable_error(x)))
 
 
 @compiled_methods

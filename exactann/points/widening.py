@@ -65,10 +65,10 @@ def _widen(wides: np.ndarray, terms: Terms, factors: np.ndarray, shift: Wide) ->
             total = add(total, multiply(exactly(low), exactly(factor.high)))
         if factor.low != 0 or factor.error != 0:
             total = add(total, multiply(Wide(high, low, 0.0), Wide(factor.low, 0.0, factor.error)))
-        set_entry(wides, i, Wide(total.high, total.low, _usable_error(total)))
+        set_entry(wides, i, Wide(total.high, total.low, usable_error(total)))
 
 
 @inline
-def _usable_error(x: Wide) -> float:
+def usable_error(x: Wide) -> float:
     """The error, or infinity if the number has overflowed or has cancelled to noise. Lemma: high_parts_are_near."""
     return x.error if 2 * x.error <= _U * abs(x.high) < math.inf else math.inf

@@ -9,9 +9,12 @@ from typing import Any
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from exactann.runtime.threads import checkpoint
+
 
 class PartCompiler(Compiler):
     def compile_extra(self, function: Any) -> Any:
+        checkpoint()  # a thread other than the caller's may be the one that compiles
         self.state.library = _PartLibrary(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
 

@@ -3,12 +3,13 @@
 No thread outlives its call, so a process may fork at any other time.
 """
 
+import contextlib
 import operator
 import os
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Generic, TypeVar
 
@@ -17,7 +18,11 @@ from exactann.runtime.progress import bar
 T = TypeVar("T")
 
 _PIECE_SECONDS = 0.02
-_abandoned = ContextVar[threading.Event | None]("abandoned", default=None)
+_should_stop: ContextVar[Callable[[], bool]] = ContextVar("should_stop", default=lambda: False)
+
+
+class Stopped(BaseException):
+    """The result of this work is not wanted any more. Like KeyboardInterrupt, it passes through the compiler."""
 
 
 def worker_count(workers: int | None) -> int:
@@ -32,13 +37,22 @@ def worker_count(workers: int | None) -> int:
 
 
 def checkpoint() -> None:
-    """End this thread's piece if the call has been interrupted, or has failed elsewhere.
+    """End this thread's piece if its call has been interrupted, has failed elsewhere, or is out of time.
 
     Only the main thread hears Ctrl-C, so a piece that may run long calls this between its steps.
     """
-    abandoned = _abandoned.get()
-    if abandoned is not None and abandoned.is_set():
-        raise CancelledError
+    if _should_stop.get()():
+        raise Stopped
+
+
+@contextlib.contextmanager
+def stopping_when(should_stop: Callable[[], bool]) -> Iterator[None]:
+    """Inside this block, `checkpoint` asks this function."""
+    token = _should_stop.set(should_stop)
+    try:
+        yield
+    finally:
+        _should_stop.reset(token)
 
 
 def share(task: Callable[[int, int], T], total: int, workers: int | None, label: str, least: int = 32) -> list[T]:
@@ -84,13 +98,12 @@ class _Job(Generic[T]):
 
     def help(self) -> None:
         """Work on a thread other than the caller's."""
-        _abandoned.set(self.abandoned)
         try:
-            self.work()
-        except BaseException as error:
-            if not (isinstance(error, CancelledError) and self.abandoned.is_set()):
-                self.abandoned.set()
-                raise
+            with contextlib.suppress(Stopped), stopping_when(self.abandoned.is_set):
+                self.work()
+        except BaseException:
+            self.abandoned.set()
+            raise
 
     def _claim(self, size: int) -> range:
         with self.lock:

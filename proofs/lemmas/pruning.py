@@ -45,7 +45,7 @@ def high_parts_are_near(p: Statement) -> None:
     """A coordinate that a frame keeps in floats is within 2u·|high| + 2η of its high part."""
     m = Machine(p)
     x, moved = m.wide("x", 1, 2.0**-60, 2.0**-100)
-    m.assume(m.run(widening._usable_error, moved) is not math.inf)
+    m.assume(m.run(widening.usable_error, moved) is not math.inf)
     p.show(within(x - moved[0].value, 2 * u * moved[0].size + 2 * η))
 
 

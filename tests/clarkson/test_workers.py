@@ -15,6 +15,7 @@ from exactann.clarkson.certify import certify_lists
 from exactann.clarkson.delaunay import DelaunayWalk
 from exactann.clarkson.index import ClarksonIndex
 from exactann.cli.main import main
+from exactann.runtime.threads import checkpoint
 
 POINTS = np.random.default_rng(0).integers(0, 30, (300, 2))  # with copies
 
@@ -75,7 +76,7 @@ def test_ctrl_c_is_heard_in_the_middle_of_a_site(threads, alone, monkeypatch):
     alarm = threading.Timer(0.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
     monkeypatch.setattr(building, "affordable_pace", lambda *_: alarm.start() or 1.0)
     pauses = []
-    monkeypatch.setattr("exactann.clarkson.clipper.check_stop", lambda: pauses.append(1) or workers.check_stop())
+    monkeypatch.setattr("exactann.clarkson.clipper.checkpoint", lambda: pauses.append(1) or checkpoint())
     before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         ClarksonIndex(points, "1/1000", workers=threads)
@@ -97,7 +98,7 @@ class Napping:
     def __call__(self, piece):
         for site in piece:
             for _ in range(100):
-                workers.check_stop()
+                checkpoint()
                 self.now += self.seconds[site] / 100
 
 

@@ -27,7 +27,7 @@ IN_FUNCTIONS = [
     ("arithmetic.pruning.reach", "2 * input_error", "input_error", "reach_is_safe"),
     ("arithmetic.bounds.eps_factor", "** 2", "** 3", "eps_factor_is_safe"),
     ("arithmetic.pruning.input_error_at", "2 * abs(x)", "abs(x)", "input_error_covers_high_parts"),
-    ("points.widening._usable_error", "2 * x.error <=", "x.error / 2 <=", "high_parts_are_near"),
+    ("points.widening.usable_error", "2 * x.error <=", "x.error / 2 <=", "high_parts_are_near"),
     ("arithmetic.wide.add", " + abs(also_dropped)", "", "wide_add"),
     ("arithmetic.wide.multiply", " + b.error * abs(a.high)", "", "wide_multiply"),
     ("arithmetic.wide.multiply", "underflows(a.high, b.high) | ", "", "wide_multiply_doubles"),

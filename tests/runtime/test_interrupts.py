@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import exactann as ea
+from exactann.runtime.jit import inline
 from exactann.runtime.mode import standard_mode
-from exactann.runtime.threads import checkpoint, share
+from exactann.runtime.threads import Stopped, checkpoint, share, stopping_when
 from exactann.search.kdtree import neighbours, walk
 
 
@@ -100,3 +101,14 @@ def test_a_kernel_returns_before_costly_queries_add_up():
         *batch.kernel_arguments(), question, queries.floats, queries.labels, answer, 0, 4000
     )
     assert 0 < done <= 2 * walk.WORK_PER_CALL / sphere.size
+
+
+def test_compiling_can_be_stopped_and_begun_again():
+    @inline
+    def part(x):
+        return x + 1
+
+    whole = numba.njit(lambda x: part(x))
+    with pytest.raises(Stopped), stopping_when(lambda: True):
+        whole(1)
+    assert whole(1) == 2
