@@ -1,5 +1,6 @@
 """Timing and tables, shared by the benchmarks."""
 
+import gc
 import time
 from pathlib import Path
 
@@ -8,6 +9,7 @@ FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
 def seconds(call):
+    gc.collect()  # or one call's garbage is collected in the time of the next
     began = time.perf_counter()
     call()
     return time.perf_counter() - began

@@ -1,6 +1,5 @@
 """Other norms, boxes and the globe, beside SciPy and scikit-learn: the same float64 arrays, one thread each."""
 
-import gc
 import math
 import sys
 from functools import partial
@@ -19,13 +18,9 @@ QUERIES = 50_000
 
 
 def compared(ours, theirs, count, rounds=3):
-    """Our nanoseconds a query, and our speed over theirs. The first run may compile.
-
-    Garbage is collected between turns, or one side's lists would set off a full collection in the other's time.
-    """
+    """Our nanoseconds a query, and our speed over theirs. The first run may compile."""
     ours()
-    gc.collect()
-    times = race({"ours": ours, "collect": gc.collect, "theirs": theirs, "collect again": gc.collect}, rounds)
+    times = race({"ours": ours, "theirs": theirs}, rounds)
     return f"{times['ours'] / count * 1e9:,.0f}", f"{times['theirs'] / times['ours']:.1f}×"
 
 

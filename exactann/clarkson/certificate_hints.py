@@ -74,6 +74,7 @@ class OneByOne:
         return sorted(failures, key=lambda failed: failed.site)
 
     def _plain_failures(self, among: np.ndarray) -> Generator[Failed, None, None]:
+        assert self.rule.eps is not None
         factors, rivals = self.covering.hardest(self.rule.step)
         doubtful = among[factors[among] < MARGIN * nearest(1 / (1 + self.rule.eps))].tolist()
         job = _Pairs(self.graph, self.rule, [(s, rivals[s : s + 1]) for s in doubtful], by_solver=False)

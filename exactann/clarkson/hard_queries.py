@@ -43,7 +43,7 @@ def _proposal(rival: np.ndarray, entries: np.ndarray, step_weight: float) -> np.
             found = centre + _shortest(-normals, normals @ centre - bounds)
         except (ValueError, RuntimeError):  # an overflow, or no convergence
             break
-        better = np.linalg.norm(found) / np.linalg.norm(found - rival)
+        better = float(np.linalg.norm(found) / np.linalg.norm(found - rival))
         if not ratio < better < np.inf:
             break
         query, ratio = found, better

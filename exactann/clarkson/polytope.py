@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactann.arithmetic.errorfree import UNSURE, expansion_sign
+from exactann.arithmetic.wide import Wide
 from exactann.predicates import estimates
 from exactann.predicates.estimates import ZERO, entry, store
 from exactann.predicates.minors import Minors, add_product, copy, estimate_cofactors, estimate_of, expand_cofactors
@@ -72,7 +73,7 @@ def write_row(polytope: Polytope, row: int, kind: int, site: int) -> None:
     d = rows.points.shape[1]
     square = ZERO
     for axis in range(d):
-        x = estimates.from_wide((rows.points[row, axis, 0], rows.points[row, axis, 1], rows.points[row, axis, 2]))
+        x = estimates.from_wide(Wide(rows.points[row, axis, 0], rows.points[row, axis, 1], rows.points[row, axis, 2]))
         store(rows.estimates, row, axis, ZERO if kind == CAP else (-2 * x[0], 2 * x[1]))
         square = estimates.add(square, estimates.multiply(x, x))
     store(rows.estimates, row, d, entry(polytope.weights, 0, kind))

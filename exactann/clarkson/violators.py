@@ -136,7 +136,7 @@ def enclosing_ball(polytope: Polytope, rivals: Rivals, site: int, vertex: int, s
     blur = ZERO
     for axis in range(d):
         q = estimates.multiply(k, entry(polytope.vertices, vertex, axis))
-        centre = estimates.add(q, estimates.from_wide((x[site, axis, 0], x[site, axis, 1], x[site, axis, 2])))
+        centre = estimates.add(q, estimates.from_wide(wide.Wide(x[site, axis, 0], x[site, axis, 1], x[site, axis, 2])))
         rivals.query[axis], rivals.centre[axis] = q[0], centre[0]
         square = estimates.add(square, estimates.multiply(q, q))
         blur = estimates.add(blur, (centre[1], 0.0))

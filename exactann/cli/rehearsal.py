@@ -37,6 +37,8 @@ def _search(points: np.ndarray, metric: Metric) -> None:
     tree.query([["0.1"] * points.shape[1]] * 2)
     with tempfile.TemporaryDirectory() as folder:
         write_knn(Path(folder, "answer.csv"), *ea.knn(tree, k=100), points)
+    tree.insert(points[:1])
+    tree.delete([0])
 
 
 def _scan(points: np.ndarray, _metric: Metric) -> None:

@@ -13,7 +13,7 @@ def stopwatch() -> Iterator[Callable[[], float]]:
     """Give a function that tells this thread's time since the block began, but for compiling and loading kernels."""
     compiling, began = _Compiling(), time.thread_time()
     with event.install_listener("numba:compiler_lock", compiling):
-        yield lambda: max(time.thread_time() - began - compiling.seconds, 1e-9)
+        yield lambda: max(compiling.clock() - began, 1e-9)
 
 
 class _Compiling(event.Listener):
@@ -23,6 +23,10 @@ class _Compiling(event.Listener):
         self.seconds = 0.0
         self._starts: list[float] = []
         self._thread = threading.get_ident()
+
+    def clock(self) -> float:
+        """This thread's time, which stands still while it compiles."""
+        return (self._starts[0] if self._starts else time.thread_time()) - self.seconds
 
     def on_start(self, _: event.Event) -> None:
         if threading.get_ident() == self._thread:

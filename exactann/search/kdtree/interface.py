@@ -276,7 +276,7 @@ class KDTree(TreeBase):
         batch = Batch.of(metric, sites, None, "balls", 1)
         pieces = ranges.close_pairs(batch, one_radius(r, (sites, sites)), outputs.pair_codes)
         pairs = sites.indices_of(outputs.pair_array(pieces))
-        return pairs if output_type == "ndarray" else outputs.pair_set(pairs, sites.n)
+        return pairs if output_type == "ndarray" else outputs.pair_set(pairs)
 
     @standard_mode
     def count_neighbors(

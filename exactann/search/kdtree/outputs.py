@@ -1,6 +1,7 @@
 """Decided pairs in the forms that SciPy's methods return. Each form is made piece by piece, and then put together."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,7 +19,8 @@ _LOW_HALF = 2**32 - 1
 
 class Lists(NamedTuple):
     rows: np.ndarray  # the queries that have any pairs
-    indices: list[list[int]]
+    starts: np.ndarray  # where the indices of each start, and then their total
+    indices: np.ndarray
 
 
 def lists_as_ranked(numbering: Numbering, pairs: Pairs) -> Lists:
@@ -31,17 +33,27 @@ def sorted_lists(numbering: Numbering, pairs: Pairs) -> Lists:
 
 
 def _lists(pairs: Pairs, indices: np.ndarray) -> Lists:
-    starts, flat = pairs.starts(), indices.tolist()
-    rows = pairs.queries.labels[pairs.query_positions[starts[:-1]]]
-    return Lists(rows, [flat[start:stop] for start, stop in pairwise(starts.tolist())])
+    starts = pairs.starts()
+    return Lists(pairs.queries.labels[pairs.query_positions[starts[:-1]]], starts, indices)
+
+
+def _integer_maker(pieces: list[np.ndarray]) -> Callable[[np.ndarray], list]:
+    """What makes lists of these indices. If they repeat, sharing one Python integer for each saves time and memory."""
+    limit = 1 + max((int(indices.max(initial=0)) for indices in pieces), default=0)
+    if sum(indices.size for indices in pieces) < 2 * limit:
+        return np.ndarray.tolist
+    integers = np.arange(limit).astype(object)
+    return lambda indices: integers.take(indices).tolist()
 
 
 def gathered(pieces: list[Lists], shape: tuple[int, ...]) -> Any:
     """An object array with a list for each query; for a single query, its list."""
     lists = np.empty(math.prod(shape), object)
     missing = np.ones(len(lists), bool)
-    for rows, indices in pieces:
-        lists[rows] = np.fromiter(indices, object, len(indices))
+    as_integers = _integer_maker([piece.indices for piece in pieces])
+    for rows, starts, indices in pieces:
+        flat = as_integers(indices)
+        lists[rows] = np.fromiter([flat[start:stop] for start, stop in pairwise(starts.tolist())], object, len(rows))
         missing[rows] = False
     for row in np.flatnonzero(missing).tolist():
         lists[row] = []
@@ -70,11 +82,8 @@ def pair_array(pieces: list[np.ndarray]) -> np.ndarray:
     return found
 
 
-def pair_set(pairs: np.ndarray, n: int) -> set[tuple[int, int]]:
-    found = pairs.T
-    if found.size > n:  # then sharing one Python integer for each index saves time and memory
-        found = np.arange(n).astype(object)[found]
-    return set(zip(*found.tolist(), strict=True))
+def pair_set(pairs: np.ndarray) -> set[tuple[int, int]]:
+    return set(zip(*_integer_maker([pairs])(pairs.T), strict=True))
 
 
 def entries(pairs: Pairs) -> np.ndarray:
