@@ -1,9 +1,8 @@
 import importlib
 
-SECTIONS = (
-    "search awkward metrics updates drop_in predicates startup files scan audit delaunay chan clarkson proved graphs"
-)
+SEARCH = ["search", "awkward", "metrics", "updates", "drop_in", "predicates", "startup", "files", "scan"]
+OTHERS = ["audit", "delaunay", "chan", "clarkson", "proved", "graphs"]
 
-for name in SECTIONS.split():
+for name in SEARCH + OTHERS:
     print(f"## {name}\n", flush=True)
     importlib.import_module(f"benchmarks.{name}").main()

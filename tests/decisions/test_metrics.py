@@ -128,7 +128,7 @@ def test_the_excess_is_within_its_interval():
 
 @interpreted()
 def test_a_high_part_is_usable_only_if_it_is_near_its_number():
-    assert widening._usable_error(Wide(0.0, 0.0, 0.0)) == 0
-    assert widening._usable_error(Wide(-1.0, 0.0, LOW)) == LOW
-    assert widening._usable_error(Wide(1.0, 2.0**-53, 1.5 * 2.0**-53)) == math.inf
-    assert widening._usable_error(Wide(math.inf, 0.0, 0.0)) == math.inf
+    assert widening.usable_error(Wide(0.0, 0.0, 0.0)) == 0
+    assert widening.usable_error(Wide(-1.0, 0.0, LOW)) == LOW
+    assert widening.usable_error(Wide(1.0, 2.0**-53, 1.5 * 2.0**-53)) == math.inf
+    assert widening.usable_error(Wide(math.inf, 0.0, 0.0)) == math.inf
