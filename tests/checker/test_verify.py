@@ -1,4 +1,5 @@
 import ast
+import os
 import pickle
 import random
 import subprocess
@@ -205,6 +206,13 @@ def test_a_dead_process_is_no_verdict(checked, monkeypatch):
     monkeypatch.setattr(shards, "_start", lambda: started.append(start()) or started[-1])
     with pytest.raises(ChildProcessError, match="died"):
         checked(*path_graph(200), workers=2, progress=lambda _: [process.kill() for process in started])
+
+
+@pytest.mark.skipif(not hasattr(os, "getpgid"), reason="needs process groups")
+def test_ctrl_c_at_the_terminal_does_not_reach_a_worker():
+    with shards._start() as process:
+        assert os.getpgid(process.pid) != os.getpgid(0)
+    assert process.returncode == 0
 
 
 def test_memory_does_not_grow_with_the_proofs(tmp_path):
