@@ -1,12 +1,14 @@
 import ctypes
 import os
 import platform
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.setdefault("EXACTANN_SECONDS_BEFORE_COMPILING", "0")  # small inputs drive the compiled path too
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the background starts with Ctrl-C ignored
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
