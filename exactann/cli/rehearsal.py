@@ -29,7 +29,7 @@ def _search(points: np.ndarray, metric: Metric) -> None:
     tree = ea.KDTree(points, boxsize=metric.boxsize, metric=metric.name, p=metric.p)
     ea.knn(tree, points, 2)
     ea.knn(tree, points[:1], 2)
-    ea.within(tree, points, 0.1)
+    ea.within(tree, points, "0.1")
     tree.query(np.append(points[0, :-1], 1e30))
     tree.query_ties(points, 2)
     tree.query_ball_point(points, tree.query(points, 2)[0][:, 1])

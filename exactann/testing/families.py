@@ -230,7 +230,9 @@ def faces(draw: Sampler) -> np.ndarray:
 
 def half_box(draw: Sampler) -> np.ndarray:
     """Points half a side from the queries, or nearly, where two images are equally near."""
-    both = draw.integers(2) * draw.pick(0, 2.0**-50, 2.0**-20, 2.0**-6) + draw.pick(0, 0.25, draw.rng.random(draw.d))
+    both = draw.integers(2) * draw.pick(0.0, 2.0**-50, 2.0**-20, 2.0**-6) + draw.pick(
+        0.0, 0.25, draw.rng.random(draw.d)
+    )
     both[: draw.n] += 0.5 * (draw.rng.random((draw.n, draw.d)) < 0.8)
     return both
 

@@ -24,7 +24,7 @@ def doublings_are_few(p: Statement) -> None:
 
 
 @lemma()
-def tail_step(p: Statement) -> None:
+def long_path_step(p: Statement) -> None:
     """Markov's bound on at most h heads in 5h fair flips is (4·(5/8)⁵)ʰ, and it more than halves with each h."""
     bound, halves = p.positive(bound=1, halves=1)
     mean = (1 + exact("1/4")) / 2  # of 4^(−heads), for one flip

@@ -9,10 +9,13 @@ import numpy as np
 import pytest
 
 import exactann as ea
+from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.runtime.jit import inline
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import Stopped, checkpoint, share, stopping_when
 from exactann.search.kdtree import neighbours, walk
+from exactann.search.kdtree.batch import Batch
+from exactann.search.kdtree.sites import Sites
 
 
 def interrupt():
@@ -93,8 +96,8 @@ def test_ctrl_c_stops_a_long_search(monkeypatch, workers):
 def test_a_kernel_returns_before_costly_queries_add_up():
     rng = np.random.default_rng(0)
     sphere = rng.normal(size=(20_000, 5))
-    tree = ea.KDTree(sphere / np.linalg.norm(sphere, axis=1, keepdims=True))
-    batch = tree._batch(tree._metric(2), ea.Points(np.zeros((4000, 5)) + 1e-6), "nearest", 1)
+    sites = Sites(EUCLIDEAN.cloud(ea.Points(sphere / np.linalg.norm(sphere, axis=1, keepdims=True))))
+    batch = Batch.of(EUCLIDEAN, sites, ea.Points(np.zeros((4000, 5)) + 1e-6), "nearest", 1)
     answer = ea.Answer(np.empty((4000, 1)), np.empty((4000, 1), np.intp))
     question, queries = neighbours._question(batch, 1, 1, 0, None), batch.queries
     done, _ = neighbours.answer_singly(
