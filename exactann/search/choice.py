@@ -15,6 +15,7 @@ from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.sites import Sites
 
 _SAMPLE = 16  # queries
+_COLD_SAMPLE = 1.7  # times as long as a query in a batch: a sample finds nothing in the cache
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
 
 
@@ -72,7 +73,7 @@ def scan_is_faster(sites: Sites, queries: Points | None, k: int, metric: Metric)
     sample = sites.cloud.points(rows) if queries is None else queries.take(rows)
     with stopwatch() as seconds:
         neighbours.nearest(Batch.of(metric, sites, sample, "nearest", 1), k)
-        return seconds() * m / _SAMPLE > _scan_nanoseconds(n, m, d, k) * 1e-9
+        return seconds() * m / _SAMPLE > _COLD_SAMPLE * _scan_nanoseconds(n, m, d, k) * 1e-9
 
 
 def _scan_nanoseconds(n: int, m: int, d: int, k: int) -> float:
