@@ -9,17 +9,21 @@ FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
 def seconds(call):
-    gc.collect()  # or one call's garbage is collected in the time of the next
     began = time.perf_counter()
     call()
     return time.perf_counter() - began
 
 
-def race(calls, rounds=5):
-    """The best time of each named call. They take turns, so that a busy moment slows them alike."""
+def race(calls, rounds=5, collect=False):
+    """The best time of each named call. They take turns, so that a busy moment slows them alike.
+
+    Calls that make many lists should `collect` between turns, or one's garbage is collected in the other's time.
+    """
     best = dict.fromkeys(calls, float("inf"))
     for _ in range(rounds):
         for name, call in calls.items():
+            if collect:
+                gc.collect()
             best[name] = min(best[name], seconds(call))
     return best
 

@@ -20,7 +20,7 @@ QUERIES = 50_000
 def compared(ours, theirs, count, rounds=3):
     """Our nanoseconds a query, and our speed over theirs. The first run may compile."""
     ours()
-    times = race({"ours": ours, "theirs": theirs}, rounds)
+    times = race({"ours": ours, "theirs": theirs}, rounds, collect=True)
     return f"{times['ours'] / count * 1e9:,.0f}", f"{times['theirs'] / times['ours']:.1f}×"
 
 

@@ -29,10 +29,10 @@ def trees_over(points, peer=None):
     return {name: build(points) for name, build in BUILDERS.items() if peer is None or name in ("ours", peer)}
 
 
-def row(work, calls, count, rounds=3):
+def row(work, calls, count, rounds=3, collect=False):
     """Race the calls, after a first run of ours, which may compile."""
     calls["ours"]()
-    times = race(calls, rounds)
+    times = race(calls, rounds, collect)
     ours = times.pop("ours")
     peer = min(times, key=times.get)
     return (
@@ -97,11 +97,14 @@ def other_questions():
     )
     trees = trees_over(points[: 10**5], "SciPy")
     yield row(
-        "Balls of about 20 (a ball)", each(trees, lambda tree: tree.query_ball_point(points[-50_000:], 0.037)), 50_000
+        "Balls of about 20 (a ball)",
+        each(trees, lambda tree: tree.query_ball_point(points[-50_000:], 0.037)),
+        50_000,
+        collect=True,
     )
     for form in ("ndarray", "set"):
         calls = each(trees, lambda tree, form=form: tree.query_pairs(0.037, output_type=form))
-        yield row(f"`query_pairs` of a million, as {form} (a pair)", calls, len(calls["ours"]()))
+        yield row(f"`query_pairs` of a million, as {form} (a pair)", calls, len(calls["ours"]()), collect=True)
     trees, radii = trees_over(points[:20_000], "SciPy"), np.linspace(0.002, 0.1, 50)
     forms = {"": {}, ", weighted": {"weights": rng.random(20_000)}, ", not cumulative": {"cumulative": False}}
     for name, form in forms.items():

@@ -15,8 +15,8 @@ from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.sites import Sites
 
 _SAMPLE = 16  # queries
-_COLD_SAMPLE = 1.7  # times as long as a query in a batch: a sample finds nothing in the cache
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
+_FEW_AXES_ONCE_BUILT = 10
 
 
 def nearest(sites: Points | Sites, queries: Points | None, k: int, metric: Metric, workers: int | None) -> Answer:
@@ -67,13 +67,17 @@ def scan_is_faster(sites: Sites, queries: Points | None, k: int, metric: Metric)
     """Whether to scan although there is a tree. Real points may fill few of their axes, so a few queries are timed."""
     n, d = len(sites.cloud), sites.cloud.d
     m = n if queries is None else len(queries)
-    if m < 8 * _SAMPLE or not metric.can_scan or sites.is_changing or suits_tree(n, m, d, k, built=True):
+    if d <= _FEW_AXES_ONCE_BUILT or m < 8 * _SAMPLE or not metric.can_scan or sites.is_changing:
+        return False
+    if suits_tree(n, m, d, k, built=True):
         return False
     rows = np.arange(_SAMPLE) * (m // _SAMPLE)
     sample = sites.cloud.points(rows) if queries is None else queries.take(rows)
+    batch = Batch.of(metric, sites, sample, "nearest", 1)
+    neighbours.nearest(batch, k)  # a large batch would find the tree in the cache, as the second run does
     with stopwatch() as seconds:
-        neighbours.nearest(Batch.of(metric, sites, sample, "nearest", 1), k)
-        return seconds() * m / _SAMPLE > _COLD_SAMPLE * _scan_nanoseconds(n, m, d, k) * 1e-9
+        neighbours.nearest(batch, k)
+        return seconds() * m / _SAMPLE > _scan_nanoseconds(n, m, d, k) * 1e-9
 
 
 def _scan_nanoseconds(n: int, m: int, d: int, k: int) -> float:

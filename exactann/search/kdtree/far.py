@@ -20,6 +20,7 @@ from exactann.search.kdtree.singles import Proposals, Question, add_pairs
 from exactann.search.kdtree.walk import WORK_PER_CALL
 
 _GREATEST_EXPONENT = 400  # of a scaled gap
+_NODE, _ESTIMATE = range(2)
 
 
 @compiled_methods
@@ -30,6 +31,7 @@ class FarProbe(NamedTuple):
     inexact_sites: bool
     inexact_query: bool
     from_above: bool  # whether the estimate of a site is an upper bound; that of a box is always a lower one
+    nearer: np.ndarray  # the nearer child at the last fork, and its estimate
 
     @inline
     def least_estimate(self) -> float:
@@ -41,7 +43,8 @@ class FarProbe(NamedTuple):
 
     @inline
     def to_box(self, tree: TreeArrays, node: int) -> float:
-        return _least_in_box(self, tree, node)
+        """`fork` has estimated both children, and the walk has already tested the farther one by that."""
+        return self.nearer[_ESTIMATE] if self.nearer[_NODE] == node else -math.inf
 
     @inline
     def to_sites(self, tree: TreeArrays, start: int, size: int) -> Any:
@@ -58,8 +61,11 @@ class FarProbe(NamedTuple):
     def fork(self, tree: TreeArrays, node: int) -> Fork:
         left = unsigned(tree.nodes[node].child)
         right = left + unsigned(1)
-        to_left, to_right = self.to_box(tree, left), self.to_box(tree, right)
-        return Fork(left, right, to_right) if to_left <= to_right else Fork(right, left, to_left)
+        to_left, to_right = _least_in_box(self, tree, left), _least_in_box(self, tree, right)
+        fork = Fork(left, right, to_right) if to_left <= to_right else Fork(right, left, to_left)
+        self.nearer[_NODE] = fork.nearer
+        self.nearer[_ESTIMATE] = lesser(to_left, to_right)
+        return fork
 
 
 @inline
@@ -122,6 +128,7 @@ def propose_far(
     """`singles.propose`, with no regard to the radius or to eps."""
     point, centre = np.empty(len(dims), np.float64), np.empty(len(dims), np.float64)
     candidates = new_candidates(tree, out.most_candidates)
+    nearer = np.full(2, -1.0)
     k, copies, _ = question.wanted
     count = work = 0
     while first < last and work < WORK_PER_CALL and count + out.most_candidates <= len(out.site_positions):
@@ -129,7 +136,7 @@ def propose_far(
         scaled = excess.scaled(_scale_for(point))
         bound, found = math.inf, 0
         for step in range(2):
-            probe = FarProbe(scaled, point, centre, tree.sites.rest.size > 0, queries.rest.size > 0, step == 0)
+            probe = FarProbe(scaled, point, centre, tree.sites.rest.size > 0, queries.rest.size > 0, step == 0, nearer)
             if step == 0:
                 _choose_centre(tree, probe, k)
             wanted = Wanted(k if step == 0 else len(candidates.positions), copies, 1.0)

@@ -16,7 +16,7 @@ from exactann.search.choice import scan_is_faster, scanned
 from exactann.search.kdtree import neighbours, outputs, ranges
 from exactann.search.kdtree.base import TreeBase
 from exactann.search.kdtree.batch import Batch
-from exactann.search.kdtree.direct import Direct, DirectBall, DirectNearest, plain_doubles
+from exactann.search.kdtree.direct import MOST_QUERIES, Direct, DirectBall, DirectNearest, plain_doubles
 from exactann.search.kdtree.sites import Sites
 from exactann.search.radii import as_radii, one_radius, sorted_radii
 
@@ -354,14 +354,16 @@ class KDTree(TreeBase):
         """The answer for a few plain doubles, with a k or a radius; or None, if it needs the general way."""
         if p is not None and type(p) not in _PLAIN_NUMBERS:
             return None
-        sites = self._searched
-        direct = sites.directs.get((kind, p)) or sites.new_direct(kind, p, self._metric(p))
+        sites, doubles = self._searched, plain_doubles(x)
+        direct = sites.directs.get((kind, p))
+        if direct is None and 0 < doubles.size <= MOST_QUERIES * self.m:  # a large batch need not compile its kernel
+            direct = sites.new_direct(kind, p, self._metric(p))
         if direct is None:
             return None
         if not sites.is_changing:
-            return direct.answer(sites, plain_doubles(x), size, exclude)
+            return direct.answer(sites, doubles, size, exclude)
         with self._lock:
-            return direct.answer(sites, plain_doubles(x), size, exclude) if sites is self._searched else None
+            return direct.answer(sites, doubles, size, exclude) if sites is self._searched else None
 
     def _with_partner(self, other: Any) -> tuple[Sites, Sites]:
         """This tree's sites and another's, which may be SciPy's. As there, this tree's box serves for both."""

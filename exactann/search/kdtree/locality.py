@@ -11,6 +11,7 @@ from exactann.runtime.threads import share
 from exactann.search.kdtree.build import Tree
 
 _FEW = 256
+_LEAST_PIECE = 1 << 16  # queries, which take a millisecond or two
 _IN_STEP = 16  # queries that descend together
 _BUCKET_BITS = 3  # leaves whose starts differ only in so many bits count as one
 
@@ -27,7 +28,7 @@ def by_leaf(tree: Tree, queries: Cloud, workers: int | None) -> Ordered:
         return Ordered(queries, 0)
     buckets = np.empty(m, np.uint32)
     nodes = tree.arrays.nodes
-    share(lambda first, last: _locate(nodes, queries.high, first, last, buckets), m, workers, "ordering", 16 * _FEW)
+    share(lambda first, last: _locate(nodes, queries.high, first, last, buckets), m, workers, "ordering", _LEAST_PIECE)
     ordered = replace(queries, high=np.empty_like(queries.high), labels=np.empty_like(queries.labels))
     occupied = _counting_sort(
         buckets, np.zeros((n >> _BUCKET_BITS) + 1, np.uint32), queries.high, ordered.high, ordered.labels
