@@ -198,9 +198,9 @@ class _Sweep(Generic[T]):
         distances, lists, sites = self.covering.distances, self.covering.lists, self.sites
         if self.skip_under is not None:
             box = distances.floats[rivals].min(axis=0), distances.floats[rivals].max(axis=0)
-            blur = 2 * distances.input_errors.max() + 2.0**-1000
+            error = 2 * distances.input_errors.max() + 2.0**-1000
             sites = sites[
-                _near_box(distances.floats, sites, lists.starts, lists.members, *box, self.skip_under(), blur)
+                _near_box(distances.floats, sites, lists.starts, lists.members, *box, self.skip_under(), error)
             ]
         is_needed = np.zeros(len(lists), bool)
         is_needed[sites] = is_needed[lists.members[lists.entries(sites)]] = True
@@ -276,9 +276,9 @@ def lead(far: Any, near: Any) -> Any:
 
 
 @inline
-def _lead_at(x: float, site: float, entry: float, ratio: float, blur: float) -> float:
-    """On one axis, under ratio²·|s−x|² − |t−x|² wherever within the blur these three truly are."""
-    return lead(ratio * max(abs(site - x) - blur, 0.0), abs(entry - x) + blur)
+def _lead_at(x: float, site: float, entry: float, ratio: float, error: float) -> float:
+    """On one axis, under ratio²·|s−x|² − |t−x|² wherever within `error` these three truly are."""
+    return lead(ratio * max(abs(site - x) - error, 0.0), abs(entry - x) + error)
 
 
 @kernel
@@ -290,7 +290,7 @@ def _near_box(
     low: np.ndarray,
     high: np.ndarray,
     ratio: float,
-    blur: float,
+    error: float,
 ) -> np.ndarray:
     """False where one entry surely has |b−t| < ratio·|b| in all the box. `lead` is concave, so the ends decide."""
     kept = np.ones(len(sites), np.bool_)
@@ -298,8 +298,8 @@ def _near_box(
         for entry in range(starts[s], starts[s + 1]):
             total = 0.0
             for axis in range(len(low)):
-                at_low = _lead_at(low[axis], floats[s, axis], floats[members[entry], axis], ratio, blur)
-                at_high = _lead_at(high[axis], floats[s, axis], floats[members[entry], axis], ratio, blur)
+                at_low = _lead_at(low[axis], floats[s, axis], floats[members[entry], axis], ratio, error)
+                at_high = _lead_at(high[axis], floats[s, axis], floats[members[entry], axis], ratio, error)
                 total += min(at_low, at_high) + 0 * (at_low + at_high)  # an overflow at either end makes it NaN
             if FLOOR < total < np.inf:
                 kept[i] = False

@@ -28,10 +28,10 @@ class SliceLists(NamedTuple):
     """(slices, 2): where each begins and ends in `by_length`."""
 
     @classmethod
-    def of(cls, lists: Lists, owners: Iterable[int], point: Callable[[int], Vector], step: mpq) -> "SliceLists":
-        """`owners` names each list's site, and `point` gives any site in the unit of the heights."""
+    def of(cls, lists: Lists, list_sites: Iterable[int], point: Callable[[int], Vector], step: mpq) -> "SliceLists":
+        """`list_sites` names each list's site, and `point` gives any site in the unit of the heights."""
         by_length, lowest, starts, runs = list[int](), [], [0], []
-        for s, members in zip(owners, lists, strict=True):
+        for s, members in zip(list_sites, lists, strict=True):
             ranked = sorted((squared_distance(point(s), point(t)), t) for t in members.tolist() if t != s)
             spans = [matters_between(square, step) for square, _ in ranked]
             bottoms, tops = [bottom for bottom, _ in spans], [top for _, top in spans]

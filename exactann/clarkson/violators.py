@@ -133,18 +133,18 @@ def enclosing_ball(polytope: Polytope, rivals: Rivals, site: int, vertex: int, s
     height = estimates.multiply(k, y)
     square = ZERO if covers else (rivals.diameter_squared, 0.0)
     square = estimates.subtract(square, estimates.multiply(entry(polytope.weights, 0, H), height))
-    blur = ZERO
+    input_error = ZERO
     for axis in range(d):
         q = estimates.multiply(k, entry(polytope.vertices, vertex, axis))
         centre = estimates.add(q, estimates.from_wide(wide.Wide(x[site, axis, 0], x[site, axis, 1], x[site, axis, 2])))
         rivals.query[axis], rivals.centre[axis] = q[0], centre[0]
         square = estimates.add(square, estimates.multiply(q, q))
-        blur = estimates.add(blur, (centre[1], 0.0))
+        input_error = estimates.add(input_error, (centre[1], 0.0))
     if estimates.sign(square) < 0:
         return -1.0
     if rivals.inexact:
-        blur = estimates.add(blur, (input_error_at(rivals.centre), 0.0))
-    return reach(estimates.upper(square), estimates.upper(blur), rivals.slack)
+        input_error = estimates.add(input_error, (input_error_at(rivals.centre), 0.0))
+    return reach(estimates.upper(square), estimates.upper(input_error), rivals.slack)
 
 
 @inline

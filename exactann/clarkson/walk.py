@@ -70,9 +70,9 @@ class Walk:
     def __init__(self, sites: Cloud, graph: SkipList, step: mpq, sliced: bool) -> None:
         self.sites, self.graph, self.step, self.sliced = sites, graph, step, sliced
         lists = graph.lists if sliced else Lists.of([])
-        owners = np.repeat(np.arange(len(sites)), graph.heights).tolist() if sliced else []
+        list_sites = np.repeat(np.arange(len(sites)), graph.heights).tolist() if sliced else []
         in_units = functools.cache(lambda s: [x / sites.frame.unit for x in sites.point(s)])
-        self.slices = SliceLists.of(lists, owners, in_units, step)
+        self.slices = SliceLists.of(lists, list_sites, in_units, step)
 
     def scans(self, q: Vector) -> Iterator[Scan]:
         """The walk in rationals."""

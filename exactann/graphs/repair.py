@@ -82,8 +82,8 @@ def _by_covers(graph: GivenLists, rule: Rule, effort: Effort) -> Iterator[tuple[
         return
     batches = np.split(sites, 1 + np.flatnonzero(np.diff(np.cumsum(counts[sites]) // _BATCH_PAIRS)))
     for batch in batches:
-        owners, rivals = map(np.concatenate, zip(*covering.open_pairs(rule, batch), strict=True))
-        by_site = np.split(rivals[np.argsort(owners, kind="stable")], np.cumsum(counts[batch])[:-1])
+        open_sites, rivals = map(np.concatenate, zip(*covering.open_pairs(rule, batch), strict=True))
+        by_site = np.split(rivals[np.argsort(open_sites, kind="stable")], np.cumsum(counts[batch])[:-1])
         job = _Covers(covering, rule, batch, by_site)
         with hired(effort.workers) as workers:
             pace = affordable_pace(job, len(sites), workers.count, effort.max_seconds)

@@ -53,9 +53,9 @@ class Scene:
             flat = _directions(sites - query) * np.array(lengths)[:, None]
         else:
             flat, radius = _along(_unit(_scaled(query[0])), _scaled(sites)), 0
-        zoom = _REACH / (max(np.hypot(*flat.T).max(), radius) or 1)
-        spots = flat * (zoom, -zoom) + _MIDDLE
-        parts = [svg.circle("ball", _MIDDLE, _MIDDLE, radius * zoom)] if radius else []
+        scale = _REACH / (max(np.hypot(*flat.T).max(), radius) or 1)
+        spots = flat * (scale, -scale) + _MIDDLE
+        parts = [svg.circle("ball", _MIDDLE, _MIDDLE, radius * scale)] if radius else []
         for role, (x, y) in zip(self.roles, spots, strict=False):
             if not has_distances:
                 parts.append(svg.path(f"{role} locus", f"M{x:.1f} 10V{_SIDE - 10}"))
