@@ -1,13 +1,16 @@
 """The inner product, largest first. The key is −⟨p, q⟩, and ⟨p, q⟩ is reported."""
 
 import math
+import sys
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.arithmetic.accumulator import LIMBS, accumulated_sign, add_product, clear
 from exactann.arithmetic.bounds import FLOOR, U
+from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
 from exactann.arithmetic.roots import LEAST_NORMAL
 from exactann.arithmetic.wide import Wide, multiply, rounded_up, widen
@@ -17,8 +20,11 @@ from exactann.metrics.products import WholeRows, inner_product, vector_cloud
 from exactann.metrics.rounding import EvaluationError, Precision, product_error, underflow_error
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
-from exactann.runtime.jit import compiled_methods, inline
+from exactann.runtime.jit import compiled_methods, inline, outline, scratch
 from exactann.runtime.lanes import spread, where
+
+_LARGEST = sys.float_info.max
+_MOST_STEPS = 16  # from a guess to the rounded product; past this, terms have cancelled
 
 
 class InnerProduct(Metric):
@@ -83,3 +89,55 @@ class Products(_Fields, NoExactSteps):
         scaled = rounded * self.power
         is_exact = (abs(rounded) > FLOOR) & (abs(scaled) > LEAST_NORMAL) & math.isfinite(scaled)
         return where((rounded == 0) | is_exact, scaled, math.nan)
+
+    @inline
+    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+        return _compare_products(sites, queries, query, a, b)
+
+    @inline
+    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+        high, low, error = self.mantissa
+        is_unscaled = high == 1 and low == 0 and error == 0 and self.power == 1
+        return _round_product(sites, queries, site, query) if is_unscaled else math.nan
+
+
+@outline
+def _compare_products(sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    """The sign of ⟨b, q⟩ − ⟨a, q⟩, where one huge coordinate has hidden the rest from wide floats."""
+    if sites.rest.size + queries.rest.size:
+        return UNSURE
+    limbs = scratch(LIMBS, np.int64)
+    clear(limbs)
+    for axis in range(len(sites.high)):
+        if sites.high[axis, a] != sites.high[axis, b]:
+            add_product(limbs, sites.high[axis, b], queries.high[axis, query], 1)
+            add_product(limbs, sites.high[axis, a], queries.high[axis, query], -1)
+    return accumulated_sign(limbs)
+
+
+@outline
+def _round_product(sites: Floats, queries: Floats, site: int, query: int) -> float:
+    """Guess the product, and step from double to double until one is no less and the one below is."""
+    if sites.rest.size + queries.rest.size:
+        return math.nan
+    limbs = scratch(LIMBS, np.int64)
+    clear(limbs)
+    guess = 0.0
+    for axis in range(len(sites.high)):
+        add_product(limbs, sites.high[axis, site], queries.high[axis, query], 1)
+        guess += sites.high[axis, site] * queries.high[axis, query]
+    if math.isnan(guess):
+        return math.nan
+    guess = max(-_LARGEST, min(guess, _LARGEST))
+    previous_step = 0
+    for _ in range(_MOST_STEPS):
+        add_product(limbs, guess, 1.0, -1)
+        side = accumulated_sign(limbs)
+        add_product(limbs, guess, 1.0, 1)
+        if side == 0 or (side < 0 and (previous_step > 0 or guess == -_LARGEST)):
+            return guess + 0.0
+        beyond = np.nextafter(guess, side * math.inf)
+        if side > 0 and (previous_step < 0 or guess == _LARGEST):
+            return beyond + 0.0
+        guess, previous_step = beyond, side
+    return math.nan

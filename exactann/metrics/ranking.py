@@ -14,6 +14,8 @@ from exactann.points.cloud import Floats
 from exactann.runtime.jit import inline, kernel, outline, unsigned
 from exactann.runtime.lanes import PACKET, load_some, store_some
 
+_FEW_PLACES = 32  # for so small a k, the last pass of the sort is quick enough alone
+
 
 class PairArrays(NamedTuple):
     """Pair i joins the query at query_positions[i] to the site at site_positions[i], and has the key keys[:, i]."""
@@ -126,7 +128,7 @@ def rank_run(metric: Any, pairs: PairArrays, begin: int, row: np.ndarray, k: int
         return True
     fullest = _distribute(pairs.keys[0], begin, row, counts)
     stride = 1
-    while 9 * stride < min(fullest, 4 * k):
+    while k > _FEW_PLACES and 9 * stride < fullest:
         stride = 3 * stride + 1
     while stride:
         for i in range(stride, len(row)):

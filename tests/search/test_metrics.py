@@ -1,7 +1,10 @@
+import types
+
 import numpy as np
 import pytest
 from gmpy2 import mpq
 
+from exactann.metrics import ranking
 from exactann.metrics.names import metric_named
 from exactann.metrics.pairs import Pairs
 from exactann.points.intake import as_points
@@ -77,3 +80,19 @@ def test_a_zero_vector_has_no_cosine():
 def test_an_unknown_metric_is_refused():
     with pytest.raises(ValueError, match=r"euclidean, manhattan, .* minkowski; got 'l1'"):
         metric_named("l1")
+
+
+@pytest.mark.parametrize("k", [10, 40, 3000])
+def test_ranking_keys_that_look_alike_is_not_quadratic(k):
+    n, compared = 3000, []
+    true_order = np.random.default_rng(0).permutation(n)
+    names = vars(ranking) | {
+        "unsigned": int,
+        "_compare": lambda _m, _p, a, b: compared.append(0) or np.sign(true_order[a] - true_order[b]),
+    }
+    names["_distribute"] = lambda _highs, _begin, row, _counts: len(row)  # all fall in one bucket
+    rank_run = types.FunctionType(ranking.rank_run.py_func.__code__, names)
+    row = np.arange(n)
+    assert rank_run(None, types.SimpleNamespace(keys=[None]), 0, row, k, None)
+    assert true_order[row[:k]].tolist() == list(range(k))
+    assert len(compared) < 25 * n

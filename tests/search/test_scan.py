@@ -240,3 +240,12 @@ def test_a_zero_query_measures_no_site_but_the_first_few(exact_work, monkeypatch
     products, indices = ea.knn(points, np.zeros((70, 8)), 3, metric="inner_product")
     assert indices.tolist() == [[0, 1, 2]] * 70 and not products.any()
     assert sum(count for *_, count in passed) == 0 and sum(exact_work) == 3 * 70
+
+
+@pytest.mark.parametrize("nodata", [-3.4e38, 1.79e308])
+def test_products_with_one_coordinate_of_nodata_need_no_rationals(nodata, monkeypatch):
+    rng = np.random.default_rng(0)
+    points, queries = rng.normal(size=(300, 5)), 2 * rng.normal(size=(12, 5))
+    points[::5, 2] = nodata
+    monkeypatch.setattr("exactann.metrics.pairs.Pairs._exact_keys", None)
+    assert_answer(ea.knn(points, queries, 300, metric="inner_product"), points, queries, 300, "inner_product")
