@@ -2,14 +2,15 @@
 
     python -m proofs.mutate [NAME …]
 
-mutate.toml (the checker) and mutate-kernel.toml list the targets, and the mutants that change no verdict. A NAME keeps
-the mutants whose file or function contains it. The status is 1 if a mutant survives unexplained, or an explanation fits
-no survivor. The work is done in a copy of the project, and needs `fork`.
+The files in proofs/targets list the code to change, and the mutants that change no verdict; `Target` says what each key
+means. A NAME keeps the mutants whose "file:function" contains it. The status is 1 if a mutant survives unexplained, or
+an explanation fits no survivor. The work is done in a copy of the project, and needs `fork`.
 """
 
 import argparse
 import contextlib
 import fnmatch
+import functools
 import gc
 import importlib
 import importlib.util
@@ -23,7 +24,7 @@ import sys
 import tempfile
 import tomllib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +37,9 @@ _SLOWDOWN = 5  # past this many times the unchanged code's CPU time, a mutant co
 _WAITING = 20  # the same for the clock, against that allowance: only a mutant that waits for ever gets there
 _LEAST_WAIT = 120  # seconds, since a busy machine may hold up even a quick test
 _MOST_BYTES = 4 << 30
+
+_latest_check = multiprocessing.RawValue("i")
+"""Shared with the forks. The check that caught one mutant goes first for the next, which is usually like it."""
 
 
 @dataclass
@@ -73,7 +77,7 @@ class Target:
 
 
 def targets(root: Path) -> list[Target]:
-    paths = sorted((root / "proofs").glob("mutate*.toml"))
+    paths = sorted((root / "proofs" / "targets").glob("*.toml"))
     tables = [table for path in paths for table in tomllib.loads(path.read_text(encoding="utf-8"))["target"]]
     return [
         Target(**table | {"equivalent": [Equivalent(**e) for e in table.get("equivalent", [])]}) for table in tables
@@ -138,7 +142,8 @@ def _import_what_precedes(copy: Path, target: Target) -> None:
     if not target.plain_tests:
         return
     module = target.file.removesuffix(".py").replace("/", ".")
-    importlib.import_module(module)
+    for name in (module, *target.plain_tests):  # the tests too, for the libraries that they import
+        importlib.import_module(name)
     loaded = _modules_in(copy)  # in the order in which their imports ended
     for name in loaded[loaded.index(module) :]:
         del sys.modules[name]
@@ -175,8 +180,6 @@ def _write(path: Path, source: str) -> None:
 
 def _judge(copy: Path, target: Target, seconds: int | None) -> None:
     """In a fork: run the target's lemmas and tests on the copy, and exit with 0 if they all pass."""
-    import pytest
-
     os.setsid()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if seconds is not None:
@@ -186,18 +189,35 @@ def _judge(copy: Path, target: Target, seconds: int | None) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     os.chdir(copy)
     os.environ["PYTHONPATH"] = str(copy)
-    for module in target.plain_tests:
-        for name, test in vars(importlib.import_module(module)).items():
-            if name.startswith("test_"):
-                test()
-    for lemma in target.lemmas:
-        file, name = lemma.split(".")
-        item = getattr(importlib.import_module(f"proofs.lemmas.{file}"), name)
-        if not importlib.import_module("proofs.runner").judge(item, second_opinion=False).ok:
-            sys.exit(f"{lemma} fails")
+    checks = _checks(target, report="short" if seconds is None else "no")
+    first = _latest_check.value % len(checks)
+    for i in [*range(first, len(checks)), *range(first)]:
+        _latest_check.value = i
+        checks[i]()
+    _latest_check.value = first
+
+
+def _checks(target: Target, report: str) -> list[Callable[[], None]]:
+    modules = [importlib.import_module(module) for module in target.plain_tests]
+    checks = [test for module in modules for name, test in vars(module).items() if name.startswith("test_")]
+    checks += [functools.partial(_check_lemma, lemma) for lemma in target.lemmas]
     if target.tests:
-        report = "--tb=short" if seconds is None else "--tb=no"
-        sys.exit(pytest.main(["-x", "-qq", report, "--disable-warnings", "-p", "no:cacheprovider", *target.tests]))
+        checks.append(functools.partial(_run_pytest, [f"--tb={report}", *target.tests]))
+    return checks
+
+
+def _check_lemma(lemma: str) -> None:
+    file, name = lemma.split(".")
+    item = getattr(importlib.import_module(f"proofs.lemmas.{file}"), name)
+    if not importlib.import_module("proofs.runner").judge(item, second_opinion=False).ok:
+        sys.exit(f"{lemma} fails")
+
+
+def _run_pytest(arguments: list[str]) -> None:
+    import pytest
+
+    if status := pytest.main(["-x", "-qq", "--disable-warnings", "-p", "no:cacheprovider", *arguments]):
+        sys.exit(status)
 
 
 def _children_seconds() -> float:

@@ -25,6 +25,12 @@ def load(array, start, size, filler):
     return loaded
 
 
+def load_some(array, start, size):
+    loaded = np.zeros(PACKET, array.dtype)
+    loaded[:size] = entries(array, start, size)
+    return loaded
+
+
 def entries(array, start, size):
     assert 0 <= start <= start + size <= array.size, "past the end of an array"
     return array.reshape(-1)[start : start + size]
@@ -58,12 +64,14 @@ MODELS = {
     "lesser": lambda a, b: where(a < b, a, b),
     "load": load,
     "load_packet": lambda array, start: entries(array, start, PACKET).copy(),
+    "load_some": load_some,
     "mask_of": lambda flags: int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little"),
     "scratch": lambda size, dtype: np.full(size, 77, dtype),
     "shifted": lambda values, filler: np.append(values[1:], filler),
     "signed": int,
     "spread": lambda x: np.full(PACKET, x),
     "store": store,
+    "store_some": lambda array, start, size, values: store(array, start, values[:size]),
     "total": np.sum,
     "unsigned": unsigned,
     "where": where,

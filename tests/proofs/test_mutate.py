@@ -34,7 +34,7 @@ def test_each_mutant_changes_one_thing():
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="the tool needs fork")
 def test_a_survivor_fails_the_run_unless_it_is_explained(tmp_path):
-    (tmp_path / "proofs").mkdir()
+    (tmp_path / "proofs" / "targets").mkdir(parents=True)
     (tmp_path / "toy.py").write_text(toy := "def larger(a, b):\n    return a if a > b else b\n")
     (tmp_path / "test_toy.py").write_text("from toy import larger\n\ndef test():\n    assert larger(1, 2) == 2\n")
     target = '[[target]]\nfile = "toy.py"\ntests = ["test_toy.py"]\n'
@@ -44,7 +44,7 @@ def test_a_survivor_fails_the_run_unless_it_is_explained(tmp_path):
 
     def run(*texts):
         explained = f'equivalent = [{{ function = "larger", mutants = {list(texts)}, reason = "A tie." }}]'
-        (tmp_path / "proofs" / "mutate.toml").write_text(target + explained)
+        (tmp_path / "proofs" / "targets" / "toy.toml").write_text(target + explained)
         environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         options = {"cwd": mutate.ROOT, "env": environment, "capture_output": True, "text": True}
         done = subprocess.run([sys.executable, "-c", script, tmp_path], **options)
