@@ -8,11 +8,17 @@ import contextlib
 import math
 import sys
 import types
+from unittest import mock
 
 import numpy as np
+from gmpy2 import ieee
+from numba.core.dispatcher import Dispatcher
 
 from exactann.runtime import jit, lanes
 from exactann.runtime.lanes import PACKET, WIDTH
+from tests.decisions.records import with_records
+
+FMA = np.frompyfunc(ieee(64).fma, 3, 1)
 
 
 def where(condition, a, b):
@@ -36,6 +42,11 @@ def entries(array, start, size):
     return array.reshape(-1)[start : start + size]
 
 
+def gather(array, start, offsets):
+    assert np.min(start + offsets) >= 0, "before the start of an array"
+    return array.reshape(-1)[start + offsets]
+
+
 def store(array, start, values):
     entries(array, start, len(values))[:] = values
 
@@ -46,17 +57,27 @@ def unsigned(x):
 
 
 def fma(a, b, c):
-    return np.vectorize(lanes.fma)(a, b, c) if np.ndim(a) else lanes.fma(float(a), float(b), float(c))
+    return np.asarray(FMA(a, b, c), float) if np.ndim(a) else float(FMA(float(a), float(b), float(c)))
+
+
+def entry_point(function, *examples):
+    """Machine code takes a plain tuple for a named one."""
+
+    def named(example, argument):
+        return example._make(argument) if hasattr(example, "_make") else argument
+
+    return lambda *arguments: function(*map(named, examples, arguments))
 
 
 MODELS = {
     "bits_of": lambda x: np.asarray(x, np.float64).view(np.int64)[()],
     "copies_like": lambda model, x: np.full(np.shape(model), x)[()],
+    "entry_point": entry_point,
     "first_lane": lambda mask: (int(mask) & -int(mask)).bit_length() - 1,
     "first_lanes": lambda size: np.arange(WIDTH) < size,
     "fma": fma,
     "from_bits": lambda bits: np.asarray(bits, np.int64).view(np.float64)[()],
-    "gather": lambda array, start, offsets: array.reshape(-1)[start + offsets],
+    "gather": gather,
     "greater": lambda a, b: where(a > b, a, b),
     "greatest": np.max,
     "lane_count": lambda mask: int(mask).bit_count(),
@@ -79,9 +100,19 @@ MODELS = {
 MATH = types.SimpleNamespace(**vars(math) | {"sqrt": np.sqrt, "isfinite": np.isfinite})
 
 
+def plain_kernel(source):
+    def kernel(*arguments):
+        return source(*map(with_records, arguments))
+
+    kernel.py_func = source
+    return kernel
+
+
 def stand_in(name, value):
     if name in MODELS and value is (vars(lanes).get(name) or vars(jit)[name]):
         return MODELS[name]
+    if isinstance(value, Dispatcher):
+        return plain_kernel(value.py_func)
     return MATH if value is math else getattr(value, "py_func", value)
 
 
@@ -103,3 +134,12 @@ def interpreted():
                     setattr(owner, name, plain)
         yield
     assert len(imported_modules()) == len(modules), "a module that is imported meanwhile would keep the stand-ins"
+
+
+def stale_memory():
+    """Inside this, an array that was not cleared holds NaN, or 0 if it is not of floats."""
+
+    def empty(shape, dtype=float):
+        return np.full(shape, math.nan, dtype) if np.dtype(dtype).kind == "f" else np.zeros(shape, dtype)
+
+    return mock.patch.object(np, "empty", empty)

@@ -1,0 +1,27 @@
+"""Real trees, in the caller's own coordinates. Call these inside `interpreted`."""
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.points.cloud import Cloud
+from exactann.points.frame import Frame
+from exactann.points.intake import as_points
+from exactann.search.kdtree.batch import Batch
+from exactann.search.kdtree.build import NO_MASK, Tree
+
+AS_GIVEN = Frame((), mpq(1))
+
+
+def cloud_of(points):
+    return Cloud.of(as_points(points), AS_GIVEN)
+
+
+def tree_over(points):
+    return Tree.over(cloud_of(points))
+
+
+def batch_of(points, queries, excluded=()):
+    tree = tree_over(points)
+    mask = np.isin(range(len(points)), excluded) if excluded else NO_MASK
+    return Batch(EUCLIDEAN, tree, tree.sites, cloud_of(queries), per_leaf=0, workers=1, excluded=mask)
