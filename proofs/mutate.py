@@ -1,6 +1,6 @@
 """Plant one mistake at a time in the code that decides, and see that a test or a lemma notices.
 
-    python -m proofs.mutate [NAME …]
+    python -m proofs.mutate [-j JOBS] [NAME …]
 
 The files in proofs/targets list the code to change, and the mutants that change no verdict; `Target` says what each key
 means. A NAME keeps the mutants whose "file:function" contains it. The status is 1 if a mutant survives unexplained, or
@@ -25,6 +25,8 @@ import tempfile
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from ctypes import c_int
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,9 +39,7 @@ _SLOWDOWN = 5  # past this many times the unchanged code's CPU time, a mutant co
 _WAITING = 20  # the same for the clock, against that allowance: only a mutant that waits for ever gets there
 _LEAST_WAIT = 120  # seconds, since a busy machine may hold up even a quick test
 _MOST_BYTES = 4 << 30
-
-_latest_check = multiprocessing.RawValue("i")
-"""Shared with the forks. The check that caught one mutant goes first for the next, which is usually like it."""
+_FORK = multiprocessing.get_context("fork")
 
 
 @dataclass
@@ -87,46 +87,58 @@ def targets(root: Path) -> list[Target]:
 def main(arguments: Sequence[str] | None = None, root: Path = ROOT) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", metavar="NAME", nargs="*", default=[""])
-    names = parser.parse_args(arguments).names
+    parser.add_argument("-j", "--jobs", type=int, default=1, help="how many targets to try at once")
+    options = parser.parse_args(arguments)
     for module in PRELOADED:  # each mutant is tried in a fork, which then need not import them
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
     gc.freeze()
-    counts: Counter[str] = Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(shutil.copytree(root, Path(folder, "project"), ignore=shutil.ignore_patterns(".*", "coq")))
-        sys.path.insert(0, str(copy))
-        sys.dont_write_bytecode = False
-        for target in targets(root):
-            chosen = [m for m in target.mutants(copy) if any(name in f"{target.file}:{m.function}" for name in names)]
-            if chosen:
-                counts += _try_all(copy, target, chosen)
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(options.jobs, _FORK) as pool:
+        try_target = functools.partial(_try_target, root, Path(folder), options.names)
+        counts = sum(pool.map(try_target, targets(root)), Counter[str]())
     if not counts:
         parser.error("no target has that name")
     print(", ".join(f"{counts[kind]} {kind}" for kind in ("caught", "equivalent", "survived", "needless explanations")))
     return 1 if counts["survived"] or counts["needless explanations"] else 0
 
 
+@functools.cache
+def _own_copy(root: Path, folder: Path) -> Path:
+    """A copy of the project for this process alone, which it imports from."""
+    copy = shutil.copytree(root, folder / str(os.getpid()), ignore=shutil.ignore_patterns(".*", "coq"))
+    sys.path.insert(0, str(copy))
+    sys.dont_write_bytecode = False
+    return copy
+
+
+def _try_target(root: Path, folder: Path, names: list[str], target: Target) -> Counter[str]:
+    copy = _own_copy(root, folder)
+    chosen = [m for m in target.mutants(copy) if any(name in f"{target.file}:{m.function}" for name in names)]
+    return _try_all(copy, target, chosen) if chosen else Counter()
+
+
 def _try_all(copy: Path, target: Target, chosen: list[Mutant]) -> Counter[str]:
     path = copy / target.file
+    first_check = _FORK.RawValue(c_int)  # the one that caught the last mutant, which the next is usually like
     _import_what_precedes(copy, target)
     original, began = path.read_text(encoding="utf-8"), _children_seconds()
-    if not _passes(copy, target, f"{original}\n# changed, so that compiled code is compiled afresh\n", None):
+    unchanged = f"{original}\n# changed, so that compiled code is compiled afresh\n"
+    if not _passes(copy, target, unchanged, None, first_check):
         raise SystemExit(f"{target.file}: its tests or lemmas fail with no mistake planted")
     seconds = max(1, math.ceil(_SLOWDOWN * (_children_seconds() - began)))
     functions = {mutant.function for mutant in chosen}
     unused = {(e.function, text) for e in target.equivalent for text in e.mutants if e.function in functions}
     counts: Counter[str] = Counter()
     for mutant in chosen:
-        if not _passes(copy, target, mutant.source, seconds):
+        if not _passes(copy, target, mutant.source, seconds, first_check):
             counts["caught"] += 1
         elif explanations := target.explanations(mutant):
             counts["equivalent"] += 1
             unused -= explanations
         else:
             counts["survived"] += 1
-            print(f"{target.file}:{mutant.line_number}: survived in {mutant.function}")
-            print(f"  - {mutant.before}\n  + {mutant.after}", flush=True)
+            place = f"{target.file}:{mutant.line_number}"
+            print(f"{place}: survived in {mutant.function}\n  - {mutant.before}\n  + {mutant.after}", flush=True)
     _write(path, original)
     for function, text in sorted(unused):
         counts["needless explanations"] += 1
@@ -157,9 +169,9 @@ def _modules_in(copy: Path) -> list[str]:
     return [name for name in sys.modules if name.partition(".")[0] in packages]
 
 
-def _passes(copy: Path, target: Target, source: str, seconds: int | None) -> bool:
+def _passes(copy: Path, target: Target, source: str, seconds: int | None, first_check: c_int) -> bool:
     _write(copy / target.file, source)
-    process = multiprocessing.get_context("fork").Process(target=_judge, args=(copy, target, seconds))
+    process = _FORK.Process(target=_judge, args=(copy, target, seconds, first_check))
     process.start()
     assert process.pid is not None
     try:
@@ -178,7 +190,7 @@ def _write(path: Path, source: str) -> None:
     Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)  # its stamp is too coarse to notice
 
 
-def _judge(copy: Path, target: Target, seconds: int | None) -> None:
+def _judge(copy: Path, target: Target, seconds: int | None, first_check: c_int) -> None:
     """In a fork: run the target's lemmas and tests on the copy, and exit with 0 if they all pass."""
     os.setsid()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -190,11 +202,11 @@ def _judge(copy: Path, target: Target, seconds: int | None) -> None:
     os.chdir(copy)
     os.environ["PYTHONPATH"] = str(copy)
     checks = _checks(target, report="short" if seconds is None else "no")
-    first = _latest_check.value % len(checks)
+    first = first_check.value
     for i in [*range(first, len(checks)), *range(first)]:
-        _latest_check.value = i
+        first_check.value = i
         checks[i]()
-    _latest_check.value = first
+    first_check.value = first
 
 
 def _checks(target: Target, report: str) -> list[Callable[[], None]]:
