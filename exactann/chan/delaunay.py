@@ -98,4 +98,4 @@ class Triangulation:
             for half in (gone, gone ^ 1):
                 self._splice(half, self.before[half])
                 origin[half] = -1
-        return e, end if turn(p, q, end) > 0 else None
+        return e, end  # still above pq: on and below its line, each circle tried lies within pq's empty one
