@@ -152,8 +152,10 @@ class Points:
             return _fractions(self.rationals())
         if dtype.kind != "f" or dtype.itemsize > 8:
             raise ValueError(f"points can be rounded to float16, float32 or float64, not to {dtype}")
+        # NumPy casts a long double to float16 by way of float32, and so rounds it twice.
+        can_cast = self.is_plain and (self.values.dtype.type, dtype.type) != (np.longdouble, np.float16)
         with np.errstate(over="ignore", invalid="ignore"):
-            rounded = self.values.astype(dtype) if self.is_plain else self._rounded(dtype)
+            rounded = self.values.astype(dtype) if can_cast else self._rounded(dtype)
         if not np.isfinite(rounded).all():
             raise ValueError(f"row {np.argwhere(~np.isfinite(rounded))[0, 0]} is too large for {dtype}")
         return rounded
@@ -282,8 +284,6 @@ def take_rows(array: np.ndarray, rows: Any) -> np.ndarray:
 
 
 def _round_once(value: mpq, dtype: np.dtype) -> float:
-    if not value:
-        return 0.0
     form = np.finfo(dtype)
     last_place = mpq(2) ** (max(binary_exponent(value), form.minexp) - form.nmant)
     rounded = round(value / last_place) * last_place
