@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.points.cloud import Floats
+from exactann.points.cloud import MAX_POINTS, Floats
 from exactann.runtime.jit import compiled_methods, inline, kernel, scratch, signed, unsigned
 from exactann.runtime.lanes import first_lane, lane_count, mask_of
 from exactann.search.kdtree.build import LEAF, TreeArrays
@@ -71,7 +71,7 @@ class Ball(NamedTuple):
 
     @inline
     def copies_wanted(self) -> int:
-        return 2**32
+        return MAX_POINTS
 
     @inline
     def visit(self, tree: TreeArrays, probe: Probe, start: int, size: int) -> None:

@@ -87,7 +87,7 @@ class ChangingSites(Sites):
             nodes += nodes + 2 * _SPARE_LEAVES
             positions += positions + 2 * LEAF * _SPARE_LEAVES
             labels += labels + len(new) + LEAF
-        self.metric, self.dims = metric, axes(old.cloud.d)
+        self.dims = axes(old.cloud.d)
         self.arrays = _blank_tree(source, new, nodes, positions, extent.depth + _SPARE_DEPTH)
         self.ledger = Ledger(
             positions=np.full(labels, DELETED, np.uint32),
@@ -100,7 +100,7 @@ class ChangingSites(Sites):
         edits.graft(any_axes(len(self.dims)), source, built_sizes, self.arrays, self.ledger, 0, may_grow)
 
         self.exact_points = None  # by label; needed unless the high parts are the points themselves
-        if old.cloud.source is not None or (new is not None and not self._is_its_own_source(new)):
+        if old.cloud.source is not None or (new is not None and not (new.is_exact and metric.keeps_coordinates)):
             live = old.live_labels()
             points = old.points(live)
             self.exact_points = MixedPoints.blank(labels, points)
@@ -147,7 +147,7 @@ class ChangingSites(Sites):
     def can_take(self, new: Cloud) -> bool:
         has_room = not self.is_full and self.count + len(new) <= len(self.ledger.positions)
         has_digits = new.is_exact or not self.cloud.is_exact
-        return has_room and has_digits and (self.exact_points is not None or self._is_its_own_source(new))
+        return has_room and has_digits
 
     def insert(self, points: Points, new: Cloud) -> int:
         """Insert points, given with their cloud, until the tree is full or lopsided. Give how many were inserted."""
@@ -168,9 +168,6 @@ class ChangingSites(Sites):
         self.queries_since_update = 0
         labels = labels[np.argsort(self.ledger.positions[labels])]  # so that neighbours share their way down
         return labels[edits.delete_labels(self.dims, self.arrays, self.ledger, labels) :]
-
-    def _is_its_own_source(self, new: Cloud) -> bool:
-        return new.is_exact and self.metric.keeps_coordinates
 
     def _insert(self, high: np.ndarray, rest: np.ndarray) -> int:
         self.as_array = self.outermost = None

@@ -41,7 +41,7 @@ class Histogram(NamedTuple):
     weights: Weights
     radii: np.ndarray  # as estimates, in order of exact length
     bounds: np.ndarray  # their reaches
-    bins: np.ndarray  # with a last one for the pairs beyond every radius, which means nothing
+    bins: np.ndarray  # one for each radius
     doubts: Doubts
     state: np.ndarray
 
@@ -137,7 +137,7 @@ def count_pairs(
     size = len(runs.radii) if len(runs.starts) else 1
     stack, corners = new_stack(tree), np.empty(3 * d, np.float64)
     low, high, point = corners[:d], corners[d : 2 * d], corners[2 * d :]
-    radii, bounds, bins = np.empty(size, np.float64), np.empty(size, np.float64), np.empty(size + 1, np.float64)
+    radii, bounds, bins = np.empty(size, np.float64), np.empty(size, np.float64), np.empty(size, np.float64)
     state = scratch(3, np.intp)
     state[_DOUBTS] = kept = work = 0
     while first < last and work < WORK_PER_CALL:

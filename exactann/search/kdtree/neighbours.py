@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import round_down, round_up
+from exactann.arithmetic.numbers import round_up
 from exactann.metrics.answer import Answer, blank_answer
 from exactann.metrics.pairs import Pairs, Radii
 from exactann.points.pointset import Points
@@ -129,10 +129,10 @@ def _propose_up_to(
 
 def _drop_beyond(batch: Batch, radius: Radii, answer: Answer) -> None:
     """Make each neighbour that is not strictly within the radius a missing one. Its reported distance mostly tells."""
-    exact = radius.exact.row(0)[0]
+    limit = round_up(radius.exact.row(0)[0])
     n = len(batch.sites)
-    beyond = (answer.distances > round_down(exact)) | (answer.distances >= round_up(exact))
-    rows, ranks = np.nonzero(beyond & (answer.distances <= round_up(exact)) & (answer.indices < n))
+    beyond = answer.distances > limit
+    rows, ranks = np.nonzero((answer.distances == limit) & (answer.indices < n))
     if len(rows):
         pairs = batch.pairs(batch.queries.positions()[rows], batch.sites.positions()[answer.indices[rows, ranks]])
         beyond[rows, ranks] = pairs.compare_radii(radius, np.zeros(len(rows), np.intp)) >= 0
