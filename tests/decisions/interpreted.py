@@ -14,7 +14,7 @@ import numpy as np
 from gmpy2 import ieee
 from numba.core.dispatcher import Dispatcher
 
-from exactann.runtime import jit, lanes
+from exactann.runtime import jit, lanes, tiles
 from exactann.runtime.lanes import PACKET, WIDTH
 from tests.decisions.records import with_records
 
@@ -60,6 +60,25 @@ def fma(a, b, c):
     return np.asarray(FMA(a, b, c), float) if np.ndim(a) else float(FMA(float(a), float(b), float(c)))
 
 
+def score_tile(sites, queries, bias, thresholds, count, scores):
+    def steps(words):
+        return np.ascontiguousarray(words.T).view(np.int16).astype(np.int64)
+
+    sums = (steps(sites[:-2]) @ steps(queries[:-1]).T + bias).astype(np.int32)
+    squares, radii = sites[-2:, :, None].view(np.float32)
+    scores[:] = queries[-1].view(np.float32) * squares - radii * sums.astype(np.float32)
+    scores[:, count:] = math.nan  # they mean nothing
+    return (scores <= thresholds[: tiles.STRIP]).any()
+
+
+def passing(scores, at, thresholds, start):
+    return mask_of(~(entries(scores, at, tiles.STRIP) > entries(thresholds, start, tiles.STRIP)))
+
+
+def mask_of(flags):
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
 def entry_point(function, *examples):
     """Machine code takes a plain tuple for a named one."""
 
@@ -86,7 +105,9 @@ MODELS = {
     "load": load,
     "load_packet": lambda array, start: entries(array, start, PACKET).copy(),
     "load_some": load_some,
-    "mask_of": lambda flags: int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little"),
+    "mask_of": mask_of,
+    "passing": passing,
+    "score_tile": score_tile,
     "scratch": lambda size, dtype: np.full(size, 77, dtype),
     "shifted": lambda values, filler: np.append(values[1:], filler),
     "signed": int,
@@ -109,7 +130,7 @@ def plain_kernel(source):
 
 
 def stand_in(name, value):
-    if name in MODELS and value is (vars(lanes).get(name) or vars(jit)[name]):
+    if name in MODELS and value is (vars(lanes).get(name) or vars(tiles).get(name) or vars(jit)[name]):
         return MODELS[name]
     if isinstance(value, Dispatcher):
         return plain_kernel(value.py_func)

@@ -9,12 +9,9 @@ import numpy as np
 from exactann.arithmetic import wide
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.points.cloud import Floats
+from tests.predicates.reference import sign
 
 TINY = 2.0**-70
-
-
-def sign(x):
-    return (x > 0) - (x < 0)
 
 
 class Site(NamedTuple):

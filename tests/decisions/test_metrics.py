@@ -8,14 +8,17 @@ from unittest import mock
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.arithmetic.bounds import gamma
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.roots import Unit
 from exactann.arithmetic.wide import Wide
 from exactann.metrics import compiled, euclidean, excess
 from exactann.metrics.excess import Interval
+from exactann.metrics.rounding import Precision
 from exactann.points import widening
 from exactann.points.cloud import NO_REST, Floats
 from tests.decisions.interpreted import interpreted
+from tests.predicates.reference import sign
 
 LOW = 2.0**-70
 LARGEST = sys.float_info.max
@@ -35,10 +38,6 @@ def gaps(site, query):
 
 def square(site, query):
     return sum(gap**2 for gap in gaps(site, query))
-
-
-def sign(x):
-    return (x > 0) - (x < 0)
 
 
 SITES = [(3, 4), (-4, 3), (5, 0), (3, 3), (0.5, (1, LOW, 0)), ((-1, -LOW, 0), -0.5), (0.5, (-1, LOW, 0))]
@@ -132,3 +131,11 @@ def test_a_high_part_is_usable_only_if_it_is_near_its_number():
     assert widening.usable_error(Wide(-1.0, 0.0, LOW)) == LOW
     assert widening.usable_error(Wide(1.0, 2.0**-53, 1.5 * 2.0**-53)) == math.inf
     assert widening.usable_error(Wide(math.inf, 0.0, 0.0)) == math.inf
+
+
+def test_an_audit_forgives_the_worst_roundings_of_a_sum_of_squares():
+    """A difference is rounded, which its square doubles; then come the product and d − 1 sums."""
+    u = mpq(1, 2**53)
+    for d in (1, 2, 7):
+        forgiven = gamma(euclidean.EUCLIDEAN.evaluation_error(d, Precision(u, mpq(0))).roundings, u)
+        assert (1 + u) ** 2 * (1 + u) * (1 + u) ** (d - 1) - 1 <= forgiven

@@ -6,7 +6,7 @@ import numpy as np
 
 from exactann.points.cloud import NO_REST, Floats
 from exactann.runtime.lanes import PACKET
-from exactann.search.kdtree import packets, walk
+from exactann.search.kdtree import packets, tags, walk
 from exactann.search.kdtree.tags import EMPTY
 from tests.decisions.interpreted import interpreted
 from tests.decisions.line import DIMS, Lengths, floats, tree_of
@@ -16,7 +16,8 @@ POSITION_BITS = 1023
 
 def packet(queries, k, limit=math.inf):
     probe = packets.PacketProbe(Lengths(), DIMS, np.resize(np.array(queries, float), PACKET), 0.0, np.zeros(1, int))
-    rows = np.zeros(packets._TAGS), np.zeros(packets._SEEN), np.zeros(1, int), np.zeros(PACKET), np.zeros(PACKET)
+    stale = np.full(packets._SEEN, 1.5)  # tags of site 0, as if from an earlier packet
+    rows = np.zeros(packets._TAGS), stale, np.zeros(1, int), np.zeros(PACKET), np.zeros(PACKET)
     collector = packets.PacketNearest(k, 1.0, POSITION_BITS, *rows)
     packets._reset(collector, np.full(PACKET, float(limit)))
     return probe, collector
@@ -26,13 +27,13 @@ def given_up(values, probe, collector, limit=math.inf):
     """The lanes that are given up. The others must hold the right sites."""
     rows, crowded = collector.add_ties()
     lanes = []
-    for lane, tags in enumerate(collector.tags[: rows * PACKET].reshape(rows, PACKET).T):
+    for lane, held in enumerate(collector.tags[: rows * PACKET].reshape(rows, PACKET).T):
         if crowded >> lane & 1 or not collector.site_bounds[lane] < math.inf:
             lanes.append(lane)
             continue
         distances = abs(values - probe.coordinates[lane])
         reach = min(limit, np.sort(distances)[collector.k - 1] + 1)
-        kept = tags[tags < EMPTY].view(np.int64) & POSITION_BITS
+        kept = held[held < EMPTY].view(np.int64) & POSITION_BITS
         assert sorted(kept[distances[kept] <= limit]) == np.flatnonzero(distances <= reach).tolist()
     return lanes
 
@@ -87,3 +88,13 @@ def test_room_is_made_even_if_no_lane_is_crowded():
         collector.make_room()
         assert collector.seen_count[0] == (PACKET if crowd == 1 else 0)
         assert np.isnan(collector.site_bounds).all() == np.isnan(collector.box_bounds).all() == (crowd > 1)
+
+
+@interpreted()
+def test_a_tag_has_room_for_every_position():
+    for positions in (1, 2, 3, 4, 5, 2**32 - 1):
+        bits, last = tags.bits_for(positions), positions - 1
+        assert all(
+            tags.position_in(tags.tag(1 / 3, position, bits), bits) == position for position in (0, last // 2, last)
+        )
+        assert bits <= 2 * positions

@@ -61,3 +61,11 @@ def test_every_explanation_names_a_mutant():
     for target in mutate.targets(mutate.ROOT):
         named = set().union(*map(target.explanations, target.mutants(mutate.ROOT)))
         assert named == {(entry.function, text) for entry in target.equivalent for text in entry.mutants}, target.file
+
+
+def test_no_mutant_is_in_two_targets():
+    seen = set()
+    for target in mutate.targets(mutate.ROOT):
+        functions = {(target.file, mutant.function) for mutant in target.mutants(mutate.ROOT)}
+        assert not functions & seen
+        seen |= functions

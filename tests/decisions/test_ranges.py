@@ -1,0 +1,139 @@
+"""A closed ball holds exactly the sites that are no farther than its radius, whether they are listed or counted."""
+
+import itertools
+import math
+from dataclasses import replace
+from fractions import Fraction
+from unittest import mock
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.names import metric_named
+from exactann.points.cloud import MAX_POINTS
+from exactann.points.frame import Frame
+from exactann.points.intake import as_points
+from exactann.points.pointset import Points
+from exactann.runtime.patience import none_left
+from exactann.search.kdtree import balls, histogram, ranges
+from exactann.search.kdtree.sites import Sites
+from exactann.search.radii import as_radii
+from tests import brute
+from tests.decisions.interpreted import interpreted, stale_memory
+from tests.decisions.trees import batch_of, cloud_of, tree_over
+
+HAIR = Fraction(1, 2**80)
+POINTS = [[3, 4], [0, 0], [5, 0], [1, 1], [5, 2.0**-40], [-6, 0], [0, 0]]
+CROWDED = POINTS + [[8, 6]] * 33 + [[-9, 0]] * 34
+QUERIES = [[0, 0], [8, 1], [30, 30]]
+
+
+def column(radii):
+    return as_points([[radius] for radius in radii])
+
+
+def listed(pieces):
+    return sorted((row, index) for pairs in pieces for row, index in zip(pairs.rows, pairs.indices, strict=True))
+
+
+def inside(points, queries, radii):
+    rows = enumerate(zip(brute.ranked(points, queries), itertools.cycle(radii), strict=False))
+    return sorted((row, i) for row, (truth, radius) in rows for square, i in truth if square <= Fraction(radius) ** 2)
+
+
+def with_and_without_a_tree(points, queries, excluded=()):
+    batch = batch_of(points, queries, excluded)
+    return batch, replace(batch, tree=None)
+
+
+@interpreted()
+def test_balls_are_listed_and_counted():
+    for radii in ([5], [5 - HAIR], [0], [5, 5 - HAIR, 99], [1, 5, 0]):
+        for points, excluded in ((CROWDED, ()), (POINTS, [1, 2])):
+            wanted = [pair for pair in inside(points, QUERIES, radii) if pair[1] not in excluded]
+            sizes = [sum(row == query for row, _ in wanted) for query in range(len(QUERIES))]
+            batch, plain = with_and_without_a_tree(points, QUERIES, excluded)
+            for some in (batch.take(np.array([2, 0, 1])), plain):
+                assert listed(ranges.in_balls(some, column(radii), lambda pairs: pairs)) == wanted
+            assert ranges.ball_sizes(batch, column(radii)).tolist() == sizes
+    assert ranges.ball_sizes(replace(batch_of(POINTS, QUERIES), tree=None), column([5])).tolist() == [5, 2, 0]
+
+
+@interpreted()
+def test_each_query_has_its_own_radius_in_an_inexact_cloud():
+    points, queries, radii = [[1 + HAIR], [2]], [[0], [0]], [1, 2]
+    with stale_memory():
+        batch = batch_of(points, queries)
+        assert listed(ranges.in_balls(batch, column(radii), lambda pairs: pairs)) == inside(points, queries, radii)
+        assert ranges.ball_sizes(batch, column(radii)).tolist() == [0, 2]
+
+
+@interpreted()
+def test_a_radius_that_rounds_far_down_loses_no_site():
+    least = 5e-324
+    batch = batch_of([[least, least]], [[0.0, 0.0]])
+    assert ranges.ball_sizes(batch, column([Fraction(least) * Fraction(149, 100)])).tolist() == [1]
+
+
+@interpreted()
+def test_each_close_pair_is_given_once():
+    points = np.random.default_rng(0).integers(0, 30, (70, 2))
+    wanted = [pair for pair in inside(points, points, [5]) if pair[0] < pair[1]]
+    for batch in with_and_without_a_tree(points, QUERIES):
+        pieces = ranges.close_pairs(replace(batch, queries=batch.sites), column([5]), lambda pairs: pairs)
+        assert sorted(tuple(sorted(pair)) for pair in listed(pieces)) == wanted
+
+
+@interpreted()
+def test_each_pair_falls_in_the_first_bin_that_holds_it():
+    radii, rng = [0, 5 - HAIR, 5, 5 + HAIR, 6, 11], np.random.default_rng(0)
+    with none_left():
+        asking, sites = Sites(cloud_of(QUERIES + POINTS[:2])), Sites(cloud_of(CROWDED))
+        given = ranges.PointWeights(rng.integers(1, 9, 5) / 4, rng.integers(1, 9, len(CROWDED)) / 4)
+        for weights in (None, given):
+            queries, factors = weights or (np.ones(5), np.ones(len(CROWDED)))
+            within = [
+                sum(queries[q] * factors[p] for q, p in inside(CROWDED, QUERIES + POINTS[:2], [r])) for r in radii
+            ]
+            assert np.cumsum(ranges.histogram(EUCLIDEAN, asking, sites, column(radii), weights)).tolist() == within
+        itself = ranges.histogram(EUCLIDEAN, asking, asking, column([5]), None)
+        assert itself.tolist() == [len(inside(QUERIES + POINTS[:2], QUERIES + POINTS[:2], [5]))]
+        assert ranges.histogram(EUCLIDEAN, Sites(cloud_of(np.empty((0, 2)))), sites, column([5]), None).tolist() == [0]
+        assert ranges.histogram(EUCLIDEAN, asking, sites, as_points(np.empty((0, 1))), None).tolist() == []
+
+
+@interpreted()
+def test_a_node_weighs_as_much_as_its_sites():
+    nodes, weights = tree_over(np.arange(70.0)[:, None]).arrays.nodes, np.arange(70.0)
+    sums = np.full(len(nodes), np.nan)
+    histogram.sum_by_node(nodes, weights, sums)
+    assert sums.tolist() == [weights[start : start + size].sum() for start, size in nodes[["start", "size"]].tolist()]
+
+
+def test_doubles_count_the_pairs_of_one_call_exactly():
+    assert 0 < ranges._RUNS_AT_ONCE * ranges._LONGEST_RUN * MAX_POINTS <= 2**53
+
+
+@interpreted()
+def test_a_search_goes_on_when_room_or_time_runs_out():
+    points = [[5, i * 2.0**-40] for i in range(-20, 21)]  # all are in doubt
+    for limit in ((ranges, "PAIRS_AT_ONCE", 9), (balls, "WORK_PER_CALL", 1), (histogram, "WORK_PER_CALL", 1)):
+        with mock.patch.object(*limit):
+            batch = batch_of(points, [[0, 0]] * 2)
+            assert listed(ranges.in_balls(batch, column([5]), lambda pairs: pairs)) == [(0, 20), (1, 20)]
+            assert ranges.ball_sizes(batch, column([5])).tolist() == [1, 1]
+
+
+@interpreted()
+def test_an_infinite_radius_spans_both_sets():
+    """Manhattan distance is the longest of all, and opposite corners are the farthest apart."""
+    for size, offset in ((2**40, ()), (1, (mpq(2**40),) * 3)):
+        points = Points(np.full((1, 3), size), mpq(2**10), offset)
+        (radius,), (finite,) = as_radii([math.inf, 2], (2,), (points,)).rationals()
+        assert finite == 2 and radius > 2 * sum(points.row(0))
+    assert as_radii(np.array([math.inf]), (1,), ()).row(0)[0] > 20_100_000  # metres, to the far side of the globe
+    box, middle = metric_named(None, boxsize=2**40), Frame((mpq(2**39),), mpq(1))
+    wrapped = box.cloud_in(as_points([[2.0**39], [1.0], [-1.0]]), middle)  # its outermost points are those next to 0
+    for sites in (cloud_of([[2.0**39], [0.0]]), wrapped):
+        assert as_radii(math.inf, (), (Sites(sites),)).row(0)[0] > 2**39
