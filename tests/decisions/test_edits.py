@@ -202,6 +202,7 @@ def test_a_subtree_is_built_anew_only_if_it_fits():
     new = cloud_of([[0.5]])
     for lacking in (None, "nodes", "positions", "depth"):
         sites = changing.ChangingSites(Sites(cloud_of(np.arange(40.0)[:, None])), EUCLIDEAN, new)
+        assert sites.can_take(new)
         tree, counts = sites.arrays, sites.ledger.counts
         counts[edits.NODES] = len(tree.nodes) - (1 if lacking == "nodes" else 9)
         counts[edits.POSITIONS] = len(tree.labels) - (2 * LEAF + 1 if lacking == "positions" else 4 * LEAF)
