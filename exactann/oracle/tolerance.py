@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import gamma
+from exactann.arithmetic.bounds import UNDERFLOW, gamma
+from exactann.arithmetic.irrational import precisions
 from exactann.arithmetic.numbers import nearest, round_down, round_up
 from exactann.metrics.metric import Metric
 from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
@@ -145,6 +146,8 @@ class Misses:
         ratios = np.where(near >= 0, np.abs(far / near), np.where(far < 0, near / far, math.inf))
         lesser = np.minimum(np.abs(far), np.abs(near))
         is_rough = np.isinf(far) | np.isinf(near) | ((lesser < np.finfo(float).tiny) & (lesser != 0))
+        if self.metric.sense < 0:  # a negative value is rounded up to 0 if it is tiny, and stays finite if it is huge
+            is_rough |= (near == 0) | (far == np.finfo(float).max)
         rough = np.flatnonzero(is_rough)
         keys = zip(self.far.keys(rough), self.near.keys(rough), strict=True)
         ratios[rough] = [exact_ratio(self.metric, *both).ratio for both in keys]
@@ -167,8 +170,7 @@ def exact_ratio(metric: Metric, worse: Any, better: Any) -> Ratio:
     """Of the values that two keys stand for, the greater size over the lesser; infinite unless they have one sign."""
     if worse == better:
         return Ratio(1.0, 0.0)
-    ratio = Enclosure(mpq(1), mpq(1))
-    for bits in _precisions():
+    for bits in precisions():  # with no limit: the values differ, and one that is 0 is enclosed exactly
         far, near = metric.enclose(worse, bits), metric.enclose(better, bits)
         if near.high <= 0 <= far.low:
             return Ratio(math.inf, math.inf)
@@ -176,7 +178,7 @@ def exact_ratio(metric: Metric, worse: Any, better: Any) -> Ratio:
             continue
         least, most = sorted([far.low / near.high, far.high / near.low])
         ratio = (Enclosure(least, most) if near.low > 0 else Enclosure(1 / most, 1 / least)).root(metric.power, bits)
-        if (ratio.high - ratio.low) * 2**60 <= ratio.low - 1:
+        if (ratio.high - ratio.low) * 2**60 <= max(ratio.low - 1, UNDERFLOW):  # a smaller excess has no digits
             break
     rounded = max(round_up(ratio.high), ABOVE_ONE)
     return Ratio(rounded, nearest(ratio.high - 1) if rounded < math.inf else math.inf)
