@@ -18,7 +18,7 @@ from exactann.oracle.indices import KIND_OF_PLACE, OUTSIDER, PADDING, Lists, mat
 from exactann.oracle.kinds import DISTANCE, FLOAT32_LAST_BIT, GROSS, NEIGHBOUR, ORDER, RIGHT
 from exactann.oracle.precision import EXACT, FLOAT32
 from exactann.oracle.task import Task
-from exactann.oracle.tolerance import Allowance, Misses, Side
+from exactann.oracle.tolerance import Allowance, Misses, Side, down, up
 from exactann.oracle.words import how_many
 from exactann.runtime.jit import kernel
 
@@ -160,11 +160,11 @@ class Block:
 
     def _true_side(self, cells: np.ndarray) -> Side:
         def shifts(error: EvaluationError, chosen: np.ndarray) -> np.ndarray:
-            """A search may have overrated the cost of any true point up to this rank."""
             if error.pair_shift is None or not len(chosen):
                 return np.full(len(chosen), error.shift)
             each = self.task.shifts(error, self.queries, self.truth, self.sense * self.true_costs)
-            return np.maximum.accumulate(each.reshape(-1, self.k), axis=1).ravel()[cells[chosen]]
+            by_rank = _rank_shifts(self.true_costs.reshape(-1, self.k), each.reshape(-1, self.k))
+            return by_rank.ravel()[cells[chosen]]
 
         side = Side.of_pairs(self.task, self.queries[cells], self.truth[cells], self.true_costs[cells])
         return side._replace(shifts=shifts)
@@ -184,6 +184,15 @@ class Block:
         may_be_squares = self.task.metric.power == 2 and not given.squared
         squares = how_many(pairs.agree(values, coarse, squared=True)) if may_be_squares else 0
         return squares, how_many(pairs.agree(values / 2, coarse, given.squared))
+
+
+def _rank_shifts(costs: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """By how much a search may overrate each rank's true cost. An earlier point counts if its shift takes it past."""
+    overrated = np.maximum.accumulate(up(up(costs) + shifts), axis=1)
+    greatest = np.maximum.accumulate(shifts, axis=1)
+    from_earlier = np.zeros(shifts.shape)
+    from_earlier[:, 1:] = np.fmin(up(overrated[:, :-1] - down(costs[:, 1:])), greatest[:, :-1])
+    return np.maximum(shifts, from_earlier)
 
 
 @kernel
