@@ -11,6 +11,7 @@ from exactann.metrics.rounding import Enclosure, Precision
 from exactann.oracle.precision import FLOAT32, FLOAT64, distance_error
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import down
+from exactann.oracle.words import how_many
 
 _SAMPLE = 64  # queries
 
@@ -72,12 +73,14 @@ class Measured:
 
 
 def look_doubled(task: Task, indices: np.ndarray, distances: np.ndarray) -> bool:
-    """Whether most distances in a sample of rows are nearer to twice the true ones than to those."""
+    """Whether, in a sample of rows, more distances are right in float32 when halved than as they are."""
     sample = np.arange(0, len(indices), 1 + len(indices) // _SAMPLE)
     places, ranks = np.nonzero((indices[sample] >= 0) & (indices[sample] < len(task.sites)))
     rows = sample[places]
     sites, given = indices[rows, ranks], distances[rows, ranks]
     defined = ~task.metric.undefined(task.sites.take(sites)) & ~task.metric.undefined(task.queries.take(rows))
-    true, given = task.distances(rows[defined], sites[defined]), given[defined]
-    telling = true > 2.0**-12  # rounding alone may double less than this
-    return bool(2 * np.count_nonzero(given[telling] > 1.5 * true[telling]) > np.count_nonzero(telling))
+    rows, sites, given = rows[defined], sites[defined], given[defined]
+    pairs = Measured(task, rows, sites, task.distances(rows, sites))
+    with np.errstate(all="ignore"):
+        halved, as_given = (how_many(pairs.agree(values, FLOAT32, squared=False)) for values in (given / 2, given))
+    return halved > as_given
