@@ -98,7 +98,7 @@ def _is_ragged(indices: Any) -> bool:
         return False
     if not isinstance(indices, list | tuple | np.ndarray) or not all(np.iterable(row) for row in indices):
         return False
-    return isinstance(indices, np.ndarray) or len(set(map(len, indices))) > 1
+    return len(set(map(len, indices))) > 1
 
 
 def as_integers(array: np.ndarray) -> np.ndarray:
