@@ -95,7 +95,7 @@ def test_a_list_grows_until_no_vertex_violates():
 
 @uncompiled()
 def test_tangents_prove_a_list_that_the_bare_polytope_does_not():
-    clipper = clipper_of([[0, 0], [24, 7], [24, -7], [25, 0]], 1, HALF)
+    clipper = clipper_of([[0, 0], [-24, 7], [-24, -7], [-25, 0]], 1, HALF)
     assert clipper.clip(0, [1, 2]) is None
     assert not clipper.violators()
 

@@ -55,7 +55,22 @@ def test_sites_that_doubles_blur_are_told_apart():
     far = 2**60  # the sites at the origin keep the frame from moving there
     for cluster in ([100, 400, 399, -200], [120, 130, 129, -127]):
         check_vertices([*([far + x] for x in cluster), [0], [1], [2]], [1], 0, 0)
-    check_vertices([[1], *([5 + k * HAIR] for k in range(33))], [3], 0, 0)  # more than a leaf with one high part
+
+
+@uncompiled()
+def test_a_row_is_measured_from_the_site_s_exact_place():
+    cell = Cell([[0], [1]], 0, 0)
+    cell.rivals.coordinates[:, 0] = [(1.0, 2.0**-60, 0.0), (1.0, -(2.0**-70), 0.0)]
+    cell.write(H, 1)
+    high, low, error = cell.polytope.rows.points[cell.trial, 0]
+    assert (high + low, error) == (-(2.0**-70) - 2.0**-60, 0)
+
+
+@uncompiled()
+def test_sites_that_share_a_high_part_are_all_found():
+    points = [*([x] for x in range(-20, 20)), *([50 + mpq(k, 2**300)] for k in range(33))]  # more than a leaf of them
+    search = Cell(points, 0, 0).rivals.search
+    assert violators.find_sites(search, len(points) + 1, math.inf) == len(points)
 
 
 @uncompiled()
