@@ -157,10 +157,12 @@ def interpreted():
     assert len(imported_modules()) == len(modules), "a module that is imported meanwhile would keep the stand-ins"
 
 
-def stale_memory():
-    """Inside this, an array that was not cleared holds NaN, or 0 if it is not of floats."""
+def stale_memory(floats=math.nan, others=0):
+    """Inside this, `np.empty` fills its arrays, so that a read of what was never written goes wrong on every run."""
 
     def empty(shape, dtype=float):
-        return np.full(shape, math.nan, dtype) if np.dtype(dtype).kind == "f" else np.zeros(shape, dtype)
+        array = np.zeros(shape, dtype)
+        array.fill(floats if array.dtype.kind == "f" else others)
+        return array
 
     return mock.patch.object(np, "empty", empty)

@@ -4,6 +4,7 @@ import numpy as np
 
 from exactann.arithmetic.wide import Wide
 from tests import brute
+from tests.decisions.enclosures import ends
 from tests.metrics.truth import mp
 
 
@@ -19,8 +20,7 @@ def wide(high, low=0.0, error=0.0):
 
 def extremes(number):
     """The least and the greatest real that a wide float may stand for."""
-    high, low, error = map(real, number)
-    return high + low - error, high + low + error
+    return tuple(map(real, ends(number)))
 
 
 def may_be(number, truth):
