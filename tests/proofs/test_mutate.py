@@ -15,6 +15,7 @@ def small(x: "é", y: int = 0) -> bool:
     require("é" and x, f"{1 < 2}")
     return x < y
 '''
+LARGER = "def f(a, b):\n    return a if a > b else b\n"
 
 
 def test_each_mutant_changes_one_thing():
@@ -32,29 +33,42 @@ def test_each_mutant_changes_one_thing():
     assert all(m.source == SOURCE.replace(m.before, m.after) for m in mutants(SOURCE))
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="the tool needs fork")
-def test_a_survivor_fails_the_run_unless_it_is_explained(tmp_path):
-    (tmp_path / "proofs" / "targets").mkdir(parents=True)
-    (tmp_path / "toy.py").write_text(toy := "def larger(a, b):\n    return a if a > b else b\n")
-    (tmp_path / "test_toy.py").write_text("from toy import larger\n\ndef test():\n    assert larger(1, 2) == 2\n")
-    target = '[[target]]\nfile = "toy.py"\ntests = ["test_toy.py"]\n'
+def run_on(folder, toy, check, explained=()):
+    """Mutate the one function of a toy project. Give the exit status and all that is printed."""
+    if not hasattr(os, "fork"):
+        pytest.skip("the tool needs fork")
+    (folder / "proofs" / "targets").mkdir(parents=True, exist_ok=True)
+    (folder / "toy.py").write_text(toy)
+    (folder / "test_toy.py").write_text(f"import resource\nfrom toy import f\n\ndef test():\n    assert {check}\n")
+    (folder / "proofs" / "targets" / "toy.toml").write_text(
+        '[[target]]\nfile = "toy.py"\ntests = ["test_toy.py"]\n'
+        f'equivalent = [{{ function = "f", mutants = {list(explained)}, reason = "A tie." }}]'
+    )
     script = (
         "import sys, pathlib, proofs.mutate as m; m.PRELOADED = (); sys.exit(m.main([], pathlib.Path(sys.argv[1])))"
     )
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    options = {"cwd": mutate.ROOT, "env": environment, "capture_output": True, "text": True}
+    done = subprocess.run([sys.executable, "-c", script, folder], **options)
+    assert (folder / "toy.py").read_text() == toy
+    return done.returncode, done.stdout + done.stderr
 
-    def run(*texts):
-        explained = f'equivalent = [{{ function = "larger", mutants = {list(texts)}, reason = "A tie." }}]'
-        (tmp_path / "proofs" / "targets" / "toy.toml").write_text(target + explained)
-        environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-        options = {"cwd": mutate.ROOT, "env": environment, "capture_output": True, "text": True}
-        done = subprocess.run([sys.executable, "-c", script, tmp_path], **options)
-        return done.returncode, done.stdout
 
-    status, out = run("a <= b")
-    assert status == 1 and "+ return a if a >= b else b" in out and "no survivor in larger has 'a <= b'" in out
-    status, out = run("a >= b")
-    assert status == 0 and "1 caught, 1 equivalent, 0 survived" in out
-    assert (tmp_path / "toy.py").read_text() == toy
+def test_a_survivor_fails_the_run_unless_it_is_explained(tmp_path):
+    status, out = run_on(tmp_path, LARGER, "f(1, 2) == 2", ["a <= b"])
+    assert status == 1 and "+ return a if a >= b else b" in out and "no survivor in f has 'a <= b'" in out
+    status, out = run_on(tmp_path, LARGER, "f(1, 2) == 2", ["a >= b"])
+    assert status == 0 and out.endswith("\n1 caught, 1 equivalent\n")
+
+
+def test_an_endless_mutant_is_counted_apart(tmp_path):
+    status, out = run_on(tmp_path, "def f():\n    while False:\n        pass\n", "f() is None")
+    assert status == 0 and out.endswith("\n1 out of time\n")
+
+
+def test_a_test_that_fails_under_the_limits_alone_catches_nothing(tmp_path):
+    status, out = run_on(tmp_path, LARGER, "resource.getrlimit(resource.RLIMIT_DATA)[0] != 4 << 30")
+    assert status == 1 and "fail with no mistake planted" in out
 
 
 def test_every_explanation_names_a_mutant():
