@@ -49,12 +49,13 @@ def main(arguments: Sequence[str] | None = None, root: Path = ROOT) -> int:
     return 1 if counts["survived"] or counts["needless explanations"] else 0
 
 
-@functools.cache
 def _own_copy(root: Path, folder: Path) -> Path:
     """A copy of the project for this process alone, which it imports from."""
-    copy = shutil.copytree(root, folder / str(os.getpid()), ignore=shutil.ignore_patterns(".*", "coq"))
-    sys.path.insert(0, str(copy))
-    sys.dont_write_bytecode = False
+    copy = folder / str(os.getpid())
+    if not copy.exists():
+        shutil.copytree(root, copy, ignore=shutil.ignore_patterns(".*", "coq"))
+        sys.path.insert(0, str(copy))
+        sys.dont_write_bytecode = False
     return copy
 
 
