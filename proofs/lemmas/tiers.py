@@ -49,6 +49,7 @@ def search_is_within_eps(p: Statement) -> None:
     p.given(skipped * chan.search_factor(ε) >= best)
     p.have(best * (1 - τ * chan.search_factor(ε)) <= (1 + τ) * chan.search_factor(ε) * D)
     p.show([answer <= chan.longest(τ) * best, chan.search_stretch(ε) <= 1 + ε])
+    p.show(chan.longest(τ) * best <= chan.search_stretch(ε) * D)
     p.show(chan.longest(τ) * best <= (1 + ε) * D)
 
 
