@@ -19,7 +19,8 @@ from tests.decisions.trees import batch_of, cloud_of
 
 HAIR = Fraction(1, 2**80)
 GRID = np.random.default_rng(0).permutation(list(itertools.product(range(7), repeat=2))) / 1.0
-STAGES = (packets, "answer_in_packets"), (singles, "answer_singly")
+SINGLY = singles, "answer_singly"
+STAGES = (packets, "answer_in_packets"), SINGLY
 
 
 def staged(stage, batch, k, radius=math.inf):
@@ -65,7 +66,7 @@ def test_the_kernels_settle_ordinary_queries_and_exact_ties():
 def test_single_queries_are_answered_in_blocks_that_fit():
     line = np.arange(130.0)[:, None]
     for points, queries, k in ((line, line[:9], 70), (line * 2.0**-70, [[1.0]], 1)):
-        answer, _ = staged(STAGES[1], batch_of(points, queries), k)
+        answer, _ = staged(SINGLY, batch_of(points, queries), k)
         brute.assert_neighbours(answer, brute.ranked(points, queries), k, len(points))
 
 
@@ -82,16 +83,14 @@ def test_the_kernels_leave_what_they_cannot_decide():
 def test_a_query_that_is_not_finite_is_left():
     batch = batch_of([[0.0, 0.0]], [[1.0, 0.0]] * 3)
     batch.queries.high[1, :2] = math.inf, math.nan
-    assert staged(STAGES[1], batch, 1)[1] == [0, 1]
+    assert staged(SINGLY, batch, 1)[1] == [0, 1]
 
 
 def proposed(batch, most, room):
     """The number of queries that one call finishes, the query of each pair, and the queries with too many."""
     m = len(batch.queries)
-    question, out = (
-        neighbours._question(batch, 1, 1, 0, None),
-        singles.Proposals(*np.zeros((2, room), int), np.zeros(m, bool), most),
-    )
+    question = neighbours._question(batch, 1, 1, 0, None)
+    out = singles.Proposals(*np.zeros((2, room), int), np.zeros(m, bool), most)
     done, count = singles.propose(*batch.kernel_arguments(), batch.queries.floats, question, out, 0, m)
     return done, out.query_positions[:count].tolist(), np.flatnonzero(out.too_many).tolist()
 

@@ -22,9 +22,8 @@ def merged(metric, points, k, shard_size):
     sites, queries = as_points(points), as_points(QUERIES)
     merge = dask._Merge(SimpleNamespace(fetch=sites.take), SimpleNamespace(fetch=queries.take), BATCH, metric, k)
     for start in range(0, len(points), shard_size):
-        pairs = metric.pairs(
-            sites, queries, *zip(*itertools.product(BATCH, range(len(points))[start:][:shard_size]), strict=True)
-        )
+        shard = range(start, min(start + shard_size, len(points)))
+        pairs = metric.pairs(sites, queries, np.repeat(BATCH, len(shard)), np.tile(shard, len(BATCH)))
         pairs.compiled = False
         best = pairs.nearest(k)
         merge.add(Shortlist(best.rows, best.indices, best.distances()))
