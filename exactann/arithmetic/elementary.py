@@ -14,7 +14,7 @@ from exactann.arithmetic.bounds import FLOOR, U, gamma
 from exactann.arithmetic.errorfree import two_sum
 from exactann.arithmetic.irrational import rounding
 from exactann.arithmetic.numbers import nearest, round_up
-from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, exactly, multiply, subtract, widen
+from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, chosen, exactly, multiply, subtract, widen
 from exactann.runtime.jit import inline, outline
 from exactann.runtime.lanes import bits_of, copies_like, fma, from_bits, greater, lesser, mask_of, where
 
@@ -77,11 +77,6 @@ def summed(series: Series, x: Wide) -> Wide:
     for coefficient in series.head:
         total = add(multiply(total, x), coefficient)
     return total
-
-
-@inline
-def chosen(condition: Any, a: Wide, b: Wide) -> Wide:
-    return Wide(where(condition, a.high, b.high), where(condition, a.low, b.low), where(condition, a.error, b.error))
 
 
 @inline

@@ -23,8 +23,13 @@ class LengthUnit(NamedTuple):
 
     @classmethod
     def of(cls, unit: mpq) -> "LengthUnit":
-        exponent = max(-1000, min(1000, binary_exponent(unit)))
-        return cls(widen(unit / mpq(2) ** exponent), 2.0**exponent, Unit.of(unit).inverse)
+        return cls(*mantissa_and_power(unit), Unit.of(unit).inverse)
+
+
+def mantissa_and_power(unit: mpq) -> tuple[Wide, float]:
+    """A unit as a wide float times a normal power of two."""
+    exponent = max(-1000, min(1000, binary_exponent(unit)))
+    return widen(unit / mpq(2) ** exponent), 2.0**exponent
 
 
 @inline

@@ -62,6 +62,11 @@ def exactly(x: Any) -> Wide:
 
 
 @inline
+def chosen(condition: Any, a: Wide, b: Wide) -> Wide:
+    return Wide(where(condition, a.high, b.high), where(condition, a.low, b.low), where(condition, a.error, b.error))
+
+
+@inline
 def add(a: Wide, b: Wide) -> Wide:
     """Lemma: wide_add."""
     high, carry = two_sum(a.high, b.high)
@@ -101,6 +106,12 @@ def sign(a: Wide) -> int:
 def clearly_less(a: Wide, b: Wide) -> bool:
     """Whether the high parts are enough to show that a < b. Lemma: clearly_less_is_less."""
     return b.high - a.high > CLEAR_GAP * (abs(a.high) + abs(b.high)) + 2 * (a.error + b.error)
+
+
+@inline
+def are_equal(a: Wide, b: Wide) -> bool:
+    """Whether they are certainly equal."""
+    return a.high == b.high and a.low == b.low and a.error + b.error == 0
 
 
 @inline

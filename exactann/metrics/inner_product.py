@@ -11,9 +11,10 @@ from gmpy2 import mpq
 from exactann.arithmetic.accumulator import LIMBS, accumulated_sign, add_product, clear
 from exactann.arithmetic.bounds import FLOOR, U
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
+from exactann.arithmetic.lengths import mantissa_and_power
+from exactann.arithmetic.numbers import fraction, round_up
 from exactann.arithmetic.roots import LEAST_NORMAL
-from exactann.arithmetic.wide import Wide, multiply, rounded_up, widen
+from exactann.arithmetic.wide import Wide, multiply, rounded_up
 from exactann.metrics.compiled import NoExactSteps
 from exactann.metrics.metric import Metric
 from exactann.metrics.products import WholeRows, inner_product, vector_cloud
@@ -57,9 +58,7 @@ class InnerProduct(Metric):
         return vector_cloud(points)
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Products":
-        unit = sites.frame.unit * queries.frame.unit
-        exponent = max(-1000, min(1000, binary_exponent(unit)))
-        return Products(widen(unit / mpq(2) ** exponent), 2.0**exponent)
+        return Products(*mantissa_and_power(sites.frame.unit * queries.frame.unit))
 
 
 INNER_PRODUCT = InnerProduct()

@@ -15,13 +15,13 @@ import numpy as np
 from gmpy2 import exp2, mpfr, mpq
 
 from exactann.arithmetic.bounds import FLOOR, U, gamma, pruning_slack
-from exactann.arithmetic.elementary import chosen, exp, log, rough_log, with_more_error
+from exactann.arithmetic.elementary import exp, log, rough_log, with_more_error
 from exactann.arithmetic.errorfree import neighbour
 from exactann.arithmetic.irrational import rounded_up, rounding
 from exactann.arithmetic.lengths import LengthUnit, exact_length
 from exactann.arithmetic.numbers import fraction, nearest, round_down
 from exactann.arithmetic.power_sums import PowerSum
-from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, exactly, multiply, subtract, widen
+from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, chosen, exactly, multiply, subtract, widen
 from exactann.metrics.compiled import LengthKeys, absolute, difference, larger, length_eps_factor
 from exactann.metrics.metric import Metric
 from exactann.metrics.rounding import Enclosure, EvaluationError, Precision

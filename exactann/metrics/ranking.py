@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.wide import Wide, clearly_less, entry, order
+from exactann.arithmetic.wide import Wide, are_equal, clearly_less, entry, order
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import inline, kernel, outline, unsigned
 from exactann.runtime.lanes import PACKET, load_some, store_some
@@ -65,9 +65,7 @@ def rounded_pair(metric: Any, pairs: PairArrays, values: np.ndarray, i: int) -> 
 def break_tie(metric: Any, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
     """The sign of key(a) − key(b) for two sites whose wide keys cannot tell it, or UNSURE."""
     for axis in range(len(sites.high)):
-        p = sites.coordinate(axis, a)
-        q = sites.coordinate(axis, b)
-        if a != b and not (p.high == q.high and p.low == q.low and p.error + q.error == 0):
+        if a != b and not are_equal(sites.coordinate(axis, a), sites.coordinate(axis, b)):
             return metric.compare_sites(sites, queries, query, a, b)
     return 0
 

@@ -14,13 +14,13 @@ from gmpy2 import acos, const_pi, mpfr, mpq
 
 from exactann.arithmetic.bounds import gamma, pruning_slack
 from exactann.arithmetic.cosine_sums import Angle, CosineSum
-from exactann.arithmetic.elementary import arc_squared, chosen
+from exactann.arithmetic.elementary import arc_squared
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.irrational import precisions, rounded_up, rounding
 from exactann.arithmetic.lengths import LengthUnit, length_up
 from exactann.arithmetic.numbers import round_up
 from exactann.arithmetic.roots import Unit
-from exactann.arithmetic.wide import Wide, exactly
+from exactann.arithmetic.wide import Wide, are_equal, chosen, exactly
 from exactann.metrics.compiled import NoExactSteps, StraightGaps, absolute, difference
 from exactann.metrics.euclidean import Squares
 from exactann.metrics.metric import Metric
@@ -224,19 +224,14 @@ def _is_zero(a: Wide) -> Any:
     return (a.high == 0) & (a.error == 0)
 
 
-@inline
-def _are_equal(a: Wide, b: Wide) -> bool:
-    return a.high == b.high and a.low == b.low and a.error + b.error == 0
-
-
 @outline
 def _are_mirrored(sites: Floats, queries: Floats, query: int, a: int, b: int) -> bool:
     """Whether two sites certainly give the same terms in hav arc = hav north + cos φ(query)·cos φ(site)·hav east."""
     (a_north, a_east), (b_north, b_east) = _gaps(sites, queries, a, query), _gaps(sites, queries, b, query)
-    if not _are_equal(a_north, b_north):
+    if not are_equal(a_north, b_north):
         return False
     if _is_zero(queries.coordinate(0, query)) and _is_zero(queries.coordinate(1, query)):  # a pole
         return True
     angles = Angles(sites.rest)
-    same_cosine = _are_equal(absolute(angles.coordinate(LATITUDE, a)), absolute(angles.coordinate(LATITUDE, b)))
-    return _are_equal(a_east, b_east) and (same_cosine or _is_zero(a_east))
+    same_cosine = are_equal(absolute(angles.coordinate(LATITUDE, a)), absolute(angles.coordinate(LATITUDE, b)))
+    return are_equal(a_east, b_east) and (same_cosine or _is_zero(a_east))

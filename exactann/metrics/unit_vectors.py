@@ -13,7 +13,7 @@ from exactann.arithmetic.elementary import PI, cosine_and_sine, widen_constant
 from exactann.arithmetic.numbers import round_up
 from exactann.arithmetic.wide import Wide, multiply, widen
 from exactann.points.cloud import Cloud
-from exactann.points.frame import Frame
+from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, kernel
 from exactann.runtime.lanes import PACKET, gather, load_some, store_some
@@ -85,7 +85,7 @@ def chords(arcs: Points, radius: mpq) -> Cloud:
     """
     values = np.column_stack([arcs.values, np.zeros_like(arcs.values)])
     offset = tuple(x / radius / 2 for x in (*arcs.offset, 0)) if arcs.offset else ()
-    halves = sphere_cloud(Points(values, arcs.scale / radius / 2, offset), Frame((), mpq(1)), in_degrees=False)
+    halves = sphere_cloud(Points(values, arcs.scale / radius / 2, offset), IDENTITY, in_degrees=False)
     wides = 2 * np.concatenate([halves.high[None, 2:], halves.rest[:2, 2:]])
     latitudes, _, errors = halves.rest[_FIRST_ANGLE - 1 + LATITUDE]
     wides[:, 0, (latitudes == 0) & (errors == 0)] = 0

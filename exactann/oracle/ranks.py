@@ -189,7 +189,7 @@ class Block:
 def _rank_shifts(costs: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """By how much a search may overrate each rank's true cost. An earlier point counts if its shift takes it past."""
     overrated = np.maximum.accumulate(up(up(costs) + shifts), axis=1)
-    greatest = np.maximum.accumulate(shifts, axis=1)
+    greatest = np.maximum.accumulate(shifts, axis=1)  # a bound too, since costs rise; it serves where the sums overflow
     from_earlier = np.zeros(shifts.shape)
     from_earlier[:, 1:] = np.fmin(up(overrated[:, :-1] - down(costs[:, 1:])), greatest[:, :-1])
     return np.maximum(shifts, from_earlier)

@@ -5,8 +5,9 @@ nearly every case; the metric's enclosures of the exact keys decide the rest.
 """
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import UNDERFLOW, gamma
-from exactann.arithmetic.irrational import precisions
+from exactann.arithmetic.irrational import FIRST_BITS, precisions
 from exactann.arithmetic.numbers import nearest, round_down, round_up
 from exactann.metrics.metric import Metric
 from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
@@ -27,8 +28,6 @@ ABOVE_ONE = math.nextafter(1.0, 2.0)
 MAX_BITS = 1 << 14
 """An irrational value that agrees with its irrational limit to so many bits is taken to be at that limit."""
 
-_FIRST_BITS = 128
-
 
 def up(x: Any) -> Any:
     """No less than any number that rounds to x."""
@@ -37,10 +36,6 @@ def up(x: Any) -> Any:
 
 def down(x: Any) -> Any:
     return np.nextafter(x, -math.inf)
-
-
-def _precisions() -> Iterator[int]:
-    return (1 << doublings for doublings in range(_FIRST_BITS.bit_length() - 1, MAX_BITS.bit_length()))
 
 
 @dataclass(frozen=True)
@@ -60,7 +55,7 @@ class Allowance:
     def of(metric: Metric, d: int, eps: mpq, precision: Precision) -> "Allowance":
         error = metric.evaluation_error(d, precision) if precision.u else EvaluationError()
         factor, slack = allowance((1 + eps) ** metric.power, gamma(error.roundings, precision.u), error.underflow)
-        root_factor, root_slack = (Enclosure(x, x).root(metric.power, _FIRST_BITS) for x in (factor, slack))
+        root_factor, root_slack = (Enclosure(x, x).root(metric.power, FIRST_BITS) for x in (factor, slack))
         roots = round_up(root_factor.high), round_up(root_slack.high), round_down(root_factor.low - 1)
         return Allowance(metric, error, factor, slack, *roots)
 
@@ -72,7 +67,7 @@ class Allowance:
 
     def is_exceeded(self, far: Any, near: Any, far_shift: float, near_shift: float) -> bool:
         """For two keys."""
-        for bits in _precisions():
+        for bits in itertools.takewhile(lambda bits: bits <= MAX_BITS, precisions()):
             worse = self._shifted(far, -mpq(far_shift), bits)
             better = self._shifted(near, mpq(near_shift), bits)
             if worse.low > self.factor * better.high + self.slack:

@@ -95,6 +95,10 @@ class Frame:
         return Frame(self.origin, self.unit * 2**doublings) if doublings < _ORDINARY_EXPONENT else self
 
 
+IDENTITY = Frame((), mpq(1))
+"""The caller's own coordinates."""
+
+
 def _odd_part(number: int) -> int:
     return number // (number & -number)
 

@@ -121,19 +121,11 @@ MODELS = {
 MATH = types.SimpleNamespace(**vars(math) | {"sqrt": np.sqrt, "isfinite": np.isfinite})
 
 
-def plain_kernel(source):
-    def kernel(*arguments):
-        return source(*map(with_records, arguments))
-
-    kernel.py_func = source
-    return kernel
-
-
 def stand_in(name, value):
     if name in MODELS and value is (vars(lanes).get(name) or vars(tiles).get(name) or vars(jit)[name]):
         return MODELS[name]
     if isinstance(value, Dispatcher):
-        return plain_kernel(value.py_func)
+        return lambda *arguments: value.py_func(*map(with_records, arguments))
     return MATH if value is math else getattr(value, "py_func", value)
 
 

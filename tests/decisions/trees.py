@@ -1,20 +1,17 @@
 """Real trees, in the caller's own coordinates. Call these inside `interpreted`."""
 
 import numpy as np
-from gmpy2 import mpq
 
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.points.cloud import Cloud
-from exactann.points.frame import Frame
+from exactann.points.frame import IDENTITY
 from exactann.points.intake import as_points
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.build import NO_MASK, Tree
 
-AS_GIVEN = Frame((), mpq(1))
-
 
 def cloud_of(points):
-    return Cloud.of(as_points(points), AS_GIVEN)
+    return Cloud.of(as_points(points), IDENTITY)
 
 
 def tree_over(points):

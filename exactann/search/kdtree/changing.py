@@ -11,7 +11,7 @@ import numpy as np
 
 from exactann.metrics.metric import Metric
 from exactann.points.cloud import NO_REST, Cloud, Floats
-from exactann.points.frame import SAFE_MAGNITUDE, Frame
+from exactann.points.frame import IDENTITY, SAFE_MAGNITUDE, Frame
 from exactann.points.mixed import MixedPoints, joined
 from exactann.points.pointset import Points
 from exactann.runtime.jit import any_axes, axes, entry_point
@@ -19,7 +19,7 @@ from exactann.runtime.patience import repays_compiling
 from exactann.search.kdtree import edits
 from exactann.search.kdtree.build import LEAF, NO_MASK, NODE, Tree, TreeArrays
 from exactann.search.kdtree.edits import DELETED, LABELS, LIVE, NODES, NOTHING, POSITIONS, WHOLE_TREE, Extent, Ledger
-from exactann.search.kdtree.sites import IDENTITY, Sites, overflows
+from exactann.search.kdtree.sites import Sites, overflows
 
 _MOST_POINTS = 2**29  # with its room to grow, a tree of so many still has 32-bit positions
 _SPARE_DEPTH = 128  # more than any one build reaches

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.wide import Wide, clearly_less, order
+from exactann.arithmetic.wide import Wide, chosen, clearly_less, order
 from exactann.metrics.answer import Answer
 from exactann.metrics.ranking import break_tie
 from exactann.points.cloud import Floats
@@ -53,11 +53,6 @@ def _put(ranked: Ranked, rank: int, key: Wide, positions: Any) -> None:
 
 
 @inline
-def _chosen(condition: Any, a: Wide, b: Wide) -> Wide:
-    return Wide(where(condition, a.high, b.high), where(condition, a.low, b.low), where(condition, a.error, b.error))
-
-
-@inline
 def insert_row(
     tree: TreeArrays, metric: Any, queries: Floats, asked: np.ndarray, ranked: Ranked, rank: int, key: Wide, sites: Any
 ) -> int:
@@ -87,8 +82,8 @@ def insert_row(
             moves |= (sides == 0) & (labels < gather(tree.labels, 0, greater(above_sites, 0)))
         if not mask_of(moves):
             break
-        _put(ranked, rank, _chosen(moves, above, key), where(moves, above_sites, sites))
-        key, sites = _chosen(moves, key, above), where(moves, sites, above_sites)
+        _put(ranked, rank, chosen(moves, above, key), where(moves, above_sites, sites))
+        key, sites = chosen(moves, key, above), where(moves, sites, above_sites)
         rank -= 1
     _put(ranked, rank, key, sites)
     return unsure

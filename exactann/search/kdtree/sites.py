@@ -5,11 +5,10 @@ import sys
 from typing import Any, TypeVar
 
 import numpy as np
-from gmpy2 import mpq
 
 from exactann.metrics.metric import Metric
 from exactann.points.cloud import Cloud
-from exactann.points.frame import Frame
+from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
 from exactann.runtime.patience import repays_compiling
 from exactann.search.kdtree.build import NO_MASK, Tree
@@ -17,8 +16,6 @@ from exactann.search.kdtree.direct import Direct
 from exactann.search.kdtree.numbering import UNBROKEN, Numbering
 
 D = TypeVar("D", bound=Direct)
-
-IDENTITY = Frame((), mpq(1))
 
 _BUILD_SECONDS = 2e-5  # for each coordinate: as if a few queries were to be answered in Python
 _MOST_DIRECT = 16

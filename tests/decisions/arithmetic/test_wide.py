@@ -90,3 +90,10 @@ def test_rounding_up():
             assert math.isnan(found)
     assert wide.rounded_up(Wide(0.0, 0.0, 0.0)) == 0
     assert math.isnan(wide.rounded_up(Wide(math.inf, 0.0, 0.0)))
+
+
+@interpreted()
+def test_two_wide_floats_are_equal_only_if_both_are_exact():
+    some = [Wide(1.0, 0.0, 0.0), Wide(2.0, 0.0, 0.0), Wide(1.0, 2.0**-70, 0.0), Wide(1.0, 0.0, 1.0)]
+    for a, b in itertools.product(some, repeat=2):
+        assert wide.are_equal(a, b) == (len({*ends(a), *ends(b)}) == 1)

@@ -5,12 +5,9 @@ import itertools
 from gmpy2 import mpq
 
 from exactann.chan import directions
+from tests.predicates.reference import inner
 
 HAIR = mpq(1, 10**30)
-
-
-def dot(u, v):
-    return sum(a * b for a, b in zip(u, v, strict=True))
 
 
 def test_the_grid_is_the_least_whose_cells_fit_in_their_cones():
@@ -32,6 +29,6 @@ def test_a_frame_is_orthogonal_and_its_rows_are_just_short_of_unit_length():
     for d, bits in itertools.product((1, 2, 3), (8, 40)):
         for axis in directions.directions(3, d):
             rows = directions.rotation(axis, bits)
-            assert all(dot(u, v) == 0 for u, v in itertools.combinations(rows, 2))
-            assert all((1 - mpq(1, 2**bits)) ** 2 < dot(u, u) <= 1 for u in rows)
-            assert dot(rows[-1], axis) ** 2 == dot(rows[-1], rows[-1]) * dot(axis, axis)
+            assert all(inner(u, v) == 0 for u, v in itertools.combinations(rows, 2))
+            assert all((1 - mpq(1, 2**bits)) ** 2 < inner(u, u) <= 1 for u in rows)
+            assert inner(rows[-1], axis) ** 2 == inner(rows[-1], rows[-1]) * inner(axis, axis)

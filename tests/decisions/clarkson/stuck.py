@@ -9,7 +9,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.checker import verify_containment
-from exactann.clarkson import clipper, containment, proposals, sites, violators
+from exactann.clarkson import certify, clipper, containment, proposals, sites, violators
+from exactann.clarkson.lists import Lists
 from exactann.points.intake import as_points
 from tests.brute import ranked
 from tests.clarkson.reference import fails_at
@@ -21,7 +22,7 @@ LONG = 1 + mpq(1, 2**70) + mpq(1, 2**140)  # lost in two doubles
 
 
 class Exhaustive:
-    """In place of `KDTree`, which cannot run without compiling."""
+    """In place of `KDTree`, which has tests of its own and is slow as plain Python."""
 
     def __init__(self, points):
         self.points = points.rationals()
@@ -56,6 +57,10 @@ def exact_rows(points):
 def sites_of(points):
     """Of distinct points."""
     return sites.Sites(as_points(points), np.arange(len(points)))
+
+
+def graph_of(points, lists):
+    return certify.GivenLists(as_points(points), Lists.of(lists))
 
 
 def site_of(points, eps, step, **options):

@@ -8,20 +8,14 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.clarkson import certify, covering, prover
-from exactann.clarkson.lists import Lists
 from exactann.clarkson.verdict import Verdict
 from exactann.graphs import bounds, reach, repair
-from exactann.points.intake import as_points
 from tests.brute import exact, rows, squared
 from tests.clarkson.reference import fails_at
 from tests.decisions.clarkson.covers import covering_of, open_pairs
-from tests.decisions.clarkson.stuck import HAIR, HALF, uncompiled
+from tests.decisions.clarkson.stuck import HAIR, HALF, graph_of, uncompiled
 
 ALONE = certify.Effort(workers=1, max_seconds=math.inf)
-
-
-def graph_of(points, lists):
-    return certify.GivenLists(as_points(points), Lists.of(lists))
 
 
 def worst_ratio(points, lists):

@@ -12,11 +12,9 @@ from gmpy2 import mpq
 from exactann.checker import verify
 from exactann.clarkson import certificate_hints, certify, verdict
 from exactann.clarkson.estimate import TooLong
-from exactann.clarkson.lists import Lists
 from exactann.clarkson.one_rival import Failure
-from exactann.points.intake import as_points
 from tests.clarkson.reference import beats, fails_at
-from tests.decisions.clarkson.stuck import HAIR, HALF, saved, site_of, uncompiled
+from tests.decisions.clarkson.stuck import HAIR, HALF, graph_of, saved, site_of, uncompiled
 
 ALONE = certify.Effort(workers=1, max_seconds=math.inf)
 LINE = [[0], [1], [5], [1], [0]]
@@ -25,10 +23,6 @@ RIGHT = [[1], [0, 2], [3], [0, 2], [3]]  # point 3 has the list of its first cop
 
 def padded(points, d):
     return [[*point, *[0] * (d - len(point))] for point in points]
-
-
-def graph_of(points, lists):
-    return certify.GivenLists(as_points(points), Lists.of(lists))
 
 
 def check_witness(found, points, lists):

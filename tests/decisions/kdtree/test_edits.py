@@ -7,7 +7,7 @@ import numpy as np
 
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.names import metric_named
-from exactann.points.frame import SAFE_MAGNITUDE
+from exactann.points.frame import IDENTITY, SAFE_MAGNITUDE
 from exactann.points.intake import as_points
 from exactann.runtime.patience import none_left
 from exactann.search.kdtree import changing, edits, neighbours
@@ -16,7 +16,7 @@ from exactann.search.kdtree.build import HIGH, LEAF, LOW
 from exactann.search.kdtree.sites import Sites
 from tests import brute
 from tests.decisions.interpreted import interpreted, stale_memory
-from tests.decisions.trees import AS_GIVEN, cloud_of
+from tests.decisions.trees import cloud_of
 
 
 def positions_below(tree, index, depth=0):
@@ -59,7 +59,7 @@ class Mirror:
     def __init__(self, points, metric=EUCLIDEAN):
         self.metric = metric
         self.held = dict(enumerate(brute.rows(points)))
-        self.sites = Sites(metric.cloud_in(as_points(points), AS_GIVEN))
+        self.sites = Sites(metric.cloud_in(as_points(points), IDENTITY))
 
     def insert(self, points):
         self.held |= enumerate(brute.rows(points), self.sites.n)

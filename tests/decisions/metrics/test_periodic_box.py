@@ -16,13 +16,12 @@ from exactann.metrics.rectilinear import MANHATTAN
 from exactann.metrics.rounding import Precision
 from exactann.points import widening
 from exactann.points.cloud import Cloud
-from exactann.points.frame import Frame
+from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
 from tests import brute
 from tests.decisions.enclosures import LARGEST, LEAST, LOW, UNSEEN, U, encloses, ends, floats_of, points_of
 from tests.decisions.interpreted import interpreted
 
-IDENTITY = Frame((), mpq(1))
 THIRD = Fraction(1, 3)
 
 

@@ -13,7 +13,7 @@ from exactann.metrics import compiled
 from exactann.metrics.rectilinear import CHEBYSHEV, MANHATTAN
 from exactann.metrics.rounding import Precision
 from exactann.points.cloud import Cloud
-from exactann.points.frame import Frame
+from exactann.points.frame import IDENTITY
 from exactann.points.pointset import Points
 from tests import brute
 from tests.decisions.enclosures import LOW, U, encloses, ends, floats_of, is_rounded_up, points_of, wide_of
@@ -24,7 +24,7 @@ SITES = [(3, -4, 1), (0, 0, 0), (1, -1 - LOW, 1 - LOW), (-5, 0.5, LOW)]
 
 
 def steps(metric, d):
-    cloud = Cloud.of(Points(floats_of([0] * d).high.T), Frame((), mpq(1)))
+    cloud = Cloud.of(Points(floats_of([0] * d).high.T), IDENTITY)
     return metric.compiled(cloud, cloud)
 
 

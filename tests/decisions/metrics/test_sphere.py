@@ -14,6 +14,7 @@ from exactann.metrics.sphere import GREAT_CIRCLE, HAVERSINE
 from exactann.points.pointset import Points
 from tests import brute
 from tests.decisions.effort import in_rationals
+from tests.decisions.enclosures import points_of
 from tests.decisions.interpreted import interpreted
 from tests.decisions.reals import may_be, real
 from tests.decisions.refusals import is_refused
@@ -23,10 +24,6 @@ HAIR = mpq(1, 2**200)  # beside 1 + LOW, it is only in the error
 LOW = mpq(1, 2**70)
 PI_BELOW = mpq(int(mp.pi * 2**300), 2**300)
 PI_ABOVE = PI_BELOW + mpq(1, 2**300)
-
-
-def points_of(*places):
-    return Points(np.array([[mpq(x) for x in place] for place in places], object))
 
 
 def key_of(metric, site, query):

@@ -14,14 +14,13 @@ from exactann.arithmetic.wide import Wide
 from exactann.points import cloud, widening
 from exactann.points.cloud import Cloud
 from exactann.points.copies import Copies, row_names
-from exactann.points.frame import SAFE_MAGNITUDE, Frame
+from exactann.points.frame import IDENTITY, SAFE_MAGNITUDE, Frame
 from exactann.points.pointset import Points
 from exactann.points.widening import Terms
 from tests import brute
 from tests.decisions.enclosures import LARGEST, LEAST, LOW, UNSEEN, U, encloses, points_of
 from tests.decisions.interpreted import interpreted
 
-IDENTITY = Frame((), mpq(1))
 TENTH = mpq(1, 10)
 
 

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.points.frame import Frame
+from exactann.points.frame import IDENTITY
 from exactann.points.intake import as_points
 from exactann.search.scan import forms
 from exactann.search.scan.rows import EXACT, INEXACT, WHOLE, Rows
@@ -75,7 +75,7 @@ def test_products():
 @interpreted()
 def test_the_rows_that_each_form_reads():
     points = as_points(np.array([[3.0, 4.0], [0.0, 2.0]]))
-    frame = Frame((), mpq(1))
+    frame = IDENTITY
     chords, products = forms.Chords.of(2), forms.NegatedProducts.of(2)
     assert np.allclose(chords.sites(points, frame).values, [[0.6, 0.8], [0, 1]])
     assert products.queries(points, frame).values.tolist() == [[3, 4], [0, 2]]

@@ -5,12 +5,12 @@ from fractions import Fraction
 
 import numpy as np
 
+from exactann.points.frame import IDENTITY
 from exactann.points.intake import as_points
 from exactann.search.scan import rows
 from exactann.search.scan.margins import FAINT
 from exactann.search.scan.rows import EXACT, INEXACT, WHOLE, Rows
 from tests.decisions.interpreted import interpreted
-from tests.decisions.trees import AS_GIVEN
 
 
 @interpreted()
@@ -36,11 +36,11 @@ def test_rows_are_disjoint_only_if_no_axis_has_both():
 @interpreted()
 def test_grades():
     hair = Fraction(1, 2**80)
-    graded = Rows.of(as_points([[1, -2], [0.5, 2], [1, 2.5], [1, 2 + hair], [1 + hair / 3, 2]]), AS_GIVEN)
+    graded = Rows.of(as_points([[1, -2], [0.5, 2], [1, 2.5], [1, 2 + hair], [1 + hair / 3, 2]]), IDENTITY)
     rows.mark_whole(graded)
     assert graded.values.tolist() == [[1, -2], [0.5, 2], [1, 2.5], [1, 2], [1, 2]]
     assert graded.grades.tolist()[3:] == [INEXACT, INEXACT]
-    plain = Rows.of(as_points([[1, -2], [0.5, 2], [1, 2.5]]), AS_GIVEN)
+    plain = Rows.of(as_points([[1, -2], [0.5, 2], [1, 2.5]]), IDENTITY)
     rows.mark_whole(plain)
     assert plain.grades.tolist() == [WHOLE, EXACT, EXACT]
 
@@ -50,10 +50,10 @@ def test_rows_lose_nothing_to_float32_and_never_write_to_the_points():
     for dtype in (np.float64, np.float32, np.int32):
         given = np.array([[2**24 + 1, 3]]).astype(dtype)
         for narrow in (True, False):
-            values = Rows.of(as_points(given), AS_GIVEN, narrow).values
+            values = Rows.of(as_points(given), IDENTITY, narrow).values
             assert values.tolist() == given.tolist()
             assert not (values.flags.writeable and np.shares_memory(values, given))
-        assert Rows.of(as_points(given), AS_GIVEN).values.dtype == np.float64
+        assert Rows.of(as_points(given), IDENTITY).values.dtype == np.float64
 
 
 def rescaled(row, grade, normalise):
