@@ -13,8 +13,8 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction, nearest, non_negative
 from exactann.cli.options import METRICS
-from exactann.files.names import LATITUDE, LONGITUDE, has_axes, is_geographic, is_in_radians, meaning
 from exactann.files.read import PointFile, open_points
+from exactann.points.names import LATITUDE, LONGITUDE, has_axes, is_geographic, is_in_radians, meaning
 
 SPHERICAL = ("great_circle", "haversine")
 

@@ -12,12 +12,12 @@ from exactann.files.arrays import VECS, block, read_bins, read_npy, read_vecs
 from exactann.files.decimals import Place
 from exactann.files.hdf5 import HDF5, dataset_names, read_dataset
 from exactann.files.layout import COMMENT
-from exactann.files.names import bare, is_label
 from exactann.files.read import reading
 from exactann.files.source import decoding
 from exactann.files.table import Table
 from exactann.files.text import open_text
 from exactann.files.write import CSV_COLUMNS, TRUTHS
+from exactann.points.names import bare, is_label
 from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.mode import standard_mode
 

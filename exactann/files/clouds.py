@@ -15,9 +15,9 @@ import numpy as np
 
 from exactann.files.arrays import block
 from exactann.files.las import LAS, Las
-from exactann.files.names import LATITUDE, LONGITUDE
 from exactann.files.ply import TYPES, BinaryPly, Ply, TextPly
 from exactann.files.read import PointFile, reading
+from exactann.points.names import LATITUDE, LONGITUDE
 from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode

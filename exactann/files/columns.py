@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from numbers import Integral
 
-from exactann.files.names import HEIGHT, LATITUDE, LONGITUDE, bare, is_label, is_series, meaning
+from exactann.points.names import HEIGHT, LATITUDE, LONGITUDE, bare, is_label, is_series, meaning
 
 Columns = str | int | Sequence[str | int] | None
 

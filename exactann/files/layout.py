@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from exactann.files.names import has_axes, marks_a_header
 from exactann.files.text import Row
+from exactann.points.names import has_axes, marks_a_header
 
 COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|//|%)")  # but #N/A and #REF! are a spreadsheet's cells
 

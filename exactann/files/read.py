@@ -14,13 +14,13 @@ from exactann.files.columns import Columns, picked
 from exactann.files.hdf5 import HDF5, read_dataset, stated_metric
 from exactann.files.las import LAS, Las
 from exactann.files.meshes import Obj, Off
-from exactann.files.names import LATITUDE, LONGITUDE, bare, meaning
 from exactann.files.pcd import open_pcd
 from exactann.files.ply import open_ply
 from exactann.files.source import Source
 from exactann.files.table import TABLES, Table
 from exactann.files.tsplib import Tsp
 from exactann.points.intake import as_points
+from exactann.points.names import LATITUDE, LONGITUDE, bare, meaning
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.mode import standard_mode

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from gmpy2 import mpq
 
 from exactann.files.columns import named_axes, unclear
 from exactann.points.pointset import Points
@@ -18,6 +19,9 @@ class Source(ABC):
     names: list[str]  # empty if the columns have none
     width: int
     metric: str | None = None  # the one that the file says it is meant for
+    boxsize: tuple[mpq, ...] | None = None  # the periodic box that it states, along x, y and z; 0 does not wrap
+    system: object | None = None  # the coordinate system that it states. Files in unequal systems are not matched
+    absent: np.ndarray | None = None  # after a reading, a mask of the rows that keep their indices but are no points
     skipped = 0  # the rows that the last reading passed over
 
     def coordinates(self) -> list[int]:

@@ -8,8 +8,8 @@ from typing import TextIO
 from exactann.files.columns import coordinates, unclear
 from exactann.files.decimals import Notation
 from exactann.files.layout import COMMENT, find_layout, is_count, is_number, rough, split
-from exactann.files.names import has_axes
 from exactann.files.text import Row, TextSource, open_text
+from exactann.points.names import has_axes
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.progress import bar
 

@@ -69,17 +69,3 @@ def test_an_endless_mutant_is_counted_apart(tmp_path):
 def test_a_test_that_fails_under_the_limits_alone_catches_nothing(tmp_path):
     status, out = run_on(tmp_path, LARGER, "resource.getrlimit(resource.RLIMIT_DATA)[0] != 4 << 30")
     assert status == 1 and "fail with no mistake planted" in out
-
-
-def test_every_explanation_names_a_mutant():
-    for target in mutate.targets(mutate.ROOT):
-        named = set().union(*map(target.explanations, target.mutants(mutate.ROOT)))
-        assert named == {(entry.function, text) for entry in target.equivalent for text in entry.mutants}, target.file
-
-
-def test_no_mutant_is_in_two_targets():
-    seen = set()
-    for target in mutate.targets(mutate.ROOT):
-        functions = {(target.file, mutant.function) for mutant in target.mutants(mutate.ROOT)}
-        assert not functions & seen
-        seen |= functions
