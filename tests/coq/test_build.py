@@ -38,3 +38,16 @@ def test_an_assumption_fails_the_build(tmp_path, source):
     run = build(tmp_path, source)
     assert run.returncode != 0
     assert "assumed, not proved: Exactann.Topic.Claim.claim" in run.stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "axiom"),
+    [
+        ("Require Import Coq.Compat.AdmitAxiom. Lemma claim : False. Proof. exact proof_admitted. Qed.", "Coq.Compat"),
+        ("Require Import Coq.Logic.ProofIrrelevance. Definition claim := proof_irrelevance.", "Coq.Logic"),
+    ],
+)
+def test_any_other_axiom_of_the_standard_library_fails_the_build(tmp_path, source, axiom):
+    run = build(tmp_path, source)
+    assert run.returncode != 0
+    assert f"assumed, not proved: {axiom}." in run.stdout
