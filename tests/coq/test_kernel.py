@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import math
+import os
 import random
 import shutil
 import subprocess
@@ -32,7 +33,7 @@ def built(tmp_path_factory):
     shutil.copytree(ROOT / "exactann", root / "exactann", ignore=shutil.ignore_patterns("*.nb[ci]"))
     shutil.copytree(ROOT / "proofs" / "coq" / "Kernel", root / "proofs" / "coq" / "Kernel")
     shutil.copy(ROOT / "proofs" / "coq" / "Makefile", root / "proofs" / "coq")
-    run = make(root, "Wide", "Reach", "Generated/roots")
+    run = make(root, "Comparisons", "Squares", "Generated/Code")
     assert run.returncode == 0, run.stdout + run.stderr
     return root
 
@@ -108,11 +109,11 @@ def test_the_translation_computes_what_the_compiled_code_does(built):
     lines = [
         "From Coq Require Import ZArith List Bool.",
         "From Exactann.Kernel Require Import Double Arrays.",
-        "From Exactann.Kernel.Generated Require errorfree wide roots pruning.",
+        "From Exactann.Kernel.Generated Require Code.",
         "Definition same x y := eqb x y || negb (eqb x x || eqb y y).",
     ]
     for function, cases in calls.items():
-        name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        name = f"Code.{function.__name__}"
         for arguments in cases:
             result = function(*arguments)
             parts = result if isinstance(result, tuple) else (result,)
@@ -186,3 +187,39 @@ def test_the_translator_refuses_what_it_does_not_know(monkeypatch, function):
     operations, translate = map(importlib.import_module, ["operations", "translate"])
     with pytest.raises(operations.Refused, match=f"test_kernel.{function.__name__}: `"):
         translate.Library().function(function, (operations.DOUBLE, operations.Array(operations.DOUBLE)))
+
+
+def generate(root):
+    script = root / "proofs" / "coq" / "Kernel" / "generate.py"
+    command = [sys.executable, script, root / "Code.v"]
+    return subprocess.run(command, env=os.environ | {"PYTHONPATH": str(root)}, capture_output=True, text=True)
+
+
+@pytest.fixture
+def sources(tmp_path):
+    for folder in ("exactann", "proofs/coq/Kernel"):
+        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.nb[ci]", "*.vo"))
+    return tmp_path
+
+
+def test_a_function_is_found_wherever_it_lives(sources):
+    assert generate(sources).returncode == 0
+    before = (sources / "Code.v").read_text()
+    home = errorfree.__name__
+    (sources / f"{home.replace('.', '/')}.py").rename(sources / "exactann" / "elsewhere.py")
+    for path in (sources / "exactann").rglob("*.py"):
+        path.write_text(path.read_text().replace(home, "exactann.elsewhere"))
+    run = generate(sources)
+    assert run.returncode == 0, run.stderr
+    assert (sources / "Code.v").read_text() == before
+
+
+def test_an_absent_name_stops_the_build(sources):
+    for path in (sources / "exactann").rglob("*.py"):
+        path.write_text(path.read_text().replace("two_sum", "exact_sum"))
+    assert "no module of exactann defines `two_sum`" in generate(sources).stderr
+
+
+def test_an_ambiguous_name_stops_the_build(sources):
+    (sources / "exactann" / "twin.py").write_text("def two_sum(a, b):\n    return a + b, 0.0\n")
+    assert f"`two_sum` is ambiguous: {errorfree.__name__} and exactann.twin define it" in generate(sources).stderr

@@ -1,6 +1,6 @@
 (* exactann/arithmetic/wide.py: what is decided from a wide float is true of the number that it stands for. *)
 From Exactann.Kernel Require Export Wide.
-From Exactann.Kernel.Generated Require wide.
+From Exactann.Kernel.Generated Require Code.
 
 (* A test that the signs of wide floats and of roots share. *)
 Lemma clears_error x error : not_negative error -> finite x ->
@@ -12,9 +12,9 @@ Proof.
   revert Clear. case ltb_spec; try easy. to_reals F. rewrite value_two, value_abs, rnd_exact; auto with representable.
 Qed.
 
-Theorem sign_is_right a x : stands_for a x -> wide.sign a = wide.UNSURE \/ is_sign (wide.sign a) x.
+Theorem sign_is_right a x : stands_for a x -> Code.sign a = Code.UNSURE \/ is_sign (Code.sign a) x.
 Proof.
-  destruct a as [[high low] error]. intros [N A]. unfold wide.sign. inline.
+  destruct a as [[high low] error]. intros [N A]. unfold Code.sign. inline.
   destruct (isfinite high) eqn:High; [| now left]. destruct (_ || _) eqn:Clear; [right | now left].
   apply (clears_error _ _ N High) in Clear as [Error Clear].
   destruct (A High Error) as (_ & Low%low_is_small%Rabs_le_inv & E%Rabs_le_inv). unfold is_sign.
@@ -26,13 +26,13 @@ Proof.
 Qed.
 
 Theorem order_is_right a b x y : stands_for a x -> stands_for b y ->
-  wide.order a b = wide.UNSURE \/ is_sign (wide.order a b) (x - y).
+  Code.order a b = Code.UNSURE \/ is_sign (Code.order a b) (x - y).
 Proof. intros A B. now apply sign_is_right, subtract_is_right. Qed.
 
-Theorem clearly_less_is_less a b x y : stands_for a x -> stands_for b y -> wide.clearly_less a b = true -> x < y.
+Theorem clearly_less_is_less a b x y : stands_for a x -> stands_for b y -> Code.clearly_less a b = true -> x < y.
 Proof.
   destruct a as [[a_high a_low] a_error], b as [[b_high b_low] b_error]. intros [NA A] [NB B].
-  unfold wide.clearly_less. inline. intro Less.
+  unfold Code.clearly_less. inline. intro Less.
   match type of Less with (?bound <? _)%D = true =>
     assert (F : finite bound) by (eapply less_is_finite; [| exact Less]; never_negative) end.
   apply less_than_difference in Less; to_reals F; try assumption.
@@ -41,10 +41,10 @@ Proof.
   pose proof (abs_bounds (value a_low)). pose proof (abs_bounds (value b_low)).
   (* The product may underflow, but not past a double: twice the rounded sum of the low parts. *)
   assert (Lows : 2 * rnd (Rabs (value a_low) + Rabs (value b_low)) <=
-                 rnd (value wide.CLEAR_GAP * rnd (Rabs (value a_high) + Rabs (value b_high)))).
+                 rnd (value Code.CLEAR_GAP * rnd (Rabs (value a_high) + Rabs (value b_high)))).
   { apply rnd_at_least; [auto with representable |].
-    assert (3 * u <= value wide.CLEAR_GAP) by bound_constant wide.CLEAR_GAP. bound_roundings. nra. }
-  set (gap := rnd (value wide.CLEAR_GAP * _)) in *. assert (representable gap) by apply rnd_representable.
+    assert (3 * u <= value Code.CLEAR_GAP) by bound_constant Code.CLEAR_GAP. bound_roundings. nra. }
+  set (gap := rnd (value Code.CLEAR_GAP * _)) in *. assert (representable gap) by apply rnd_representable.
   assert (0 <= gap) by (eapply Rle_trans; [| exact Lows]; nonnegative). clearbody gap.
   revert Lows Less. bound_roundings. lra.
 Qed.
@@ -66,9 +66,9 @@ Qed.
 Definition least_above (r : binary64) (x : R) :=
   (r = inf \/ finite r /\ x <= value r) /\ forall y, finite y -> x <= value y -> finite r /\ value r <= value y.
 
-Theorem wide_is_rounded_up a x : stands_for a x -> wide.rounded_up a = nan \/ least_above (wide.rounded_up a) x.
+Theorem wide_is_rounded_up a x : stands_for a x -> Code.rounded_up a = nan \/ least_above (Code.rounded_up a) x.
 Proof.
-  destruct a as [[high low] error]. intros [N A]. unfold wide.rounded_up. inline.
+  destruct a as [[high low] error]. intros [N A]. unfold Code.rounded_up. inline.
   destruct (isfinite high) eqn:High; [| now left]. destruct (_ || _) eqn:Clear; [right | now left]. cbn [andb].
   assert (Error : finite error)
     by (apply orb_prop in Clear as [L | Z%equals_zero]; [eapply less_is_finite; eauto | apply Z]).

@@ -1,17 +1,17 @@
 (* exactann/arithmetic/errorfree.py: a rounded sum or product and its residual add up to the exact result. *)
 From Exactann.Kernel Require Export Comparisons.
-From Exactann.Kernel.Generated Require Import errorfree.
+From Exactann.Kernel.Generated Require Code.
 
-Theorem two_sum_is_exact a b total residual : two_sum a b = (total, residual) -> finite residual ->
+Theorem two_sum_is_exact a b total residual : Code.two_sum a b = (total, residual) -> finite residual ->
   finite a /\ finite b /\ finite total /\
   value total = rnd (value a + value b) /\ value total + value residual = value a + value b.
 Proof.
-  unfold two_sum. inline. intros [= <- <-] F. to_reals F. repeat split; try assumption.
+  unfold Code.two_sum. inline. intros [= <- <-] F. to_reals F. repeat split; try assumption.
   apply two_sum_identity; apply value_representable.
 Qed.
 
-Lemma two_sum_total a b total residual : two_sum a b = (total, residual) -> total = (a + b)%D.
-Proof. unfold two_sum. inline. now intros [= <- _]. Qed.
+Lemma two_sum_total a b total residual : Code.two_sum a b = (total, residual) -> total = (a + b)%D.
+Proof. unfold Code.two_sum. inline. now intros [= <- _]. Qed.
 
 Lemma difference_in_range x y : finite x -> finite y ->
   - (overflow - bpow radix2 971 + bpow radix2 969) <= value x - value y
@@ -23,10 +23,10 @@ Proof.
 Qed.
 
 (* The residual can overflow when the total does not, but only if b is near overflow. *)
-Theorem two_sum_stays_finite a b total residual : two_sum a b = (total, residual) ->
+Theorem two_sum_stays_finite a b total residual : Code.two_sum a b = (total, residual) ->
   finite total -> Rabs (value b) <= bpow radix2 1000 -> finite residual.
 Proof.
-  unfold two_sum. inline. intros [= <- <-] Total Small%Rabs_le_inv.
+  unfold Code.two_sum. inline. intros [= <- <-] Total Small%Rabs_le_inv.
   destruct (add_finite a b Total) as (A & B & E).
   relate 969%Z 971%Z. relate 969%Z 1000%Z. relate 969%Z 1024%Z. pose proof (value_in_range a) as Range%Rabs_le_inv.
   assert (Within : forall error x bound, Rabs error <= u * Rabs x -> - bound <= x <= bound ->
@@ -45,35 +45,35 @@ Proof.
   apply (result_in_range _ _ (add_result _ _ RestA RestB)), rnd_in_range, Rabs_le. lra.
 Qed.
 
-Lemma two_product_values a b product residual : two_product a b = (product, residual) -> finite residual ->
+Lemma two_product_values a b product residual : Code.two_product a b = (product, residual) -> finite residual ->
   finite a /\ finite b /\ finite product /\
   value product = rnd (value a * value b) /\ value residual = rnd (value a * value b - rnd (value a * value b)).
-Proof. unfold two_product. inline. intros [= <- <-] F. now to_reals F. Qed.
+Proof. unfold Code.two_product. inline. intros [= <- <-] F. now to_reals F. Qed.
 
-Lemma no_underflow a b : underflows a b = false -> finite a -> finite b ->
+Lemma no_underflow a b : Code.underflows a b = false -> finite a -> finite b ->
   value a * value b <> 0 -> bpow radix2 (-969) <= Rabs (value a * value b).
 Proof.
-  unfold underflows. inline. intros Test A B Nonzero. apply Rnot_lt_le. intro Small.
+  unfold Code.underflows. inline. intros Test A B Nonzero. apply Rnot_lt_le. intro Small.
   assert (Rounded : Rabs (rnd (value a * value b)) <= bpow radix2 (-969)).
   { rewrite rnd_abs. apply rnd_at_most; [now apply power_representable | lra]. }
   assert (bpow radix2 (-969) < overflow) by now apply bpow_lt.
   destruct (result_in_range _ _ (mul_result a b A B)) as [F%abs_finite E]; [lra |].
   rewrite !andb_false_iff, !negb_false_iff, !equals_zero in Test. destruct Test as [[Test | [_ Z]] | [_ Z]].
   - revert Test. case ltb_spec; [exact F | constant_is_finite | easy |]. rewrite value_abs, E. intros Large _.
-    relate (-969)%Z (-900)%Z. assert (bpow radix2 (-900) <= value FLOOR) by bound_constant FLOOR. lra.
+    relate (-969)%Z (-900)%Z. assert (bpow radix2 (-900) <= value Code.FLOOR) by bound_constant Code.FLOOR. lra.
   - rewrite Z in Nonzero. lra.
   - rewrite Z in Nonzero. lra.
 Qed.
 
-Theorem two_product_is_exact a b product residual : two_product a b = (product, residual) -> finite residual ->
-  underflows a b = false -> value product + value residual = value a * value b.
+Theorem two_product_is_exact a b product residual : Code.two_product a b = (product, residual) -> finite residual ->
+  Code.underflows a b = false -> value product + value residual = value a * value b.
 Proof.
   intros Call F Test. destruct (two_product_values _ _ _ _ Call F) as (A & B & _ & -> & ->).
   rewrite (rnd_exact (_ - _)); [ring |].
   apply product_residual_representable; auto using no_underflow with representable.
 Qed.
 
-Theorem two_product_is_close a b product residual : two_product a b = (product, residual) -> finite residual ->
+Theorem two_product_is_close a b product residual : Code.two_product a b = (product, residual) -> finite residual ->
   Rabs (value product + value residual - value a * value b) <= bpow radix2 (-1000).
 Proof.
   intros Call F. destruct (two_product_values _ _ _ _ Call F) as (_ & _ & _ & -> & ->).

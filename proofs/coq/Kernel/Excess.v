@@ -2,7 +2,7 @@
    underflows or overflows. Each lemma serves both ends of an interval: `up` says which. *)
 From Flocq Require Import BinarySingleNaN Plus_error.
 From Exactann.Kernel Require Export Comparisons.
-From Exactann.Kernel.Generated Require excess.
+From Exactann.Kernel.Generated Require Code.
 
 Definition inward (up : bool) := if up then -1 else 1.
 Definition unbounded (up : bool) := if up then inf else (- inf)%D.
@@ -20,9 +20,9 @@ Definition roughly := computed_end (fun x X => x - 2 * u * Rabs x - 2 * eta <= X
 
 Ltac by_signs := unfold Rabs in *; repeat destruct Rcase_abs; lra.
 
-Lemma largest_value : finite excess._LARGEST /\ value excess._LARGEST = largest.
+Lemma largest_value : finite Code._LARGEST /\ value Code._LARGEST = largest.
 Proof.
-  split; [constant_is_finite |]. relate 971%Z 1024%Z. unfold excess._LARGEST.
+  split; [constant_is_finite |]. relate 971%Z 1024%Z. unfold Code._LARGEST.
   rewrite (proj2 (literal_value 9007199254740991 971 eq_refl)). lra.
 Qed.
 
@@ -39,11 +39,11 @@ Qed.
 (** Rounding outward. *)
 
 Lemma below_finite x X : finite x -> value x <= X \/ value x - 5 / 2 * u * Rabs (value x) + 2 * eta <= X ->
-  bound false (x - abs x * excess._OUTWARD) X.
+  bound false (x - abs x * Code._OUTWARD) X.
 Proof.
   intros F Close. destruct (capped_finite x F) as [_ Range%Rabs_lt]. pose proof (abs_bounds (value x)).
-  pose proof (mul_result (abs x) excess._OUTWARD (proj2 (abs_finite x) F) ltac:(constant_is_finite)) as Step.
-  replace (value excess._OUTWARD) with (4 * u) in Step by bound_constant excess._OUTWARD. rewrite value_abs in Step.
+  pose proof (mul_result (abs x) Code._OUTWARD (proj2 (abs_finite x) F) ltac:(constant_is_finite)) as Step.
+  replace (value Code._OUTWARD) with (4 * u) in Step by bound_constant Code._OUTWARD. rewrite value_abs in Step.
   pose proof (rnd_bounds (Rabs (value x) * (4 * u)) ltac:(nonnegative)).
   assert (eta <= / 2 * overflow) by (pose proof (bpow_le radix2 (-1075) 1023 ltac:(easy)); relate 1023%Z 1024%Z; lra).
   apply result_in_range in Step as [FStep Step]; [| apply Rabs_lt; lra]. rewrite <- Step in *.
@@ -56,18 +56,18 @@ Proof.
   split; [exact Finite |]. rewrite V. cbn [inward]. lra.
 Qed.
 
-Lemma below_is_a_bound x X : nearly false x X -> bound false (excess.below x) X.
+Lemma below_is_a_bound x X : nearly false x X -> bound false (Code.below x) X.
 Proof.
-  unfold excess.below, nearly, computed_end. inline. cbn [inward unbounded negb]. rewrite !Rmult_1_l.
+  unfold Code.below, nearly, computed_end. inline. cbn [inward unbounded negb]. rewrite !Rmult_1_l.
   intros [-> | [[-> Large] | [F Close]]]; [now left | |].
-  - apply (below_finite excess._LARGEST); [apply largest_value | left; now rewrite (proj2 largest_value)].
+  - apply (below_finite Code._LARGEST); [apply largest_value | left; now rewrite (proj2 largest_value)].
   - unfold lesser. case ltb_spec; [apply largest_value | exact F | | intros _; now apply below_finite].
     rewrite (proj2 largest_value). pose proof (value_in_range x) as Range%Rabs_le_inv. lra.
 Qed.
 
-Theorem outward_holds low high X : nearly false low X -> nearly true high X -> holds (excess.outward low high) X.
+Theorem outward_holds low high X : nearly false low X -> nearly true high X -> holds (Code.outward low high) X.
 Proof.
-  intros Low High. unfold excess.outward, holds. inline. split; [now apply below_is_a_bound |].
+  intros Low High. unfold Code.outward, holds. inline. split; [now apply below_is_a_bound |].
   destruct (below_is_a_bound (- high) (- X)) as [-> | [F L]]; [| now left | right].
   - destruct High as [-> | [[-> Large] | [F Close]]]; [now left | right; left | right; right]; cbn [inward] in *.
     + split; [reflexivity | lra].
@@ -100,28 +100,28 @@ Proof.
   destruct up; cbn [inward negb] in *; lra.
 Qed.
 
-Lemma floor_makes_near up x X : roughly up x X -> nearly up (if up then x + excess.FLOOR else x - excess.FLOOR)%D X.
+Lemma floor_makes_near up x X : roughly up x X -> nearly up (if up then x + Code.FLOOR else x - Code.FLOOR)%D X.
 Proof.
   intros [-> | [[-> Large] | [F Close]]]; [left; now destruct up | right; left; now destruct up |].
-  assert (bpow radix2 (-900) <= value excess.FLOOR) by bound_constant excess.FLOOR.
-  assert (Floor : finite excess.FLOOR) by constant_is_finite. relate (-1075)%Z (-900)%Z.
+  assert (bpow radix2 (-900) <= value Code.FLOOR) by bound_constant Code.FLOOR.
+  assert (Floor : finite Code.FLOOR) by constant_is_finite. relate (-1075)%Z (-900)%Z.
   pose proof (capped_finite x F) as [_ Range]. destruct up; cbn [inward] in *.
-  - pose proof (sum_error (value x) (value excess.FLOOR) ltac:(doubles) ltac:(doubles)) as E%Rabs_le_inv.
-    pose proof (rnd_at_least _ (value x + value excess.FLOOR) (value_representable x) ltac:(lra)).
+  - pose proof (sum_error (value x) (value Code.FLOOR) ltac:(doubles) ltac:(doubles)) as E%Rabs_le_inv.
+    pose proof (rnd_at_least _ (value x + value Code.FLOOR) (value_representable x) ltac:(lra)).
     destruct (sum_cases _ _ F Floor) as [[Finite V] | [[Infinite _] | [_ Large]]]; [| now left | lra].
     right. right. split; [exact Finite |]. right. rewrite V. cbn [inward]. by_signs.
-  - pose proof (sum_error (value x) (- value excess.FLOOR) ltac:(doubles) ltac:(doubles)) as E%Rabs_le_inv.
-    fold (value x - value excess.FLOOR) in E.
-    pose proof (rnd_at_most (value x - value excess.FLOOR) _ (value_representable x) ltac:(lra)).
+  - pose proof (sum_error (value x) (- value Code.FLOOR) ltac:(doubles) ltac:(doubles)) as E%Rabs_le_inv.
+    fold (value x - value Code.FLOOR) in E.
+    pose proof (rnd_at_most (value x - value Code.FLOOR) _ (value_representable x) ltac:(lra)).
     destruct (difference_cases _ _ F Floor) as [[Finite V] | [[_ Large] | [Infinite _]]]; [| lra | now left].
     right. right. split; [exact Finite |]. right. rewrite V. cbn [inward]. by_signs.
 Qed.
 
-Theorem padded_holds low high X : roughly false low X -> roughly true high X -> holds (excess.padded low high) X.
+Theorem padded_holds low high X : roughly false low X -> roughly true high X -> holds (Code.padded low high) X.
 Proof. intros Low%floor_makes_near High%floor_makes_near. now apply outward_holds. Qed.
 
 Theorem padded_holds_coordinate low high x X : finite low -> finite high -> value low <= x <= value high ->
-  Rabs (X - x) <= 2 * u * Rabs x + 2 * eta -> holds (excess.padded low high) X.
+  Rabs (X - x) <= 2 * u * Rabs x + 2 * eta -> holds (Code.padded low high) X.
 Proof.
   intros Low High Between Near%Rabs_le_inv.
   apply padded_holds; right; right; (split; [assumption |]); cbn [inward]; by_signs.
@@ -144,18 +144,18 @@ Proof.
   destruct scale as [| | | []]; try (now apply Rlt_irrefl in Scale); [cbn [Bsign] in Sign; lra | now destruct up].
 Qed.
 
-Lemma product_not_nan a b : excess._product a b <> nan.
-Proof. unfold excess._product. inline. destruct (_ =? _)%D eqn:Same; [intro E; now rewrite E in Same | easy]. Qed.
+Lemma product_not_nan a b : Code._product a b <> nan.
+Proof. unfold Code._product. inline. destruct (_ =? _)%D eqn:Same; [intro E; now rewrite E in Same | easy]. Qed.
 
-Lemma finite_product a b : finite a -> finite b -> excess._product a b = (a * b)%D.
+Lemma finite_product a b : finite a -> finite b -> Code._product a b = (a * b)%D.
 Proof.
-  intros A B. unfold excess._product. inline. pose proof (result_not_nan _ _ (mul_result a b A B)) as N.
+  intros A B. unfold Code._product. inline. pose proof (result_not_nan _ _ (mul_result a b A B)) as N.
   rewrite (proj2 (proj2 (comparisons _ _ N N))). now rewrite Req_bool_true.
 Qed.
 
 Lemma infinite_product up a b X : a <> nan -> b <> nan -> ~ (finite a /\ finite b) ->
   inward up * (capped a * capped b) < 0 \/ capped a * capped b = 0 /\ 0 <= inward up * X ->
-  roughly up (excess._product a b) X.
+  roughly up (Code._product a b) X.
 Proof.
   intros NA NB Infinite Cases. destruct (capped_sign a) as [| A], (capped_sign b) as [| B]; try contradiction.
   assert (Zero : 0 <= inward up * X -> roughly up zero X).
@@ -181,7 +181,7 @@ Qed.
 
 (* On each side, the product of some two ends bounds the product. *)
 Lemma some_corner up left right X Y : holds left X -> holds right Y ->
-  exists s t, roughly up (excess._product (end_of s left) (end_of t right)) (X * Y).
+  exists s t, roughly up (Code._product (end_of s left) (end_of t right)) (X * Y).
 Proof.
   intros Left Right. pose proof (bpow_gt_0 radix2 1024) as Positive.
   assert (Choose : forall z, exists s, 0 <= inward s * (inward up * z)).
@@ -221,10 +221,10 @@ Proof.
 Qed.
 
 Lemma corners_hold left right X Y : holds left X -> holds right Y ->
-  let corner s t := excess._product (end_of s left) (end_of t right) in
+  let corner s t := Code._product (end_of s left) (end_of t right) in
   let extreme pick :=
     pick (pick (corner false false) (corner false true)) (pick (corner true false) (corner true true)) in
-  holds (excess.padded (extreme lesser) (extreme greater)) (X * Y).
+  holds (Code.padded (extreme lesser) (extreme greater)) (X * Y).
 Proof.
   intros Left Right corner extreme.
   assert (Pick : forall (up : bool) x y, x <> nan -> y <> nan -> let z := (if up then greater else lesser) x y in
@@ -246,20 +246,20 @@ Qed.
 Theorem add_axis_holds scale total p centre q T P Q : 0 < value scale -> finite centre ->
   holds total T -> holds p P -> holds q Q ->
   let C := value centre in
-  holds (excess.Excess_add_axis scale total p centre q) (T + value scale * ((P - Q) * (P - Q) - (C - Q) * (C - Q))).
+  holds (Code.Excess_add_axis scale total p centre q) (T + value scale * ((P - Q) * (P - Q) - (C - Q) * (C - Q))).
 Proof.
   intros Scale Centre Total Site Query C. set (S := value scale).
   assert (Point : forall up, bound up centre C) by (right; split; [exact Centre | apply Rle_refl]).
   assert (Sum : forall a b X Y, holds a X -> holds b Y ->
-                holds (excess.outward (fst a + fst b) (snd a + snd b)) (X + Y)).
+                holds (Code.outward (fst a + fst b) (snd a + snd b)) (X + Y)).
   { intros a b X Y [] []. apply outward_holds; now apply sum_is_near. }
   assert (Gap : forall a b X Y, holds a X -> holds b Y ->
-                holds (excess.outward (fst a - snd b) (snd a - fst b)) (X - Y)).
+                holds (Code.outward (fst a - snd b) (snd a - fst b)) (X - Y)).
   { intros a b X Y [] []. apply outward_holds; now apply difference_is_near. }
-  assert (Scaled : forall a X, holds a X -> holds (excess.padded (fst a * scale) (snd a * scale)) (X * S)).
+  assert (Scaled : forall a X, holds a X -> holds (Code.padded (fst a * scale) (snd a * scale)) (X * S)).
   { intros a X []. apply padded_holds; now apply scaled_is_rough. }
   replace (S * _) with ((P - C) * ((P * S - Q * S) + (C * S - Q * S))) by ring.
-  unfold excess.Excess_add_axis. autounfold with helpers. cbv beta iota zeta.
+  unfold Code.Excess_add_axis. autounfold with helpers. cbv beta iota zeta.
   apply Sum; [exact Total |]. apply corners_hold; [now apply (Gap p (centre, centre)) |].
   apply Sum; apply Gap; [apply (Scaled p) | apply (Scaled q) | apply (Scaled (centre, centre)) | apply (Scaled q)];
     easy.

@@ -1,7 +1,6 @@
 (* exactann/predicates/interpreters.py: for every program, a sign that the filter gives is that of the exact value. *)
 From Exactann.Kernel Require Export Comparisons Arrays.
-From Exactann.Kernel.Generated Require program interpreters.
-Import interpreters.
+From Exactann.Kernel.Generated Require Code.
 Open Scope R_scope.
 
 (** One operation. An error that is infinite or NaN says nothing. *)
@@ -10,21 +9,22 @@ Definition encloses (computed : binary64 * binary64) (exact : R) :=
   let '(x, error) := computed in
   not_negative error /\ (finite error -> finite x /\ Rabs (exact - value x) <= value error).
 
-Notation padded bound := ((bound + FLOOR) * _SLACK)%D (only parsing).
+Notation padded bound := ((bound + Code.FLOOR) * Code._SLACK)%D (only parsing).
 
-Lemma unit_value : value _U = u.
-Proof. bound_constant _U. Qed.
+Lemma unit_value : value Code._U = u.
+Proof. bound_constant Code._U. Qed.
 
-Lemma slack_value : value _SLACK = 1 + 8 * u.
-Proof. bound_constant _SLACK. Qed.
+Lemma slack_value : value Code._SLACK = 1 + 8 * u.
+Proof. bound_constant Code._SLACK. Qed.
 
-Lemma floor_is_ample : 0 < 8 * eta <= value FLOOR.
-Proof. assert (bpow radix2 (-900) <= value FLOOR) by bound_constant FLOOR. relate (-1075)%Z (-900)%Z. lra. Qed.
+Lemma floor_is_ample : 0 < 8 * eta <= value Code.FLOOR.
+Proof. assert (bpow radix2 (-900) <= value Code.FLOOR) by bound_constant Code.FLOOR. relate (-1075)%Z (-900)%Z. lra. Qed.
 
 Lemma exact_load_encloses x : finite x -> encloses (x, zero) (value x).
 Proof. split; [never_negative |]. split; [easy |]. rewrite value_zero. apply Rabs_le. lra. Qed.
 
-Lemma rounded_load_encloses x exact : (finite x -> value x = rnd exact) -> encloses (x, padded (_U * abs x)) exact.
+Lemma rounded_load_encloses x exact : (finite x -> value x = rnd exact) ->
+  encloses (x, padded (Code._U * abs x)) exact.
 Proof.
   intro Rounded. split; [never_negative |]. intro Error. to_reals Error. split; [easy |].
   pose proof (rnd_error_by_result exact) as E. rewrite Rabs_minus_sym, <- Rounded in E by easy.
@@ -32,7 +32,7 @@ Proof.
 Qed.
 
 Lemma sum_encloses x x_error X y y_error Y : encloses (x, x_error) X -> encloses (y, y_error) Y ->
-  encloses ((x + y)%D, padded (x_error + y_error + _U * abs (x + y))) (X + Y).
+  encloses ((x + y)%D, padded (x_error + y_error + Code._U * abs (x + y))) (X + Y).
 Proof.
   intros [NX EX] [NY EY]. split; [never_negative |]. intro Error. to_reals Error. split; [easy |].
   destruct EX as [_ EX%Rabs_le_inv], EY as [_ EY%Rabs_le_inv]; try assumption. apply not_negative_value in NX, NY.
@@ -42,7 +42,7 @@ Proof.
 Qed.
 
 Lemma product_encloses x x_error X y y_error Y : encloses (x, x_error) X -> encloses (y, y_error) Y ->
-  encloses ((x * y)%D, padded (x_error * (abs y + y_error) + y_error * abs x + _U * abs (x * y))) (X * Y).
+  encloses ((x * y)%D, padded (x_error * (abs y + y_error) + y_error * abs x + Code._U * abs (x * y))) (X * Y).
 Proof.
   intros [NX EX] [NY EY]. split; [never_negative |]. intro Error. to_reals Error. split; [easy |].
   destruct EX as [_ EX], EY as [_ EY]; try assumption. apply not_negative_value in NX, NY.
@@ -70,7 +70,8 @@ Proof.
 Qed.
 
 Lemma enclosure_has_sign x error X : encloses (x, error) X ->
-  let s := (if (error <? x)%D then 1 else if (x <? - error)%D then -1 else UNSURE)%Z in s = UNSURE \/ is_sign s X.
+  let s := (if (error <? x)%D then 1 else if (x <? - error)%D then -1 else Code.UNSURE)%Z in
+  s = Code.UNSURE \/ is_sign s X.
 Proof.
   intros [N E]. cbv zeta.
   destruct (error <? x)%D eqn:Above; [| destruct (x <? - error)%D eqn:Below; [| now left]]; right.
@@ -101,12 +102,12 @@ Section Program.
 
   Definition exact_result (registers : Z -> option R) (step : Z) : option R :=
     let '(operation, a, b) := (field step 0, field step 2, field step 3) in
-    if ((operation =? program.LOAD) || (operation =? program.LOAD_ROUNDED))%Z then Some (input a b) else
+    if ((operation =? Code.LOAD) || (operation =? Code.LOAD_ROUNDED))%Z then Some (input a b) else
     match registers a, registers b with
     | Some x, Some y =>
-        if (operation =? program.ADD)%Z then Some (x + y) else
-        if (operation =? program.SUBTRACT)%Z then Some (x - y) else
-        if (operation =? program.MULTIPLY)%Z then Some (x * y) else None
+        if (operation =? Code.ADD)%Z then Some (x + y) else
+        if (operation =? Code.SUBTRACT)%Z then Some (x - y) else
+        if (operation =? Code.MULTIPLY)%Z then Some (x * y) else None
     | _, _ => None
     end.
 
@@ -125,8 +126,8 @@ Section Program.
   (* LOAD reads an input that is a double. LOAD_ROUNDED reads its nearest double, or an infinity. *)
   Definition holds_inputs := forall step,
     let x := loaded (field step 2) (field step 3) in let exact := input (field step 2) (field step 3) in
-    (field step 0 = program.LOAD -> finite x /\ value x = exact) /\
-    (field step 0 = program.LOAD_ROUNDED -> finite x -> value x = rnd exact).
+    (field step 0 = Code.LOAD -> finite x /\ value x = exact) /\
+    (field step 0 = Code.LOAD_ROUNDED -> finite x -> value x = rnd exact).
 
   Let cell (table : array (array binary64)) k := get (get table k) row.
   Let cells (state : array (array binary64) * array (array binary64)) k := (cell (fst state) k, cell (snd state) k).
@@ -143,13 +144,14 @@ Section Program.
 
   Theorem filter_is_right values errors signs X : (0 <= len steps)%Z -> (0 <= row < len signs)%Z ->
     holds_inputs -> exact_value = Some X ->
-    let '(_, _, found) := _filter_block steps sources start values errors signs in
-    get found row = UNSURE \/ is_sign (get found row) X.
+    let '(_, _, found) := Code._filter_block steps sources start values errors signs in
+    get found row = Code.UNSURE \/ is_sign (get found row) X.
   Proof.
-    intros Steps Row Inputs Exact. unfold _filter_block. inline. set (last := for_range (len steps) _ _).
+    intros Steps Row Inputs Exact. unfold Code._filter_block. inline. set (last := for_range (len steps) _ _).
     assert (Invariant : forall k X, exact_registers (len steps) k = Some X -> encloses (cells last k) X).
     2: { destruct last as [last_values last_errors].
-         apply (for_range_row (fun _ => True) (fun s => get s row = UNSURE \/ is_sign (get s row) X) row _ _ _ Row I).
+         apply (for_range_row (fun _ => True) (fun s => get s row = Code.UNSURE \/ is_sign (get s row) X)
+                  row _ _ _ Row I).
          - intros s _. rewrite get_set, Z.eqb_refl. apply enclosure_has_sign, (Invariant _ _ Exact).
          - intros i s Different%not_eq_sym%Z.eqb_neq. now rewrite get_set, Different. }
     apply (for_range_invariant (fun n state => forall k X, exact_registers n k = Some X -> encloses (cells state k) X));
@@ -160,8 +162,7 @@ Section Program.
     fold (field step 0) (field step 1) (field step 2) (field step 3).
     revert Inputs. generalize (field step 0) (field step 1) (field step 2) (field step 3).
     intros operation target a b [Plain Rounded].
-    unfold program.LOAD, program.LOAD_ROUNDED, program.ADD, program.SUBTRACT, program.MULTIPLY, LOAD, LOAD_ROUNDED,
-      ADD, MULTIPLY in *.
+    unfold Code.LOAD, Code.LOAD_ROUNDED, Code.ADD, Code.SUBTRACT, Code.MULTIPLY in *.
     destruct (Z.leb_spec operation 1); [| destruct (Z.eqb_spec operation 4) as [-> |]].
     - (* A load. *)
       set (new_values := for_range _ values _). set (new_errors := for_range _ errors _).

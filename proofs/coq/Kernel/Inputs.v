@@ -1,7 +1,7 @@
 (* exactann/arithmetic/pruning.py: a search sees only the high parts of coordinates that are not doubles, and
    `input_error_at` covers what that costs. *)
 From Exactann.Kernel Require Export Reach.
-From Exactann.Kernel.Generated Require pruning.
+From Exactann.Kernel.Generated Require Code.
 
 Definition reals (point : array binary64) (axis : Z) := value (get point axis).
 
@@ -34,11 +34,11 @@ Proof.
   apply Rabs_le. lra.
 Qed.
 
-Lemma input_error_is_ample query : axes_in_range (len query) -> let error := pruning.input_error_at query in
+Lemma input_error_is_ample query : axes_in_range (len query) -> let error := Code.input_error_at query in
   not_negative error /\
   (finite error -> 5 * u * sum (len query) (fun i => Rabs (reals query i)) + bpow radix2 (-1023) <= value error).
 Proof.
-  intro D. unfold pruning.input_error_at. inline. set (size := for_range _ _ _).
+  intro D. unfold Code.input_error_at. inline. set (size := for_range _ _ _).
   set (exact n := sum n (fun i => Rabs (reals query i))).
   assert (Exact : forall n, (0 <= n)%Z -> 0 <= exact n) by (intros; apply sum_nonnegative; auto using Rabs_pos).
   assert (not_negative size /\ (finite size -> kept (len query) * (2 * exact (len query)) <= value size)) as [N Size].
@@ -55,16 +55,16 @@ Proof.
       rewrite plus_IZR. bound_roundings. lra. }
   split; [never_negative |]. intro F. to_reals F. specialize (Size ltac:(assumption)). apply not_negative_value in N.
   specialize (Exact _ (proj1 D)). apply kept_range in D as [_ [K%(Rmult_le_compat_r _ _ _ Exact) _]].
-  assert (Rate : 3 * u <= value pruning.INPUT_ERROR_RATE) by bound_constant pruning.INPUT_ERROR_RATE.
-  assert (least_normal <= value pruning.LEAST_INPUT_ERROR) by bound_constant pruning.LEAST_INPUT_ERROR.
+  assert (Rate : 3 * u <= value Code.INPUT_ERROR_RATE) by bound_constant Code.INPUT_ERROR_RATE.
+  assert (least_normal <= value Code.LEAST_INPUT_ERROR) by bound_constant Code.LEAST_INPUT_ERROR.
   pose proof (Rmult_le_compat_l _ _ _ N Rate). relate (-1075)%Z (-1023)%Z. relate (-1023)%Z (-1022)%Z.
   fold (exact (len query)). bound_roundings. lra.
 Qed.
 
 Lemma input_error_not_nan query : (0 <= len query)%Z -> (forall i, (0 <= i < len query)%Z -> finite (get query i)) ->
-  pruning.input_error_at query <> nan.
+  Code.input_error_at query <> nan.
 Proof.
-  intros D Finite. unfold pruning.input_error_at. inline. set (size := for_range _ _ _).
+  intros D Finite. unfold Code.input_error_at. inline. set (size := for_range _ _ _).
   assert (not_negative size /\ size <> nan) as [N Number].
   { apply (for_range_invariant (fun _ size => not_negative size /\ size <> nan));
       [exact D | split; [never_negative | easy] |].
@@ -72,7 +72,7 @@ Proof.
     apply add_not_nan; try (never_negative || easy).
     apply (result_not_nan _ _ (mul_result (literal 2 0) _ eq_refl I)). }
   apply add_not_nan; try (never_negative || easy). apply mul_not_nan; [exact Number | left].
-  bound_constant pruning.INPUT_ERROR_RATE.
+  bound_constant Code.INPUT_ERROR_RATE.
 Qed.
 
 (* An input error, not yet scaled, that is enough for a query with these high parts. *)
@@ -83,7 +83,7 @@ Definition is_finite_point d (point : array binary64) := len point = d /\ forall
   finite (get point i).
 
 Theorem input_error_covers_query d query : axes_in_range d -> is_finite_point d query ->
-  covers d (pruning.input_error_at query) (reals query).
+  covers d (Code.input_error_at query) (reals query).
 Proof.
   intros D [<- Finite]. destruct (input_error_is_ample query D) as [N Ample].
   repeat split; [exact N | apply input_error_not_nan; [apply D | exact Finite] |]. intros F%Ample.
@@ -93,7 +93,7 @@ Qed.
 
 Theorem input_errors_cover_box d low high query : axes_in_range d -> is_finite_point d low -> is_finite_point d high ->
   (forall i, (0 <= i < d)%Z -> reals low i <= query i <= reals high i) ->
-  covers d (pruning.input_error_at low + pruning.input_error_at high) query.
+  covers d (Code.input_error_at low + Code.input_error_at high) query.
 Proof.
   intros D Low High Between. destruct (input_error_covers_query d low D Low) as (NL & ? & _).
   destruct (input_error_covers_query d high D High) as (NH & ? & _).
@@ -134,7 +134,7 @@ Theorem beyond_reach_is_farther d slack error eps near_square near_high near far
   axes_in_range d -> is_ample d slack -> not_negative error -> 0 <= eps -> 0 <= near_high -> 0 <= far_high ->
   agrees error near near_high -> agrees error far far_high ->
   not_under d near_square (near_high / (1 + eps)) -> not_over d far_square far_high ->
-  (pruning.reach near_square error slack <? far_square)%D = true -> near < (1 + eps) * far.
+  (Code.reach near_square error slack <? far_square)%D = true -> near < (1 + eps) * far.
 Proof.
   intros D Ample N Eps Near Far NearAgrees FarAgrees Under Over Beyond.
   assert (Shrunk : 0 <= near_high / (1 + eps)) by (apply Rmult_le_pos; [easy | apply Rlt_le, Rinv_0_lt_compat; lra]).

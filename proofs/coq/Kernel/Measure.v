@@ -1,11 +1,11 @@
 (* exactann/metrics/euclidean.py: the wide float by which pairs are ranked stands for their squared distance, in any
    dimension. *)
 From Exactann.Kernel Require Export Wide Norms.
-From Exactann.Kernel.Generated Require errorfree wide cloud compiled euclidean.
+From Exactann.Kernel.Generated Require Code.
 
 Lemma square_of_difference a b x y high low : stands_for (a, zero, zero) x -> stands_for (b, zero, zero) y ->
-  errorfree.two_sum a (- b) = (high, low) ->
-  stands_for (wide.multiply (high, low, zero) (high, low, zero)) ((x - y) * (x - y)).
+  Code.two_sum a (- b) = (high, low) ->
+  stands_for (Code.multiply (high, low, zero) (high, low, zero)) ((x - y) * (x - y)).
 Proof.
   intros [_ A] [_ B] Call. destruct (isfinite low) eqn:Low.
   - destruct (two_sum_is_exact _ _ _ _ Call Low) as (FA & FB & _ & Rounded & Exact). rewrite neg_finite in FB.
@@ -14,7 +14,7 @@ Proof.
     split; [never_negative |]. intros _ _. rewrite Exact. repeat split; [exact Low | easy |].
     rewrite value_neg, value_zero in *. apply Rabs_le. lra.
   - (* The residual has overflowed, so the error of the square is not finite. *)
-    unfold wide.multiply. inline. destruct (errorfree.two_product _ _). do 2 destruct (errorfree.two_sum _ _).
+    unfold Code.multiply. inline. destruct (Code.two_product _ _). do 2 destruct (Code.two_sum _ _).
     split; [never_negative |]. intros _ Error. to_reals Error. unfold finite in *. congruence.
 Qed.
 
@@ -24,23 +24,23 @@ Section Measure.
   Let d := len dims.
   Hypothesis Sizes : (0 <= size3 (snd sites) /\ 0 <= size3 (snd queries))%Z.
   Hypothesis Coordinates : forall i, (0 <= i < d)%Z ->
-    stands_for (cloud.Floats_coordinate sites i site) (p i) /\
-    stands_for (cloud.Floats_coordinate queries i query) (q i).
+    stands_for (Code.Floats_coordinate sites i site) (p i) /\
+    stands_for (Code.Floats_coordinate queries i query) (q i).
 
-  Lemma term_is_right i : (0 <= i < d)%Z -> let gap := compiled.difference sites queries i site query in
-    stands_for (wide.multiply gap gap) ((p i - q i) * (p i - q i)).
+  Lemma term_is_right i : (0 <= i < d)%Z -> let gap := Code.difference sites queries i site query in
+    stands_for (Code.multiply gap gap) ((p i - q i) * (p i - q i)).
   Proof.
-    intros [P Q]%Coordinates. unfold compiled.difference. autounfold with helpers. cbv zeta.
+    intros [P Q]%Coordinates. unfold Code.difference. autounfold with helpers. cbv zeta.
     case Z.eqb_spec; intro Exact; cbn [negb]; [| apply multiply_is_right; now apply subtract_is_right].
-    revert P Q. unfold cloud.Floats_coordinate.
+    revert P Q. unfold Code.Floats_coordinate.
     replace (size3 (snd sites)) with 0%Z by lia. replace (size3 (snd queries)) with 0%Z by lia. cbn [Z.eqb]. inline.
-    intros P Q. destruct (errorfree.two_sum _ _) eqn:Call. exact (square_of_difference _ _ _ _ _ _ P Q Call).
+    intros P Q. destruct (Code.two_sum _ _) eqn:Call. exact (square_of_difference _ _ _ _ _ _ P Q Call).
   Qed.
 
   Theorem measure_is_right : (0 <= d)%Z ->
-    stands_for (euclidean.Squares_measure slack dims sites queries site query) (distance d p q * distance d p q).
+    stands_for (Code.Squares_measure slack dims sites queries site query) (distance d p q * distance d p q).
   Proof.
-    intro D. unfold distance. rewrite norm_squared by exact D. unfold euclidean.Squares_measure. inline.
+    intro D. unfold distance. rewrite norm_squared by exact D. unfold Code.Squares_measure. inline.
     apply (for_range_invariant (fun n square => stands_for square (sum n (fun i => (p i - q i) * (p i - q i))))).
     - exact D.
     - apply (double_stands_for_itself zero).

@@ -1,7 +1,7 @@
 (* exactann/search/kdtree/probe.py and packets.py, under the Euclidean metric: how the estimate of a site, a box, a cut
    or a length stands to the scaled distance between high parts, in any dimension. *)
 From Exactann.Kernel Require Export Inputs.
-From Exactann.Kernel.Generated Require pruning probe packets.
+From Exactann.Kernel.Generated Require Code.
 
 (** One axis. *)
 
@@ -90,7 +90,7 @@ Definition is_site d tree site := (0 <= site < width (sites tree))%Z /\ forall i
   finite (high_part tree site i).
 Definition in_box d tree node site := let box := get (boxes tree) node in
   forall i, (0 <= i < d)%Z ->
-    in_interval (get (get box probe.LOW) i) (get (get box probe.HIGH) i) (high_parts tree site i).
+    in_interval (get (get box Code.LOW) i) (get (get box Code.HIGH) i) (high_parts tree site i).
 
 (* No difference of coordinates that could overflow is scaled down. *)
 Definition in_range d (scale : binary64) (site query : Z -> R) :=
@@ -111,7 +111,7 @@ Section Probe.
   unfold distance in Small. lra. Qed.
 
   Theorem to_sites_is_close lane start size : (1 <= d)%Z -> (lane < size)%Z -> is_finite_point d low ->
-    let site := (start + lane)%Z in let estimate := probe.Probe_to_sites lane self (fields tree) start size in
+    let site := (start + lane)%Z in let estimate := Code.Probe_to_sites lane self (fields tree) start size in
     is_site d tree site ->
     total_not_under d estimate (apart site (reals low) * apart site (reals low)) /\
     (in_range d scale (high_parts tree site) (reals low) -> not_over d estimate (apart site (reals low))).
@@ -119,7 +119,7 @@ Section Probe.
     intros Axes Lane [_ Query] site estimate [Column Site].
     set (gap i := ((load lane (sites tree) (i * width (sites tree) + start) size zero - get low i) * scale)%D).
     replace estimate with (sum_of_squares d gap).
-    2: { unfold estimate, probe.Probe_to_sites, self, fields. inline. rewrite (proj2 (Z.ltb_lt _ _) Lane).
+    2: { unfold estimate, Code.Probe_to_sites, self, fields. inline. rewrite (proj2 (Z.ltb_lt _ _) Lane).
          now rewrite <- first_axis_apart. }
     split; [apply sum_not_under | intro Range; apply sum_not_over]; try (exact D || lra); intros i I;
       unfold gap; rewrite load_row by assumption.
@@ -130,18 +130,18 @@ Section Probe.
 
   Theorem to_box_not_over node site query : in_box d tree node site -> holds query ->
     in_range d scale (high_parts tree site) query ->
-      not_over d (probe.Probe_to_box self (fields tree) node) (apart site query).
+      not_over d (Code.Probe_to_box self (fields tree) node) (apart site query).
   Proof.
-    intros Box Query Range. unfold probe.Probe_to_box, self, fields. inline. apply sum_not_over; [exact D |].
+    intros Box Query Range. unfold Code.Probe_to_box, self, fields. inline. apply sum_not_over; [exact D |].
     intros i I.
     apply scaled_not_over; [exact Scale | now apply axis_in_range |].
     apply least_gap_not_over; auto using interval_is_strip.
   Qed.
 
   Theorem to_farthest_corner_not_under node site query : in_box d tree node site -> holds query ->
-    not_under d (probe.Probe_to_farthest_corner self (fields tree) node) (apart site query).
+    not_under d (Code.Probe_to_farthest_corner self (fields tree) node) (apart site query).
   Proof.
-    intros Box Query. unfold probe.Probe_to_farthest_corner, self, fields. inline.
+    intros Box Query. unfold Code.Probe_to_farthest_corner, self, fields. inline.
     apply total_is_not_under, sum_not_under; [exact D | exact D | lra |]. intros i I.
     apply scaled_not_under; [apply Rabs_pos | exact Scale |]. apply greatest_gap_not_under; auto.
   Qed.
@@ -149,14 +149,14 @@ Section Probe.
   (* A site in the first child is at or below the cut, and one in the second is at or above it. *)
   Theorem fork_not_over node query : holds query ->
     let '(child, axis, cut) := get (nodes tree) node in
-    let '(nearer, farther, estimate) := probe.Probe_fork self (fields tree) node in
+    let '(nearer, farther, estimate) := Code.Probe_fork self (fields tree) node in
     (nearer = child /\ farther = child + 1 \/ nearer = child + 1 /\ farther = child)%Z /\
     forall site, (0 <= axis < d)%Z -> finite cut -> in_range d scale (high_parts tree site) query ->
       (farther = child -> high_parts tree site axis <= value cut) ->
         (farther = (child + 1)%Z -> value cut <= high_parts tree site axis) ->
       not_over d estimate (apart site query).
   Proof.
-    intro Query. unfold probe.Probe_fork, self, fields. inline. destruct (get (nodes tree) node) as [[child axis] cut].
+    intro Query. unfold Code.Probe_fork, self, fields. inline. destruct (get (nodes tree) node) as [[child axis] cut].
     split; [destruct (cut <=? _)%D; cbn; lia |]. intros site Axis Cut Range First Second.
     apply term_is_not_over with (value scale * Rabs (high_parts tree site axis - query axis)); [exact D | |].
     - split; [nonnegative |]. apply Rmult_le_compat_l; [lra |].
@@ -167,10 +167,10 @@ Section Probe.
       + specialize (Second ltac:(lia)). tauto.
   Qed.
 
-  Theorem to_length_not_under length : not_negative length -> let estimate := probe.Probe_to_length self length in
+  Theorem to_length_not_under length : not_negative length -> let estimate := Code.Probe_to_length self length in
     estimate <> nan /\ (finite estimate -> finite length) /\ not_under d estimate (value scale * value length).
   Proof.
-    intro N. unfold probe.Probe_to_length, self. inline. destruct (length <? _)%D eqn:Narrow.
+    intro N. unfold Code.Probe_to_length, self. inline. destruct (length <? _)%D eqn:Narrow.
     - pose proof (less_is_finite _ _ N Narrow) as F. apply not_negative_value in N.
       split; [apply mul_not_nan; [apply mul_not_nan; [now intros -> | auto] | auto] |]. split; [easy |].
       apply term_is_not_under, square_not_under, scaled_not_under; try (assumption || nonnegative).
@@ -179,11 +179,11 @@ Section Probe.
   Qed.
 
   Theorem to_length_not_over length : finite length -> 0 <= value length ->
-    1 <= value scale \/ (length <? probe.WIDEST)%D = true ->
-    not_over d (probe.Probe_to_length self length) (value scale * value length).
+    1 <= value scale \/ (length <? Code.WIDEST)%D = true ->
+    not_over d (Code.Probe_to_length self length) (value scale * value length).
   Proof.
-    intros F N. unfold probe.Probe_to_length, self. inline.
-    assert (bpow radix2 512 <= value probe.WIDEST <= bpow radix2 1023) by bound_constant probe.WIDEST.
+    intros F N. unfold Code.Probe_to_length, self. inline.
+    assert (bpow radix2 512 <= value Code.WIDEST <= bpow radix2 1023) by bound_constant Code.WIDEST.
     case ltb_spec; [exact F | constant_is_finite | |]; intros Width Safe.
     - apply term_is_not_over with (value scale * value length); [exact D | split; [nonnegative | lra] |].
       apply square_not_over, scaled_not_over; [exact Scale | lra |]. split; [now intros -> |].
@@ -204,28 +204,28 @@ Section Packet.
   Variables (error : binary64) (lane : Z).
   Let d := len dims.
   Let self := (slack, dims, coordinates, error).
-  Let query i := load_packet lane coordinates (i * packets.PACKET).
+  Let query i := load_packet lane coordinates (i * Code.PACKET).
   Let apart site := 1 * distance d (high_parts tree site) (fun i => value (query i)).
   Hypotheses (D : axes_in_range d) (Query : forall i, (0 <= i < d)%Z -> finite (query i)).
 
   Theorem packet_to_site_is_close site : is_site d tree site ->
-    let estimate := packets.PacketProbe_to_site lane self (fields tree) site in
+    let estimate := Code.PacketProbe_to_site lane self (fields tree) site in
     total_not_under d estimate (apart site * apart site) /\ not_over d estimate (apart site).
   Proof.
-    intros [_ Site]. unfold packets.PacketProbe_to_site, self, fields. inline.
+    intros [_ Site]. unfold Code.PacketProbe_to_site, self, fields. inline.
     split; [apply sum_not_under | apply sum_not_over]; try (exact D || lra); intros i I;
       [apply unscaled_not_under | apply unscaled_not_over]; try apply Rabs_pos; apply gap_is_close;
         first [apply Site, I | apply Query, I].
   Qed.
 
   Theorem packet_to_box_not_over node site : in_box d tree node site ->
-    not_over d (packets.PacketProbe_to_box lane self (fields tree) node) (apart site).
+    not_over d (Code.PacketProbe_to_box lane self (fields tree) node) (apart site).
   Proof.
-    intro Box. unfold packets.PacketProbe_to_box, self, fields. inline. apply sum_not_over; [exact D |]. intros i I.
+    intro Box. unfold Code.PacketProbe_to_box, self, fields. inline. apply sum_not_over; [exact D |]. intros i I.
     apply unscaled_not_over, least_gap_not_over; [apply Rabs_pos | apply interval_is_strip, Box, I |].
     repeat split; first [apply Query, I | apply Rle_refl].
   Qed.
 
-  Theorem packet_reach estimate : packets.PacketProbe_reach self estimate = pruning.reach estimate error slack.
+  Theorem packet_reach estimate : Code.PacketProbe_reach self estimate = Code.reach estimate error slack.
   Proof. reflexivity. Qed.
 End Packet.

@@ -2,7 +2,7 @@
    dimension, at the slack that `pruning_slack` gives. *)
 From Flocq Require Import BinarySingleNaN.
 From Exactann.Kernel Require Export Squares.
-From Exactann.Kernel.Generated Require bounds pruning.
+From Exactann.Kernel.Generated Require Code.
 
 Lemma round_up_is_above x : 0 <= x <= 2 -> finite (round_up x) /\ x <= value (round_up x).
 Proof.
@@ -19,9 +19,9 @@ Qed.
 (* The slack makes up for the d roundings of each of two sums, with 32 to spare. *)
 Definition is_ample d (slack : binary64) := finite slack /\ 1 + 32 * u <= value slack * (kept d * kept d).
 
-Theorem pruning_slack_is_ample d : axes_in_range d -> is_ample d (bounds.pruning_slack d).
+Theorem pruning_slack_is_ample d : axes_in_range d -> is_ample d (Code.pruning_slack d).
 Proof.
-  intros [D K]%kept_range. unfold bounds.pruning_slack. inline. rewrite !plus_IZR.
+  intros [D K]%kept_range. unfold Code.pruning_slack. inline. rewrite !plus_IZR.
   match goal with |- is_ample _ (round_up ?x) => set (exact := x) end.
   assert (E : exact * (1 - 2 * (IZR d + 16) * u) = 1) by (unfold exact; field; lra).
   assert (1 <= exact <= 2) by (clearbody exact; nra). clearbody exact.
@@ -37,13 +37,13 @@ Lemma margin_squared : 0 < margin /\ margin * margin = bpow radix2 (-960).
 Proof. split; [apply bpow_gt_0 | now rewrite <- bpow_plus]. Qed.
 
 Lemma floored_square d square near : axes_in_range d -> not_under d square near -> finite square ->
-  let floored := rnd (value square + value pruning.FLOOR) in
+  let floored := rnd (value square + value Code.FLOOR) in
   bpow radix2 (-902) <= floored /\ kept d * (1 - 7 * u) * ((near + margin) * (near + margin)) <= floored.
 Proof.
   intros [_ K]%kept_range [N%not_negative_value Under] F%Under. cbv zeta. pose proof margin_squared.
-  assert (bpow radix2 (-900) <= value pruning.FLOOR) by bound_constant pruning.FLOOR.
+  assert (bpow radix2 (-900) <= value Code.FLOOR) by bound_constant Code.FLOOR.
   relate (-1020)%Z (-960)%Z. relate (-960)%Z (-902)%Z. relate (-960)%Z (-900)%Z.
-  pose proof (sum_bounds _ _ (value_representable square) (value_representable pruning.FLOOR) ltac:(lra)).
+  pose proof (sum_bounds _ _ (value_representable square) (value_representable Code.FLOOR) ltac:(lra)).
   split; [lra |].
   assert (Cross : (near + margin) * (near + margin) <= (1 + u / 4) * (near * near) + bpow radix2 (-902)).
   { pose proof (Rle_0_sqr (u / 4 * near - margin)). unfold Rsqr in *. lra. }
@@ -63,17 +63,17 @@ Proof.
 Qed.
 
 Lemma reach_not_negative square error slack : not_negative square -> not_negative slack ->
-  not_negative (pruning.reach square error slack).
-Proof. intros. unfold pruning.reach. inline. never_negative. Qed.
+  not_negative (Code.reach square error slack).
+Proof. intros. unfold Code.reach. inline. never_negative. Qed.
 
-Lemma reach_finite square error slack : finite (pruning.reach square error slack) -> finite square.
-Proof. unfold pruning.reach. inline. destruct (error =? zero)%D; intro F; now to_reals F. Qed.
+Lemma reach_finite square error slack : finite (Code.reach square error slack) -> finite square.
+Proof. unfold Code.reach. inline. destruct (error =? zero)%D; intro F; now to_reals F. Qed.
 
 Lemma reach_not_nan square error slack : not_negative square -> square <> nan -> not_negative error -> error <> nan ->
-  0 < value slack -> pruning.reach square error slack <> nan.
+  0 < value slack -> Code.reach square error slack <> nan.
 Proof.
-  intros Square NS Error NE Slack. unfold pruning.reach. inline.
-  assert ((square + pruning.FLOOR)%D <> nan) by (apply add_not_nan; (never_negative || easy)).
+  intros Square NS Error NE Slack. unfold Code.reach. inline.
+  assert ((square + Code.FLOOR)%D <> nan) by (apply add_not_nan; (never_negative || easy)).
   destruct (error =? zero)%D; apply mul_not_nan; auto. apply mul_not_nan; auto.
   apply add_not_nan; [never_negative | never_negative | apply sqrt_not_nan; [never_negative | easy] |].
   destruct (double_cases error) as [F | [| [-> | ->]]]; [| easy ..].
@@ -82,9 +82,9 @@ Qed.
 
 (* What the reach is at least, on both of its branches. *)
 Lemma reach_is_wide d square near error slack : axes_in_range d -> 0 <= near -> not_under d square near ->
-  not_negative error -> 1 <= value slack -> finite (pruning.reach square error slack) ->
+  not_negative error -> 1 <= value slack -> finite (Code.reach square error slack) ->
   let radius := near + margin + 2 * value error in
-  finite error /\ kept d * (1 - 13 * u) * (radius * radius) * value slack <= value (pruning.reach square error slack).
+  finite error /\ kept d * (1 - 13 * u) * (radius * radius) * value slack <= value (Code.reach square error slack).
 Proof.
   intros D Near Under Error%not_negative_value Slack. pose proof (floored_square d square near D Under) as Floored.
   apply kept_range in D as [_ K]. pose proof margin_squared as [Margin _]. relate (-1022)%Z (-902)%Z.
@@ -92,7 +92,7 @@ Proof.
                  least * value slack <= rnd (x * value slack)).
   { intros x least Normal L%(Rmult_le_compat_r (value slack)); [| lra].
     pose proof (normal_error (x * value slack) ltac:(nra)). lra. }
-  unfold pruning.reach. inline. destruct (error =? zero)%D eqn:Exact; intro Reach; to_reals Reach;
+  unfold Code.reach. inline. destruct (error =? zero)%D eqn:Exact; intro Reach; to_reals Reach;
     destruct Floored as [Normal Covers]; try assumption; set (floored := rnd (value square + _)) in *.
   - apply equals_zero in Exact as [F ->]. split; [exact F |]. apply Last; [lra |].
     assert (0 <= kept d * ((near + margin) * (near + margin))) by nonnegative. lra.
@@ -119,7 +119,7 @@ Qed.
 Theorem reach_separates d slack error near_square near far_square far :
   axes_in_range d -> is_ample d slack -> not_negative error -> 0 <= near -> 0 <= far ->
   not_under d near_square near -> not_over d far_square far ->
-  (pruning.reach near_square error slack <? far_square)%D = true ->
+  (Code.reach near_square error slack <? far_square)%D = true ->
   finite error /\ (1 + 6 * u) * (near + margin + 2 * value error) < far.
 Proof.
   intros D Ample Error Near Far Under [_ Over] Beyond. destruct (ample_slack d slack D Ample) as [Slack N].
@@ -136,7 +136,7 @@ Qed.
 
 (* A search within 1 + eps takes the reach of a share of its k-th computed square. That share is at most 1. *)
 Definition is_share (factor : binary64) (eps : R) := 0
-  <= eps /\ (value factor = 1 \/ bounds.eps_factor eps u <= value factor).
+  <= eps /\ (value factor = 1 \/ Code.eps_factor eps u <= value factor).
 
 Lemma share_bounds factor eps : is_share factor eps -> let share := / ((1 + eps) * (1 + eps)) in
   0 < share <= 1 /\ 0 < value factor /\
@@ -144,8 +144,8 @@ Lemma share_bounds factor eps : is_share factor eps -> let share := / ((1 + eps)
 Proof.
   intros [Eps Factor] share. pose proof eta_positive.
   assert (Share : 0 < share <= 1) by (split; [apply Rinv_0_lt_compat | rewrite <- Rinv_1; apply Rinv_le]; nra).
-  replace (bounds.eps_factor eps u) with (share / (1 - u)) in Factor
-    by (unfold bounds.eps_factor, share; inline; field; lra).
+  replace (Code.eps_factor eps u) with (share / (1 - u)) in Factor
+    by (unfold Code.eps_factor, share; inline; field; lra).
   clearbody share. repeat split; try lra. intros x X P. destruct Factor as [-> | Factor].
   - rewrite Rmult_1_r, rnd_exact by exact X. nra.
   - pose proof (Rmult_le_compat_l _ _ _ P Factor). bound_roundings. lra.
@@ -164,14 +164,14 @@ Proof.
 Qed.
 
 (* Any positive scale is safe, except that a difference that has overflowed must not be scaled down. *)
-Theorem scale_is_safe length : let scale := pruning.scale_for length in
-  0 < value scale /\ (1 <= value scale \/ (length <? pruning.WIDEST)%D = true).
+Theorem scale_is_safe length : let scale := Code.scale_for length in
+  0 < value scale /\ (1 <= value scale \/ (length <? Code.WIDEST)%D = true).
 Proof.
-  unfold pruning.scale_for. inline. destruct (length <? _)%D eqn:Narrow; cbn [negb]; [| rewrite value_one; lra].
+  unfold Code.scale_for. inline. destruct (length <? _)%D eqn:Narrow; cbn [negb]; [| rewrite value_one; lra].
   split; [| now right]. set (size := max length _).
   assert (Size : 0 < value size).
-  { assert (0 < value pruning.LEAST_INPUT_ERROR) as Least by (apply Rlt_le_trans with least_normal;
-      [apply bpow_gt_0 | bound_constant pruning.LEAST_INPUT_ERROR]).
+  { assert (0 < value Code.LEAST_INPUT_ERROR) as Least by (apply Rlt_le_trans with least_normal;
+      [apply bpow_gt_0 | bound_constant Code.LEAST_INPUT_ERROR]).
     unfold size, max. destruct (double_cases length) as [F | [-> | [-> | ->]]];
       [| discriminate Narrow | discriminate Narrow | exact Least].
     case ltb_spec; [exact F | constant_is_finite | easy | lra]. }

@@ -1,7 +1,7 @@
 (* exactann/arithmetic/roots.py: a root that is not NaN is the least double at or above the true one. *)
 From Flocq Require Import Plus_error Div_sqrt_error.
 From Exactann.Kernel Require Export Decisions.
-From Exactann.Kernel.Generated Require roots.
+From Exactann.Kernel.Generated Require Code.
 
 (* r is the least double whose square is at least x, and is far from underflow unless it is 0. *)
 Definition brackets (r x : R) := r = 0 /\ x = 0 \/ bpow radix2 (-450) <= r /\ pred r * pred r < x <= r * r.
@@ -66,15 +66,15 @@ Qed.
 (* The computed limit is finite, and is less than the difference between the squares of the root and its neighbour. *)
 Lemma limit_is_safe root other : finite root -> finite other -> bpow radix2 (-450) <= value root <= bpow radix2 512 ->
   let gap := Rabs (value other - value root) in u / 2 * value root <= gap <= 2 * u * value root ->
-  let limit := (roots.ROOT_REACH * root * abs (other - root))%D in
+  let limit := (Code.ROOT_REACH * root * abs (other - root))%D in
   finite limit /\ value limit <= (2 - 16 * u) * (value root * gap).
 Proof.
   intros Root Other [Low High] gap Gap. cbv zeta.
-  assert (Reach : finite roots.ROOT_REACH) by constant_is_finite.
-  assert (1 <= value roots.ROOT_REACH <= 2 - 32 * u) as Constant by bound_constant roots.ROOT_REACH.
+  assert (Reach : finite Code.ROOT_REACH) by constant_is_finite.
+  assert (1 <= value Code.ROOT_REACH <= 2 - 32 * u) as Constant by bound_constant Code.ROOT_REACH.
   relate (-1022)%Z (-450)%Z. relate 512%Z 1024%Z.
-  assert (value root <= value roots.ROOT_REACH * value root <= (2 - 32 * u) * value root) by nra.
-  pose proof (normal_error (value roots.ROOT_REACH * value root) ltac:(lra)) as Scaled.
+  assert (value root <= value Code.ROOT_REACH * value root <= (2 - 32 * u) * value root) by nra.
+  pose proof (normal_error (value Code.ROOT_REACH * value root) ltac:(lra)) as Scaled.
   pose proof (normal_error gap ltac:(lra)) as Step.
   destruct (result_in_range _ _ (mul_result _ _ Reach Root)) as [FScaled EScaled]; [apply Rabs_lt; lra |].
   destruct (result_in_range _ _ (sub_result _ _ Other Root)) as [FStep%abs_finite EStep];
@@ -96,9 +96,9 @@ Lemma excess_of_infinity low error limit :
 Proof. vm_compute. reflexivity. Qed.
 
 Theorem root_is_rounded_up square x : stands_for square x ->
-  let root := roots._root_up square in root = nan \/ finite root /\ brackets (value root) x.
+  let root := Code._root_up square in root = nan \/ finite root /\ brackets (value root) x.
 Proof.
-  destruct square as [[high low] error]. intros [N W]. unfold roots._root_up. inline.
+  destruct square as [[high low] error]. intros [N W]. unfold Code._root_up. inline.
   destruct ((high =? zero)%D && _) eqn:Zero.
   { right. apply andb_prop in Zero as [[High ZH]%equals_zero [Error ZE]%equals_zero].
     destruct (W High Error) as (_ & L%low_is_small%Rabs_le_inv & E%Rabs_le_inv). rewrite ZH, Rabs_R0 in L.
@@ -110,7 +110,7 @@ Proof.
       [exact F | now vm_compute in Large | | now vm_compute in Large].
     now rewrite excess_of_infinity in Adjacent. }
   assert (Range : bpow radix2 (-900) <= value high <= overflow).
-  { assert (bpow radix2 (-900) <= value roots.FLOOR) by bound_constant roots.FLOOR. pose proof (capped_finite _ High).
+  { assert (bpow radix2 (-900) <= value Code.FLOOR) by bound_constant Code.FLOOR. pose proof (capped_finite _ High).
     revert Large. case ltb_spec; [constant_is_finite | exact High | lra | easy]. }
   pose proof (root_range _ Range) as RootRange.
   pose proof (root_remainder_representable _ (value_representable _) Range) as Exact.

@@ -1,6 +1,6 @@
 (* The walk of Walk.v, run with the generated probe on any well-formed tree, proposes every true k-nearest neighbour. *)
 From Exactann.Kernel Require Export Probes Walk.
-From Exactann.Kernel.Generated Require bounds pruning probe.
+From Exactann.Kernel.Generated Require Code.
 
 (* What building promises. `members node` lists the sites under a node, and `height` falls from parent to child. *)
 Definition well_formed d tree (members : Z -> list Z) (height : Z -> nat) := forall node site, In site (members node) ->
@@ -21,7 +21,7 @@ Section Search.
   Hypothesis Point : is_finite_point d point.
   Hypothesis Positions : forall site, In site (members 0%Z) -> is_held (high_parts tree site) (position site).
   (* A query beyond the doubles is not near its high parts, but its input error overflows. *)
-  Hypothesis Query : is_held (reals point) query \/ inexact = true /\ ~ finite (pruning.input_error_at point).
+  Hypothesis Query : is_held (reals point) query \/ inexact = true /\ ~ finite (Code.input_error_at point).
   Let true_distance site := distance d (position site) query.
 
   (* The k nearest within a radius, which may be infinite. Any span may choose the scale, and any lane hold a site. *)
@@ -29,12 +29,12 @@ Section Search.
   Hypotheses (K : (1 <= k)%nat) (Radius : not_negative radius) (Share : is_share factor eps).
   Hypothesis Lanes : forall site, (lane site < size site)%Z.
 
-  Let scale := fst (probe.scale_and_error (fields tree) point point span inexact).
-  Let error := snd (probe.scale_and_error (fields tree) point point span inexact).
-  Let self := (bounds.pruning_slack d, dims, point, point, scale, error).
-  Let reach := probe.Probe_reach self.
-  Let limit := reach (probe.Probe_to_length self radius).
-  Let estimate site := probe.Probe_to_sites (lane site) self (fields tree) (site - lane site) (size site).
+  Let scale := fst (Code.scale_and_error (fields tree) point point span inexact).
+  Let error := snd (Code.scale_and_error (fields tree) point point span inexact).
+  Let self := (Code.pruning_slack d, dims, point, point, scale, error).
+  Let reach := Code.Probe_reach self.
+  Let limit := reach (Code.Probe_to_length self radius).
+  Let estimate site := Code.Probe_to_sites (lane site) self (fields tree) (site - lane site) (size site).
   Let is_leaf node := (fst (fst (get (nodes tree) node)) =? 0)%Z.
 
   Variables site_bound box_bound : list Z -> binary64.
@@ -42,13 +42,13 @@ Section Search.
   Hypothesis BoxBound : forall seen,
     justified members estimate k limit (fun kth => reach (kth * factor)) seen (box_bound seen).
 
-  Definition proposed := proposals is_leaf members estimate (probe.Probe_to_box self (fields tree))
-                           (probe.Probe_fork self (fields tree)) site_bound box_bound (S (height 0%Z)).
+  Definition proposed := proposals is_leaf members estimate (Code.Probe_to_box self (fields tree))
+                           (Code.Probe_fork self (fields tree)) site_bound box_bound (S (height 0%Z)).
 
   Definition is_wanted site := In site (members 0%Z) /\ in_range d scale (high_parts tree site) (reals point) /\
     (finite radius -> true_distance site <= if inexact then (1 + 2 * u) * value radius + 2 * eta else value radius).
 
-  Let unscaled := if inexact then (pruning.input_error_at point + pruning.input_error_at point)%D else zero.
+  Let unscaled := if inexact then (Code.input_error_at point + Code.input_error_at point)%D else zero.
   Let apart site := value scale * distance d (high_parts tree site) (reals point).
 
   Lemma error_is_scaled : error = (unscaled * scale)%D.
@@ -58,7 +58,7 @@ Section Search.
   Proof. unfold axes_in_range. lia. Qed.
 
   Lemma scale_is_positive : 0 < value scale.
-  Proof. unfold scale, probe.scale_and_error. inline.
+  Proof. unfold scale, Code.scale_and_error. inline.
   destruct (_ || _); [apply scale_is_safe | rewrite value_one; lra]. Qed.
 
   Lemma unscaled_covers : if inexact then covers d unscaled (reals point) else unscaled = zero.
@@ -94,11 +94,11 @@ Section Search.
     intros (Site & _ & Within) Over. pose proof scale_is_positive as Scale.
     destruct error_is_a_number as (NU & N & Number).
     pose proof (pruning_slack_is_ample d axes) as Ample. destruct (ample_slack _ _ axes Ample) as [? NS].
-    destruct (to_length_not_under (bounds.pruning_slack d) dims point point scale error axes Scale radius Radius)
+    destruct (to_length_not_under (Code.pruning_slack d) dims point point scale error axes Scale radius Radius)
       as (NL & Finite & Under).
-    change limit with (pruning.reach (probe.Probe_to_length self radius) error (bounds.pruning_slack d)).
-    change (_, _, _, _, _, _) with self in NL, Finite, Under. set (length := probe.Probe_to_length self radius) in *.
-    destruct (not_greater e (pruning.reach length error (bounds.pruning_slack d)) (proj1 Over)) as [| Beyond];
+    change limit with (Code.reach (Code.Probe_to_length self radius) error (Code.pruning_slack d)).
+    change (_, _, _, _, _, _) with self in NL, Finite, Under. set (length := Code.Probe_to_length self radius) in *.
+    destruct (not_greater e (Code.reach length error (Code.pruning_slack d)) (proj1 Over)) as [| Beyond];
       [apply reach_not_nan; (apply Under || easy || lra) | easy | exfalso].
     pose proof (not_negative_value _ Radius).
     destruct (reach_separates d _ _ _ (value scale * value radius) _ _ axes Ample N ltac:(nonnegative)
@@ -127,11 +127,11 @@ Section Search.
     assert (Close : forall s, In s (members 0%Z) -> total_not_under d (estimate s) (apart s * apart s) /\
                       (in_range d scale (high_parts tree s) (reals point) -> not_over d (estimate s) (apart s))).
     { intros s [S _]%Tree.
-      generalize (to_sites_is_close tree (bounds.pruning_slack d) dims point point scale error axes Scale
+      generalize (to_sites_is_close tree (Code.pruning_slack d) dims point point scale error axes Scale
                     (lane s) (s - lane s) (size s) (proj1 D) (Lanes s) Point).
       rewrite Z.sub_add. intro Close. exact (Close S). }
-    destruct (proposed_or_beaten is_leaf members estimate (probe.Probe_to_box self (fields tree))
-                (probe.Probe_fork self (fields tree)) site_bound box_bound d (bounds.pruning_slack d) error
+    destruct (proposed_or_beaten is_leaf members estimate (Code.Probe_to_box self (fields tree))
+                (Code.Probe_fork self (fields tree)) site_bound box_bound d (Code.pruning_slack d) error
                 apart (fun s => value scale * true_distance s) k limit factor eps)
       with (p := p) (height := height) (depth := S (height 0%Z)) as [Proposed | (others & Different & Count & Nearer)];
       try assumption.
@@ -145,9 +145,9 @@ Section Search.
     - intros node (_ & Box & _)%Tree.
       exact (to_box_not_over tree _ dims _ _ scale error axes Scale _ _ _ Box Holds Range).
     - intros node (_ & _ & Node)%Tree. unfold is_leaf.
-      pose proof (fork_not_over tree (bounds.pruning_slack d) dims _ _ scale error axes Scale node _ Holds) as Fork.
+      pose proof (fork_not_over tree (Code.pruning_slack d) dims _ _ scale error axes Scale node _ Holds) as Fork.
       change (_, _, _, _, _, _) with self in Fork. destruct (get (nodes tree) node) as [[child axis] cut].
-      destruct (probe.Probe_fork _ _ _) as [[nearer farther] beyond_cut].
+      destruct (Code.Probe_fork _ _ _) as [[nearer farther] beyond_cut].
       intros (Axis & Cut & Heights & Side)%Z.eqb_neq%Node.
       destruct Fork as [Children Fork]. specialize (Fork p Axis Cut Range).
       destruct Children as [[-> ->] | [-> ->]]; (split; [tauto |]); destruct Side as [[Member Side] | [Member Side]];

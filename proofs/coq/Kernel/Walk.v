@@ -2,7 +2,7 @@
    estimates and the reach that it compares are the generated ones (see Search.v). *)
 From Coq Require Export List.
 From Exactann.Kernel Require Export Inputs.
-From Exactann.Kernel.Generated Require pruning.
+From Exactann.Kernel.Generated Require Code.
 
 Section Model.
   (* Nodes and sites are numbers. `fork` gives the nearer child, the farther one, and an estimate for the farther. *)
@@ -53,9 +53,9 @@ Section Model.
   Hypothesis Sites : forall s, In s (members 0) ->
     0 <= apart s /\ agrees error (truly s) (apart s) /\ total_not_under d (estimate s) (apart s * apart s).
   Hypothesis SiteBound : forall seen,
-    justified k limit (fun kth => pruning.reach kth error slack) seen (site_bound seen).
+    justified k limit (fun kth => Code.reach kth error slack) seen (site_bound seen).
   Hypothesis BoxBound : forall seen,
-    justified k limit (fun kth => pruning.reach (kth * factor) error slack) seen (box_bound seen).
+    justified k limit (fun kth => Code.reach (kth * factor) error slack) seen (box_bound seen).
 
   (* One site, which is within the limit. No estimate on the way to it is much over its distance. *)
   Variables (p : Z) (height : Z -> nat).
@@ -82,7 +82,7 @@ Section Model.
   Lemma drops_rightly (shrink : binary64 -> binary64) margin seen bound e : 0 <= margin ->
     (forall kth near, kth <> nan -> total_not_under d kth (near * near) ->
        shrink kth <> nan /\ not_under d (shrink kth) (near / (1 + margin))) ->
-    justified k limit (fun kth => pruning.reach (shrink kth) error slack) seen bound ->
+    justified k limit (fun kth => Code.reach (shrink kth) error slack) seen bound ->
     not_over d e (apart p) -> (e <=? bound)%D = true \/ beaten margin seen.
   Proof.
     intros Margin Shrink [-> | [-> | (kth & -> & Nearer)]] Over; [left; now apply Limit | left |].
@@ -91,7 +91,7 @@ Section Model.
     assert (Under : forall s, In s (members 0) -> (estimate s <=? kth)%D = true ->
                     shrink kth <> nan /\ not_under d (shrink kth) (apart s / (1 + margin))).
     { intros s S L. now apply Shrink; apply (kth_not_under s). }
-    destruct (not_greater e (pruning.reach (shrink kth) error slack) (proj1 Over)) as [| Beyond]; [| now left | right].
+    destruct (not_greater e (Code.reach (shrink kth) error slack) (proj1 Over)) as [| Beyond]; [| now left | right].
     - destruct Nearer as ([| s some] & _ & Count & All); [cbn in Count; lia |].
       destruct (All s (in_eq _ _)) as (S & _ & L). destruct (Under s S L) as (Number & N & _).
       pose proof (ample_slack d slack D Slack). apply reach_not_nan; (easy || lra).

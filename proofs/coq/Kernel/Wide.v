@@ -1,6 +1,6 @@
 (* exactann/arithmetic/wide.py: sums and products of wide floats are right, whatever underflows or overflows. *)
 From Exactann.Kernel Require Export ErrorFree.
-From Exactann.Kernel.Generated Require errorfree wide.
+From Exactann.Kernel.Generated Require Code.
 
 (* A wide float whose high part or error is infinite or NaN says nothing: it stands for every number. *)
 Definition stands_for (w : binary64 * binary64 * binary64) (x : R) :=
@@ -22,7 +22,7 @@ Proof.
 Qed.
 
 (* The last step of both operations makes the high part the rounded sum of the two parts. *)
-Lemma renormalise big small high low error x : errorfree.two_sum big small = (high, low) ->
+Lemma renormalise big small high low error x : Code.two_sum big small = (high, low) ->
   finite high -> Rabs (value small) <= bpow radix2 1000 -> Rabs (x - value big - value small) <= value error ->
   finite low /\ rnd (value high + value low) = value high /\ Rabs (x - value high - value low) <= value error.
 Proof.
@@ -35,8 +35,8 @@ Qed.
 Lemma rnd_size x : Rabs (rnd x) <= 2 * Rabs x + eta.
 Proof. rewrite rnd_abs. pose proof (Rabs_pos x) as P. pose proof (rnd_bounds _ P). lra. Qed.
 
-Lemma slack_is_ample : 1 + 16 * u <= value wide.TALLY_SLACK.
-Proof. bound_constant wide.TALLY_SLACK. Qed.
+Lemma slack_is_ample : 1 + 16 * u <= value Code.TALLY_SLACK.
+Proof. bound_constant Code.TALLY_SLACK. Qed.
 
 (** Addition. Its tally has no floor: a sum too small to be scaled up by the slack has not been rounded at all. *)
 
@@ -57,13 +57,13 @@ Proof.
     pose proof (rnd_at_least total (total * slack) (rnd_representable _) ltac:(lra)). lra.
 Qed.
 
-Theorem add_is_right a b x y : stands_for a x -> stands_for b y -> stands_for (wide.add a b) (x + y).
+Theorem add_is_right a b x y : stands_for a x -> stands_for b y -> stands_for (Code.add a b) (x + y).
 Proof.
-  destruct a as [[a_high a_low] a_error], b as [[b_high b_low] b_error]. intros [NA A] [NB B]. unfold wide.add. inline.
-  destruct (errorfree.two_sum a_high b_high) as [highs carry] eqn:Highs.
-  destruct (errorfree.two_sum a_low b_low) as [lows dropped] eqn:Lows.
-  destruct (errorfree.two_sum lows carry) as [rest also_dropped] eqn:Rest.
-  destruct (errorfree.two_sum highs rest) as [high low] eqn:Last.
+  destruct a as [[a_high a_low] a_error], b as [[b_high b_low] b_error]. intros [NA A] [NB B]. unfold Code.add. inline.
+  destruct (Code.two_sum a_high b_high) as [highs carry] eqn:Highs.
+  destruct (Code.two_sum a_low b_low) as [lows dropped] eqn:Lows.
+  destruct (Code.two_sum lows carry) as [rest also_dropped] eqn:Rest.
+  destruct (Code.two_sum highs rest) as [high low] eqn:Last.
   split; [never_negative |]. intros High Error. apply (renormalise _ _ _ _ _ _ Last High); to_reals Error.
   all: destruct (two_sum_is_exact _ _ _ _ Rest) as (_ & Carry & _ & RoundedRest & ExactRest); [assumption |].
   all: destruct (two_sum_is_exact _ _ _ _ Lows) as (_ & _ & _ & RoundedLows & ExactLows); [assumption |].
@@ -80,9 +80,9 @@ Proof.
     pose proof (abs_bounds (value dropped)). pose proof (abs_bounds (value also_dropped)). apply Rabs_le. lra.
 Qed.
 
-Theorem subtract_is_right a b x y : stands_for a x -> stands_for b y -> stands_for (wide.subtract a b) (x - y).
+Theorem subtract_is_right a b x y : stands_for a x -> stands_for b y -> stands_for (Code.subtract a b) (x - y).
 Proof.
-  destruct b as [[high low] error]. intros A [N B]. unfold wide.subtract. inline. apply add_is_right; [exact A |].
+  destruct b as [[high low] error]. intros A [N B]. unfold Code.subtract. inline. apply add_is_right; [exact A |].
   split; [exact N |]. rewrite !neg_finite, !value_neg, <- Ropp_plus_distr, rnd_opp. intros High Error.
   destruct (B High Error) as (Low & -> & E%Rabs_le_inv). repeat split; [exact Low | apply Rabs_le; lra].
 Qed.
@@ -112,9 +112,9 @@ Qed.
 
 (* `dropped`, `p`, `q` and `lows` are sizes of terms, and `a` and `b` the sizes of the high parts. *)
 Definition multiply_tally dropped p q lows a a_error b b_error floor :=
-  let rounded := rnd (rnd (value wide.CROSS_ERROR * rnd (rnd p + rnd q)) + rnd lows) in
+  let rounded := rnd (rnd (value Code.CROSS_ERROR * rnd (rnd p + rnd q)) + rnd lows) in
   let inherited := rnd (rnd (a_error * rnd (b + b_error)) + rnd (b_error * a)) in
-  rnd (rnd (rnd (rnd (dropped + rounded) + inherited) + floor) * value wide.TALLY_SLACK).
+  rnd (rnd (rnd (rnd (dropped + rounded) + inherited) + floor) * value Code.TALLY_SLACK).
 
 Lemma multiply_tally_with_floor dropped p q lows a a_error b b_error floor :
   representable dropped -> representable b -> representable b_error -> representable floor ->
@@ -124,7 +124,7 @@ Lemma multiply_tally_with_floor dropped p q lows a a_error b b_error floor :
   <= multiply_tally dropped p q lows a a_error b b_error floor.
 Proof.
   intros. unfold multiply_tally. cbv zeta. pose proof eta_positive. pose proof slack_is_ample as Slack.
-  assert (Cross : 3 * u <= value wide.CROSS_ERROR) by bound_constant wide.CROSS_ERROR.
+  assert (Cross : 3 * u <= value Code.CROSS_ERROR) by bound_constant Code.CROSS_ERROR.
   destruct (sum_bounds b b_error) as (? & Size & _); [easy | easy | lra |].
   apply (Rmult_le_compat_l a_error) in Size; [| easy]. set (size := rnd (b + b_error)) in *. clearbody size.
   assert (0 <= a_error * b /\ 0 <= a_error * b_error /\ 0 <= b_error * a) by (repeat split; nonnegative).
@@ -147,14 +147,14 @@ Qed.
 Lemma abs_is_zero x : (abs x =? zero)%D = true -> value x = 0.
 Proof. intros [_ Z]%equals_zero. rewrite value_abs in Z. now apply Rabs_eq_R0. Qed.
 
-Theorem multiply_is_right a b x y : stands_for a x -> stands_for b y -> stands_for (wide.multiply a b) (x * y).
+Theorem multiply_is_right a b x y : stands_for a x -> stands_for b y -> stands_for (Code.multiply a b) (x * y).
 Proof.
-  destruct a as [[a_high a_low] a_error], b as [[b_high b_low] b_error]. intros [NA A] [NB B]. unfold wide.multiply.
+  destruct a as [[a_high a_low] a_error], b as [[b_high b_low] b_error]. intros [NA A] [NB B]. unfold Code.multiply.
   inline.
-  destruct (errorfree.two_product a_high b_high) as [highs carry] eqn:Highs.
-  destruct (errorfree.two_sum carry _) as [rest dropped] eqn:Rest.
-  destruct (errorfree.two_sum highs rest) as [high low] eqn:Last.
-  match goal with |- context [if ?test then wide.FLOOR else _] => set (floored := test) end.
+  destruct (Code.two_product a_high b_high) as [highs carry] eqn:Highs.
+  destruct (Code.two_sum carry _) as [rest dropped] eqn:Rest.
+  destruct (Code.two_sum highs rest) as [high low] eqn:Last.
+  match goal with |- context [if ?test then Code.FLOOR else _] => set (floored := test) end.
   split; [never_negative |]. intros High Error. apply (renormalise _ _ _ _ _ _ Last High); to_reals Error.
   all: destruct (two_sum_is_exact _ _ _ _ Rest) as (Carry & Cross & _ & RoundedRest & ExactRest); [assumption |].
   all: to_reals Cross; destruct (two_product_values _ _ _ _ Highs Carry) as (AH & BH & _ & RoundedHighs & RoundedCarry).
@@ -179,11 +179,11 @@ Proof.
     change (Rabs (x * y - value highs - value rest) <=
       multiply_tally (Rabs (value dropped)) (Rabs (value a_high * value b_low)) (Rabs (value a_low * value b_high))
         (Rabs (value a_low * value b_low)) (Rabs (value a_high)) (value a_error) (Rabs (value b_high)) (value b_error)
-        (value (if floored then wide.FLOOR else zero))).
+        (value (if floored then Code.FLOOR else zero))).
     destruct floored eqn:Floored.
     + (* The floor outweighs every underflow. *)
       pose proof (two_product_is_close _ _ _ _ Highs Carry) as Close%Rabs_le_inv.
-      assert (bpow radix2 (-900) <= value wide.FLOOR) by bound_constant wide.FLOOR.
+      assert (bpow radix2 (-900) <= value Code.FLOOR) by bound_constant Code.FLOOR.
       relate (-1075)%Z (-1000)%Z. relate (-1000)%Z (-900)%Z.
       eapply Rle_trans; [| apply multiply_tally_with_floor; auto using Rabs_pos with representable; lra].
       apply Rabs_le. lra.
@@ -207,6 +207,6 @@ Proof.
           }
       rewrite RoundedRest, NoCross, Rplus_0_r, (rnd_exact (value carry)) by apply value_representable.
       replace (value highs + value carry - value highs - value carry) with 0 by ring. rewrite Rabs_R0.
-      pose proof slack_is_ample. assert (0 <= value wide.CROSS_ERROR) by bound_constant wide.CROSS_ERROR.
+      pose proof slack_is_ample. assert (0 <= value Code.CROSS_ERROR) by bound_constant Code.CROSS_ERROR.
       rewrite value_zero. unfold multiply_tally. nonnegative.
 Qed.

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
-
-from exactann.arithmetic import errorfree, numbers
-from exactann.runtime import lanes
+from lookup import find
 
 BOOL, INTEGER, RATIONAL, DOUBLE = "bool", "Z", "R", "binary64"
 MASK = "mask"  # it can only be tested
@@ -68,26 +66,33 @@ _COMPARISONS: dict[type, dict[Type, str]] = {
     ast.LtE: {INTEGER: "Z.leb", DOUBLE: "Double.leb"},
     ast.Eq: {INTEGER: "Z.eqb", DOUBLE: "Double.eqb"},
 }
+
+
+def _on_lanes(name: str) -> Any:
+    return find(name, beside="mask_of")
+
+
+_WHERE, _COPIES_LIKE = _on_lanes("where"), _on_lanes("copies_like")
 _FUNCTIONS: list[tuple[Any, str, tuple[Type, ...], Type]] = [
     (abs, "Double.abs", (DOUBLE,), DOUBLE),
     (math.sqrt, "Double.square_root", (DOUBLE,), DOUBLE),
     (math.isfinite, "Double.isfinite", (DOUBLE,), BOOL),
-    (lanes.greater, "Double.greater", (DOUBLE, DOUBLE), DOUBLE),
-    (lanes.lesser, "Double.lesser", (DOUBLE, DOUBLE), DOUBLE),
+    (_on_lanes("greater"), "Double.greater", (DOUBLE, DOUBLE), DOUBLE),
+    (_on_lanes("lesser"), "Double.lesser", (DOUBLE, DOUBLE), DOUBLE),
     (max, "Double.max", (DOUBLE, DOUBLE), DOUBLE),
     (min, "Z.min", (INTEGER, INTEGER), INTEGER),
     (math.frexp, "Double.frexp", (DOUBLE,), Tuple((DOUBLE, INTEGER))),
     (math.ldexp, "Double.ldexp", (DOUBLE, INTEGER), DOUBLE),
-    (lanes.mask_of, "Double.any_lane", (BOOL,), MASK),
-    (lanes.fma, "Double.fma", (DOUBLE, DOUBLE, DOUBLE), DOUBLE),
-    (errorfree.neighbour, "Double.neighbour", (DOUBLE, INTEGER), DOUBLE),
-    (numbers.round_up, "Double.round_up", (RATIONAL,), DOUBLE),
-    (lanes.first_lanes, "Z.ltb lane", (INTEGER,), BOOL),
-    (lanes.load, "Arrays.load lane", (TABLE, INTEGER, INTEGER, DOUBLE), DOUBLE),
-    (lanes.load_packet, "Arrays.load_packet lane", (Array(DOUBLE), INTEGER), DOUBLE),
-    (lanes.gather, "Arrays.gather2", (TABLE, INTEGER, INTEGER), DOUBLE),
-    (lanes.gather, "Arrays.gather3", (Array(TABLE), INTEGER, INTEGER), DOUBLE),
-    (lanes.spread, "", (DOUBLE,), DOUBLE),
+    (_on_lanes("mask_of"), "Double.any_lane", (BOOL,), MASK),
+    (_on_lanes("fma"), "Double.fma", (DOUBLE, DOUBLE, DOUBLE), DOUBLE),
+    (find("neighbour"), "Double.neighbour", (DOUBLE, INTEGER), DOUBLE),
+    (find("round_up", beside="root_up"), "Double.round_up", (RATIONAL,), DOUBLE),
+    (_on_lanes("first_lanes"), "Z.ltb lane", (INTEGER,), BOOL),
+    (_on_lanes("load"), "Arrays.load lane", (TABLE, INTEGER, INTEGER, DOUBLE), DOUBLE),
+    (_on_lanes("load_packet"), "Arrays.load_packet lane", (Array(DOUBLE), INTEGER), DOUBLE),
+    (_on_lanes("gather"), "Arrays.gather2", (TABLE, INTEGER, INTEGER), DOUBLE),
+    (_on_lanes("gather"), "Arrays.gather3", (Array(TABLE), INTEGER, INTEGER), DOUBLE),
+    (_on_lanes("spread"), "", (DOUBLE,), DOUBLE),
     (np.uintp, "", (INTEGER,), INTEGER),
     (np.uint64, "", (INTEGER,), INTEGER),
     (np.intp, "", (INTEGER,), INTEGER),
@@ -217,9 +222,9 @@ def primitive(function: Any, arguments: list[Term]) -> Term | None:
     """A call of a function whose meaning is given in Coq, or None for any other function."""
     if function is len and len(arguments) == 1 and isinstance(arguments[0].type, Array):
         return apply("len", INTEGER, *arguments)
-    if function is lanes.where:
+    if function is _WHERE:
         return choice(*arguments)
-    if function is lanes.copies_like:
+    if function is _COPIES_LIKE:
         return arguments[1]
     for known, name, types, result in _FUNCTIONS:
         if function is known and len(arguments) == len(types):

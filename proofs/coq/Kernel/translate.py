@@ -14,8 +14,7 @@ import builtins
 import inspect
 import re
 import textwrap
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from operations import (
@@ -41,20 +40,27 @@ Names = dict[str, Term]  # Python's local x is x' in Coq, so that it can hide no
 Ending = Callable[[Names], Term]  # what a block gives when it runs to its end
 
 
-@dataclass
-class Module:
-    """The Coq file for one Python module. Each definition comes after those that it uses."""
-
-    requires: set[str] = field(default_factory=set)
-    definitions: dict[str, str] = field(default_factory=dict)
-
-
 class Library:
-    """All that has been translated so far."""
+    """All that has been translated so far, as the Coq module `Code`.
 
-    def __init__(self) -> None:
-        self.modules: dict[str, Module] = {}
+    A definition has its Python name. The *subjects*, which theorems name, have the first claim on theirs. Any other
+    whose name is taken gets an underscore after it.
+    """
+
+    def __init__(self, subjects: Sequence[Any] = ()) -> None:
+        self.definitions: list[str] = []  # each comes after those that it uses
+        self.subjects = [_plain(function) for function in subjects]
+        self._names: dict[Any, str] = {}
         self._functions: dict[Any, tuple[tuple[Type, ...], Term]] = {}
+        for function in self.subjects:
+            self.name(function, function.__qualname__)
+
+    def name(self, owner: Any, wanted: str) -> str:
+        """The Coq name of a function or a constant."""
+        name = wanted.replace(".", "_")
+        while name in self._names.values():
+            name += "_"
+        return self._names.setdefault(owner, name)
 
     def function(self, function: Any, types: tuple[Type, ...]) -> Term:
         """Translate a function and all that it calls. The term names it, and has the type of its result."""
@@ -66,12 +72,13 @@ class Library:
             raise Refused(f"{function.__name__} is called with two lists of types")
         return term
 
-    def constant(self, module: str, name: str, value: Any) -> Term:
-        """Define a constant in the module that reads it."""
+    def constant(self, name: str, value: Any) -> Term:
         term = constant(value)
-        definition = f"Definition {name} : {spelled(term.type)} := {term.code}."
-        self.modules.setdefault(module, Module()).definitions[name] = definition
-        return Term(f"{module}.{name}", term.type)
+        name = self.name((name, term.code), name)
+        definition = f"Definition {name} : {spelled(term.type)} := {term.code}.\n"
+        if definition not in self.definitions:
+            self.definitions.append(definition)
+        return Term(f"Code.{name}", term.type)
 
 
 def _plain(function: Any) -> Any:
@@ -85,15 +92,14 @@ class _Function:
             raise Refused(f"{function} is not a plain function")
         self.library = library
         self.function = function
-        self.name = function.__qualname__.replace(".", "_")
-        self.module_name = function.__module__.rpartition(".")[2]
-        self.module = library.modules.setdefault(self.module_name, Module())
+        self.name = library.name(function, function.__qualname__)
         self.arrays: list[Term] = []  # the arguments that are arrays
         self.changed: set[str] = set()  # the Coq variables that have been bound
         self.loops: list[Ending] = []  # what `continue` gives
 
     def refusal(self, node: Any, reason: object = "this syntax is not known") -> Refused:
-        return Refused(f"{self.module_name}.{self.name}: `{ast.unparse(node).splitlines()[0]}`: {reason}")
+        place = f"{self.function.__module__}.{self.function.__qualname__}"
+        return Refused(f"{place}: `{ast.unparse(node).splitlines()[0]}`: {reason}")
 
     def define(self, types: tuple[Type, ...]) -> Term:
         tree = ast.parse(textwrap.dedent(inspect.getsource(self.function))).body[0]
@@ -109,10 +115,13 @@ class _Function:
             raise self.refusal(tree, "a function may store into its arguments or return, but not both")
         body = self.block(statements, names, lambda _: pack(stored))
         binders = " ".join(f"({term.code} : {spelled(term.type)})" for term in names.values())
-        code = f"{self.module_name}.{self.name}"
+        code = f"Code.{self.name}"
         if re.search(r"\blane\b(?!')", body.code):
             binders, code = f"(lane : Z) {binders}", f"{code} lane"
-        self.module.definitions[self.name] = f"Definition {self.name} {binders} :=\n{textwrap.indent(body.code, '  ')}."
+        definition = f"Definition {self.name} {binders} :=\n{textwrap.indent(body.code, '  ')}.\n"
+        if self.function not in self.library.subjects:
+            definition += f"#[global] Hint Unfold {self.name} : helpers.\n"
+        self.library.definitions.append(definition)
         return Term(code, body.type)
 
     def changed_by(self, statements: list[ast.stmt], names: Names, variables: list[Term]) -> list[Term]:
@@ -248,7 +257,7 @@ class _Function:
             case ast.Constant(value):
                 return constant(value)
             case ast.Name(name):
-                return names.get(name) or self.library.constant(self.module_name, name, self.global_(node))
+                return names.get(name) or self.library.constant(name, self.global_(node))
             case ast.Attribute(owner, name):
                 return attribute(*each(owner), name) if self.is_local(owner) else constant(self.global_(node))
             case ast.Tuple(items):
@@ -288,7 +297,6 @@ class _Function:
         callee = self.library.function(function, tuple(argument.type for argument in arguments))
         if "array" in spelled(callee.type):
             raise Refused("a callee may not return an array, or store into one")
-        self.module.requires |= {callee.code.partition(".")[0]} - {self.module_name}
         return apply(callee.code, callee.type, *arguments)
 
     def is_local(self, node: ast.expr) -> bool:
