@@ -14,6 +14,7 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import rational
 from exactann.files.las_checks import check_chunks, check_decoded_all, check_header, check_record_count
+from exactann.files.las_system import DEGREE, System, stated_system
 from exactann.files.source import Source, decoding
 from exactann.points.intake import narrowed
 from exactann.points.pointset import Points
@@ -27,17 +28,38 @@ _BYTES_AT_ONCE = 1 << 23
 
 
 class Las(Source):
-    """Its columns are x, y and z. `records` has the other fields too."""
+    """Its columns are x, y and z, or lon, lat and z if the header says degrees. `records` has the other fields too."""
+
+    system: System | None
 
     def __init__(self, path: AnyPath) -> None:
         self.path, self.names, self.width = path, ["x", "y", "z"], 3
         check_header(path)
-        with self._reader() as reader:
-            self.header = reader.header
+        self.header = self.whole_header()
         if self.header.are_points_compressed:
             self.chunks_end = check_chunks(path, self.header)
         else:
             check_record_count(path, self.header)
+        self.system = stated_system(self.header)
+        if self.system and self.system.unit and self.system.unit.matches(DEGREE):
+            self.names = ["lon", "lat", "z"]
+
+    def coordinates(self) -> list[int]:
+        """All three, unless the header says that they are not lengths in one unit."""
+        if self.names[0] == "lon":
+            raise ValueError(
+                f"its header says degrees ({self.system}), which are not lengths. Project it first; or search the "
+                'globe, without heights, by --columns lat,lon (in Python, columns="lat,lon"). To take the numbers as '
+                "those of flat space, give --columns lon,lat,z --metric euclidean"
+            )
+        unit, vertical = (self.system.unit, self.system.vertical_unit) if self.system else (None, None)
+        if unit and (unit.is_angle or not unit.matches(vertical or unit)):
+            raise ValueError(
+                f"its header says that x, y and z are not lengths in one unit ({self.system}). Convert it first; or "
+                'leave out the heights by --columns x,y (in Python, columns="x,y"). To take the numbers as they are, '
+                "give --columns x,y,z"
+            )
+        return [0, 1, 2]
 
     @contextlib.contextmanager
     def _reader(self, read_evlrs: bool = False) -> Iterator[Any]:
@@ -65,8 +87,13 @@ class Las(Source):
         scales, offsets = self.header.scales[chosen].tolist(), self.header.offsets[chosen].tolist()
         if not all(map(math.isfinite, scales + offsets)) or not all(scales):
             raise ValueError(f"the header's scales {scales} must be finite and not 0, and its offsets {offsets} finite")
-        parts = [np.column_stack([records["XYZ"[axis]] for axis in chosen]) for records in self.records()]
-        integers = np.concatenate([np.empty((0, len(chosen)), np.int32), *parts])
+        parts, flags = [np.empty((0, len(chosen)), np.int32)], [np.empty(0, bool)]
+        for records in self.records():
+            parts.append(np.column_stack([records["XYZ"[axis]] for axis in chosen]))
+            flags.append(np.array(records["withheld"], bool))
+        integers, withheld = np.concatenate(parts), np.concatenate(flags)
+        has_flags = self.header.version != "1.0"  # where that bit is part of the class
+        self.absent = withheld if has_flags and withheld.any() else None
         steps = [rational(repr(scale)) for scale in scales]
         numerator = math.gcd(*(int(step.numerator) for step in steps))
         common = mpq(numerator, math.lcm(*(int(step.denominator) for step in steps)))
