@@ -2,9 +2,10 @@
 
     python -m proofs.mutate [-j JOBS] [NAME …]
 
-The files in proofs/targets list the code to change, and the mutants that change no verdict; `Target` says what each key
-means. A NAME keeps the mutants whose "file:function" contains it. The status is 1 if a mutant survives unexplained, or
-an explanation fits no survivor. The work is done in a copy of the project, and needs `fork`.
+With no NAME, this tries the code that must be trusted, which proofs/targets lists. A NAME picks the mutants, anywhere
+in the package, whose "file:function" contains it. The status is 1 if a mutant of trusted code survives with no
+excuse, or an excuse fits no survivor. Elsewhere survivors are only reported. The work is done in a copy, and needs
+`fork`.
 """
 
 import argparse
@@ -28,25 +29,40 @@ from proofs.trial import FORK, Outcome, Trial
 ROOT = Path(__file__).parents[1]
 
 PRELOADED = ("pytest", "hypothesis", "numpy", "numba", "scipy.spatial", "scipy.optimize", "sympy", "z3", "pandas")
-_KINDS = ("caught", "out of time", "equivalent", "survived", "needless explanations")
+_KINDS = ("caught", "out of time", "equivalent", "survived", "survived with no excuse", "needless excuses")
 
 
 def main(arguments: Sequence[str] | None = None, root: Path = ROOT) -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", metavar="NAME", nargs="*", default=[""])
+    parser.add_argument("names", metavar="NAME", nargs="*")
     parser.add_argument("-j", "--jobs", type=int, default=1, help="how many targets to try at once")
     options = parser.parse_args(arguments)
     for module in PRELOADED:  # each mutant is tried in a fork, which then need not import them
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
     gc.freeze()
+    work = _chosen(root, options.names)
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(options.jobs, FORK) as pool:
-        try_target = functools.partial(_try_target, root, Path(folder), options.names)
-        counts = sum(pool.map(try_target, targets(root)), Counter[str]())
+        try_target = functools.partial(_try_target, root, Path(folder))
+        counts = sum(pool.map(try_target, work), Counter[str]())
     if not counts:
         parser.error("no target has that name")
     print(_summary(counts))
-    return 1 if counts["survived"] or counts["needless explanations"] else 0
+    return 1 if counts["survived with no excuse"] or counts["needless excuses"] else 0
+
+
+def _chosen(root: Path, names: list[str]) -> list[tuple[Target, list[Mutant]]]:
+    """The targets to try, with their mutants. A function that two targets cover belongs to the first."""
+    work, taken = [], set()
+    for target in targets(root):
+        if not names and not target.must_be_trusted:
+            continue
+        places = [(f"{target.file}:{mutant.function}", mutant) for mutant in target.mutants(root)]
+        wanted = {place for place, _ in places if not names or any(name in place for name in names)} - taken
+        taken |= wanted
+        if wanted:
+            work.append((target, [mutant for place, mutant in places if place in wanted]))
+    return work
 
 
 def _own_copy(root: Path, folder: Path) -> Path:
@@ -59,32 +75,28 @@ def _own_copy(root: Path, folder: Path) -> Path:
     return copy
 
 
-def _try_target(root: Path, folder: Path, names: list[str], target: Target) -> Counter[str]:
-    copy = _own_copy(root, folder)
-    chosen = [m for m in target.mutants(copy) if any(name in f"{target.file}:{m.function}" for name in names)]
-    return _try_all(copy, target, chosen) if chosen else Counter()
-
-
-def _try_all(copy: Path, target: Target, chosen: list[Mutant]) -> Counter[str]:
-    trial = Trial(copy, target)
-    functions = {mutant.function for mutant in chosen}
-    unused = {(e.function, text) for e in target.equivalent for text in e.mutants if e.function in functions}
+def _try_target(root: Path, folder: Path, work: tuple[Target, list[Mutant]]) -> Counter[str]:
+    target, chosen = work
+    trial = Trial(_own_copy(root, folder), target)
+    excuses = target.excuses()
+    left_out = {mutant.function for mutant in target.mutants(root)} - {mutant.function for mutant in chosen}
+    unused = {(function, line) for function, line in excuses if function not in left_out}
     counts: Counter[str] = Counter()
     for mutant in chosen:
         outcome = trial.run(mutant.source)
         if outcome is not Outcome.PASSED:
             counts["caught" if outcome is Outcome.FAILED else "out of time"] += 1
-        elif explanations := target.explanations(mutant):
+        elif (mutant.function, mutant.after) in excuses:
             counts["equivalent"] += 1
-            unused -= explanations
+            unused.discard((mutant.function, mutant.after))
         else:
-            counts["survived"] += 1
+            counts["survived with no excuse" if target.must_be_trusted else "survived"] += 1
             place = f"{target.file}:{mutant.line_number}"
             print(f"{place}: survived in {mutant.function}\n  - {mutant.before}\n  + {mutant.after}", flush=True)
     trial.require_original_to_pass()  # under the mutants' limits, so that those did not do the catching
-    for function, text in sorted(unused):
-        counts["needless explanations"] += 1
-        print(f"{target.file}: no survivor in {function} has {text!r}")
+    for function, line in sorted(unused):
+        counts["needless excuses"] += 1
+        print(f"{target.file}: no survivor in {function} is {line!r}")
     print(f"{target.file}: {_summary(counts)}", flush=True)
     return counts
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import enum
-import functools
 import importlib
 import importlib.util
 import math
@@ -11,7 +10,6 @@ import os
 import resource
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 from proofs.targets import Target
@@ -21,7 +19,7 @@ FORK = multiprocessing.get_context("fork")
 _SLOWDOWN = 5  # a mutant may take this many times the unchanged code's CPU time
 _WAITING = 20  # the same for the clock, against that allowance: only a mutant that waits for ever gets there
 _LEAST_WAIT = 120  # seconds, since a busy machine may hold up even a quick test
-_MOST_BYTES = 4 << 30
+_MOST_BYTES = 3 << 30
 
 
 class Outcome(enum.Enum):
@@ -35,7 +33,6 @@ class Trial:
         self.copy, self.target, self.path = copy, target, copy / target.file
         self.original = self.path.read_text(encoding="utf-8")
         self.seconds: int | None = None  # of CPU time; there is no limit until the unchanged code has been timed
-        self.first_check = FORK.RawValue("i")  # the one that caught the last mutant, which the next is usually like
         _import_what_precedes(copy, target)
         began = _children_seconds()
         self.require_original_to_pass()
@@ -72,23 +69,19 @@ class Trial:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         os.chdir(self.copy)
         os.environ["PYTHONPATH"] = str(self.copy)
-        checks = _checks(self.target, report="short" if self.seconds is None else "no")
-        first = self.first_check.value
-        for i in [*range(first, len(checks)), *range(first)]:
-            self.first_check.value = i
-            checks[i]()
-        self.first_check.value = first
+        os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # plugins take longer to start than most tests to run
+        report = "short" if self.seconds is None else "no"
+        _run_pytest([f"--tb={report}", *self.target.pytest_arguments(self.copy)])
+        for lemma in self.target.lemmas:
+            _check_lemma(lemma)
 
 
 def _import_what_precedes(copy: Path, target: Target) -> None:
     """Of the project's modules, hold only some that cannot depend on the target. A fork imports the others afresh."""
     for name in _modules_in(copy):
         del sys.modules[name]
-    if not target.plain_tests:
-        return
     module = target.file.removesuffix(".py").replace("/", ".")
-    for name in (module, *target.plain_tests):  # the tests too, for the libraries that they import
-        importlib.import_module(name)
+    importlib.import_module(module)
     loaded = _modules_in(copy)  # in the order in which their imports ended
     for name in loaded[loaded.index(module) :]:
         del sys.modules[name]
@@ -98,22 +91,13 @@ def _import_what_precedes(copy: Path, target: Target) -> None:
 
 
 def _modules_in(copy: Path) -> list[str]:
-    packages = {path.name for path in copy.iterdir() if path.is_dir()}
+    packages = {path.stem for path in copy.iterdir()}
     return [name for name in sys.modules if name.partition(".")[0] in packages]
 
 
 def _write(path: Path, source: str) -> None:
     path.write_text(source, encoding="utf-8")
     Path(importlib.util.cache_from_source(str(path))).unlink(missing_ok=True)  # its stamp is too coarse to notice
-
-
-def _checks(target: Target, report: str) -> list[Callable[[], None]]:
-    modules = [importlib.import_module(module) for module in target.plain_tests]
-    checks = [test for module in modules for name, test in vars(module).items() if name.startswith("test_")]
-    checks += [functools.partial(_check_lemma, lemma) for lemma in target.lemmas]
-    if target.tests:
-        checks.append(functools.partial(_run_pytest, [f"--tb={report}", *target.tests]))
-    return checks
 
 
 def _check_lemma(lemma: str) -> None:

@@ -1,3 +1,4 @@
+import contextlib
 import ctypes
 import os
 import platform
@@ -12,6 +13,32 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a run in the backgro
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _interpret_if_marked(request):
+    if request.node.get_closest_marker("interpreted"):
+        from tests.decisions.interpreted import interpreted
+
+        with interpreted():
+            yield
+    else:
+        yield
+
+
+@pytest.fixture(params=[pytest.param("interpreted", marks=pytest.mark.interpreted), "compiled"])
+def kernels(request):
+    """Run the test twice: with the kernels' source as plain Python, and with their machine code."""
+    return request.param
+
+
+@pytest.fixture(params=["compiled", "by default"])
+def small_jobs(request):
+    """Run the test twice: compiled, and in the rationals that a user's small job gets, to spare it the compiler."""
+    from tests.decisions.effort import in_rationals
+
+    with in_rationals() if request.param == "by default" else contextlib.nullcontext():
+        yield request.param
 
 
 @pytest.fixture(scope="session")
