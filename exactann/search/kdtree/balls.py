@@ -49,8 +49,8 @@ class Ball(NamedTuple):
     first: int
     last: int
     point: np.ndarray  # room for one query
-    radius: float  # as an estimate
-    bound: float  # its reach
+    inner_bound: float
+    outer_bound: float
     later_only: bool  # whether the queries are the sites, and want only those at later positions than their own
     out: BallPairs
     counts: np.ndarray
@@ -61,13 +61,13 @@ class Ball(NamedTuple):
 
     @inline
     def may_want(self, estimate: float) -> bool:
-        return estimate <= self.bound and not self.is_full()
+        return estimate <= self.outer_bound and not self.is_full()
 
     @inline
     def enters(self, tree: TreeArrays, probe: Probe, node: int) -> bool:
         if self.later_only and signed(tree.nodes[node].start) + signed(tree.nodes[node].size) <= self.first:
             return False
-        return probe.to_box(tree, node) <= self.bound
+        return probe.to_box(tree, node) <= self.outer_bound
 
     @inline
     def copies_wanted(self) -> int:
@@ -79,13 +79,13 @@ class Ball(NamedTuple):
             if self.is_full():
                 return
             copy_point(probe.dims, self.queries, query, self.point)
-            estimates = probe.at(self.point).to_sites(tree, start, size)
-            mask = mask_of(estimates <= self.bound) & ((1 << size) - 1)
+            estimates = probe.to_sites_from(self.point, tree, start, size)
+            mask = mask_of(estimates <= self.outer_bound) & ((1 << size) - 1)
             if self.later_only and query >= start:
                 mask &= -2 << min(query - start, LEAF)
             if not mask:
                 continue
-            doubts = mask & ~mask_of(probe.reach(estimates) < self.radius)
+            doubts = mask & ~mask_of(probe.is_inside(estimates, self.inner_bound))
             count = self.counts[_COUNT]
             self.counts[_COUNT] += lane_count(mask)
             self.counts[_DOUBTS] += lane_count(doubts)
@@ -115,11 +115,11 @@ def propose_balls(
     while first < last and work < WORK_PER_CALL:
         begin, end = run_bounds(runs, first)
         enclose_run(dims, runs.queries.high, begin, end, low, high)
-        length = runs.radii[first if len(runs.radii) > 1 else 0]
-        scale, input_error = scale_and_error(tree, low, high, length, runs.inexact)
+        radius = runs.radii[first if len(runs.radii) > 1 else 0]
+        scale, input_error = scale_and_error(tree, low, high, radius, runs.inexact)
         probe = Probe(metric, dims, low, high, scale, input_error)
-        radius = probe.to_length(length)
-        ball = Ball(runs.queries.high, begin, end, point, radius, probe.reach(radius), later_only, out, counts)
+        inner_bound, outer_bound = probe.inner_bound(radius), probe.outer_bound(radius)
+        ball = Ball(runs.queries.high, begin, end, point, inner_bound, outer_bound, later_only, out, counts)
         work += walk(tree, probe, ball, stack) * d * (end - begin)
         if ball.is_full():
             break

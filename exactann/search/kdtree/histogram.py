@@ -39,8 +39,8 @@ class Histogram(NamedTuple):
     point: np.ndarray  # room for one query
     weight: float  # of all the run's queries
     weights: Weights
-    radii: np.ndarray  # as estimates, in order of exact length
-    bounds: np.ndarray  # their reaches
+    inner_bounds: np.ndarray  # of the radii, in order of exact length
+    outer_bounds: np.ndarray
     bins: np.ndarray  # one for each radius
     doubts: Doubts
     state: np.ndarray
@@ -51,22 +51,22 @@ class Histogram(NamedTuple):
 
     @inline
     def may_want(self, estimate: float) -> bool:
-        return estimate <= self.bounds[len(self.bounds) - 1] and not self.is_full()
+        return estimate <= self.outer_bounds[len(self.bins) - 1] and not self.is_full()
 
     @inline
     def enters(self, tree: TreeArrays, probe: Probe, node: int) -> bool:
-        beyond = len(self.radii)
-        first_bin = _first_not_below(self.bounds, 0, beyond, probe.to_box(tree, node))
+        beyond = len(self.bins)
+        first_bin = _first_not_below(self.outer_bounds, 0, beyond, probe.to_box(tree, node))
         if first_bin == beyond:
             return False
-        farthest = probe.reach(probe.to_farthest_corner(tree, node))
-        if farthest < self.radii[first_bin]:
+        farthest = probe.to_farthest_corner(tree, node)
+        if probe.is_inside(farthest, self.inner_bounds[first_bin]):
             weight = self.weights.nodes[node] if len(self.weights.nodes) else tree.nodes[node].size
             self.bins[first_bin] += self.weight * weight
             return False
         if not tree.nodes[node].child:
             self.state[_FIRST_BIN] = first_bin
-            self.state[_LAST_BIN] = _first_not_below(self.bounds, first_bin, beyond, farthest)
+            self.state[_LAST_BIN] = _first_not_below(self.outer_bounds, first_bin, beyond, probe.reach(farthest))
         return True
 
     @inline
@@ -81,20 +81,20 @@ class Histogram(NamedTuple):
             if self.is_full():
                 return
             copy_point(probe.dims, self.queries, query, self.point)
-            estimates = probe.at(self.point).to_sites(tree, start, size)
-            mask = mask_of(estimates <= self.bounds[len(self.bounds) - 1]) & ((1 << size) - 1)
+            estimates = probe.to_sites_from(self.point, tree, start, size)
+            mask = mask_of(estimates <= self.outer_bounds[len(self.bins) - 1]) & ((1 << size) - 1)
             weight = self.weights.queries[unsigned(query)] if len(self.weights.queries) else 1.0
             if not len(self.weights.sites):
                 weight *= max(tree.copies[unsigned(start)], 1) if len(tree.copies) else 1
-                inside = mask & mask_of(probe.reach(estimates) < self.radii[first_bin])
+                inside = mask & mask_of(probe.is_inside(estimates, self.inner_bounds[first_bin]))
                 self.bins[first_bin] += weight * lane_count(inside)
                 mask &= ~inside
             store(leaf, 0, estimates)
             while mask:
                 site, estimate = start + signed(first_lane(mask)), leaf[first_lane(mask)]
                 mask &= mask - 1
-                found = unsigned(_first_not_below(self.bounds, first_bin, last_bin, estimate))
-                if found < len(self.radii) and probe.reach(estimate) < self.radii[found]:
+                found = unsigned(_first_not_below(self.outer_bounds, first_bin, last_bin, estimate))
+                if found < len(self.bins) and probe.is_inside(estimate, self.inner_bounds[found]):
                     self.bins[found] += (
                         weight * self.weights.sites[unsigned(site)] if len(self.weights.sites) else weight
                     )
@@ -137,7 +137,7 @@ def count_pairs(
     size = len(runs.radii) if len(runs.starts) else 1
     stack, corners = new_stack(tree), np.empty(3 * d, np.float64)
     low, high, point = corners[:d], corners[d : 2 * d], corners[2 * d :]
-    radii, bounds, bins = np.empty(size, np.float64), np.empty(size, np.float64), np.empty(size, np.float64)
+    inner, outer, bins = np.empty(size, np.float64), np.empty(size, np.float64), np.empty(size, np.float64)
     state = scratch(3, np.intp)
     state[_DOUBTS] = kept = work = 0
     while first < last and work < WORK_PER_CALL:
@@ -147,13 +147,13 @@ def count_pairs(
         scale, input_error = scale_and_error(tree, low, high, runs.radii[offset + size // 2], runs.inexact)
         probe = Probe(metric, dims, low, high, scale, input_error)
         for i in range(size):
-            radii[i] = probe.to_length(runs.radii[offset + i])
-            bounds[i] = probe.reach(radii[i])
+            inner[i] = probe.inner_bound(runs.radii[offset + i])
+            outer[i] = probe.outer_bound(runs.radii[offset + i])
             bins[i] = 0.0
         weight = 0.0
         for query in range(begin, end):
             weight += weights.queries[query] if len(weights.queries) else 1.0
-        histogram = Histogram(runs.queries.high, begin, end, point, weight, weights, radii, bounds, bins, doubts, state)
+        histogram = Histogram(runs.queries.high, begin, end, point, weight, weights, inner, outer, bins, doubts, state)
         work += (walk(tree, probe, histogram, stack) * d + size) * (end - begin)
         if histogram.is_full():
             break

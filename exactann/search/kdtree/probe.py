@@ -2,6 +2,9 @@
 
 The estimate of a box is no greater than that of any site in it, since rounding keeps order. Whatever has an estimate
 beyond the `reach` of a site's is truly farther than that site.
+
+A ball has two bounds, and each holds in one direction only. `outer_bound` rules sites out, and `inner_bound` rules them
+in. Exact arithmetic decides about the sites between the two.
 """
 
 import math
@@ -43,8 +46,23 @@ class Probe(NamedTuple):
 
     @inline
     def to_length(self, length: float) -> float:
-        """The estimate of a site that is this far away. A gap that overflows may be less than a huge length."""
+        """The estimate of a length, from above: it is infinite for a huge one. Only `outer_bound` may use it."""
         return self.metric.start(length * self.scale) if length < WIDEST else math.inf
+
+    @inline
+    def outer_bound(self, radius: float) -> float:
+        """A site or a box with a greater estimate than this is certainly outside the ball."""
+        return self.reach(self.to_length(radius))
+
+    @inline
+    def inner_bound(self, radius: float) -> float:
+        """The estimate of a radius, from below, for `is_inside`. It is infinite only if it exceeds every double."""
+        return self.metric.start(radius * self.scale)
+
+    @inline
+    def is_inside(self, estimate: Any, inner_bound: float) -> Any:
+        """Whether a site, or a box whose farthest corner has this estimate, is certainly inside the ball."""
+        return self.reach(estimate) < inner_bound  # lemma: reach_is_safe
 
     @inline
     def to_box(self, tree: TreeArrays, node: int) -> float:
@@ -84,9 +102,9 @@ class Probe(NamedTuple):
         return Fork(child + unsigned(is_right), child + unsigned(not is_right), self.metric.start(gap))
 
     @inline
-    def at(self, point: np.ndarray) -> "Probe":
-        """The probe of one of the queries in this one's box."""
-        return Probe(self.metric, self.dims, point, point, self.scale, self.input_error)
+    def to_sites_from(self, point: np.ndarray, tree: TreeArrays, start: int, size: int) -> Any:
+        """`to_sites`, for one of the queries in this probe's box."""
+        return Probe(self.metric, self.dims, point, point, self.scale, self.input_error).to_sites(tree, start, size)
 
 
 @inline

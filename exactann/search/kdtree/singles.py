@@ -46,7 +46,7 @@ def _search(
         span = span if whole_span < WIDEST else whole_span
     scale, input_error = scale_and_error(tree, point, point, span, question.inexact)
     probe = Probe(metric, dims, point, point, scale, input_error)
-    return find_nearest(tree, probe, question.wanted, probe.reach(probe.to_length(question.radius)), candidates)
+    return find_nearest(tree, probe, question.wanted, probe.outer_bound(question.radius), candidates)
 
 
 @inline

@@ -22,7 +22,10 @@ def test_estimates_of_sites_boxes_and_lengths():
     query = probe_at(0.0, 15.0, 400.0)
     assert query.to_sites(tree, 1, 2).tolist() == [1864, 1228] + [math.inf] * 30
     assert (query.least_estimate(), query.to_box(tree, 0), query.to_farthest_corner(tree, 0)) == (0, 602, 1868)
-    assert [query.to_length(length) for length in (3.0, 2 * WIDEST)] == [6, math.inf]
+    assert [query.outer_bound(radius) for radius in (3.0, 2 * WIDEST)] == [7, math.inf]
+    assert [query.inner_bound(radius) for radius in (3.0, 2 * WIDEST)] == [6, 4 * WIDEST]
+    assert [query.is_inside(estimate, 6.0) for estimate in (4.0, 5.0)] == [True, False]
+    assert probe_at(9.0, 9.0, 9.0).to_sites_from(query.low, tree, 1, 2)[:2].tolist() == [1864, 1228]
 
 
 @interpreted()
