@@ -50,7 +50,7 @@ class Rivals(NamedTuple):
 @outline
 def find_sites(search: Search, k: int, bound: float) -> int:
     """How many sites may be among the k nearest to the probe, of those whose computed square is within a bound."""
-    return find_nearest(search.tree, search.probe, Wanted(k, 1, 1.0), bound, search.candidates).size
+    return find_nearest(search.tree, search.probe, Wanted(k, 1, 1.0), bound, math.inf, search.candidates).size
 
 
 @inline

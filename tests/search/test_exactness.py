@@ -167,3 +167,26 @@ def test_eps_holds_at_every_rank(eps):
         square_of = {i: square for square, i in row}
         assert len(set(found)) == 8
         assert all(square_of[i] <= (1 + Fraction(eps)) ** 2 * best for i, (best, _) in zip(found, row, strict=False))
+
+
+@pytest.mark.parametrize("count", [150, 3000], ids=["singly", "in packets"])
+@pytest.mark.parametrize("k", [1, 3])
+def test_with_eps_a_point_at_or_beyond_the_upper_bound_stands_in_for_none_within_it(k, count):
+    rng = np.random.default_rng(0)
+    points, queries = rng.integers(0, 100, (1500, 2)), rng.integers(0, 100, (count, 2))
+    tree = ea.KDTree(points)
+    for bound in (2, 3):
+        within = (((queries[:, None] - points) ** 2).sum(axis=2) < bound**2).sum(axis=1)
+        _, indices = tree.query(queries, list(range(1, k + 1)), eps=9, distance_upper_bound=bound)
+        assert ((indices < len(points)).sum(axis=1) == np.minimum(within, k)).all()
+
+
+def test_the_roundings_of_128_axes_do_not_hide_the_nearest():
+    """Each small square is lost when it is added to 1, so the farther point has the smaller estimate."""
+    points = np.zeros((2, 128))
+    points[0] = [1] + [2**-26.51] * 127
+    points[1, 0] = 1 + 25 * 2.0**-52
+    farther, nearer = (sum(Fraction(x) ** 2 for x in point) for point in points)
+    assert nearer < farther
+    assert ea.KDTree(points).query(np.zeros(128))[1] == 1
+    assert ea.knn(points, np.zeros((1, 128)), 1)[1].item() == 1

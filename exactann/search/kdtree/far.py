@@ -140,7 +140,7 @@ def propose_far(
             if step == 0:
                 _choose_centre(tree, probe, k)
             wanted = Wanted(k if step == 0 else len(candidates.positions), copies, 1.0)
-            found, bound, seen = find_nearest(tree, probe, wanted, bound, candidates)
+            found, bound, seen = find_nearest(tree, probe, wanted, bound, math.inf, candidates)
             work += 16 * seen * len(dims)
         out.too_many[first] = found == TOO_MANY
         count = add_pairs(out, count, first, candidates, max(found, 0))

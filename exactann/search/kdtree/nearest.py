@@ -62,8 +62,13 @@ def new_candidates(tree: TreeArrays, capacity: int) -> Candidates:
 
 
 @inline
-def find_nearest(tree: TreeArrays, probe: Any, wanted: Wanted, limit: float, candidates: Candidates) -> Found:
-    """Propose all sites that may be among the k nearest of those whose estimates are at most `limit`."""
+def find_nearest(
+    tree: TreeArrays, probe: Any, wanted: Wanted, limit: float, inner_bound: float, candidates: Candidates
+) -> Found:
+    """Propose all sites that may be among the k nearest of those whose estimates are at most `limit`.
+
+    `inner_bound` is that of the radius, and matters only with eps.
+    """
     least_estimates = scratch(WIDTH, np.float64)
     store(least_estimates, 0, where(first_lanes(min(wanted.k, WIDTH)), math.inf, -math.inf))
     bounds = scratch(3, np.float64)
@@ -72,11 +77,25 @@ def find_nearest(tree: TreeArrays, probe: Any, wanted: Wanted, limit: float, can
     counts = scratch(2, np.intp)
     counts[_COUNT] = 0
     counts[_NEXT_TRIM] = min(wanted.k if wanted.k > WIDTH else len(candidates.positions), _fullest(candidates))
-    collector = Nearest(wanted, candidates, least_estimates, scratch(WIDTH, np.float64), bounds, counts)
+    collector = Nearest(wanted, inner_bound, candidates, least_estimates, scratch(WIDTH, np.float64), bounds, counts)
     seen = walk(tree, probe, collector, candidates.stack)
     if counts[_COUNT] != TOO_MANY:
         collector.trim(probe)
     return Found(counts[_COUNT], bounds[_SITE_BOUND], seen)
+
+
+@inline
+def tightened(
+    probe: Any, kth: Any, eps_factor: float, inner_bound: float, site_bound: Any, box_bound: Any
+) -> tuple[Any, Any]:
+    """The bounds on sites and on boxes, once k sites have estimates of at most `kth`.
+
+    With eps, those sites stand in for nearer ones. They may do so only if they are certainly inside the radius, since
+    otherwise they might not be returned.
+    """
+    exact = probe.reach(kth)
+    approximate = probe.reach(kth * eps_factor)  # lemma: eps_factor_is_safe
+    return lesser(exact, site_bound), lesser(where(exact < inner_bound, approximate, exact), box_bound)
 
 
 @inline
@@ -87,6 +106,7 @@ def _fullest(candidates: Candidates) -> int:
 @compiled_methods
 class Nearest(NamedTuple):
     wanted: Wanted
+    inner_bound: float
     candidates: Candidates
     least_estimates: np.ndarray  # for k ≤ WIDTH: the k least so far, descending, and then −∞
     leaf: np.ndarray  # the estimates of the sites being visited
@@ -132,9 +152,9 @@ class Nearest(NamedTuple):
         """Take note that k sites have estimates of at most `kth`."""
         bounds = self.bounds
         bounds[_KTH] = lesser(kth, bounds[_KTH])
-        bounds[_SITE_BOUND] = lesser(probe.reach(bounds[_KTH]), bounds[_SITE_BOUND])
-        box_bound = probe.reach(bounds[_KTH] * self.wanted.eps_factor)  # lemma: eps_factor_is_safe
-        bounds[_BOX_BOUND] = lesser(box_bound, bounds[_BOX_BOUND])
+        bounds[_SITE_BOUND], bounds[_BOX_BOUND] = tightened(
+            probe, bounds[_KTH], self.wanted.eps_factor, self.inner_bound, bounds[_SITE_BOUND], bounds[_BOX_BOUND]
+        )
 
     @inline
     def trim(self, probe: Any) -> None:

@@ -12,6 +12,7 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import round_up
 from exactann.metrics.answer import Answer, blank_answer
+from exactann.metrics.metric import Metric
 from exactann.metrics.pairs import Pairs, Radii
 from exactann.points.pointset import Points
 from exactann.runtime.jit import any_axes
@@ -65,9 +66,12 @@ def with_ties(batch: Batch, k: int, use: Callable[[Pairs], T]) -> list[T]:
 
 
 def _question(batch: Batch, k: int, copies: int, eps: mpq | int, radius: Radii | None) -> Question:
-    factor = min(1.0, round_up(batch.metric.eps_factor(mpq(min(eps, _GREATEST_EPS))))) if eps else 1.0
     length = math.inf if radius is None else float(radius.lengths.high[0, 0])
-    return Question(Wanted(k, copies, factor), length, batch.is_inexact(radius))
+    return Question(Wanted(k, copies, _rounded_eps_factor(batch.metric, eps)), length, batch.is_inexact(radius))
+
+
+def _rounded_eps_factor(metric: Metric, eps: mpq | int) -> float:
+    return min(1.0, round_up(metric.eps_factor(mpq(min(eps, _GREATEST_EPS))))) if eps else 1.0
 
 
 def _answer(kernel: Callable[..., tuple[int, int]], batch: Batch, question: Question, answer: Answer) -> Batch:

@@ -30,6 +30,7 @@ from exactann.runtime.lanes import (
 )
 from exactann.search.kdtree.build import HIGH, LEAF, LOW, TreeArrays
 from exactann.search.kdtree.lockstep import ALL_LANES, Ranked, insert_row, write_rows
+from exactann.search.kdtree.nearest import tightened
 from exactann.search.kdtree.probe import Fork, Probe, copy_point
 from exactann.search.kdtree.singles import Question
 from exactann.search.kdtree.tags import EMPTY, bits_for, ceiling, position_in, tag
@@ -66,6 +67,10 @@ class PacketProbe(NamedTuple):
     @inline
     def reach(self, estimate: Any) -> Any:
         return self.metric.reach(estimate, self.input_error)
+
+    @inline
+    def outer_bound(self, radius: float) -> Any:
+        return self.reach(self.metric.start(spread(radius)))
 
     @inline
     def to_box(self, tree: TreeArrays, node: int) -> Any:
@@ -114,6 +119,7 @@ class PacketNearest(NamedTuple):
 
     k: int
     eps_factor: float
+    radius: float
     position_bits: int  # the mask of a tag's position
     tags: np.ndarray  # the k least, rising; `add_ties` appends more
     seen: np.ndarray
@@ -156,11 +162,17 @@ class PacketNearest(NamedTuple):
             return
         self.seen_count[0] = count
         _merge(self.tags, self.k, self.seen, first, count)
-        kth = ceiling(load_packet(self.tags, (self.k - 1) * PACKET), self.position_bits)
+        kth_tags = load_packet(self.tags, (self.k - 1) * PACKET)
+        site_bounds, box_bounds = self.bounds_after(probe, kth_tags, bounds, load_packet(self.box_bounds, 0))
+        store(self.site_bounds, 0, site_bounds)
+        store(self.box_bounds, 0, box_bounds)
+
+    @inline
+    def bounds_after(self, probe: PacketProbe, kth_tags: Any, site_bounds: Any, box_bounds: Any) -> tuple[Any, Any]:
+        """Each lane's bounds on sites and on boxes, once its k-th least tag is known."""
+        kth = ceiling(kth_tags, self.position_bits)
         kth = greater(kth, FLOOR)  # the tag of an estimate of 0 is subnormal, and slow to multiply
-        store(self.site_bounds, 0, lesser(probe.reach(kth), bounds))
-        box_bounds = probe.reach(kth * self.eps_factor)  # lemma: eps_factor_is_safe
-        store(self.box_bounds, 0, lesser(box_bounds, load_packet(self.box_bounds, 0)))
+        return tightened(probe, kth, self.eps_factor, probe.metric.start(self.radius), site_bounds, box_bounds)
 
     @inline
     def make_room(self) -> None:
@@ -233,6 +245,7 @@ def answer_in_packets(
     collector = PacketNearest(
         k,
         question.wanted.eps_factor,
+        question.radius,
         bits_for(len(tree.labels)),
         scratch(_TAGS, np.float64),
         scratch(_SEEN, np.float64),
@@ -251,7 +264,7 @@ def answer_in_packets(
         size = min(PACKET, last - first)
         input_error = _fill_packet(dims, queries, first, size, question.inexact, asked, coordinates)
         probe = PacketProbe(metric, dims, coordinates, input_error, scratch(1, np.int64))
-        _reset(collector, probe.reach(metric.start(spread(question.radius))))
+        _reset(collector, probe.outer_bound(question.radius))
         work += walk(tree, probe, collector, stack) * len(dims) * 4
         unsure = _rank(dims, tree, metric, queries, asked, collector, ranked)
         unsettled += write_rows(tree, metric, ranked, k, unsure, rows, answer, first, size)

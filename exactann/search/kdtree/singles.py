@@ -46,7 +46,8 @@ def _search(
         span = span if whole_span < WIDEST else whole_span
     scale, input_error = scale_and_error(tree, point, point, span, question.inexact)
     probe = Probe(metric, dims, point, point, scale, input_error)
-    return find_nearest(tree, probe, question.wanted, probe.outer_bound(question.radius), candidates)
+    limit, inner_bound = probe.outer_bound(question.radius), probe.inner_bound(question.radius)
+    return find_nearest(tree, probe, question.wanted, limit, inner_bound, candidates)
 
 
 @inline

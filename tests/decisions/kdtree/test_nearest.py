@@ -14,7 +14,7 @@ from tests.decisions.line import DIMS, Lengths, tree_of
 def search(tree, query, k, limit=math.inf, capacity=200):
     point, candidates = np.array([query], float), nearest.new_candidates(tree, capacity)
     probe = Probe(Lengths(), DIMS, point, point, 1.0, 0.0)
-    found = nearest.find_nearest(tree, probe, nearest.Wanted(k, 999, 1.0), limit, candidates)
+    found = nearest.find_nearest(tree, probe, nearest.Wanted(k, 999, 1.0), limit, np.inf, candidates)
     return found, sorted(candidates.positions[: max(found.size, 0)])
 
 

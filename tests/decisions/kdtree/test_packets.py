@@ -18,7 +18,7 @@ def packet(queries, k, limit=math.inf):
     probe = packets.PacketProbe(Lengths(), DIMS, np.resize(np.array(queries, float), PACKET), 0.0, np.zeros(1, int))
     stale = np.full(packets._SEEN, 1.5)  # tags of site 0, as if from an earlier packet
     rows = np.zeros(packets._TAGS), stale, np.zeros(1, int), np.zeros(PACKET), np.zeros(PACKET)
-    collector = packets.PacketNearest(k, 1.0, POSITION_BITS, *rows)
+    collector = packets.PacketNearest(k, 1.0, np.inf, POSITION_BITS, *rows)
     packets._reset(collector, np.full(PACKET, float(limit)))
     return probe, collector
 
