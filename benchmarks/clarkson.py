@@ -19,11 +19,11 @@ from benchmarks.measure import DATA, FIGURES, race, seconds, table
 from exactann.checker import verify
 from exactann.clarkson import slices as dudley
 from exactann.clarkson.certify import Effort, GivenLists
-from exactann.clarkson.lists import Lists
 from exactann.clarkson.prover import Prover
 from exactann.clarkson.reweight import reweight
 from exactann.clarkson.sites import Sites
 from exactann.points.intake import as_points
+from exactann.points.ragged import Ragged
 from exactann.runtime.progress import shown
 
 EPS = "1/2"
@@ -146,7 +146,7 @@ def degenerate():
 
 def judging():
     points = uniform(100_000, 2)
-    graph, job = GivenLists(as_points(points), Lists.of(ea.knn(points, k=6)[1])), (mpq(1, 10), mpq(0), Effort())
+    graph, job = GivenLists(as_points(points), Ragged.of(ea.knn(points, k=6)[1])), (mpq(1, 10), mpq(0), Effort())
     found = []
     judge, repair = seconds(lambda: found.extend(graph.failures(*job))), seconds(lambda: graph.additions(*job))
     print(f"The 6 nearest of 100,000 sites, at ε = 1/10 and step 0: {len(found):,} fail.")

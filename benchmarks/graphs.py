@@ -40,7 +40,7 @@ def built(index, points):
     """On one thread, so that the graph is the same in every run."""
     faiss.omp_set_num_threads(1)
     index.add(points.astype(np.float32))
-    return [members.tolist() for members in as_graph(index, len(points))]
+    return as_graph(index, len(points)).tolist()
 
 
 def vamana(points, a):

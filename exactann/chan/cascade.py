@@ -18,7 +18,7 @@ _WORTH_ORDERING = 64  # queries
 _WAITING = 512  # candidates that are fetched together
 
 
-class Lists(NamedTuple):
+class HeightLists(NamedTuple):
     heights: np.ndarray  # (n,), sorted
     offsets: np.ndarray  # (nodes, 2): where each node starts in `entries` and in `left`
     entries: np.ndarray  # int32: positions in the tree, by height
@@ -37,14 +37,14 @@ class Cylinders(NamedTuple):
 
     rotation: np.ndarray  # (d, d): the rows across the axis, and then the axis
     tree: Tree
-    lists: Lists
+    lists: HeightLists
 
     @classmethod
     def over(cls, points: np.ndarray, rotation: np.ndarray) -> "Cylinders":
         tree = grow(points @ rotation.T, len(rotation) - 1)
         order = np.argsort(tree.points[:, -1])
         offsets, entries, left = _hand_down(tree.links, order)
-        return cls(rotation, tree, Lists(tree.points[order, -1], offsets, entries, left))
+        return cls(rotation, tree, HeightLists(tree.points[order, -1], offsets, entries, left))
 
     def improve(self, queries: np.ndarray, radii: SquaredRadii, found: np.ndarray, squares: np.ndarray) -> int:
         """Replace each query's `found` and `squares` if its cylinder gives a nearer site, and return the cost.
@@ -63,7 +63,7 @@ class Cylinders(NamedTuple):
 
 @kernel
 def _hand_down(links: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The offsets, entries and left of `Lists`, from the root's list."""
+    """The offsets, entries and left of `HeightLists`, from the root's list."""
     offsets = np.empty((len(links), 2), np.intp)
     total = words = 0
     for node in range(len(links)):
@@ -114,7 +114,7 @@ def _rank(heights: np.ndarray, queries: np.ndarray, ranks: np.ndarray) -> int:
 def _improve(
     dims: tuple,
     tree: Tree,
-    lists: Lists,
+    lists: HeightLists,
     queries: np.ndarray,
     order: np.ndarray,
     radii: SquaredRadii,

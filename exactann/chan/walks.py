@@ -16,7 +16,7 @@ from exactann.runtime.lanes import lane_count
 NODE, RANK, VERDICT = range(3)  # the columns of `visits`
 DROPPED, EXPANDED, REPORTED, TESTED = range(4)  # a TESTED leaf is judged point by point
 NO_OFFSETS, NO_LEFT = np.empty((0, 2), np.intp), np.empty(0, np.int64)
-RUN = 32  # list entries to a word of `cascade.Lists.left`
+RUN = 32  # list entries to a word of `cascade.HeightLists.left`
 
 _CROWD = 64  # the most sites proposed for one query, and
 _CROWD_VISITS = 2048  # the most nodes visited to find them
@@ -150,7 +150,7 @@ def cover(
     """The range query: drop cells beyond the square `keep`, and report those within the square `report`.
 
     It fills rows of `visits`, level by level, and returns how many; or 0 if they run out. With `offsets` and `left`
-    from `cascade.Lists`, a rank in the root's list becomes the rank in each node's.
+    from `cascade.HeightLists`, a rank in the root's list becomes the rank in each node's.
     """
     visits[0, NODE], visits[0, RANK] = 0, rank
     done, count = 0, 1

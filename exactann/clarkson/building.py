@@ -10,12 +10,12 @@ from gmpy2 import mpq
 from exactann.clarkson.certificate import Certificate, CertificateWriter, written
 from exactann.clarkson.certificate_records import copy_record
 from exactann.clarkson.estimate import affordable_pace
-from exactann.clarkson.lists import Lists
 from exactann.clarkson.prover import Proof, Prover
 from exactann.clarkson.sites import Sites
 from exactann.clarkson.skiplist import SkipList
 from exactann.clarkson.workers import Workers
 from exactann.points.pointset import Points
+from exactann.points.ragged import Ragged
 from exactann.runtime.progress import bar
 
 
@@ -31,7 +31,7 @@ class Recipe(NamedTuple):
 class _Piece(NamedTuple):
     """Some sites' lists, in the caller's indices, and on the bottom level their records."""
 
-    lists: Lists
+    lists: Ragged
     records: list[bytes]
 
 
@@ -59,7 +59,7 @@ class _Level:
             lists.append(labels[kept].tolist())
             if self.positions is not None:
                 records.append(written(proof, self.sites, int(labels[index]), lists[-1], kept, self.positions))
-        return _Piece(Lists.of(lists), records)
+        return _Piece(Ragged.of(lists), records)
 
 
 def build(

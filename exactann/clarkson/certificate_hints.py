@@ -51,11 +51,11 @@ class OneByOne:
             failed = next(plain, None)
         try:
             for s, hints, found in self._settled(self.covering.everyone[: None if failed is None else failed.site]):
-                first, members = int(graph.sites.labels[graph.positions[s]]), graph.lists[s]
+                first, members = int(graph.sites.labels[graph.positions[s]]), graph.lists.row(s)
                 if isinstance(found, Failure):
                     failed = Failed(s, found)
                     break
-                if first < s and np.array_equal(graph.lists[first], members):
+                if first < s and np.array_equal(graph.lists.row(first), members):
                     yield copy_record(first)
                 else:
                     places = graph.positions[members].tolist()

@@ -15,7 +15,7 @@ from exactann.clarkson.certificate import CertificateWriter, factors, written
 from exactann.clarkson.certificate_hints import Failed, OneByOne
 from exactann.clarkson.certificate_records import copy_record
 from exactann.clarkson.estimate import MAX_SECONDS, TooLong, afford, affordable_pace, pair_seconds
-from exactann.clarkson.lists import Lists, as_lists
+from exactann.clarkson.lists import as_lists
 from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.prover import Prover, has_fans
 from exactann.clarkson.sites import Sites, first_copies
@@ -23,6 +23,7 @@ from exactann.clarkson.verdict import Verdict, proved, refuted, shortened
 from exactann.clarkson.workers import hired
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
+from exactann.points.ragged import Ragged
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 
@@ -74,7 +75,7 @@ def certify_lists(
     (1, 2)
     """
     points, (eps, step) = as_points(points), factors(eps, step)
-    graph = GivenLists(points, Lists.of(as_lists(lists, len(points))))
+    graph = GivenLists(points, Ragged.of(as_lists(lists, len(points))))
     return graph.verdict(eps, step, Effort(workers, scheduler, max_seconds))
 
 
@@ -90,7 +91,7 @@ class Effort:
 class GivenLists:
     """A list for each point, ready to be judged at any eps and step."""
 
-    def __init__(self, points: Points, lists: Lists) -> None:
+    def __init__(self, points: Points, lists: Ragged) -> None:
         self.points, self.lists = points, lists
         labels, self.positions = np.unique(first_copies(points), return_inverse=True)
         if len(points):
@@ -130,7 +131,7 @@ class GivenLists:
     def kept(self, s: int) -> tuple[int, list[int]]:
         """The position of the point s among the distinct sites, and those of the other sites on its list."""
         index = int(self.positions[s])
-        return index, sorted(set(self.positions[self.lists[s]].tolist()) - {index})
+        return index, sorted(set(self.positions[self.lists.row(s)].tolist()) - {index})
 
     def against(self, prover: Prover, s: int, failure: Failure, shorten: bool) -> Verdict:
         index, kept = self.kept(s)
@@ -164,7 +165,7 @@ class GivenLists:
     def _glance(self, prover: Prover) -> Verdict | None:
         """Try a few near sites as queries. Most graphs that are too large to prove fail there."""
         left = _GLANCE
-        for s in range(len(self.lists)):
+        for s in range(self.lists.n_rows):
             index, kept = self.kept(s)
             site = prover.site(index)
             for b in site.neighbours(2 * len(kept) + 8):
@@ -206,8 +207,8 @@ class _Questions(Generic[T]):
 
 def _record(graph: GivenLists, prover: Prover, s: int) -> bytes | Verdict:
     """The certificate's record of the point s, or the verdict against it."""
-    first, members = int(graph.sites.labels[graph.positions[s]]), graph.lists[s]
-    if first < s and np.array_equal(graph.lists[first], members):
+    first, members = int(graph.sites.labels[graph.positions[s]]), graph.lists.row(s)
+    if first < s and np.array_equal(graph.lists.row(first), members):
         return copy_record(first)
     found = prover.decide(*graph.kept(s))
     if isinstance(found, Failure):

@@ -18,10 +18,10 @@ from scipy.spatial import cKDTree
 from exactann.arithmetic.bounds import FLOOR
 from exactann.arithmetic.numbers import nearest, round_down
 from exactann.clarkson.estimate import affordable_pace
-from exactann.clarkson.lists import Lists
 from exactann.clarkson.pair_distances import ERROR, Distances
 from exactann.clarkson.workers import hired
 from exactann.points.pointset import Points
+from exactann.points.ragged import Ragged
 from exactann.runtime.jit import inline, kernel
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
@@ -92,11 +92,11 @@ class Cover(NamedTuple):
 class Covering:
     """A list for each of at least one point. Each stage of work is refused if it would take over `max_seconds`."""
 
-    def __init__(self, points: Points, lists: Lists, workers: int, max_seconds: Any) -> None:
+    def __init__(self, points: Points, lists: Ragged, workers: int, max_seconds: Any) -> None:
         self.distances, self.workers, self.max_seconds = Distances(points), workers, max_seconds
-        self.lists = Lists(lists.starts.astype(np.intp), lists.members.astype(np.intp))
+        self.lists = Ragged(lists.starts.astype(np.intp), lists.indices.astype(np.intp))
         self.everyone = np.arange(len(points))
-        self.lengths = self.distances.between(np.repeat(self.everyone, lists.sizes), self.lists.members)
+        self.lengths = self.distances.between(np.repeat(self.everyone, lists.sizes), self.lists.indices)
         self.has_boxes = points.d <= _BOX_DIMENSIONS
         self.order = cKDTree(self.distances.floats).indices if self.has_boxes else self.everyone
 
@@ -163,10 +163,10 @@ class Covering:
         return factors, rivals
 
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return self.lists.starts, self.lists.members, self.lengths
+        return self.lists.starts, self.lists.indices, self.lengths
 
     def _exact_hint(self, rule: Rule, s: int, b: int, likeliest: int) -> int:
-        square, members = self.distances.square, self.lists[s].tolist()
+        square, members = self.distances.square, self.lists.row(s).tolist()
         rival = square(s, b)
         for position in (likeliest, *range(len(members))):
             entry = square(s, members[position])
@@ -200,10 +200,10 @@ class _Sweep(Generic[T]):
             box = distances.floats[rivals].min(axis=0), distances.floats[rivals].max(axis=0)
             error = 2 * distances.input_errors.max() + 2.0**-1000
             sites = sites[
-                _near_box(distances.floats, sites, lists.starts, lists.members, *box, self.skip_under(), error)
+                _near_box(distances.floats, sites, lists.starts, lists.indices, *box, self.skip_under(), error)
             ]
-        is_needed = np.zeros(len(lists), bool)
-        is_needed[sites] = is_needed[lists.members[lists.entries(sites)]] = True
+        is_needed = np.zeros(lists.n_rows, bool)
+        is_needed[sites] = is_needed[lists.take(sites).indices] = True
         return Tile(sites, rivals, distances.table(np.flatnonzero(is_needed), rivals), np.cumsum(is_needed) - 1)
 
 

@@ -60,7 +60,7 @@ class DelaunayWalk(WalkIndex):
         while len(fresh):
             asking, corners = np.divmod(fresh, self.n)
             edges = graph.lists.take(graph.nodes[corners])
-            corner, beside = np.repeat(np.arange(len(corners)), edges.sizes), edges.members
+            corner, beside = np.repeat(np.arange(len(corners)), edges.sizes), edges.indices
             pairs = Pairs(
                 EUCLIDEAN, self._sites, queries, np.append(asking, asking[corner]), np.append(corners, beside)
             )

@@ -11,13 +11,13 @@ from exactann.clarkson.building import Recipe, build
 from exactann.clarkson.certificate import Certificate
 from exactann.clarkson.certify import Effort, GivenLists
 from exactann.clarkson.formulas import default_step
-from exactann.clarkson.lists import Lists
 from exactann.clarkson.sites import first_copies
 from exactann.clarkson.skiplist import SkipList
 from exactann.clarkson.walk import Scan, Walk
 from exactann.clarkson.workers import Workers
 from exactann.points.cloud import Cloud
 from exactann.points.pointset import Points
+from exactann.points.ragged import Ragged
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import NearIndex, State
 
@@ -28,7 +28,7 @@ class WalkIndex(NearIndex):
     @property
     def lists(self) -> list[list[int]]:
         """Each point's list on the bottom level, as indices into `points`. Copies share the list of the first."""
-        return [members.tolist() for members in self._bottom_lists()]
+        return self._bottom_lists().tolist()
 
     @property
     def levels(self) -> list[np.ndarray]:
@@ -79,7 +79,7 @@ class WalkIndex(NearIndex):
         graph, self._certificate = build(points, self._firsts, heights, recipe, workers, max_seconds)
         self._walk = Walk(self._sites, graph, self._step, self._sliced)
 
-    def _bottom_lists(self) -> Lists:
+    def _bottom_lists(self) -> Ragged:
         return self._walk.graph.lists.take(self._walk.graph.nodes[self._firsts])
 
     def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +91,7 @@ class WalkIndex(NearIndex):
 
     def _state(self) -> State:
         graph = self._walk.graph
-        return {"heights": graph.heights, "starts": graph.lists.starts, "members": graph.lists.members}
+        return {"heights": graph.heights, "starts": graph.lists.starts, "members": graph.lists.indices}
 
     def _load(self, points: Points, eps: mpq, state: State) -> None:
         distinct = self._begin(points, eps)

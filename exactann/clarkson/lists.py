@@ -1,48 +1,10 @@
-"""Many lists of indices in two arrays, and the forms in which callers give them."""
+"""The forms in which callers give a list of neighbours for each point."""
 
 import reprlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-
-
-@dataclass(frozen=True)
-class Lists:
-    """List i is members[starts[i]:starts[i + 1]]."""
-
-    starts: np.ndarray
-    members: np.ndarray
-
-    @classmethod
-    def of(cls, lists: Sequence[Sequence[int]]) -> "Lists":
-        return cls(np.cumsum([0, *map(len, lists)]), np.fromiter(chain.from_iterable(lists), np.uint32))
-
-    @property
-    def sizes(self) -> np.ndarray:
-        return np.diff(self.starts)
-
-    def __len__(self) -> int:
-        return len(self.starts) - 1
-
-    def __getitem__(self, i: int) -> np.ndarray:
-        return self.members[self.starts[i] : self.starts[i + 1]]
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (self.members[start:stop] for start, stop in pairwise(self.starts.tolist()))
-
-    def entries(self, chosen: np.ndarray) -> np.ndarray:
-        """Where in `members` the chosen lists are, one after another."""
-        starts, stops = self.starts[chosen], self.starts[chosen + 1]
-        sizes = stops - starts
-        return np.arange(sizes.sum()) + np.repeat(stops - np.cumsum(sizes), sizes)
-
-    def take(self, chosen: np.ndarray) -> "Lists":
-        sizes = self.starts[chosen + 1] - self.starts[chosen]
-        return Lists(np.append(0, np.cumsum(sizes)), self.members[self.entries(chosen)])
 
 
 def as_lists(lists: Any, n: int) -> list[list[int]]:

@@ -5,30 +5,30 @@ from typing import Any
 
 import numpy as np
 
-from exactann.clarkson.lists import Lists
+from exactann.points.ragged import Ragged
 
 _LISTS_AT_ONCE = 1 << 16  # while they are checked
 
 
 @dataclass(frozen=True)
 class SkipList:
-    """Point s is on each level j < heights[s], and its list there is lists[nodes[s] + j]. Walks begin at `entry`."""
+    """Point s is on each level j < heights[s], with the list lists.row(nodes[s] + j). Walks begin at `entry`."""
 
     heights: np.ndarray
     nodes: np.ndarray
-    lists: Lists
+    lists: Ragged
     entry: int
 
     @classmethod
-    def of(cls, heights: np.ndarray, parts: list[tuple[np.ndarray, Lists]]) -> "SkipList":
+    def of(cls, heights: np.ndarray, parts: list[tuple[np.ndarray, Ragged]]) -> "SkipList":
         """From parts that each hold some nodes and their lists."""
         sizes = np.zeros(1 + heights.sum(), np.intp)
         for nodes, part in parts:
             sizes[1 + nodes] = part.sizes
-        lists = Lists(np.cumsum(sizes), np.empty(sizes.sum(), np.uint32))
+        lists = Ragged(np.cumsum(sizes), np.empty(sizes.sum(), np.uint32))
         for nodes, part in parts:
-            lists.members[lists.entries(nodes)] = part.members
-        return cls.checked(heights, lists.starts, lists.members)
+            lists.indices[lists.cells_of(nodes)] = part.indices
+        return cls.checked(heights, lists.starts, lists.indices)
 
     @classmethod
     def checked(cls, heights: Any, starts: Any, members: Any) -> "SkipList":
@@ -50,7 +50,7 @@ class SkipList:
             named, on = members[starts[first] : starts[last]], np.repeat(levels[first:last], sizes[first:last])
             if not _within(named, len(heights)) or (heights[named] <= on).any():
                 raise ValueError("a list names a point that is not on its level")
-        lists = Lists(starts, np.require(members, np.uint32, ["C", "W"]))
+        lists = Ragged(starts, np.require(members, np.uint32, ["C", "W"]))
         return cls(heights, nodes, lists, int(heights.argmax()) if len(heights) else 0)
 
 

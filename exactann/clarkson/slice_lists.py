@@ -13,7 +13,7 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import binary_exponent
 from exactann.clarkson.formulas import matters_between
-from exactann.clarkson.lists import Lists
+from exactann.points.ragged import Ragged
 from exactann.predicates.formulas import Vector, squared_distance
 
 
@@ -28,10 +28,10 @@ class SliceLists(NamedTuple):
     """(slices, 2): where each begins and ends in `by_length`."""
 
     @classmethod
-    def of(cls, lists: Lists, list_sites: Iterable[int], point: Callable[[int], Vector], step: mpq) -> "SliceLists":
+    def of(cls, lists: Ragged, list_sites: Iterable[int], point: Callable[[int], Vector], step: mpq) -> "SliceLists":
         """`list_sites` names each list's site, and `point` gives any site in the unit of the heights."""
         by_length, lowest, starts, runs = list[int](), [], [0], []
-        for s, members in zip(list_sites, lists, strict=True):
+        for s, members in zip(list_sites, lists.rows(), strict=True):
             ranked = sorted((squared_distance(point(s), point(t)), t) for t in members.tolist() if t != s)
             spans = [matters_between(square, step) for square, _ in ranked]
             bottoms, tops = [bottom for bottom, _ in spans], [top for _, top in spans]

@@ -17,11 +17,11 @@ from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.numbers import binary_exponent, round_down, round_up
 from exactann.arithmetic.pruning import input_error_at, reach
 from exactann.clarkson.formulas import gain, ratio_above, ratio_below, squared_ratio
-from exactann.clarkson.lists import Lists
 from exactann.clarkson.skiplist import SkipList
 from exactann.clarkson.slice_lists import SliceLists, run_of
 from exactann.metrics.euclidean import compare_squares
 from exactann.points.cloud import Cloud, Floats
+from exactann.points.ragged import Ragged
 from exactann.predicates.formulas import Vector, squared_distance
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 
@@ -69,7 +69,7 @@ class Walk:
 
     def __init__(self, sites: Cloud, graph: SkipList, step: mpq, sliced: bool) -> None:
         self.sites, self.graph, self.step, self.sliced = sites, graph, step, sliced
-        lists = graph.lists if sliced else Lists.of([])
+        lists = graph.lists if sliced else Ragged.of([])
         list_sites = np.repeat(np.arange(len(sites)), graph.heights).tolist() if sliced else []
         in_units = functools.cache(lambda s: [x / sites.frame.unit for x in sites.point(s)])
         self.slices = SliceLists.of(lists, list_sites, in_units, step)
@@ -100,13 +100,13 @@ class Walk:
 
     def _to_test(self, node: int, height: mpq) -> list[int]:
         if not self.sliced:
-            return self.graph.lists[node].tolist()
+            return self.graph.lists.row(node).tolist()
         begin, end = run_of(self.slices, node, binary_exponent(height / self.sites.frame.unit**2)) if height else (0, 0)
         return self.slices.by_length[begin:end].tolist()
 
     def _compiled_graph(self) -> _Graph:
         graph = self.graph
-        members = self.slices.by_length if self.sliced else graph.lists.members
+        members = self.slices.by_length if self.sliced else graph.lists.indices
         top_level = int(graph.heights[graph.entry]) - 1
         return _Graph(graph.nodes, graph.lists.starts, members, self.slices, graph.entry, top_level)
 

@@ -18,6 +18,7 @@ from exactann.files.table import Table
 from exactann.files.text import open_text
 from exactann.files.write import CSV_COLUMNS, TRUTHS
 from exactann.points.names import bare, is_label
+from exactann.points.ragged import Ragged, starts_of
 from exactann.runtime.atomic import AnyPath, suffix
 from exactann.runtime.mode import standard_mode
 
@@ -32,14 +33,6 @@ _MOST_CELLS = 1 << 27  # of padding, or of queries without a row, that a file ma
 class Answers(NamedTuple):
     """k neighbours for each of m queries, in arrays of shape (m, k)."""
 
-    indices: np.ndarray
-    distances: np.ndarray | None
-
-
-class Lists(NamedTuple):
-    """Any number of neighbours for each query: those of query i are at starts[i]:starts[i + 1]."""
-
-    starts: np.ndarray
     indices: np.ndarray
     distances: np.ndarray | None
 
@@ -77,23 +70,17 @@ def read_answers(path: AnyPath, m: int | None = None) -> Answers:
     [[4, 2], [7, -1]]
     """
     with reading(path):
-        starts, indices, distances = _read(path, m, ragged=False)
-        lengths = np.diff(starts)
-        k = int(lengths.max(initial=0))
-        if len(lengths) * k - len(indices) > _MOST_CELLS:
-            raise ValueError(f"the rows hold from {lengths.min():,} to {k:,} neighbours, so these are no k nearest")
-    present = np.arange(k) < lengths[:, None]
-
-    def padded(values: np.ndarray, filler: float) -> np.ndarray:
-        table = np.full(present.shape, filler, values.dtype)
-        table[present] = values
-        return table
-
-    return Answers(padded(indices, -1), None if distances is None else padded(distances, np.inf))
+        lists = _read(path, m, ragged=False)
+        sizes = lists.sizes
+        k = int(sizes.max(initial=0))
+        if len(sizes) * k - len(lists.indices) > _MOST_CELLS:
+            raise ValueError(f"the rows hold from {sizes.min():,} to {k:,} neighbours, so these are no k nearest")
+    distances = None if lists.distances is None else lists.padded(lists.distances, np.inf)
+    return Answers(lists.padded(lists.indices, -1), distances)
 
 
 @standard_mode
-def read_lists(path: AnyPath, m: int | None = None, n: int | None = None) -> Lists:
+def read_lists(path: AnyPath, m: int | None = None, n: int | None = None) -> Ragged:
     """Read a list of neighbours for each query, such as a ball's points or a graph's edges.
 
     Parameters
@@ -105,7 +92,8 @@ def read_lists(path: AnyPath, m: int | None = None, n: int | None = None) -> Lis
 
     Returns
     -------
-    Lists
+    Ragged
+        `starts`, `indices` and `distances`, which may be None: list i is at starts[i]:starts[i + 1] of the other two.
         Padding at the end of a list is left out: −1, 2³²−1 and n.
 
     Examples
@@ -118,12 +106,12 @@ def read_lists(path: AnyPath, m: int | None = None, n: int | None = None) -> Lis
     ([0, 2, 3], [4, 2, 7])
     """
     with reading(path):
-        starts, indices, distances = _read(path, m, ragged=True)
-    is_padding = np.isin(indices, [-1, 2**32 - 1, -1 if n is None else n])
-    real_before = _starts(~is_padding)
-    real_by_list_end = np.repeat(real_before[starts[1:]], np.diff(starts))
+        lists = _read(path, m, ragged=True)
+    is_padding = np.isin(lists.indices, [-1, 2**32 - 1, -1 if n is None else n])
+    real_before = starts_of(~is_padding)
+    real_by_list_end = np.repeat(real_before[lists.starts[1:]], lists.sizes)
     kept = real_before[:-1] < real_by_list_end  # a real index stands here, or later in this list
-    return Lists(_starts(kept)[starts], indices[kept], None if distances is None else distances[kept])
+    return lists.where(kept)
 
 
 def conventions(path: AnyPath) -> Conventions:
@@ -131,11 +119,7 @@ def conventions(path: AnyPath) -> Conventions:
     return Conventions(squared=big_ann, doubled_cosine=big_ann, float32_arithmetic=suffix(path) in HDF5)
 
 
-def _starts(lengths: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def _read(path: AnyPath, m: int | None, ragged: bool) -> Lists:
+def _read(path: AnyPath, m: int | None, ragged: bool) -> Ragged:
     kind = suffix(path)
     if kind in _TEXTS:
         lists = _text(path, m)
@@ -152,12 +136,12 @@ def _read(path: AnyPath, m: int | None, ragged: bool) -> Lists:
         lists = _ragged(read_dataset(path, "neighbors"), distances)
     else:
         raise ValueError(f"the name must end in one of {', '.join(ANSWER_FORMATS)}")
-    if m is not None and len(lists.starts) - 1 != m:
-        raise ValueError(f"it answers {len(lists.starts) - 1:,} queries, but there are {m:,}")
+    if m is not None and lists.n_rows != m:
+        raise ValueError(f"it answers {lists.n_rows:,} queries, but there are {m:,}")
     return lists
 
 
-def _big_ann(path: AnyPath, ragged: bool) -> Lists:
+def _big_ann(path: AnyPath, ragged: bool) -> Ragged:
     """The truth of a range search is m, the total, m counts, the indices and the distances; otherwise k replaces both.
 
     The size tells which. A few tiny files fit either, and are taken for the kind that the caller expects.
@@ -165,17 +149,17 @@ def _big_ann(path: AnyPath, ragged: bool) -> Lists:
     m, total = block(path, "<u4", (2,), 0).tolist()
     size = os.path.getsize(path)
     if size == 8 + 4 * m + 8 * total:
-        starts = _starts(block(path, "<u4", (m,), 8))
+        starts = starts_of(block(path, "<u4", (m,), 8))
         fits_k_nearest = size in (8 + 4 * m * total, 8 + 8 * m * total)
         if starts[-1] == total and (ragged or not fits_k_nearest):
             indices = block(path, "<i4", (total,), 8 + 4 * m)
-            return Lists(starts, indices.astype(np.int64), block(path, "<f4", (total,), size - 4 * total))
+            return Ragged(starts, indices.astype(np.int64), block(path, "<f4", (total,), size - 4 * total))
         if not fits_k_nearest:
             raise ValueError(f"the header announces {total:,} neighbours, but the counts add up to {starts[-1]:,}")
     return _ragged(*read_bins(path, ["<i4"], ["<i4", "<f4"]))
 
 
-def _ragged(indices: np.ndarray, distances: np.ndarray | None = None) -> Lists:
+def _ragged(indices: np.ndarray, distances: np.ndarray | None = None) -> Ragged:
     if indices.ndim not in (1, 2):
         raise ValueError(f"the indices must have shape (m, k) or (m,); got {indices.shape}")
     if distances is not None and (distances.shape != indices.shape or distances.dtype.kind not in "fiu"):
@@ -185,7 +169,7 @@ def _ragged(indices: np.ndarray, distances: np.ndarray | None = None) -> Lists:
         native = distances.dtype.newbyteorder("=") if distances.dtype.kind == "f" else float
         distances = distances.astype(native).ravel()
     whole = _whole(indices.ravel(), lambda i: f"row {np.searchsorted(starts, i, 'right') - 1}")
-    return Lists(starts, whole, distances)
+    return Ragged(starts, whole, distances)
 
 
 def _whole(values: np.ndarray, place: Place) -> np.ndarray:
@@ -199,7 +183,7 @@ def _whole(values: np.ndarray, place: Place) -> np.ndarray:
     return whole
 
 
-def _archive(path: AnyPath) -> Lists:
+def _archive(path: AnyPath) -> Ragged:
     with open(path, "rb") as file, decoding(".npz"), np.lib.npyio.NpzFile(file) as archive:
         names = list(archive)
         arrays = {name: np.asarray(archive[name]) for name in ("starts", "indices", "distances") if name in names}
@@ -210,16 +194,16 @@ def _archive(path: AnyPath) -> Lists:
         starts = _whole(arrays["starts"].ravel(), lambda i: f"starts[{i}]")
     if not len(starts) or starts[0] != 0 or starts[-1] != len(indices) or (np.diff(starts) < 0).any():
         raise ValueError(f"'starts' must rise from 0 to the number of indices, {len(indices):,}")
-    return Lists(starts, indices, distances)
+    return Ragged(starts, indices, distances)
 
 
-def _text(path: AnyPath, m: int | None) -> Lists:
+def _text(path: AnyPath, m: int | None) -> Ragged:
     """Bare rows of indices may differ in length; a file with a header is a table."""
     with open_text(path) as file:
         filled = (cells for _, cells in _lines(file) if cells)
         first, has_more = next(filled, []), next(filled, None) is not None
     if not has_more and first[:3] == list(CSV_COLUMNS[:3]):  # no query has a neighbour
-        return Lists(np.zeros((m or 0) + 1, np.int64), np.empty(0, np.int64), np.empty(0))
+        return Ragged(np.zeros((m or 0) + 1, np.int64), np.empty(0, np.int64), np.empty(0))
     if all(re.fullmatch(r"[-+.\deE]*\d\.?", cell) for cell in first):
         return _bare_rows(path, m)
     table = Table(path, suffix(path))
@@ -242,7 +226,7 @@ def _lines(file: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
             yield number, ["", *cells] if cells and line[0] in ",;" else cells
 
 
-def _bare_rows(path: AnyPath, m: int | None) -> Lists:
+def _bare_rows(path: AnyPath, m: int | None) -> Ragged:
     """A blank line is an empty list, unless it is at the end or `m` shows that the other lines are all the lists."""
     with open_text(path) as file:
         rows = [(number, _floats(cells, _on_line(number))) for number, cells in _lines(file)]
@@ -250,17 +234,17 @@ def _bare_rows(path: AnyPath, m: int | None) -> Lists:
         rows = [row for row in rows if len(row[1])]
     while len(rows) > (m or 0) and not len(rows[-1][1]):
         rows.pop()
-    starts = np.cumsum([0, *(len(values) for _, values in rows)])
+    starts = starts_of([len(values) for _, values in rows])
     flat = np.concatenate([[], *(values for _, values in rows)])
     indices = _whole(flat, lambda i: f"line {rows[np.searchsorted(starts, i, 'right') - 1][0]}")
-    return Lists(starts, indices, None)
+    return Ragged(starts, indices)
 
 
 def _on_line(number: int) -> Place:
     return lambda _: f"line {number}"
 
 
-def _row_per_neighbour(table: Table, names: list[str], m: int | None) -> Lists:
+def _row_per_neighbour(table: Table, names: list[str], m: int | None) -> Ragged:
     present = [name for name in CSV_COLUMNS if name in names]
     parts: dict[str, list[np.ndarray]] = {name: [] for name in present}
     for cells, place in table.chunks([names.index(name) for name in present]):
@@ -274,8 +258,8 @@ def _row_per_neighbour(table: Table, names: list[str], m: int | None) -> Lists:
             parts[name].append((values if name == "distance" else whole)[:, i])
     column = {name: np.concatenate(part) for name, part in parts.items()}
     order = np.lexsort([column[name] for name in ("rank", "query") if name in column])
-    starts = _starts(np.bincount(column["query"], minlength=m or 0))
-    return Lists(starts, column["index"][order], column["distance"][order] if "distance" in column else None)
+    starts = starts_of(np.bincount(column["query"], minlength=m or 0))
+    return Ragged(starts, column["index"][order], column["distance"][order] if "distance" in column else None)
 
 
 def _floats(cells: list[str], place: Place) -> np.ndarray:

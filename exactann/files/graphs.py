@@ -3,15 +3,15 @@
 import os
 import re
 import struct
-from itertools import pairwise
 
 import numpy as np
 
-from exactann.clarkson.lists import Lists, as_lists
+from exactann.clarkson.lists import as_lists
 from exactann.files.answers import ANSWER_FORMATS, read_lists
 from exactann.files.arrays import block
 from exactann.files.read import reading
 from exactann.graphs.intake import faiss_lists
+from exactann.points.ragged import Ragged
 from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.extras import require
 
@@ -58,16 +58,16 @@ def read_graph(path: AnyPath, n: int) -> list[list[int]]:
                 "this is no whole graph of faiss, hnswlib or a DiskANN memory index, "
                 f"and the name ends in none of {', '.join(ANSWER_FORMATS)}"
             )
-    starts, members, _ = read_lists(path, n=n)
+    lists = read_lists(path, n=n)
     with reading(path):
-        return as_lists([members[start:stop].tolist() for start, stop in pairwise(starts)], n)
+        return as_lists(lists.tolist(), n)
 
 
 def write_graph(path: AnyPath, lists: list[list[int]]) -> None:
     """Write an .npz file, in which list i is indices[starts[i]:starts[i + 1]]."""
-    packed = Lists.of(lists)
+    packed = Ragged.of(lists)
     with replacing(path) as file:
-        np.savez(file, starts=packed.starts, indices=packed.members.astype(np.int64))
+        np.savez(file, starts=packed.starts, indices=packed.indices.astype(np.int64))
 
 
 def _faiss(path: AnyPath) -> np.ndarray:

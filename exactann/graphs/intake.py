@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from exactann.clarkson.lists import Lists, as_lists
+from exactann.clarkson.lists import as_lists
+from exactann.points.ragged import Ragged
 from exactann.runtime.extras import require
 
 
-def as_graph(lists: Any, n: int) -> Lists:
+def as_graph(lists: Any, n: int) -> Ragged:
     if type(lists).__module__.startswith("faiss"):
         lists = faiss_lists(lists)
-    return Lists.of(as_lists(lists, n))
+    return Ragged.of(as_lists(lists, n))
 
 
 def faiss_lists(index: Any) -> np.ndarray:

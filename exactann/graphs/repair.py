@@ -69,7 +69,7 @@ def repair_lists(
         additions = dict(enumerate(graph.additions(asked, step, effort)))
     else:
         additions = dict(_by_covers(graph, Rule(None if eps is None else asked, step), effort))
-    return [members.tolist() + additions.get(s, []) for s, members in enumerate(graph.lists)]
+    return [members.tolist() + additions.get(s, []) for s, members in enumerate(graph.lists.rows())]
 
 
 def _by_covers(graph: GivenLists, rule: Rule, effort: Effort) -> Iterator[tuple[int, list[int]]]:
@@ -135,8 +135,7 @@ class _Covers:
 
     def _beside(self, s: int, rivals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of the points on these rivals' lists, those nearest to the site, with their distances from it."""
-        lists = self.covering.lists
-        points = np.unique(lists.members[lists.entries(rivals)])
+        points = np.unique(self.covering.lists.take(rivals).indices)
         lengths = self.covering.distances.table(np.array([s]), points)[0]
         nearest = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :][: 2 * _CANDIDATES]
         return points[nearest], lengths[nearest]

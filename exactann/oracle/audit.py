@@ -11,7 +11,7 @@ import numpy as np
 from exactann.arithmetic.numbers import fraction, non_negative
 from exactann.oracle.distances import Given
 from exactann.oracle.faults import Fault, Faults, Found, Snapshot
-from exactann.oracle.indices import NONE_SKIPPED, Lists, as_table
+from exactann.oracle.indices import NONE_SKIPPED, as_table
 from exactann.oracle.kinds import DISTANCE, KINDS, MISSING, NEIGHBOUR, ORDER, RIGHT, SIZES
 from exactann.oracle.missed import Missed
 from exactann.oracle.precision import precision_named
@@ -21,6 +21,7 @@ from exactann.oracle.summary import Ranks
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import exact_ratio
 from exactann.oracle.words import counted, how_many
+from exactann.points.ragged import Ragged
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import share
 from exactann.search.knn import knn
@@ -112,7 +113,7 @@ def audit(
     ratios, kinds = trial.ratios[is_farther], trial.kinds[is_farther]
     answered = how_many(judged) if depth else 0
     report = Report(
-        missed=Missed(Lists.of_table(truth), true_distances.ravel(), trial.missed.ravel(), judged),
+        missed=Missed(Ragged.of_table(truth), true_distances.ravel(), trial.missed.ravel(), judged),
         faults=RankFaults(trial),
         worst_ratio=_worst_ratio(trial),
         forgiven=ratios[(kinds == RIGHT) | (kinds == DISTANCE)],

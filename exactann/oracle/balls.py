@@ -9,11 +9,12 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import is_infinite, non_negative, root_up, round_up
 from exactann.metrics.rounding import Precision
 from exactann.oracle.faults import Found
-from exactann.oracle.indices import KIND_OF_PLACE, NONE_SKIPPED, Lists, match
+from exactann.oracle.indices import KIND_OF_PLACE, NONE_SKIPPED, match
 from exactann.oracle.kinds import GROSS, MISSING, NEIGHBOUR, OUT_OF_RANGE, RIGHT
 from exactann.oracle.precision import EXACT
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import Misses, Side
+from exactann.points.ragged import Ragged
 from exactann.search.knn import within
 
 _NO_EPS = mpq(0)
@@ -79,7 +80,7 @@ class Balls:
         starts, indices, self.distances = within(
             *task.search_inputs, radii.for_search(), **task.keywords, workers=workers
         )
-        self.truth = Lists(starts, indices)
+        self.truth = Ragged(starts, indices)
         if radii.squared or not closed:
             self._trim()
 
@@ -90,10 +91,10 @@ class Balls:
         close = np.flatnonzero(~kept)
         keys = zip(self.task.keys(rows[close], self.truth.indices[close]), self.radii.keys(rows[close]), strict=True)
         kept[close] = [key < limit or (self.closed and key == limit) for key, limit in keys]
-        self.truth = Lists(np.append(0, np.cumsum(kept))[self.truth.starts], self.truth.indices[kept])
+        self.truth = self.truth.where(kept)
         self.distances = self.distances[kept]
 
-    def judge(self, answers: Lists, first: int, last: int, precision: Precision, is_padded: bool) -> Judged:
+    def judge(self, answers: Ragged, first: int, last: int, precision: Precision, is_padded: bool) -> Judged:
         """The queries from `first` up to `last`."""
         answer, truth = answers.between(first, last), self.truth.between(first, last)
         selves = self.task.selves(np.arange(first, last))
@@ -116,7 +117,7 @@ class Balls:
         order = order[~is_forgiven[order]]
         return Judged(Found(*(column[order] for column in found)), found.ratios[is_forgiven], omitted)
 
-    def _weigh_outside(self, found: Found, answers: Lists, precision: Precision) -> None:
+    def _weigh_outside(self, found: Found, answers: Ragged, precision: Precision) -> None:
         """The points that were returned from outside. A computed 0 is in no open ball of radius 0."""
         chosen = np.flatnonzero(found.kinds == NEIGHBOUR)
         rows, indices = found.queries[chosen], answers.indices[found.cells[chosen]]

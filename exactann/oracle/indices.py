@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactann.oracle.kinds import MISSING, NEIGHBOUR, OUT_OF_RANGE, QUERY_ITSELF, REPEATED, RIGHT, SKIPPED_POINT
+from exactann.points.ragged import Ragged, starts_of
 from exactann.runtime.jit import inline, kernel, unsigned
 
 # What `match` says of an index that is not in the true answer; and by minus that, the kind of fault that it suggests.
@@ -15,28 +16,6 @@ KIND_OF_PLACE = np.array([RIGHT, NEIGHBOUR, REPEATED, OUT_OF_RANGE, MISSING, QUE
 
 LAST_UINT32 = 2**32 - 1
 NONE_SKIPPED = np.zeros(0, bool)
-
-
-class Lists(NamedTuple):
-    """List i is indices[starts[i]:starts[i + 1]]."""
-
-    starts: np.ndarray
-    indices: np.ndarray
-
-    @classmethod
-    def of_table(cls, table: np.ndarray) -> "Lists":
-        return cls(np.arange(len(table) + 1) * table.shape[1], table.ravel())
-
-    def row(self, i: int) -> np.ndarray:
-        return self.indices[self.starts[i] : self.starts[i + 1]]
-
-    def between(self, first: int, last: int) -> "Lists":
-        starts = self.starts[first : last + 1]
-        return Lists(starts - starts[0], self.indices[starts[0] : starts[-1]])
-
-    def rows_of(self, cells: np.ndarray) -> np.ndarray:
-        """The list that holds each of some places in `indices`."""
-        return np.searchsorted(self.starts, cells, "right") - 1
 
 
 class Matched(NamedTuple):
@@ -49,24 +28,20 @@ def as_table(indices: Any, shape: tuple[int, ...]) -> np.ndarray:
     m = math.prod(shape)
     if len(shape) == 1 and _is_ragged(indices):
         lists = as_lists(indices, shape)
-        lengths = np.diff(lists.starts)
-        present = np.arange(lengths.max()) < lengths[:, None]
-        table = np.full(present.shape, -1)
-        table[present] = lists.indices
-        return table
+        return lists.padded(lists.indices, -1)
     table = as_integers(np.asarray(indices))
     if table.shape[: len(shape)] != shape or table.ndim > max(len(shape) + 1, 2 * (table.shape[:1] == (1,))):
         raise ValueError(f"indices of shape {table.shape} do not match queries of shape {shape}")
     return np.ascontiguousarray(table.reshape(m, math.prod(table.shape[len(shape) :])))
 
 
-def as_lists(results: Any, shape: tuple[int, ...]) -> Lists:
+def as_lists(results: Any, shape: tuple[int, ...]) -> Ragged:
     """From one list of indices for each query."""
     try:
         lists = list(results) if shape else [results]
         for _ in shape[1:]:
             lists = list(itertools.chain.from_iterable(lists))
-        starts = np.concatenate([[0], np.cumsum(np.fromiter(map(len, lists), np.int64, len(lists)))])
+        starts = starts_of(np.fromiter(map(len, lists), np.int64, len(lists)))
     except TypeError:
         raise ValueError("the results must hold a list of indices for each query") from None
     if len(lists) != math.prod(shape):
@@ -77,10 +52,10 @@ def as_lists(results: Any, shape: tuple[int, ...]) -> Lists:
         flat = np.array(list(itertools.chain.from_iterable(lists)))
     if flat.ndim != 1:
         raise ValueError("the results must hold a flat list of indices for each query")
-    return Lists(starts, as_integers(flat))
+    return Ragged(starts, as_integers(flat))
 
 
-def from_starts(starts: Any, indices: Any, m: int) -> Lists:
+def from_starts(starts: Any, indices: Any, m: int) -> Ragged:
     starts, flat = as_integers(np.asarray(starts)), as_integers(np.asarray(indices))
     if (
         flat.ndim != 1
@@ -90,7 +65,7 @@ def from_starts(starts: Any, indices: Any, m: int) -> Lists:
         or (np.diff(starts) < 0).any()
     ):
         raise ValueError(f"starts must be {m + 1:,} numbers that rise from 0 to the length of one flat list of indices")
-    return Lists(starts, flat)
+    return Ragged(starts, flat)
 
 
 def _is_ragged(indices: Any) -> bool:
@@ -121,7 +96,7 @@ def _slot(names: np.ndarray, size: int, index: int) -> int:
 
 
 @kernel
-def match(answer: Lists, truth: Lists, n: int, selves: np.ndarray, skipped: np.ndarray) -> Matched:
+def match(answer: Ragged, truth: Ragged, n: int, selves: np.ndarray, skipped: np.ndarray) -> Matched:
     """`selves` holds the index that each query may not return, or n. `skipped` is a mask of the sites, or empty."""
     places = np.empty(len(answer.indices), np.intp)
     omitted = np.ones(len(truth.indices), np.bool_)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exactann.oracle.indices import Lists
 from exactann.oracle.lazy import LazySequence
 from exactann.oracle.words import spelled_record
+from exactann.points.ragged import Ragged
 from exactann.runtime.mode import standard_mode
 
 
@@ -33,7 +33,7 @@ class Missed(LazySequence[MissedNeighbour]):
 
     noun = "missed neighbour"
 
-    def __init__(self, truth: Lists, distances: np.ndarray, is_missed: np.ndarray, judged: np.ndarray | None) -> None:
+    def __init__(self, truth: Ragged, distances: np.ndarray, is_missed: np.ndarray, judged: np.ndarray | None) -> None:
         """The arrays run beside `truth.indices`, except `judged`, which is a mask of the queries that count."""
         self.truth, self._distances = truth, distances
         self._cells = np.flatnonzero(is_missed)

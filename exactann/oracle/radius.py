@@ -7,13 +7,14 @@ import numpy as np
 
 from exactann.oracle.balls import Balls, Judged, Radii
 from exactann.oracle.faults import Fault, Faults, Found, Snapshot
-from exactann.oracle.indices import Lists, as_lists, from_starts
+from exactann.oracle.indices import as_lists, from_starts
 from exactann.oracle.kinds import KINDS, MISSING, NEIGHBOUR, OUT_OF_RANGE, SIZES
 from exactann.oracle.missed import Missed
 from exactann.oracle.precision import precision_named
 from exactann.oracle.report import Report
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import Ratio, exact_ratio
+from exactann.points.ragged import Ragged
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import share
 
@@ -102,7 +103,7 @@ def audit_radius(
 
 
 class BallFaults(Faults):
-    def __init__(self, balls: Balls, answer: Lists, found: Found) -> None:
+    def __init__(self, balls: Balls, answer: Ragged, found: Found) -> None:
         self._radii, self._truth, self._answer = balls.radii, balls.truth, answer
         named = (answer.indices, balls.truth.indices) if len(found.cells) else ()
         super().__init__(Snapshot(balls.task, *named), found)

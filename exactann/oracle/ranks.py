@@ -14,12 +14,13 @@ from exactann.arithmetic.errorfree import neighbour
 from exactann.arithmetic.roots import LEAST_NORMAL
 from exactann.metrics.rounding import EvaluationError, Precision
 from exactann.oracle.distances import Given, Measured
-from exactann.oracle.indices import KIND_OF_PLACE, OUTSIDER, PADDING, Lists, match
+from exactann.oracle.indices import KIND_OF_PLACE, OUTSIDER, PADDING, match
 from exactann.oracle.kinds import DISTANCE, FLOAT32_LAST_BIT, GROSS, NEIGHBOUR, ORDER, RIGHT
 from exactann.oracle.precision import EXACT, FLOAT32
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import Allowance, Misses, Side, down, up
 from exactann.oracle.words import how_many
+from exactann.points.ragged import Ragged
 from exactann.runtime.jit import kernel
 
 
@@ -68,7 +69,7 @@ class Block:
         self.k, self.depth = trial.returned.shape[1], trial.truth.shape[1]
         self.sense = self.task.metric.sense
         returned, truth = trial.returned.take(rows, axis=0), trial.truth.take(rows, axis=0)
-        lists = Lists.of_table(returned), Lists.of_table(truth)
+        lists = Ragged.of_table(returned), Ragged.of_table(truth)
         self.places, omitted = match(*lists, len(self.task.sites), self.task.selves(rows), trial.skipped)
         self.omitted = omitted.reshape(truth.shape)
         self.queries = np.repeat(rows, self.k)

@@ -14,6 +14,7 @@ from exactann.metrics.names import adjusted
 from exactann.metrics.pairs import Pairs
 from exactann.points.intake import as_batch, as_points
 from exactann.points.pointset import Points
+from exactann.points.ragged import Ragged
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import worker_count
 from exactann.search.choice import nearest, nearest_defined
@@ -210,11 +211,10 @@ def _balls(sites: Sites, asked: Points | None, radius: Any, measure: Metric, wor
 
     pieces = in_balls(Batch.of(measure, sites, asked, "balls", workers), radii, rank)
     starts = np.cumsum(sizes)
-    balls = Balls(starts, np.empty(starts[-1], np.intp), np.empty(starts[-1]))
+    balls = Ragged(starts, np.empty(starts[-1], np.intp))
+    all_distances = np.empty(starts[-1])
     while pieces:
         rows, indices, distances = pieces.pop()
-        counts = sizes[rows + 1]
-        places = np.repeat(starts[rows] - (np.cumsum(counts) - counts), counts) + np.arange(len(indices))
-        balls.indices[places] = indices
-        balls.distances[places] = distances
-    return balls
+        cells = balls.cells_of(rows)
+        balls.indices[cells], all_distances[cells] = indices, distances
+    return Balls(starts, balls.indices, all_distances)

@@ -9,8 +9,8 @@ from exactann.checker import verify
 from exactann.clarkson.certify import Effort, GivenLists, certify_lists
 from exactann.clarkson.containment import check_containment
 from exactann.clarkson.delaunay import DelaunayWalk
-from exactann.clarkson.lists import Lists
 from exactann.points.intake import as_points
+from exactann.points.ragged import Ragged
 from exactann.search.knn import knn
 from tests.clarkson.reference import fails_at, z3_contains
 
@@ -136,7 +136,7 @@ def test_all_failing_sites_are_found_and_repaired(d, eps, step):
     random, n = np.random.default_rng(d), 8 if d > 4 else 40
     points = random.integers(0, 12, (n, d))
     lists = [random.integers(0, n, random.integers(0, 2 * n)).tolist() for _ in points]
-    graph, factors = GivenLists(as_points(points), Lists.of(lists)), (mpq(eps), mpq(step), Effort())
+    graph, factors = GivenLists(as_points(points), Ragged.of(lists)), (mpq(eps), mpq(step), Effort())
     failures, additions = graph.failures(*factors), graph.additions(*factors)
     wrong = [s for s in range(n) if not check_containment(points[s], points[lists[s]], points, eps, step)]
     assert [verdict.site for verdict in failures] == wrong == [s for s in range(n) if additions[s]] != []

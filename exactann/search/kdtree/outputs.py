@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from exactann.metrics.pairs import Pairs
+from exactann.points.ragged import Ragged
 from exactann.search.kdtree.numbering import Numbering
 from exactann.search.kdtree.sites import Sites
 
@@ -17,24 +18,22 @@ _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)])
 _LOW_HALF = 2**32 - 1
 
 
-class Lists(NamedTuple):
-    rows: np.ndarray  # the queries that have any pairs
-    starts: np.ndarray  # where the indices of each start, and then their total
-    indices: np.ndarray
+ListsPiece = tuple[np.ndarray, Ragged]
+"""The queries that have any pairs, and the list of each."""
 
 
-def lists_as_ranked(numbering: Numbering, pairs: Pairs) -> Lists:
+def lists_as_ranked(numbering: Numbering, pairs: Pairs) -> ListsPiece:
     return _lists(pairs, numbering.indices(pairs.indices))
 
 
-def sorted_lists(numbering: Numbering, pairs: Pairs) -> Lists:
+def sorted_lists(numbering: Numbering, pairs: Pairs) -> ListsPiece:
     labels = np.sort(_codes(pairs.query_positions, pairs.indices)) & _LOW_HALF
     return _lists(pairs, numbering.indices(labels.view(np.int64)))
 
 
-def _lists(pairs: Pairs, indices: np.ndarray) -> Lists:
+def _lists(pairs: Pairs, indices: np.ndarray) -> ListsPiece:
     starts = pairs.starts()
-    return Lists(pairs.queries.labels[pairs.query_positions[starts[:-1]]], starts, indices)
+    return pairs.queries.labels[pairs.query_positions[starts[:-1]]], Ragged(starts, indices)
 
 
 def _integer_maker(pieces: list[np.ndarray]) -> Callable[[np.ndarray], list]:
@@ -46,14 +45,14 @@ def _integer_maker(pieces: list[np.ndarray]) -> Callable[[np.ndarray], list]:
     return lambda indices: integers.take(indices).tolist()
 
 
-def gathered(pieces: list[Lists], shape: tuple[int, ...]) -> Any:
+def gathered(pieces: list[ListsPiece], shape: tuple[int, ...]) -> Any:
     """An object array with a list for each query; for a single query, its list."""
     lists = np.empty(math.prod(shape), object)
     missing = np.ones(len(lists), bool)
-    as_integers = _integer_maker([piece.indices for piece in pieces])
-    for rows, starts, indices in pieces:
-        flat = as_integers(indices)
-        lists[rows] = np.fromiter([flat[start:stop] for start, stop in pairwise(starts.tolist())], object, len(rows))
+    as_integers = _integer_maker([piece.indices for _, piece in pieces])
+    for rows, piece in pieces:
+        flat, spans = as_integers(piece.indices), pairwise(piece.starts.tolist())
+        lists[rows] = np.fromiter([flat[start:stop] for start, stop in spans], object, len(rows))
         missing[rows] = False
     for row in np.flatnonzero(missing).tolist():
         lists[row] = []

@@ -3,15 +3,15 @@
 import math
 
 from exactann.clarkson import covering
-from exactann.clarkson.lists import Lists
 from exactann.points.intake import as_points
+from exactann.points.ragged import Ragged
 from tests.brute import exact, rows, squared
 
 
 def covering_of(points, lists):
     """Lists that are left out are empty."""
     padded = [*lists, *[[]] * (len(points) - len(lists))]
-    return covering.Covering(as_points(points), Lists.of(padded), 1, math.inf)
+    return covering.Covering(as_points(points), Ragged.of(padded), 1, math.inf)
 
 
 def covers(s, t, b, eps, step):

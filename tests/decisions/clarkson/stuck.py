@@ -10,8 +10,8 @@ from gmpy2 import mpq
 
 from exactann.checker import verify_containment
 from exactann.clarkson import certify, clipper, containment, proposals, sites, violators
-from exactann.clarkson.lists import Lists
 from exactann.points.intake import as_points
+from exactann.points.ragged import Ragged
 from tests.brute import ranked
 from tests.clarkson.reference import fails_at
 from tests.decisions.interpreted import interpreted, stale_memory
@@ -60,7 +60,7 @@ def sites_of(points):
 
 
 def graph_of(points, lists):
-    return certify.GivenLists(as_points(points), Lists.of(lists))
+    return certify.GivenLists(as_points(points), Ragged.of(lists))
 
 
 def site_of(points, eps, step, **options):

@@ -7,7 +7,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.clarkson import formulas, prover, slice_lists, slices
-from exactann.clarkson.lists import Lists
+from exactann.points.ragged import Ragged
 from tests.decisions.clarkson.stuck import HALF, is_contained, site_of, sites_of, uncompiled
 
 
@@ -20,14 +20,14 @@ def wins_between(x, factor, bottom, top):
 def test_a_run_holds_just_the_sites_that_can_be_a_move_at_its_heights():
     points = [[mpq(x)] for x in (0, 3, -1, 6, 48, mpq(3, 8), 7)]  # at the step 1, many end on a power of two
     lists = [[4, 1, 0, 2, 3, 5, 6], [], [2], [0, 1]]
-    found = slice_lists.SliceLists.of(Lists.of(lists), range(4), points.__getitem__, mpq(1))
+    found = slice_lists.SliceLists.of(Ragged.of(lists), range(4), points.__getitem__, mpq(1))
     assert found.runs.shape == (found.starts[-1], 2)
     for (s, members), e in itertools.product(enumerate(lists), range(-9, 18)):
         begin, end = slice_lists.run_of(found, s, e)
         heights = mpq(2) ** e, mpq(2) ** (e + 1)
         expected = [t for t in members if wins_between(points[t][0] - points[s][0], 1, *heights)]
         assert sorted(found.by_length[k] for k in range(begin, end)) == sorted(expected)
-    for members, stored in zip(lists, Lists(Lists.of(lists).starts, found.by_length), strict=True):
+    for members, stored in zip(lists, Ragged(Ragged.of(lists).starts, found.by_length).rows(), strict=True):
         assert sorted(stored) == sorted(members)  # for a walk that reads the whole list
 
 

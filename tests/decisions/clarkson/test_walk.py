@@ -9,12 +9,12 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import pruning_slack
 from exactann.clarkson import walk
-from exactann.clarkson.lists import Lists
 from exactann.clarkson.skiplist import SkipList
 from exactann.clarkson.slice_lists import SliceLists
 from exactann.points.cloud import Cloud
 from exactann.points.frame import Frame
 from exactann.points.intake import as_points
+from exactann.points.ragged import Ragged
 from tests.brute import rows, squared
 from tests.clarkson.reference import beats
 from tests.decisions.interpreted import interpreted
@@ -39,9 +39,9 @@ def true_moves(points, levels, step, q):
 
 
 def walk_over(points, levels, step, sliced=False, unit=1):
-    lists = Lists.of([level[s] for s in range(len(points)) for level in levels if s in level])
+    lists = Ragged.of([level[s] for s in range(len(points)) for level in levels if s in level])
     heights = np.array([sum(s in level for level in levels) for s in range(len(points))])
-    return walk.Walk(cloud(points, unit), SkipList.checked(heights, lists.starts, lists.members), mpq(step), sliced)
+    return walk.Walk(cloud(points, unit), SkipList.checked(heights, lists.starts, lists.indices), mpq(step), sliced)
 
 
 def left_to_rationals(points, levels, step, queries, sliced=False, unit=1):

@@ -5,13 +5,14 @@ import itertools
 import numpy as np
 
 from exactann.oracle import indices
-from exactann.oracle.indices import ITSELF, NONE_SKIPPED, OUTSIDER, PADDING, REPEAT, SKIPPED, STRAY, Lists
+from exactann.oracle.indices import ITSELF, NONE_SKIPPED, OUTSIDER, PADDING, REPEAT, SKIPPED, STRAY
+from exactann.points.ragged import Ragged
 from tests.decisions.interpreted import interpreted
 from tests.decisions.refusals import is_refused
 
 
 def lists_of(rows):
-    return Lists(np.cumsum([0, *map(len, rows)]), np.array(list(itertools.chain(*rows)), np.int64))
+    return Ragged(np.cumsum([0, *map(len, rows)]), np.array(list(itertools.chain(*rows)), np.int64))
 
 
 def rows_in(lists):
@@ -85,7 +86,7 @@ def test_lists_are_cut_and_searched():
         between = lists.between(first, last)
         assert rows_in(between) == rows[first:last]
         assert between.indices.tolist() == list(itertools.chain(*rows[first:last]))
-    assert rows_in(Lists.of_table(np.arange(6).reshape(3, 2))) == [[0, 1], [2, 3], [4, 5]]
+    assert rows_in(Ragged.of_table(np.arange(6).reshape(3, 2))) == [[0, 1], [2, 3], [4, 5]]
 
 
 @interpreted()
