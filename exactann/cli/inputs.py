@@ -113,7 +113,7 @@ def load_queries(args: argparse.Namespace, index: Any, names: list[str]) -> Sear
 
 
 def _open(args: argparse.Namespace, path: str, columns: str | None, format: str | None, dataset: str) -> PointFile:
-    layout = {"format": format, "delimiter": args.delimiter, "header": args.header}
+    layout = {"format": format, "delimiter": args.delimiter, "header": args.header, "comments": args.comments}
     return open_points(path, columns=columns, dataset=dataset, **layout)
 
 

@@ -15,8 +15,9 @@ METRICS = (*DISTANCES, "cosine", "inner_product")
 _IMPLIED = "great_circle for latitude and longitude, the metric that the file names, or euclidean"
 
 FORMATS_HELP = """\
-Points come from tables (.csv .tsv .txt .xyz .pts), .npy, .ply, .pcd, .obj, .off,
-.las, .laz, .tsp, .fvecs, .ivecs, .bvecs, .fbin, .ibin, .u8bin, .i8bin or .hdf5.
+Points come from tables (.csv .tsv .txt .xyz .pts .parquet), .npy, .ply, .pcd,
+.obj, .off, .las, .laz, .tsp, .fvecs, .ivecs, .bvecs, .fbin, .ibin, .u8bin, .i8bin
+or .hdf5. A file may be compressed, as .csv.gz is, and - is standard input.
 Each value is taken exactly as the file states it: 0.1 in a table is one tenth."""
 
 
@@ -65,6 +66,7 @@ def add_file_options(parser: argparse.ArgumentParser, queries: bool) -> None:
         group.add_argument("--query-format", metavar="EXT", help="for QUERIES (default: as --format)")
     group.add_argument("--delimiter", metavar="C", help="between a table's cells: a character, tab or space")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a table has a row of names")
+    group.add_argument("--comments", action=argparse.BooleanOptionalAction, help="whether #, %% or // starts a comment")
     group.add_argument("--as", dest="dtype", choices=("float64", "float32"), help="round the input to this type first")
     parser.set_defaults(query_columns=None, query_format=None)
     parser.set_defaults(metrics=["euclidean"], p=None, boxsize=None, skip_zeros=False)  # until they are added

@@ -40,8 +40,8 @@ class Array(Source):
         if not self.names:
             return list(range(self.width))
         first = [self.array[name][:_SAMPLED_ROWS] for name in self.names]
-        samples = [field.astype(float).ravel().tolist() if _is_numeric(field) else None for field in first]
-        return coordinates(self.names, samples)
+        values = [field.astype(float).ravel() if _is_numeric(field) else field for field in first]
+        return coordinates(self.names, [list(map(str, column.tolist())) for column in values])
 
     def points(self, chosen: list[int]) -> np.ndarray:
         if self.names:

@@ -1,23 +1,37 @@
 """Which columns are coordinates: those that the caller picks, those named as axes, or all of them if they are alike.
 
-In doubt, ask.
+In doubt, ask. Columns that the caller picks are taken as they are written.
 """
 
+import math
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from numbers import Integral
 
-from exactann.points.names import HEIGHT, LATITUDE, LONGITUDE, bare, is_label, is_series, meaning
+from exactann.files.decimals import holds_numbers
+from exactann.points.names import (
+    HEIGHT,
+    LATITUDE,
+    LONGITUDE,
+    bare,
+    doubt_about_units,
+    is_label,
+    is_series,
+    meaning,
+    sky_angle,
+)
 
 Columns = str | int | Sequence[str | int] | None
 
 Sample = list[float] | None
 """The first values of a column: None if it holds text, and empty if it is blank."""
 
+ELEMENTS = 118
+
 _LISTED = 16
 _WIDEST_SCAN = 13  # a position, a colour, a normal and a few readings
-_ELEMENTS = 118
+_HEMISPHERES = {LATITUDE: {"n", "s", "north", "south"}, LONGITUDE: {"e", "w", "east", "west"}}
 _ENOUGH_ROWS = 20  # to show that a column holds nothing but whole numbers
 
 
@@ -55,8 +69,9 @@ def named_axes(names: Sequence[str]) -> list[int]:
     meanings = [meaning(name) for name in names]
 
     def the_one(axis: str) -> int:
-        found = [i for i, name in enumerate(names) if bare(name) == axis == "z"]  # z outranks an elevation
-        found = found or [i for i, meant in enumerate(meanings) if meant == axis]
+        found = [i for i, meant in enumerate(meanings) if meant == axis]
+        found = [i for i in found if bare(names[i]) == "z"] or found  # z outranks an elevation
+        found = [i for i in found if not sky_angle(names[i])] or found  # beside a latitude, Dec is a month
         if len(found) > 1:
             raise unclear(f"columns {found[0]} and {found[1]} may both be {axis}", names, len(names))
         return found[0]
@@ -75,10 +90,38 @@ def named_axes(names: Sequence[str]) -> list[int]:
     return axes if bare(names[axes[0]]) == "x" else sorted(axes)
 
 
-def coordinates(names: Sequence[str], samples: Sequence[Sample], scan: bool = False) -> list[int]:
-    """Choose among columns, whose `names` are empty without a header. A `scan` begins each row with x, y and z."""
-    if axes := named_axes(names):
-        return axes
+def coordinates(names: Sequence[str], cells: Sequence[Sequence[str]], scan: bool = False) -> list[int]:
+    """Choose by the first `cells` of each column, and any `names`. A `scan` begins each row with x, y and z."""
+    chosen = named_axes(names) or _alike(names, [_sample(column) for column in cells], scan)
+    if names and (doubt := doubt_about_units([names[i] for i in chosen]) or _doubt_about_signs(names, cells, chosen)):
+        raise unclear(doubt, names, len(cells), ". Convert the numbers; or, to take them as they are written,")
+    return chosen
+
+
+def _sample(cells: Sequence[str]) -> Sample:
+    """Rough values, which are good enough to tell ids from coordinates."""
+    return [_roughly(cell) for cell in cells if cell] if holds_numbers(cells) else None
+
+
+def _roughly(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def _doubt_about_signs(names: Sequence[str], cells: Sequence[Sequence[str]], chosen: list[int]) -> str | None:
+    """An angle that is never negative may have its sign in a column of N and S, or of E and W."""
+    unsigned = [i for i in chosen if meaning(names[i]) in _HEMISPHERES and not any("-" in c[:1] for c in cells[i])]
+    for i, (name, column) in product(unsigned, zip(names, cells, strict=True)):
+        words = {cell.casefold() for cell in column if cell}
+        if 2 * len(words & _HEMISPHERES[meaning(names[i]) or ""]) >= len(words) > 0:
+            return f"column {name!r} may hold the signs of {names[i]!r}: south and west are negative"
+    return None
+
+
+def _alike(names: Sequence[str], samples: Sequence[Sample], scan: bool) -> list[int]:
+    """Every column but the labels, unless one of them may be no coordinate."""
     kept = [i for i, sample in enumerate(samples) if not _is_left_out(names[i] if names else "", sample, bool(names))]
     chosen = kept[:3] if scan else kept
     if not chosen:
@@ -138,9 +181,9 @@ def _doubt_about_names(names: list[str]) -> str | None:
 
 
 def _doubt_about_scan(columns: list[list[float]], titles: list[str]) -> str | None:
-    """A chemist's .xyz has the element before the position."""
+    """An atomic number or an id may stand before the position."""
     if len(columns) > 3 and _is_whole(columns[0]):
-        elements = len(columns) == 4 and all(1 <= value <= _ELEMENTS for value in columns[0])
+        elements = len(columns) == 4 and all(1 <= value <= ELEMENTS for value in columns[0])
         if elements or _has_fractions(columns[3]):
             return f"{titles[0]} may be an element or an id"
     return None
@@ -175,8 +218,8 @@ def _is_normal(columns: list[list[float]]) -> bool:
     return any(squares) and all(square == 0 or 0.98 < square < 1.02 for square in squares)
 
 
-def unclear(reason: str, names: Sequence[str], width: int) -> ValueError:
-    return ValueError(f"{reason}, so pick the coordinates with --columns, from {_listing(names, width)}")
+def unclear(reason: str, names: Sequence[str], width: int, joint: str = ", so") -> ValueError:
+    return ValueError(f"{reason}{joint} pick the coordinates with --columns, from {_listing(names, width)}")
 
 
 def _listing(names: Sequence[str], width: int) -> str:

@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,10 +21,28 @@ Place = Callable[[int], str]
 _WIDEST = 32  # characters in a cell that the scan takes
 _SWAP = str.maketrans(",.", ".,")
 
+_NUMBER = re.compile(r"[+−-]?(?:[.,]?\d(?:[.,]?\d|[ '’\xa0\u202f]\d{3}(?!\d))*\.?(?:[eE][+-]?\d+)?|\d+/\d+)")
+_MISSING = re.compile(r"[+-]?(?:nan|inf(?:inity)?|n/?a|null|none|#[a-z/0]+[!?]?)|", re.IGNORECASE)
 _GROUPED = re.compile(r"^[+-]?[1-9]\d{0,2}(?:[, '’\xa0\u202f]\d{3})+(?:\.\d*)?$", re.MULTILINE)
 _GROUP_MARKS = str.maketrans("", "", ", '’\xa0\u202f")
 _SURELY_GROUPED = re.compile(r"^[+-]?\d{1,3},\d{3}[.,]\d", re.MULTILINE)
 _SURELY_DECIMAL_COMMA = re.compile(r"^(?![+-]?[1-9]\d{0,2},\d{3}$).*\d,\d", re.MULTILINE)
+
+
+def is_number(cell: str) -> bool:
+    """Whether it looks like one, in any notation."""
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_missing(cell: str) -> bool:
+    """Whether it is empty, or is what a program writes where it has no finite number."""
+    return bool(_MISSING.fullmatch(cell))
+
+
+def holds_numbers(column: Iterable[str]) -> bool:
+    """Whether at most half of the cells that are filled hold other text."""
+    is_text = [not is_number(cell) and not is_missing(cell) for cell in column if cell]
+    return 2 * sum(is_text) <= len(is_text)
 
 
 @dataclass

@@ -14,18 +14,22 @@ from exactann.files.columns import Columns, picked
 from exactann.files.hdf5 import HDF5, read_dataset, stated_metric
 from exactann.files.las import LAS, Las
 from exactann.files.meshes import Obj, Off
+from exactann.files.molecules import Molecule, is_molecule
+from exactann.files.parquet import PARQUET, Parquet
 from exactann.files.pcd import open_pcd
 from exactann.files.ply import open_ply
 from exactann.files.source import Source
 from exactann.files.table import TABLES, Table
 from exactann.files.tsplib import Tsp
+from exactann.files.unpack import unpacked
 from exactann.points.intake import as_points
 from exactann.points.names import LATITUDE, LONGITUDE, bare, meaning
 from exactann.points.pointset import Points
-from exactann.runtime.atomic import AnyPath, suffix
+from exactann.runtime.atomic import AnyPath
 from exactann.runtime.mode import standard_mode
 
 _READERS = {".ply": open_ply, ".pcd": open_pcd, ".obj": Obj, ".off": Off, ".tsp": Tsp} | dict.fromkeys(LAS, Las)
+_READERS |= {".extxyz": Molecule} | dict.fromkeys(PARQUET, Parquet)
 
 POINT_FORMATS = (*TABLES, ".npy", *_READERS, *VECS, *BINS, *HDF5)
 
@@ -38,13 +42,15 @@ def read_points(
     format: str | None = None,
     delimiter: str | None = None,
     header: bool | None = None,
+    comments: bool | None = None,
 ) -> np.ndarray | Points:
     """Read the points in a file, without loss.
 
     Parameters
     ----------
     path : str or path
-        A table, an array, a point cloud or a mesh. Of an ann-benchmarks file, this reads `train`.
+        A table, an array, a point cloud or a mesh. Of an ann-benchmarks file, this reads `train`. The file may be
+        compressed, and "-" is standard input.
     columns : str, int or a sequence of them, optional
         The coordinates, by name, by position from 0, or as a range such as "1-3". By default they are the columns
         named as axes, with latitude before longitude; or else all of them, if they are alike.
@@ -56,6 +62,8 @@ def read_points(
         What separates the cells of a table. "space" is any run of white space.
     header : bool, optional
         Whether a table has a row of names.
+    comments : bool, optional
+        Whether a table's lines that begin with #, % or // are comments. By default they are, unless one may be a point.
 
     Returns
     -------
@@ -77,7 +85,7 @@ def read_points(
     >>> list(points[0])
     [Fraction(5991, 100), Fraction(43, 4)]
     """
-    file = open_points(path, columns=columns, format=format, delimiter=delimiter, header=header)
+    file = open_points(path, columns=columns, format=format, delimiter=delimiter, header=header, comments=comments)
     return (file if file.was_picked else file.in_order([LATITUDE, LONGITUDE])).read(dtype)
 
 
@@ -124,15 +132,17 @@ def open_points(
     format: str | None = None,
     delimiter: str | None = None,
     header: bool | None = None,
+    comments: bool | None = None,
     dataset: str = "train",
 ) -> PointFile:
     """Read a file's header and choose its coordinates. The options are those of `read_points`."""
-    kind = suffix(path) if format is None else "." + format.lower().removeprefix(".")
+    path, kind = unpacked(path, format)
     with reading(path):
         if kind not in POINT_FORMATS:
             known = ", ".join(name[1:] for name in POINT_FORMATS)
             raise ValueError(f"{kind or 'a name without an extension'} is no known format: give --format, from {known}")
-        source = Table(path, kind, delimiter, header) if kind in TABLES else _source(path, kind, dataset)
+        kind = ".extxyz" if kind == ".xyz" and is_molecule(path) else kind
+        source = Table(path, kind, delimiter, header, comments) if kind in TABLES else _source(path, kind, dataset)
         chosen = source.coordinates() if columns is None else picked(columns, source.names, source.width)
     return PointFile(source, chosen, was_picked=columns is not None)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.files.columns import named_axes, unclear
+from exactann.files.columns import coordinates, named_axes, unclear
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath
 
@@ -26,8 +26,8 @@ class Source(ABC):
 
     def coordinates(self) -> list[int]:
         """The columns that are read when the caller picks none."""
-        if axes := named_axes(self.names):
-            return axes
+        if named_axes(self.names):
+            return coordinates(self.names, [[]] * self.width)
         raise unclear("no columns are named x and y", self.names, self.width)
 
     def points(self, chosen: list[int]) -> np.ndarray | Points:

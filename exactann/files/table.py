@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import TextIO
 
 from exactann.files.columns import coordinates, unclear
-from exactann.files.decimals import Notation
-from exactann.files.layout import COMMENT, find_layout, is_count, is_number, rough, split
+from exactann.files.decimals import Notation, is_missing, is_number
+from exactann.files.layout import COMMENT, find_layout, has_coordinates, is_count, split
 from exactann.files.text import Row, TextSource, open_text
-from exactann.points.names import has_axes
+from exactann.points.names import has_axes, is_label
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.progress import bar
 
@@ -31,50 +32,59 @@ _OTHER_FORMATS = {
 
 
 class Table(TextSource):
-    """`kind` is the extension that the table is read as. `delimiter` and `header` are found out unless given."""
+    """`kind` is the extension that the table is read as. The other options are found out unless given."""
 
-    def __init__(self, path: AnyPath, kind: str, delimiter: str | None = None, header: bool | None = None) -> None:
-        self.path, self.kind, self.header = path, kind, header
+    def __init__(
+        self,
+        path: AnyPath,
+        kind: str,
+        delimiter: str | None = None,
+        header: bool | None = None,
+        comments: bool | None = None,
+    ) -> None:
+        self.path, self.kind, self.header, self.comments = path, kind, header, comments
         separator = None if delimiter is None else _DELIMITERS.get(delimiter, delimiter)
         if separator is not None and not re.fullmatch(r'[^\w"\r\n.+-]', separator):
             raise ValueError(f"--delimiter must be one mark of punctuation, tab or space; got {delimiter!r}")
-        head = _head(path)
-        self.layout = find_layout(head, separator, header)
-        self.names, self.width = self.layout.names, self.layout.width
-        first_line, _ = self.layout.sample[0]
-        self.above = head[: first_line - 1]
-        self.sample = [cells for _, cells in self.layout.sample if len(cells) >= self.width] or [[""] * self.width]
+        self.layout = layout = find_layout(_head(path), separator, header, comments)
+        self.names, self.width = layout.names, layout.width
+        self.first_line, self.first_row = layout.sample[0]
+        self.sample = [cells for _, cells in layout.sample if len(cells) >= self.width]
+        if header is None and not self.names:
+            self._check_first_row()
 
     def notation(self) -> Notation:
         return Notation(expects_comma=self.layout.separator == ";")
 
     def coordinates(self) -> list[int]:
-        scan = self.kind == ".xyz" or (self.kind == ".pts" and self.layout.counted)
+        scan = self.kind == ".xyz" or (self.kind == ".pts" and self.layout.count is not None)
         if self.kind == ".pts" and not scan and self.width in (4, 6, 7) and not has_axes(self.names):
             raise unclear("the columns after the third may be intensity and colour", self.names, self.width)
-        self._check_first_row()
-        samples = [rough(row[i] for row in self.sample) for i in range(self.width)]
-        return coordinates(self.names, samples, scan)
+        return coordinates(self.names, [[row[i] for row in self.sample] for i in range(self.width)], scan)
 
     def rows(self, chosen: list[int]) -> Iterator[Row]:
-        self._check_first_row()
-        width, names, counted = self.width, self.names, self.layout.counted
-        counts = [int(line) for line in self.above if counted and is_count(line.split(), width)]
-        announced = counts[-1] if counts else 0
+        width, counted, announced = self.width, self.layout.count is not None, self.layout.count or 0
+        others = [cells for cells in self.sample if cells not in self.layout.headings]
+        is_whole = self._has_whole_numbers(others)  # if so, a row that equals the header 0,1 is a point
+        headings = [cells for cells in self.layout.headings if not (is_whole and all(map(is_number, cells)))]
         found = passed = last_line = 0
         last_row: list[str] = []
         with open_text(self.path) as file:
             for line, row in split(self._uncommented(file, chosen), self.layout.separator):
-                if len(row) != width or not row[0] or row == names:
-                    if not "".join(row).strip() or [cell.strip() for cell in row] == names:
+                if len(row) != width or not row[0] or row in headings:
+                    cells = [cell.strip() for cell in row]
+                    if cells in headings and all(map(is_number, cells)):
+                        raise ValueError(f"line {line}: this may be a point, or the header again: rename the columns")
+                    if cells in headings or not any(cells):
                         passed += 1
                         continue
-                    if counted and is_count(row, width):  # one file may hold several scans
-                        announced += int(row[0])
+                    if counted and is_count(row, width):
+                        if self.kind == ".xyz":
+                            raise ValueError(f"line {line}: the file holds several frames; --format pts joins them")
+                        announced += int(row[0])  # one file may hold several scans
                         continue
-                    if len(row) < width or "".join(row[width:]).strip():
-                        held = f"{len(row)} cell{'s' * (len(row) > 1)}"
-                        raise ValueError(f"line {line}: {held}, but other rows have {width}")
+                    if len(row) < width or any(cells[width:]):
+                        raise ValueError(f"line {line}: {_ragged(row, width)}")
                     row = row[:width]
                 found += 1
                 last_line, last_row = line, row
@@ -83,40 +93,59 @@ class Table(TextSource):
             raise ValueError(f"line {last_line}: the file announces {announced:,} points, but holds {found:,}")
         if found > 1 and (label := next(filter(_TOTAL.fullmatch, map(str.strip, last_row)), None)):
             raise ValueError(f"line {last_line}: {label!r} looks like a summary, not a point: delete or rename it")
-        if self.header is None and not names and found > _FEW_ROWS and self.sample[0] == [str(found - 1), str(width)]:
+        is_shape = found > _FEW_ROWS and self.first_row == [str(found - 1), str(width)]
+        if is_shape and self.header is None and not self.names:
             raise self._doubtful_first_row("the numbers of rows and columns")
-        self.skipped = passed - bool(names) - counted
+        self.skipped = passed - bool(self.names) - counted
 
     def _uncommented(self, file: TextIO, chosen: list[int]) -> Iterator[str]:
         """The lines, with comments and all that stands above the data left blank."""
-        above, position = len(self.above), 0
+        first_line, position = self.first_line, 0
         with bar(os.path.getsize(self.path), "reading") as advance:
             for number, line in enumerate(file, 1):
-                if line[0] in "#/% \t" and (mark := COMMENT.match(line)):
+                if line[0] in "#/% \t" and self.comments is not False and COMMENT.match(line):
                     _, row = next(split([line], self.layout.separator, strict=False))
-                    labelled = len(row) == self.width and not line[mark.end() :][:1].isspace()
-                    if labelled and all(is_number(row[i].strip()) for i in chosen):
-                        doubt = f"{row[0]!r} may be a label or start a comment"
-                        raise ValueError(f"line {number}: {doubt}: quote it, or delete the line")
+                    is_ragged = len(row) < self.width or any(map(str.strip, row[self.width :]))
+                    if self.comments is None and not is_ragged and has_coordinates(row, chosen):
+                        doubt = f"{row[0][:30]!r} may be a label or start a comment"
+                        raise ValueError(f"line {number}: {doubt}: give --no-comments or --comments")
                     line = "\n"
                 if not number % _LINES_A_TICK:
                     advance(file.buffer.tell() - position)
                     position = file.buffer.tell()
-                yield line if number > above else "\n"
+                yield line if number >= first_line else "\n"
 
     def _check_first_row(self) -> None:
-        """Ask about a first row 0, 1, 2… that is unlike a point: longer than two, or above nothing but decimals."""
-        first, *others = self.sample
-        if self.names or self.header is not None or self.layout.separator == " " or not others or self.width < 2:
+        """Ask about a first row that may be a header, since it is unlike the rows below it."""
+        first, others, numeric = self.first_row, self.sample[1:], self.layout.numeric
+        advice = "if the line is a title or a header, give --header"
+        if len(first) < self.width or any(first[self.width :]):
+            raise ValueError(f"line {self.first_line}: {_ragged(first, self.width)}; {advice}")
+        for i in numeric:
+            if not is_number(first[i]) and not is_missing(first[i]):
+                raise ValueError(f"line {self.first_line}, column {i}: {first[i][:30]!r} is not a number; {advice}")
+        if not others or not all(re.fullmatch(r"\d{1,9}", first[i]) for i in numeric):
             return
-        if first[: self.width] != [str(i) for i in range(self.width)]:
-            return
-        if self.width > 2 or not any(cell.lstrip("-").isdigit() for row in others for cell in row):
-            raise self._doubtful_first_row("the column numbers that pandas writes")
+        numbers = [int(first[i]) for i in numeric]
+        steps = {b - a for a, b in pairwise(numbers)}
+        labels = [i for i in range(self.width) if i not in numeric]
+        is_heading = any(is_label(first[i]) and first[i] not in ["#", *(row[i] for row in others)] for i in labels)
+        from_zero = numbers[:2] == [0, 1] and steps == {1}  # as pandas numbers its columns
+        is_series = from_zero or (self.width > 2 and min(steps, default=0) > 0 and (steps == {1} or len(numbers) > 2))
+        is_frame = from_zero and self.width > 2 and (bool(labels) or self.layout.separator != " ")
+        if is_heading or is_frame or (is_series and not self._has_whole_numbers(others)):
+            raise self._doubtful_first_row("the column numbers of a header")
+
+    def _has_whole_numbers(self, rows: list[list[str]]) -> bool:
+        return any(row[i].lstrip("-").isdigit() for row in rows for i in self.layout.numeric)
 
     def _doubtful_first_row(self, other: str) -> ValueError:
-        line, cells = len(self.above) + 1, ",".join(self.sample[0][:4])
-        return ValueError(f"line {line}: {cells!r} may be a point, or {other}: give --header or --no-header")
+        cells = ",".join(self.first_row[:4])
+        return ValueError(f"line {self.first_line}: {cells!r} may be a point, or {other}: give --header or --no-header")
+
+
+def _ragged(row: list[str], width: int) -> str:
+    return f"{len(row)} cell{'s' * (len(row) > 1)}, but other rows have {width}"
 
 
 def _head(path: AnyPath) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a column's name says: that it is an axis, a label, or one of a series. Case and units do not matter."""
+"""What a column's name says: that it is an axis, a label or one of a series, and in what unit. Case does not matter."""
 
 import re
 from collections.abc import Sequence
@@ -13,14 +13,32 @@ _AXES = {
     "z": "z|elev(ation)?|alt(itude)?",
     HEIGHT: "h|ht|hgt|height|depth|level|rl|up|down|h(ö|oe?)he",
 }
-_ANGLES = {LATITUDE: "lat|latitud(e|ine)?|breitengrad", LONGITUDE: "long?|lng|longitud(e|ine)?|l(ä|ae)ngengrad"}
+_ANGLES = {LATITUDE: "g?lat|latitud(e|ine)?|breitengrad", LONGITUDE: "g?lon|long|lng|longitud(e|ine)?|l(ä|ae)ngengrad"}
+_SKY = {LATITUDE: "dec?|decl(ination)?", LONGITUDE: "ra|right ?ascension"}
+_SKY_SUFFIXES = r"( ?([jb]?\d{4}|icrs|d|deg(rees)?|rad(ians)?|h|hrs?|hours))*"
+_LENGTHS = {
+    "kilometres": "km|kilomet(er|re)s?",
+    "metres": "m|met(er|re)s?|masl",
+    "centimetres": "cm|centimet(er|re)s?",
+    "millimetres": "mm|millimet(er|re)s?",
+    "micrometres": "[uμ]m|microns?|micromet(er|re)s?",
+    "nanometres": "nm|nanomet(er|re)s?",
+    "ångströms": "å|[aå]ngstr[oö]ms?",
+    "US survey feet": "(us ?(survey )?|survey |s)(ft|feet|foot)|(ft|feet|foot) ?us",
+    "feet": "ft|feet|foot",
+    "inches": "inch(es)?",
+    "yards": "yd|yards?",
+    "miles": "mi|miles?",
+}
+_UNITS = _LENGTHS | {"pixels": "px|pixels?", "radians": "rad(ians?)?", "degrees": "°|deg(rees?)?"}
+_REVERSED = {LATITUDE: ("south", "s|south"), LONGITUDE: ("west", "w|west")}
 _FILLER = re.compile(
-    r"coord(inate)?s?|pos(ition)?|loc(ation)?|point|cent(er|re|roid)|utm|[kcmuµn]?m|ft|feet|met(er|re)s"
+    "|".join(["coord(inate)?s?|pos(ition)?|loc(ation)?|point|cent(er|re|roid)|utm", *_LENGTHS.values()])
 )
 _LABEL = re.compile(
     r"|#|unnamed:.*|(.*[\W_])?(id|idx|index|uuid|no|nr|num|number|key)|id[\W_].*|"
     r"(f|o|u|g|p|pt|point|object|row|node|site|vertex|station|sample|record|item|user)(id|no|nr|num|index)|"
-    r"row|row.?names?|point|pt|node|site|vertex|station|name|serial|seq|level_0|"
+    r"row|row.?names?|point|pt|node|site|vertex|station|name|word|token|serial|seq|level_0|"
     r"label|class(ification)?|target|cluster|category|group|code|type|time(stamp)?|date|intensity|"
     r"(remark|note|comment|desc|description)s?"
 )
@@ -40,17 +58,64 @@ def _words(name: str) -> list[str]:
 def meaning(name: str) -> str | None:
     """The axis that a name stands for: "x", "y", "z", HEIGHT, LATITUDE or LONGITUDE.
 
-    Any name with the word "lat" in it is a latitude, but normal_x is no x.
+    Any name with the word "lat" in it is a latitude, and so is a declination, but normal_x is no x.
     """
     words = [word for word in _words(name) if not _FILLER.fullmatch(word)]
     for angle, spellings in _ANGLES.items():
         if any(re.fullmatch(spellings, word) for word in words):
             return angle
+    if angle := sky_angle(name):
+        return angle
     for axis, spellings in _AXES.items():
         if re.fullmatch(spellings, " ".join(words)):
             return axis
     if any(re.fullmatch("elev(ation)?|altitude|height|depth", word) for word in words):
         return HEIGHT
+    return None
+
+
+def sky_angle(name: str) -> str | None:
+    """LATITUDE for a declination, and LONGITUDE for a right ascension."""
+    words = " ".join(_words(name))
+    return next((angle for angle, start in _SKY.items() if re.fullmatch(f"({start}){_SKY_SUFFIXES}", words)), None)
+
+
+def unit(name: str) -> str | None:
+    """The unit that a name states, in one spelling: "feet" for Z (ft) and z_feet, "degrees south" for Latitude (°S)."""
+    words = _spelled_out(name)
+
+    def says(spellings: str) -> bool:
+        return bool(re.search(f"(?<![^ ])({spellings})(?![^ ])", words))
+
+    stated = next((unit for unit, spellings in _UNITS.items() if " " in words and says(spellings)), None)
+    if sky_angle(name) and says("h|hrs?|hours"):
+        return "hours"
+    direction, spellings = _REVERSED.get(meaning(name) or "", (None, ""))
+    return f"{stated or 'degrees'} {direction}" if direction and says(spellings) else stated
+
+
+def is_unit(text: str) -> bool:
+    """Whether a cell begins with a unit, as "m", "[ft]" and "degrees_north" do."""
+    return bool(re.match(f"(decimal )?({'|'.join(_UNITS.values())}|in|units?)( \\D*)?$", _spelled_out(text)))
+
+
+def _spelled_out(name: str) -> str:
+    """Every word of a name, its unit too, in lower case and with spaces between."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().replace("º", "°")
+    return " ".join(re.findall(r"[^\W_]+|°", re.sub(r"[(\[]in[)\]]", " inches", spaced)))
+
+
+def doubt_about_units(names: Sequence[str]) -> str | None:
+    """Why the numbers under these names, as they are written, may not be coordinates in one space."""
+    units = {name: stated for name in names if (stated := unit(name))}
+    for name, stated in units.items():
+        if stated.endswith(("south", "west")):
+            return f"column {name!r} counts {stated}, which are negative on the globe"
+    for (name, stated), (other, other_stated) in pairwise(units.items()):
+        if stated != other_stated:
+            return f"column {name!r} is in {stated}, but {other!r} is in {other_stated}"
+    if is_geographic(names) and any(map(sky_angle, names)):
+        return "these are angles on the sky, which the globe fits only if both are in degrees or in radians"
     return None
 
 

@@ -63,6 +63,19 @@ ORDINARY = {
     "savetxt header": "# id x y\n" + led_by(4, 9, 2, separator=" "),
     "hash heading": "#,x,y\n" + led_by(1, 2, 3),
     "repeated header": "x,y\n" + BODY.replace("\n7", "\nx,y\n7"),
+    "units of the CF conventions": "name,x,y\n,degrees_east,degrees_north\n" + led_by("a", "b", "c"),
+    "units of dashes": "x,y\n-,-\n" + BODY,
+    "a rule of dashes": "name x y\n---- -- --\n" + led_by("a", "b", "c", separator=" "),
+    "some units": "name,x,y\n-,m,–\n" + led_by("a", "b", "c"),
+    "repeated units": "x,y\n[m],[m]\n" + BODY.replace("\n7", "\nx,y\n[m],[m]\n7"),
+    "a header above a blank cell, and again": "x,y,t\n0.1,-2.25,\nx,y,t\n1200.5,4,9\n7,8.75,9\n",
+    "Excel's separator, and no header": "sep=,\n" + BODY,
+    "Excel's separator, quoted": '"sep=;"\r\n' + BODY.replace(",", ";"),
+    "title with a date": "Site survey May 12 2024\n" + SPACED,
+    "facts above the header": "Count,3,\nOrigin,1,2,3,4\nname,x,y\n" + led_by("a", "b", "c"),
+    "comments with numbers": "# 3 points in 2 dimensions\n% 1 2\n// year 2024\n" + SPACED,
+    "a point in a comment": "#5,6\n" + BODY + "# 1,2\n",
+    "comments among labels": "name x y\n# year 2024\n# d 1 2\n" + led_by("a", "b", "c", separator=" "),
     "Latin-1": ("name,x,y\n" + led_by("café", "b", "c")).encode("latin-1"),
 }
 
@@ -111,12 +124,131 @@ def test_ordinary_forms_give_the_clean_result(read, form):
         (BODY + "1,1/0", "line 4, column 1: '1/0' is not a number"),
         (BODY.encode("utf-16"), "save the table as UTF-8"),
         ("x,y\n", "no rows"),
+        ("# nothing\n\n", "no rows"),
+        ("x1,x2\n1.5m,2m\n3m,4m\n", "line 2, column 0: '1.5m' is not a number"),
+        ("name;lat;lon\nOslo;59°N;10°E\n", "line 2, column 1: '59°N' is not a number"),
+        ("a,b\none,two\n", "line 2, column 0: 'one' is not a number"),
+        ("name,x,y\nParis,-,-\nb,1,2\n", "line 2, column 'x': '-' is not a number"),
+        ("name,u,v\nParis,unknown,unknown\nb,1,2\nc,5,1\n", "line 2, column 'u': 'unknown' is not a number"),
+        ("x,y\n(1.5),(2)\n" + BODY, "line 2, column 'x': '(1.5)' is not a number"),
         ("", "empty"),
     ],
 )
 def test_doubt_is_an_error_that_names_the_place(read, text, message):
     with pytest.raises(ValueError, match=r"a\.csv.*" + re.escape(message)):
         read(text)
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "word,0,1,2",
+        "word 0 1 2",
+        "gene\t1\t2\t3",
+        "country;2019;2020;2021",
+        "Sample,400,410,425",
+        "id,7,3,9",
+        "w|0|1|2",
+    ],
+)
+def test_a_first_row_that_may_be_a_header_is_asked_about(read, first):
+    separator = re.search(r"\W", first)[0]
+    text = first + "\nthe,0.5,1.5,2.0\nof,3.0,4.5,5.5\n".replace(",", separator)
+    with pytest.raises(ValueError, match=r"line 1: .* --header or --no-header"):
+        read(text, columns="1-3")
+    below = rows([[0.5, 1.5, 2], [3, 4.5, 5.5]])
+    assert rows(read(text, columns="1-3", header=True)) == below
+    assert rows(read(text, columns="1-3", header=False)) == [[*map(int, first.split(separator)[1:])], *below]
+
+
+@pytest.mark.parametrize("text", ["id,0,1\n7,5,4\n9,2,2\n", "w,0,1\na,5,4\nb,2,2\n", "0,1,2\n7,5,4\n9,2,2\n"])
+def test_column_numbers_above_whole_numbers_are_asked_about(read, text):
+    with pytest.raises(ValueError, match=r"line 1.* --header"):
+        read(text, columns="1-2")
+    assert read(text, columns="1-2", header=True).tolist() == [[5, 4], [2, 2]]
+
+
+@pytest.mark.parametrize("text", ["1,2,3\n7,5,9\n", "a,1,2\nb,3,4\n", "point 1 2\npoint 3 4\n", "0 1 2\n7 5 4\n"])
+def test_a_first_row_like_the_rest_is_a_point(read, text):
+    assert len(read(text, columns="1-2")) == 2
+
+
+def test_a_point_that_equals_the_header_is_kept_or_asked_about(read):
+    assert read("0,1\n5,5\n0,1\n", header=True).tolist() == [[5, 5], [0, 1]]
+    with pytest.raises(ValueError, match="line 4: this may be a point, or the header again"):
+        read("0,1\n" + "0.5,0.5\n" * 2 + "0,1\n", header=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "New York 3 4\n" + led_by("a", "b", "c", separator=" "),
+        "Rio de Janeiro 3 4\n" + led_by("a", "b", "c", separator=" "),
+        "Smith, John,3,4\n" + led_by("a", "b", "c"),
+        "d,3,4,a note\n" + led_by("a", "b", "c"),
+        "d,3,4\n" + led_by("a", "b", "c").replace("\n", ",note\n"),
+        "3 4 origin\n" + SPACED,
+        "P1 3 4\n" + SPACED,
+        "P1,3,4\n" + BODY,
+    ],
+)
+def test_a_ragged_first_row_is_no_title(read, text):
+    columns = "1-2" if "\na" in text else "0-1"
+    with pytest.raises(ValueError, match=r"line 1: \d cells, but other rows have \d.* --header"):
+        read(text, columns=columns)
+    assert rows(read(text, columns=columns, header=True)) == CLEAN
+
+
+@pytest.mark.parametrize("label", ["% Arabica", "#", "%", "//", "# 7", "#7", " #"])
+@pytest.mark.parametrize("at", [0, 1, 3])
+def test_a_comment_that_may_be_a_point_is_asked_about(read, label, at):
+    separator = "," if " " in label.strip() else " "
+    lines = led_by("a", "b", "c", separator=separator).splitlines(keepends=True)
+    lines.insert(at, separator.join([label, "3", "4\n"]))
+    text = "".join(lines)
+    with pytest.raises(ValueError, match=f"line {at + 1}: .* --no-comments or --comments"):
+        read(text, columns="1-2")
+    assert rows(read(text, columns="1-2", comments=True)) == CLEAN
+    assert rows(read(text, columns="1-2", comments=False)) == [*CLEAN[:at], [3, 4], *CLEAN[at:]]
+
+
+@pytest.mark.parametrize(
+    ("head", "message"),
+    [
+        ("X (m),Y (m),Z (ft)", "'Y .m.' is in metres, but 'Z .ft.' is in feet"),
+        ("x_km,y_km,elev_m", "kilometres, but 'elev_m' is in metres"),
+        ("x [ftUS],y [ftUS],z [ft]", "US survey feet, but"),
+        ("x,y,z\nmm,mm,(in)", "millimetres, but 'z .in.' is in inches"),
+        ("px (µm),py (um),pz (nm)", "micrometres, but"),
+        ("Latitude (°S),Longitude (°E),t", "counts degrees south"),
+        ("lat_N,lon_W,t", "counts degrees west"),
+        ("lat,lon,t\ndegrees_north,degrees_west,s", "counts degrees west"),
+        ("lat (rad),lon (deg),t", "radians, but"),
+        ("ra,dec,mag", "on the sky"),
+        ("RAJ2000,DEJ2000,Vmag", "on the sky"),
+        ("RA (h),Dec (deg),mag", "hours, but"),
+        ("X (m),Y (metres),Z (m a.s.l.)", 3),
+        ("X (m),Y (m),Z", 3),
+        ("X (m),Y (m),Length (ft)", 2),
+        ("Latitude (°N),Longitude (deg E),Dec", 2),
+    ],
+)
+def test_units_that_differ_are_asked_about(read, head, message):
+    text = head + "\n1.5,2.5,3.5\n"
+    if isinstance(message, int):
+        assert rows(read(text, dtype=float)) == rows([[1.5, 2.5, 3.5][:message]])
+    else:
+        with pytest.raises(ValueError, match=message + ".*--columns"):
+            read(text)
+        assert read(text, columns="0,2", dtype=float).tolist() == [[1.5, 3.5]]
+
+
+def test_a_column_of_hemispheres_is_asked_about(read):
+    for text in ("lat,NS,lon,EW\n33.9,S,151.2,E\n", "lat,lon,side\n40.7,74,west\n48.9,2.4,East\n"):
+        with pytest.raises(ValueError, match="may hold the signs"):
+            read(text)
+    assert rows(read("lat,lon,hemisphere\n-33.5,151,S\n", dtype=float)) == rows([[-33.5, 151]])
+    assert len(read("lat,lon,size\n1,2,S\n3,4,M\n5,6,L\n")) == 3
 
 
 def test_columns_by_name_position_and_range(read):
@@ -184,8 +316,6 @@ def test_columns_are_chosen_by_name_or_asked_for(read, header, expected):
         ("a.txt", "1.5 2.5 3.5 812\n4.5 5.5 6.5 77\n", "column 3 holds whole numbers"),
         ("a.txt", "1.5 2.5 1\n4.5 5.5 3\n" * 10, "column 2 holds whole numbers"),
         ("a.xyz", "1 0.5 1.5 9.5\n", "may be an element"),
-        ("a.xyz", "3\nwater\n8 0 0 0\n1 1 0 0\n1 0 1 0\n", "may be an element"),
-        ("a.xyz", "2\n\nO 0 0 0.1\nH 1 0 0\n", "holds text"),
         ("a.asc", "ncols 3\nnrows 7\nxllcorner 0\ncellsize 1\n" + "5 3 8\n" * 7, "line 1: .* a raster"),
         ("a.txt", "NCOLS 2\nNROWS 7\n" + "5 3\n" * 7, "a raster"),
         ("a.txt", "north: 9\nsouth: 0\nrows: 7\ncols: 3\n" + "5 3 8\n" * 7, "a raster"),
