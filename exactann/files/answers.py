@@ -1,12 +1,16 @@
-"""Anyone's answers, read as they were written: no index is checked, sorted or merged, so an audit sees every fault."""
+"""Anyone's answers, read as they were written: no index is checked, sorted or merged, so an audit sees every fault.
+
+Only the rows of a sparse matrix, which have no order, are sorted.
+"""
 
 import os
 import re
 import reprlib
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from exactann.files.arrays import VECS, block, read_bins, read_npy, read_vecs
 from exactann.files.decimals import Place
@@ -124,7 +128,8 @@ def _read(path: AnyPath, m: int | None, ragged: bool) -> Ragged:
     if kind in _TEXTS:
         lists = _text(path, m)
     elif kind == ".npz":
-        lists = _archive(path)
+        matrix = read_sparse(path)
+        lists = _archive(path) if matrix is None else _matrix_rows(matrix)
     elif kind == ".npy":
         lists = _ragged(read_npy(path))
     elif kind == ".ivecs":
@@ -183,15 +188,39 @@ def _whole(values: np.ndarray, place: Place) -> np.ndarray:
     return whole
 
 
+def read_sparse(path: AnyPath) -> Any:
+    """The matrix in a file from `scipy.sparse.save_npz`, or None for any other .npz."""
+    with open(path, "rb") as file, decoding(".npz"), np.lib.npyio.NpzFile(file) as archive:
+        if not {"format", "shape", "data"} <= set(archive):
+            return None
+        matrix = sparse.load_npz(path)
+        if hasattr(matrix, "check_format"):  # SciPy's compiled code trusts the indices
+            matrix.check_format(full_check=True)
+    if matrix.ndim != 2 or matrix.shape[0] > _MOST_CELLS or matrix.dtype.kind not in "fiub":
+        raise ValueError(f"a sparse matrix of {matrix.dtype} with shape {matrix.shape} holds no lists of neighbours")
+    return matrix
+
+
+def _matrix_rows(matrix: Any) -> Ragged:
+    """A row has no order of its own, so its entries are ranked by value. Values that are all 1 are no distances."""
+    entries = matrix.tocoo()
+    if matrix.format == "bsr":  # its blocks are filled up with zeros; elsewhere a stored 0 is the distance to a copy
+        entries.eliminate_zeros()
+    order = np.lexsort([entries.data, entries.row])
+    distances = None if (entries.data == 1).all() else entries.data[order]
+    flat = _ragged(entries.col[order], distances)
+    return flat._replace(starts=starts_of(np.bincount(entries.row, minlength=matrix.shape[0])))
+
+
 def _archive(path: AnyPath) -> Ragged:
     with open(path, "rb") as file, decoding(".npz"), np.lib.npyio.NpzFile(file) as archive:
         names = list(archive)
-        arrays = {name: np.asarray(archive[name]) for name in ("starts", "indices", "distances") if name in names}
+        arrays = {name: np.asarray(archive[name]) for name in {"starts", "indptr", "indices", "distances"} & {*names}}
     if "indices" not in arrays:
         raise ValueError(f"there is no array 'indices'; the file holds {', '.join(names) or 'nothing'}")
     starts, indices, distances = _ragged(arrays["indices"], arrays.get("distances"))
-    if "starts" in arrays:
-        starts = _whole(arrays["starts"].ravel(), lambda i: f"starts[{i}]")
+    if (stated := arrays.get("starts", arrays.get("indptr"))) is not None:
+        starts = _whole(stated.ravel(), lambda i: f"starts[{i}]")
     if not len(starts) or starts[0] != 0 or starts[-1] != len(indices) or (np.diff(starts) < 0).any():
         raise ValueError(f"'starts' must rise from 0 to the number of indices, {len(indices):,}")
     return Ragged(starts, indices, distances)

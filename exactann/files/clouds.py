@@ -1,4 +1,4 @@
-"""The queries written out again with a distance field, which is how two clouds are compared.
+"""The queries written out again with fields for their answers, such as the distance to another cloud.
 
 LAS to LAS and PLY to PLY keep all that the file holds. Between formats, every field of the points is carried over,
 or the output is refused.
@@ -9,35 +9,26 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO
 
 import numpy as np
 
 from exactann.files.arrays import block
 from exactann.files.las import LAS, Las
+from exactann.files.las_output import Fields, as_las, copy_of_las, unused, write_las
 from exactann.files.ply import TYPES, BinaryPly, Ply, TextPly
 from exactann.files.read import PointFile, reading
+from exactann.files.text import uncommented
 from exactann.points.names import LATITUDE, LONGITUDE
 from exactann.runtime.atomic import AnyPath, replacing, suffix
-from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
 
 CLOUD_FORMATS = (*LAS, ".ply")
 
-Fields = dict[str, np.ndarray]
-Writer = Callable[[IO[bytes], np.ndarray], None]
-"""Writes a cloud to a stream, given the distance of each of its points."""
+Writer = Callable[[IO[bytes], Fields], None]
+"""Writes a cloud to a stream, with these fields added."""
 
 _PLY_NAMES = {code: name for name, code in TYPES.items()}
-_LAS_NAME_LENGTH = 32
-
-
-class Lattice(NamedTuple):
-    """One axis as LAS stores it."""
-
-    integers: np.ndarray
-    scale: float
-    offset: float
 
 
 class Cloud:
@@ -46,45 +37,41 @@ class Cloud:
     @standard_mode
     def __init__(self, queries: PointFile, path: AnyPath) -> None:
         self.path = path
-        self.writer = _writer(queries, path)
+        self.writer, self.taken = _writer(queries, path)
 
     @standard_mode
-    def write(self, distances: np.ndarray) -> None:
+    def write(self, **added: np.ndarray) -> None:
+        """Each added field has a value for each query."""
         with replacing(self.path) as file:
-            self.writer(file, distances)
+            self.writer(file, {unused(name, self.taken): values for name, values in added.items()})
 
 
-def _writer(queries: PointFile, path: AnyPath) -> Writer:
+def _writer(queries: PointFile, path: AnyPath) -> tuple[Writer, Iterable[str]]:
+    """The writer, and the names of the fields that it carries over."""
     source, kind = queries.source, suffix(path)
     if kind == ".ply" and isinstance(source, TextPly):
-        return partial(_copy_text_ply, source)
+        return partial(_copy_text_ply, source), source.names
     if kind == ".ply" and isinstance(source, BinaryPly):
-        return partial(_copy_binary_ply, source)
+        return partial(_copy_binary_ply, source), source.names
     if isinstance(source, Las) and source.header.global_encoding.waveform_data_packets_internal:
         raise ValueError(f"{path} cannot hold the waveforms in {source.path}; write .csv or .npz instead")
-    if kind in LAS and isinstance(source, Las):
-        return partial(_copy_las, source, kind == ".laz")
     try:
         with reading(queries.path):
-            fields = _fields(queries)
             if kind == ".ply":
-                return partial(_write_ply, {name: _for_ply(name, values) for name, values in fields.items()})
-            return partial(_write_las, _as_las(fields), kind == ".laz")
+                fields = {name: _for_ply(name, values) for name, values in _fields(queries).items()}
+                return partial(_write_ply, fields), fields
+            las = copy_of_las(source) if isinstance(source, Las) else as_las(_fields(queries))
+            return partial(write_las, las, kind == ".laz"), list(las.header.point_format.dimension_names)
     except ValueError as error:
         raise ValueError(f"{error}. So {path} cannot hold the queries whole: write .csv or .npz") from None
-
-
-def _unused(name: str, taken: Iterable[str]) -> str:
-    """The name; or name_2, name_3 and so on, if a field has it already."""
-    lowered = {other.lower() for other in taken}
-    candidates = itertools.chain([name], (f"{name}_{i}" for i in itertools.count(2)))
-    return next(candidate for candidate in candidates if candidate.lower() not in lowered)
 
 
 def _fields(queries: PointFile) -> Fields:
     """Every column, with the coordinates first as x, y and z. On the globe, x is the longitude."""
     source = queries.source
     axes = queries.in_order([LONGITUDE, LATITUDE]).in_order(["x", "y"]).in_order(["x", "y", "z"]).chosen
+    if len(axes) == 2 and "z" in source.names and source.names.index("z") not in axes:  # a search in plan
+        axes = [*axes, source.names.index("z")]
     columns = source.fields(list(range(source.width)))
     if len(axes) not in (2, 3) or any(columns[i].ndim > 1 for i in axes):
         raise ValueError("a cloud has two or three coordinates")
@@ -97,7 +84,7 @@ def _fields(queries: PointFile) -> Fields:
     for title, values in others:
         name = re.sub(r"\W+", "_", title, flags=re.ASCII)
         for i, column in enumerate(values.reshape(len(values), -1).T):
-            fields[_unused(f"{name}_{i}" if values.ndim > 1 else name, fields)] = column
+            fields[unused(f"{name}_{i}" if values.ndim > 1 else name, fields)] = column
     return {name: _portable(name, values) for name, values in fields.items()}
 
 
@@ -118,102 +105,56 @@ def _for_ply(name: str, values: np.ndarray) -> np.ndarray:
     return values.astype("<f8")
 
 
-def _write_ply(fields: Fields, file: IO[bytes], distances: np.ndarray) -> None:
-    fields = fields | {_unused("distance", fields): distances.astype("<f8")}
-    lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(distances)}"]
-    lines += [f"property {_PLY_NAMES[values.dtype.str[1:]]} {name}" for name, values in fields.items()]
+def _declarations(fields: Fields) -> list[str]:
+    return [f"property {_PLY_NAMES[values.dtype.str[1:]]} {name}" for name, values in fields.items()]
+
+
+def _write_ply(fields: Fields, file: IO[bytes], added: Fields) -> None:
+    fields = fields | {name: _portable(name, values) for name, values in added.items()}
+    lines = ["ply", "format binary_little_endian 1.0", f"element vertex {len(fields['x'])}", *_declarations(fields)]
     file.write("\n".join([*lines, "end_header\n"]).encode())
     file.write(np.rec.fromarrays(list(fields.values())).tobytes())
 
 
-def _header_with_distance(source: Ply) -> bytes:
+def _extended_header(source: Ply, added: Fields) -> bytes:
     lines, at = source.header.lines, source.vertex.last_line
     line_end = lines[at - 1][len(lines[at - 1].rstrip(b"\r\n")) :]
-    declaration = f"property double {_unused('distance', source.names)}".encode() + line_end
-    return b"".join([*lines[:at], declaration, *lines[at:]])
+    return b"".join([*lines[:at], *(line.encode() + line_end for line in _declarations(added)), *lines[at:]])
 
 
-def _copy_text_ply(source: TextPly, file: IO[bytes], distances: np.ndarray) -> None:
-    spelled = map(repr, distances.tolist())
-    vertex_lines = (line for line, _ in source.rows([]))
-    next_vertex = next(vertex_lines)
-    file.write(_header_with_distance(source))
+def _for_every_vertex(source: Ply, added: Fields) -> np.ndarray:
+    """The added fields as records, in the file's byte order. A blank pixel gets NaN, or a count of 0."""
+    is_seen = np.ones(source.vertex.count, bool)
+    is_seen[source.blanks] = False
+    types = [(name, values.dtype.newbyteorder(source.header.order)) for name, values in added.items()]
+    records = np.empty(source.vertex.count, types)
+    for name, values in added.items():
+        records[name][~is_seen] = np.nan if values.dtype.kind == "f" else 0
+        records[name][is_seen] = values
+    return records
+
+
+def _copy_text_ply(source: TextPly, file: IO[bytes], added: Fields) -> None:
+    spelled = (" ".join(map(repr, record)) for record in _for_every_vertex(source, added).tolist())
+    ends = source.vertex_ends()
+    end_line, end_word = next(ends)
+    file.write(_extended_header(source, added))
     with open(source.path, encoding="latin-1", newline="") as text:  # a character for each byte
         for number, line in itertools.islice(enumerate(text, 1), len(source.header.lines), None):
-            if number == next_vertex:
-                end = len(line.partition("#")[0].rstrip())
-                line = f"{line[:end]} {next(spelled)}{line[end:]}"
-                next_vertex = next(vertex_lines, 0)
-            file.write(line.encode("latin-1"))
+            word_ends = [word.end() for word in re.finditer(r"\S+", uncommented(line))] if number == end_line else []
+            written = 0
+            while number == end_line:
+                end = word_ends[end_word - 1]
+                file.write(f"{line[written:end]} {next(spelled)}".encode("latin-1"))
+                written = end
+                end_line, end_word = next(ends, (0, 0))
+            file.write(line[written:].encode("latin-1"))
 
 
-def _copy_binary_ply(source: BinaryPly, file: IO[bytes], distances: np.ndarray) -> None:
+def _copy_binary_ply(source: BinaryPly, file: IO[bytes], added: Fields) -> None:
     start = source.header.size
     body = block(source.path, np.uint8, (os.path.getsize(source.path) - start,), start)
     ends = source.vertices([]).ends - start
-    added = distances.astype(source.header.order + "f8").view(np.uint8)
-    file.write(_header_with_distance(source))
-    file.write(np.insert(body, np.repeat(ends, 8), added).data)
-
-
-def _copy_las(source: Las, compress: bool, file: IO[bytes], distances: np.ndarray) -> None:
-    laspy = require("laspy", "las", "writing LAS")
-    header = source.whole_header()
-    for records in (header.vlrs, header.evlrs or []):  # COPC's index says where points lie in the old file
-        records[:] = [record for record in records if record.user_id != "copc"]
-    stored = np.concatenate([records.array for records in source.records()])
-    _write_las(laspy.LasData(header, laspy.PackedPointRecord(stored, header.point_format)), compress, file, distances)
-
-
-def _write_las(las: Any, compress: bool, file: IO[bytes], distances: np.ndarray) -> None:
-    laspy = require("laspy", "las", "writing LAS")
-    name = _unused("distance", las.point_format.dimension_names)
-    las.add_extra_dim(laspy.ExtraBytesParams(name, np.float64, "to the nearest point"))
-    las[name] = distances
-    las.write(file, do_compress=compress, laz_backend=laspy.LazBackend.Lazrs)
-
-
-def _as_las(fields: Fields) -> Any:
-    """A field goes under LAS's own name for it if it fits there, and is otherwise an extra one."""
-    laspy = require("laspy", "las", "writing LAS")
-    require("lazrs", "las", "writing LAS")
-    header = laspy.LasHeader(version="1.4", point_format=7 if "red" in fields else 6)
-    lattices = [_lattice(axis, fields[axis]) for axis in "xyz"]
-    header.scales = np.array([lattice.scale for lattice in lattices])
-    header.offsets = np.array([lattice.offset for lattice in lattices])
-    standard = {dimension.name: dimension for dimension in header.point_format.dimensions}
-    stored = {axis: lattice.integers for axis, lattice in zip("XYZ", lattices, strict=True)}
-    for name, values in itertools.islice(fields.items(), 3, None):
-        if name in standard and _fits(values, standard[name]):
-            stored[name] = values
-            continue
-        name = _unused(name[: _LAS_NAME_LENGTH - 4], [*standard, *stored, "bit_fields", "classification_flags"])
-        header.add_extra_dim(laspy.ExtraBytesParams(name, values.dtype))
-        stored[name] = values
-    las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(fields["x"]), header=header))
-    for name, values in stored.items():
-        las[name] = values
-    return las
-
-
-def _fits(values: np.ndarray, dimension: Any) -> bool:
-    if dimension.dtype == np.float64:
-        return values.dtype.kind == "f"
-    return values.dtype.kind in "iu" and dimension.min <= values.min() and values.max() <= dimension.max
-
-
-def _lattice(axis: str, values: np.ndarray) -> Lattice:
-    """32-bit integers, a power of ten and an offset, whose decimals read back in the type of `values` as these."""
-    doubles = values.astype(np.float64)
-    for places in range(23):  # the powers of ten that are doubles
-        power = float(10**places)
-        with np.errstate(over="ignore"):
-            steps = np.rint(doubles * power)
-        if not np.abs(steps).max() < 1e15:  # or the offset would not be the shortest decimal of its double
-            break
-        middle = np.rint((steps.min() + steps.max()) / 2)
-        if np.abs(steps - middle).max() >= 2**31:
-            break
-        if np.array_equal((steps / power).astype(values.dtype), values):
-            return Lattice((steps - middle).astype(np.int32), 1 / power, middle / power)
-    raise ValueError(f"{axis} has more digits than LAS's 32-bit integers keep (.ply keeps them)")
+    records = _for_every_vertex(source, added)
+    file.write(_extended_header(source, added))
+    file.write(np.insert(body, np.repeat(ends, records.itemsize), records.view(np.uint8)).data)

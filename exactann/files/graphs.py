@@ -7,7 +7,7 @@ import struct
 import numpy as np
 
 from exactann.clarkson.lists import as_lists
-from exactann.files.answers import ANSWER_FORMATS, read_lists
+from exactann.files.answers import ANSWER_FORMATS, read_lists, read_sparse
 from exactann.files.arrays import block
 from exactann.files.read import reading
 from exactann.graphs.intake import faiss_lists
@@ -17,10 +17,10 @@ from exactann.runtime.extras import require
 
 _DISKANN = struct.Struct("<QIIQ")  # the file's size, the greatest degree, the start, the number of frozen points
 _HNSWLIB = struct.Struct("<6QiI3QdQ")
-_FAISS = re.compile(rb"I(HN|NS|x[MP]|xF|w[A-Z])[A-Za-z0-9]")  # its graphs, and some others to be named in a refusal
+_FAISS = re.compile(rb"I[A-Za-z][A-Za-z0-9]{2}")  # any index of faiss, whether it is a graph or not
 
 
-def read_graph(path: AnyPath, n: int) -> list[list[int]]:
+def read_graph(path: AnyPath, n: int, d: int | None = None) -> list[list[int]]:
     """Read one list of neighbours for each of n points.
 
     Parameters
@@ -30,6 +30,8 @@ def read_graph(path: AnyPath, n: int) -> list[list[int]]:
         `read_lists` takes. Of HNSW, the bottom level is read.
     n : int
         The number of points. The count of lists and each index are checked against it.
+    d : int, optional
+        Their dimension, which an index of faiss must have too.
 
     Returns
     -------
@@ -50,9 +52,11 @@ def read_graph(path: AnyPath, n: int) -> list[list[int]]:
         if len(head) >= _DISKANN.size and _DISKANN.unpack_from(head)[0] == os.path.getsize(path):
             return as_lists(_diskann(path, n), n)
         if _FAISS.match(head) and not is_text:
-            return as_lists(_faiss(path), n)
+            return as_lists(_faiss(path, d), n)
         if len(head) == _HNSWLIB.size and not any(head[:8]):
             return as_lists(_hnswlib(path, head), n)
+        if suffix(path) == ".npz" and (matrix := read_sparse(path)) is not None:
+            return as_lists(matrix, n)
         if suffix(path) not in ANSWER_FORMATS:
             raise ValueError(
                 "this is no whole graph of faiss, hnswlib or a DiskANN memory index, "
@@ -70,13 +74,13 @@ def write_graph(path: AnyPath, lists: list[list[int]]) -> None:
         np.savez(file, starts=packed.starts, indices=packed.indices.astype(np.int64))
 
 
-def _faiss(path: AnyPath) -> np.ndarray:
+def _faiss(path: AnyPath, d: int | None) -> np.ndarray:
     faiss = require("faiss", "faiss", "reading an index of faiss")
     try:
         index = faiss.read_index(os.fspath(path))
     except RuntimeError as error:
         raise ValueError(f"faiss cannot read this index: {str(error).splitlines()[0]}") from None
-    return faiss_lists(index)
+    return faiss_lists(index, d)
 
 
 def _diskann(path: AnyPath, n: int) -> list[list[int]]:

@@ -3,7 +3,6 @@
 A scale or an offset is the shortest decimal that gives its double: 0.01 is one hundredth, as its writer meant.
 """
 
-import contextlib
 import math
 import os
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import rational
-from exactann.files.las_checks import check_chunks, check_decoded_all, check_header, check_record_count
+from exactann.files.las_checks import check_chunks, check_decoded_all, check_header, check_record_count, prepare_decoder
 from exactann.files.las_system import DEGREE, System, stated_system
 from exactann.files.source import Source, decoding
 from exactann.points.intake import narrowed
@@ -61,26 +60,28 @@ class Las(Source):
             )
         return [0, 1, 2]
 
-    @contextlib.contextmanager
-    def _reader(self, read_evlrs: bool = False) -> Iterator[Any]:
+    def _open(self, read_evlrs: bool) -> Any:
         laspy = require("laspy", "las", "reading LAS")
         require("lazrs", "las", "reading LAS")
         backend = laspy.LazBackend.Lazrs  # the parallel one leaves threads behind, which a later fork would wait on
-        with decoding("LAS"), laspy.open(os.fspath(self.path), laz_backend=backend, read_evlrs=read_evlrs) as reader:
-            yield reader
+        with decoding("LAS"):
+            return laspy.open(os.fspath(self.path), laz_backend=backend, read_evlrs=read_evlrs)
 
     def records(self) -> Iterator[Any]:
         """laspy's records, a few megabytes at a time."""
-        with self._reader() as reader, bar(self.header.point_count, "reading") as advance:
-            for records in reader.chunk_iterator(1 + _BYTES_AT_ONCE // self.header.point_format.size):
-                yield records
-                advance(len(records))
+        with self._open(read_evlrs=False) as reader, bar(self.header.point_count, "reading") as advance:
             if self.header.are_points_compressed:
-                check_decoded_all(self.path, reader, self.chunks_end)
+                prepare_decoder(reader)
+            with decoding("LAS"):
+                for records in reader.chunk_iterator(1 + _BYTES_AT_ONCE // self.header.point_format.size):
+                    yield records
+                    advance(len(records))
+                if self.header.are_points_compressed:
+                    check_decoded_all(self.path, reader, self.chunks_end)
 
     def whole_header(self) -> Any:
         """A header of the caller's own, with the extended records that follow the points."""
-        with self._reader(read_evlrs=True) as reader:
+        with self._open(read_evlrs=True) as reader:
             return reader.header
 
     def points(self, chosen: list[int]) -> Points:

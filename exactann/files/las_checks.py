@@ -15,6 +15,7 @@ from exactann.runtime.extras import require
 _SHORTEST_HEADER = 227
 _VLR_HEADER, _EVLR_HEADER = 54, 60
 _UNCHUNKED, _LAYERED = 1, 3  # kinds of compressor
+_CHUNK_SIZE_AT = 12  # in a LASzip record
 _LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # of each type of item; extra bytes have one each
 
 
@@ -27,6 +28,10 @@ class Item(NamedTuple):
 
 def _damaged(cause: str) -> ValueError:
     return ValueError(f"the file is cut short or damaged: {cause}")
+
+
+def _unreadable(cause: object) -> ValueError:
+    return ValueError(f"the decoder, lazrs, cannot read this kind of LAZ ({cause}): convert it to LAS with LASzip")
 
 
 def _unpack(file: IO[bytes], offset: int, layout: str) -> tuple[int, ...]:
@@ -86,7 +91,7 @@ def check_chunks(path: AnyPath, header: Any) -> int | None:
     compressor, items = _compression(record)
     usual_compressor, usual_items = _compression(usual.record_data())
     if items != usual_items or (compressor == _LAYERED) != (usual_compressor == _LAYERED):
-        raise _damaged(f"its compression is not that of point format {header.point_format.id}")
+        raise _unreadable(f"it is not the usual compression of point format {header.point_format.id}")
     if not header.point_count:
         raise ValueError("the header announces no points")
     if compressor == _UNCHUNKED:
@@ -113,6 +118,22 @@ def check_chunks(path: AnyPath, header: Any) -> int | None:
     elif not most - compression.chunk_size() < header.point_count <= most:
         raise _damaged(f"the header announces {header.point_count:,} points, which do not fill {count:,} chunks")
     return table
+
+
+def prepare_decoder(reader: Any) -> None:
+    """Start laspy's decoder, and tell a compression that it lacks from damage.
+
+    The first releases of LASzip had no chunks. lazrs decodes their points, but panics if it is given no size of chunk.
+    """
+    record = reader.header.vlrs.get("LasZipVlr")[0]
+    if _compression(record.record_data)[0] == _UNCHUNKED:
+        mended = bytearray(record.record_data)
+        struct.pack_into("<I", mended, _CHUNK_SIZE_AT, 1)  # it goes unused
+        record.record_data = bytes(mended)
+    try:
+        _ = reader.point_source
+    except require("lazrs", "las", "reading LAS").LazrsError as error:
+        raise _unreadable(error) from None
 
 
 def _compression(record: bytes) -> tuple[int, list[Item]]:

@@ -3,8 +3,8 @@
 import re
 import reprlib
 from collections.abc import Iterator
-from itertools import islice
 
+from exactann.files.scans import Values
 from exactann.files.text import Row, TextSource, words_by_line
 from exactann.runtime.atomic import AnyPath
 
@@ -58,12 +58,14 @@ class Obj(TextSource):
 
 
 class Off(TextSource):
-    """A keyword; the numbers of vertices, faces and edges; and then a line for each vertex and each face."""
+    """Perhaps a keyword; the numbers of vertices, faces and edges; and then each vertex and each face."""
 
     def __init__(self, path: AnyPath) -> None:
         self.path = path
         lines = words_by_line(path)
         self.header_lines, words = next(lines, (1, [""]))
+        if words[0].isdecimal():
+            words = ["OFF", *words]
         keyword = _OFF_KEYWORD.fullmatch(words[0])
         if keyword is None:
             raise ValueError(f"line {self.header_lines}: an OFF file begins with OFF, not {reprlib.repr(words[0])}")
@@ -78,15 +80,14 @@ class Off(TextSource):
             raise ValueError(f"line {self.header_lines}: the numbers of vertices, faces and edges belong here")
         self.d = int(counts.pop(0)) if any_d else 3
         self.vertices, self.faces = int(counts[0]), int(counts[1])
-        first_line, first = next(lines, (0, []))
-        self.width = len(first)
+        _, first = next(lines, (0, []))
         if not self.vertices or not first:
             raise ValueError("there are no vertices")
-        extended = any(keyword[part] for part in ("texture", "colour", "normal"))
-        if self.width < self.d or (self.width > self.d and not extended):
-            raise ValueError(f"line {first_line}: {self.width} values, but a vertex has {self.d}")
         normal = ["nx", "ny", "nz"] if keyword["normal"] else []
         texture = ["s", "t"] if keyword["texture"] else []
+        self.width = self.d + len(normal) + len(texture)
+        if keyword["colour"]:  # of no fixed length
+            self.width = max(self.width, len(first))
         colour = [*_COLOUR, "alpha"][: self.width - self.d - len(normal) - len(texture)]
         names = [*_POSITION, *normal, *colour, *texture]
         self.names = names if self.d == 3 and len(names) == self.width else []
@@ -95,17 +96,14 @@ class Off(TextSource):
         return list(range(self.d))
 
     def rows(self, chosen: list[int]) -> Iterator[Row]:
-        lines = words_by_line(self.path, below=self.header_lines)
-        found = 0
-        for line, words in islice(lines, self.vertices):
-            if len(words) != self.width:
-                raise ValueError(f"line {line}: {len(words)} values, but the other vertices have {self.width}")
-            found += 1
-            yield line, words
-        for line, (size, *corners) in lines:
-            if not size.isdecimal() or len(corners) < int(size):
-                raise ValueError(f"line {line}: this is no face, but the header announces {self.vertices:,} vertices")
-            found += 1
-        if found != self.vertices + self.faces:
-            announced = f"{self.vertices:,} vertices and {self.faces:,} faces"
-            raise ValueError(f"the header announces {announced}, but the file has {found:,} rows")
+        values = Values(self.path, below=self.header_lines)
+        announced = f"the header announces {self.vertices:,} vertices and {self.faces:,} faces"
+        try:
+            yield from values.vertices(values.take(self.width) for _ in range(self.vertices))
+            for _ in range(self.faces):
+                if not all(map(str.isdecimal, values.take_list())):
+                    raise ValueError(f"line {values.line}: this is no face, but {announced}")
+                values.skip_line()  # a colour may follow
+        except EOFError:
+            raise ValueError(f"the file is cut short: {announced}") from None
+        values.check_end()

@@ -1,18 +1,17 @@
-"""The Point Cloud Library's .pcd, in ascii, binary and binary_compressed.
-
-A row whose x, y and z are all NaN marks a pixel that saw nothing. It is skipped, and takes no index.
-"""
+"""The Point Cloud Library's .pcd, in ascii, binary and binary_compressed."""
 
 import math
 import os
 import reprlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from exactann.files.arrays import block
-from exactann.files.source import Source, decoding
+from exactann.files.scans import Scan
+from exactann.files.source import decoding
 from exactann.files.text import Row, TextSource, words_by_line
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.extras import require
@@ -21,7 +20,7 @@ _KEYS = ("VERSION", "FIELDS", "COLUMNS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIG
 _TYPES = ("f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")
 _LONGEST_LINE = 1 << 16
 _MOST_VALUES = 1 << 16  # in one field
-_MOST_PADDING = 1 << 16  # PCL ends a binary file with up to a page of zeros
+_PAGE, _LARGEST_PAGE = 1 << 12, 1 << 16  # bytes
 _LZF_BEST_RATIO = 88  # three bytes stand for at most 264
 
 
@@ -49,13 +48,12 @@ class Header:
     size: int  # in bytes
 
 
-class Pcd(Source):
+class Pcd(Scan):
     def __init__(self, path: AnyPath, header: Header) -> None:
         self.path, self.header = path, header
         self.stored = [field for field in header.fields if not field.is_padding]
         self.names = [f"{f.name}_{i}" if f.count > 1 else f.name for f in self.stored for i in range(f.count)]
         self.width = len(self.names)
-        self.axes = [i for i, name in enumerate(self.names) if name in ("x", "y", "z")]
 
 
 class TextPcd(Pcd, TextSource):
@@ -64,48 +62,59 @@ class TextPcd(Pcd, TextSource):
         self.types = [field.dtype for field in self.stored for _ in range(field.count)]
 
     def rows(self, chosen: list[int]) -> Iterator[Row]:
-        found = self.skipped = 0
+        return self.seen_rows(self._every_row())
+
+    def _every_row(self) -> Iterator[Row]:
+        """PCL leaves padding out of text, and other writers put it in."""
+        is_stored = [not field.is_padding for field in self.header.fields for _ in range(field.count)]
+        found = 0
         for line, row in words_by_line(self.path, below=self.header.lines):
-            if len(row) != self.width:
+            if len(row) not in (self.width, len(is_stored)):
                 raise ValueError(f"line {line}: {len(row)} values, but the header declares {self.width}")
             found += 1
-            if self.axes and all(row[i].lower().endswith("nan") for i in self.axes):
-                self.skipped += 1
-            else:
-                yield line, row
+            yield line, row if len(row) == self.width else list(compress(row, is_stored))
         if found != self.header.points:
             raise ValueError(f"the header announces {self.header.points:,} points, but the file holds {found:,}")
 
 
 class BinaryPcd(Pcd):
     def fields(self, chosen: list[int]) -> list[np.ndarray]:
-        columns = self._columns()
-        blank = np.logical_and.reduce([np.isnan(columns[i]) for i in self.axes] or [False])
-        self.skipped = int(np.count_nonzero(blank))
-        return [columns[i][~blank] if self.skipped else columns[i] for i in chosen]
-
-    def _columns(self) -> list[np.ndarray]:
         """A binary file holds point after point, and a compressed one field after field."""
-        header, n = self.header, self.header.points
-        compressed = header.data == "binary_compressed"
-        fields = self.stored if compressed else header.fields
-        row_size = sum(field.size for field in fields)
-        data = self._decompressed(n * row_size) if compressed else self._body(header.size, n * row_size)
+        n, compressed = self.header.points, self.header.data == "binary_compressed"
+        data = self._decompressed() if compressed else self._plain()
         columns: list[np.ndarray] = []
         start = 0
-        for field in fields:
+        for field in self.stored if len(data) == self._size(self.stored) else self.header.fields:
             end = start + field.size
             values = data[n * start : n * end].reshape(n, -1) if compressed else data.reshape(n, -1)[:, start:end]
             if not field.is_padding:
                 columns.extend(values.view(field.dtype).T)
             start = end
-        return columns
+        return self.seen_columns(dict(enumerate(columns)), chosen)
 
-    def _decompressed(self, size: int) -> np.ndarray:
+    def _size(self, fields: list[Field]) -> int:
+        return self.header.points * sum(field.size for field in fields)
+
+    def _plain(self) -> np.ndarray:
+        """PCL allows a page for the header, and what is left of it follows the points.
+
+        Any other number of zeros may be the end of the last point, pushed there by a stray byte before the first.
+        """
+        size = self._size(self.header.fields)
+        body, other_bytes = self._body(self.header.size, size), os.path.getsize(self.path) - size
+        if other_bytes != self.header.size and other_bytes % _PAGE:
+            raise ValueError(
+                f"there are more data than the header announces: {other_bytes - self.header.size:,} stray bytes, "
+                "before or after the points"
+            )
+        return body
+
+    def _decompressed(self) -> np.ndarray:
         lzf = require("lzf", "pcd", "reading compressed PCD")
-        packed_size, plain_size = block(self.path, "<u4", (2,), self.header.size).tolist()
-        if plain_size != size or size > _LZF_BEST_RATIO * packed_size:
-            raise ValueError(f"the header announces {size:,} bytes of points, which the compressed data do not hold")
+        packed_size, size = block(self.path, "<u4", (2,), self.header.size).tolist()
+        announced = self._size(self.stored)
+        if size not in (announced, self._size(self.header.fields)) or size > _LZF_BEST_RATIO * packed_size:
+            raise ValueError(f"the header announces {announced:,} bytes, which the compressed data do not hold")
         packed = self._body(self.header.size + 8, packed_size)
         with decoding("PCD"):
             plain = lzf.decompress(packed.tobytes(), size) or b""
@@ -114,10 +123,10 @@ class BinaryPcd(Pcd):
         return np.frombuffer(plain, np.uint8)
 
     def _body(self, offset: int, size: int) -> np.ndarray:
-        """The bytes that the file ends with."""
+        """The bytes that the file ends with, but for up to a page of zeros."""
         body = block(self.path, np.uint8, (size,), offset)
         rest = os.path.getsize(self.path) - offset - size
-        if rest > _MOST_PADDING or block(self.path, np.uint8, (rest,), offset + size).any():
+        if rest > _LARGEST_PAGE or block(self.path, np.uint8, (rest,), offset + size).any():
             raise ValueError(f"byte {offset + size:,}: there are more data than the header announces")
         return body
 
@@ -156,6 +165,8 @@ def _fields(entries: dict[str, list[str]]) -> list[Field]:
         raise ValueError("FIELDS, SIZE, TYPE and COUNT must each have one entry for each field")
     fields = []
     for name, kind, size, count in zip(names, kinds, sizes, counts, strict=True):
+        if count == "0":
+            continue
         code = kind.lower() + size
         if code not in _TYPES or not count.isdecimal() or not 0 < int(count) <= _MOST_VALUES:
             raise ValueError(f"field {name!r} cannot have TYPE {kind}, SIZE {size} and COUNT {count}")

@@ -2,16 +2,16 @@
 
 import os
 import reprlib
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 
 import numpy as np
 
 from exactann.files.arrays import block
 from exactann.files.columns import unclear
-from exactann.files.source import Source
-from exactann.files.text import Row, TextSource, words_by_line
+from exactann.files.scans import Scan, Values
+from exactann.files.text import Row, TextSource
 from exactann.runtime.atomic import AnyPath
 
 TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
@@ -19,6 +19,7 @@ TYPES |= {"float": "f4", "double": "f8"}
 
 _ALL_TYPES = TYPES | {np.dtype(code).name: code for code in (*TYPES.values(), "i8", "u8", "f2")}
 _ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_LINE_ENDS = (b"\n", b"\r", b"\r\n")
 _LONGEST_LINE = 1 << 20
 
 
@@ -46,7 +47,7 @@ class Header:
         return sum(map(len, self.lines))
 
 
-class Ply(Source):
+class Ply(Scan):
     def __init__(self, path: AnyPath, header: Header) -> None:
         vertices = [element for element in header.elements if element.name == "vertex"]
         if len(vertices) > 1:
@@ -55,6 +56,12 @@ class Ply(Source):
             raise ValueError("there are no vertices")
         self.path, self.header, self.vertex = path, header, vertices[0]
         self.names, self.width = self.vertex.names, len(self.vertex.names)
+
+    @property
+    def axes(self) -> list[int]:
+        """A mesh has no blank rows: its faces count every vertex."""
+        is_mesh = any(other.count and other.lists for other in self.header.elements if other is not self.vertex)
+        return [] if is_mesh else [i for i in super().axes if i not in self.vertex.lists]
 
     def _refuse_lists(self, chosen: list[int]) -> None:
         for i in self.vertex.lists.keys() & chosen:
@@ -68,21 +75,27 @@ class TextPly(Ply, TextSource):
 
     def rows(self, chosen: list[int]) -> Iterator[Row]:
         self._refuse_lists(chosen)
-        lines = words_by_line(self.path, below=len(self.header.lines))
+        return self.seen_rows(self._vertices(Values(self.path, below=len(self.header.lines))))
+
+    def vertex_ends(self) -> Iterator[tuple[int, int]]:
+        """For each vertex, blank or not, its last line and the number of values on that line up to its end."""
+        values = Values(self.path, below=len(self.header.lines))
+        return ((line, values.taken) for line, _ in self._vertices(values))
+
+    def _vertices(self, values: Values) -> Iterator[Row]:
         for element in self.header.elements:
-            expected = element.count if element.names else 0
-            found = 0
-            for line, words in islice(lines, expected):
-                row = _without_lists(words, element)
-                if len(row) != len(element.names):
-                    raise ValueError(f"line {line}: this {element.name} is cut short, or has more values than declared")
-                found += 1
+            rows = _text_rows(values, element)
+            try:
                 if element is self.vertex:
-                    yield line, row
-            if found < expected:
-                raise element.cut_short(found)
-        for line, _ in lines:
-            raise ValueError(f"line {line}: there are more rows than the header announces")
+                    yield from values.vertices(rows)
+                elif len(element.lists) == len(element.names):  # as faces are, of which there are many
+                    for _ in range(element.count * len(element.lists)):
+                        values.take_list()
+                else:
+                    deque(rows, maxlen=0)
+            except EOFError:
+                raise ValueError(f"the file is cut short in its {element.count:,} rows of {element.name}") from None
+        values.check_end()
 
 
 @dataclass
@@ -101,7 +114,8 @@ class Rows:
 class BinaryPly(Ply):
     def fields(self, chosen: list[int]) -> list[np.ndarray]:
         self._refuse_lists(chosen)
-        return self.vertices(chosen).values
+        wanted = list({*chosen, *self.axes})
+        return self.seen_columns(dict(zip(wanted, self.vertices(wanted).values, strict=True)), chosen)
 
     def vertices(self, chosen: list[int]) -> Rows:
         data = block(self.path, np.uint8, (os.path.getsize(self.path),), 0)
@@ -111,7 +125,8 @@ class BinaryPly(Ply):
             offset = rows.end
             if element is self.vertex:
                 vertices = rows
-        if data[offset : offset + 3].tobytes() not in (b"", b"\n", b"\r", b"\r\n"):
+        rest, first = data[offset : offset + 3].tobytes(), data[self.header.size :][:1].tobytes()
+        if rest and (rest not in _LINE_ENDS or first in _LINE_ENDS):  # a line end at both ends may be stray at either
             raise ValueError(f"byte {offset:,}: there are more data than the header announces")
         return vertices
 
@@ -165,13 +180,16 @@ def _is_integer(kind: str) -> bool:
     return kind in _ALL_TYPES and np.dtype(_ALL_TYPES[kind]).kind != "f"
 
 
-def _without_lists(row: list[str], element: Element) -> list[str]:
-    """The row with only the length left of each list; empty if a list is incomplete."""
-    for i in element.lists:
-        if i >= len(row) or not row[i].isdecimal() or i + int(row[i]) >= len(row):
-            return []
-        del row[i + 1 : i + 1 + int(row[i])]
-    return row
+def _text_rows(values: Values, element: Element) -> Iterator[list[str]]:
+    """Each row, with an empty cell for each list."""
+    width = len(element.names)
+    for _ in range(element.count):
+        row: list[str] = []
+        for i in element.lists:
+            row += values.take(i - len(row))
+            values.take_list()
+            row.append("")
+        yield row + values.take(width - len(row))
 
 
 def _binary_rows(data: np.ndarray, start: int, element: Element, chosen: list[int]) -> Rows:

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import reprlib
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -20,6 +21,10 @@ Row = tuple[int, list[str]]
 """A line number, from 1, and the cells there."""
 
 _CELLS_AT_ONCE = 1 << 15
+# Microsoft's C library prints 1.#INF, -1.#IND, 1.#QNAN or -nan(ind), and "rounds" the first three to such as 1.#J
+_WINDOWS_NOT_FINITE = re.compile(
+    r"(?<!\S)[-+]?(?:1[.,](?:\$|#(?:[JRT]|[IQS]O|IN[FD]|[QS]NB|[QS]NAN))[-+\de]*|nan\(\w*\))(?!\S)", re.IGNORECASE
+)
 
 
 class Chunk(NamedTuple):
@@ -40,8 +45,13 @@ def words_by_line(path: AnyPath, below: int = 0) -> Iterator[Row]:
     """The words of each line that has any before a #, below that many lines."""
     with open_text(path) as file:
         for number, line in enumerate(islice(file, below, None), below + 1):
-            if words := line.partition("#")[0].split():
+            if words := (uncommented(line) if "#" in line or "$" in line or "(" in line else line).split():
                 yield number, words
+
+
+def uncommented(line: str) -> str:
+    """A line up to its comment, with nan for Windows's infinities and NaNs. Each word ends where it did."""
+    return _WINDOWS_NOT_FINITE.sub(lambda word: "nan".rjust(len(word[0])), line).partition("#")[0]
 
 
 class TextSource(Source):

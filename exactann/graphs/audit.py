@@ -53,7 +53,7 @@ def audit_graph(
     (False, [0, 1, 0], [1])
     """
     points, (asked, step) = as_points(points), factors(0 if eps is None else eps, step)
-    graph, effort = GivenLists(points, as_graph(lists, len(points))), Effort(workers, None, max_seconds)
+    graph, effort = GivenLists(points, as_graph(lists, *points.shape)), Effort(workers, None, max_seconds)
     reached, found = Reach(np.zeros(0, np.intp), math.inf, None), bounds.Bounds(mpq(0), mpq(0), None)
     if len(points):
         covering = Covering(points, graph.lists, workers, max_seconds)

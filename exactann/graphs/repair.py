@@ -62,7 +62,7 @@ def repair_lists(
     points, (asked, step) = as_points(points), factors(0 if eps is None else eps, step)
     if eps is not None and step > asked:
         raise ValueError(f"no lists are right for a step of {step}, which is larger than eps")
-    graph, effort = GivenLists(points, as_graph(lists, len(points))), Effort(workers, None, max_seconds)
+    graph, effort = GivenLists(points, as_graph(lists, *points.shape)), Effort(workers, None, max_seconds)
     if not len(points):
         return []
     if eps is not None and has_fans(points.d, asked):

@@ -103,7 +103,6 @@ def test_a_radius_on_the_globe_is_in_metres():
         ("knn plane.csv -p 3 --metric manhattan", "go together"),
         ("knn plane.csv --metric minkowski", "go together"),
         ("knn plane.csv --skip-zeros", "for the cosine metric"),
-        ("knn plane.csv -k 2 -o a.ply", "-k must be 1"),
         ("knn plane.csv --no-header", "'x' is not a number"),
         ("knn plane.csv --format ply", "begins with the word 'ply'"),
         ("knn plane.csv --delimiter ab", "--delimiter must be"),

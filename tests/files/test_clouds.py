@@ -9,6 +9,7 @@ import lzf
 import numpy as np
 import pytest
 
+from exactann.cli.main import main
 from exactann.files.clouds import Cloud
 from exactann.files.read import open_points, read_points
 from tests.brute import rows
@@ -138,7 +139,8 @@ def pcd(data, points=3):
     if data == "ascii":
         return header + b"1 2 0.1 2 -3.5\n3 4 nan nan nan\n5 6 4 5.25 6\n"
     if data == "binary":
-        return header + b"".join(struct.pack("<2H3f4x", *histogram[i], x[i], y[i], z[i]) for i in range(3)) + bytes(99)
+        body = b"".join(struct.pack("<2H3f4x", *histogram[i], x[i], y[i], z[i]) for i in range(3))
+        return header + body + bytes(4096 - len(header))
     packed = lzf.compress(b"".join(field.tobytes() for field in (histogram, x, y, z)), 99)
     return header + struct.pack("<2I", len(packed), 48) + packed
 
@@ -171,6 +173,10 @@ TSP = "NAME : a\nDIMENSION: 3\nEDGE_WEIGHT_TYPE : EUC_3D\nNODE_COORD_SECTION\n1 
         ("a.off", OFF.replace("\n# a mesh\n", "")),
         ("a.off", OFF.replace("OFF", "nOFF\n3")),
         ("a.off", "COFF 3 0 0\r\n" + "".join(f"{line} 255 0 0 255\r\n" for line in LINES)),
+        ("a.off", OFF.removeprefix("OFF")),
+        ("a.off", OFF.replace("3 0 1 2", "3 0\n1\n2 0.5 0.5 0.5").replace("4 5.25", "4\n5.25")),
+        ("a.off", "NOFF 3 0 0\n" + "".join(f"{line}\n0 0 1\n" for line in LINES)),
+        ("a.obj", OBJ.replace(LINES[0], LINES[0] + "#a remark")),
         ("a.tsp", TSP),
     ],
 )
@@ -185,9 +191,11 @@ def test_meshes_and_tours_hold_decimals(save, name, text):
         ("a.obj", OBJ + "v 1 2\n", "line 10: this vertex is cut short"),
         ("a.obj", OBJ + "v 1 2 nan\n", "line 10, column 'z'"),
         ("a.obj", "o thing\n", "no vertices"),
-        ("a.off", OFF.replace("3 1 0", "2 2 0"), "line 6: this is no face"),
-        ("a.off", OFF.replace("3 1 0", "4 0 0"), "line 7: 4 values"),
+        ("a.off", OFF.replace("3 1 0", "2 2 0"), "cut short: the header announces 2 vertices"),
+        ("a.off", OFF.replace("3 1 0", "4 0 0"), "line 7: from here on"),
         ("a.off", OFF.replace("3 1 0", "3 2 0"), "announces 3 vertices and 2 faces"),
+        ("a.off", OFF.replace("5.25 ", "").replace("3 0 1 2", "3 2 0 1"), "line 5: from here on"),
+        ("a.off", OFF.replace("3 0 1 2", "3 0 1 2.5"), "line 7: this is no face"),
         ("a.off", "OFF\n", "numbers of vertices"),
         ("a.tsp", TSP.replace(": 3", ": 4"), "announces 4 nodes"),
         ("a.tsp", TSP.replace(": 3", ": 2"), "numbered from 1 to 2"),
@@ -211,7 +219,7 @@ def test_tsplib_names_its_metric(save):
 def with_distances(source, name):
     file = open_points(source)
     distances = np.sqrt(np.arange(len(file.read())) + 2.0)
-    Cloud(file, source.with_name(name)).write(distances)
+    Cloud(file, source.with_name(name)).write(distance=distances)
     return source.with_name(name), distances
 
 
@@ -245,7 +253,7 @@ def test_fields_are_carried_between_formats(save, tmp_path):
         "a.csv",
         "id;Northing;Easting;red;intensity;Air temp\n7;4918350,25;515400,1;255;0,5;\n9;4918351;515401;0;3;-2,5\n",
     )
-    expected = {"id": [7, 9], "red": [255, 0], "intensity_2": [0.5, 3], "Air_temp": [np.nan, -2.5]}
+    expected = {"id": [7, 9], "red": [255 * 256, 0], "intensity_2": [0.5, 3], "Air_temp": [np.nan, -2.5]}
     path, distances = with_distances(table, "b.laz")
     las = laspy.read(path, laz_backend=laspy.LazBackend.Lazrs)
     path, _ = with_distances(path, "c.ply")
@@ -272,3 +280,164 @@ def test_fields_are_carried_between_formats(save, tmp_path):
 def test_a_cloud_that_would_lose_a_value_is_refused(save, text, name, message):
     with pytest.raises(ValueError, match=message):
         with_distances(save("a.csv", text), name)
+
+
+def xyz_ply(body, n=3, form="ascii"):
+    properties = "".join(f"property float {axis}\n" for axis in "xyz")
+    return f"ply\nformat {form} 1.0\nelement vertex {n}\n{properties}end_header\n".encode() + body
+
+
+def xyz_pcd(body, n=3, data="ascii"):
+    return f"FIELDS x y z\nPOINTS {n}\nDATA {data}\n".encode() + body
+
+
+@pytest.mark.parametrize(
+    "word", ["-1.#IND00", "1.#INF", "1.#QNAN0", "-1.#INF00e+000", "1.#J", "-1.#IO", "1.$", "-nan(ind)", "NaN", "-inf"]
+)
+@pytest.mark.parametrize("line", ["1 2 {}", "{} 1 2 # a remark"])
+def test_what_is_not_finite_is_a_blank_pixel_in_a_cloud_and_an_error_in_a_mesh(save, word, line):
+    line = line.format(word)
+    body = f"{LINES[0]}\n{line}\n{LINES[1]}\n".encode()
+    for path in (save("a.ply", xyz_ply(body)), save("a.pcd", xyz_pcd(body))):
+        assert read_points(path).tolist() == np.float32(XYZ[:2]).tolist()
+    faces = b"element face 1\nproperty list uchar int corners\nend_header"
+    mesh = xyz_ply(body + b"3 0 1 2\n").replace(b"end_header", faces)
+    for path in (save("a.obj", f"v {line}\n"), save("a.off", OFF.replace(LINES[1], line)), save("a.ply", mesh)):
+        with pytest.raises(ValueError, match=r"line \d+, column '[xz]'.* finite"):
+            read_points(path)
+
+
+def test_blank_pixels_of_binary_clouds_keep_their_place_in_a_copy(save):
+    body = np.array([[1, 2, np.nan], [3, 4, 5], [-np.inf, 0, 0], [6, 7, 8]], "<f4").tobytes()
+    for path in (save("a.pcd", xyz_pcd(body, 4, "binary")), save("a.ply", xyz_ply(body, 4, "binary_little_endian"))):
+        assert read_points(path, columns="y").tolist() == [[4], [7]]
+    copy, distances = with_distances(path, "b.ply")
+    written = np.frombuffer(copy.read_bytes()[-80:], "3<f4,<f8")
+    assert written["f0"].tobytes() == body
+    np.testing.assert_array_equal(written["f1"], [np.nan, distances[0], np.nan, distances[1]])
+
+
+def test_the_values_of_a_text_ply_may_stand_on_any_lines(save):
+    path = save("a.ply", xyz_ply(b"1 2\n3 0 0 -1.#IND 4\n\n5 6 # last\n"))
+    assert read_points(path).tolist() == [[1, 2, 3], [4, 5, 6]]
+    copy, (first, second) = with_distances(path, "b.ply")
+    assert copy.read_text().endswith(f"end_header\n1 2\n3 {first} 0 0 -1.#IND nan 4\n\n5 6 {second} # last\n")
+
+
+@pytest.mark.parametrize("stray", [b"\n", b"\0", b"\r\n", b"junk"])
+def test_stray_bytes_before_binary_points_are_refused(save, stray):
+    body = np.array([1, 2, 0], "<f4").tobytes()
+    page = bytes(4096 - len(xyz_pcd(b"", 1, "binary")))
+    for padding in (b"", page):
+        assert read_points(save("a.pcd", xyz_pcd(body + padding, 1, "binary"))).tolist() == [[1, 2, 0]]
+        with pytest.raises(ValueError, match="stray bytes"):
+            read_points(save("a.pcd", xyz_pcd(stray + body + padding, 1, "binary")))
+    with pytest.raises(ValueError, match="more data"):
+        read_points(save("a.ply", xyz_ply(b"\n" + body[:-1] + b"\n", 1, "binary_little_endian")))
+
+
+def test_pcd_padding_may_be_empty_or_written_out(save):
+    header = b"FIELDS x _ y _ z\nSIZE 4 1 4 1 4\nTYPE F U F U F\nCOUNT 1 0 1 2 1\nPOINTS 1\nDATA "
+    plain = struct.pack("<2f2xf", 1, 2, 3)
+    packed = lzf.compress(plain, 99)
+    compressed = b"binary_compressed\n" + struct.pack("<2I", len(packed), len(plain)) + packed
+    for body in (b"ascii\n1 2 3\n", b"ascii\n1 2 0 0 3\n", b"binary\n" + plain, compressed):
+        assert read_points(save("a.pcd", header + body)).tolist() == [[1, 2, 3]]
+
+
+@pytest.mark.parametrize("chunk_size", [0, 2**32 - 1])
+def test_an_old_laz_without_chunks_is_read_and_an_unknown_coder_is_named(tmp_path, save, capfd, chunk_size):
+    lidar(tmp_path / "a.laz")
+    data = bytearray((tmp_path / "a.laz").read_bytes())
+    record, [start] = data.index(b"laszip encoded") + 52, struct.unpack_from("<I", data, 96)
+    [table] = struct.unpack_from("<q", data, start)
+    old = data[:start] + data[start + 8 : table]
+    struct.pack_into("<H", old, record, 1)
+    struct.pack_into("<I", old, record + 12, chunk_size)
+    assert rows(read_points(save("old.laz", old))) == rows(read_points(tmp_path / "a.laz"))
+    struct.pack_into("<H", old, record + 38, 0)  # the version of the first item
+    with pytest.raises(ValueError, match=r"old\.laz: the decoder, lazrs, cannot read this kind of LAZ"):
+        read_points(save("old.laz", old))
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("mapped_bytes", [1, 10**6])
+def test_hdf5_links_and_virtual_datasets_are_followed(tmp_path, monkeypatch, mapped_bytes):
+    monkeypatch.setattr("exactann.files.arrays.MAPPED_BYTES", mapped_bytes)
+    points = np.arange(1.0, 13).reshape(4, 3)
+
+    def virtual(*places):
+        layout = h5py.VirtualLayout((4, 3), "f8")
+        for place, part in zip(places, [slice(0, 2), slice(2, 4)], strict=False):
+            layout[place] = h5py.VirtualSource("parts.h5", "all", (4, 3))[part]
+        with h5py.File(tmp_path / "virtual.h5", "w") as file:
+            file.create_virtual_dataset("train", layout)
+        return tmp_path / "virtual.h5"
+
+    with h5py.File(tmp_path / "parts.h5", "w") as file:
+        file["all"] = points
+    with h5py.File(tmp_path / "linked.h5", "w") as file:
+        file["train"] = h5py.ExternalLink("parts.h5", "all")
+    for places in ([slice(0, 2)], [slice(0, 2), slice(1, 3)]):
+        with pytest.raises(ValueError, match="parts do not fill"):
+            read_points(virtual(*places))
+    paths = [tmp_path / "linked.h5", virtual(slice(0, 2), slice(2, 4))]
+    assert [read_points(path).tolist() for path in paths] == [points.tolist()] * 2
+    with h5py.File(tmp_path / "parts.h5", "w") as file:
+        file["all"] = points[:3]
+    with pytest.raises(ValueError, match="smaller than its part"):
+        read_points(paths[1])
+    (tmp_path / "parts.h5").unlink()
+    for path in paths:
+        with pytest.raises(ValueError, match=r"lacks its numbers.* parts\.h5"):
+            read_points(path)
+
+
+def test_las_output_states_true_ranges_and_keeps_no_data(tmp_path):
+    las = lidar(tmp_path / "a.las", 6)
+    depth = laspy.ExtraBytesParams("depth", "i2", scales=[0.5], offsets=[1], no_data=[-999])
+    las.add_extra_dims([depth, laspy.ExtraBytesParams("normal", "3f4"), laspy.ExtraBytesParams("raw", "5u1")])
+    las.points.array["depth"] = [4, -999, -2, 8]
+    las.write(tmp_path / "a.las")
+    Cloud(open_points(tmp_path / "a.las"), tmp_path / "b.las").write(distance=np.array([2, 0.5, np.inf, 7]))
+    after = laspy.read(tmp_path / "b.las")
+    depth, _, _, distance = after.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs
+    assert [*depth.no_data, *depth.min, *depth.max, *distance.min, *distance.max] == [-999, 0, 5, 0.5, 7]
+    assert after.points.array["depth"].tolist() == [4, -999, -2, 8]
+    assert after.header.global_encoding.wkt
+
+
+def test_only_colours_of_8_bits_are_scaled_for_las(save):
+    for blue, expected in [(255, [256, 512, 65280]), (300, [1, 2, 300])]:
+        las = laspy.read(with_distances(save("a.csv", f"x,y,red,green,blue\n0,0,1,2,{blue}\n"), "b.las")[0])
+        assert ([*las.red, *las.green, *las.blue], las.header.global_encoding.wkt) == (expected, True)
+
+
+@pytest.mark.parametrize("point_format", [1, 6])
+def test_las_1_0_and_latin_1_are_written(tmp_path, save, point_format):
+    lidar(tmp_path / "a.las", point_format)
+    data = bytearray((tmp_path / "a.las").read_bytes())
+    data[25] *= point_format == 6  # the minor version
+    for at in (26, data.index(b"survey") + 20, data.rindex(b"survey") + 26):  # the system, and two descriptions
+        data[at : at + 5] = "Höhe\0".encode("latin-1")
+    path, distances = with_distances(save("a.las", data), "b.laz")
+    after = laspy.read(path, laz_backend=laspy.LazBackend.Lazrs)
+    assert (after.header.system_identifier, after.distance.tolist()) == (b"H\xf6he", distances.tolist())
+    assert rows(read_points(path)) == rows(read_points(tmp_path / "a.las"))
+
+
+@pytest.mark.parametrize("name", ["b.laz", "b.ply"])
+@pytest.mark.parametrize("form", ["ascii", "binary_big_endian"])
+def test_a_cloud_takes_the_mean_and_greatest_distance_and_the_count(save, name, form):
+    line = np.array([[0, 0, 0], [1, 0, 0], [3, 0, 0], [10, 0, 0]], ">f4")
+    path = save("a.ply", xyz_ply(b"0 0 0\n1 0 0\n3 0 0\n10 0 0\n" if form == "ascii" else line.tobytes(), 4, form))
+    out = path.with_name(name)
+
+    def written(command, *fields):
+        assert main([*command.split(), str(path), "-o", str(out)]) == 0
+        if name == "b.ply":
+            return read_points(out, columns=fields).T.tolist()
+        return [laspy.read(out, laz_backend=laspy.LazBackend.Lazrs)[field].tolist() for field in fields]
+
+    assert written("knn -k 2", "mean_distance", "max_distance") == [[2, 1.5, 2.5, 8], [3, 2, 3, 9]]
+    assert written("radius -r 2", "count") == [[1, 2, 1, 0]]

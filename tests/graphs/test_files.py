@@ -3,9 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import exactann as ea
 from exactann.cli.main import main
+from exactann.files.answers import read_lists
 from exactann.files.graphs import read_graph
 
 POINTS = np.array([[i, i * i % 41] for i in range(40)], np.float32)
@@ -69,6 +71,39 @@ def test_other_indexes_of_faiss_are_refused():
         ea.audit_graph(POINTS, faiss.IndexFlatL2(2))
     with pytest.raises(ValueError, match="not for Euclidean"):
         ea.audit_graph(POINTS, faiss.IndexHNSWFlat(2, 4, faiss.METRIC_INNER_PRODUCT))
+
+
+@pytest.mark.parametrize(
+    "kind", ["HNSW4,SQ8", "HNSW4,FlatPanorama2", "HNSW4,RaBitQ", "IDMap,HNSW4", "IDMap2,HNSW4", ""]
+)
+def test_every_graph_of_faiss_is_read_at_its_own_dimension(kind, tmp_path):
+    faiss = pytest.importorskip("faiss")
+    points, order = np.random.default_rng(0).random((40, 4), np.float32), np.random.default_rng(0).permutation(40)
+    index = faiss.index_factory(4, kind) if kind else faiss.IndexHNSWCagra(4, 4)
+    index.train(points)
+    index.add_with_ids(points[order], order) if "IDMap" in kind else index.add(points)
+    faiss.write_index(index, str(tmp_path / "a.bin"))
+    lists = read_graph(tmp_path / "a.bin", 40, 4)
+    nearest = np.linalg.norm(points - points[:, None], axis=2).argsort()[:, 1]
+    assert np.mean([t in members for t, members in zip(nearest, lists, strict=True)]) > 0.7
+    with pytest.raises(ValueError, match="dimension 4, but the points have 2"):
+        read_graph(tmp_path / "a.bin", 40, 2)
+    with pytest.raises(ValueError, match="dimension 4, but the points have 2"):
+        ea.audit_graph(POINTS, index)
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "bsr", "dia"])
+def test_a_saved_sparse_matrix_is_a_graph_or_answers(form, tmp_path):
+    path = tmp_path / "a.npz"
+    matrix = sparse.coo_array([[0, 5, 2, 0], [0, 0, 0, 0], [3, 0, 0, 0], [0, 0, 0, 0]])
+    saved = matrix.tobsr((2, 2)) if form == "bsr" else matrix.asformat(form)
+    sparse.save_npz(path, saved)
+    assert read_graph(path, 4) == [[1, 2], [], [0], []]
+    assert [part.tolist() for part in read_lists(path, 4)] == [[0, 2, 2, 3, 3], [2, 1, 0], [2, 5, 3]]
+    sparse.save_npz(path, saved.astype(bool))
+    assert read_lists(path, 4).distances is None
+    sparse.save_npz(path, sparse.csr_array(([0.0], [1], [0, 1]), (1, 2)))  # a copy, at distance 0
+    assert read_lists(path).indices.tolist() == [1]
 
 
 def test_hnswlib_lists_follow_the_labels(tmp_path):

@@ -59,7 +59,7 @@ def load_graph(args: argparse.Namespace) -> tuple[Any, list[list[int]], dict[str
         "max_seconds": args.max_seconds or MAX_SECONDS,
     }
     points = options.load_points(args)
-    return points, read_graph(args.lists, len(points)), keywords
+    return points, read_graph(args.lists, *points.shape), keywords
 
 
 def run(args: argparse.Namespace) -> int:

@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output is not None:
         check_output(args.output, (), (args.points, args.lists))
     points = options.load_points(args)
-    lists = read_graph(args.lists, len(points))
+    lists = read_graph(args.lists, *points.shape)
     options.announce(args)
     limit = args.max_seconds or MAX_SECONDS
     verdict = certify_lists(points, lists, eps, step, workers=args.workers, scheduler=args.scheduler, max_seconds=limit)

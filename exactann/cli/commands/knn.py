@@ -9,7 +9,8 @@ _DESCRIPTION = """\
 Find the k nearest points to each query, in order of exact distance, then index.
 The CSV has the columns query,rank,index,distance, all counted from 0. Columns
 of latitude and longitude are searched on the globe, in metres. An output of .las,
-.laz or .ply is the queries with a field for the distance to the nearest point."""
+.laz or .ply is the queries with the field distance or, if k is more than 1,
+mean_distance and max_distance."""
 
 _EXAMPLES = """\
 examples:
@@ -17,6 +18,7 @@ examples:
   exactann knn scan.laz -k 10 -o neighbours.npz
   exactann knn airports.csv -k 5 -o nearest.csv
   exactann knn before.laz after.laz -o change.laz
+  exactann knn scan.laz -k 8 -o outliers.laz
   exactann knn atoms.csv -k 12 --boxsize 10
   exactann knn base.fvecs query.fvecs -k 100 -o truth.ivecs
   exactann knn base.npy query.npy -k 10 --metric cosine
@@ -48,8 +50,6 @@ def run(args: argparse.Namespace) -> int:
 
     target = options.output(args, (*KNN_FORMATS, *CLOUD_FORMATS), args.points, args.queries)
     kind = suffix(target) if isinstance(target, str) else ".csv"
-    if kind in CLOUD_FORMATS and args.k != 1:
-        raise ValueError(f"{target}: a cloud holds one distance for each query, so -k must be 1")
     if kind in HDF5 and args.boxsize:
         raise ValueError(f"{target}: an ann-benchmarks file cannot state a periodic box")
     search = options.load_search(args)
@@ -61,12 +61,14 @@ def run(args: argparse.Namespace) -> int:
     options.announce(args)
     if k > (available := len(points) - (queries is None)):
         options.note(f"k is {k:,}, but a query has only {available:,} points to choose from")
-        if kind == ".csv":  # which leaves the padding out
-            k = len(points)
+        if kind == ".csv" or cloud:  # neither holds the padding
+            k = available + 1
     with options.naming_files(args):
         distances, indices = knn(points, queries, k, workers=args.workers, scheduler=args.scheduler, **keywords)
-    if cloud:
-        cloud.write(distances[:, 0])
+    if cloud and args.k == 1:
+        cloud.write(distance=distances[:, 0])
+    elif cloud:
+        cloud.write(mean_distance=distances.mean(axis=1), max_distance=distances.max(axis=1))
     else:
         write_knn(target, distances, indices, points, queries, search.metric)
     return 0

@@ -8,12 +8,14 @@ from exactann.cli import options
 _DESCRIPTION = """\
 Find every point within R of each query, those at exactly R included, in order of
 exact distance, then index. The CSV has the columns query,rank,index,distance, all
-counted from 0. In an .npz, query i has indices[starts[i]:starts[i + 1]]."""
+counted from 0. In an .npz, query i has indices[starts[i]:starts[i + 1]].
+An output of .las, .laz or .ply is the queries with a field for the count."""
 
 _EXAMPLES = """\
 examples:
   exactann radius survey.csv -r 0.5
   exactann radius scan.ply probes.xyz -r 1/300 -o near.npz
+  exactann radius scan.laz -r 0.5 -o density.laz
   exactann radius airports.csv -r 50km
   exactann radius atoms.csv -r 2.5 --boxsize 10,10,0"""
 
@@ -30,23 +32,32 @@ def add_parser(subparsers: Any) -> None:
         "-r", "--radius", metavar="R", required=True, help="exact, as 0.1 or 1/3; on the globe, with a unit, as 50km"
     )
     options.add_metric(parser, options.DISTANCES)
-    options.add_output(parser, ".csv or .npz")
+    options.add_output(parser, ".csv, .npz; a cloud as .las, .laz, .ply")
     options.add_workers(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    import numpy as np
+
     from exactann.cli.inputs import split_radius
+    from exactann.files.clouds import CLOUD_FORMATS, Cloud
     from exactann.files.write import LIST_FORMATS, write_lists
+    from exactann.runtime.atomic import suffix
     from exactann.search.knn import within
 
     split_radius(args.radius)  # a bad one is refused before any reading
-    target = options.output(args, LIST_FORMATS, args.points, args.queries)
+    target = options.output(args, (*LIST_FORMATS, *CLOUD_FORMATS), args.points, args.queries)
     search = options.load_search(args)
     radius = search.radius(args.radius)
+    is_cloud = isinstance(target, str) and suffix(target) in CLOUD_FORMATS
+    cloud = Cloud(search.files[-1], args.output) if is_cloud else None
     options.announce(args)
     with options.naming_files(args):
         starts, indices, distances = within(
             search.points, search.queries, radius, workers=args.workers, **search.keywords
         )
-    write_lists(target, starts, indices, distances)
+    if cloud:
+        cloud.write(count=np.diff(starts).astype(np.uint32))
+    else:
+        write_lists(target, starts, indices, distances)
     return 0

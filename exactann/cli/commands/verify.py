@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     eps = None if args.eps is None else non_negative(args.eps, "--eps")
     step = None if args.step is None else non_negative(args.step, "--step")
     points = as_points(options.load_points(args))
-    lists = None if args.lists is None else read_graph(args.lists, len(points))
+    lists = None if args.lists is None else read_graph(args.lists, *points.shape)
     wants_walk = any(x is not None for x in (eps, step, lists)) and not args.containment
     cluster = contextlib.nullcontext() if args.scheduler is None else connected(args.scheduler)
     try:
