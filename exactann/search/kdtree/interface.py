@@ -244,7 +244,7 @@ class KDTree(TreeBase):
         metric, (own, others) = self._metric(p), self._with_partner(other)
         batch = Batch.of(metric, others, own.live_points(), "balls", 1)
         pieces = ranges.in_balls(batch, one_radius(r, (own, others)), partial(outputs.sorted_lists, others.numbering))
-        renumbered = [piece._replace(rows=own.indices_of(piece.rows)) for piece in pieces]
+        renumbered = [(own.indices_of(rows), lists) for rows, lists in pieces]
         return outputs.gathered(renumbered, (own.n,)).tolist()
 
     @standard_mode
