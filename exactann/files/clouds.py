@@ -126,7 +126,7 @@ def _for_every_vertex(source: Ply, added: Fields) -> np.ndarray:
     """The added fields as records, in the file's byte order. A blank pixel gets NaN, or a count of 0."""
     is_seen = np.ones(source.vertex.count, bool)
     is_seen[source.blanks] = False
-    types = [(name, values.dtype.newbyteorder(source.header.order)) for name, values in added.items()]
+    types = [(name, source.header.order + values.dtype.str[1:]) for name, values in added.items()]
     records = np.empty(source.vertex.count, types)
     for name, values in added.items():
         records[name][~is_seen] = np.nan if values.dtype.kind == "f" else 0

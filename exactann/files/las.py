@@ -49,7 +49,8 @@ class Las(Source):
             raise ValueError(
                 f"its header says degrees ({self.system}), which are not lengths. Project it first; or search the "
                 'globe, without heights, by --columns lat,lon (in Python, columns="lat,lon"). To take the numbers as '
-                "those of flat space, give --columns lon,lat,z --metric euclidean"
+                'those of flat space, give --columns lon,lat,z --metric euclidean (in Python, columns="lon,lat,z" and '
+                "dtype=float)"
             )
         unit, vertical = (self.system.unit, self.system.vertical_unit) if self.system else (None, None)
         if unit and (unit.is_angle or not unit.matches(vertical or unit)):

@@ -66,7 +66,7 @@ class System:
     geodetic: Any = None  # pyproj's system of latitude and longitude
     projected: Any = None  # pyproj's system, or the bare keys if their method is not among `_METHODS`
     unit: Unit | None = None  # of x and y; it overrides that of `projected`
-    vertical_datum: Any = None
+    vertical_datum: Any = None  # as pyproj's system of heights in metres, since a bare datum cannot be pickled
     vertical_unit: Unit | None = None
     corners: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))  # of the file's points: x, and then y
 
@@ -143,7 +143,7 @@ def _parts_of(system: Any) -> dict[str, Any]:
         return {name: part for member in system.sub_crs_list for name, part in _parts_of(member).items()}
     units = [Unit(axis.unit_name, axis.unit_conversion_factor) for axis in system.axis_info]
     if system.is_vertical:
-        return _stated(vertical_datum=system.datum, vertical_unit=units[0])
+        return _stated(vertical_datum=_heights_from(system.datum), vertical_unit=units[0])
     return _stated(
         name=system.name,
         geodetic=system.geodetic_crs and system.geodetic_crs.to_2d(),
@@ -151,6 +151,13 @@ def _parts_of(system: Any) -> dict[str, Any]:
         unit=units[0]._replace(is_angle=system.is_geographic),
         vertical_unit=units[2] if len(units) > 2 else None,
     )
+
+
+def _heights_from(datum: Any) -> Any:
+    if datum is None or datum.name.lower() == "unknown":  # as GDAL names it, when only the unit is stated
+        return None
+    crs = _pyproj().crs
+    return _known(lambda datum: crs.CRS(crs.VerticalCRS(datum.name, datum)), datum)
 
 
 def _stated(**parts: Any) -> dict[str, Any]:
@@ -191,7 +198,7 @@ def _parts_of_keys(keys: dict[int, Any]) -> dict[str, Any]:
     if vertical and vertical.is_vertical:
         parts |= _parts_of(vertical)
     else:  # GeoTIFF 1.0 gives the code of the datum here
-        parts |= _stated(vertical_datum=_known(crs.Datum.from_epsg, keys.get(Key.VERTICAL_SYSTEM)))
+        parts |= _stated(vertical_datum=_heights_from(_known(crs.Datum.from_epsg, keys.get(Key.VERTICAL_SYSTEM))))
     return parts | _stated(vertical_unit=_unit(keys.get(Key.VERTICAL_UNIT)))
 
 

@@ -1,6 +1,7 @@
 """What a LAS header says of its points: their coordinate system and units, and which are withheld."""
 
 import itertools
+import pickle
 import struct
 
 import laspy
@@ -63,6 +64,7 @@ def test_systems_are_equal_whatever_their_spelling(tmp_path):
     ]
     for (group, system), (other_group, other) in itertools.combinations(systems, 2):
         assert (system == other) == (group == other_group), f"{system} and {other}"
+    assert all(pickle.loads(pickle.dumps(system)) == system for _, system in systems)  # as a tree that holds one is
     assert "UTM zone 10N" in str(systems[0][1])
     for records in ([], keys({1025: 1}), [laspy.VLR("LASF_Projection", 2112, "", b"''\0")]):
         assert open_points(tile(tmp_path / "a.las", records)).source.system is None
