@@ -235,7 +235,7 @@ def _text(path: AnyPath, m: int | None) -> Ragged:
         return Ragged(np.zeros((m or 0) + 1, np.int64), np.empty(0, np.int64), np.empty(0))
     if all(re.fullmatch(r"[-+.\deE]*\d\.?", cell) for cell in first):
         return _bare_rows(path, m)
-    table = Table(path, suffix(path))
+    table = Table(path, suffix(path), delimiter=None, header=None, comments=None)
     names = [bare(name) for name in table.names]
     if "query" in names and "index" in names:
         return _row_per_neighbour(table, names, m)

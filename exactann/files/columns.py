@@ -31,7 +31,7 @@ ELEMENTS = 118
 
 _LISTED = 16
 _WIDEST_SCAN = 13  # a position, a colour, a normal and a few readings
-_HEMISPHERES = {LATITUDE: {"n", "s", "north", "south"}, LONGITUDE: {"e", "w", "east", "west"}}
+_HEMISPHERES = {LATITUDE: "[ns]|(nor|sou)th(ern)?", LONGITUDE: "[ew]|(ea|we)st(ern)?"}
 _ENOUGH_ROWS = 20  # to show that a column holds nothing but whole numbers
 
 
@@ -77,7 +77,7 @@ def named_axes(names: Sequence[str]) -> list[int]:
         return found[0]
 
     planar = "x" in meanings and "y" in meanings
-    geographic = LATITUDE in meanings and LONGITUDE in meanings
+    geographic = LATITUDE in meanings and LONGITUDE in meanings and not (planar and any(map(sky_angle, names)))
     if planar and geographic:
         raise unclear("there are both x and y, and latitude and longitude", names, len(names))
     if geographic:
@@ -115,7 +115,8 @@ def _doubt_about_signs(names: Sequence[str], cells: Sequence[Sequence[str]], cho
     unsigned = [i for i in chosen if meaning(names[i]) in _HEMISPHERES and not any("-" in c[:1] for c in cells[i])]
     for i, (name, column) in product(unsigned, zip(names, cells, strict=True)):
         words = {cell.casefold() for cell in column if cell}
-        if 2 * len(words & _HEMISPHERES[meaning(names[i]) or ""]) >= len(words) > 0:
+        signs = [word for word in words if re.fullmatch(_HEMISPHERES[meaning(names[i]) or ""], word)]
+        if 2 * len(signs) > len(words):
             return f"column {name!r} may hold the signs of {names[i]!r}: south and west are negative"
     return None
 

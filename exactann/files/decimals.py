@@ -22,7 +22,7 @@ _WIDEST = 32  # characters in a cell that the scan takes
 _SWAP = str.maketrans(",.", ".,")
 
 _NUMBER = re.compile(r"[+−-]?(?:[.,]?\d(?:[.,]?\d|[ '’\xa0\u202f]\d{3}(?!\d))*\.?(?:[eE][+-]?\d+)?|\d+/\d+)")
-_MISSING = re.compile(r"[+-]?(?:nan|inf(?:inity)?|n/?a|null|none|#[a-z/0]+[!?]?)|", re.IGNORECASE)
+_MISSING = re.compile(r"[+-]?(?:nan|inf(?:inity)?|n/?a|null|none|#n/a|#[a-z/0]+[!?])|", re.IGNORECASE)
 _GROUPED = re.compile(r"^[+-]?[1-9]\d{0,2}(?:[, '’\xa0\u202f]\d{3})+(?:\.\d*)?$", re.MULTILINE)
 _GROUP_MARKS = str.maketrans("", "", ", '’\xa0\u202f")
 _SURELY_GROUPED = re.compile(r"^[+-]?\d{1,3},\d{3}[.,]\d", re.MULTILINE)

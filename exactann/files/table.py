@@ -3,14 +3,13 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import TextIO
 
 from exactann.files.columns import coordinates, unclear
 from exactann.files.decimals import Notation, is_missing, is_number
-from exactann.files.layout import COMMENT, find_layout, has_coordinates, is_count, split
+from exactann.files.layout import COMMENT, Layout, count_numbers, is_count, split
 from exactann.files.text import Row, TextSource, open_text
-from exactann.points.names import has_axes, is_label
+from exactann.points.names import has_axes, is_label, may_head_columns
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.progress import bar
 
@@ -32,26 +31,23 @@ _OTHER_FORMATS = {
 
 
 class Table(TextSource):
-    """`kind` is the extension that the table is read as. The other options are found out unless given."""
+    """`kind` is the extension that the table is read as. An option that is None is found out."""
 
     def __init__(
-        self,
-        path: AnyPath,
-        kind: str,
-        delimiter: str | None = None,
-        header: bool | None = None,
-        comments: bool | None = None,
+        self, path: AnyPath, kind: str, delimiter: str | None, header: bool | None, comments: bool | None
     ) -> None:
-        self.path, self.kind, self.header, self.comments = path, kind, header, comments
+        self.path, self.kind, self.comments = path, kind, comments
         separator = None if delimiter is None else _DELIMITERS.get(delimiter, delimiter)
         if separator is not None and not re.fullmatch(r'[^\w"\r\n.+-]', separator):
             raise ValueError(f"--delimiter must be one mark of punctuation, tab or space; got {delimiter!r}")
-        self.layout = layout = find_layout(_head(path), separator, header, comments)
-        self.names, self.width = layout.names, layout.width
-        self.first_line, self.first_row = layout.sample[0]
+        self.layout = layout = Layout(_head(path), separator, header, comments)
+        self.names, self.width, (self.first_line, self.first_row) = layout.names, layout.width, layout.sample[0]
         self.sample = [cells for _, cells in layout.sample if len(cells) >= self.width]
-        if header is None and not self.names:
-            self._check_first_row()
+        others = [cells for cells in self.sample[0 if self.names else 1 :] if cells not in layout.headings]
+        self.has_whole_numbers = any(row[i].lstrip("-").isdigit() for row in others for i in layout.numeric)
+        self.may_have_header = header is None and not self.names
+        if self.may_have_header:
+            self._check_first_row(self.first_row, others)
 
     def notation(self) -> Notation:
         return Notation(expects_comma=self.layout.separator == ";")
@@ -63,22 +59,20 @@ class Table(TextSource):
         return coordinates(self.names, [[row[i] for row in self.sample] for i in range(self.width)], scan)
 
     def rows(self, chosen: list[int]) -> Iterator[Row]:
-        width, counted, announced = self.width, self.layout.count is not None, self.layout.count or 0
-        others = [cells for cells in self.sample if cells not in self.layout.headings]
-        is_whole = self._has_whole_numbers(others)  # if so, a row that equals the header 0,1 is a point
-        headings = [cells for cells in self.layout.headings if not (is_whole and all(map(is_number, cells)))]
+        width, headings, announced = self.width, self.layout.headings, self.layout.count
+        odd_starts = {"", *(cells[0] for cells in headings)}
         found = passed = last_line = 0
         last_row: list[str] = []
         with open_text(self.path) as file:
             for line, row in split(self._uncommented(file, chosen), self.layout.separator):
-                if len(row) != width or not row[0] or row in headings:
+                if len(row) != width or row[0] in odd_starts:
                     cells = [cell.strip() for cell in row]
-                    if cells in headings and all(map(is_number, cells)):
-                        raise ValueError(f"line {line}: this may be a point, or the header again: rename the columns")
-                    if cells in headings or not any(cells):
+                    if not any(cells) or (cells in headings and not all(map(is_number, cells))):
                         passed += 1
                         continue
-                    if counted and is_count(row, width):
+                    if cells in headings and not self.has_whole_numbers:
+                        raise ValueError(f"line {line}: this may be a point, or the header again: rename the columns")
+                    if announced is not None and is_count(row, width):
                         if self.kind == ".xyz":
                             raise ValueError(f"line {line}: the file holds several frames; --format pts joins them")
                         announced += int(row[0])  # one file may hold several scans
@@ -89,14 +83,13 @@ class Table(TextSource):
                 found += 1
                 last_line, last_row = line, row
                 yield line, row
-        if counted and announced != found:
+        if announced not in (None, found):
             raise ValueError(f"line {last_line}: the file announces {announced:,} points, but holds {found:,}")
         if found > 1 and (label := next(filter(_TOTAL.fullmatch, map(str.strip, last_row)), None)):
             raise ValueError(f"line {last_line}: {label!r} looks like a summary, not a point: delete or rename it")
-        is_shape = found > _FEW_ROWS and self.first_row == [str(found - 1), str(width)]
-        if is_shape and self.header is None and not self.names:
+        if self.may_have_header and found > _FEW_ROWS and self.first_row == [str(found - 1), str(width)]:
             raise self._doubtful_first_row("the numbers of rows and columns")
-        self.skipped = passed - bool(self.names) - counted
+        self.skipped = passed - bool(self.names) - (announced is not None)
 
     def _uncommented(self, file: TextIO, chosen: list[int]) -> Iterator[str]:
         """The lines, with comments and all that stands above the data left blank."""
@@ -105,8 +98,8 @@ class Table(TextSource):
             for number, line in enumerate(file, 1):
                 if line[0] in "#/% \t" and self.comments is not False and COMMENT.match(line):
                     _, row = next(split([line], self.layout.separator, strict=False))
-                    is_ragged = len(row) < self.width or any(map(str.strip, row[self.width :]))
-                    if self.comments is None and not is_ragged and has_coordinates(row, chosen):
+                    fits = len(row) > max(chosen) and not "".join(row[self.width :]).strip()
+                    if self.comments is None and fits and count_numbers(row, chosen):
                         doubt = f"{row[0][:30]!r} may be a label or start a comment"
                         raise ValueError(f"line {number}: {doubt}: give --no-comments or --comments")
                     line = "\n"
@@ -115,29 +108,25 @@ class Table(TextSource):
                     position = file.buffer.tell()
                 yield line if number >= first_line else "\n"
 
-    def _check_first_row(self) -> None:
-        """Ask about a first row that may be a header, since it is unlike the rows below it."""
-        first, others, numeric = self.first_row, self.sample[1:], self.layout.numeric
-        advice = "if the line is a title or a header, give --header"
+    def _check_first_row(self, first: list[str], others: list[list[str]]) -> None:
+        """Ask about a first row that may be a header, since it is unlike the others."""
+        numeric, advice = self.layout.numeric, "if the line is a title or a header, give --header"
         if len(first) < self.width or any(first[self.width :]):
             raise ValueError(f"line {self.first_line}: {_ragged(first, self.width)}; {advice}")
         for i in numeric:
             if not is_number(first[i]) and not is_missing(first[i]):
                 raise ValueError(f"line {self.first_line}, column {i}: {first[i][:30]!r} is not a number; {advice}")
-        if not others or not all(re.fullmatch(r"\d{1,9}", first[i]) for i in numeric):
-            return
-        numbers = [int(first[i]) for i in numeric]
-        steps = {b - a for a, b in pairwise(numbers)}
         labels = [i for i in range(self.width) if i not in numeric]
+        numbers, *numbers_below = ([row[i] for i in numeric] for row in (first, *others))
+        is_whole = all(map(str.isdigit, numbers))
         is_heading = any(is_label(first[i]) and first[i] not in ["#", *(row[i] for row in others)] for i in labels)
-        from_zero = numbers[:2] == [0, 1] and steps == {1}  # as pandas numbers its columns
-        is_series = from_zero or (self.width > 2 and min(steps, default=0) > 0 and (steps == {1} or len(numbers) > 2))
-        is_frame = from_zero and self.width > 2 and (bool(labels) or self.layout.separator != " ")
-        if is_heading or is_frame or (is_series and not self._has_whole_numbers(others)):
-            raise self._doubtful_first_row("the column numbers of a header")
-
-    def _has_whole_numbers(self, rows: list[list[str]]) -> bool:
-        return any(row[i].lstrip("-").isdigit() for row in rows for i in self.layout.numeric)
+        if labels:
+            stands_out = numbers[:1] == ["0"] or not any(map(may_head_columns, numbers_below))
+        else:  # pandas numbers its columns from 0, and parts them by commas
+            stands_out = numbers[:3] == ["0", "1", "2"] and self.layout.separator != " "
+        stands_out = stands_out or (is_whole and not self.has_whole_numbers)
+        if others and ((is_heading and is_whole) or (stands_out and may_head_columns(numbers))):
+            raise self._doubtful_first_row("a header of numbers")
 
     def _doubtful_first_row(self, other: str) -> ValueError:
         cells = ",".join(self.first_row[:4])

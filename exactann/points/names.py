@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from itertools import pairwise
 
 LATITUDE, LONGITUDE = "latitude", "longitude"
 HEIGHT = "height"  # perhaps the third axis, and perhaps the size of a thing that stands there
 
+_LONG_RISE = 6  # so many numbers seldom rise by chance
 _AXES = {
     "x": "x|east(ing)?s?",
     "y": "y|north(ing)?s?",
-    "z": "z|elev(ation)?|alt(itude)?",
+    "z": "z( in)?|elev(ation)?|alt(itude)?",
     HEIGHT: "h|ht|hgt|height|depth|level|rl|up|down|h(ö|oe?)he",
 }
 _ANGLES = {LATITUDE: "g?lat|latitud(e|ine)?|breitengrad", LONGITUDE: "g?lon|long|lng|longitud(e|ine)?|l(ä|ae)ngengrad"}
-_SKY = {LATITUDE: "dec?|decl(ination)?", LONGITUDE: "ra|right ?ascension"}
-_SKY_SUFFIXES = r"( ?([jb]?\d{4}|icrs|d|deg(rees)?|rad(ians)?|h|hrs?|hours))*"
+_SKY = {LATITUDE: "dec?|decl(ination)?|delta(?= ?j)", LONGITUDE: "ra|right ?ascension|alpha(?= ?j)"}
+_SKY_NAME = r"((obj(ect)?|target|source|src|gal|star|host|coord) )?({})( ?([jb]?\d{{4}}|{}))*"
+_SKY_SUFFIXES = "icrs|mean|obj|d|deg(rees)?|rad(ians)?|h|hrs?|hours"
 _LENGTHS = {
     "kilometres": "km|kilomet(er|re)s?",
     "metres": "m|met(er|re)s?|masl",
@@ -30,15 +33,28 @@ _LENGTHS = {
     "yards": "yd|yards?",
     "miles": "mi|miles?",
 }
-_UNITS = _LENGTHS | {"pixels": "px|pixels?", "radians": "rad(ians?)?", "degrees": "°|deg(rees?)?"}
-_REVERSED = {LATITUDE: ("south", "s|south"), LONGITUDE: ("west", "w|west")}
+_UNITS = _LENGTHS | {
+    "picometres": "pm",
+    "bohrs": "bohrs?",
+    "fathoms": "fathoms?",
+    "nautical miles": "nmi",
+    "astronomical units": "au",
+    "parsecs": "pc|parsecs?",
+    "kiloparsecs": "kpc",
+    "megaparsecs": "mpc",
+    "pixels": "px|pixels?|voxels?",
+    "slices": "slices?",
+    "radians": "rad(ians?)?",
+    "degrees": "°|deg(rees?)?",
+}
+_REVERSED = {LATITUDE: ("south", "s|south(ern)?"), LONGITUDE: ("west", "w|west(ern)?")}
 _FILLER = re.compile(
     "|".join(["coord(inate)?s?|pos(ition)?|loc(ation)?|point|cent(er|re|roid)|utm", *_LENGTHS.values()])
 )
 _LABEL = re.compile(
     r"|#|unnamed:.*|(.*[\W_])?(id|idx|index|uuid|no|nr|num|number|key)|id[\W_].*|"
     r"(f|o|u|g|p|pt|point|object|row|node|site|vertex|station|sample|record|item|user)(id|no|nr|num|index)|"
-    r"row|row.?names?|point|pt|node|site|vertex|station|name|word|token|serial|seq|level_0|"
+    r"row|row.?names?|point|pt|node|site|vertex|station|name|word|token|sample|serial|seq|level_0|"
     r"label|class(ification)?|target|cluster|category|group|code|type|time(stamp)?|date|intensity|"
     r"(remark|note|comment|desc|description)s?"
 )
@@ -77,7 +93,8 @@ def meaning(name: str) -> str | None:
 def sky_angle(name: str) -> str | None:
     """LATITUDE for a declination, and LONGITUDE for a right ascension."""
     words = " ".join(_words(name))
-    return next((angle for angle, start in _SKY.items() if re.fullmatch(f"({start}){_SKY_SUFFIXES}", words)), None)
+    spellings = {angle: _SKY_NAME.format(stem, _SKY_SUFFIXES) for angle, stem in _SKY.items()}
+    return next((angle for angle, spelling in spellings.items() if re.fullmatch(spelling, words)), None)
 
 
 def unit(name: str) -> str | None:
@@ -94,15 +111,22 @@ def unit(name: str) -> str | None:
     return f"{stated or 'degrees'} {direction}" if direction and says(spellings) else stated
 
 
-def is_unit(text: str) -> bool:
-    """Whether a cell begins with a unit, as "m", "[ft]" and "degrees_north" do."""
-    return bool(re.match(f"(decimal )?({'|'.join(_UNITS.values())}|in|units?)( \\D*)?$", _spelled_out(text)))
+def is_unit(cell: str) -> bool:
+    """Whether a cell begins with a unit, as "m" and "degrees_north" do, or is in brackets and no number."""
+    is_known = re.fullmatch(f"(decimal )?({'|'.join(_UNITS.values())}|in|dd|units?)( \\D*)?", _spelled_out(cell))
+    return bool(is_known or re.fullmatch(r"[(\[](?![-\d.,]+.$).*[)\]]", cell))
+
+
+def with_unit(name: str, cell: str) -> str:
+    """A name with the unit that a cell below it states, unless it states one itself."""
+    joined = f"{name} ({cell.strip('()[]')})"
+    return joined if is_unit(cell) and unit(joined) != unit(name) and bare(name) == name.casefold() else name
 
 
 def _spelled_out(name: str) -> str:
     """Every word of a name, its unit too, in lower case and with spaces between."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().replace("º", "°")
-    return " ".join(re.findall(r"[^\W_]+|°", re.sub(r"[(\[]in[)\]]", " inches", spaced)))
+    return " ".join(re.findall(r"[^\W_]+|°", re.sub(r"[(\[]in[)\]]|[_ ]in$", " inches", spaced)))
 
 
 def doubt_about_units(names: Sequence[str]) -> str | None:
@@ -139,6 +163,16 @@ def is_label(name: str) -> bool:
 def marks_a_header(name: str) -> bool:
     """Whether this word marks its line as a header rather than a title."""
     return bool(re.fullmatch(r"[xyz]|[xv]\d+|id|index|lat(itude)?|lon(gitude)?|easting|northing", bare(name)))
+
+
+def may_head_columns(numbers: Sequence[str]) -> bool:
+    """Whether numbers rise evenly or for long, as positions and wavelengths do. Two must be 0 and 1, or years."""
+    if not all(re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", number) for number in numbers):
+        return False
+    if len(numbers) == 2:
+        return numbers[0].isdigit() and int(numbers[0]) not in range(1, 1000) and numbers[1] == str(int(numbers[0]) + 1)
+    steps = {Decimal(b) - Decimal(a) for a, b in pairwise(numbers)}
+    return min(steps, default=0) > 0 and (len(steps) == 1 or len(numbers) >= _LONG_RISE)
 
 
 def is_series(names: Sequence[str]) -> bool:

@@ -74,7 +74,7 @@ ORDINARY = {
     "title with a date": "Site survey May 12 2024\n" + SPACED,
     "facts above the header": "Count,3,\nOrigin,1,2,3,4\nname,x,y\n" + led_by("a", "b", "c"),
     "comments with numbers": "# 3 points in 2 dimensions\n% 1 2\n// year 2024\n" + SPACED,
-    "a point in a comment": "#5,6\n" + BODY + "# 1,2\n",
+    "a point in a comment": "#0,6\n" + BODY + "# 1,2\n",
     "comments among labels": "name x y\n# year 2024\n# d 1 2\n" + led_by("a", "b", "c", separator=" "),
     "Latin-1": ("name,x,y\n" + led_by("café", "b", "c")).encode("latin-1"),
 }
@@ -98,7 +98,7 @@ def test_ordinary_forms_give_the_clean_result(read, form):
         ("point cloud\n" + SPACED, "column 'point' may not be a coordinate"),
         ("town,a,b\n" + led_by("p", "q", "r"), "--columns, from 0: 'town', 1: 'a', 2: 'b'"),
         ("x,y,X\n1,2,3\n", "columns 0 and 2 may both be x"),
-        ("0,1\n0.5,1.5\n2.5,3.0\n", "line 1: '0,1' may be a point, or the column numbers"),
+        ("0,1\n0.5,1.5\n2.5,3.0\n", "line 1: '0,1' may be a point, or a header of numbers"),
         (BODY + "5\n", "line 4: 1 cell"),
         ("5,6,7\n" + BODY, "line 1: 3 cells"),
         ("x\n1,5\n2,7\n", "line 2: 2 cells, but the header has 1"),
@@ -125,6 +125,10 @@ def test_ordinary_forms_give_the_clean_result(read, form):
         (BODY.encode("utf-16"), "save the table as UTF-8"),
         ("x,y\n", "no rows"),
         ("# nothing\n\n", "no rows"),
+        ("name,x,y\n#1,3,4\n#2,1,2\n", "no rows of numbers, unless --no-comments"),
+        ("name,x,y\nb,1,2\n// c,3,\n", "line 3: '// c' may be a label"),
+        ("term,1,2,3\nthe,1,0,3\nof,0,0,2\n", "line 1: 'term,1,2,3' may be a point, or a header"),
+        ("nm,400.5,401.0,401.5\na,.1,.2,.3\n", "may be a point, or a header"),
         ("x1,x2\n1.5m,2m\n3m,4m\n", "line 2, column 0: '1.5m' is not a number"),
         ("name;lat;lon\nOslo;59°N;10°E\n", "line 2, column 1: '59°N' is not a number"),
         ("a,b\none,two\n", "line 2, column 0: 'one' is not a number"),
@@ -161,8 +165,9 @@ def test_a_first_row_that_may_be_a_header_is_asked_about(read, first):
     assert rows(read(text, columns="1-3", header=False)) == [[*map(int, first.split(separator)[1:])], *below]
 
 
-@pytest.mark.parametrize("text", ["id,0,1\n7,5,4\n9,2,2\n", "w,0,1\na,5,4\nb,2,2\n", "0,1,2\n7,5,4\n9,2,2\n"])
-def test_column_numbers_above_whole_numbers_are_asked_about(read, text):
+@pytest.mark.parametrize("first", ["id,0,1\n7", "w,0,1\na", "0,1,2\n7", "land,2019,2020\na"])
+def test_column_numbers_above_whole_numbers_are_asked_about(read, first):
+    text = f"{first},5,4\n{first[-1]},2,2\n"
     with pytest.raises(ValueError, match=r"line 1.* --header"):
         read(text, columns="1-2")
     assert read(text, columns="1-2", header=True).tolist() == [[5, 4], [2, 2]]
@@ -225,6 +230,9 @@ def test_a_comment_that_may_be_a_point_is_asked_about(read, label, at):
         ("lat,lon,t\ndegrees_north,degrees_west,s", "counts degrees west"),
         ("lat (rad),lon (deg),t", "radians, but"),
         ("ra,dec,mag", "on the sky"),
+        ("obj_ra,obj_dec,z", "on the sky"),
+        ("x,y,z\nkpc,kpc,Mpc", "kiloparsecs, but"),
+        ("x_mm,y_mm,z_in", "inches"),
         ("RAJ2000,DEJ2000,Vmag", "on the sky"),
         ("RA (h),Dec (deg),mag", "hours, but"),
         ("X (m),Y (metres),Z (m a.s.l.)", 3),
