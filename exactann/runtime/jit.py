@@ -6,19 +6,23 @@ merged in. That is how a walk, a metric and a collector become one loop.
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba import types
-from numba.core import cgutils, event
-from numba.core.typing.templates import infer_getattr, make_overload_method_template
 from numba.extending import intrinsic, overload
-from numba.np.arrayobj import populate_array
 
-from exactann.runtime.cache import KernelCache
-from exactann.runtime.parts import PartCompiler
+from exactann.runtime.numba_internals import (
+    WITHOUT_REFERENCE_COUNTS,
+    CheckedCompiler,
+    PartCompiler,
+    compiled_function,
+    on_start_of,
+    overload_tuple_method,
+    stack_array,
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
@@ -28,22 +32,22 @@ signed: Callable[[Any], int] = cast(Any, np.intp)
 unsigned: Callable[[Any], int] = cast(Any, np.uintp)
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINE_OPTIONS = {"forceinline": True, "_nrt": False, **_OPTIONS}
+_INLINE_OPTIONS = {"forceinline": True, **WITHOUT_REFERENCE_COUNTS, **_OPTIONS}
 _AS_PART = {"pipeline_class": PartCompiler}
 
 
 def kernel(function: F) -> F:
     """Compile on the first call, release the GIL, and keep the machine code on disk."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = compiled_function(function, _OPTIONS)
     with contextlib.suppress(RuntimeError, OSError):  # no folder is writable: each process compiles for itself
-        compiled._cache = KernelCache(function)
+        compiled.enable_caching()
     return cast(F, compiled)
 
 
 def require_cache() -> None:
     """Raise OSError unless machine code can be kept on disk."""
     try:
-        KernelCache(require_cache)
+        compiled_function(require_cache, _OPTIONS).enable_caching()
     except RuntimeError:
         raise OSError("no folder for compiled code can be written: set NUMBA_CACHE_DIR to one") from None
 
@@ -51,7 +55,7 @@ def require_cache() -> None:
 def inline(function: F) -> F:
     """A part of a kernel: it allocates nothing, counts no references, and is merged into its caller.
 
-    So a kernel must not be handed an array by one, even inside a tuple: it would free that array once too often.
+    It does not compile if it returns an array, even inside a tuple, since a kernel would free that array twice.
     """
     return _part(function, _INLINE_OPTIONS)
 
@@ -68,7 +72,7 @@ def allocating(function: F) -> F:
 
 def _part(function: F, options: dict[str, Any]) -> F:
     """Kernels get the function with no wrapper for Python, which is slow to compile. A call from Python adds one."""
-    wrapped = functools.cache(lambda: numba.njit(**options)(function))
+    wrapped = functools.cache(lambda: compiled_function(function, options, CheckedCompiler))
 
     @functools.wraps(function)
     def part(*arguments: Any) -> Any:
@@ -92,29 +96,13 @@ def _register_method(name: str) -> None:
     def source(instance: Any, *_: Any) -> Any:
         return getattr(getattr(instance.instance_class, name, None), "py_func", None)
 
-    template: Any = make_overload_method_template(types.BaseNamedTuple, name, source, inline="never")
-
-    @infer_getattr
-    class Method(template):
-        def _resolve(self, instance: Any, attribute: str) -> Any:
-            bound: Any = super()._resolve(instance, attribute)
-            if bound is None or source(instance) is None:  # in other tuples, the name may be that of a field
-                return None
-
-            class Positional(bound.template):  # methods of one name need not have the same parameters
-                _overload_func = None  # or Numba would take this type for the other
-
-                def generic(self, arguments: Any, keywords: Any) -> Any:
-                    return super().generic(arguments, keywords).replace(pysig=None)
-
-            return types.BoundFunction(Positional, instance)
-
+    overload_tuple_method(name, source)
     overload(source, jit_options=_INLINE_OPTIONS | _AS_PART, strict=False)(source)
 
 
 def entry_point(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     """A kernel's machine code for arguments of these very types. It checks no types, and so saves microseconds."""
-    return cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
+    return cast(Any, function).entry_point(tuple(map(numba.typeof, arguments)))
 
 
 def axes(d: int) -> Any:
@@ -135,32 +123,11 @@ def scratch(_context: Any, size: Any, dtype: Any) -> Any:
     kind = types.Array(dtype.dtype, 1, "C")
 
     def emit(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
-        item = context.get_data_type(kind.dtype)
-        with builder.goto_entry_block():
-            data = builder.alloca(item, size.literal_value)
-            data.align = 64
-        array = context.make_array(kind)(context, builder)
-        stride = cgutils.intp_t(context.get_abi_sizeof(item))
-        populate_array(array, data, [cgutils.intp_t(size.literal_value)], [stride], stride, meminfo=None)
-        return array._getvalue()
+        return stack_array(context, builder, kind, size.literal_value)
 
     return kind(size, dtype), emit
 
 
-@contextlib.contextmanager
-def on_compiling(notify: Callable[[], None]) -> Iterator[None]:
+def on_compiling(notify: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
     """Inside this block, call `notify` when compiling first starts. Loading from the cache does not count."""
-
-    class Listener(event.Listener):
-        notified = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.notified:
-                self.notified = True
-                notify()
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Listener()):
-        yield
+    return on_start_of("numba:compile", functools.cache(notify))

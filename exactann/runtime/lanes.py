@@ -13,8 +13,9 @@ from typing import Any
 from gmpy2 import ieee
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from exactann.runtime.numba_internals import array_fields, declare_function
 
 WIDTH = 32
 """The lanes of `load`: one for each site of a leaf."""
@@ -71,7 +72,7 @@ def _llvm(builder: Any, name: str, *operands: Any, result: Any = None) -> Any:
     element = kind.element if isinstance(kind, ir.VectorType) else kind
     suffix = (f"v{kind.count}" if isinstance(kind, ir.VectorType) else "") + element.intrinsic_name
     signature = ir.FunctionType(result or kind, [operand.type for operand in operands])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}"), operands)
+    return builder.call(declare_function(builder.module, signature, f"llvm.{name}.{suffix}"), operands)
 
 
 def _lanewise(function: Any, arity: int, emit: Callable[..., Any], result: Any = None, scalars: bool = False) -> None:
@@ -198,7 +199,7 @@ def copies_like(_context: Any, model: Any, x: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, pointee: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
+    data = array_fields(context, builder, kind, array).data
     return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
 
 
@@ -210,7 +211,7 @@ def _first_lanes(builder: Any, size: Any, width: int) -> Any:
 def _masked(builder: Any, operation: str, vector: Any, *operands: Any) -> Any:
     kind = ir.FunctionType(vector if operation == "load" else ir.VoidType(), [operand.type for operand in operands])
     name = f"llvm.masked.{operation}.v{vector.count}{vector.element.intrinsic_name}.p0"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
+    return builder.call(declare_function(builder.module, kind, name), operands)
 
 
 @intrinsic

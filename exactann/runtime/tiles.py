@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from exactann.runtime.lanes import emit_copies
+from exactann.runtime.numba_internals import array_fields, for_range, for_range_slice, has_cpu_feature, stack_variable
 
 TILE, STRIP = 6, 64
 
@@ -53,13 +53,11 @@ def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, thresholds: A
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        left, right, tops, out = (
-            context.make_array(signature.args[i])(context, builder, args[i]) for i in (0, 1, 3, 5)
-        )
+        left, right, tops, out = (array_fields(context, builder, signature.args[i], args[i]) for i in (0, 1, 3, 5))
         size = left.nitems.type
         c = builder.sub(builder.extract_value(left.shape, 0), size(2))
-        hopeful = cgutils.alloca_once_value(builder, cgutils.false_bit)
-        width = STRIP if "+avx512bw" in context.codegen().magic_tuple()[2] else 16  # TILE sums must fit the registers
+        hopeful = stack_variable(builder, ir.IntType(1)(0))
+        width = STRIP if has_cpu_feature(context, "avx512bw") else 16  # TILE sums must fit the registers
         words, floats, mask = ir.VectorType(_WORD, width), ir.VectorType(ir.FloatType(), width), ir.IntType(width)
 
         def of_site(row: int, column: Any) -> Any:
@@ -70,9 +68,9 @@ def score_tile(_context: Any, sites: Any, queries: Any, bias: Any, thresholds: A
             at = builder.add(builder.mul(column, size(STRIP)), lane)
             return builder.load(_pointer(builder, right, at, words), align=4)
 
-        with cgutils.for_range_slice(builder, size(0), args[4], size(width)) as (lane, _):
-            sums = [cgutils.alloca_once_value(builder, emit_copies(builder, args[2], width)) for _ in range(TILE)]
-            with cgutils.for_range(builder, c) as loop:
+        with for_range_slice(builder, size(0), args[4], size(width)) as (lane, _):
+            sums = [stack_variable(builder, emit_copies(builder, args[2], width)) for _ in range(TILE)]
+            with for_range(builder, c) as loop:
                 y = of_queries(lane, loop.index)
                 for row, total in enumerate(sums):
                     more = _word_products(builder, of_site(row, loop.index), y)
@@ -100,7 +98,7 @@ def passing(_context: Any, scores: Any, at: Any, thresholds: Any, start: Any) ->
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         strips, vector = [], ir.VectorType(ir.FloatType(), STRIP)
         for i in (0, 2):
-            array = context.make_array(signature.args[i])(context, builder, args[i])
+            array = array_fields(context, builder, signature.args[i], args[i])
             strips.append(builder.load(_pointer(builder, array, args[i + 1], vector), align=4))
         return builder.bitcast(builder.fcmp_unordered("<=", *strips), ir.IntType(STRIP))
 

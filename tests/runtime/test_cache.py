@@ -11,7 +11,8 @@ import pytest
 import exactann
 
 FILES = {
-    "__init__.py": "",
+    "__init__.py": Path(exactann.__file__).read_text(),
+    "__init__.pyi": "",
     "constants.py": "STEP = 1\n",
     "plain.py": "from exactann.runtime.jit import inline\n@inline\ndef double(x):\n    return 2 * x\n",
     "shape.py": (
@@ -43,9 +44,9 @@ def package(tmp_path):
     return folder
 
 
-def run(package, prelude=""):
+def run(package, prelude="", **settings):
     """The kernel's result, and whether it came from the cache."""
-    settings = {"NUMBA_CACHE_DIR": str(package.parent / "cache"), "PYTHONPATH": str(package.parent)}
+    settings |= {"NUMBA_CACHE_DIR": str(package.parent / "cache"), "PYTHONPATH": str(package.parent)}
     command = [sys.executable, "-B", "-c", prelude + PROGRAM]
     done = subprocess.run(command, cwd=package.parent, env=os.environ | settings, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
@@ -62,6 +63,42 @@ def test_an_edit_to_any_file_that_is_merged_in_recompiles(package):
         path = package / f"{name}.py"
         path.write_text(path.read_text().replace(old, new))
         assert run(package) == (result, 0)
+
+
+UPGRADE = """
+import importlib, os, pathlib
+def rewrite(name, old, new):
+    path = pathlib.Path("exactann", name + ".py")
+    before = path.stat()
+    path.write_text(path.read_text().replace(old, new))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+"""
+
+
+@pytest.mark.parametrize(
+    ("history", "live", "later"),
+    [
+        ("import exactann.job; rewrite('plain', '2', '4')", 102, 104),
+        ("import exactann.constants; rewrite('constants', '1', '3')", 102, 106),  # before Numba is imported
+        ("import exactann.shape; rewrite('shape', '100', '200'); rewrite('plain', '2', '4')", 104, 204),
+        ("import exactann; rewrite('plain', '2', '4'); import exactann.job; rewrite('plain', '4', '2')", 104, 102),
+        ("import exactann.job; rewrite('plain', '2', '4'); importlib.reload(exactann.plain)", 102, 104),
+    ],
+)
+def test_an_upgrade_under_a_live_process_leaves_no_old_code_to_later_ones(package, history, live, later):
+    assert run(package, UPGRADE + history) == (live, 0)
+    assert run(package) == (later, 0)
+
+
+def test_a_live_process_takes_no_code_from_the_next_release(package):
+    compile_next = f"import subprocess, sys; subprocess.run([sys.executable, '-Bc', {PROGRAM!r}], capture_output=True)"
+    assert run(package, f"{UPGRADE}import exactann.job; rewrite('plain', '2', '4'); {compile_next}") == (102, 0)
+    assert run(package) == (104, 1)
+
+
+def test_kernels_are_compiled_though_numba_is_told_not_to(package):
+    own_function = "import atexit, numba; atexit.register(lambda: print(int(numba.njit(run := lambda: 0) is run)))"
+    assert run(package, own_function, NUMBA_DISABLE_JIT="1") == (102, 0, 1)
 
 
 def test_a_damaged_entry_is_replaced(package):

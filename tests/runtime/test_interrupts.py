@@ -7,10 +7,12 @@ import threading
 import numba
 import numpy as np
 import pytest
+from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 import exactann as ea
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.runtime.jit import inline
+from exactann.runtime.jit import entry_point, inline, kernel
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import Stopped, checkpoint, share, stopping_when
 from exactann.search.kdtree import neighbours, walk
@@ -77,12 +79,12 @@ def test_a_failure_on_another_thread_reaches_the_caller():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_stops_a_long_search(monkeypatch, workers):
-    kernel, calls, done = neighbours.answer_singly, itertools.count(), []
+    search, calls, done = neighbours.answer_singly, itertools.count(), []
 
     def interrupted(*arguments):
         if next(calls) == 3:
             interrupt()
-        progress = kernel(*arguments)
+        progress = search(*arguments)
         done.append(progress[0] - arguments[-2])
         return progress
 
@@ -111,7 +113,54 @@ def test_compiling_can_be_stopped_and_begun_again():
     def part(x):
         return x + 1
 
-    whole = numba.njit(lambda x: part(x))
+    whole = kernel(lambda x: part(x))
     with pytest.raises(Stopped), stopping_when(lambda: True):
         whole(1)
     assert whole(1) == 2
+
+
+def test_the_main_thread_never_holds_the_lock_of_the_compiler():
+    """Only there can Ctrl-C strike between taking a lock and arranging to release it."""
+    holders = []
+
+    class Listener(event.Listener):
+        def on_start(self, _):
+            holders.append(threading.current_thread())
+
+        on_end = on_start
+
+    whole, other, part = kernel(lambda x: x + 1), kernel(lambda x: x + 2), inline(lambda x: x + 3)
+    with event.install_listener("numba:compiler_lock", Listener()):
+        assert (whole(1), entry_point(other, 1)(1), part(1)) == (2, 3, 4)
+        assert holders and threading.main_thread() not in holders
+        holders.clear()
+        assert entry_point(whole, 1)(2) == 3
+        assert not holders
+
+
+def test_ctrl_c_while_compiling_stops_the_compiler_and_frees_its_lock():
+    def pressed(): ...
+
+    heard, running = threading.Event(), threading.active_count()
+
+    @numba.extending.overload(pressed)
+    def press():
+        if not heard.is_set():
+            interrupt()
+            heard.wait()
+        return lambda: 7
+
+    def hear(*_):
+        heard.set()
+        raise KeyboardInterrupt
+
+    whole = kernel(lambda: pressed())
+    usual = signal.signal(signal.SIGINT, hear)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            whole()
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert threading.active_count() == running
+    assert not global_compiler_lock.is_locked() and not whole.signatures
+    assert whole() == 7

@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
+import pytest
+from numba._dispatcher import compute_fingerprint
 
 import exactann
 from exactann.runtime import lanes
-from exactann.runtime.jit import compiled_methods, entry_point, inline, outline, scratch
+from exactann.runtime.jit import allocating, compiled_methods, entry_point, inline, kernel, outline, scratch
 from exactann.runtime.lanes import PACKET, fma, load_packet, store, where
+from exactann.runtime.variants import compiled_variant
 
 
 class Halving:
@@ -50,7 +53,7 @@ def twice(rule, x):
     return rule.step(kept[0])
 
 
-@numba.njit
+@kernel
 def apply(rule, start):
     return twice(rule, start.step)
 
@@ -63,9 +66,48 @@ def test_methods_follow_the_class_and_fields_keep_their_names():
     assert sys.getrefcount(values) == before
 
 
+def test_numba_tells_long_tuples_apart_by_their_first_entries():
+    """Numba 0.60 forgot the start of a long description of types, and so ran code that was compiled for others."""
+    rest = (1.0,) * 60
+    assert compute_fingerprint((1, *rest)).startswith(compute_fingerprint((1, 1.0))[:-1])
+
+
 def test_an_entry_point_takes_plain_tuples_for_named_ones():
     call = entry_point(apply, Adding(np.ones(1)), HasField(0.0))
     assert call((np.array([5.0]),), (1.0,)) == 11
+
+
+@pytest.mark.parametrize("part", [inline, outline])
+@pytest.mark.parametrize("function", [lambda x: x, lambda x: (1, x), lambda x: (1, (Fields(x), 2))])
+def test_a_part_that_returns_an_array_does_not_compile(part, function):
+    offender = part(function)
+    for call in (offender, kernel(lambda x: len(offender(x)))):
+        with pytest.raises(numba.TypingError, match="must not return an array"):
+            call(np.ones(3))
+
+
+def test_nor_does_such_a_method_or_variant():
+    @compiled_methods
+    class Holder(NamedTuple):
+        values: np.ndarray
+
+        @inline
+        def held(self):
+            return 1, self.values
+
+    def paired(x): ...
+
+    compiled_variant(paired)(lambda x: (x, 1))
+    for caller in (lambda holder: holder.held()[0], lambda holder: paired(holder)[1]):
+        with pytest.raises(numba.TypingError, match="must not return an array"):
+            kernel(caller)(Holder(np.ones(3)))
+
+
+def test_a_part_that_counts_references_may_return_an_array():
+    paired, values = allocating(lambda x: (1, x)), np.ones(3)
+    before = sys.getrefcount(values)
+    assert kernel(lambda x: paired(x)[1].sum())(values) == 3
+    assert sys.getrefcount(values) == before
 
 
 @inline
@@ -88,11 +130,11 @@ def test_a_formula_gives_the_same_doubles_on_lanes():
         np.testing.assert_array_equal(out, list(map(formula, x, y)))
 
 
-def test_only_runtime_imports_numba():
+def files_that_match(pattern):
     root = Path(exactann.__file__).parent
-    importing = {
-        path.relative_to(root).parts[0]
-        for path in root.rglob("*.py")
-        if re.search(r"^\s*(from|import) (numba|llvmlite)", path.read_text(encoding="utf-8"), re.MULTILINE)
-    }
-    assert importing == {"runtime"}
+    paths = [path for path in root.rglob("*.py") if re.search(pattern, path.read_text("utf-8"), re.MULTILINE)]
+    return [path.relative_to(root) for path in paths]
+
+
+def test_only_runtime_imports_numba():
+    assert {path.parts[0] for path in files_that_match(r"^\s*(from|import) (numba|llvmlite)")} == {"runtime"}
