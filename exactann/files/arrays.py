@@ -45,9 +45,9 @@ class Array(Source):
 
     def points(self, chosen: list[int]) -> np.ndarray:
         if self.names:
-            return side_by_side(self.fields(chosen))
+            return self._present(side_by_side(self.fields(chosen)))
         array = self.array if chosen == list(range(self.width)) else self.array[:, chosen]
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
+        return self._present(array.astype(array.dtype.newbyteorder("="), copy=False))
 
     def fields(self, chosen: list[int]) -> list[np.ndarray]:
         if not self.names:

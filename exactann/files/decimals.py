@@ -102,6 +102,8 @@ class Numbers:
     """Numbers gathered in order: each is ±digits·10^exponent, or else a rational in `others`."""
 
     notation: Notation = field(default_factory=Notation)
+    skips_missing: bool = False  # if so, a cell that is empty or not finite stands as 0, and is listed in `missing`
+    missing: list[int] = field(default_factory=list)
     scans: list[tuple[np.ndarray, ...]] = field(default_factory=list)
     others: dict[int, mpq] = field(default_factory=dict)
     count: int = 0
@@ -110,12 +112,19 @@ class Numbers:
         plain = self.notation.plain(cells, place)
         negative, digits, exponents, done = scan(plain)
         for i in np.flatnonzero(~done).tolist():
+            if self.skips_missing and is_missing(cells[i]):
+                self.missing.append(self.count + i)
+                continue
             try:
                 self.others[self.count + i] = rational(plain[i])
             except ValueError:
                 raise ValueError(f"{place(i)}: {_complaint(cells[i])}") from None
         self.scans.append((negative, digits, exponents))
         self.count += len(cells)
+
+    def absent(self, d: int) -> np.ndarray | None:
+        """A mask of the rows that have a missing cell, if any has."""
+        return np.bincount(np.array(self.missing) // d, minlength=self.count // d) > 0 if self.missing else None
 
     def points(self, d: int) -> Points:
         """All the numbers, d to a row."""

@@ -45,8 +45,17 @@ class Parquet(Source):
         if not len(columns[0]):
             return np.empty((0, len(chosen)))
         if not all(self._is_written(column.type) for column in columns):
-            return side_by_side([self._values(column, i) for column, i in zip(columns, chosen, strict=True)])
-        return self._written(columns, chosen)
+            return self._mixed(columns, chosen)
+        numbers = self._written(columns, chosen)
+        self.absent = numbers.absent(len(chosen))
+        return numbers.points(len(chosen))
+
+    def labels(self, column: int) -> list[str]:
+        [cells] = self._columns([column])
+        try:
+            return self._text(cells)
+        except self.arrow.ArrowException:
+            raise ValueError(f"column {self.names[column]!r} holds {str(cells.type)[:60]}, not text") from None
 
     def fields(self, chosen: list[int]) -> list[np.ndarray]:
         return [self._field(column, i) for column, i in zip(self._columns(chosen), chosen, strict=True)]
@@ -59,14 +68,27 @@ class Parquet(Source):
         is_coded = self.arrow.types.is_dictionary
         return [column.cast(column.type.value_type) if is_coded(column.type) else column for column in columns]
 
-    def _values(self, column: Any, i: int) -> np.ndarray:
-        """A column exactly: as one number to a row, or as a matrix if it holds lists."""
-        if column.null_count:
-            row = np.flatnonzero(column.is_null().to_numpy())[0]
-            raise ValueError(f"row {row}, column {self.names[i]!r}: the cell is empty")
-        if self._is_written(column.type):
-            return self._written([column], [i]).rationals()
-        return self._field(column, i)
+    def _mixed(self, columns: list[Any], chosen: list[int]) -> np.ndarray:
+        """An empty cell is filled before its column leaves Arrow, which would otherwise round integers to doubles."""
+        arrays, missing = [], np.zeros(len(columns[0]), bool)
+        for column, i in zip(columns, chosen, strict=True):
+            if self._is_written(column.type):
+                numbers = self._written([column], [i])
+                missing[numbers.missing] = True
+                arrays.append(numbers.points(1).rationals())
+                continue
+            if column.null_count:
+                is_null = column.is_null().to_numpy()
+                if not self.skips_missing or is_null.all():
+                    raise ValueError(f"row {is_null.argmax()}, column {self.names[i]!r}: the cell is empty")
+                missing |= is_null
+                column = column.take(np.where(is_null, is_null.argmin(), np.arange(len(is_null))))
+            arrays.append(self._field(column, i))
+        self.absent = None
+        values = self._present(side_by_side(arrays))
+        if missing.any():
+            self.absent = missing if self.absent is None else missing | self.absent
+        return values
 
     def _field(self, column: Any, i: int) -> np.ndarray:
         """In a NumPy type, with NaN for an empty cell."""
@@ -77,28 +99,31 @@ class Parquet(Source):
                 raise ValueError(f"row {wrong[0]}: {lengths[wrong[0]]} values, but row 0 has {lengths[0]}")
             return compute.list_flatten(column).to_numpy().reshape(len(lengths), lengths[0])
         if self.arrow.types.is_decimal(column.type):
-            return np.array([float(cell or "nan") for cell in column.cast("string").to_pylist()])
+            return np.array([float(cell or "nan") for cell in self._text(column)])
         if not self._is_number(column.type):
             raise ValueError(f"column {self.names[i]!r} holds {str(column.type)[:60]}, not real numbers")
         return np.asarray(column.cast("uint8") if self.arrow.types.is_boolean(column.type) else column)
 
-    def _written(self, columns: list[Any], chosen: list[int]) -> Points:
-        numbers, d = Numbers(Notation()), len(columns)
+    def _written(self, columns: list[Any], chosen: list[int]) -> Numbers:
+        numbers, d = Numbers(Notation(), self.skips_missing), len(columns)
         step = 1 + _CELLS_AT_ONCE // d
 
         def place(cell: int) -> str:
             return f"row {(numbers.count + cell) // d}, column {self.names[chosen[cell % d]]!r}"
 
         for start in range(0, len(columns[0]), step):
-            parts = [column.slice(start, step).cast("string").fill_null("").to_pylist() for column in columns]
+            parts = [self._text(column.slice(start, step)) for column in columns]
             numbers.extend([cell.strip() for row in zip(*parts, strict=True) for cell in row], place)
-        return numbers.points(d)
+        return numbers
+
+    def _text(self, column: Any) -> list[str]:
+        return column.cast("string").fill_null("").to_pylist()
 
     def _sample(self, column: Any) -> list[str]:
         """The cells as text. A list stands for its values, and a type with no spelling for its name."""
         column = column.flatten()[:_SAMPLED_ROWS] if self._is_list(column.type) else column
         try:
-            return column.cast("string").fill_null("").to_pylist()
+            return self._text(column)
         except self.arrow.ArrowException:
             return [str(column.type)]
 

@@ -22,6 +22,7 @@ class Source(ABC):
     boxsize: tuple[mpq, ...] | None = None  # the periodic box that it states, along x, y and z; 0 does not wrap
     system: object | None = None  # the coordinate system that it states. Files in unequal systems are not matched
     absent: np.ndarray | None = None  # after a reading, a mask of the rows that keep their indices but are no points
+    skips_missing = False  # set before a reading, to make absent each row with an empty or non-finite coordinate
     skipped = 0  # the rows that the last reading passed over
 
     def coordinates(self) -> list[int]:
@@ -32,7 +33,20 @@ class Source(ABC):
 
     def points(self, chosen: list[int]) -> np.ndarray | Points:
         """These columns, exactly, as rows."""
-        return side_by_side(self.fields(chosen))
+        return self._present(side_by_side(self.fields(chosen)))
+
+    def labels(self, column: int) -> list[str]:
+        """One column as text, with a cell for each row that takes an index."""
+        [values] = self.fields([column])
+        return values.astype(str).tolist()
+
+    def _present(self, values: np.ndarray) -> np.ndarray:
+        """Under `skips_missing`, mark as absent each row that is not finite, and put zeros in its place."""
+        if not self.skips_missing or values.dtype.kind not in "fO":
+            return values
+        missing = ((values != values) | (abs(values) == np.inf)).any(axis=1)
+        self.absent = missing if missing.any() else None
+        return values if self.absent is None else np.where(missing[:, None], 0, values)
 
     @abstractmethod
     def fields(self, chosen: list[int]) -> list[np.ndarray]:

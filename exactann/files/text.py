@@ -90,11 +90,17 @@ class TextSource(Source):
         """In the declared types if these hold every digit, and otherwise as the decimals written."""
         if self.types is not None:
             with contextlib.suppress(DigitsDropped):
-                return side_by_side(self._typed(chosen, [self.types[i] for i in chosen], finite=True))
-        numbers = Numbers(self.notation())
+                columns = self._typed(chosen, [self.types[i] for i in chosen], finite=not self.skips_missing)
+                return self._present(side_by_side(columns))
+        numbers = Numbers(self.notation(), self.skips_missing)
         for cells, place in self.chunks(chosen):
             numbers.extend(cells, place)
+        self.absent = numbers.absent(len(chosen))
         return numbers.points(len(chosen)) if numbers.count else np.empty((0, len(chosen)))
+
+    def labels(self, column: int) -> list[str]:
+        """As they are written. All columns count as chosen, so that no comment is in doubt for this column's sake."""
+        return [row[column].strip() for _, row in self.rows(list(range(self.width)))]
 
     def fields(self, chosen: list[int]) -> list[np.ndarray]:
         if self.types is not None:
