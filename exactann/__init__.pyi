@@ -12,6 +12,7 @@ from .clarkson.delaunay import DelaunayWalk as DelaunayWalk
 from .clarkson.index import ClarksonIndex as ClarksonIndex
 from .clarkson.verdict import Verdict as Verdict
 from .clarkson.walk import Scan as Scan
+from .delaunay.triangulation import Delaunay as Delaunay
 from .files.read import read_points as read_points
 from .files.store import load as load
 from .files.store import save as save

@@ -4,10 +4,13 @@ Only `alpha` divides. The rest use +, − and ×, so symbols, rationals, floats 
 """
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any
 
 Vector = Sequence[Any]
 Matrix = Sequence[Vector]
+
+_MOST_ROWS_BY_MINORS = 6
 
 
 def difference(p: Vector, q: Vector) -> list[Any]:
@@ -27,6 +30,25 @@ def squared_distance(p: Vector, q: Vector) -> Any:
 
 
 def determinant(matrix: Matrix) -> Any:
+    """By whichever method needs fewer products. Neither divides."""
+    return by_minors(matrix) if len(matrix) <= _MOST_ROWS_BY_MINORS else by_berkowitz(matrix)
+
+
+def by_minors(matrix: Matrix) -> Any:
+    """Laplace's expansion, a column at a time, with each minor computed once: about n·2ⁿ/2 products."""
+    minors: dict[tuple[int, ...], Any] = {(): 1}  # of the columns so far, by their rows
+    for column in range(len(matrix)):
+        minors = {
+            rows: sum(
+                (-1) ** (column + i) * matrix[row][column] * minors[rows[:i] + rows[i + 1 :]]
+                for i, row in enumerate(rows)
+            )
+            for rows in combinations(range(len(matrix)), column + 1)
+        }
+    return minors[tuple(range(len(matrix)))]
+
+
+def by_berkowitz(matrix: Matrix) -> Any:
     """Berkowitz's algorithm: about n⁴/4 products, with no division and no pivot to choose.
 
     It borders a leading block A with a row, a column and a corner, and carries the coefficients of det(I + tA).

@@ -103,9 +103,9 @@ def laplace(rows: list[list[Any]]) -> Any:
 
 @lemma(cases=[1, 2, 3, 4], scope="d ≤ 4")
 def determinant_is_laplace(p: Statement, d: int) -> None:
-    """Berkowitz's recurrence gives the determinant."""
+    """Berkowitz's recurrence gives the determinant, and so does the expansion with shared minors."""
     entries = matrix(p, d, d)
-    p.show(equal(formulas.determinant(entries), laplace(entries)))
+    p.show([equal(method(entries), laplace(entries)) for method in (formulas.by_berkowitz, formulas.by_minors)])
 
 
 @lemma(cases=[1, 2, 3], scope="d ≤ 3")

@@ -14,7 +14,8 @@ def symbols(n, d):
 @pytest.mark.parametrize("n", range(5))
 def test_determinant_is_the_determinant(n):
     matrix = symbols(n, n)
-    assert sympy.expand(formulas.determinant(matrix.tolist()) - matrix.det()) == 0
+    for method in (formulas.by_minors, formulas.by_berkowitz):
+        assert sympy.expand(method(matrix.tolist()) - matrix.det()) == 0
 
 
 def test_the_lifted_half_space_holds_queries_that_b_does_not_beat():

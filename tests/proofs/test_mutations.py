@@ -13,7 +13,7 @@ from proofs.runner import catalogue, judge
 IN_FUNCTIONS = [
     ("predicates.formulas.alpha", "1 - 1 / (1 + eps) ** 2", "2 * eps", "lifting_is_exact"),
     ("predicates.formulas.lifted", "- 2 * dot", "+ 2 * dot", "lifting_is_exact"),
-    ("predicates.formulas.determinant", "(power + 1)", "power", "determinant_is_laplace"),
+    ("predicates.formulas.by_berkowitz", "(power + 1)", "power", "determinant_is_laplace"),
     ("predicates.formulas.cone_margin", "(1 - sin2)", "sin2", "cone_margin_is_the_angle"),
     ("predicates.rules.product_error", "(b + b_error)", "b", "filter_multiplies"),
     ("predicates.rules.sum_error", " + u * size", "", "filter_adds"),

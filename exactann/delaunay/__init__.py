@@ -1,0 +1,1 @@
+"""Exact Delaunay triangulations in 2-D and 3-D."""
