@@ -23,7 +23,7 @@ from exactann.runtime.jit import as_python
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.patience import repays_compiling
 from exactann.runtime.threads import share
-from exactann.search.index import State
+from exactann.search.index import Index, State
 
 MAX_BYTES = 2**32
 
@@ -84,7 +84,7 @@ class Delaunay:
     @standard_mode
     def points(self) -> np.ndarray:
         """The points as a read-only array: float64 if that loses nothing, and otherwise of their exact values."""
-        array = self._cloud.points().as_array()
+        array = Index._as_array(self._cloud.points())
         array.flags.writeable = False
         return array
 

@@ -30,6 +30,7 @@ KINDS = {
     "zorder": "exactann.chan.zorder:ZOrderIndex",
     "clarkson": "exactann.clarkson.index:ClarksonIndex",
     "delaunay": "exactann.clarkson.delaunay:DelaunayWalk",
+    "triangulation": "exactann.delaunay.triangulation:Delaunay",
 }
 
 _DIGEST_BYTES = 32

@@ -17,6 +17,8 @@ from exactann.runtime.progress import bar
 TRUTHS = (".ibin", ".bin")
 LIST_FORMATS = (".csv", ".npz")
 KNN_FORMATS = (*LIST_FORMATS, ".ivecs", *TRUTHS, *HDF5)
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " "}
+SIMPLEX_FORMATS = (*_SEPARATORS, ".npy", ".ivecs")
 CSV_COLUMNS = ("query", "rank", "index", "distance")
 
 Target = AnyPath | IO[bytes]
@@ -114,11 +116,38 @@ def _write_csv(file: IO[bytes], starts: np.ndarray, indices: np.ndarray, distanc
             cells = []
             for counts in (query, rows - starts[query], indices[rows]):
                 cells += [spell_counts(counts), comma]
-            text = np.hstack([*cells, spell_distances(distances[rows]), newline])
-            unwritten = text[text != 0].data
-            while unwritten:  # unbuffered standard output may take only a part
-                unwritten = unwritten[file.write(unwritten) :]
+            _write_cells(file, [*cells, spell_distances(distances[rows]), newline])
             advance(len(rows))
+
+
+def _write_cells(file: IO[bytes], cells: list[np.ndarray]) -> None:
+    """Write blocks of text side by side, without the zero bytes that pad them."""
+    text = np.hstack(cells)
+    unwritten = text[text != 0].data
+    while unwritten:  # unbuffered standard output may take only a part
+        unwritten = unwritten[file.write(unwritten) :]
+
+
+def write_simplices(target: Target, simplices: np.ndarray) -> None:
+    """Write a row of indices for each simplex, with no header."""
+    if not isinstance(target, str | os.PathLike):
+        _write_indices(target, simplices, ",")
+    elif suffix(target) == ".ivecs":
+        write_vectors(target, simplices)
+    else:
+        with replacing(target) as file:
+            if suffix(target) == ".npy":
+                np.save(file, simplices)
+            else:
+                _write_indices(file, simplices, _SEPARATORS[suffix(target)])
+
+
+def _write_indices(file: IO[bytes], table: np.ndarray, separator: str) -> None:
+    for start in range(0, len(table), _ROWS_AT_ONCE):
+        rows, cells = table[start : start + _ROWS_AT_ONCE], []
+        for column, ending in zip(rows.T, separator * (table.shape[1] - 1) + "\n", strict=True):
+            cells += [spell_counts(column), np.full((len(rows), 1), ord(ending), np.uint8)]
+        _write_cells(file, cells)
 
 
 def _write_truth(path: AnyPath, ids: np.ndarray, distances: np.ndarray, squared: bool) -> None:

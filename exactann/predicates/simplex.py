@@ -77,10 +77,14 @@ class StaticBound(StandIn):
 def static_constant(polynomial: Polynomial, d: int) -> float:
     """The C of the static filter, enlarged for the roundings with which C·M^k is itself computed."""
     bound = polynomial(d, [StaticBound(1, SPOKE_ERROR * U, 1)] * (d + 1) * d)
-    constant = bound.error * (1 + gamma(bound.degree))
+    constant = bound.error * static_slack(bound.degree)
     if min(constant, U) * mpq(LEAST_SIZE) ** bound.degree < UNDERFLOW / U:
         raise ValueError("the static filter would underflow")
     return round_up(constant)
+
+
+def static_slack(degree: int, u: Any = U) -> Any:
+    return 1 + gamma(degree, u)
 
 
 def least_size_for(low: Any, error: Any, u: Any = U) -> Any:
@@ -109,6 +113,14 @@ class Coordinates(NamedTuple):
 @inline
 def spoke(site_high: float, site_low: float, query_high: float, query_low: float) -> float:
     return (site_high - query_high) + (site_low - query_low)
+
+
+@inline
+def static_error(constant: float, size: float, degree: int) -> float:
+    """C·M^k, with k roundings."""
+    for _ in range(degree):
+        constant = constant * size
+    return constant
 
 
 @inline
@@ -190,10 +202,9 @@ def _filtered_sign(polynomial: Polynomial, extra_sites: int) -> Callable[..., in
                     gap = site - origin
                 spokes[i * d + axis] = gap
                 size = greater(size, abs(gap))
-        value, error = in_doubles(signs.dims, spokes), constants[d - 2]
-        for _ in range(d + 2 * extra_sites):
-            error *= size
-        if (abs(value) > error) & (size <= GREATEST_SIZE):  # lemma: static_sign_is_right
+        value = in_doubles(signs.dims, spokes)
+        error = static_error(constants[d - 2], size, d + 2 * extra_sites)
+        if (abs(value) > error) & (size <= GREATEST_SIZE):  # lemma: static_error_is_ample
             return 1 if value > 0 else -1
         return in_fewest_limbs(signs, corners, query)
 

@@ -1,6 +1,7 @@
 """When a predicate's filter gives a sign, one step of a program at a time, and what its polynomials mean.
 
-On paper: the induction over a program's steps. That a traced program has its formula's sign is tested, not proved.
+On paper: the induction over a program's steps, for the static filter too. That a traced program has its
+formula's sign is tested, not proved.
 """
 
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.lemmas import Statement, equal, lemma, norm2, within
-from exactann.predicates import formulas, interpreters
+from exactann.predicates import formulas, interpreters, simplex
 from exactann.predicates.program import ADD, LOAD_ROUNDED, MULTIPLY, SUBTRACT
 from proofs.machine import Double, Machine, u, η
 
@@ -69,6 +70,64 @@ def filter_sign_is_right(p: Statement, first: int) -> None:
     _, _, sign = one_step(m, SUBTRACT, a, b)
     m.assume(sign != UNSURE)
     p.show(sign * (a[0] - b[0]) > 0)
+
+
+@lemma()
+def spokes_are_near(p: Statement) -> None:
+    """The static filter's difference of two double-doubles is off by at most SPOKE_ERROR·u·M."""
+    m = Machine(p)
+    M, low, error = p.nonnegative(M=2, low=0, error=0)
+    a, b, a_low, b_low = m.double("a", 3), m.double("b", 1), m.double("a₁", 0), m.double("b₁", 0)
+    a_miss, b_miss = p.real(aₑ=0, bₑ=0)
+    p.given(within(a_low.value, low), within(b_low.value, low), within(a_miss, error), within(b_miss, error))
+    spoke = m.run(simplex.spoke, a, a_low, b, b_low)
+    p.given(spoke.size <= M, simplex.least_size_for(low, error, u) <= M)
+    highs, lows, _ = m.results
+    # The machine only knows a size to be at least the value's. Here each is the absolute value.
+    p.given(highs.size <= (1 + u) * spoke.size + lows.size, (1 - u) * lows.size <= 2 * low)
+    true = (a.value + a_low.value + a_miss) - (b.value + b_low.value + b_miss)
+    p.show(within(spoke.value - true, simplex.SPOKE_ERROR * u * M))
+
+
+def bounded(p: Statement, name: str, scale: Any) -> tuple[Any, Any, simplex.StaticBound]:
+    """A true value, a computed one, and a static bound that holds of them where M^degree is `scale`."""
+    size, error = p.nonnegative(**{f"{name}_size": 1, f"{name}_error": 0})
+    computed, miss = p.real(**{name: 1, f"{name}_miss": 0})
+    p.given(within(computed, size * scale), within(miss, error * scale))
+    return computed + miss, computed, simplex.StaticBound(size, error, 1, u)
+
+
+@lemma()
+def static_bound_adds(p: Statement) -> None:
+    """If static bounds hold of two values of one degree, their sum's holds of the rounded sum."""
+    scale, δ = p.positive(scale=1), p.real(δ=0)
+    (x, a, a_bound), (y, b, b_bound) = bounded(p, "a", scale), bounded(p, "b", scale)
+    p.given(within(δ, u))
+    p.have_product(a + b, (a_bound.size + b_bound.size) * scale, δ, u)
+    rounded, bound = (a + b) * (1 + δ), a_bound.plus(b_bound)
+    p.show([within(rounded, bound.size * scale), within(rounded - (x + y), bound.error * scale)])
+
+
+@lemma()
+def static_bound_multiplies(p: Statement) -> None:
+    """The same for a product, if underflow is at most u·M^degree."""
+    (s, t), (δ, lost) = p.positive(s=1, t=1), p.real(δ=0, lost=0)
+    (x, a, a_bound), (y, b, b_bound) = bounded(p, "a", s), bounded(p, "b", t)
+    p.given(within(δ, u), within(lost, u * s * t))
+    p.have_product(a, a_bound.size * s, b, b_bound.size * t)
+    p.have_product(a * b, a_bound.size * s * b_bound.size * t, δ, u)
+    p.have_product(x - a, a_bound.error * s, y, (b_bound.size + b_bound.error) * t)
+    p.have_product(y - b, b_bound.error * t, a, a_bound.size * s)
+    rounded, bound = a * b * (1 + δ) + lost, a_bound.times(b_bound)
+    p.show([within(rounded, bound.size * s * t), within(rounded - x * y, bound.error * s * t)])
+
+
+@lemma(cases=[2, 3, 4, 5])
+def static_error_is_ample(p: Statement, degree: int) -> None:
+    """`static_slack` makes up for the roundings of C·M^k, each of which loses a share of at most u."""
+    C, M = p.positive(C=1, M=1)
+    computed = simplex.static_error.py_func(C * simplex.static_slack(degree, u), M * (1 - u), degree)
+    p.show(computed >= C * M**degree, C * M**degree)
 
 
 @lemma()

@@ -82,7 +82,7 @@ def test_verdicts_agree_with_the_definition(d):
                 assert_true(fault, points, simplices)
             cells = [[points[i] for i in simplex] for simplex in simplices]
             non_empty = [i for i, cell in enumerate(cells) if any(is_inside(cell, p) for p in points)]
-            assert [fault.simplex for fault in report.faults if fault.kind == "non-empty ball"] == non_empty
+            assert sorted(fault.simplex for fault in report.faults if fault.kind == "non-empty ball") == non_empty
     assert 60 < sum(verdicts) < len(verdicts) - 60
 
 
@@ -156,7 +156,7 @@ def test_every_non_empty_circle_of_a_regular_polygon_is_named():
     points = np.column_stack([np.cos(angles), np.sin(angles)])
     simplices, exact = Delaunay(points).simplices, rows(points)
     wrong = [i for i, row in enumerate(simplices) if any(is_inside([exact[j] for j in row], p) for p in exact)]
-    assert [fault.simplex for fault in ea.audit_delaunay(points, simplices).faults] == wrong
+    assert sorted(fault.simplex for fault in ea.audit_delaunay(points, simplices).faults) == wrong
     assert len(wrong) > 30
 
 
@@ -168,7 +168,7 @@ def test_a_large_mesh_is_searched_near_its_centres(d, monkeypatch):
     every = [fault.simplex for fault in ea.audit_delaunay(points, simplices).faults]
     monkeypatch.setattr(balls, "MAX_PAIRS", 0)
     report = ea.audit_delaunay(points, simplices)
-    assert ([fault.simplex for fault in report.faults], report.complete) == (every, False)
+    assert (sorted(fault.simplex for fault in report.faults), report.complete) == (sorted(every), False)
 
 
 @pytest.mark.parametrize("unit", [Fraction(1, 3), 2**62, 10**30, 2.0**-1070, 2.0**1000])
@@ -217,3 +217,44 @@ def test_the_command(mesh, options, status, words, tmp_path, monkeypatch, capsys
     Path("t.txt").write_text(mesh)
     assert main(["audit-delaunay", "p.csv", "t.txt", *options]) == status
     assert words in "".join(capsys.readouterr())
+
+
+def turned_lattice(side):
+    return np.mgrid[:side, :side].reshape(2, -1).T @ [[np.cos(0.3), np.sin(0.3)], [-np.sin(0.3), np.cos(0.3)]]
+
+
+def test_a_depth_is_exact_and_the_worst_ball_comes_first():
+    """The kite is cut along its long diagonal, so R = 5/2 and d = 1/2."""
+    kite = [[0, 0], [2, -1], [4, 0], [2, 1]]
+    [fault, _] = ea.audit_delaunay(kite, [[0, 1, 2], [0, 2, 3]]).faults
+    assert (fault.depth, fault.size) == (0.48000000000000004, "gross")  # 12/25, rounded up
+    for gap, size, passes in [(1e-17, "float64 last bit", 2), (1e-8, "float32 last bit", 1), (1e-5, "gross", 0)]:
+        square, halves = [[gap, 0], [1, 0], [1, 1], [0, 1]], [[0, 1, 3], [1, 2, 3]]
+        assert ea.audit_delaunay(square, halves).sizes == {size: 2}
+        assert sum(ea.audit_delaunay(square, halves, tolerance=t).ok for t in ("float64", "float32")) == passes
+
+
+@pytest.mark.parametrize("side", [8, 30])
+def test_one_gross_ball_is_not_hidden_among_last_bit_ones(side):
+    points = turned_lattice(side)
+    simplices = ea.Delaunay(np.mgrid[:side, :side].reshape(2, -1).T).simplices
+    assert set(ea.audit_delaunay(points, simplices).sizes) == {"float64 last bit"}
+    points[3 * side + 3] += 0.1
+    report = ea.audit_delaunay(points, simplices)
+    depths = [fault.depth for fault in report.faults if fault.kind == "non-empty ball"]
+    assert depths == sorted(depths, reverse=True) and depths[0] > 0.01
+    assert ea.audit_delaunay(points, simplices, tolerance="float32").sizes == {"gross": report.sizes["gross"]}
+
+
+def test_shallow_faults_between_neighbours_do_not_add_up_unseen(monkeypatch):
+    """A fan on an ellipse: each ball is just over its neighbours' vertices, and far over more distant ones."""
+    monkeypatch.setattr(balls, "MAX_PAIRS", 0)
+    angles = np.arange(2000) * 2 * np.pi / 2000
+    points = np.column_stack([np.cos(angles), (1 + 1e-4) * np.sin(angles)])
+    report = ea.audit_delaunay(points, [[0, i, i + 1] for i in range(1, 1999)], tolerance="float32")
+    assert not report.ok and report.complete
+
+
+def test_scipys_faults_on_a_lidar_tile_are_gross(data):
+    points = ea.read_points(data / "autzen_trim.laz", dtype=float)[:, :2]
+    assert set(ea.audit_delaunay(points, Delaunay(points).simplices).sizes) == {"gross"}

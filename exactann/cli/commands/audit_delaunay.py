@@ -30,6 +30,9 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("simplices", metavar="SIMPLICES", help="the file of triangles or tetrahedra")
     options.add_reading(parser, queries=False)
     parser.add_argument("--one-based", action="store_true", help="the indices count from 1, not from 0")
+    parser.add_argument(
+        "--tolerance", choices=("float32", "float64"), help="forgive what rounding in this precision explains"
+    )
     add_json(parser)
     options.add_workers(parser)
 
@@ -40,10 +43,10 @@ def run(args: argparse.Namespace) -> int:
 
     points = options.load_points(args)
     simplices = _read_simplices(args.simplices, points.shape[1]) - args.one_based
-    report = audit_delaunay(points, simplices, workers=args.workers)
+    report = audit_delaunay(points, simplices, tolerance=args.tolerance, workers=args.workers)
     if not report.ok and not args.dtype:
         for dtype, [rounded] in rounded_inputs([points]):
-            if audit_delaunay(rounded, simplices, workers=args.workers).ok:
+            if audit_delaunay(rounded, simplices, tolerance=args.tolerance, workers=args.workers).ok:
                 report.notes.append(f"The faults vanish under --as {dtype}: the mesh is right for the rounded input.")
                 break
     return finish(report, args)

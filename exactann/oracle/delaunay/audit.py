@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactann.metrics.rounding import Precision
 from exactann.oracle.delaunay import tiling
 from exactann.oracle.delaunay.balls import Intruders
 from exactann.oracle.delaunay.mesh import Mesh, Vertices
@@ -19,6 +20,7 @@ from exactann.oracle.delaunay.report import (
     Findings,
 )
 from exactann.oracle.indices import as_integers
+from exactann.oracle.precision import EXACT, precision_named
 from exactann.oracle.words import counted
 from exactann.points.intake import as_points
 from exactann.predicates import formulas
@@ -26,7 +28,7 @@ from exactann.runtime.mode import standard_mode
 
 
 @standard_mode
-def audit_delaunay(points: Any, simplices: Any, *, workers: int = -1) -> DelaunayReport:
+def audit_delaunay(points: Any, simplices: Any, *, tolerance: str | None = None, workers: int = -1) -> DelaunayReport:
     """Judge `simplices` as a Delaunay triangulation of `points`.
 
     They are right if they tile the convex hull, use every distinct point, and have empty open circumballs.
@@ -37,6 +39,8 @@ def audit_delaunay(points: Any, simplices: Any, *, workers: int = -1) -> Delauna
         Of the copies of a point, any may be used, or several.
     simplices : array_like of int, shape (m, d + 1)
         Indices from 0, in any order within a row. A flat simplex or a stray index is a fault, not an error.
+    tolerance : "float32" or "float64", optional
+        Forgive a point that lies no deeper in a circumball than rounding in that precision explains.
     workers : int
         Threads; −1 is one for each core.
 
@@ -50,10 +54,10 @@ def audit_delaunay(points: Any, simplices: Any, *, workers: int = -1) -> Delauna
     >>> audit_delaunay(kite, [[0, 1, 3], [1, 2, 3]]).ok
     True
     >>> print(audit_delaunay(kite, [[0, 1, 2], [0, 2, 3]]).faults[0])
-    simplex 0 (0, 1, 2): non-empty ball: point 3 is inside its circumsphere
+    simplex 0 (0, 1, 2): non-empty ball: point 3 is inside its circumsphere, at depth 0.48 (gross)
     """
     sites = as_points(points)
-    n, d = sites.shape
+    precision, (n, d) = precision_named(tolerance), sites.shape
     if d not in (2, 3):
         raise ValueError(f"a triangulation is audited in 2-D or 3-D; the points have {counted(d, 'coordinate')}")
     given = _as_simplices(simplices, d)
@@ -76,12 +80,13 @@ def audit_delaunay(points: Any, simplices: Any, *, workers: int = -1) -> Delauna
     verdict = _Verdict([], recut_polygons=0, complete=True)
     if len(solid):
         mesh = Mesh(vertices, corners[solid], orientations[solid])
-        verdict = _judge(mesh, rows[solid], given)
+        verdict = _judge(mesh, rows[solid], given, precision)
     report = DelaunayReport(
         faults=DelaunayFaults(given, findings + verdict.findings),
         face_to_face=not verdict.recut_polygons,
         complete=verdict.complete,
         task={"points": n, "distinct_points": len(vertices.distinct), "dimension": d, "simplices": len(given)},
+        tolerance=tolerance,
     )
     if len(strays) and given.min() == 1 and given.max() == n:
         report.notes.append("The indices run from 1 to the number of points, but they are counted from 0 here.")
@@ -110,7 +115,7 @@ class _Verdict(NamedTuple):
     complete: bool
 
 
-def _judge(mesh: Mesh, rows: np.ndarray, given: np.ndarray) -> _Verdict:
+def _judge(mesh: Mesh, rows: np.ndarray, given: np.ndarray, tolerance: Precision) -> _Verdict:
     """Overlaps, unmatched facets and balls that are not empty. Simplex i of the mesh is given[rows[i]]."""
     facets = mesh.facets()
     matching = tiling.match(facets)
@@ -134,13 +139,22 @@ def _judge(mesh: Mesh, rows: np.ndarray, given: np.ndarray) -> _Verdict:
     intruders.test_neighbours(facets, matching.glued)
     intruders.test_polygons(single.take(np.flatnonzero(is_recut)), polygons[is_recut])
     uses_all = np.count_nonzero(np.bincount(mesh.corners.ravel())) == len(mesh.vertices.distinct)
-    is_delaunay = uses_all and not len(overlaps) and not len(unmatched_rows) and (intruders.points < 0).all()
-    complete = is_delaunay or intruders.search()
-    non_empty = np.flatnonzero(intruders.points >= 0)
+    is_tiling = uses_all and not len(overlaps) and not len(unmatched_rows)
+    complete = is_tiling and not len(intruders.simplices)
+    # Delaunay's lemma does not hold with a tolerance, so a mesh that could pass by one has all its balls searched.
+    may_pass = (
+        not complete and is_tiling and tolerance != EXACT and not len(intruders.deepest().beyond(tolerance).points)
+    )
+    if not complete and (intruders.are_few or may_pass):
+        intruders.search_exactly()
+        complete = True
+    elif not complete:
+        intruders.search_roughly()
+    inside = intruders.deepest().beyond(tolerance)
 
     findings = [
         Findings(OVERLAP, rows[overlaps], others=rows[overlapped[overlaps]]),
         Findings(UNMATCHED, unmatched_rows, points=beyond[beyond >= 0], apexes=is_apex.argmax(axis=1)),
-        Findings(NON_EMPTY, rows[non_empty], points=intruders.points[non_empty]),
+        Findings(NON_EMPTY, rows[inside.simplices], points=inside.points, sizes=inside.sizes, depths=inside.depths),
     ]
     return _Verdict(findings, len(np.unique(polygons[is_recut])), bool(complete))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactann.oracle.kinds import SIZES
 from exactann.oracle.lazy import LazySequence
 from exactann.oracle.words import counted, spelled_tally, tally
 
@@ -19,7 +20,7 @@ _EXPLANATIONS = (
     "it overlaps simplex {other}",
     "its facet {facet} meets no other, though point {point} lies beyond it",
     "no simplex has point {point} or a copy of it",
-    "point {point} is inside its circumsphere",
+    "point {point} is inside its circumsphere, at depth {depth:.2g} ({size})",
 )
 _IN_SUMMARY = 2  # faults of each kind
 
@@ -39,6 +40,10 @@ class DelaunayFault:
     """The simplex that this one overlaps."""
     facet: tuple[int, ...] | None
     """The vertices of an unmatched facet."""
+    depth: float | None
+    """Of the point in a ball of radius R, at a distance d from its centre: (R² − d²)/2R², rounded up."""
+    size: str | None
+    """Whether that depth is gross, or one that rounding explains."""
 
     def __str__(self) -> str:
         subject = "" if self.simplex is None else f"simplex {self.simplex} {self.vertices}: "
@@ -53,16 +58,20 @@ class Findings(NamedTuple):
     points: Any = -1
     others: Any = -1
     apexes: Any = -1  # the column of the one vertex that an unmatched facet lacks
+    sizes: Any = -1
+    depths: Any = -1.0
 
 
 class DelaunayFaults(LazySequence[DelaunayFault]):
-    """Faults in order of kind and simplex."""
+    """Faults in order of kind and simplex, except that the worst balls come first."""
 
     def __init__(self, given: np.ndarray, findings: list[Findings]) -> None:
-        table = np.concatenate([np.broadcast_arrays(*some) for some in findings], axis=1)
-        self._found = Findings(*table[:, np.lexsort(table[1::-1])])
+        found = Findings(*map(np.concatenate, zip(*(np.broadcast_arrays(*some) for some in findings), strict=True)))
+        order = np.lexsort((found.simplices, -found.depths, -found.sizes, found.kind))
+        self._found = Findings(*(column[order] for column in found))
         self._given = given
         self.kinds = np.asarray(self._found.kind)
+        self.sizes = np.asarray(self._found.sizes)
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -71,7 +80,9 @@ class DelaunayFaults(LazySequence[DelaunayFault]):
         rows = zip(*(np.take(column, chosen).tolist() for column in self._found), strict=True)
         return [self._fault(*row) for row in rows]
 
-    def _fault(self, kind: int, simplex: int, point: int, other: int, apex: int) -> DelaunayFault:
+    def _fault(
+        self, kind: int, simplex: int, point: int, other: int, apex: int, size: int, depth: float
+    ) -> DelaunayFault:
         vertices = () if kind == UNUSED else tuple(self._given[simplex].tolist())
         return DelaunayFault(
             kind=KINDS[kind],
@@ -80,6 +91,8 @@ class DelaunayFaults(LazySequence[DelaunayFault]):
             point=None if kind in (FLAT, OVERLAP) else point,
             other=other if kind == OVERLAP else None,
             facet=vertices[:apex] + vertices[apex + 1 :] if kind == UNMATCHED else None,
+            depth=depth if kind == NON_EMPTY else None,
+            size=SIZES[size] if kind == NON_EMPTY else None,
         )
 
     def leading(self, count: int) -> np.ndarray:
@@ -99,6 +112,7 @@ class DelaunayReport:
     """Whether `faults` is known to name every ball that is not empty. The verdict is exact either way."""
     task: dict[str, int]
     """What was judged: points, distinct_points, dimension and simplices."""
+    tolerance: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -111,6 +125,11 @@ class DelaunayReport:
         """How many faults there are of each kind that occurs."""
         return tally(KINDS, self.faults.kinds)
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        """How many of the non-empty balls there are of each size that occurs."""
+        return tally(SIZES, self.faults.sizes)
+
     def to_dict(self, limit: int | None = 1000) -> dict[str, Any]:
         """Plain values, with `limit` faults shared among the kinds, or all for None."""
         listed = self.faults if limit is None else self.faults.take(self.faults.leading(limit))
@@ -122,6 +141,8 @@ class DelaunayReport:
             **self.task,
             "fault_count": len(self.faults),
             "kinds": self.kinds,
+            "sizes": self.sizes,
+            "tolerance": self.tolerance,
             "notes": list(self.notes),
             "faults": [dataclasses.asdict(fault) for fault in listed],
         }
@@ -136,8 +157,10 @@ class DelaunayReport:
     def __repr__(self) -> str:
         simplices = counted(self.task["simplices"], "simplex", "simplices")
         setting = f"{simplices} on {counted(self.task['points'], 'point')} in {self.task['dimension']}-D"
+        setting += f", with the tolerance {self.tolerance}" if self.tolerance else ""
         if self.ok:
             return "\n".join([f"PASSED: no fault in {setting}", *self.notes])
         lines = [f"FAILED: {counted(len(self.faults), 'fault')} in {setting}", f"kinds: {spelled_tally(self.kinds)}"]
+        lines += [f"sizes: {spelled_tally(self.sizes)}"] if self.sizes else []
         lines += [f"  {fault}" for fault in self.faults.take(self.faults.leading(_IN_SUMMARY * len(self.kinds)))]
         return "\n".join(lines + self.notes)

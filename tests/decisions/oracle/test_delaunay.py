@@ -52,7 +52,7 @@ def assert_judged(points, simplices):
     assert rows("index out of range") == [row for row in range(len(simplices)) if row not in given.in_range]
     assert rows("flat simplex") == [row for row in given.in_range if row not in given.solid]
     assert [fault.point for fault in faults if fault.kind == "unused point"] == given.unused
-    assert rows("non-empty ball") == given.non_empty
+    assert sorted(rows("non-empty ball")) == given.non_empty
     assert report.complete
     if given.is_tiling:
         assert not rows("overlap")
@@ -231,9 +231,9 @@ def test_a_mesh_too_large_to_search_has_the_same_verdict_and_says_so():
 
 
 @interpreted()
-def test_only_the_balls_that_passed_count_towards_the_limit_of_the_search():
+def test_the_search_is_exact_up_to_its_limit():
     points, simplices = [(2, -1), (0, 0), (4, 0), (2, 1), (9, 0)], [(1, 0, 2), (1, 2, 3), (0, 2, 4), (2, 3, 4)]
-    with mock.patch.multiple(balls, MAX_PAIRS=2 * len(points), KDTree=float_tree):
+    with mock.patch.multiple(balls, MAX_PAIRS=len(simplices) * len(points)):
         assert audited(points, simplices).complete
 
 
