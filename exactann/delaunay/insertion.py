@@ -4,8 +4,8 @@ To insert a point, walk to the cell that holds it. From there, gather the *cavit
 the point. Then replace them with cells that join the point to the cavity's boundary.
 
 A cell is a row of `Mesh.vertices`, positively oriented. `Mesh.neighbours[t, j]` is the cell across *facet* j, the one
-opposite vertex j. Each facet of the convex hull is joined to a vertex at INFINITY, so every cell has all its neighbours,
-and a point outside the hull needs no special case. Vertices are numbered in the order of insertion.
+opposite vertex j. Each facet of the convex hull is joined to a vertex at INFINITY, so every cell has all its
+neighbours, and a point outside the hull needs no special case. Vertices are numbered in the order of insertion.
 
 Ties are broken by symbolic perturbation: each point is lifted above the paraboloid by an infinitesimal, which is
 vastly larger for a greater index. So the triangulation is unique, and none of its cells is flat.
@@ -132,8 +132,8 @@ def _walk(signs: Any, vertices: np.ndarray, neighbours: np.ndarray, cell: int, p
 def _break_tie(signs: Any, mesh: Mesh, cell: int, point: int) -> int:
     """The perturbed side of a point that is on a cell's circumsphere.
 
-    Raising the point itself puts it outside. Raising vertex j moves the sphere's plane up or down under the point, by the
-    point's side of facet j (lemma: sphere_is_the_power). The greatest index that has any effect decides.
+    Raising the point itself puts it outside. Raising vertex j moves the sphere's plane up or down under the point, by
+    the point's side of facet j (lemma: sphere_is_the_power). The greatest index that has any effect decides.
     """
     d, side, greatest = len(signs.dims), -1, mesh.indices[unsigned(point)]
     for j in range(d + 1):
@@ -197,7 +197,7 @@ def _gather_cavity(signs: Any, mesh: Mesh, work: Workspace, first: int, point: i
 
 @inline
 def _edge(d: int, corners: Corners, j: int) -> tuple[int, int]:
-    """The directed edge that names facet j of a new cell, whose vertex 0 is the new point. Its neighbour has the reverse."""
+    """The directed edge that names facet j of a new cell. The cell across that facet has the reverse edge."""
     if d == 2:
         return corners[(j + 1) % 3], corners[(j + 2) % 3]
     return corners[j % 3 + 1], corners[(j + 1) % 3 + 1]

@@ -19,7 +19,7 @@ MAX_POINTS = 2**_INDEX_BITS
 
 
 def insertion_order(columns: np.ndarray) -> np.ndarray:
-    """For a (d, n) array. A point's round is a hash of its coordinates, so copies stay in the order of their indices."""
+    """For a (d, n) array. A point's round is a hash of its coordinates, so copies stay in order of index."""
     mixed = np.zeros(columns.shape[1], np.uint64)
     for column in columns:
         mixed ^= (column + 0.0).view(np.uint64)

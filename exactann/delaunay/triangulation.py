@@ -19,10 +19,10 @@ from exactann.points.intake import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.predicates.calls import orientation
 from exactann.predicates.simplex import Coordinates, RationalSigns, Signs
-from exactann.runtime.jit import as_python
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.patience import repays_compiling
 from exactann.runtime.threads import share
+from exactann.runtime.variants import as_python
 from exactann.search.index import Index, State
 
 MAX_BYTES = 2**32

@@ -1,4 +1,4 @@
-"""`orientation` and `in_sphere` in 2-D and 3-D, one sign at a time, for kernels whose next question depends on the last.
+"""`orientation` and `in_sphere` in 2-D and 3-D, for kernels whose next question depends on the last sign.
 
 Both are polynomials in the *spokes*, the differences from a query to some sites, and their machine code is generated
 from `formulas`. A sign is found in up to three steps.

@@ -20,7 +20,7 @@ _WORD = ir.IntType(64)
 
 
 class StandIn:
-    """A number that a polynomial can run on. Subclasses add, negate and multiply; the constants 0 and ±1 cost nothing."""
+    """A number that a polynomial can run on. Subclasses add, negate and multiply; 0 and ±1 cost nothing."""
 
     def plus(self, other: Any) -> Any:
         raise NotImplementedError
