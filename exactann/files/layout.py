@@ -68,10 +68,10 @@ class Layout:
 
         first_point = next((line for line, cells in body if self._has_coordinates(cells)), body[-1][0])
         candidates = [(self._as_header(cells), line, cells) for line, cells in rows if line < first_point]
-        sureness, header_line, self.names = max(candidates, default=(0, 0, []))
+        sureness, self.header_line, self.names = max(candidates, default=(0, 0, []))
         if header is False or not sureness:
-            header_line, self.names = 0, []
-        below = [row for row in rows if row[0] > header_line]
+            self.header_line, self.names = 0, []
+        below = [row for row in rows if row[0] > self.header_line]
         start = next(i for i, (line, cells) in enumerate(below) if line >= first_point or self._is_data(cells, header))
         passed, self.sample = [cells for _, cells in below[:start]], below[start:]
         self.count = next((int(cells[0]) for cells in reversed(passed) if is_count(cells, width)), None)  # of points
@@ -110,7 +110,9 @@ class Layout:
             return has_value or (is_wordless and not self._are_units(cells))
         extra = len(cells) - self.width
         leading = extra if len(self.numeric) < self.width else min(extra, 1)  # a label may have split into many cells
-        fits = any(self._has_coordinates(cells, shift) for shift in range(min(extra, 0), max(leading, 0) + 1))
+        shifts = range(min(extra, 0), max(leading, 0) + 1)
+        is_telling = len(self.numeric) > 1  # one number amid words, as in "Run 3 of the day", is not
+        fits = any(self._has_coordinates(cells, shift) for shift in shifts if is_telling or shift in (0, extra))
         return fits or (all(map(is_number, _trimmed(cells))) and not is_count(cells, self.width))
 
     def _as_header(self, cells: list[str]) -> int:

@@ -62,6 +62,8 @@ class Parquet(Source):
 
     def _columns(self, chosen: list[int]) -> list[Any]:
         names = [self.schema.names[i] for i in chosen]
+        if twice := [name for name in names if self.schema.names.count(name) > 1]:
+            raise ValueError(f"two columns are named {twice[0]!r}: rename one")
         with open(self.path, "rb") as file, decoding("Parquet"):
             table = self.reader(file).read(columns=names)
             columns = [table.column(name) for name in names]
@@ -137,4 +139,4 @@ class Parquet(Source):
 
     def _is_written(self, kind: Any) -> bool:
         types = self.arrow.types
-        return types.is_decimal(kind) or types.is_string(kind) or types.is_large_string(kind)
+        return types.is_decimal(kind) or str(kind) in ("string", "large_string", "string_view")

@@ -98,8 +98,9 @@ class Table(TextSource):
             for number, line in enumerate(file, 1):
                 if line[0] in "#/% \t" and self.comments is not False and COMMENT.match(line):
                     _, row = next(split([line], self.layout.separator, strict=False))
+                    may_be_data = self.comments is None and number > self.layout.header_line
                     fits = len(row) > max(chosen) and not "".join(row[self.width :]).strip()
-                    if self.comments is None and fits and count_numbers(row, chosen):
+                    if may_be_data and fits and count_numbers(row, chosen):
                         doubt = f"{row[0][:30]!r} may be a label or start a comment"
                         raise ValueError(f"line {number}: {doubt}: give --no-comments or --comments")
                     line = "\n"

@@ -43,8 +43,10 @@ def unpacked(path: AnyPath, format: str | None = None) -> tuple[AnyPath, str]:
     kind = stated.removesuffix(packing) or suffix(name.removesuffix(packing))
     if not is_piped and not packing:
         return path, kind
+    if is_piped and (sys.stdin is None or sys.stdin.closed):
+        raise ValueError("standard input is closed, or has been read already: only one file can be -")
     name = "standard input" if is_piped else str(path)
-    with contextlib.nullcontext(sys.stdin.buffer) if is_piped else open(path, "rb") as file:
+    with sys.stdin.buffer if is_piped else open(path, "rb") as file:
         try:
             with _decompressed(file, packing) as (stream, member):
                 kind = kind or suffix(member)

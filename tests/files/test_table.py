@@ -75,7 +75,7 @@ ORDINARY = {
     "facts above the header": "Count,3,\nOrigin,1,2,3,4\nname,x,y\n" + led_by("a", "b", "c"),
     "comments with numbers": "# 3 points in 2 dimensions\n% 1 2\n// year 2024\n" + SPACED,
     "a point in a comment": "#0,6\n" + BODY + "# 1,2\n",
-    "comments among labels": "name x y\n# year 2024\n# d 1 2\n" + led_by("a", "b", "c", separator=" "),
+    "comments among labels": "# 3 2\nname x y\n# year 2024\n# d 1 2\n" + led_by("a", "b", "c", separator=" "),
     "Latin-1": ("name,x,y\n" + led_by("café", "b", "c")).encode("latin-1"),
 }
 
@@ -370,7 +370,7 @@ def test_values_take_the_narrowest_exact_form(read):
     assert (read(BODY).values.dtype, read(BODY).scale) == (np.int64, Fraction(1, 100))
     assert type(read("1e30,0.5\n").values[0, 0]) is int
     assert rows(read("1e300,1e-300\n1/3,0\n")) == rows([["1e300", "1e-300"], ["1/3", 0]])
-    assert read("5\n3\n4\n").shape == (3, 1)
+    assert read("5\n3\n4\n").shape == read("Run 3 of the day\n5\n3\n4\n").shape == (3, 1)
     assert read("0,0").tolist() == [[0, 0]]
 
 

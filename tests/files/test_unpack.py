@@ -68,5 +68,5 @@ def test_standard_input(tmp_path, pipe, capfd):
     out, err = capfd.readouterr()
     assert [line.split(",")[2] for line in out.splitlines()] == ["index", "1", "0"]
     assert "2 queries from standard input" in err
-    with pytest.raises(ValueError, match="standard input: the file is empty"):
+    with pytest.raises(ValueError, match="has been read already"):
         read_points("-")
