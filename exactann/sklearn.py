@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from exactann.arithmetic.numbers import positive_integer
-from exactann.metrics.names import metric_named
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.matching import check_suits_index, chosen_metric, order_by_name
 from exactann.points.intake import as_points
+from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
@@ -42,13 +44,25 @@ class _Neighbors(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keep an exact copy of X, in a kd-tree."""
         name, parameters = self._metric_and_parameters()
-        metric = metric_named(name, **parameters)
         points = self._points(X, reset=True)
-        metric.check(points, "X")
-        self.tree_ = KDTree(points, metric=name, **parameters) if metric.is_spatial else KDTree(points)
+        is_default = name == "minkowski" and parameters.get("p") == 2
+        self._measure = metric = chosen_metric(
+            points.meaning,
+            NO_MEANING,
+            None if is_default else name,
+            None if is_default else parameters.get("p"),
+            parameters.get("boxsize"),
+        )
+        if getattr(self, "mode", None) == "distance":
+            self._check_gives_distances()
+        self.tree_ = KDTree(points, metric=metric if metric.is_spatial else EUCLIDEAN)
+        if not metric.is_spatial:
+            metric.check(points, "X")
         self.effective_metric_ = metric.name
         if metric.name != "minkowski":
             parameters.pop("p", None)
+        if metric.boxsize is not None:
+            parameters.setdefault("boxsize", self.tree_.boxsize)
         self.effective_metric_params_ = parameters
         self.n_samples_fit_ = self._n_features_out = self.tree_.n
         return self
@@ -64,10 +78,18 @@ class _Neighbors(BaseEstimator):
             raise ValueError(f"metric_params may hold p and boxsize; got {', '.join(sorted(unknown))}")
         return name, parameters
 
-    def _keywords(self) -> dict[str, Any]:
-        """Those of `knn` and `within`. The tree knows its box."""
-        p = self.effective_metric_params_.get("p")
-        return {"metric": self.effective_metric_, "p": p, "workers": effective_n_jobs(self.n_jobs)}
+    def _keywords(self, queries: Points | None) -> dict[str, Any]:
+        """Those of `knn` and `within`."""
+        if queries is not None:
+            check_suits_index(self._measure, self.tree_._meaning, queries.meaning)
+        return {"metric": self._measure, "workers": effective_n_jobs(self.n_jobs)}
+
+    def _check_gives_distances(self) -> None:
+        if self._measure.sense < 0:
+            raise ValueError(
+                f"the {self._measure.name} metric gives similarities, which scikit-learn would take for distances: use "
+                'mode="connectivity" or return_distance=False, metric="cosine", or exactann.knn'
+            )
 
     def _graph(self, starts: np.ndarray, indices: np.ndarray, distances: np.ndarray, mode: str) -> Any:
         if mode not in _MODES:
@@ -84,11 +106,17 @@ class _Neighbors(BaseEstimator):
         try:
             points = as_points(X, "X")
         except ValueError:
-            check_array(X, input_name="X", estimator=self)  # scikit-learn's own words, where it has them
+            if not isinstance(X, Points):
+                check_array(X, input_name="X", estimator=self)  # scikit-learn's own words, where it has them
             raise
         if not len(points):
             raise ValueError("X has 0 samples; at least 1 is needed")
-        validate_data(self, points.values if isinstance(X, Points) else X, reset=reset, skip_check_array=True)
+        # scikit-learn refuses a frame whose columns are in another order, which the search matches by name.
+        if reset or order_by_name(points.meaning.names, self.tree_._meaning.names) is None:
+            is_foreign = isinstance(X, Points) or getattr(getattr(X, "dtype", None), "names", None)
+            validate_data(
+                self, np.broadcast_to(0, points.shape) if is_foreign else X, reset=reset, skip_check_array=True
+            )
         return points
 
 
@@ -102,12 +130,17 @@ class _KNeighbors(_Neighbors):
         k = positive_integer(self.n_neighbors if n_neighbors is None else n_neighbors, "n_neighbors")
         if k > self.n_samples_fit_ - (X is None):
             raise ValueError(f"{k} neighbours are needed, but n_samples = {self.n_samples_fit_} were fitted")
-        distances, indices = knn(self.tree_, queries, k, **self._keywords())
+        if return_distance:
+            self._check_gives_distances()
+        distances, indices = knn(self.tree_, queries, k, **self._keywords(queries))
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
         """A CSR matrix with a row for each query, nearest first, of ones or of distances."""
-        distances, indices = self.kneighbors(X, n_neighbors)
+        if mode == "distance":
+            distances, indices = self.kneighbors(X, n_neighbors)
+        else:
+            distances = indices = self.kneighbors(X, n_neighbors, return_distance=False)
         starts = np.arange(0, indices.size + 1, indices.shape[1])
         return self._graph(starts, indices.ravel(), distances.ravel(), mode)
 
@@ -132,7 +165,7 @@ class _RadiusNeighbors(_Neighbors):
     @standard_mode
     def _balls(self, X: Any, radius: Any) -> Balls:
         queries = self._queries(X)
-        return within(self.tree_, queries, self.radius if radius is None else radius, **self._keywords())
+        return within(self.tree_, queries, self.radius if radius is None else radius, **self._keywords(queries))
 
 
 class NearestNeighbors(_KNeighbors, _RadiusNeighbors):

@@ -74,8 +74,9 @@ def test_a_frame_of_timestamps_beside_floats_loses_nothing():
     exact = list(zip(frame["time"].tolist(), frame["x"].tolist(), strict=True))
     fitted = NearestNeighbors(n_neighbors=3).fit(frame)
     brute.assert_neighbours(fitted.kneighbors(frame), brute.ranked(exact, exact), 3, 40)
+    brute.assert_neighbours(fitted.kneighbors(frame[["x", "time"]]), brute.ranked(exact, exact), 3, 40)
     with pytest.raises(ValueError, match="feature names"):
-        fitted.kneighbors(frame[["x", "time"]])
+        fitted.kneighbors(frame.rename(columns={"time": "date"}))
 
 
 def test_high_dimensions_are_scanned_to_the_same_answer():

@@ -30,6 +30,8 @@ def rational(value: Any) -> mpq:
     if isinstance(value, numbers.Rational):
         return mpq(int(value.numerator), int(value.denominator))
     if isinstance(value, np.ndarray) and value.ndim == 0:
+        if np.ma.is_masked(value):
+            raise ValueError("the value is masked")
         return rational(value[()])
     try:
         return mpq(*value.as_integer_ratio())

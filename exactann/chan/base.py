@@ -22,6 +22,7 @@ from exactann.chan.steps import ExactSearch
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
+from exactann.points.intake import as_euclidean
 from exactann.points.pointset import Points
 from exactann.search.index import NearIndex
 from exactann.search.kdtree.interface import KDTree
@@ -33,16 +34,16 @@ _SAMPLE = 256  # sites whose rationals stand for all in an estimate of memory
 _BUILDING = threading.RLock()  # threads that need one fallback at the same time build it once
 
 
-def require_euclidean(name: str, metric: Any, p: Any, boxsize: Any) -> None:
+def euclidean_points(points: Any, name: str, metric: Any, p: Any, boxsize: Any) -> Points:
     """Refuse every distance but the plain Euclidean one, on which the structure's proof rests."""
-    if metric not in ("euclidean", "minkowski"):
+    if metric not in (None, "euclidean", "minkowski"):
         asked = f"metric={metric!r}"
     elif p not in (None, 2):
         asked = f"p={p!r}"
     elif boxsize is not None:
         asked = "boxsize"
     else:
-        return
+        return as_euclidean(points, name, is_asked_for=metric is not None)
     raise ValueError(f"{name} is Euclidean only, so it takes no {asked}; KDTree and knn have the other metrics")
 
 

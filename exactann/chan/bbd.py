@@ -12,7 +12,7 @@ from exactann.arithmetic.numbers import fraction, nearest, non_negative, round_d
 from exactann.arithmetic.pruning import input_errors
 from exactann.chan import formulas, outliers
 from exactann.chan.arithmetics import coordinates, suited
-from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, require_euclidean
+from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, euclidean_points
 from exactann.chan.budget import MAX_BYTES, Budget
 from exactann.chan.cells import CHILD, LEAF, NO_BOX, Tree, grow
 from exactann.chan.dyadic import corners
@@ -20,7 +20,6 @@ from exactann.chan.steps import Box, Cell, Crowd, Hint
 from exactann.chan.walks import EXPANDED, TESTED, Limits, crowds, nearest_first, point_square, visits_in_range
 from exactann.points.cloud import Cloud
 from exactann.points.frame import SAFE_MAGNITUDE
-from exactann.points.intake import as_point, as_points
 from exactann.runtime.jit import axes
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
@@ -97,14 +96,14 @@ class BBDTree(TwinnedIndex[Tree]):
         eps: Any,
         *,
         max_bytes: int = MAX_BYTES,
-        metric: str = "euclidean",
+        metric: str | None = None,
         p: Any = None,
         boxsize: Any = None,
     ) -> None:
-        require_euclidean("BBDTree", metric, p, boxsize)
+        sites = self._adopt(euclidean_points(points, "BBDTree", metric, p, boxsize))
         self._promise(non_negative(eps, "eps"))
         self._budget = Budget(max_bytes)
-        self._install(as_points(points))
+        self._install(sites)
         if self.n:
             self._compiled = grow(coordinates(self._sites, False), self.m)
 
@@ -198,7 +197,7 @@ class BBDTree(TwinnedIndex[Tree]):
         return self._compiled.nbytes
 
     def _one(self, q: Any) -> Cloud:
-        return self._place(as_point(q, "this call takes one point", self.m), 1)
+        return self._place(self._as_point(q, "this call takes one point"), 1)
 
     def _input_errors(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
         if self._sites.is_exact and queries.is_exact:

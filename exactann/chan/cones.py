@@ -15,14 +15,13 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import binary_exponent, fraction, nearest, non_negative, round_up
 from exactann.chan import formulas
 from exactann.chan.arithmetics import coordinates
-from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, require_euclidean
+from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, euclidean_points
 from exactann.chan.bbd import HINT_EPS, BBDTree, trusted
 from exactann.chan.budget import MAX_BYTES, Budget, rational_bytes
 from exactann.chan.cascade import Cylinders, SquaredRadii
 from exactann.chan.directions import FEWER, affordable_axes, positive_eps, rotation
 from exactann.chan.steps import Cone, Hint
 from exactann.points.cloud import Cloud
-from exactann.points.intake import as_points
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
@@ -68,13 +67,12 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
         eps: Any,
         *,
         max_bytes: int = MAX_BYTES,
-        metric: str = "euclidean",
+        metric: str | None = None,
         p: Any = None,
         boxsize: Any = None,
     ) -> None:
-        require_euclidean("ConeIndex", metric, p, boxsize)
+        sites = self._adopt(euclidean_points(points, "ConeIndex", metric, p, boxsize))
         self._promise(positive_eps(eps, "ConeIndex"))
-        sites = as_points(points)
         n, d = sites.shape
         sine2 = formulas.widest_sine2(self._eps)
         self._budget = Budget(max_bytes)
@@ -124,7 +122,7 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
         >>> index.conic_query([0, 0], index.axes.index((9, 0)), 100)
         0
         """
-        query, asked = self._hints._one(q), np.arange(1)
+        query, asked = self._hints._place(self._as_point(q, "this call takes one point"), 1), np.arange(1)
         square = non_negative(squared_radius, "squared_radius") / self._sites.frame.unit**2
         if not 0 <= operator.index(cone) < len(self.axes):
             raise ValueError(f"cone must be from 0 to {len(self.axes) - 1}; got {cone}")

@@ -13,7 +13,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import fraction, rational
 from exactann.chan import formulas
 from exactann.chan.arithmetics import coordinates, suited
-from exactann.chan.base import Journal, Proposal, require_euclidean
+from exactann.chan.base import Journal, Proposal, euclidean_points
 from exactann.chan.bbd import HINT_EPS, BBDTree
 from exactann.chan.budget import MAX_BYTES, Budget
 from exactann.chan.cells import LEAF, START, STOP, grow
@@ -22,7 +22,7 @@ from exactann.chan.steps import Plane
 from exactann.chan.voronoi import Diagram
 from exactann.chan.walks import REPORTED, point_square, visits_in_range
 from exactann.points.cloud import Cloud
-from exactann.points.intake import as_points, from_rationals
+from exactann.points.intake import from_rationals
 from exactann.predicates.formulas import dot, squared_distance, squared_norm
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
@@ -106,13 +106,12 @@ class PlaneIndex(NearIndex):
         eps: Any,
         *,
         max_bytes: int = MAX_BYTES,
-        metric: str = "euclidean",
+        metric: str | None = None,
         p: Any = None,
         boxsize: Any = None,
     ) -> None:
-        require_euclidean("PlaneIndex", metric, p, boxsize)
+        sites = self._adopt(euclidean_points(points, "PlaneIndex", metric, p, boxsize))
         self._promise(positive_eps(eps, "PlaneIndex"))
-        sites = as_points(points)
         n, d = sites.shape
         sine2 = formulas.widest_sine2(self._eps)
         self._budget = Budget(max_bytes)

@@ -18,13 +18,12 @@ from exactann.arithmetic.numbers import binary_exponent, nearest, round_up
 from exactann.arithmetic.pruning import LEAST_INPUT_ERROR
 from exactann.chan import formulas, outliers
 from exactann.chan.arithmetics import coordinates, suited
-from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, require_euclidean
+from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, euclidean_points
 from exactann.chan.budget import MAX_BYTES, Budget, rational_bytes
 from exactann.chan.dyadic import z_compare, z_sort
 from exactann.chan.steps import Shift
 from exactann.chan.walks import point_square
 from exactann.points.cloud import Cloud
-from exactann.points.intake import as_points
 from exactann.runtime.jit import kernel, unsigned
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
@@ -105,11 +104,11 @@ class ZOrderIndex(TwinnedIndex[Orders]):
 
     @standard_mode
     def __init__(
-        self, points: Any, *, max_bytes: int = MAX_BYTES, metric: str = "euclidean", p: Any = None, boxsize: Any = None
+        self, points: Any, *, max_bytes: int = MAX_BYTES, metric: str | None = None, p: Any = None, boxsize: Any = None
     ) -> None:
-        require_euclidean("ZOrderIndex", metric, p, boxsize)
+        sites = self._adopt(euclidean_points(points, "ZOrderIndex", metric, p, boxsize))
         self._budget = Budget(max_bytes)
-        self._install(as_points(points))
+        self._install(sites)
         self.shifts = formulas.shift_count(self.m)
         """M, the number of orders."""
         self.squared_factor = Fraction(formulas.zorder_factor2(self.shifts, self.m))

@@ -21,7 +21,7 @@ from exactann.clarkson.prover import Prover, has_fans
 from exactann.clarkson.sites import Sites, first_copies
 from exactann.clarkson.verdict import Verdict, proved, refuted, shortened
 from exactann.clarkson.workers import hired
-from exactann.points.intake import as_points
+from exactann.points.intake import as_euclidean
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
 from exactann.runtime.mode import standard_mode
@@ -74,7 +74,7 @@ def certify_lists(
     >>> verdict.site, verdict.better
     (1, 2)
     """
-    points, (eps, step) = as_points(points), factors(eps, step)
+    points, (eps, step) = as_euclidean(points, "certify_lists").bare(), factors(eps, step)
     graph = GivenLists(points, Ragged.of(as_lists(lists, len(points))))
     return graph.verdict(eps, step, Effort(workers, scheduler, max_seconds))
 

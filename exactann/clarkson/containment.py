@@ -9,7 +9,9 @@ from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.prover import Prover
 from exactann.clarkson.sites import Sites, first_copies
 from exactann.clarkson.verdict import Verdict, proved, refuted, shortened
-from exactann.points.intake import as_batch, as_point, from_rationals
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.matching import column_order
+from exactann.points.intake import as_batch, as_point, check_flat, from_rationals
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 
@@ -41,7 +43,8 @@ def check_containment(site: Any, kept: Any, others: Any, eps: Any, step: Any = N
     """
     eps, step = factors(eps, step)
     place = as_point(site, "site must be one point", name="site")
-    listed, rest = _rows(kept, place.d, "kept"), _rows(others, place.d, "others")
+    check_flat(place, "check_containment")
+    listed, rest = _rows(kept, place, "kept"), _rows(others, place, "others")
     points = from_rationals([x for part in (place, listed, rest) for x in part.rationals().flat], place.d)
     labels, positions = np.unique(first_copies(points), return_inverse=True)
     first_rival = 1 + len(listed)
@@ -56,8 +59,10 @@ def check_containment(site: Any, kept: Any, others: Any, eps: Any, step: Any = N
     return proved(writer.finish())
 
 
-def _rows(x: Any, d: int, name: str) -> Points:
+def _rows(x: Any, site: Points, name: str) -> Points:
+    d = site.d
     points, shape = as_batch(x, d, name)
+    check_flat(points, "check_containment")
     if len(shape) != 1:
         raise ValueError(f"{name} must have shape (n, {d}); got {(*shape, d)}")
-    return points
+    return points.in_order(column_order(points.meaning, EUCLIDEAN, site.meaning))

@@ -17,7 +17,7 @@ from exactann.clarkson.workers import hired
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
-from exactann.points.intake import as_points
+from exactann.points.intake import as_euclidean
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
@@ -46,7 +46,7 @@ class DelaunayWalk(WalkIndex):
     def __init__(
         self, points: Any, *, workers: int = -1, scheduler: Any = None, max_seconds: Any = MAX_SECONDS
     ) -> None:
-        points = as_points(points)
+        points = self._adopt(as_euclidean(points, "DelaunayWalk"))
         if points.d > MAX_DIMENSION:
             raise ValueError(f"DelaunayWalk is limited to {MAX_DIMENSION} dimensions; got {points.d}. Use KDTree")
         heights = np.bincount(self._begin(points, mpq(0)), minlength=len(points))

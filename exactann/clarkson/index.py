@@ -18,7 +18,7 @@ from exactann.clarkson.prover import Proof, Prover, has_fans
 from exactann.clarkson.reweight import reweight
 from exactann.clarkson.slices import sliced
 from exactann.clarkson.workers import hired
-from exactann.points.intake import as_points
+from exactann.points.intake import as_euclidean
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
@@ -68,7 +68,7 @@ class ClarksonIndex(WalkIndex):
         scheduler: Any = None,
         max_seconds: Any = MAX_SECONDS,
     ) -> None:
-        points = as_points(points)
+        points = self._adopt(as_euclidean(points, "ClarksonIndex"))
         eps = self._configure(eps, method, seed)
         distinct = self._begin(points, eps)
         n, d = len(distinct), points.d

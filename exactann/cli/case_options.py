@@ -1,13 +1,10 @@
 """The options that `check` and `cases` share: which degenerate inputs to make, and in which files."""
 
 import argparse
-import math
 from collections.abc import Generator
 from typing import Any
 
 from exactann.cli import options
-
-_INFINITY = ("inf", "infinity")
 
 
 def add_case_options(parser: argparse.ArgumentParser, examples: int) -> None:
@@ -28,19 +25,11 @@ def add_case_options(parser: argparse.ArgumentParser, examples: int) -> None:
 
 def space(args: argparse.Namespace) -> Any:
     """The metric. A box's sides are the nearest doubles, as a program would read them."""
-    from exactann.arithmetic.numbers import fraction, nearest, non_negative
+    from exactann.cli.inputs import metric_options
     from exactann.testing.spaces import Space
 
-    keywords: dict[str, Any] = {"metric": args.metric or ("euclidean" if args.p is None else "minkowski")}
-    if (args.p is None) == (keywords["metric"] == "minkowski"):
-        raise ValueError("-p and --metric minkowski go together, as in --metric minkowski -p 3")
-    if args.p is not None:
-        keywords["p"] = math.inf if args.p.lower() in _INFINITY else fraction(non_negative(args.p, "-p"))
-    if args.boxsize is not None:
-        words = _words(args.boxsize.lower())
-        sides = [math.inf if word in _INFINITY else nearest(non_negative(word, "--boxsize")) for word in words]
-        keywords["boxsize"] = sides if len(sides) > 1 else sides[0]
-    return Space(**keywords)
+    name, p, boxsize = metric_options(args, round_box=True)
+    return Space(name or "euclidean", p, boxsize)
 
 
 def cases(args: argparse.Namespace, is_radius: bool = False, tolerance: str | None = None) -> Generator:

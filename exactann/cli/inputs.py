@@ -1,22 +1,29 @@
 """From the files and options of a command to what the library searches: points, queries and a metric that fit.
 
-Latitude and longitude are searched as a plane only if the command line names such a metric.
+The rules are the library's, in `metrics/matching.py`. Here they are applied to the headers, before any point is read.
 """
 
 import argparse
 import math
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import fraction, nearest, non_negative
-from exactann.cli.options import METRICS
+from exactann.arithmetic.numbers import fraction, is_infinite, nearest, non_negative
 from exactann.files.read import PointFile, open_points
-from exactann.points.names import LATITUDE, LONGITUDE, has_axes, is_geographic, is_in_radians, meaning
-
-SPHERICAL = ("great_circle", "haversine")
+from exactann.metrics.matching import (
+    check_order_on_globe,
+    check_same_system,
+    check_suits_index,
+    chosen_metric,
+    column_order,
+)
+from exactann.metrics.metric import Metric
+from exactann.metrics.names import adjusted
+from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning, spelled
+from exactann.points.pointset import Points
 
 _METRES = {"m": mpq(1), "km": mpq(1000), "ft": mpq(3048, 10_000), "mi": mpq(1_609_344, 1000), "nmi": mpq(1852)}
 
@@ -26,32 +33,37 @@ class Search:
     """The inputs of a command, read and matched."""
 
     args: argparse.Namespace
-    metric: str
-    parameters: dict[str, Any]  # p, boxsize and skip_zeros, where they were given
-    points: Any = None
+    measure: Metric
+    points: Any = None  # bare, since their meaning has been applied
     queries: Any = None  # None if the points ask
     files: list[PointFile] = field(default_factory=list)  # that of the queries is last
     descriptions: list[str] = field(default_factory=list)
 
     @property
+    def metric(self) -> str:
+        return self.measure.name
+
+    @property
     def keywords(self) -> dict[str, Any]:
         """For the library's calls."""
-        return {"metric": self.metric, **self.parameters}
+        return {"metric": self.measure} | ({"skip_zeros": True} if self.args.skip_zeros else {})
 
-    def read(self, file: PointFile, noun: str) -> Any:
+    def read(self, file: PointFile, noun: str) -> Points:
         """Read a file, and add it to the line that says what the command used."""
-        points = file.read(self.args.dtype)
+        points = file.points(self.args.dtype).bare()
         if file.names and len(file.names) <= 8:
             columns = ", ".join(name or str(i) for name, i in zip(file.names, file.chosen, strict=True))
         else:
             is_range = len(file.chosen) > 1 and file.chosen == list(range(file.chosen[0], file.chosen[-1] + 1))
             columns = f"{file.chosen[0]}-{file.chosen[-1]}" if is_range else ", ".join(map(str, file.chosen))
         skipped = f"{file.source.skipped:,} row{'s' * (file.source.skipped != 1)} skipped"
+        skipped += f"; {points.absent.sum():,} withheld" if points.has_absent_rows else ""
         noun = noun if len(points) > 1 else {"points": "point", "queries": "query"}[noun]
         self.files.append(file)
         self.descriptions.append(f"{len(points):,} {noun} from {file.path} (columns {columns}; {skipped})")
-        given = [f"{name} {getattr(self.args, name)}" for name in ("p", "boxsize") if name in self.parameters]
-        given += ["zero vectors skipped"] * ("skip_zeros" in self.parameters)
+        given = [f"p {spelled([self.measure.p or 2])}"] if self.metric == "minkowski" else []
+        given += [f"boxsize {spelled(self.measure.boxsize)}"] if self.measure.boxsize else []
+        given += ["zero vectors skipped"] * self.args.skip_zeros
         self.args.summary = "; ".join([*self.descriptions, ", ".join([f"metric {self.metric}", *given])])
         return points
 
@@ -75,39 +87,73 @@ def split_radius(text: str) -> tuple[mpq, str]:
     return non_negative(number, "-r"), unit
 
 
-def load_search(args: argparse.Namespace) -> Search:
-    """POINTS, and QUERIES if the command has them."""
-    parameters = _parameters(args)
+class MetricOptions(NamedTuple):
+    """--metric, -p and --boxsize, as the library's calls take them. Each is None if it was not given."""
+
+    metric: str | None
+    p: Any
+    boxsize: Any
+
+
+def metric_options(args: argparse.Namespace, round_p: bool = False, round_box: bool = False) -> MetricOptions:
+    """The one reader of these options. A number that is to be rounded becomes the nearest double."""
+
+    def number(text: str, option: str, is_rounded: bool) -> Any:
+        if is_infinite(text.strip()):
+            return math.inf
+        value = non_negative(text, option)
+        return nearest(value) if is_rounded else fraction(value)
+
+    name = args.metric or (None if args.p is None else "minkowski")
+    if (args.p is None) == (name == "minkowski"):
+        raise ValueError("-p and --metric minkowski go together, as in --metric minkowski -p 3")
+    p = None if args.p is None else number(args.p, "-p", round_p)
+    if p is not None and p < 1:
+        raise ValueError(f"-p must be at least 1; got {args.p}")
+    if args.boxsize is None:
+        return MetricOptions(name, p, None)
+    sizes = [number(size, "--boxsize", round_box) for size in args.boxsize.split(",")]
+    return MetricOptions(name, p, sizes if len(sizes) > 1 else sizes[0])
+
+
+def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> Search:
+    """POINTS, and QUERIES if the command has them. For a job that is Euclidean only, naming that metric drops a box."""
+    name, p, boxsize = metric_options(args, round_p=bool(args.dtype), round_box=bool(args.dtype))
     files = [_open(args, args.points, args.columns, args.format, "train")]
     if getattr(args, "queries", None) is not None:
         files.append(_open_queries(args))
-    search = Search(args, _named_metric(args) or _implied_metric(files), parameters)
-    _check_fit(search)
-    if search.metric in SPHERICAL:
-        files = _on_the_globe(files, picked_apart=args.query_columns is not None)
-    elif not files[-1].was_picked:
-        files[-1] = files[-1].in_order(files[0].names)
+    ours, theirs = files[0].meaning, files[1].meaning if len(files) > 1 else NO_MEANING
+    _check_same_system(args, ours, theirs)
+    euclidean_only |= list(args.metrics) == ["euclidean"]
+    if euclidean_only and name == "euclidean" and boxsize is None:  # which asks for flat space, whatever the file says
+        boxsize = 0
+    try:
+        metric = chosen_metric(ours, theirs, name, p, boxsize)
+    except ValueError as error:
+        raise ValueError(re.sub("^boxsize", "--boxsize", str(error))) from None
+    if args.dtype and metric.boxsize:
+        metric = adjusted(metric, boxsize=[nearest(size) for size in metric.boxsize])
+    _check_fit(args, metric)
+    if metric.name in SPHERICAL:
+        picked_apart = args.query_columns is not None  # one --columns for both files says nothing of each one's order
+        check_order_on_globe(*(replace(side, is_picked=side.is_picked and picked_apart) for side in (ours, theirs)))
+    search = Search(args, metric)
+    files = [file.with_columns(column_order(file.meaning, metric, ours)) for file in files]
     search.points = search.read(files[0], "points")
     if len(files) > 1:
-        search.queries = _read_queries(search, files[1], search.points.shape[1], args.points)
+        search.queries = _read_queries(search, files[1], search.points.d, args.points)
     return search
 
 
-def load_queries(args: argparse.Namespace, index: Any, names: list[str]) -> Search:
-    """QUERIES for a stored index, whose coordinates have these `names`, if any."""
-    parameters = _parameters(args)
+def load_queries(args: argparse.Namespace, index: Any) -> Search:
+    """QUERIES for a stored index."""
+    name, p, boxsize = metric_options(args, round_p=bool(args.dtype), round_box=bool(args.dtype))
     file = _open_queries(args)
-    metric = _named_metric(args) or getattr(index, "metric", "euclidean")
-    search = Search(args, metric, parameters, index.points, descriptions=[f"{index.n:,} points from {args.index}"])
-    if metric in SPHERICAL:
-        [file] = _on_the_globe([file], picked_apart=True)
-    elif is_geographic(file.names) and not is_geographic(names) and not args.metric:
-        raise ValueError(
-            f"{file.path}: these are latitudes and longitudes, but {args.index} is not on the globe: build it with "
-            "--metric great_circle, or give --metric euclidean"
-        )
-    elif not file.was_picked:
-        file = file.in_order(names)
+    _check_same_system(args, index._meaning, file.meaning)
+    check_suits_index(index._own_metric, index._meaning, file.meaning, name, boxsize)
+    metric = adjusted(index._own_metric, name, p, boxsize)
+    search = Search(args, metric, index.points, descriptions=[f"{index.n:,} points from {args.index}"])
+    file = file.with_columns(column_order(file.meaning, metric, index._meaning))
     search.queries = _read_queries(search, file, index.m, args.index)
     return search
 
@@ -128,74 +174,18 @@ def _read_queries(search: Search, file: PointFile, d: int, origin: str) -> Any:
     return queries
 
 
-def _named_metric(args: argparse.Namespace) -> str | None:
-    return args.metric or (None if args.p is None else "minkowski")
+def _check_same_system(args: argparse.Namespace, points: Meaning, queries: Meaning) -> None:
+    if not args.ignore_system:
+        check_same_system(points, queries)
 
 
-def _implied_metric(files: list[PointFile]) -> str:
-    """The metric that the files state, or that the names of their columns call for."""
-    implied = {}
-    for file in files:
-        if file.source.metric is not None:
-            implied[file.source.metric] = file.path
-        elif is_geographic(file.names):
-            implied["haversine" if any(map(is_in_radians, file.names)) else "great_circle"] = file.path
-    if len(implied) > 1:
-        claims = " and ".join(f"{path} is meant for the metric {name}" for name, path in implied.items())
-        raise ValueError(f"{claims}: choose with --metric")
-    for name, path in implied.items():
-        if name not in METRICS:
-            raise ValueError(f"{path}: it is meant for the metric {name[:40]!r}; choose one of ours with --metric")
-    return next(iter(implied), "euclidean")
-
-
-def _parameters(args: argparse.Namespace) -> dict[str, Any]:
-    def number(text: str, option: str) -> Any:
-        if text.strip().lower() in ("inf", "infinity"):
-            return math.inf
-        value = non_negative(text, option)
-        return nearest(value) if args.dtype else fraction(value)
-
-    parameters = {}
-    if (args.p is None) == (_named_metric(args) == "minkowski"):
-        raise ValueError("-p and --metric minkowski go together, as in --metric minkowski -p 3")
-    if args.p is not None:
-        parameters["p"] = number(args.p, "-p")
-        if parameters["p"] < 1:
-            raise ValueError(f"-p must be at least 1; got {args.p}")
-    if args.boxsize is not None:
-        sizes = [number(size, "--boxsize") for size in args.boxsize.split(",")]
-        parameters["boxsize"] = sizes if len(sizes) > 1 else sizes[0]
-    if args.skip_zeros:
-        parameters["skip_zeros"] = True
-    return parameters
-
-
-def _check_fit(search: Search) -> None:
+def _check_fit(args: argparse.Namespace, metric: Metric) -> None:
     """Refuse, before reading the points, a metric that the command or its other options cannot take."""
-    args, metric = search.args, search.metric
-    if metric not in args.metrics:
+    if metric.name not in args.metrics or (metric.boxsize and list(args.metrics) == ["euclidean"]):
+        box = " in a periodic box" if metric.boxsize else ""
         raise ValueError(
-            f"{args.points}: it is meant for the metric {metric}, which `exactann {args.command}` lacks; give "
-            "--metric euclidean to take the coordinates as those of flat space"
+            f"{args.points}: it is meant for the metric {metric.name}{box}, which `exactann {args.command}` lacks; "
+            "give --metric euclidean to take the coordinates as those of flat space"
         )
-    if args.skip_zeros and metric != "cosine":
-        raise ValueError(f"--skip-zeros is for the cosine metric, not {metric}")
-    if args.boxsize is not None and metric in (*SPHERICAL, "cosine", "inner_product"):
-        raise ValueError(f"--boxsize is for a p-norm, not {metric}")
-
-
-def _on_the_globe(files: list[PointFile], picked_apart: bool) -> list[PointFile]:
-    """The files with latitude first. Columns with no such names are taken to be so, unless something says otherwise."""
-    longitude_first = any(is_geographic(file.names) and meaning(file.names[0]) == LONGITUDE for file in files)
-    for file in files:
-        if is_geographic(file.names) and len(file.chosen) > 2:
-            raise ValueError(f"{file.path}: the globe has only latitude and longitude; pick those, or give --metric")
-        may_be_swapped = longitude_first and not (file.was_picked and picked_apart)
-        may_be_flat = has_axes(file.names) and not file.was_picked
-        if not is_geographic(file.names) and (may_be_swapped or may_be_flat):
-            options = "--columns and --query-columns" if len(files) > 1 else "--columns"
-            raise ValueError(
-                f"{file.path}: the latitude must come first, but no column is named so: give the order with {options}"
-            )
-    return [file.in_order([LATITUDE, LONGITUDE]) for file in files]
+    if args.skip_zeros and metric.name != "cosine":
+        raise ValueError(f"--skip-zeros is for the cosine metric, not {metric.name}")

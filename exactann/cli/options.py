@@ -57,18 +57,23 @@ def add_reading(parser: argparse.ArgumentParser, queries: bool = False) -> None:
     parser.add_argument("--metric", choices=["euclidean"], help="even if the file is meant for another, as lat,lon is")
 
 
-def add_file_options(parser: argparse.ArgumentParser, queries: bool) -> None:
+def add_file_options(parser: argparse.ArgumentParser, queries: bool, stored: bool = False) -> None:
+    """For POINTS, perhaps with `queries`; or for the queries of a `stored` index."""
     group = parser.add_argument_group("reading files")
     group.add_argument("--columns", metavar="A,B,C", help="the coordinates, by name, position from 0, or range as 1-3")
     group.add_argument("--format", metavar="EXT", help="such as csv or ply (default: the file's extension)")
     if queries:
         group.add_argument("--query-columns", metavar="A,B,C", help="for QUERIES (default: as --columns)")
         group.add_argument("--query-format", metavar="EXT", help="for QUERIES (default: as --format)")
+    if queries or stored:
+        group.add_argument(
+            "--ignore-system", action="store_true", help="even if the coordinate systems or units differ"
+        )
     group.add_argument("--delimiter", metavar="C", help="between a table's cells: a character, tab or space")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a table has a row of names")
     group.add_argument("--comments", action=argparse.BooleanOptionalAction, help="whether #, %% or // starts a comment")
     group.add_argument("--as", dest="dtype", choices=("float64", "float32"), help="round the input to this type first")
-    parser.set_defaults(query_columns=None, query_format=None)
+    parser.set_defaults(query_columns=None, query_format=None, ignore_system=False)
     parser.set_defaults(metrics=["euclidean"], p=None, boxsize=None, skip_zeros=False)  # until they are added
 
 
@@ -106,16 +111,19 @@ def output(args: argparse.Namespace, suffixes: Collection[str], *inputs: str | N
     return args.output
 
 
-def load_search(args: argparse.Namespace) -> "Search":
+def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> "Search":
     """The points, the queries and the metric."""
     from exactann.cli import inputs
 
-    return inputs.load_search(args)
+    return inputs.load_search(args, euclidean_only)
 
 
 def load_points(args: argparse.Namespace) -> Any:
     """The points, for a command that has no queries and no choice of metric."""
-    return load_search(args).points
+    from exactann.points.intake import as_points
+
+    with naming_files(args):
+        return as_points(load_search(args).points)
 
 
 @contextlib.contextmanager

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from exactann.files.columns import coordinates
-from exactann.files.source import Source, decoding, side_by_side
+from exactann.files.source import Source, decoding
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points
+from exactann.points.tables import side_by_side
 from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.mode import standard_mode
 

@@ -92,6 +92,29 @@ class System:
             return False
         return not (self.projected and other.projected) or self._projects_like(other)
 
+    def spelled(self) -> dict[str, Any]:
+        """As JSON, for a stored index. pyproj's objects are in PROJJSON."""
+        words = {name: getattr(self, name) for name in ("name", "unit", "vertical_unit")}
+        for name in ("geodetic", "projected", "vertical_datum"):
+            part = getattr(self, name)
+            words[name] = part.to_json() if hasattr(part, "to_json") else part
+        return words | {"corners": self.corners.tolist(), "text": str(self)}
+
+    @classmethod
+    def from_spelling(cls, words: dict[str, Any]) -> "System":
+        crs, projected = _pyproj().crs, words["projected"]
+        if isinstance(projected, dict):  # GeoTIFF's keys, which JSON has turned into text
+            projected = {int(key): value for key, value in projected.items()}
+        return cls(
+            name=words["name"],
+            geodetic=words["geodetic"] and crs.CRS.from_json(words["geodetic"]),
+            projected=crs.CRS.from_json(projected) if isinstance(projected, str) else projected,
+            unit=words["unit"] and Unit(*words["unit"]),
+            vertical_datum=words["vertical_datum"] and crs.Datum.from_json(words["vertical_datum"]),
+            vertical_unit=words["vertical_unit"] and Unit(*words["vertical_unit"]),
+            corners=np.array(words["corners"]),
+        )
+
     def _projects_like(self, other: "System") -> bool:
         """Two spellings are of one projection if they put the corners of both files at the same places on the globe."""
         if self.projected == other.projected:
@@ -108,6 +131,24 @@ class System:
         inverse = _pyproj().Transformer.from_crs(self.projected, self.projected.geodetic_crs, always_xy=True)
         own_size = self.projected.axis_info[0].unit_conversion_factor
         return np.array(inverse.transform(*(places * (self.unit.size / own_size if self.unit else 1))))
+
+
+@dataclass(eq=False)
+class StoredSystem:
+    """The system of a stored index. It needs pyproj only when it is compared, so the index opens without."""
+
+    words: dict[str, Any]
+
+    def spelled(self) -> dict[str, Any]:
+        return self.words
+
+    def __str__(self) -> str:
+        return self.words["text"]
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, StoredSystem) and self.words == other.words:
+            return True
+        return System.from_spelling(self.words) == other
 
 
 def stated_system(header: Any) -> System | None:

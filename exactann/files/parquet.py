@@ -7,8 +7,9 @@ import numpy as np
 
 from exactann.files.columns import coordinates, unclear
 from exactann.files.decimals import Notation, Numbers
-from exactann.files.source import Source, decoding, side_by_side
+from exactann.files.source import Source, decoding
 from exactann.points.pointset import Points
+from exactann.points.tables import side_by_side
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.extras import require
 

@@ -3,11 +3,12 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from gmpy2 import mpq
 
 from exactann.files.arrays import BINS, VECS, Array, read_bins, read_npy, read_vecs
 from exactann.files.columns import Columns, picked
@@ -22,8 +23,10 @@ from exactann.files.source import Source
 from exactann.files.table import TABLES, Table
 from exactann.files.tsplib import Tsp
 from exactann.files.unpack import unpacked
-from exactann.points.intake import as_points
-from exactann.points.names import LATITUDE, LONGITUDE, bare, meaning
+from exactann.metrics.matching import order_by_name
+from exactann.points.intake import as_points, rounded_to
+from exactann.points.meaning import Meaning, metric_for_names, with_meaning
+from exactann.points.names import LATITUDE, LONGITUDE, is_geographic, meaning, unit
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.mode import standard_mode
@@ -55,7 +58,7 @@ def read_points(
         The coordinates, by name, by position from 0, or as a range such as "1-3". By default they are the columns
         named as axes, with latitude before longitude; or else all of them, if they are alike.
     dtype : float type, optional
-        Round each coordinate once, to this type.
+        Round each coordinate once, to this type, and give a bare array, in which a withheld point's row is NaN.
     format : str, optional
         An extension such as "csv", to use in place of the file's own.
     delimiter : str, optional
@@ -68,7 +71,8 @@ def read_points(
     Returns
     -------
     ndarray or Points, shape (n, d)
-        An array if a NumPy type holds every value, and `Points` if none does.
+        An array if a NumPy type holds every value and the file is plain Euclidean, and otherwise `Points`. Either
+        remembers its columns' names and its coordinate system, and `Points` the metric and box of the file.
 
     Raises
     ------
@@ -106,22 +110,49 @@ class PointFile:
         """Of the coordinates; empty if they have none."""
         return [self.source.names[i] for i in self.chosen] if self.source.names else []
 
-    def in_order(self, names: list[str]) -> "PointFile":
+    @property
+    def meaning(self) -> Meaning:
+        """What the header says of the coordinates."""
+        names, box = tuple(self.names), self.source.boxsize
+        if box is not None:
+            sides = dict(zip("xyz", box, strict=True))
+            box = tuple(sides.get(meaning(name) or "", mpq(0)) for name in names)
+        return Meaning(
+            names=names,
+            metric=self.source.metric or metric_for_names(names),
+            boxsize=box if any(box or ()) else None,
+            system=self.source.system,
+            unit=unit(f"x ({stated.name})") if (stated := getattr(self.source.system, "unit", None)) else None,
+            path=str(self.path),
+            is_picked=self.was_picked,
+            had_longitude_first=is_geographic(names) and meaning(self.source.names[min(self.chosen)]) == LONGITUDE,
+        )
+
+    def with_columns(self, order: Sequence[int] | None) -> "PointFile":
+        """With its coordinates in another order; or for None, as it is."""
+        return self if order is None else replace(self, chosen=[self.chosen[i] for i in order])
+
+    def in_order(self, names: Sequence[str]) -> "PointFile":
         """With its coordinates in the order of these, if they mean the same; and otherwise as it is."""
-        ours, theirs = ([meaning(name) or bare(name) for name in side] for side in (self.names, names))
-        if not ours or sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
-            return self
-        return replace(self, chosen=[self.chosen[ours.index(name)] for name in theirs])
+        return self.with_columns(order_by_name(self.names, names))
 
     @standard_mode
     def read(self, dtype: Any = None) -> np.ndarray | Points:
+        """What `read_points` gives."""
+        points = self.points(dtype)
+        if dtype is not None:
+            return points.astype(dtype) if points.has_absent_rows else points.values
+        is_array = points.is_plain and points.meaning.is_flat and not points.has_absent_rows
+        return with_meaning(points.values, points.meaning) if is_array else points
+
+    @standard_mode
+    def points(self, dtype: Any = None) -> Points:
+        """With their meaning and their absent rows, even if they are rounded."""
         with reading(self.path):
-            points = as_points(self.source.points(self.chosen))
+            points = as_points(self.source.points(self.chosen)).described(self.meaning, self.source.absent)
             if not len(points):
                 raise ValueError("there are no points")
-            if dtype is not None and not (points.is_plain and points.values.dtype == dtype):
-                return points.astype(dtype)
-        return points.values if points.is_plain else points
+            return points if dtype is None else rounded_to(points, dtype)
 
 
 @standard_mode

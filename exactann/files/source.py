@@ -2,13 +2,14 @@
 
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.files.columns import coordinates, named_axes, unclear
 from exactann.points.pointset import Points
+from exactann.points.tables import side_by_side
 from exactann.runtime.atomic import AnyPath
 
 
@@ -51,15 +52,6 @@ class Source(ABC):
     @abstractmethod
     def fields(self, chosen: list[int]) -> list[np.ndarray]:
         """These columns, each in a NumPy type of its own, to be written to another file. They may hold NaN."""
-
-
-def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Columns of any number types as one array: of objects, if no NumPy type holds them all."""
-    common = np.result_type(*columns).newbyteorder("=")
-    integers = [column for column in columns if column.dtype.kind in "iu"]
-    if common.kind == "f" and not all(Points(column).holds_doubles for column in integers):
-        common = np.dtype(object)
-    return np.column_stack([column.astype(common) for column in columns])
 
 
 @contextlib.contextmanager

@@ -9,19 +9,22 @@ import os
 import pkgutil
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.files.las_system import StoredSystem
 from exactann.files.read import reading
 from exactann.points.intake import as_points
+from exactann.points.meaning import Meaning, metric_for_names
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, replacing
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import Index
 
-VERSION = 2
+VERSION = 3
 KINDS = {
     "kdtree": "exactann.search.kdtree.interface:KDTree",
     "bbd": "exactann.chan.bbd:BBDTree",
@@ -46,7 +49,7 @@ def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
     index : KDTree, or any other index of exactann
     path : str or path
     columns : sequence of str, optional
-        Names for the coordinates, by which `exactann query` finds them in a table that has them in another order.
+        Names for the coordinates, in place of any that the points came with. Queries are matched to them by name.
 
     Examples
     --------
@@ -62,7 +65,8 @@ def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
     spelled = points.values.dtype.kind == "O" or points.values.itemsize > 8  # long doubles differ between machines
     header = {
         "kind": kind,
-        "columns": list(columns),
+        "columns": list(columns) or list(index._meaning.names),
+        "meant_for": _meant_for(index._meaning),
         "shape": points.shape,
         "scale": points.scale.digits(16),
         "offset": [shift.digits(16) for shift in points.offset],
@@ -78,6 +82,7 @@ def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
         file.write(stream.digest.digest())
 
 
+@standard_mode
 def load(path: AnyPath) -> Any:
     """Read an index that `save` stored.
 
@@ -97,11 +102,6 @@ def load(path: AnyPath) -> Any:
     >>> ea.load("points.index")
     <KDTree of 1 points in 2-D>
     """
-    return load_with_columns(path)[0]
-
-
-@standard_mode
-def load_with_columns(path: AnyPath) -> tuple[Any, list[str]]:
     with reading(path), open(path, "rb") as file:
         _check(file)
         try:
@@ -115,9 +115,35 @@ def load_with_columns(path: AnyPath) -> tuple[Any, list[str]]:
                 raise ValueError(f"this release knows no index of the kind {header['kind']!r}; upgrade exactann")
             state = header["state"] | dict(zip(header["arrays"], arrays, strict=True))
             points = Points(plain.values, plain.scale * scale, offset)
-            return pkgutil.resolve_name(KINDS[header["kind"]])._restore(points, state), header["columns"]
+            index = pkgutil.resolve_name(KINDS[header["kind"]])._restore(points, state)
+            index._meaning = replace(_meaning(header, index.m), path=str(path))
+            return index
         except (KeyError, TypeError, ZeroDivisionError) as error:
             raise ValueError(f"its header does not describe an index ({error!r})") from error
+
+
+def _meant_for(meaning: Meaning) -> dict[str, Any]:
+    """What the points' file stated, which queries are compared with."""
+    return {
+        "metric": meaning.metric,
+        "boxsize": meaning.boxsize and [size.digits(16) for size in meaning.boxsize],
+        "system": meaning.system and meaning.system.spelled(),
+        "unit": meaning.unit,
+    }
+
+
+def _meaning(header: dict[str, Any], d: int) -> Meaning:
+    names = tuple(header["columns"]) if len(header["columns"]) == d else ()
+    if "meant_for" not in header:  # before version 3
+        return Meaning(names, metric_for_names(names))
+    words = header["meant_for"]
+    return Meaning(
+        names=names,
+        metric=words["metric"],
+        boxsize=words["boxsize"] and tuple(mpq(size, 0) for size in words["boxsize"]),
+        system=words["system"] and StoredSystem(words["system"]),
+        unit=words["unit"],
+    )
 
 
 def _check(file: IO[bytes]) -> None:

@@ -12,9 +12,10 @@ from typing import NamedTuple, TextIO
 import numpy as np
 
 from exactann.files.decimals import Notation, Numbers, Place, scan
-from exactann.files.source import Source, side_by_side
+from exactann.files.source import Source
 from exactann.points.intake import as_points
 from exactann.points.pointset import Points, may_round_twice
+from exactann.points.tables import side_by_side
 from exactann.runtime.atomic import AnyPath
 
 Row = tuple[int, list[str]]

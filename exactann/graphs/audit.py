@@ -16,7 +16,7 @@ from exactann.graphs import bounds
 from exactann.graphs.intake import as_graph
 from exactann.graphs.reach import Reach, reach
 from exactann.graphs.report import GraphReport
-from exactann.points.intake import as_points
+from exactann.points.intake import as_euclidean
 from exactann.runtime.mode import standard_mode
 
 
@@ -52,7 +52,7 @@ def audit_graph(
     >>> report.navigable, report.stuck.tolist(), [failure.site for failure in report.failures]
     (False, [0, 1, 0], [1])
     """
-    points, (asked, step) = as_points(points), factors(0 if eps is None else eps, step)
+    points, (asked, step) = as_euclidean(points, "audit_graph").bare(), factors(0 if eps is None else eps, step)
     graph, effort = GivenLists(points, as_graph(lists, *points.shape)), Effort(workers, None, max_seconds)
     reached, found = Reach(np.zeros(0, np.intp), math.inf, None), bounds.Bounds(mpq(0), mpq(0), None)
     if len(points):

@@ -17,7 +17,7 @@ from exactann.clarkson.estimate import MAX_SECONDS, affordable_pace, pair_second
 from exactann.clarkson.prover import has_fans
 from exactann.clarkson.workers import hired
 from exactann.graphs.intake import as_graph
-from exactann.points.intake import as_points
+from exactann.points.intake import as_euclidean
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
@@ -59,7 +59,7 @@ def repair_lists(
     >>> ea.repair_lists([[0], [1], [5]], [[1], [0], [1]], eps="1/2")
     [[1], [0, 2], [1]]
     """
-    points, (asked, step) = as_points(points), factors(0 if eps is None else eps, step)
+    points, (asked, step) = as_euclidean(points, "repair_lists").bare(), factors(0 if eps is None else eps, step)
     if eps is not None and step > asked:
         raise ValueError(f"no lists are right for a step of {step}, which is larger than eps")
     graph, effort = GivenLists(points, as_graph(lists, *points.shape)), Effort(workers, None, max_seconds)

@@ -17,6 +17,7 @@ from exactann.metrics.pairs import Pairs
 from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
 from exactann.points.cloud import MAX_POINTS, Cloud
 from exactann.points.frame import Frame
+from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 
 _VALUES_AT_ONCE = 1 << 20
@@ -55,6 +56,10 @@ class Metric(ABC):
     def boxsize(self) -> tuple[mpq, ...] | None:
         """In a periodic box, one size for all axes or one for each, with 0 where an axis does not wrap."""
         return None
+
+    def box_for(self, d: int) -> tuple[mpq, ...] | None:
+        """The size of the box on each of d axes."""
+        return self.boxsize * d if self.boxsize is not None and len(self.boxsize) == 1 else self.boxsize
 
     def shares_clouds_with(self, other: "Metric") -> bool:
         """Whether a tree that was built for one of them serves the other."""
@@ -168,6 +173,6 @@ class Metric(ABC):
         return replace(cloud, labels=rows.astype(np.uint32), source=None if cloud.source is None else points)
 
     def _refuse_undefined(self, points: Points, rows: np.ndarray | range, name: str) -> None:
-        undefined = np.flatnonzero(self.undefined(points))
+        undefined = np.flatnonzero(self.undefined(points.described(NO_MEANING)) & ~points.absent)
         if len(undefined):
             raise ValueError(f"{name}, row {rows[undefined[0]]}: {self.why_undefined}")

@@ -1,4 +1,4 @@
-"""The metrics by the names and parameters that callers give."""
+"""The metrics by the names and parameters that callers give. They are parsed here once, and passed on as a `Metric`."""
 
 import math
 from typing import Any
@@ -15,6 +15,7 @@ from exactann.metrics.minkowski import Minkowski
 from exactann.metrics.periodic import Periodic
 from exactann.metrics.rectilinear import CHEBYSHEV, MANHATTAN
 from exactann.metrics.sphere import GREAT_CIRCLE, HAVERSINE
+from exactann.points.masks import unmasked
 
 METRICS: dict[str, Metric] = {
     metric.name: metric for metric in (EUCLIDEAN, MANHATTAN, CHEBYSHEV, GREAT_CIRCLE, HAVERSINE, COSINE, INNER_PRODUCT)
@@ -33,6 +34,8 @@ def metric_named(name: str | None = None, p: Any = None, boxsize: Any = None) ->
 
 def adjusted(metric: Metric, name: str | None = None, p: Any = None, boxsize: Any = None) -> Metric:
     """A tree's metric, with whatever one call names in place of its own. Its box stays, unless another is given."""
+    if name is p is boxsize is None:
+        return metric
     if p is None and name in (None, metric.name):
         name, p = metric.name, metric.p
     elif name is None and metric.p is None:  # a p does not take a search off the globe
@@ -75,7 +78,7 @@ def _as_p(p: Any) -> mpq | float:
 
 def _as_sizes(boxsize: Any) -> tuple[mpq, ...]:
     """One size for all axes, or one for each. An axis that does not wrap has 0."""
-    given = np.array(boxsize.split(",") if isinstance(boxsize, str) else boxsize, object)
+    given = np.array(boxsize.split(",") if isinstance(boxsize, str) else unmasked(boxsize, "boxsize"), object)
     if given.ndim > 1 or not given.size:
         raise ValueError(f"boxsize must be a number, or one for each axis; got shape {given.shape}")
     return tuple(mpq(0) if is_infinite(size) else non_negative(size, "boxsize") for size in given.flat)

@@ -11,7 +11,7 @@ import numpy as np
 from exactann.arithmetic.numbers import fraction, non_negative
 from exactann.oracle.distances import Given
 from exactann.oracle.faults import Fault, Faults, Found, Snapshot
-from exactann.oracle.indices import NONE_SKIPPED, as_table
+from exactann.oracle.indices import as_table
 from exactann.oracle.kinds import DISTANCE, KINDS, MISSING, NEIGHBOUR, ORDER, RIGHT, SIZES
 from exactann.oracle.missed import Missed
 from exactann.oracle.precision import precision_named
@@ -38,7 +38,7 @@ def audit(
     indices: Any,
     *,
     eps: Any = 0,
-    metric: str = "euclidean",
+    metric: str | None = None,
     p: Any = None,
     boxsize: Any = None,
     skip_zeros: bool = False,
@@ -52,7 +52,7 @@ def audit(
 
     Parameters
     ----------
-    points : array_like, shape (n, d)
+    points : array_like of shape (n, d), or the index that was asked
     queries : array_like, shape (m, d), or None
         With None, each point asks and must leave itself out.
     indices : array_like of int, shape (m, k) or (m,)
@@ -86,7 +86,7 @@ def audit(
     >>> print(audit(points, [[0, 0]], [2]).faults[0])
     query 0, rank 0: wrong neighbour (gross): returned 2 at 5.0; better is 0 at 1.0; ratio 5
     """
-    task = Task.of(points, queries, metric, p, boxsize)
+    task = Task.of(points, queries, metric, p, boxsize, skip_zeros)
     exact_eps, precision = non_negative(eps, "eps"), precision_named(tolerance)
     if exact_eps and task.metric.sense < 0:
         raise ValueError("eps is a ratio of distances, so it has no meaning for inner products")
@@ -97,15 +97,14 @@ def audit(
     computed_in = max(precision, precision_named(distance_precision, "distance_precision"))
     given = None if distances is None else Given.of(distances, task, (m, k), squared, computed_in)
 
-    skipped = task.metric.undefined(task.sites) if skip_zeros else NONE_SKIPPED
-    judged = ~task.metric.undefined(task.queries) if skip_zeros else np.ones(m, bool)
+    skipped, judged = task.absent_sites, ~task.absent_queries
     available = max(0, len(task.sites) - how_many(skipped) - task.is_self)
-    if m and available and not k:
+    if judged.any() and available and not k:
         raise ValueError("the answers hold no index")
     depth = min(k, available)
     true_distances, truth = np.empty((m, depth)), np.empty((m, depth), np.intp)
     if m and depth:
-        true_distances, truth = knn(*task.search_inputs, depth, **task.keywords, skip_zeros=skip_zeros, workers=workers)
+        true_distances, truth = knn(*task.search_inputs, depth, metric=task.metric, workers=workers)
 
     trial = Trial(task, returned, truth, true_distances, skipped, exact_eps, precision, given)
     counts = _judge(trial, judged, workers)
@@ -160,7 +159,8 @@ def _notes(trial: Trial, counts: Counts, judged: np.ndarray) -> list[str]:
         notes.append(f"The distances look doubled: {counted(counts.doubles, 'wrong one')} would be right if halved.")
     if trial.skipped.any() or not judged.all():
         points = counted(how_many(trial.skipped), "point")
-        notes.append(f"Skipped as zero vectors: {points} and {counted(how_many(~judged), 'query', 'queries')}.")
+        queries = counted(how_many(~judged), "query", "queries")
+        notes.append(f"Skipped as absent or as zero vectors: {points} and {queries}.")
     return notes
 
 

@@ -9,11 +9,12 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import is_infinite, non_negative, root_up, round_up
 from exactann.metrics.rounding import Precision
 from exactann.oracle.faults import Found
-from exactann.oracle.indices import KIND_OF_PLACE, NONE_SKIPPED, match
+from exactann.oracle.indices import KIND_OF_PLACE, match
 from exactann.oracle.kinds import GROSS, MISSING, NEIGHBOUR, OUT_OF_RANGE, RIGHT
 from exactann.oracle.precision import EXACT
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import Misses, Side
+from exactann.points.masks import unmasked
 from exactann.points.ragged import Ragged
 from exactann.search.knn import within
 
@@ -24,6 +25,7 @@ class Radii:
     """One radius for all the queries, or one for each."""
 
     def __init__(self, radius: Any, task: Task, squared: bool) -> None:
+        radius = unmasked(radius, "the radius")
         given = np.array(radius) if hasattr(radius, "__array__") else np.array(radius, object)
         try:
             self._given = (np.broadcast_to(given, task.shape) if given.ndim else given).ravel()
@@ -78,7 +80,7 @@ class Balls:
     def __init__(self, task: Task, radii: Radii, closed: bool, workers: int) -> None:
         self.task, self.radii, self.closed = task, radii, closed
         starts, indices, self.distances = within(
-            *task.search_inputs, radii.for_search(), **task.keywords, workers=workers
+            *task.search_inputs, radii.for_search(), metric=task.metric, workers=workers
         )
         self.truth = Ragged(starts, indices)
         if radii.squared or not closed:
@@ -98,9 +100,11 @@ class Balls:
         """The queries from `first` up to `last`."""
         answer, truth = answers.between(first, last), self.truth.between(first, last)
         selves = self.task.selves(np.arange(first, last))
-        places, omitted = match(answer, truth, len(self.task.sites), selves, NONE_SKIPPED)
+        places, omitted = match(answer, truth, len(self.task.sites), selves, self.task.absent_sites)
         kinds = KIND_OF_PLACE.take(np.maximum(-places, 0))
         kinds[kinds == MISSING] = RIGHT if is_padded else OUT_OF_RANGE
+        if self.task.absent_queries[first:last].any():  # their answers are not judged
+            kinds[np.repeat(self.task.absent_queries[first:last], np.diff(answer.starts))] = RIGHT
         extra, lost = np.flatnonzero(kinds != RIGHT), np.flatnonzero(omitted)
         count = len(extra) + len(lost)
         found = Found(

@@ -12,6 +12,7 @@ from exactann.oracle.precision import FLOAT32, FLOAT64, distance_error
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import down
 from exactann.oracle.words import how_many
+from exactann.points.masks import unmasked
 
 _SAMPLE = 64  # queries
 
@@ -24,7 +25,7 @@ class Given:
 
     @classmethod
     def of(cls, distances: Any, task: Task, shape: tuple[int, ...], squared: bool, asked: Precision) -> "Given":
-        values = np.array(distances)
+        values = np.array(unmasked(distances, "distances"))
         m, k = shape
         if values.dtype.kind not in "fiu" or values.size != m * k or (k > 1 and values.shape[-1:] != (k,)):
             raise ValueError(f"distances must be numbers, shaped as the indices; got {values.dtype}, {values.shape}")

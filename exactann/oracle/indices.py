@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactann.oracle.kinds import MISSING, NEIGHBOUR, OUT_OF_RANGE, QUERY_ITSELF, REPEATED, RIGHT, SKIPPED_POINT
+from exactann.points.masks import unmasked
 from exactann.points.ragged import Ragged, starts_of
 from exactann.runtime.jit import inline, kernel, unsigned
 
@@ -25,7 +26,7 @@ class Matched(NamedTuple):
 
 def as_table(indices: Any, shape: tuple[int, ...]) -> np.ndarray:
     """(m, k) indices for queries of that shape. The axis of ranks may be absent, and short rows are padded."""
-    m = math.prod(shape)
+    m, indices = math.prod(shape), unmasked(indices, "indices")
     if len(shape) == 1 and _is_ragged(indices):
         lists = as_lists(indices, shape)
         return lists.padded(lists.indices, -1)
@@ -37,6 +38,7 @@ def as_table(indices: Any, shape: tuple[int, ...]) -> np.ndarray:
 
 def as_lists(results: Any, shape: tuple[int, ...]) -> Ragged:
     """From one list of indices for each query."""
+    results = unmasked(results, "results")
     try:
         lists = list(results) if shape else [results]
         for _ in shape[1:]:
@@ -56,6 +58,7 @@ def as_lists(results: Any, shape: tuple[int, ...]) -> Ragged:
 
 
 def from_starts(starts: Any, indices: Any, m: int) -> Ragged:
+    starts, indices = unmasked(starts, "starts"), unmasked(indices, "results")
     starts, flat = as_integers(np.asarray(starts)), as_integers(np.asarray(indices))
     if (
         flat.ndim != 1

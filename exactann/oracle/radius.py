@@ -8,7 +8,7 @@ import numpy as np
 from exactann.oracle.balls import Balls, Judged, Radii
 from exactann.oracle.faults import Fault, Faults, Found, Snapshot
 from exactann.oracle.indices import as_lists, from_starts
-from exactann.oracle.kinds import KINDS, MISSING, NEIGHBOUR, OUT_OF_RANGE, SIZES
+from exactann.oracle.kinds import KINDS, MISSING, NEIGHBOUR, OUT_OF_RANGE, SIZES, SKIPPED_POINT
 from exactann.oracle.missed import Missed
 from exactann.oracle.precision import precision_named
 from exactann.oracle.report import Report
@@ -28,7 +28,7 @@ def audit_radius(
     radius: Any,
     results: Any,
     *,
-    metric: str = "euclidean",
+    metric: str | None = None,
     p: Any = None,
     boxsize: Any = None,
     closed: bool = True,
@@ -41,7 +41,7 @@ def audit_radius(
 
     Parameters
     ----------
-    points : array_like, shape (n, d)
+    points : array_like of shape (n, d), or the index that was asked
     queries : array_like, shape (m, d), or None
         With None, each point asks and must leave itself out.
     radius : number, or one for each query
@@ -73,7 +73,7 @@ def audit_radius(
     task = Task.of(points, queries, metric, p, boxsize)
     precision = precision_named(tolerance)
     if not task.metric.is_spatial:
-        raise ValueError(f"there is no radius search under the {metric} metric")
+        raise ValueError(f"there is no radius search under the {task.metric.name} metric")
     if squared and task.metric.power != 2:
         raise ValueError("only a Euclidean radius can be squared")
     m = len(task.queries)
@@ -112,7 +112,7 @@ class BallFaults(Faults):
         rows, cells, kinds = self.queries[chosen], self.cells[chosen], self.kinds[chosen]
         lists = [self._truth if kind == MISSING else self._answer for kind in kinds]
         indices = np.array([some.indices[cell] for some, cell in zip(lists, cells, strict=True)])
-        keys = self.snapshot.keys(rows, indices, present=kinds != OUT_OF_RANGE)
+        keys = self.snapshot.keys(rows, indices, present=~np.isin(kinds, (OUT_OF_RANGE, SKIPPED_POINT)))
         lengths = self._radii.lengths_of(rows).tolist()
         faults = []
         for i, (query, kind) in enumerate(zip(rows.tolist(), kinds, strict=True)):

@@ -6,37 +6,43 @@ from typing import Any
 import numpy as np
 
 from exactann.metrics.metric import Metric
-from exactann.metrics.names import metric_named
 from exactann.metrics.rounding import EvaluationError
 from exactann.oracle.precision import MAX_DIMENSION
-from exactann.points.intake import as_batch, as_points
+from exactann.points.meaning import NO_MEANING, spelled
 from exactann.points.pointset import Points
+from exactann.search.choice import without_undefined
+from exactann.search.inputs import matched
 
 
 @dataclass(frozen=True)
 class Task:
     metric: Metric
-    keywords: dict[str, Any]  # the metric, as `knn` and `within` take it
-    sites: Points
+    sites: Points  # bare, with a row for each index
     queries: Points
     shape: tuple[int, ...]  # of the batch
     is_self: bool  # each site asks, and must leave itself out
+    absent_sites: np.ndarray  # a mask of those that are nobody's neighbour
+    absent_queries: np.ndarray  # a mask of those that have no neighbours
 
     @classmethod
-    def of(cls, points: Any, queries: Any, metric: str, p: Any, boxsize: Any) -> "Task":
-        parameters = {name: value for name, value in (("p", p), ("boxsize", boxsize)) if value is not None}
-        measure = metric_named(None if metric == "euclidean" else metric, **parameters)
-        keywords = parameters if metric == "euclidean" else {"metric": metric, **parameters}
-        sites = as_points(points)
+    def of(cls, points: Any, queries: Any, metric: Any, p: Any, boxsize: Any, skip_zeros: bool = False) -> "Task":
+        measure, held, asked, shape = matched(points, queries, metric, p, boxsize)
+        sites = held if isinstance(held, Points) else held._described_points()
         if sites.d > MAX_DIMENSION:
             raise ValueError(f"{sites.d:,} dimensions are past an audit's limit of {MAX_DIMENSION:,}")
-        asked, shape = (sites, (len(sites),)) if queries is None else as_batch(queries, sites.d)
-        return cls(measure, keywords, sites, asked, shape, is_self=queries is None)
+        if skip_zeros and not measure.is_spatial:
+            sites = without_undefined(sites, measure)
+            asked = None if asked is None else without_undefined(asked, measure)
+        if shape is None:
+            asked, shape = sites, (len(sites),)
+        bare = sites.described(NO_MEANING), asked.described(NO_MEANING)
+        return cls(measure, *bare, shape, queries is None, sites.absent, asked.absent)
 
     @property
     def search_inputs(self) -> tuple[Points, Points | None]:
         """The first two arguments of `knn` and `within`."""
-        return self.sites, None if self.is_self else self.queries
+        sites = self.sites.described(NO_MEANING, self.absent_sites)
+        return sites, None if self.is_self else self.queries.described(NO_MEANING, self.absent_queries)
 
     def selves(self, rows: np.ndarray) -> np.ndarray:
         """The index that each of these queries may not return, or n."""
@@ -44,8 +50,12 @@ class Task:
 
     def description(self, tolerance: str | None) -> dict[str, Any]:
         sizes = {"points": len(self.sites), "queries": len(self.queries), "dimension": self.sites.d}
-        metric = {name: ",".join(map(str, np.ravel(value))) for name, value in self.keywords.items()}
-        return sizes | {"metric": self.metric.name} | metric | {"tolerance": tolerance}
+        metric = {"metric": self.metric.name}
+        if self.metric.name == "minkowski":
+            metric["p"] = spelled([self.metric.p or 2])
+        if self.metric.boxsize is not None:
+            metric["boxsize"] = spelled(self.metric.boxsize)
+        return sizes | metric | {"tolerance": tolerance}
 
     def distances(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """The reported values of some pairs."""

@@ -10,7 +10,7 @@ from exactann.clarkson.certificate import factors
 from exactann.clarkson.containment import check_containment
 from exactann.clarkson.formulas import apollonius
 from exactann.plots.canvas import BLUE, INK, ORANGE, PALE, RED, Canvas, check_plane, squared_reach_of
-from exactann.points.intake import as_points
+from exactann.points.intake import as_euclidean
 from exactann.predicates.formulas import alpha, difference, squared_distance
 from exactann.runtime.mode import standard_mode
 from exactann.search.kdtree.interface import KDTree
@@ -41,7 +41,7 @@ def plot_cover(points: Any, site: int, kept: Iterable[int], eps: Any, step: Any 
     >>> plot_cover([[0, 0], [1, 0], [-1, 0]], 0, [1], "1/2").axes[0].get_title()
     'Site 0, ε = 1/2: its list of 1 leaves a query uncovered'
     """
-    points, kept = as_points(points), list(kept)
+    points, kept = as_euclidean(points, "plot_cover").bare(), list(kept)
     eps, step = factors(eps, step)
     check_plane(points)
     if not all(0 <= i < len(points) for i in (site, *kept)):

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from exactann.graphs.report import GraphReport
 from exactann.plots.canvas import ORANGE, RED, Canvas, check_plane
-from exactann.points.intake import as_points
+from exactann.points.intake import as_euclidean
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
 
@@ -34,7 +34,7 @@ def plot_failures(points: Any, report: GraphReport) -> Figure:
     >>> plot_failures(points, ea.audit_graph(points, [[1], [0], [1]], eps=1)).axes[0].get_title()
     '1 of 3 sites fail at ε = 1'
     """
-    points = as_points(points)
+    points = as_euclidean(points, "plot_failures").bare()
     check_plane(points)
     if len(points) != len(report.stuck):
         raise ValueError(f"the report is for {len(report.stuck):,} points, not {len(points):,}")

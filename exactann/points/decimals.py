@@ -74,15 +74,15 @@ class Decimals(Points):
     def greatest_size(self) -> mpq:
         return max(map(abs, self.factors)) * int(self.cells[..., 0].max(initial=0))
 
-    def take(self, rows: Any) -> "Decimals":
+    def _take(self, rows: Any) -> "Decimals":
         return Decimals(take_rows(self.cells, rows), self.factors, self.scale)
 
-    def copy(self) -> "Decimals":
+    def _copy(self) -> "Decimals":
         return Decimals(self.cells.copy(), self.factors, self.scale)
 
     def _columns(self) -> Iterator[tuple[Terms, Sequence[mpq]]]:
         for digits, kinds in self.cells.transpose(1, 2, 0):
             yield Terms.of_integers(digits, kinds.astype(np.intp)), self.factors
 
-    def _with_columns(self, columns: slice) -> "Decimals":
-        return Decimals(self.cells[:, columns], self.factors, self.scale)
+    def _with_columns(self, columns: list[int]) -> "Decimals":
+        return Decimals(self.cells.take(columns, axis=1), self.factors, self.scale)

@@ -14,6 +14,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import binary_exponent, rational
 from exactann.arithmetic.roots import Unit
 from exactann.points.pointset import WHOLE_DOUBLES, Points
+from exactann.runtime.pickling import CachesAttributes
 
 SAFE_MAGNITUDE = 2.0**400
 """Between its inverse and this, squared differences of doubles neither overflow nor underflow."""
@@ -35,7 +36,7 @@ class Chart(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Frame:
+class Frame(CachesAttributes):
     """The point with frame coordinates x is origin + unit·x. An empty origin is 0."""
 
     origin: tuple[mpq, ...]

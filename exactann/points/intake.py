@@ -1,4 +1,7 @@
-"""The one way in for points: whatever a caller hands over becomes `Points` with no value changed."""
+"""The one way in for points: whatever a caller hands over becomes `Points` with no value changed.
+
+Names and meaning come along. Absent rows are refused, unless the caller says that it leaves them out.
+"""
 
 import math
 from typing import Any
@@ -7,7 +10,10 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import rational
+from exactann.points.masks import unmasked
+from exactann.points.meaning import NO_MEANING, Meaning, NamedArray
 from exactann.points.pointset import WHOLE_DOUBLES, GatheredPoints, Points
+from exactann.points.tables import table_as_array
 
 _FINEST_LATTICE = 2**256  # past this common denominator, separate rationals take less room
 _FLOATS = {float, np.float64, np.float32, np.float16}
@@ -15,27 +21,46 @@ _FEW = 16  # so few floats are checked fastest without NumPy
 _CHECKED_AT_ONCE = 1 << 20
 
 
-def as_points(points: Any, name: str = "points") -> Points:
-    """An (n, d) array, nested list, data frame or `Points`, exactly. An array is not copied."""
+def as_points(points: Any, name: str = "points", *, allow_absent: bool = False) -> Points:
+    """An (n, d) array, nested list, table or `Points`, exactly. An array is not copied."""
     if isinstance(points, Points):
-        return points
-    array = _lossless_array(points, name)
+        return points if allow_absent else _without_absent_rows(points, name)
+    array, meaning = _lossless_array(points, name)
     if array.ndim != 2 or array.shape[1] == 0:
         raise ValueError(f"{name} must have shape (n, d) with d ≥ 1; got {array.shape}")
-    return _checked(array, name)
+    return _checked(array, name).described(meaning)
 
 
-def as_batch(x: Any, d: int | None = None, name: str = "queries") -> tuple[Points, tuple[int, ...]]:
+def as_euclidean(points: Any, user: str, is_asked_for: bool = False) -> Points:
+    """Points for a `user` that knows only Euclidean distance. Unless that was asked for, they must be meant for it."""
+    points = as_points(points)
+    if not is_asked_for:
+        check_flat(points, user)
+    return points
+
+
+def check_flat(points: Points, user: str) -> None:
+    if not points.meaning.is_flat:
+        raise ValueError(
+            f"{points.meaning.path or 'points'}: these are meant for {points.meaning.purpose}, and {user} is Euclidean "
+            "only. KDTree and knn have the other metrics; to take the coordinates as flat, pass points.bare()"
+        )
+
+
+def as_batch(
+    x: Any, d: int | None = None, name: str = "queries", *, allow_absent: bool = False
+) -> tuple[Points, tuple[int, ...]]:
     """Points on the last axis of x, as rows, and the shape of the leading axes: () for a single point."""
-    array = x if isinstance(x, Points | GatheredPoints) else _lossless_array(x, name)
+    array, meaning = (x, NO_MEANING) if isinstance(x, Points | GatheredPoints) else _lossless_array(x, name)
     shape = array.shape
     if shape == (0,) and d:
         return Points(np.empty((0, d))), shape
     if not shape or not shape[-1] or (d is not None and shape[-1] != d):
         raise ValueError(f"{name} must have {d or 'one or more'} coordinates on the last axis; got shape {shape}")
     if isinstance(array, np.ndarray):
-        return _checked(array.reshape(-1, shape[-1]), name), shape[:-1]
-    return array if isinstance(array, Points) else array.points, shape[:-1]
+        points = _checked(array.reshape(-1, shape[-1]), name)
+        return points if meaning is NO_MEANING else points.described(meaning), shape[:-1]
+    return as_points(array if isinstance(array, Points) else array.points, name, allow_absent=allow_absent), shape[:-1]
 
 
 def as_point(x: Any, rule: str, d: int | None = None, name: str = "queries") -> Points:
@@ -46,18 +71,39 @@ def as_point(x: Any, rule: str, d: int | None = None, name: str = "queries") -> 
     return point
 
 
-def _lossless_array(x: Any, name: str) -> np.ndarray:
-    if type(x) is np.ndarray:
-        return x
-    if hasattr(x, "__dask_graph__") and hasattr(x, "chunks"):
-        x = x.compute()  # `np.asarray` would drop a mask
-    if isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
-        raise ValueError(f"{name}, row {np.argwhere(np.atleast_2d(x.mask))[0, 0]}: a value is masked")
-    if hasattr(x, "columns") and hasattr(x, "dtypes") and len(set(x.dtypes)) > 1:  # a frame would cast to one type
-        columns = [column for _, column in x.items()] if hasattr(x, "items") else list(x)
-        return np.stack([np.array(column.to_list(), object) for column in columns], axis=1)
-    if hasattr(x, "__array__"):
-        return np.asarray(x)
+def rounded_to(points: Points, dtype: Any) -> Points:
+    """Each coordinate rounded once to a float type. The meaning and the absent rows stay."""
+    if points.is_plain and points.values.dtype == dtype:
+        return points
+    values = points.astype(dtype)
+    values[points.absent] = 0
+    return Points(values).described(points.meaning, points.absent)
+
+
+def _without_absent_rows(points: Points, name: str) -> Points:
+    if points.has_absent_rows:
+        raise ValueError(
+            f"{name}, row {points.absent.argmax()}: this point is withheld or deleted, and only the exact searches and "
+            "their audits can pass over such a row. Remove those from the file (in Python, pass "
+            "points[~points.absent]), which changes the later indices"
+        )
+    return points
+
+
+def _lossless_array(x: Any, name: str) -> tuple[np.ndarray, Meaning]:
+    if type(x) is np.ndarray and not x.dtype.names:
+        return x, NO_MEANING
+    if isinstance(x, NamedArray):
+        return np.asarray(x), x.meaning
+    if not getattr(getattr(x, "dtype", None), "names", None):  # the masks of records are read field by field
+        x = unmasked(x, name)
+    if table := table_as_array(x, name):
+        array, names = table
+        return array, Meaning(names) if names else NO_MEANING
+    return np.asarray(x) if hasattr(x, "__array__") else _array_of_objects(x, name), NO_MEANING
+
+
+def _array_of_objects(x: Any, name: str) -> np.ndarray:
     try:
         array = np.array(x, dtype=object)  # NumPy's own choice would cast an integer that stands beside a float
     except ValueError:

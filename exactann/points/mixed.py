@@ -76,15 +76,15 @@ class MixedPoints(Points):
     def greatest_size(self) -> mpq:
         return max(self._common_part().greatest_size(), self._odd_part().greatest_size())
 
-    def take(self, rows: Any) -> Points:
+    def _take(self, rows: Any) -> Points:
         """Ordinary `Points`, if all of them are odd or none is."""
         taken = MixedPoints(take_rows(self.common, rows), self.is_odd[rows], self.odd[rows], self.scale, self.offset)
         if not taken.is_odd.any():
             return taken._common_part()
         return taken._odd_part() if taken.is_odd.all() else taken
 
-    def copy(self) -> Points:
-        return self.take(np.arange(len(self)))
+    def _copy(self) -> Points:
+        return self._take(np.arange(len(self)))
 
     def widened(self, shifts: Sequence[mpq], factor: mpq) -> np.ndarray:
         wides = self._common_part().widened(shifts, factor)

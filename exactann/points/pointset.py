@@ -1,8 +1,10 @@
 """An exact point set: row i is offset + scale·values[i], with nothing rounded.
 
 Arrays keep their own type. Decimals and lidar are integers on a lattice, which compiled code can use as they are.
+An *absent* row keeps its index but is no point: its `values` mean nothing, and an array shows it as NaN.
 """
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,8 +14,10 @@ from gmpy2 import mpq
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from exactann.arithmetic.numbers import binary_exponent, fraction, nearest, rational
+from exactann.points.meaning import NO_MEANING, Meaning, with_meaning
 from exactann.points.widening import Terms, widen_column
 from exactann.runtime.mode import standard_mode
+from exactann.runtime.pickling import CachesAttributes
 
 WHOLE_DOUBLES = 2**53  # every integer up to here is a double
 
@@ -28,11 +32,13 @@ def may_round_twice(doubles: np.ndarray, dtype: Any) -> np.ndarray:
     return np.ldexp(np.frexp(doubles)[0], np.finfo(dtype).nmant + 2) % 1 == 0
 
 
-class Points:
+class Points(CachesAttributes):
     """n points in d dimensions, held exactly. Every call that takes points takes these.
 
-    `read_points` gives them where no NumPy type holds a file's numbers. They have `shape` and `len`, and slice like an
-    array. `np.asarray(points)` holds the exact values, as `Fraction`s; `points.astype(float)` rounds them.
+    `read_points` gives them where no NumPy type holds a file's numbers, or where the file is not meant for plain
+    Euclidean distance. They remember its columns' names, its metric, its box and its coordinate system. They have
+    `shape` and `len`, and slice like an array. `np.asarray(points)` holds the exact values, as `Fraction`s;
+    `points.astype(float)` rounds them. Both are bare arrays, in which an absent row is NaN.
 
     Examples
     --------
@@ -43,6 +49,9 @@ class Points:
     >>> points[[[1, 0]]].astype(float).tolist()
     [[[0.3, 0.4], [0.1, 0.2]]]
     """
+
+    meaning = NO_MEANING
+    _absent: np.ndarray | None = None  # a mask of the rows, in which at least one is True
 
     def __init__(self, values: np.ndarray, scale: mpq = _ONE, offset: tuple[mpq, ...] = ()) -> None:
         self.values = values  # (n, d) and finite: a NumPy number type, or objects that are all `int` or all `mpq`
@@ -91,11 +100,63 @@ class Points:
         """A bound on the sizes of `values`."""
         return max(rational(self.values.max(initial=0)), -rational(self.values.min(initial=0)))
 
+    @property
+    def has_absent_rows(self) -> bool:
+        return self._absent is not None
+
+    @property
+    def absent(self) -> np.ndarray:
+        """n booleans, True for each row that keeps its index but is no point, such as a withheld or deleted one."""
+        return np.zeros(len(self), bool) if self._absent is None else self._absent.copy()
+
+    def described(self, meaning: Meaning, absent: np.ndarray | None = None) -> "Points":
+        """The same coordinates, with this meaning and these absent rows."""
+        absent = absent if absent is not None and absent.any() else None
+        if meaning is self.meaning and absent is self._absent:
+            return self
+        points = copy.copy(self)
+        points.meaning, points._absent = meaning, absent
+        return points
+
+    def bare(self) -> "Points":
+        """Forget the names, the metric, the box and the coordinate system.
+
+        Returns
+        -------
+        Points
+            The same coordinates, exactly, which every call takes by position and as those of flat space.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ring = ea.KDTree([[1], [9]], boxsize=10).points
+        >>> ea.knn(ring).distances.tolist(), ea.knn(ring.bare()).distances.tolist()
+        ([[2.0], [2.0]], [[8.0], [8.0]])
+        """
+        return self.described(NO_MEANING, self._absent)
+
     def take(self, rows: Any) -> "Points":
         """The points at a slice, a mask or an array of indices."""
-        return Points(take_rows(self.values, rows), self.scale, self.offset)
+        return self._like_self(self._take(rows), rows)
 
     def copy(self) -> "Points":
+        return self._like_self(self._copy(), slice(None))
+
+    def in_order(self, columns: list[int] | None) -> "Points":
+        """These columns, or with None all of them as they are."""
+        if columns is None:
+            return self
+        return self._with_columns(columns).described(self.meaning.with_columns(columns), self._absent)
+
+    def _like_self(self, taken: "Points", rows: Any) -> "Points":
+        if self.meaning is NO_MEANING and self._absent is None:
+            return taken
+        return taken.described(self.meaning, None if self._absent is None else self._absent[rows])
+
+    def _take(self, rows: Any) -> "Points":
+        return Points(take_rows(self.values, rows), self.scale, self.offset)
+
+    def _copy(self) -> "Points":
         return Points(np.array(self.values), self.scale, self.offset)
 
     def rationals(self) -> np.ndarray:
@@ -139,7 +200,7 @@ class Points:
         Returns
         -------
         ndarray of shape (n, d)
-            Each coordinate rounded once, to the nearest float; or exactly, as a `Fraction`.
+            Each coordinate rounded once, to the nearest float; or exactly, as a `Fraction`. An absent row is NaN.
 
         Examples
         --------
@@ -148,6 +209,11 @@ class Points:
         [[0.3333333333333333]]
         """
         dtype = np.dtype(dtype)
+        if self._absent is not None:
+            present = self._take(~self._absent).astype(dtype)
+            array = np.full(self.shape, math.nan, dtype)
+            array[~self._absent] = present
+            return array
         if dtype.kind == "O":
             return _fractions(self.rationals())
         if dtype.kind != "f" or dtype.itemsize > 8:
@@ -200,6 +266,12 @@ class Points:
 
     @standard_mode
     def __getitem__(self, key: Any) -> Any:
+        found = self._item(key)
+        if isinstance(found, np.ndarray):
+            return with_meaning(found, self.meaning.after_indexing(key, self.shape))
+        return found
+
+    def _item(self, key: Any) -> Any:
         rows, *columns = key if isinstance(key, tuple) and key else (key,)
         if not isinstance(rows, slice):
             rows = np.asarray(rows)
@@ -210,7 +282,7 @@ class Points:
         else:
             return np.asarray(self)[key]
         if len(columns) == 1 and isinstance(columns[0], slice):
-            taken = taken if columns[0] == slice(None) else taken._with_columns(columns[0])
+            taken = taken if columns[0] == slice(None) else taken.in_order(list(range(self.d)[columns[0]]))
         elif columns:
             every = slice(None) if isinstance(rows, slice) else np.arange(len(taken)).reshape(shape or len(taken))
             return taken._cells((0 if shape == () else every, *columns))
@@ -218,22 +290,29 @@ class Points:
             return taken
         return GatheredPoints(taken, (*shape, taken.d)) if shape else np.asarray(taken)[0]
 
-    def _with_columns(self, columns: slice) -> "Points":
-        return Points(self.values[:, columns], self.scale, self.offset[columns])
+    def _with_columns(self, columns: list[int]) -> "Points":
+        offset = tuple(self.offset[i] for i in columns) if self.offset else ()
+        return Points(self.values.take(columns, axis=1), self.scale, offset)
 
     def _cells(self, key: tuple) -> Any:
+        if self._absent is not None:
+            return np.asarray(self)[key]
         if self.is_plain:
             return self.values[key]
         offsets = np.broadcast_to(np.array(self.offset or 0, object), self.shape)[key]
         return _fractions(_rationals(np.asarray(self.values[key]).astype(object)) * self.scale + offsets)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if dtype is None and self._absent is not None:
+            return self.astype(np.float64 if self.is_plain and self.holds_doubles else object)
         if dtype is None:
             return np.array(self.values, copy=copy) if self.is_plain else self.astype(object)
         return self.astype(dtype)
 
     def __repr__(self) -> str:
-        return f"<{len(self):,} exact points in {self.d}-D>"
+        purpose = "" if self.meaning.is_flat else f", for {self.meaning.purpose}"
+        absent = "" if self._absent is None else f", of which {np.count_nonzero(self._absent):,} are absent"
+        return f"<{len(self):,} exact points in {self.d}-D{absent}{purpose}>"
 
 
 class GatheredPoints(NDArrayOperatorsMixin):

@@ -7,11 +7,13 @@ import numpy as np
 
 from exactann.metrics.answer import Answer, blank_answer, leave_out_selves
 from exactann.metrics.metric import Metric
+from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.patience import repays_compiling
 from exactann.runtime.stopwatch import stopwatch
 from exactann.search.kdtree import neighbours
 from exactann.search.kdtree.batch import Batch
+from exactann.search.kdtree.numbering import Numbering, present
 from exactann.search.kdtree.sites import Sites
 
 _SAMPLE = 16  # queries
@@ -51,16 +53,16 @@ def scanned(sites: Points, queries: Points, k: int, metric: Metric, workers: int
     return answer
 
 
-def nearest_defined(sites: Points, queries: Points | None, k: int, metric: Metric, workers: int | None) -> Answer:
-    """`nearest`, as if the points for which the metric is undefined were not there, though they keep their indices."""
-    kept = np.flatnonzero(~metric.undefined(sites))
-    asking = kept if queries is None else np.flatnonzero(~metric.undefined(queries))
-    defined = sites if len(kept) == len(sites) else sites.take(kept)
-    found = nearest(defined, None if queries is None else queries.take(asking), k, metric, workers)
-    answer = blank_answer(len(sites if queries is None else queries), k, len(sites), metric.missing, short=True)
-    answer.distances[asking] = found.distances
-    answer.indices[asking] = np.append(kept, len(sites))[found.indices]
-    return answer
+def searched_rows(points: Points, metric: Metric, name: str, skip_zeros: bool = False) -> tuple[Points, Numbering]:
+    """The rows that take part in a search. With `skip_zeros`, a point for which the metric is undefined is absent."""
+    if skip_zeros and not metric.is_spatial:
+        return present(without_undefined(points, metric))
+    metric.check(points, name)
+    return present(points)
+
+
+def without_undefined(points: Points, metric: Metric) -> Points:
+    return points.described(points.meaning, points.absent | metric.undefined(points.described(NO_MEANING)))
 
 
 def scan_is_faster(sites: Sites, queries: Points | None, k: int, metric: Metric) -> bool:

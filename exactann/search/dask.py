@@ -23,7 +23,8 @@ from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import worker_count
-from exactann.search.choice import nearest, nearest_defined
+from exactann.search.choice import nearest, searched_rows
+from exactann.search.kdtree.numbering import Numbering
 
 _SHARD_VALUES = 1 << 23  # coordinates in a shard that is cut here
 _TASK_NEIGHBOURS = 1 << 20  # neighbours that one task gives back
@@ -53,7 +54,9 @@ def knn_on_dask(
         sites = _Sharded(points, "points")
         asked = sites if queries is None else _Sharded(queries, "queries", sites.d)
         wanted = k + (queries is None)
-        answer = blank_answer(asked.n, wanted, sites.n, metric.missing, short=skip_zeros)
+        answer = blank_answer(
+            asked.n, wanted, sites.n, metric.missing, short=skip_zeros or sites.has_absent_rows or asked.has_absent_rows
+        )
         shards = sites.spans(min(_SHARD_VALUES // sites.d, math.ceil(sites.n / slots)))
         batches = asked.spans(min(_SHARD_VALUES // sites.d, _TASK_NEIGHBOURS // wanted))
         merges = {batch: _Merge(sites, asked, batch, metric, wanted) for batch in batches}
@@ -108,9 +111,10 @@ class _Sharded:
 
     def __init__(self, points: Any, name: str, d: int | None = None) -> None:
         self.name = name
-        self.lazy = isinstance(points, require("dask.array", "dask", "a search on Dask").Array)
+        self.lazy = not isinstance(points, Points)
+        self.has_absent_rows = not self.lazy and points.has_absent_rows
         if not self.lazy:
-            self.source: Any = as_points(points) if d is None else as_batch(points, d)[0]
+            self.source: Any = as_batch(points.bare(), d, name, allow_absent=True)[0]
         else:
             array = points.copy()
             if any(map(math.isnan, array.shape)):
@@ -138,27 +142,25 @@ class _Sharded:
         return as_points(self.source[rows].compute()) if self.lazy else self.source.take(rows)
 
 
-def _checked(rows: Any, part: _Part, metric: Metric, skip_zeros: bool) -> Points:
-    """A part of the input as points. A complaint counts rows from the start of the whole."""
+def _checked(rows: Any, part: _Part, metric: Metric, skip_zeros: bool) -> tuple[Points, Numbering]:
+    """`searched_rows` of a part of the input. A complaint counts rows from the start of the whole."""
     try:
-        points = as_points(rows, part.name)
-        if not skip_zeros:
-            metric.check(points, part.name)
+        return searched_rows(as_points(rows, part.name, allow_absent=True), metric, part.name, skip_zeros)
     except ValueError as error:
         complaint = re.sub(r"(?<=, row )\d+", lambda row: str(part.first + int(row[0])), str(error), count=1)
         raise ValueError(complaint) from None
-    return points
 
 
 @standard_mode
 def _search_shard(
     shard: Any, of_sites: _Part, batch: Any, of_queries: _Part, k: int, metric: Metric, skip_zeros: bool, threads: int
 ) -> Shortlist:
-    sites = _checked(shard, of_sites, metric, skip_zeros)
-    queries = _checked(batch, of_queries, metric, skip_zeros)
-    values, indices = (nearest_defined if skip_zeros else nearest)(sites, queries, min(k, len(sites)), metric, threads)
-    found = indices < len(sites)
-    return Shortlist(of_queries.first + np.nonzero(found)[0], of_sites.first + indices[found], values[found])
+    sites, numbering = _checked(shard, of_sites, metric, skip_zeros)
+    queries, rows = _checked(batch, of_queries, metric, skip_zeros)
+    values, labels = nearest(sites, queries, max(1, min(k, len(sites))), metric, threads)
+    found = labels < len(sites)
+    asking, indices = rows.indices(np.nonzero(found)[0]), numbering.indices(labels[found])
+    return Shortlist(of_queries.first + asking, of_sites.first + indices, values[found])
 
 
 class _Merge:

@@ -3,7 +3,7 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, Self
 
@@ -13,21 +13,28 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import fraction
 from exactann.metrics.answer import blank_answer
 from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.matching import check_same_system, check_suits_index, column_order
 from exactann.metrics.metric import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
 from exactann.points.intake import as_batch, as_point
+from exactann.points.masks import unmasked
+from exactann.points.meaning import NO_MEANING, Meaning
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
+from exactann.runtime.pickling import CachesAttributes
 from exactann.runtime.threads import share
+from exactann.search.kdtree.numbering import present
 
 State = dict[str, str | int | np.ndarray]
 
 
-class Index(ABC):
+class Index(CachesAttributes, ABC):
     """n points in m dimensions, ready for queries."""
 
     _sites: Cloud
+    _own_metric: Metric = EUCLIDEAN
+    _meaning = NO_MEANING  # of the points as they were given, but with the columns in the index's order
     squared_factor: Fraction
     """The F² for which every answer has distance² ≤ F²·(nearest distance)²."""
 
@@ -43,8 +50,22 @@ class Index(ABC):
 
     @property
     def points(self) -> Points:
-        """A copy of the points, in the order given."""
-        return self._sites.points().copy()
+        """A copy of the points, in the order given. It remembers their names, and the index's metric and box."""
+        return self._described_points().copy()
+
+    def _described_points(self) -> Points:
+        """`points`, without the copy."""
+        return self._sites.points().described(self._own_meaning())
+
+    def _own_meaning(self) -> Meaning:
+        metric = self._own_metric
+        p = metric.p if metric.name == "minkowski" else None
+        return replace(self._meaning, metric=metric.name, p=p, boxsize=metric.box_for(self.m), path="")
+
+    def _adopt(self, points: Points) -> Points:
+        """Remember what the points mean, and give them bare."""
+        self._meaning = points.meaning
+        return points.bare()
 
     @functools.cached_property
     @standard_mode
@@ -83,21 +104,32 @@ class Index(ABC):
         Fraction(10, 9)
         """
         metric, (queries, shape) = self._euclidean_metric(), self._as_batch(x)
-        indices = np.asarray(indices)
+        indices = np.asarray(unmasked(indices, "indices"))
         if indices.size and (indices.dtype.kind not in "iu" or indices.min() < 0 or indices.max() > self.n):
             raise ValueError(f"indices must be integers from 0 to {self.n}")
         if indices.shape[: len(shape)] != shape:
             raise ValueError(f"indices of shape {indices.shape} do not match queries of shape {shape}")
         squares, flat = np.full(indices.size, math.inf, object), indices.ravel().astype(np.intp)
-        found = np.flatnonzero(flat < self.n)
+        is_asked = np.repeat(~queries.absent, indices.size // max(1, len(queries)))
+        found = np.flatnonzero((flat < self.n) & is_asked)
         if len(found):
-            asked = queries.take(found // (indices.size // len(queries)))
+            asked = queries.take(found // (indices.size // len(queries))).bare()
             named = self._points_at(flat[found])
             squares[found] = [fraction(square) for square in metric.exact_keys(named, asked)]
         return squares.reshape(indices.shape)[()]
 
-    def _as_batch(self, x: Any) -> tuple[Points, tuple[int, ...]]:
-        return as_batch(x, self.m)
+    def _as_batch(self, x: Any, name: str = "queries") -> tuple[Points, tuple[int, ...]]:
+        """The rows of x, with their columns in the index's order, and the shape of the batch. Some may be absent."""
+        points, shape = as_batch(x, self.m, name, allow_absent=True)
+        return points if points.meaning is NO_MEANING else self._matched(points), shape
+
+    def _as_point(self, q: Any, rule: str) -> Points:
+        return self._matched(as_point(q, rule, self.m)).bare()
+
+    def _matched(self, queries: Points) -> Points:
+        check_same_system(self._meaning, queries.meaning)
+        check_suits_index(self._own_metric, self._meaning, queries.meaning)
+        return queries.in_order(column_order(queries.meaning, self._own_metric, self._meaning))
 
     def _euclidean_metric(self) -> Metric:
         return EUCLIDEAN
@@ -111,7 +143,7 @@ class Index(ABC):
 
     def _stored(self) -> tuple[Points, State]:
         """The arguments of `_restore`."""
-        return self.points, self._state()
+        return self._sites.points(), self._state()
 
     def _state(self) -> State:
         """What `_restore` needs besides the points. Stored files hold this, so its meaning must never change."""
@@ -178,7 +210,8 @@ class NearIndex(Index):
         >>> ea.BBDTree([[3, 4], [90, 0]], "1/2").query([[0, 0]])
         (array([5.]), array([0]))
         """
-        points, shape = as_batch(x, self.m)
+        given, shape = self._as_batch(x)
+        points, rows = present(given)
         queries, answer = self._place(points, workers), blank_answer(len(points), 1, self.n)
 
         def piece(first: int, last: int) -> None:
@@ -186,7 +219,7 @@ class NearIndex(Index):
                 Pairs(EUCLIDEAN, self._sites, queries, *self._propose(queries, first, last)).write_nearest(answer)
 
         share(piece, len(queries) if self.n else 0, workers, "searching", self._least_piece)
-        return shaped(*answer, shape)
+        return shaped(rows.by_index(answer.distances, math.inf), rows.by_index(answer.indices, self.n), shape)
 
     @standard_mode
     def trace(self, q: Any) -> Trace:
@@ -207,7 +240,7 @@ class NearIndex(Index):
         >>> trace.index, trace.distance, len(trace.steps) > 0
         (0, 5.0, True)
         """
-        point = as_point(q, "trace takes one point", self.m)
+        point = self._as_point(q, "trace takes one point")
         distance, index = self.query(q)
         cost, steps = self._trace(self._place(point, 1)) if self.n else (0, [])
         return Trace(index, distance, cost, tuple(steps))

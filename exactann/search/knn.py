@@ -1,30 +1,27 @@
 """Exact neighbours in one call, with no index to keep. For many calls, pass a `KDTree` as the points."""
 
 import math
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.numbers import positive_integer
-from exactann.metrics.answer import Answer, blank_answer
-from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.answer import Answer
 from exactann.metrics.metric import Metric
-from exactann.metrics.names import adjusted
 from exactann.metrics.pairs import Pairs
-from exactann.points.intake import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import worker_count
-from exactann.search.choice import nearest, nearest_defined
+from exactann.search.choice import nearest, searched_rows
+from exactann.search.inputs import is_dask_array, matched
 from exactann.search.kdtree import neighbours
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.interface import KDTree
-from exactann.search.kdtree.numbering import UNBROKEN
+from exactann.search.kdtree.numbering import UNBROKEN, Numbering
 from exactann.search.kdtree.ranges import in_balls
 from exactann.search.kdtree.sites import Sites
-from exactann.search.radii import as_radii
+from exactann.search.radii import as_radii, radii_of_rows
 
 
 @standard_mode
@@ -33,7 +30,7 @@ def knn(
     queries: Any = None,
     k: int = 1,
     *,
-    metric: str | None = None,
+    metric: str | Metric | None = None,
     p: Any = None,
     boxsize: Any = None,
     skip_zeros: bool = False,
@@ -46,12 +43,12 @@ def knn(
     ----------
     points : array_like of shape (n, d), a Dask array, or a KDTree
     queries : array_like of shape (m, d), optional
-        Without them, each point asks, and is left out of its own answer by index.
+        Without them, each point asks, and is left out of its own answer by index. Named columns are matched by name.
     k : int
     metric : str, optional
         "euclidean" (the default), "manhattan", "chebyshev", "minkowski", "great_circle", "haversine", "cosine" or
-        "inner_product". Cosine reports 1 − cos. The inner product is reported as it is, largest first. A KDTree brings
-        its own metric and box.
+        "inner_product". Cosine reports 1 − cos. The inner product is reported as it is, largest first. A KDTree, or
+        what `read_points` gave, brings its own metric and box.
     p : number, optional
         Of the Minkowski distance, from 1 to infinity.
     boxsize : number or sequence of d numbers, optional
@@ -76,56 +73,32 @@ def knn(
     >>> indices.tolist(), distances.tolist()
     ([[1], [0], [1]], [[1.0], [1.0], [2.0]])
     """
-    measure, k = _metric_for(points, metric, p, boxsize), positive_integer(k, "k")
+    k = positive_integer(k, "k")
     worker_count(workers)
-    if not isinstance(points, KDTree):
-        return _nearest_of_points(points, queries, k, measure, skip_zeros, workers, scheduler)
-    is_served = measure.shares_clouds_with(points._metric(None)) and scheduler is None and not _is_dask_array(queries)
-    asked = _asked(queries, points.m, measure) if is_served else None
-    with points._reading(math.inf if asked is None else len(asked)) as sites:
-        if sites.is_changing:
-            answer = neighbours.nearest(Batch.of(measure, sites, asked, "nearest", workers), k)
-        elif is_served:
-            answer = nearest(sites, asked, k, measure, workers)
-        else:
-            answer = _nearest_of_points(sites.live_points(), queries, k, measure, skip_zeros, workers, scheduler)
-        answer = Answer(answer.distances, sites.indices_of(answer.indices))
-    if queries is not None or sites.live == sites.n:
-        return answer
-    whole = blank_answer(sites.n, k, sites.n, measure.missing, short=True)  # a deleted point has no neighbours
-    whole.distances[sites.live_indices()], whole.indices[sites.live_indices()] = answer
-    return whole
-
-
-def _nearest_of_points(
-    points: Any, queries: Any, k: int, measure: Metric, skip_zeros: bool, workers: int, scheduler: Any
-) -> Answer:
-    if scheduler is not None or _is_dask_array(points) or _is_dask_array(queries):
+    measure, points, queries, _ = matched(points, queries, metric, p, boxsize, keep_lazy=True)
+    if scheduler is not None or is_dask_array(points) or is_dask_array(queries):
         from exactann.search.dask import knn_on_dask
 
-        return knn_on_dask(points, queries, k, measure, skip_zeros, workers, scheduler)
-    sites = as_points(points)
-    if skip_zeros and not measure.is_spatial:
-        return nearest_defined(sites, None if queries is None else as_batch(queries, sites.d)[0], k, measure, workers)
-    asked = _asked(queries, sites.d, measure)
-    measure.check(sites, "points")
-    return nearest(sites, asked, k, measure, workers)
+        held = points._described_points() if isinstance(points, KDTree) else points
+        return knn_on_dask(held, queries, k, measure, skip_zeros, workers, scheduler)
+    if not isinstance(points, KDTree):
+        held, numbering = searched_rows(points, measure, "points", skip_zeros)
+        asked, rows = (None, numbering) if queries is None else searched_rows(queries, measure, "queries", skip_zeros)
+        distances, labels = nearest(held, asked, k, measure, workers)
+        return _by_index(Answer(distances, numbering.indices(labels)), rows, len(points), measure)
+    asked, rows = (None, UNBROKEN) if queries is None else searched_rows(queries, measure, "queries")
+    with points._reading(math.inf if asked is None else len(asked)) as sites:
+        if sites.is_changing:
+            distances, labels = neighbours.nearest(Batch.of(measure, sites, asked, "nearest", workers), k)
+        else:
+            distances, labels = nearest(sites, asked, k, measure, workers)
+        found = Answer(distances, sites.indices_of(labels))
+        return _by_index(found, sites.numbering if asked is None else rows, sites.n, measure)
 
 
-def _metric_for(points: Any, name: str | None, p: Any, boxsize: Any) -> Metric:
-    return adjusted(points._metric(None) if isinstance(points, KDTree) else EUCLIDEAN, name, p, boxsize)
-
-
-def _asked(queries: Any, d: int, metric: Metric) -> Points | None:
-    if queries is None:
-        return None
-    asked, _ = as_batch(queries, d)
-    metric.check(asked, "queries")
-    return asked
-
-
-def _is_dask_array(x: Any) -> bool:
-    return isinstance(x, getattr(sys.modules.get("dask.array"), "Array", ()))
+def _by_index(found: Answer, rows: Numbering, n: int, metric: Metric) -> Answer:
+    """With a row for each query, in which an absent or deleted one has no neighbours."""
+    return Answer(rows.by_index(found.distances, metric.missing), rows.by_index(found.indices, n))
 
 
 class Balls(NamedTuple):
@@ -150,7 +123,7 @@ def within(
     queries: Any = None,
     radius: Any = 0,
     *,
-    metric: str | None = None,
+    metric: str | Metric | None = None,
     p: Any = None,
     boxsize: Any = None,
     workers: int = -1,
@@ -180,32 +153,26 @@ def within(
     >>> starts.tolist(), indices.tolist()
     ([0, 2, 2], [1, 2])
     """
-    measure = _metric_for(points, metric, p, boxsize)
+    measure, points, queries, _ = matched(points, queries, metric, p, boxsize)
     if not measure.is_spatial:
         raise ValueError(f"there is no radius search under the {measure.name} metric")
-    if isinstance(points, KDTree) and measure.shares_clouds_with(points._metric(None)):
-        asked = _asked(queries, points.m, measure)
+    asked, rows = (None, UNBROKEN) if queries is None else searched_rows(queries, measure, "queries")
+    if isinstance(points, KDTree):
         with points._reading(math.inf if asked is None else len(asked)) as sites:
-            return _balls(sites, asked, radius, measure, workers)
-    held = points._settled() if isinstance(points, KDTree) else None
-    given = as_points(points) if held is None else held.live_points()
-    measure.check(given, "points")
-    sites = Sites(measure.cloud(given), UNBROKEN if held is None else held.numbering)
-    return _balls(sites, _asked(queries, given.d, measure), radius, measure, workers)
+            return _balls(sites, asked, rows, radius, measure, workers)
+    held, numbering = searched_rows(points, measure, "points")
+    return _balls(Sites(measure.cloud(held), numbering), asked, rows, radius, measure, workers)
 
 
-def _balls(sites: Sites, asked: Points | None, radius: Any, measure: Metric, workers: int) -> Balls:
-    m = sites.n if asked is None else len(asked)
-    radii = as_radii(radius, (m,), (sites, sites if asked is None else asked))
-    if asked is None and len(radii) > 1:
-        radii = radii.take(sites.live_indices())
+def _balls(sites: Sites, asked: Points | None, asking: Numbering, radius: Any, measure: Metric, workers: int) -> Balls:
+    asking, m = (sites.numbering, sites.n) if asked is None else (asking, len(asked) + asking.skipped)
+    radii = radii_of_rows(as_radii(radius, (m,), (sites, sites if asked is None else asked)), asking)
     sizes = np.zeros(m + 1, np.intp)
 
     def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         ranked = (pairs.others() if asked is None else pairs).nearest(sites.live)
         runs = ranked.starts()
-        rows = ranked.rows[runs[:-1]]
-        rows = sites.indices_of(rows) if asked is None else rows
+        rows = asking.indices(ranked.rows[runs[:-1]])
         sizes[rows + 1] = np.diff(runs)
         return rows, sites.indices_of(ranked.indices), ranked.distances()
 

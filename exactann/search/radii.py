@@ -8,7 +8,9 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import is_infinite, non_negative
 from exactann.points.intake import as_points
+from exactann.points.masks import unmasked
 from exactann.points.pointset import Points
+from exactann.search.kdtree.numbering import Numbering
 from exactann.search.kdtree.sites import Sites
 
 PointSets = tuple[Points | Sites, ...]
@@ -18,7 +20,8 @@ _AROUND_THE_GLOBE = 2**26  # metres
 
 def as_radii(r: Any, shape: tuple[int, ...], sets: PointSets, name: str = "the radius") -> Points:
     """A column of one radius, or of one for each query. Infinity becomes a length that spans the point sets."""
-    radii = r if isinstance(r, np.ndarray) else np.asarray(r) if hasattr(r, "__array__") else np.array(r, object)
+    r = unmasked(r, name)
+    radii = r if type(r) is np.ndarray else np.asarray(r) if hasattr(r, "__array__") else np.array(r, object)
     if radii.ndim:
         try:
             radii = np.broadcast_to(radii, shape)
@@ -31,6 +34,11 @@ def as_radii(r: Any, shape: tuple[int, ...], sets: PointSets, name: str = "the r
     span = sum(map(_extent, sets), _AROUND_THE_GLOBE) if any(map(is_infinite, values)) else None
     exact = [span if is_infinite(value) else non_negative(value, name) for value in values]
     return as_points(np.array(values if span is None else exact, object).reshape(-1, 1))
+
+
+def radii_of_rows(radii: Points, rows: Numbering) -> Points:
+    """Without the radii of absent queries."""
+    return radii.take(rows.by_label(np.arange(len(radii)))) if rows.skipped and len(radii) > 1 else radii
 
 
 def one_radius(r: Any, sets: PointSets, name: str = "the radius") -> Points:

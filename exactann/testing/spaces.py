@@ -2,6 +2,7 @@
 inside the box, on the map, or with a direction.
 """
 
+import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactann.arithmetic.numbers import non_negative, positive_integer
+from exactann.metrics.metric import Metric
+from exactann.metrics.names import metric_named
+from exactann.points.meaning import SPHERICAL
 from exactann.testing.families import BOX_FAMILIES, FAMILIES, SPHERE_FAMILIES, Family, Sampler
 
 # Every remainder of a loop over 2, 4 or 8 lanes, and both sides of the wider loops.
@@ -42,20 +46,24 @@ class Space:
         given = {"metric": self.metric, "p": self.p, "boxsize": np.asarray(self.boxsize).tolist()}
         return {name: value for name, value in given.items() if value not in (None, "euclidean")}
 
+    @functools.cached_property
+    def measure(self) -> Metric:
+        """The metric that these name. Here "euclidean" is a default, which a `p` overrides."""
+        return metric_named(None if self.metric == "euclidean" else self.metric, self.p, self.boxsize)
+
     @property
     def is_sphere(self) -> bool:
-        return self.metric in ("great_circle", "haversine")
+        return self.measure.name in SPHERICAL
 
     @property
     def power(self) -> float | None:
         """The power to which a norm raises each difference; None if the metric is no norm."""
-        p = {"euclidean": self.p or 2, "minkowski": self.p or 2, "manhattan": 1, "chebyshev": 1}.get(self.metric)
-        return None if p is None else 1 if p == math.inf else float(non_negative(p, "p"))
+        p = self.measure.p
+        return None if p is None else 1 if p == math.inf else float(p)
 
     def sides(self, d: int) -> np.ndarray:
         """The box's side on each axis; 0 where the axis does not wrap."""
-        sides = np.broadcast_to(np.asarray(0 if self.boxsize is None else self.boxsize, float), d)
-        return np.where(np.isinf(sides), 0, sides)
+        return np.broadcast_to(np.array(self.measure.boxsize or 0, float), d)
 
     def dimensions(self, dimensions: Dimensions) -> list[int]:
         """One dimension or several, checked and in order; by default, all that suit."""

@@ -16,6 +16,7 @@ import pytest
 from exactann.cli import inputs
 from exactann.cli.commands import knn
 from exactann.cli.main import _parser, main
+from exactann.metrics.names import metric_named
 
 FILES = {
     "sites.csv": "Towns\nname,pop,lon,lat\nA,5,179.5,10\n\nB,7,170,10\n",
@@ -45,7 +46,7 @@ def loaded(command):
 @pytest.mark.parametrize("options", ["", "--columns lon,lat", "--columns 2,3 --query-columns 1,0"])
 def test_the_globe_takes_latitude_first_from_either_file(options):
     search = loaded(f"knn sites.csv probes.csv {options}")
-    assert search.keywords == {"metric": "great_circle"}
+    assert search.metric == "great_circle"
     assert search.points.astype(float).tolist() == [[10, 179.5], [10, 170]]
     assert search.queries.astype(float).tolist() == [[10, -179.5]]
 
@@ -72,7 +73,8 @@ def test_a_plane_is_searched_when_asked_for_and_the_line_says_so(capsys):
     ],
 )
 def test_the_metric_comes_from_the_options_or_the_file(command, keywords):
-    assert loaded(command).keywords == keywords
+    metric = metric_named(keywords["metric"], keywords.get("p"), keywords.get("boxsize"))
+    assert loaded(command).keywords == {"metric": metric} | {key: True for key in keywords if key == "skip_zeros"}
 
 
 def test_a_radius_on_the_globe_is_in_metres():

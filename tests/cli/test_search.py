@@ -66,7 +66,7 @@ def test_an_angular_file_is_searched_by_cosine(run, monkeypatch):
         file["train"], file["test"] = np.float32([[1, 1], [9, 0]]), np.float32([[1, 0]])
         file.attrs["distance"] = "angular"
     assert run("knn", "a.hdf5", "a.hdf5", "-o", "b.hdf5")[:2] == (0, "")
-    assert (search.call_args.args[1].tolist(), search.call_args.kwargs["metric"]) == ([[1, 0]], "cosine")
+    assert (search.call_args.args[1].values.tolist(), search.call_args.kwargs["metric"].name) == ([[1, 0]], "cosine")
     assert read_answers("b.hdf5")[0].tolist() == [[1]]
 
 

@@ -116,7 +116,7 @@ def _distance_terms(args: argparse.Namespace, search: Any, indices: Any, distanc
 
     custom = conventions(args.answers)
     if custom.doubled_cosine and search.metric == "cosine":
-        task = Task.of(search.points, search.queries, search.metric, None, None)
+        task = Task.of(search.points, search.queries, search.measure, None, None)
         distances = distances / 2 if look_doubled(task, indices, distances) else distances
     return {
         "distances": distances,

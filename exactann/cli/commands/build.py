@@ -59,6 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
     from exactann.arithmetic.numbers import non_negative
     from exactann.files.store import KINDS, save
+    from exactann.metrics.euclidean import EUCLIDEAN
     from exactann.runtime.atomic import check_output
 
     kind, takes = pkgutil.resolve_name(KINDS[args.method]), _TAKES[args.method]
@@ -75,8 +76,8 @@ def run(args: argparse.Namespace) -> int:
         if os.path.realpath(args.certificate) == os.path.realpath(args.output):
             raise ValueError(f"{args.output}: the index and the certificate need different files")
         check_output(args.certificate, inputs=[args.points])
-    search = options.load_search(args)
-    if args.method != "kdtree" and search.keywords != {"metric": "euclidean"}:
+    search = options.load_search(args, euclidean_only=args.method != "kdtree")
+    if args.method != "kdtree" and search.measure is not EUCLIDEAN:
         raise ValueError(
             f"--method {args.method} is Euclidean, with no box: use --method kdtree, or give --metric euclidean"
         )
@@ -85,8 +86,10 @@ def run(args: argparse.Namespace) -> int:
         if getattr(args, name) is not None:
             keywords["method" if name == "lists" else name] = getattr(args, name)
     options.announce(args)
-    index = kind(search.points, **keywords)
-    save(index, args.output, columns=search.files[0].names)
+    with options.naming_files(args):
+        index = kind(search.points, **keywords)
+    index._meaning = search.files[0].meaning
+    save(index, args.output)
     if args.certificate:
         index.certificate().save(args.certificate)
     promise = "exact" if index.squared_factor == 1 else f"within a factor of {_root(index.squared_factor):.6g}"

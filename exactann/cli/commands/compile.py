@@ -36,15 +36,17 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from exactann.cli import rehearsal
-    from exactann.metrics.names import metric_named
+    from exactann.cli.inputs import metric_options
+    from exactann.metrics.names import adjusted, metric_named
 
     unknown = [part for part in args.parts if part not in _PARTS]
     if unknown:
         raise ValueError(f"there is no part {unknown[0]!r}; choose from {', '.join(_PARTS)}")
     if min(args.dimension or [1]) < 1:
         raise ValueError("--dimension must be at least 1")
-    boxsize = 1 if metric_named(args.metric, args.p, args.boxsize).boxsize else None  # all boxes share their code
-    metric = metric_named(args.metric, args.p, boxsize)
+    metric = metric_named(*metric_options(args))
+    if metric.boxsize:
+        metric = adjusted(metric, boxsize=1)  # all boxes share their code
     for part in args.parts or _USUAL:
         rehearsal.rehearse(part, args.dimension or [2, 3, 4], metric)
         options.note(f"{part} is ready")

@@ -50,16 +50,16 @@ def run(args: argparse.Namespace) -> int:
 
     target = options.output(args, (*KNN_FORMATS, *CLOUD_FORMATS), args.points, args.queries)
     kind = suffix(target) if isinstance(target, str) else ".csv"
-    if kind in HDF5 and args.boxsize:
-        raise ValueError(f"{target}: an ann-benchmarks file cannot state a periodic box")
     search = options.load_search(args)
+    if kind in HDF5 and search.measure.boxsize:
+        raise ValueError(f"{target}: an ann-benchmarks file cannot state a periodic box")
     points, queries, k = search.points, search.queries, args.k
     keywords = search.keywords
     cloud = Cloud(search.files[-1], args.output) if kind in CLOUD_FORMATS else None
     if isinstance(target, str) and not cloud:
         check_knn_output(target, points, queries, search.metric)
     options.announce(args)
-    if k > (available := len(points) - (queries is None)):
+    if k > (available := max(0, len(points) - int(points.absent.sum()) - (queries is None))):
         options.note(f"k is {k:,}, but a query has only {available:,} points to choose from")
         if kind == ".csv" or cloud:  # neither holds the padding
             k = available + 1

@@ -22,24 +22,25 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("-k", type=options.count, default=1, help="kdtree: neighbours for each query (default: 1)")
     options.add_output(parser, ".csv or .npz")
     options.add_workers(parser)
-    options.add_file_options(parser, queries=False)
+    options.add_file_options(parser, queries=False, stored=True)
     options.add_metric(parser, options.DISTANCES, default="that of the index")
 
 
 def run(args: argparse.Namespace) -> int:
     from exactann.cli.inputs import load_queries
-    from exactann.files.store import load_with_columns
+    from exactann.files.store import load
     from exactann.files.write import LIST_FORMATS, write_knn
+    from exactann.metrics.euclidean import EUCLIDEAN
     from exactann.search.kdtree.interface import KDTree
     from exactann.search.knn import knn
 
     target = options.output(args, LIST_FORMATS, args.index, args.queries)
-    index, names = load_with_columns(args.index)
+    index = load(args.index)
     is_tree = isinstance(index, KDTree)
     if args.k > 1 and not is_tree:
         raise ValueError(f"{args.index}: a {type(index).__name__} finds one neighbour; -k needs --method kdtree")
-    search = load_queries(args, index, names)
-    if search.keywords != {"metric": "euclidean"} and not is_tree:
+    search = load_queries(args, index)
+    if search.measure is not EUCLIDEAN and not is_tree:
         raise ValueError(f"{args.index}: a {type(index).__name__} is Euclidean; other metrics need --method kdtree")
     options.announce(args)
     with options.naming_files(args):
@@ -47,5 +48,5 @@ def run(args: argparse.Namespace) -> int:
             distances, indices = knn(index, search.queries, args.k, workers=args.workers, **search.keywords)
         else:
             distances, indices = index.query(search.queries, workers=args.workers)
-    write_knn(target, distances.reshape(-1, args.k), indices.reshape(-1, args.k), index.points)
+    write_knn(target, distances.reshape(-1, args.k), indices.reshape(-1, args.k), search.points)
     return 0

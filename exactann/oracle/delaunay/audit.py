@@ -22,7 +22,8 @@ from exactann.oracle.delaunay.report import (
 from exactann.oracle.indices import as_integers
 from exactann.oracle.precision import EXACT, precision_named
 from exactann.oracle.words import counted
-from exactann.points.intake import as_points
+from exactann.points.intake import as_euclidean
+from exactann.points.masks import unmasked
 from exactann.predicates import formulas
 from exactann.runtime.mode import standard_mode
 
@@ -56,7 +57,7 @@ def audit_delaunay(points: Any, simplices: Any, *, tolerance: str | None = None,
     >>> print(audit_delaunay(kite, [[0, 1, 2], [0, 2, 3]]).faults[0])
     simplex 0 (0, 1, 2): non-empty ball: point 3 is inside its circumsphere, at depth 0.48 (gross)
     """
-    sites = as_points(points)
+    sites = as_euclidean(points, "audit_delaunay").bare()
     precision, (n, d) = precision_named(tolerance), sites.shape
     if d not in (2, 3):
         raise ValueError(f"a triangulation is audited in 2-D or 3-D; the points have {counted(d, 'coordinate')}")
@@ -100,6 +101,7 @@ def audit_delaunay(points: Any, simplices: Any, *, tolerance: str | None = None,
 
 def _as_simplices(simplices: Any, d: int) -> np.ndarray:
     rule = f"simplices in {d}-D must have shape (m, {d + 1})"
+    simplices = unmasked(simplices, "simplices")
     try:
         table = np.asarray(simplices)
     except ValueError:

@@ -16,14 +16,14 @@ from exactann.arithmetic.numbers import fraction, nearest
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.metric import Metric
 from exactann.metrics.names import adjusted, spelling
-from exactann.points.intake import as_batch
+from exactann.points.masks import unmasked
 from exactann.points.pointset import Points
 from exactann.runtime.locks import wait_for_at_fork
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import Index, State
 from exactann.search.kdtree import changing
 from exactann.search.kdtree.direct import plain_doubles
-from exactann.search.kdtree.numbering import Numbering
+from exactann.search.kdtree.numbering import Numbering, present
 from exactann.search.kdtree.sites import Sites
 
 
@@ -35,7 +35,9 @@ class TreeBase(Index):
             metric.check(points, "points")
         self._own_metric = metric
         self._m = points.d
-        self._searched = Sites(metric.cloud(points))
+        self._meaning = points.meaning
+        live, numbering = present(points)
+        self._searched = Sites(metric.cloud(live), numbering)
         self._lock = threading.Lock()
 
     @property
@@ -69,7 +71,7 @@ class TreeBase(Index):
 
     @property
     def deleted(self) -> np.ndarray:
-        """n booleans, True for each point that has been deleted."""
+        """n booleans, True for each point that has been deleted, or whose row was absent from the start."""
         with self._reading() as sites:
             mask = np.ones(sites.n, bool)
             mask[sites.live_indices()] = False
@@ -89,15 +91,15 @@ class TreeBase(Index):
                 sites.as_array = array
             return sites.as_array
 
-    @property
-    def points(self) -> Points:
-        """A copy of the points, with a row for each index. A deleted point's row repeats the first that is left."""
+    def _described_points(self) -> Points:
+        """With a row for each index. That of a deleted point is absent."""
         with self._reading() as sites:
-            if not sites.live:
-                return Points(np.zeros((sites.n, self.m)))
-            rows = np.zeros(sites.n, np.intp)
-            rows[sites.live_indices()] = np.arange(sites.live)
-            return sites.live_points().take(rows)
+            points, absent = sites.live_points(), None
+            if sites.live < sites.n:
+                rows = np.full(sites.n, -1)
+                rows[sites.live_indices()] = np.arange(sites.live)
+                points, absent = points.take(rows) if sites.live else Points(np.zeros((sites.n, self.m))), rows < 0
+        return points.described(self._own_meaning(), absent)
 
     @property
     @standard_mode
@@ -160,8 +162,11 @@ class TreeBase(Index):
         new, shape = self._as_batch(points, "points")
         wait_for_at_fork(self._lock)
         with self._lock:
-            first = self._searched.n
-            self._searched = changing.inserted(self._searched, new, self._own_metric)
+            sites, first = self._searched, self._searched.n
+            if new.has_absent_rows:
+                self._searched = changing.rebuilt(sites, self._own_metric, adding=new)
+            else:
+                self._searched = changing.inserted(sites, new.bare(), self._own_metric)
         return np.arange(first, first + len(new)).reshape(shape)[()]
 
     @standard_mode
@@ -181,7 +186,7 @@ class TreeBase(Index):
         >>> tree.query([1], k=3)
         (array([ 1.,  4., inf]), array([0, 2, 3]))
         """
-        given = np.asarray(list(indices) if isinstance(indices, set | frozenset) else indices)
+        given = np.asarray(list(indices) if isinstance(indices, set | frozenset) else unmasked(indices, "indices"))
         if given.size and given.dtype.kind not in "iu":
             raise ValueError(f"indices must be integers; got {given.dtype}")
         given = np.sort(given, axis=None)
@@ -198,7 +203,7 @@ class TreeBase(Index):
     def _as_batch(self, x: Any, name: str = "queries") -> tuple[Points, tuple[int, ...]]:
         """As in SciPy, a bare number is a point in one dimension."""
         is_number = self._m == 1 and not isinstance(x, list | tuple | Points) and np.ndim(x) == 0
-        points, shape = as_batch([x] if is_number else x, self._m, name)
+        points, shape = super()._as_batch([x] if is_number else x, name)
         if self._own_metric is not EUCLIDEAN:
             self._own_metric.check(points, name)
         return points, shape

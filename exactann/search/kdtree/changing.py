@@ -19,6 +19,7 @@ from exactann.runtime.patience import repays_compiling
 from exactann.search.kdtree import edits
 from exactann.search.kdtree.build import LEAF, NO_MASK, NODE, Tree, TreeArrays
 from exactann.search.kdtree.edits import DELETED, LABELS, LIVE, NODES, NOTHING, POSITIONS, WHOLE_TREE, Extent, Ledger
+from exactann.search.kdtree.numbering import present
 from exactann.search.kdtree.sites import Sites, overflows
 
 _MOST_POINTS = 2**29  # with its room to grow, a tree of so many still has 32-bit positions
@@ -50,12 +51,18 @@ def deleted(sites: Sites, labels: np.ndarray, metric: Metric) -> Sites:
 
 
 def rebuilt(sites: Sites, metric: Metric, adding: Points | None = None, without: np.ndarray | None = None) -> Sites:
-    """Sites that never change, in a frame of their own, with no gap among their labels."""
-    labels = sites.live_labels()
+    """Sites that never change, in a frame of their own, with no gap among their labels.
+
+    An absent row of `adding` takes an index, as if it were added and then deleted.
+    """
+    labels, count = sites.live_labels(), sites.count
     if without is not None:
         labels = np.delete(labels, np.searchsorted(labels, without))
-    points = sites.points(labels) if adding is None else joined(sites.points(labels), adding)
-    return Sites(metric.cloud(points), sites.numbering.keeping(labels, sites.count))
+    points = sites.points(labels)
+    if adding is not None:
+        points = joined(points, present(adding)[0])
+        labels, count = np.append(labels, count + np.flatnonzero(~adding.absent)), count + len(adding)
+    return Sites(metric.cloud(points), sites.numbering.keeping(labels, count))
 
 
 def _repays_editing(sites: Sites) -> bool:

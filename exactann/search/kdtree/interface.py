@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 
 from exactann.arithmetic.numbers import is_infinite, non_negative, positive_integer
-from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.names import metric_named
+from exactann.metrics.matching import check_same_system, chosen_metric, column_order
+from exactann.metrics.metric import Metric
 from exactann.points.intake import as_points
+from exactann.points.masks import unmasked
+from exactann.points.meaning import NO_MEANING, NamedArray
 from exactann.runtime.mode import standard_mode
 from exactann.search.choice import scan_is_faster, scanned
 from exactann.search.kdtree import neighbours, outputs, ranges
 from exactann.search.kdtree.base import TreeBase
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.direct import MOST_QUERIES, Direct, DirectBall, DirectNearest, plain_doubles
+from exactann.search.kdtree.numbering import present
 from exactann.search.kdtree.sites import Sites
-from exactann.search.radii import as_radii, one_radius, sorted_radii
+from exactann.search.radii import as_radii, one_radius, radii_of_rows, sorted_radii
 
 _PLAIN_WORKERS = (1, -1, None)
 _PLAIN_NUMBERS = (int, float)
@@ -30,13 +33,14 @@ class KDTree(TreeBase):
     Parameters
     ----------
     data : array_like of shape (n, m)
-        The points, of any kind of number. The tree keeps its own copy.
+        The points, of any kind of number. The tree keeps its own copy, and their columns' names.
     leafsize, compact_nodes, copy_data, balanced_tree
         SciPy's tuning arguments, which change nothing here.
     boxsize : number or sequence of m numbers, optional
         The sides of a periodic box. An axis of size 0 or infinity does not wrap. Points may lie outside the box.
     metric : str, optional
-        "euclidean" (the default), "manhattan", "chebyshev", "minkowski", "great_circle" or "haversine".
+        "euclidean", "manhattan", "chebyshev", "minkowski", "great_circle" or "haversine". The default metric and box
+        are those that the points' file is meant for, or else Euclidean distance.
     p : number, optional
         Of the Minkowski distance, from 1 to infinity. Each method may ask for another.
 
@@ -57,14 +61,15 @@ class KDTree(TreeBase):
         balanced_tree: bool = True,
         boxsize: Any = None,
         *,
-        metric: str | None = None,
+        metric: str | Metric | None = None,
         p: Any = None,
     ) -> None:
-        own = EUCLIDEAN if metric is p is boxsize is None else metric_named(metric, p, boxsize)
+        points = as_points(data, allow_absent=True)
+        own = chosen_metric(points.meaning, NO_MEANING, metric, p, boxsize)
         if not own.is_spatial:
-            raise ValueError(f"a tree cannot search by the {own.name} metric; `knn` can")
+            raise ValueError(f"a tree cannot search by the {own.name} metric; `knn` can, or give the tree another")
         self.leafsize = positive_integer(leafsize, "leafsize")
-        TreeBase.__init__(self, as_points(data), own)
+        TreeBase.__init__(self, points.in_order(column_order(points.meaning, own)), own)
 
     @standard_mode
     def query(
@@ -115,7 +120,8 @@ class KDTree(TreeBase):
                 return found
         if k is None:
             raise ValueError("k must be an integer or a sequence of integers; for a ball, use query_ball_point")
-        metric, (queries, shape) = self._metric(p), self._as_batch(x)
+        metric, (given, shape) = self._metric(p), self._as_batch(x)
+        queries, rows = present(given)
         below = None if unbounded else one_radius(distance_upper_bound, (), "distance_upper_bound")
         with self._reading(len(queries)) as sites:
             columns = None if np.ndim(k) == 0 else [min(positive_integer(rank, "k") - 1, sites.live) for rank in k]
@@ -129,7 +135,7 @@ class KDTree(TreeBase):
                 distances, labels, shape = distances[:, columns], labels[:, columns], (*shape, len(columns))
             elif count > 1:
                 shape = (*shape, count)
-            indices = sites.indices_of(labels)
+            distances, indices = rows.by_index(distances, math.inf), rows.by_index(sites.indices_of(labels), sites.n)
         return distances.reshape(shape) if shape else distances.item(), indices.reshape(shape)[()]
 
     @standard_mode
@@ -154,11 +160,12 @@ class KDTree(TreeBase):
         >>> ea.KDTree([[3, 4], [5, 0], [9, 9]]).query_ties([0, 0])
         [0, 1]
         """
-        metric, k, (queries, shape) = self._metric(p), positive_integer(k, "k"), self._as_batch(x)
+        metric, k, (given, shape) = self._metric(p), positive_integer(k, "k"), self._as_batch(x)
+        queries, rows = present(given)
         with self._reading(len(queries)) as sites:
             batch = Batch.of(metric, sites, queries, "ties", workers, excluded=sites.mask_by_label(exclude))
             pieces = neighbours.with_ties(batch, k, partial(outputs.lists_as_ranked, sites.numbering))
-        return outputs.gathered(pieces, shape)
+        return outputs.gathered([(rows.indices(asking), lists) for asking, lists in pieces], shape)
 
     @standard_mode
     def query_ball_point(
@@ -206,15 +213,16 @@ class KDTree(TreeBase):
             found = self._directly(DirectBall, p, x, r, exclude)
             if found is not None:
                 return np.intp(len(found)) if return_length else found
-        metric, (queries, shape) = self._metric(p), self._as_batch(x)
+        metric, (given, shape) = self._metric(p), self._as_batch(x)
+        queries, rows = present(given)
         with self._reading(len(queries)) as sites:
-            radii = as_radii(r, shape, (sites, queries))
+            radii = radii_of_rows(as_radii(r, shape, (sites, queries)), rows)
             job = "count" if return_length else "balls"
             batch = Batch.of(metric, sites, queries, job, workers, excluded=sites.mask_by_label(exclude))
             if return_length:
-                return ranges.ball_sizes(batch, radii).reshape(shape)[()]
+                return rows.by_index(ranges.ball_sizes(batch, radii), 0).reshape(shape)[()]
             pieces = ranges.in_balls(batch, radii, partial(outputs.sorted_lists, sites.numbering))
-        return outputs.gathered(pieces, shape)
+        return outputs.gathered([(rows.indices(asking), lists) for asking, lists in pieces], shape)
 
     @standard_mode
     def query_ball_tree(self, other: "KDTree", r: Any, p: Any = None, eps: Any = 0) -> list[list[int]]:
@@ -354,6 +362,8 @@ class KDTree(TreeBase):
         """The answer for a few plain doubles, with a k or a radius; or None, if it needs the general way."""
         if p is not None and type(p) not in _PLAIN_NUMBERS:
             return None
+        if type(x) is NamedArray and x.meaning.adds_nothing_to(self._meaning):
+            x = np.asarray(x)
         sites, doubles = self._searched, plain_doubles(x)
         direct = sites.directs.get((kind, p))
         if direct is None and 0 < doubles.size <= MOST_QUERIES * self.m:  # a large batch need not compile its kernel
@@ -376,14 +386,18 @@ class KDTree(TreeBase):
             raise TypeError(f"the other tree must be a KDTree, of exactann or of SciPy, not {type(other).__name__}")
         if other.m != self.m:
             raise ValueError(f"the trees have different dimensions, {self.m} and {other.m}")
-        others = other._settled()
-        if metric.shares_clouds_with(other._own_metric):
-            return own, others
-        if other._own_metric.p is None or metric.p is None:
+        shares_clouds = metric.shares_clouds_with(other._own_metric)
+        if not shares_clouds and (other._own_metric.p is None or metric.p is None):
             raise ValueError(f"the trees have different metrics, {self.metric} and {other.metric}")
-        if other.boxsize is not None and not np.array_equal(self.boxsize, other.boxsize):  # type: ignore[arg-type]
+        check_same_system(self._meaning, other._meaning)
+        others = other._settled()
+        order = None if metric.p is None else column_order(other._meaning, metric, self._meaning)
+        if shares_clouds and order is None:
+            return own, others
+        theirs = other._own_meaning().with_columns(order or range(self.m))
+        if theirs.boxsize not in (None, metric.box_for(self.m)):
             raise ValueError(f"the trees have different boxes, {self.boxsize} and {other.boxsize}")
-        return own, Sites(metric.cloud(others.live_points()), others.numbering)
+        return own, Sites(metric.cloud(others.live_points().in_order(order)), others.numbering)
 
 
 cKDTree = KDTree
@@ -403,7 +417,7 @@ def _weights(own: Sites, others: Sites, weights: Any) -> ranges.PointWeights | N
         return None
     both = []
     for sites, given in zip((own, others), weights, strict=True):
-        by_index = np.ones(sites.n) if given is None else np.asarray(given, np.float64)
+        by_index = np.ones(sites.n) if given is None else np.asarray(unmasked(given, "weights"), np.float64)
         if by_index.shape != (sites.n,):
             raise ValueError(f"weights of shape {by_index.shape} do not match a tree of {sites.n} points")
         both.append(sites.numbering.by_label(by_index))

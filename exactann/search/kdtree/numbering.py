@@ -3,9 +3,11 @@
 Labels rise with indices, so a tie that is broken by one is broken by the other.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from exactann.points.pointset import Points
 
 
 class Numbering(NamedTuple):
@@ -38,6 +40,14 @@ class Numbering(NamedTuple):
             return values
         return np.concatenate([values.take(self.kept), values[len(self.kept) + self.skipped :]])
 
+    def by_index(self, values: np.ndarray, fill: Any) -> np.ndarray:
+        """From a row for each label, one for each index. An index that has no label gets `fill`."""
+        if not self.skipped:
+            return values
+        spread = np.full((len(values) + self.skipped, *values.shape[1:]), fill, values.dtype)
+        spread[self.indices(np.arange(len(values)))] = values
+        return spread
+
     def keeping(self, labels: np.ndarray, count: int) -> "Numbering":
         """The numbering in which only these, of the `count` labels so far, are left, and are labelled from 0."""
         if len(labels) == count:
@@ -46,3 +56,11 @@ class Numbering(NamedTuple):
 
 
 UNBROKEN = Numbering(np.empty(0, np.intp), 0)
+
+
+def present(points: Points) -> tuple[Points, Numbering]:
+    """The bare points in the rows that are not absent, and the numbering that gives those rows back."""
+    if not points.has_absent_rows:
+        return points.bare(), UNBROKEN
+    kept = np.flatnonzero(~points.absent)
+    return points.take(kept).bare(), Numbering(kept, len(points) - len(kept))

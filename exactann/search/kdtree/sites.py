@@ -9,6 +9,7 @@ import numpy as np
 from exactann.metrics.metric import Metric
 from exactann.points.cloud import Cloud
 from exactann.points.frame import IDENTITY, Frame
+from exactann.points.masks import unmasked
 from exactann.points.pointset import Points
 from exactann.runtime.patience import repays_compiling
 from exactann.search.kdtree.build import NO_MASK, Tree
@@ -75,7 +76,7 @@ class Sites:
         """A caller's `exclude`, or None, as `TreeArrays.excluded`."""
         if exclude is None:
             return NO_MASK
-        mask = np.asarray(exclude)
+        mask = exclude if type(exclude) is np.ndarray else np.asarray(unmasked(exclude, "exclude"))
         if mask.shape != (self.n,) or (mask.size and mask.dtype != bool):
             raise ValueError(f"exclude must be a mask of n = {self.n} booleans; got {mask.dtype} of shape {mask.shape}")
         mask = self.numbering.by_label(mask)
