@@ -36,6 +36,7 @@ EUCLIDEAN_ONLY = NEAR_INDEXES | {
     "audit_graph": lambda points: ea.audit_graph(points, [[]] * len(points)),
     "repair": lambda points: ea.repair_lists(points, [[]] * len(points), 1),
     "audit_delaunay": lambda points: ea.audit_delaunay(points, [[0, 1, 2]]),
+    "triangulation": ea.Delaunay,
     "containment": lambda points: ea.check_containment([0, 0], points[:1], points[1:], eps=1),
 }
 
@@ -106,6 +107,13 @@ def test_every_index_matches_by_name(build):
         assert same(held.query(queries), index.query(ASKED))
         assert held.trace(queries.iloc[1]).index == index.query(ASKED[1])[1]
     assert ea.audit(index, queries, NEAREST).ok
+
+
+def test_a_triangulation_matches_by_name():
+    mesh = ea.Delaunay(named(SITES, "x,y"))
+    ea.save(mesh, "a.index")
+    for held in (mesh, ea.load("a.index"), pickle.loads(pickle.dumps(mesh))):
+        assert held.find_simplex(named([[1, 15]], "y,x")).tolist() == mesh.find_simplex([[15, 1]]).tolist() != [-1]
 
 
 def test_a_file_of_integers_is_an_array_whose_rows_and_columns_keep_their_names():

@@ -14,8 +14,10 @@ from exactann.arithmetic.numbers import nearest, positive_integer
 from exactann.delaunay import insertion
 from exactann.delaunay.insertion import NEXT_POINT, OUTSIDE, Mesh, Workspace
 from exactann.delaunay.order import MAX_POINTS, insertion_order, z_order
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.matching import matched_to_index
 from exactann.points.cloud import Cloud
-from exactann.points.intake import as_batch, as_points
+from exactann.points.intake import as_batch, as_euclidean
 from exactann.points.pointset import Points
 from exactann.predicates.calls import orientation
 from exactann.predicates.simplex import Coordinates, RationalSigns, Signs
@@ -64,7 +66,8 @@ class Delaunay:
 
     @standard_mode
     def __init__(self, points: Any, *, max_bytes: int = MAX_BYTES) -> None:
-        given = as_points(points)
+        given = as_euclidean(points, "Delaunay")
+        self._meaning, given = given.meaning, given.bare()
         if given.d not in _CELLS_PER_POINT:
             raise ValueError(f"a triangulation takes points in 2-D or 3-D; got {given.d}-D")
         if len(given) > MAX_POINTS:
@@ -162,7 +165,7 @@ class Delaunay:
         [0, -1]
         """
         points, shape = as_batch(xi, self.ndim)
-        queries = Cloud.of(points, self._cloud.frame)
+        queries = Cloud.of(matched_to_index(points, EUCLIDEAN, self._meaning).bare(), self._cloud.frame)
         order = z_order(queries.high)
         found, rationals = (
             np.empty(len(order), np.int32),
@@ -205,11 +208,12 @@ class Delaunay:
         if not (points.d in _CELLS_PER_POINT and len(simplices) and has_shape and in_range):
             raise ValueError("its simplices are not valid")
         restored = cls.__new__(cls)
+        restored._meaning = points.meaning
         restored._adopt(Cloud.of(points), simplices, neighbors, copies)
         return restored
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._restore, self._stored()
+        return self._restore, self._stored(), {"_meaning": self._meaning}
 
     def __repr__(self) -> str:
         return f"<Delaunay triangulation of {self.npoints:,} points in {self.ndim}-D, with {self.nsimplex:,} simplices>"

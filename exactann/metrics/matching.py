@@ -12,6 +12,7 @@ from exactann.metrics.metric import Metric
 from exactann.metrics.names import METRICS, adjusted, metric_named
 from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning, spelled
 from exactann.points.names import HEIGHT, LATITUDE, LONGITUDE, bare, has_axes, is_geographic, meaning, unit
+from exactann.points.pointset import Points
 
 _CHOOSE_METRIC = "choose with --metric (in Python, metric=)"
 _PICK_COLUMNS = "--columns and --query-columns (in Python, columns=, or pass a bare array)"
@@ -59,6 +60,13 @@ def _stated_box(points: Meaning, queries: Meaning) -> Any:
 def _box_in_order(queries: Meaning, points: Meaning) -> Any:
     order = queries.boxsize and column_order(queries, EUCLIDEAN, points)
     return queries.with_columns(order).boxsize if order else queries.boxsize
+
+
+def matched_to_index(queries: Points, own: Metric, points: Meaning) -> Points:
+    """The queries with their columns in the order of an index's points. Raise ValueError if they do not suit it."""
+    check_same_system(points, queries.meaning)
+    check_suits_index(own, points, queries.meaning)
+    return queries.in_order(column_order(queries.meaning, own, points))
 
 
 def check_suits_index(own: Metric, points: Meaning, queries: Meaning, name: Any = None, boxsize: Any = None) -> None:

@@ -13,7 +13,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import fraction
 from exactann.metrics.answer import blank_answer
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.matching import check_same_system, check_suits_index, column_order
+from exactann.metrics.matching import matched_to_index
 from exactann.metrics.metric import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
@@ -121,15 +121,12 @@ class Index(CachesAttributes, ABC):
     def _as_batch(self, x: Any, name: str = "queries") -> tuple[Points, tuple[int, ...]]:
         """The rows of x, with their columns in the index's order, and the shape of the batch. Some may be absent."""
         points, shape = as_batch(x, self.m, name, allow_absent=True)
-        return points if points.meaning is NO_MEANING else self._matched(points), shape
+        return points if points.meaning is NO_MEANING else matched_to_index(
+            points, self._own_metric, self._meaning
+        ), shape
 
     def _as_point(self, q: Any, rule: str) -> Points:
-        return self._matched(as_point(q, rule, self.m)).bare()
-
-    def _matched(self, queries: Points) -> Points:
-        check_same_system(self._meaning, queries.meaning)
-        check_suits_index(self._own_metric, self._meaning, queries.meaning)
-        return queries.in_order(column_order(queries.meaning, self._own_metric, self._meaning))
+        return matched_to_index(as_point(q, rule, self.m), self._own_metric, self._meaning).bare()
 
     def _euclidean_metric(self) -> Metric:
         return EUCLIDEAN
