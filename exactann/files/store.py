@@ -116,7 +116,7 @@ def load(path: AnyPath) -> Any:
             state = header["state"] | dict(zip(header["arrays"], arrays, strict=True))
             points = Points(plain.values, plain.scale * scale, offset)
             index = pkgutil.resolve_name(KINDS[header["kind"]])._restore(points, state)
-            index._meaning = replace(_meaning(header, index.m), path=str(path))
+            index._meaning = replace(_meaning(header, points.d), path=str(path))
             return index
         except (KeyError, TypeError, ZeroDivisionError) as error:
             raise ValueError(f"its header does not describe an index ({error!r})") from error
