@@ -71,7 +71,7 @@ class System:
     corners: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))  # of the file's points: x, and then y
 
     def __str__(self) -> str:
-        words = [self.name or "an unnamed system"]
+        words = [self.name or (f"a system on {self.geodetic.name}" if self.geodetic else "an unnamed system")]
         if self.unit:
             words.append(f"x and y in {self.unit.name}")
         if self.vertical_unit:

@@ -11,6 +11,7 @@ import pytest
 
 from exactann.cli.main import main
 from exactann.files.read import open_points, read_points
+from exactann.search.knn import knn
 from tests.brute import rows
 
 PLACES = [[10, 60, 5], [11, 60, 5], [10, 60.75, 5]]  # on the globe the second is nearest to the first; flat, the third
@@ -77,6 +78,8 @@ def test_degrees_are_refused_and_each_way_on_works(tmp_path, capsys, records, ex
     with pytest.raises(ValueError, match="says degrees"):
         read_points(path)
     assert rows(read_points(path, columns="lat,lon")) == rows([[y, x] for x, y, _ in PLACES])
+    assert knn(read_points(path, columns="lat,lon"))[1][0] == 1
+    assert knn(read_points(path, columns="lon,lat,z", dtype=float))[1][0] == 2
     assert main(["knn", str(path)]) == 2
     for options, nearest in [
         ("--columns lat,lon", "0,0,1,555"),
@@ -113,3 +116,17 @@ def test_withheld_points_are_absent(tmp_path, point_format):
         source = open_points(tmp_path / "a.las").source
         assert len(source.points([0, 1, 2])) == 3
         assert withheld == (None if source.absent is None else source.absent.tolist())
+
+
+def test_a_written_cloud_keeps_withheld_points_but_counts_none_as_a_neighbour(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    las = laspy.LasData(laspy.LasHeader(point_format=6))
+    las.X, las.withheld = np.array([0, 100, 200, 900]), [0, 1, 0, 0]
+    las.write("a.las")
+    for command, field, expected in [
+        ("knn a.las", "distance", [2, np.inf, 2, 7]),
+        ("radius a.las -r 2", "count", [1, 0, 1, 0]),
+        ("radius a.las a.las -r 2", "count", [2, 0, 2, 1]),
+    ]:
+        assert main([*command.split(), "-o", "b.las"]) == 0
+        assert laspy.read("b.las")[field].tolist() == expected

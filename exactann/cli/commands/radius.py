@@ -37,8 +37,6 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import numpy as np
-
     from exactann.cli.inputs import split_radius
     from exactann.files.clouds import CLOUD_FORMATS, Cloud
     from exactann.files.write import LIST_FORMATS, write_lists
@@ -53,11 +51,23 @@ def run(args: argparse.Namespace) -> int:
     cloud = Cloud(search.files[-1], args.output) if is_cloud else None
     options.announce(args)
     with options.naming_files(args):
+        if cloud:
+            cloud.write(count=_counts(search, radius, args.workers))
+            return 0
         starts, indices, distances = within(
             search.points, search.queries, radius, workers=args.workers, **search.keywords
         )
-    if cloud:
-        cloud.write(count=np.diff(starts).astype(np.uint32))
-    else:
-        write_lists(target, starts, indices, distances)
+    write_lists(target, starts, indices, distances)
     return 0
+
+
+def _counts(search: Any, radius: Any, workers: int) -> Any:
+    """The size of each list that `within` would give, without the memory that the lists take."""
+    from exactann.search.kdtree.interface import KDTree
+
+    tree = KDTree(search.points, **search.keywords)
+    asking = search.points if search.queries is None else search.queries
+    counts = tree.query_ball_point(asking, radius, workers=workers, return_length=True)
+    if search.queries is None:  # each point has found itself
+        counts = counts - ~search.points.absent
+    return counts.astype("u4")
