@@ -16,6 +16,7 @@ from exactann.points.names import (
     LONGITUDE,
     bare,
     doubt_about_units,
+    is_geographic,
     is_label,
     is_series,
     meaning,
@@ -93,8 +94,12 @@ def named_axes(names: Sequence[str]) -> list[int]:
 def coordinates(names: Sequence[str], cells: Sequence[Sequence[str]], scan: bool = False) -> list[int]:
     """Choose by the first `cells` of each column, and any `names`. A `scan` begins each row with x, y and z."""
     chosen = named_axes(names) or _alike(names, [_sample(column) for column in cells], scan)
-    if names and (doubt := doubt_about_units([names[i] for i in chosen]) or _doubt_about_signs(names, cells, chosen)):
+    titles = [names[i] for i in chosen if names]
+    if titles and (doubt := doubt_about_units(titles) or _doubt_about_signs(names, cells, chosen)):
         raise unclear(doubt, names, len(cells), ". Convert the numbers; or, to take them as they are written,")
+    if is_geographic(titles) and any(map(sky_angle, titles)):
+        doubt = "these are angles on the sky, and a right ascension may be in hours"
+        raise unclear(doubt, names, len(cells), ". If it is not, they can be searched as on the globe:")
     return chosen
 
 

@@ -11,7 +11,18 @@ from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.metric import Metric
 from exactann.metrics.names import METRICS, adjusted, metric_named
 from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning, spelled
-from exactann.points.names import HEIGHT, LATITUDE, LONGITUDE, bare, has_axes, is_geographic, meaning, unit
+from exactann.points.names import (
+    HEIGHT,
+    LATITUDE,
+    LONGITUDE,
+    bare,
+    doubt_about_units,
+    has_axes,
+    is_geographic,
+    is_reversed,
+    meaning,
+    unit,
+)
 from exactann.points.pointset import Points
 
 _CHOOSE_METRIC = "choose with --metric (in Python, metric=)"
@@ -100,6 +111,8 @@ def check_same_system(points: Meaning, queries: Meaning) -> None:
             is_either_foot = {ours, theirs} == {"feet", "US survey feet"} and (points.unit or queries.unit)
             if ours and theirs and ours != theirs and not is_either_foot:  # a table says "ft" for a tile's survey feet
                 raise _unlike(points, ours, queries, theirs)
+            if is_reversed(ours) != is_reversed(theirs):
+                raise _unlike(points, ours or "degrees", queries, theirs or "degrees")
 
 
 def _units(given: Meaning) -> list[str | None]:
@@ -171,6 +184,9 @@ def _latitude_first(given: Meaning) -> list[int] | None:
             f"{given.path or ', '.join(given.names)}: the globe has only latitude and longitude; pick those, or "
             f"{_CHOOSE_METRIC}"
         )
+    is_mirrored = given.is_picked and any(is_reversed(unit(name)) for name in given.names)  # no distance changes
+    if not is_mirrored and (doubt := doubt_about_units(given.names)):
+        raise ValueError(f"{given.path or ', '.join(given.names)}: {doubt}. Convert the numbers, and rename the column")
     is_callers_order = given.is_picked or (not given.path and axes[0] == "y")  # a frame that was made so on purpose
     if has_axes(given.names) and not is_geographic(given.names) and not is_callers_order:
         raise _no_latitude(given)

@@ -129,17 +129,22 @@ def _spelled_out(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+|°", re.sub(r"[(\[]in[)\]]|[_ ]in$", " inches", spaced)))
 
 
+def is_reversed(stated: str | None) -> bool:
+    """Whether a unit counts south or west."""
+    return stated is not None and stated.endswith(("south", "west"))
+
+
 def doubt_about_units(names: Sequence[str]) -> str | None:
     """Why the numbers under these names, as they are written, may not be coordinates in one space."""
     units = {name: stated for name in names if (stated := unit(name))}
     for name, stated in units.items():
-        if stated.endswith(("south", "west")):
+        if is_reversed(stated):
             return f"column {name!r} counts {stated}, which are negative on the globe"
+        if stated == "hours":
+            return f"column {name!r} is in hours, but the globe takes degrees or radians"
     for (name, stated), (other, other_stated) in pairwise(units.items()):
         if stated != other_stated:
             return f"column {name!r} is in {stated}, but {other!r} is in {other_stated}"
-    if is_geographic(names) and any(map(sky_angle, names)):
-        return "these are angles on the sky, which the globe fits only if both are in degrees or in radians"
     return None
 
 
