@@ -18,12 +18,13 @@ import exactann as ea
 from benchmarks.measure import DATA, FIGURES, race, seconds, table
 from exactann.checker import verify
 from exactann.clarkson import slices as dudley
-from exactann.clarkson.certify import Effort, GivenLists
+from exactann.clarkson.certify import GivenLists, Judge
 from exactann.clarkson.prover import Prover
 from exactann.clarkson.reweight import reweight
 from exactann.clarkson.sites import Sites
 from exactann.points.intake import as_points
 from exactann.points.ragged import Ragged
+from exactann.runtime.executor import Executor
 from exactann.runtime.progress import shown
 
 EPS = "1/2"
@@ -146,9 +147,12 @@ def degenerate():
 
 def judging():
     points = uniform(100_000, 2)
-    graph, job = GivenLists(as_points(points), Ragged.of(ea.knn(points, k=6)[1])), (mpq(1, 10), mpq(0), Effort())
+    graph, job = GivenLists(as_points(points), Ragged.of(ea.knn(points, k=6)[1])), (mpq(1, 10), mpq(0), Executor())
     found = []
-    judge, repair = seconds(lambda: found.extend(graph.failures(*job))), seconds(lambda: graph.additions(*job))
+    judge, repair = (
+        seconds(lambda: found.extend(Judge(graph, *job).failures())),
+        seconds(lambda: Judge(graph, *job).additions()),
+    )
     print(f"The 6 nearest of 100,000 sites, at ε = 1/10 and step 0: {len(found):,} fail.")
     print(f"Finding them takes {judge:.1f} s, and repairing them {repair:.1f} s.\n")
 

@@ -4,16 +4,27 @@ An estimate is Σ((p−q)·scale)² as doubles compute it, for a power of two `s
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from exactann.arithmetic.bounds import FLOOR, input_error_rate
 from exactann.arithmetic.numbers import round_up
-from exactann.runtime.jit import inline, kernel
+from exactann.runtime.jit import inline, kernel, unsigned
 
 INPUT_ERROR_RATE = round_up(input_error_rate())
 LEAST_INPUT_ERROR = 2.0**-1022
 WIDEST = 2.0**1000  # a difference beyond this is near overflow, so it is not scaled; lemma: scaling_keeps_overflow_far
+
+
+@inline
+def point_square(k: int, points: np.ndarray, i: int, q: np.ndarray) -> Any:
+    """The computed square from q to row i, over the first k axes. It has no float literal, so rationals run it too."""
+    square = 0
+    for axis in range(k):
+        gap = points[unsigned(i), axis] - q[axis]
+        square += gap * gap
+    return square
 
 
 @inline

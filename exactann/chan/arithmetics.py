@@ -13,7 +13,7 @@ from exactann.runtime.threads import checkpoint
 F = TypeVar("F")
 
 
-def suited(function: F, numbers: np.ndarray) -> F:
+def for_dtype(function: F, numbers: np.ndarray) -> F:
     """A kernel as it is, for doubles; or interpreted, for rationals. Such a kernel computes with no float literal."""
     return _interpreted(function) if numbers.dtype == object else function
 

@@ -1,7 +1,7 @@
 """What Chan's indexes share. A query runs compiled, on doubles, and its answer stands if a proved bound says so.
 
-Otherwise the same kernels run it again, interpreted, on a *twin* of the structure that is built in rationals.
-An outlying query, or one whose twin would not fit in `max_bytes`, is given to the exact kd-tree instead.
+Otherwise the same kernels run it again, interpreted, on a copy of the structure that is built in rationals.
+An outlying query, or one whose rational copy would not fit in `max_bytes`, is given to the exact kd-tree instead.
 """
 
 import functools
@@ -72,12 +72,15 @@ class Journal:
 Attempter = Callable[[Cloud, np.ndarray, bool, Journal | None], Attempt]
 
 
-class TwinnedIndex(NearIndex, Generic[Structure]):
-    """An index with both arithmetics. Its sites stay in the caller's order, so a position is an index."""
+class FilteredIndex(NearIndex, Generic[Structure]):
+    """An index that searches in doubles, and in rationals where those are unsure.
+
+    Its sites stay in the caller's order, so a position is an index.
+    """
 
     _budget: Budget
     _compiled: Structure
-    _twin: Structure | None = None
+    _rational_copy: Structure | None = None
     _kdtree: KDTree | None = None
 
     @abstractmethod
@@ -89,23 +92,25 @@ class TwinnedIndex(NearIndex, Generic[Structure]):
         """Candidates for those doubtful queries that have few sites about as near as the one found."""
 
     @abstractmethod
-    def _build_twin(self) -> Structure: ...
+    def _build_rational_copy(self) -> Structure: ...
 
     @abstractmethod
-    def _twin_bytes(self, sample: np.ndarray) -> int:
-        """About the memory that the twin needs, given the exact coordinates of a few sites."""
+    def _rational_copy_bytes(self, sample: np.ndarray) -> int:
+        """About the memory that the rational copy needs, given the exact coordinates of a few sites."""
 
     def _structure(self, exact: bool) -> Structure:
         if not exact:
             return self._compiled
         with _BUILDING:
-            if self._twin is None:
+            if self._rational_copy is None:
                 sample = coordinates(self._sites, True, np.arange(0, self.n, 1 + self.n // _SAMPLE))
-                size = self._twin_bytes(sample) + rational_bytes(sample, self.n)  # the sites, while it is built
+                size = self._rational_copy_bytes(sample) + rational_bytes(
+                    sample, self.n
+                )  # the sites, while it is built
                 self._budget.check(size, "the rationals that this query calls for", "raise max_bytes")
-                self._twin = self._build_twin()
+                self._rational_copy = self._build_rational_copy()
                 self._budget.spent += size
-            return self._twin
+            return self._rational_copy
 
     def _install(self, points: Points) -> None:
         self._sites = Cloud.of(points)
@@ -125,7 +130,11 @@ class TwinnedIndex(NearIndex, Generic[Structure]):
         return journal.cost, journal.steps
 
     def _decide(self, attempt: Attempter, queries: Cloud, asked: np.ndarray, journal: Journal | None) -> Proposal:
-        """Doubles first. A doubtful query may be outlying, lie on its site or have few rivals, or it takes the twin."""
+        """Search in doubles, and repair the queries for which the error bound fails.
+
+        Use the kd-tree for an outlier, accept a distance of 0, compare a few candidates exactly, or else repeat the
+        search in rationals.
+        """
         found, sure = attempt(queries, asked, False, journal)
         if sure.all():
             return Proposal(asked, found)
@@ -141,13 +150,13 @@ class TwinnedIndex(NearIndex, Generic[Structure]):
         single = ~np.isin(asked, isolated.query_positions)
         left = single & doubtful
         if left.any():
-            found[left] = self._search_twin(attempt, queries, asked[left], journal)
+            found[left] = self._search_rational_copy(attempt, queries, asked[left], journal)
         return Proposal(
             query_positions=np.append(asked[single], isolated.query_positions),
             site_positions=np.append(found[single], isolated.site_positions),
         )
 
-    def _search_twin(
+    def _search_rational_copy(
         self, attempt: Attempter, queries: Cloud, asked: np.ndarray, journal: Journal | None
     ) -> np.ndarray:
         if journal:
@@ -183,6 +192,5 @@ class TwinnedIndex(NearIndex, Generic[Structure]):
 
     def _exact_squares(self, queries: Cloud, proposal: Proposal) -> list[mpq]:
         """In the caller's units."""
-        gaps = self._sites.points(proposal.site_positions).rationals()
-        gaps = gaps - queries.points(proposal.query_positions).rationals()
-        return (gaps * gaps).sum(axis=1).tolist()
+        sites = self._sites.points(proposal.site_positions)
+        return EUCLIDEAN.exact_keys(sites, queries.points(proposal.query_positions))

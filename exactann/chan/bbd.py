@@ -9,15 +9,15 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import FLOOR, pruning_error, pruning_slack
 from exactann.arithmetic.numbers import fraction, nearest, non_negative, round_down, round_up
-from exactann.arithmetic.pruning import input_errors
+from exactann.arithmetic.pruning import input_errors, point_square
 from exactann.chan import formulas, outliers
-from exactann.chan.arithmetics import coordinates, suited
-from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, euclidean_points
+from exactann.chan.arithmetics import coordinates, for_dtype
+from exactann.chan.base import Attempt, FilteredIndex, Journal, Proposal, euclidean_points
 from exactann.chan.budget import MAX_BYTES, Budget
 from exactann.chan.cells import CHILD, LEAF, NO_BOX, Tree, grow
 from exactann.chan.dyadic import corners
 from exactann.chan.steps import Box, Cell, Crowd, Hint
-from exactann.chan.walks import EXPANDED, TESTED, Limits, crowds, nearest_first, point_square, visits_in_range
+from exactann.chan.walks import EXPANDED, TESTED, Limits, crowds, nearest_first, visits_in_range
 from exactann.points.cloud import Cloud
 from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.runtime.jit import axes
@@ -70,7 +70,7 @@ class Found(NamedTuple):
     sure: np.ndarray
 
 
-class BBDTree(TwinnedIndex[Tree]):
+class BBDTree(FilteredIndex[Tree]):
     """A balanced box-decomposition tree: a neighbour within 1 + eps, in O(log n) steps at any spread.
 
     Parameters
@@ -176,10 +176,10 @@ class BBDTree(TwinnedIndex[Tree]):
         if not exact:
             keep, report = round_up(keep), round_down(report)
         visited, tests = [], 0
-        for node, _, verdict in suited(visits_in_range, point)(self.m, tree, point, keep, report):
+        for node, _, verdict in for_dtype(visits_in_range, point)(self.m, tree, point, keep, report):
             cell = self._cell(tree, node, verdict)
             if verdict == TESTED:
-                square = suited(point_square, point)
+                square = for_dtype(point_square, point)
                 passed = [square(self.m, tree.points, i, point) <= keep for i in tree.positions(node)]
                 cell = cell._replace(indices=cell.indices[passed])
                 tests += len(passed)
@@ -189,10 +189,10 @@ class BBDTree(TwinnedIndex[Tree]):
     def _state(self) -> State:
         return {"eps": str(self._eps), "max_bytes": self._budget.max_bytes}
 
-    def _build_twin(self) -> Tree:
+    def _build_rational_copy(self) -> Tree:
         return grow(coordinates(self._sites, True), self.m)
 
-    def _twin_bytes(self, sample: np.ndarray) -> int:
+    def _rational_copy_bytes(self, sample: np.ndarray) -> int:
         """Its arrays point to the sites' own rationals."""
         return self._compiled.nbytes
 
@@ -213,7 +213,7 @@ class BBDTree(TwinnedIndex[Tree]):
             eps_factor = round_up(formulas.search_eps_factor(max(eps, _FINEST_EPS)))
             limits = Limits(eps_factor, floor=FLOOR, ceiling=SAFE_MAGNITUDE**2)
         log = np.empty(len(tree.links), np.intp) if journal else _NO_LOG
-        sites, squares, opened = suited(nearest_first, rows)(axes(self.m), tree, rows, limits, log)
+        sites, squares, opened = for_dtype(nearest_first, rows)(axes(self.m), tree, rows, limits, log)
         if journal:
             self._record(tree, log[:opened], journal)
         if exact or eps < _FINEST_EPS:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactann.chan.arithmetics import suited
+from exactann.arithmetic.pruning import point_square
+from exactann.chan.arithmetics import for_dtype
 from exactann.chan.cells import CHILD, START, STOP, Tree, grow
 from exactann.chan.morton import rough_order
-from exactann.chan.walks import NODE, RANK, REPORTED, RUN, TESTED, VERDICT, cover, point_square
+from exactann.chan.walks import NODE, RANK, REPORTED, RUN, TESTED, VERDICT, cover
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 
 _WORTH_ORDERING = 64  # queries
@@ -54,7 +55,7 @@ class Cylinders(NamedTuple):
         d = len(self.rotation)
         turned = queries @ self.rotation.T
         order = rough_order(turned, d - 1 if len(turned) > _WORTH_ORDERING else 0)
-        return suited(_improve, turned)(axes(d), self.tree, self.lists, turned, order, radii, found, squares)
+        return for_dtype(_improve, turned)(axes(d), self.tree, self.lists, turned, order, radii, found, squares)
 
     @property
     def nbytes(self) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactann.chan.arithmetics import suited
+from exactann.chan.arithmetics import for_dtype
 from exactann.chan.dyadic import axis_rank, point_rank, z_sort
 from exactann.runtime.jit import inline, kernel, signed
 
@@ -77,7 +77,7 @@ def grow(points: np.ndarray, k: int) -> Tree:
         walls=walls,
         outlines=np.stack([inside, ranks], axis=2),
     )
-    suited(_enclose, points)(k, tree)
+    for_dtype(_enclose, points)(k, tree)
     return tree
 
 

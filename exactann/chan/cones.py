@@ -15,29 +15,23 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import binary_exponent, fraction, nearest, non_negative, round_up
 from exactann.chan import formulas
 from exactann.chan.arithmetics import coordinates
-from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, euclidean_points
-from exactann.chan.bbd import HINT_EPS, BBDTree, trusted
-from exactann.chan.budget import MAX_BYTES, Budget, rational_bytes
+from exactann.chan.base import Attempt, FilteredIndex, Journal, Proposal
+from exactann.chan.bbd import HINT_EPS, trusted
+from exactann.chan.budget import rational_bytes
 from exactann.chan.cascade import Cylinders, SquaredRadii
-from exactann.chan.directions import FEWER, affordable_axes, positive_eps, rotation
+from exactann.chan.directions import Axis, DirectionalIndex, rotation
 from exactann.chan.steps import Cone, Hint
 from exactann.points.cloud import Cloud
 from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
-from exactann.search.index import State
 
 _LARGEST = 2.0**500  # coordinates are clipped here: no product overflows, and no trusted query comes near
 _OVERHEAD = 2048  # bytes of Python objects for each cone
 _HINT_MARGIN = formulas.longest(formulas.search_tolerance(HINT_EPS)) ** 2  # makes a computed square a true hint's
 
 
-def _bytes_for_a_cone(n: int, d: int) -> int:
-    levels = max(1, n.bit_length() - 2)
-    return _OVERHEAD + 8 * d * d + n * (26 + 11 * d + 4 * levels)
-
-
-class ConeIndex(TwinnedIndex[list[Cylinders]]):
+class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
     """Chan's cones: a neighbour within 1 + eps, in O(ε^(−(d−1)/2) log n) steps.
 
     Parameters
@@ -58,43 +52,8 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
     ((5.0, 1), 18)
     """
 
+    _plural = "cones"
     _least_piece = 4096  # each cone answers a whole piece while its tree is in cache
-
-    @standard_mode
-    def __init__(
-        self,
-        points: Any,
-        eps: Any,
-        *,
-        max_bytes: int = MAX_BYTES,
-        metric: str | None = None,
-        p: Any = None,
-        boxsize: Any = None,
-    ) -> None:
-        sites = self._adopt(euclidean_points(points, "ConeIndex", metric, p, boxsize))
-        self._promise(positive_eps(eps, "ConeIndex"))
-        n, d = sites.shape
-        sine2 = formulas.widest_sine2(self._eps)
-        self._budget = Budget(max_bytes)
-        self.axes = affordable_axes("cones", sine2, d, _bytes_for_a_cone(n, d), self._budget)
-        """The integer axis of each cone, which stands for its opposite too."""
-        self._sine2 = min(sine2, mpq(1))
-        self.squared_sine = fraction(self._sine2)
-        """δ², for the half-angle of every cone."""
-        self._hints = BBDTree(sites, HINT_EPS)
-        self._hints._budget = self._budget
-        self._sites = self._hints._sites
-        self._compiled = []
-        if n:
-            self._centre = np.partition(self._sites.high, n // 2, axis=1)[:, n // 2].copy()
-            for cylinders in self._built(exact=False):
-                self._budget.spend(_OVERHEAD + cylinders.nbytes, f"{len(self.axes):,} cones", FEWER)
-                self._compiled.append(cylinders)
-
-    @property
-    def nbytes(self) -> int:
-        """The memory that counts against `max_bytes`."""
-        return self._budget.spent
 
     @standard_mode
     def conic_query(self, q: Any, cone: int, squared_radius: Any) -> int | None:
@@ -122,7 +81,7 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
         >>> index.conic_query([0, 0], index.axes.index((9, 0)), 100)
         0
         """
-        query, asked = self._hints._place(self._as_point(q, "this call takes one point"), 1), np.arange(1)
+        query, asked = self._hint_tree._place(self._as_point(q, "this call takes one point"), 1), np.arange(1)
         square = non_negative(squared_radius, "squared_radius") / self._sites.frame.unit**2
         if not 0 <= operator.index(cone) < len(self.axes):
             raise ValueError(f"cone must be from 0 to {len(self.axes) - 1}; got {cone}")
@@ -132,8 +91,22 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
         radii = self._radii(np.array([square if exact else nearest(square)]), mpq(1))
         return self._step(cone, self._centred(query, exact, asked), radii).candidate
 
-    def _state(self) -> State:
-        return {"eps": str(self._eps), "max_bytes": self._budget.max_bytes}
+    @staticmethod
+    def _direction_dimension(d: int) -> int:
+        return d
+
+    @staticmethod
+    def _bytes_for_one(n: int, d: int) -> int:
+        levels = max(1, n.bit_length() - 2)
+        return _OVERHEAD + 8 * d * d + n * (26 + 11 * d + 4 * levels)
+
+    def _build(self, axes: tuple[Axis, ...]) -> None:
+        self.axes, self._compiled = axes, []
+        if self.n:
+            self._centre = np.partition(self._sites.high, self.n // 2, axis=1)[:, self.n // 2].copy()
+            for cylinders in self._built(exact=False):
+                self._spend(_OVERHEAD + cylinders.nbytes)
+                self._compiled.append(cylinders)
 
     def _rotation(self, cone: int) -> np.ndarray:
         return rotation(self.axes[cone], 64 - binary_exponent(self._sine2))
@@ -146,10 +119,10 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
                 yield Cylinders.over(rows, turn if exact else np.frompyfunc(nearest, 1, 1)(turn).astype(np.float64))
                 advance(1)
 
-    def _build_twin(self) -> list[Cylinders]:
+    def _build_rational_copy(self) -> list[Cylinders]:
         return list(self._built(exact=True))
 
-    def _twin_bytes(self, sample: np.ndarray) -> int:
+    def _rational_copy_bytes(self, sample: np.ndarray) -> int:
         turn = self._rotation(0)
         rationals = rational_bytes(sample @ turn.T, self.n) + rational_bytes(turn, self.m)
         return len(self.axes) * (_OVERHEAD + self._compiled[0].nbytes + rationals)
@@ -163,7 +136,9 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
     def _trusted(self, queries: Cloud, asked: np.ndarray, squares: np.ndarray) -> np.ndarray:
         relative = formulas.projection_error(self.m)
         sizes = abs(self._centred(queries, False, asked)).sum(axis=1)
-        absolute = formulas.projection_input_error(round_up(relative), sizes, self._hints._input_errors(queries, asked))
+        absolute = formulas.projection_input_error(
+            round_up(relative), sizes, self._hint_tree._input_errors(queries, asked)
+        )
         return trusted(squares, absolute, relative, formulas.cone_tolerance(self._sine2))
 
     def _radii(self, squares: np.ndarray, margin: mpq) -> SquaredRadii:
@@ -183,7 +158,7 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
 
     def _attempt(self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
         cones = self._structure(exact)
-        found, squares, sure = self._hints._search(queries, asked, HINT_EPS, exact, journal)
+        found, squares, sure = self._hint_tree._search(queries, asked, HINT_EPS, exact, journal)
         if journal:
             [square] = self._exact_squares(queries, Proposal(asked, found))
             journal.steps[:] = [Hint(int(found[0]), fraction(square))]
@@ -200,7 +175,7 @@ class ConeIndex(TwinnedIndex[list[Cylinders]]):
                     journal.steps.append(self._step(cone, rows, radii))
                     journal.cost += journal.steps[-1].cost
             found[sure] = better
-        return self._hints._with_remote(Attempt(found, sure), queries, asked, self._eps)
+        return self._hint_tree._with_remote(Attempt(found, sure), queries, asked, self._eps)
 
     def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
-        return self._hints._isolate(queries, asked, found, journal)
+        return self._hint_tree._isolate(queries, asked, found, journal)

@@ -1,32 +1,31 @@
-"""Integer directions whose double cones cover the sphere, and their frames.
+"""Integer directions whose double cones cover the sphere, their frames, and the base of the indexes that use them.
 
 The directions are the cell centres of an m × … × m grid on d faces of a cube. They are counted before any is made.
 """
 
 import itertools
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from gmpy2 import isqrt, mpq
 
-from exactann.arithmetic.numbers import non_negative
-from exactann.chan.budget import Budget
-from exactann.chan.formulas import cone_count, covering_margin, frame_vectors
+from exactann.arithmetic.numbers import fraction, non_negative
+from exactann.chan.base import euclidean_points
+from exactann.chan.bbd import HINT_EPS, BBDTree
+from exactann.chan.budget import MAX_BYTES, Budget
+from exactann.chan.formulas import cone_count, covering_margin, frame_vectors, widest_sine2
 from exactann.predicates.formulas import squared_norm
+from exactann.runtime.mode import standard_mode
+from exactann.search.index import NearIndex, State
 
-FEWER = "a BBDTree gives the same guarantee in linear space, and a larger eps needs fewer"
+_ADVICE = "a BBDTree gives the same guarantee in linear space, and a larger eps needs fewer"
 
 Axis = tuple[int, ...]
 
 _LONGEST_COUNT = 30  # digits
-
-
-def positive_eps(eps: Any, name: str) -> mpq:
-    if not (number := non_negative(eps, "eps")):
-        raise ValueError(f"{name} needs eps > 0; for exact answers use KDTree, or BBDTree with eps = 0")
-    return number
 
 
 def grid_size(sine2: mpq, d: int) -> int:
@@ -43,17 +42,6 @@ def directions(m: int, d: int) -> Iterator[Axis]:
             yield (*rest[:face], m, *rest[face:])
 
 
-def affordable_axes(what: str, sine2: mpq, d: int, bytes_each: int, budget: Budget) -> tuple[Axis, ...]:
-    """Directions that cover the sphere; refused at once if a structure for each would not fit."""
-    m = grid_size(sine2, d)
-    digits = math.log10(d) + (d - 1) * math.log10(m)
-    if digits > _LONGEST_COUNT:
-        raise budget.refusal(f"about 10^{digits:.0f} {what} are", FEWER)
-    count = cone_count(m, d)
-    budget.check(count * bytes_each, f"{count:,} {what}", FEWER)
-    return tuple(directions(m, d))
-
-
 def rotation(axis: Axis, bits: int) -> np.ndarray:
     """Exactly orthogonal rational rows, the last along `axis`. Each one's length is in (1 − 2^−bits, 1]."""
     first = axis.index(max(axis))
@@ -65,3 +53,76 @@ def rotation(axis: Axis, bits: int) -> np.ndarray:
         scale = mpq(isqrt(4**places // square), 2**places)
         rows[i] = [scale * x for x in row]
     return rows
+
+
+class DirectionalIndex(NearIndex):
+    """What cones and planes share: a structure for each direction, and a BBD-tree that gives each query its hint."""
+
+    _plural: str
+    """What messages call the structures."""
+
+    axes: tuple[Axis, ...]
+    """The integer direction of each structure, which stands for its opposite too."""
+
+    @standard_mode
+    def __init__(
+        self,
+        points: Any,
+        eps: Any,
+        *,
+        max_bytes: int = MAX_BYTES,
+        metric: str | None = None,
+        p: Any = None,
+        boxsize: Any = None,
+    ) -> None:
+        name = type(self).__name__
+        sites = self._adopt(euclidean_points(points, name, metric, p, boxsize))
+        self._promise(non_negative(eps, "eps"))
+        if not self._eps:
+            raise ValueError(f"{name} needs eps > 0; for exact answers use KDTree, or BBDTree with eps = 0")
+        self._budget = Budget(max_bytes)
+        sine2 = widest_sine2(self._eps)
+        axes = self._directions_that_fit(sine2, *sites.shape)
+        self._sine2 = min(sine2, mpq(1))
+        self.squared_sine = fraction(self._sine2)
+        """δ²: every direction is within this squared sine of some cone's axis, or of some plane."""
+        self._hint_tree = BBDTree(sites, HINT_EPS)
+        self._hint_tree._budget = self._budget
+        self._sites = self._hint_tree._sites
+        self._build(axes)
+
+    @property
+    def nbytes(self) -> int:
+        """About the memory that counts against `max_bytes`."""
+        return self._budget.spent
+
+    @staticmethod
+    @abstractmethod
+    def _direction_dimension(d: int) -> int:
+        """The dimension of the space whose directions must be covered."""
+
+    @staticmethod
+    @abstractmethod
+    def _bytes_for_one(n: int, d: int) -> int:
+        """About the memory of one structure, before it is built."""
+
+    @abstractmethod
+    def _build(self, axes: tuple[Axis, ...]) -> None:
+        """Set `axes`, and build the structures. Each is passed to `_spend`."""
+
+    def _directions_that_fit(self, sine2: mpq, n: int, d: int) -> tuple[Axis, ...]:
+        """Directions that cover the sphere; refused at once if a structure for each would not fit."""
+        k = self._direction_dimension(d)
+        m = grid_size(sine2, k)
+        digits = math.log10(k) + (k - 1) * math.log10(m)
+        if digits > _LONGEST_COUNT:
+            raise self._budget.refusal(f"about 10^{digits:.0f} {self._plural} are", _ADVICE)
+        count = cone_count(m, k)
+        self._budget.check(count * self._bytes_for_one(n, d), f"{count:,} {self._plural}", _ADVICE)
+        return tuple(directions(m, k))
+
+    def _spend(self, size: int) -> None:
+        self._budget.spend(size, f"{len(self.axes):,} {self._plural}", _ADVICE)
+
+    def _state(self) -> State:
+        return {"eps": str(self._eps), "max_bytes": self._budget.max_bytes}

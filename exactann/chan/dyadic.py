@@ -10,7 +10,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import binary_exponent
-from exactann.chan.arithmetics import suited
+from exactann.chan.arithmetics import for_dtype
 from exactann.chan.morton import rough_order
 from exactann.runtime.jit import inline, kernel, unsigned
 from exactann.runtime.variants import compiled_variant
@@ -91,8 +91,8 @@ def z_sort(points: np.ndarray, k: int) -> Sorted:
     points = points.take(labels, axis=0)
     order = np.arange(len(points))
     for doublings in range((len(points) - 1).bit_length()):
-        suited(_merge_runs, points)(k, points, labels, order, 1 << doublings)
-    return Sorted(labels[order], suited(_adjacent_ranks, points)(k, points, order))
+        for_dtype(_merge_runs, points)(k, points, labels, order, 1 << doublings)
+    return Sorted(labels[order], for_dtype(_adjacent_ranks, points)(k, points, order))
 
 
 @inline

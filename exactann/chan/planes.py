@@ -10,33 +10,24 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import fraction, rational
+from exactann.arithmetic.numbers import rational
+from exactann.arithmetic.pruning import point_square
 from exactann.chan import formulas
-from exactann.chan.arithmetics import coordinates, suited
-from exactann.chan.base import Journal, Proposal, euclidean_points
-from exactann.chan.bbd import HINT_EPS, BBDTree
-from exactann.chan.budget import MAX_BYTES, Budget
+from exactann.chan.arithmetics import coordinates, for_dtype
+from exactann.chan.base import Journal, Proposal
 from exactann.chan.cells import LEAF, START, STOP, grow
-from exactann.chan.directions import FEWER, Axis, affordable_axes, positive_eps, rotation
+from exactann.chan.directions import Axis, DirectionalIndex, rotation
 from exactann.chan.steps import Plane
 from exactann.chan.voronoi import Diagram
-from exactann.chan.walks import REPORTED, point_square, visits_in_range
+from exactann.chan.walks import REPORTED, visits_in_range
 from exactann.points.cloud import Cloud
 from exactann.points.intake import from_rationals
 from exactann.predicates.formulas import dot, squared_distance, squared_norm
-from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
-from exactann.search.index import NearIndex, State
 
 _FRAME_BITS = 8  # rows this near to unit length leave report_radius within RANGE_FACTOR
 _OVERHEAD = 4096  # bytes for each plane
 _PLACE = 256  # and for each site in it, apart from the diagrams
-
-
-def _bytes_for_a_plane(n: int, d: int) -> int:
-    k = max(1, d - 1)
-    levels = max(1, n.bit_length() - 4) if k > 1 else 1
-    return _OVERHEAD + _PLACE * d * d + n * (_PLACE * k + levels * (320 + 20 * n.bit_length()))
 
 
 class Slabs:
@@ -66,7 +57,7 @@ class Slabs:
         """Of the sites that a range query finds across the plane, the nearest within it from each cell."""
         tree, k = self.tree, len(self.axis) - 1
         across, within = q[:-1] @ self.across, self._place(q)
-        for node, _, verdict in suited(visits_in_range, q)(k, tree, across, keep, report).tolist():
+        for node, _, verdict in for_dtype(visits_in_range, q)(k, tree, across, keep, report).tolist():
             journal.cost += 1
             if verdict == REPORTED and node in self.diagrams:
                 site, steps = self.diagrams[node].locate(*within)
@@ -75,11 +66,11 @@ class Slabs:
             elif verdict >= REPORTED:
                 for i in tree.positions(node):
                     journal.cost += 1
-                    if suited(point_square, q)(k, tree.points, i, across) <= keep:
+                    if for_dtype(point_square, q)(k, tree.points, i, across) <= keep:
                         yield int(tree.labels[i])
 
 
-class PlaneIndex(NearIndex):
+class PlaneIndex(DirectionalIndex):
     """Chan's planes, for a few thousand points: a neighbour within 1 + eps, in O(ε^(−(d−2)/2) log² n) steps.
 
     Parameters
@@ -99,58 +90,37 @@ class PlaneIndex(NearIndex):
     ((3.0, 1), 8)
     """
 
-    @standard_mode
-    def __init__(
-        self,
-        points: Any,
-        eps: Any,
-        *,
-        max_bytes: int = MAX_BYTES,
-        metric: str | None = None,
-        p: Any = None,
-        boxsize: Any = None,
-    ) -> None:
-        sites = self._adopt(euclidean_points(points, "PlaneIndex", metric, p, boxsize))
-        self._promise(positive_eps(eps, "PlaneIndex"))
-        n, d = sites.shape
-        sine2 = formulas.widest_sine2(self._eps)
-        self._budget = Budget(max_bytes)
-        k = max(1, d - 1)  # a line is treated as a plane
-        axes = affordable_axes("planes", sine2, k, _bytes_for_a_plane(n, d), self._budget)
-        self.axes = tuple((*axis, 0)[-d:] for axis in axes)
-        """With the last coordinate axis, each of these spans one plane."""
-        self._sine2 = min(sine2, mpq(1))
-        self.squared_sine = fraction(self._sine2)
-        """δ²: every direction is within this squared sine of some plane."""
-        self._hints = BBDTree(sites, HINT_EPS)
-        self._hints._budget = self._budget
-        self._sites = self._hints._sites
-        self._planes: list[Slabs] = []
-        if n:
-            self._build(axes)
+    _plural = "planes"
 
-    @property
-    def nbytes(self) -> int:
-        """About the memory that counts against `max_bytes`."""
-        return self._budget.spent
+    @staticmethod
+    def _direction_dimension(d: int) -> int:
+        """Each plane is spanned by a direction and the last coordinate axis. A line is treated as a plane."""
+        return max(1, d - 1)
+
+    @staticmethod
+    def _bytes_for_one(n: int, d: int) -> int:
+        k = max(1, d - 1)
+        levels = max(1, n.bit_length() - 4) if k > 1 else 1
+        return _OVERHEAD + _PLACE * d * d + n * (_PLACE * k + levels * (320 + 20 * n.bit_length()))
 
     def _build(self, axes: tuple[Axis, ...]) -> None:
+        self.axes = tuple((*axis, 0)[-self.m :] for axis in axes)
+        self._planes: list[Slabs] = []
+        if not self.n:
+            return
         lattice = from_rationals(coordinates(self._sites, True).ravel().tolist(), self.m)  # integers are quicker
         self._rows = _in_a_plane(lattice.values.astype(object))
         self._lattice_step = lattice.scale
         with bar(len(axes), "building planes") as advance:
             for axis in axes:
                 plane = Slabs(self._rows, axis)
-                self._budget.spend(plane.nbytes, f"{len(axes):,} planes", FEWER)
+                self._spend(plane.nbytes)
                 self._planes.append(plane)
                 advance(1)
 
-    def _state(self) -> State:
-        return {"eps": str(self._eps), "max_bytes": self._budget.max_bytes}
-
     def _search(self, queries: Cloud, position: int, journal: Journal, traced: bool) -> list[int]:
         """The hint's site, and each plane's best."""
-        hint = self._hints._hint(queries, position, journal if traced else None)
+        hint = self._hint_tree._hint(queries, position, journal if traced else None)
         journal.steps[:] = [hint]
         q = _in_a_plane(coordinates(queries, True, np.array([position])) / self._lattice_step)[0]
         keep = self._sine2 * rational(hint.squared_radius) / (self._sites.frame.unit * self._lattice_step) ** 2

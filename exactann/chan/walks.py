@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.arithmetic.pruning import reach
+from exactann.arithmetic.pruning import point_square, reach
 from exactann.chan.cells import CHILD, LEAF, START, STOP, WALLS, Tree
 from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.lanes import lane_count
@@ -28,15 +28,6 @@ class Limits(NamedTuple):
     eps_factor: Any  # on a cell whose square is above this times the best
     floor: Any  # altogether, once the best square is below this
     ceiling: Any  # on a cell whose square is above this
-
-
-@inline
-def point_square(k: int, points: np.ndarray, i: int, q: np.ndarray) -> Any:
-    square = 0
-    for axis in range(k):
-        gap = points[unsigned(i), axis] - q[axis]
-        square += gap * gap
-    return square
 
 
 @inline

@@ -15,14 +15,13 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import U
 from exactann.arithmetic.numbers import binary_exponent, nearest, round_up
-from exactann.arithmetic.pruning import LEAST_INPUT_ERROR
+from exactann.arithmetic.pruning import LEAST_INPUT_ERROR, point_square
 from exactann.chan import formulas, outliers
-from exactann.chan.arithmetics import coordinates, suited
-from exactann.chan.base import Attempt, Journal, Proposal, TwinnedIndex, euclidean_points
+from exactann.chan.arithmetics import coordinates, for_dtype
+from exactann.chan.base import Attempt, FilteredIndex, Journal, Proposal, euclidean_points
 from exactann.chan.budget import MAX_BYTES, Budget, rational_bytes
 from exactann.chan.dyadic import z_compare, z_sort
 from exactann.chan.steps import Shift
-from exactann.chan.walks import point_square
 from exactann.points.cloud import Cloud
 from exactann.runtime.jit import kernel, unsigned
 from exactann.runtime.mode import standard_mode
@@ -67,7 +66,7 @@ class Orders:
 
     def neighbours(self, queries: np.ndarray, width: int) -> Neighbours:
         """Try `width` sites on each side of each query in each order."""
-        found = suited(_search, queries)(self.points, self.orders, self.shifts, self._scaled(queries), width)
+        found = for_dtype(_search, queries)(self.points, self.orders, self.shifts, self._scaled(queries), width)
         return found._replace(sites=self.labels[found.sites])
 
     def step(self, number: int, place: int) -> Shift:
@@ -82,7 +81,7 @@ class Orders:
         return rows if rows.dtype == object else rows.clip(-_LARGEST_QUERY, _LARGEST_QUERY)
 
 
-class ZOrderIndex(TwinnedIndex[Orders]):
+class ZOrderIndex(FilteredIndex[Orders]):
     """A neighbour within 2M√d, where M is the least odd number above d, in O(d² log n) time.
 
     Parameters
@@ -119,10 +118,10 @@ class ZOrderIndex(TwinnedIndex[Orders]):
     def _state(self) -> State:
         return {"max_bytes": self._budget.max_bytes}
 
-    def _build_twin(self) -> Orders:
+    def _build_rational_copy(self) -> Orders:
         return Orders(coordinates(self._sites, True), np.arange(self.n))
 
-    def _twin_bytes(self, sample: np.ndarray) -> int:
+    def _rational_copy_bytes(self, sample: np.ndarray) -> int:
         """The scaled sites, one shifted copy, and the orders."""
         return 2 * rational_bytes(sample * _SKEW + mpq(1, self.shifts), self.n) + (4 * self.shifts + 8) * self.n
 

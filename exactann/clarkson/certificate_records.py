@@ -4,11 +4,11 @@ A record is plain bytes that depend on its site alone, so any thread or machine 
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from gmpy2 import bit_scan1, lcm, mpq, mpz, unpack
+from gmpy2 import bit_scan1, lcm, mpq, mpz
 
 from exactann.checker.format2 import BY_FAN, BY_MULTIPLIERS, COPY, WITH_FAN, WITH_HINTS
 from exactann.runtime.jit import inline, kernel
@@ -53,16 +53,34 @@ def copy_record(original: int) -> bytes:
     return _sized(naturals([COPY, original]))
 
 
-def naturals(numbers: Iterable[Any]) -> bytes:
+def naturals(numbers: Sequence[Any]) -> bytes:
     """Numbers of any size, in LEB128."""
-    found = bytearray()
-    for number in numbers:
-        if number < 128:
-            found.append(number)
-        else:
-            *low, top = unpack(mpz(int(number)), 7)
-            found.extend([*(digit + 128 for digit in low), top])
-    return bytes(found)
+    if max(numbers, default=0) < 128:
+        return bytes(numbers)
+    whole = [int(number) for number in numbers]
+    out, size = bytearray(sum(number.bit_length() // 7 + 1 for number in whole)), 0
+    for number in whole:
+        size = _put_leb128(out, size, number)
+    return bytes(out[:size])
+
+
+def _put_leb128(out: Any, size: int, number: int) -> int:
+    """Append a natural number to out[:size], seven bits to a byte and the lowest first. Return the new size."""
+    while number >= 128:
+        out[size] = number & 127 | 128
+        number >>= 7
+        size += 1
+    out[size] = number
+    return size + 1
+
+
+def _zigzag(number: int) -> int:
+    """The natural number that stands for an integer."""
+    return 2 * number if number >= 0 else -2 * number - 1
+
+
+# The same two functions, compiled for 64-bit numbers.
+_put, _as_natural = inline(_put_leb128), inline(_zigzag)
 
 
 def _sized(body: bytes) -> bytes:
@@ -93,23 +111,7 @@ def _dyadic(value: Any) -> bytes:
         raise ValueError(f"a tangent or a cap must be an integer times a power of two; got {x}")
     zeros = bit_scan1(x.numerator) or 0
     mantissa, exponent = x.numerator >> zeros, zeros - bit_scan1(x.denominator)
-    return naturals(2 * number if number >= 0 else -2 * number - 1 for number in (mantissa, exponent))
-
-
-@inline
-def _put(out: np.ndarray, size: int, number: int) -> int:
-    """Append a natural number to out[:size], and give the new size."""
-    while number >= 128:
-        out[size] = number % 128 + 128
-        number //= 128
-        size += 1
-    out[size] = number
-    return size + 1
-
-
-@inline
-def _put_signed(out: np.ndarray, size: int, number: int) -> int:
-    return _put(out, size, 2 * number if number >= 0 else -2 * number - 1)
+    return naturals([_zigzag(mantissa), _zigzag(exponent)])
 
 
 @kernel
@@ -125,7 +127,7 @@ def _list_bytes(s: int, members: np.ndarray) -> Any:
     out = np.empty(_MOST_BYTES * (1 + len(members)), np.uint8)
     size, previous = _put(out, 0, len(members)), s
     for t in members:
-        size = _put_signed(out, size, t - previous)
+        size = _put(out, size, _as_natural(t - previous))
         previous = t
     return out[:size]
 
@@ -139,8 +141,8 @@ def _tangent_bytes(tangents: np.ndarray, exponents: np.ndarray) -> Any:
             while fraction != math.floor(fraction):
                 fraction *= 2
                 exponent -= 1
-            size = _put_signed(out, size, int(fraction))
-            size = _put_signed(out, size, exponent + exponents[i] if x else 0)
+            size = _put(out, size, _as_natural(int(fraction)))
+            size = _put(out, size, _as_natural(exponent + exponents[i] if x else 0))
     return out[:size]
 
 

@@ -1,34 +1,42 @@
 """`certify_lists`: the exact verdict on anyone's neighbour graph, for every query and every start.
 
 Each index is judged with its own list. A copy of a site is never an improvement on it, so it cannot lend it a list.
+
+In few dimensions, one fan decides all the rivals of a site. In more, each pair of a site and a rival gets the cheapest
+test that settles it. First, each site's hardest rival is tried for a failing query. Next, single entries of the list
+cover most rivals, or all. Only the pairs that are still open go to the solver, and too many of those are refused.
 """
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.arithmetic.numbers import nearest
 from exactann.clarkson.certificate import CertificateWriter, factors, written
-from exactann.clarkson.certificate_hints import Failed, OneByOne
 from exactann.clarkson.certificate_records import copy_record
-from exactann.clarkson.estimate import MAX_SECONDS, TooLong, afford, affordable_pace, pair_seconds
+from exactann.clarkson.cost import pair_seconds, time_limit
+from exactann.clarkson.covering import MARGIN, Covering, Rule
+from exactann.clarkson.hard_queries import hard_query
 from exactann.clarkson.lists import as_lists
 from exactann.clarkson.one_rival import Failure
-from exactann.clarkson.prover import Prover, has_fans
-from exactann.clarkson.sites import Sites, first_copies
+from exactann.clarkson.prover import Proof, Prover, has_fans
+from exactann.clarkson.sites import Sites
 from exactann.clarkson.verdict import Verdict, proved, refuted, shortened
-from exactann.clarkson.workers import hired
+from exactann.points.copies import Copies
 from exactann.points.intake import as_euclidean
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
+from exactann.runtime.executor import MAX_SECONDS, Executor, Items, TooLong
 from exactann.runtime.mode import standard_mode
-from exactann.runtime.progress import bar
+from exactann.runtime.threads import checkpoint
 
 T = TypeVar("T")
 
+_BATCH_PAIRS = 1 << 26  # whose hints are held at once
 _GLANCE = 20_000  # coordinates to look at for a plain failure, before a job is refused
 
 
@@ -76,153 +84,182 @@ def certify_lists(
     """
     points, (eps, step) = as_euclidean(points, "certify_lists").bare(), factors(eps, step)
     graph = GivenLists(points, Ragged.of(as_lists(lists, len(points))))
-    return graph.verdict(eps, step, Effort(workers, scheduler, max_seconds))
+    return Judge(graph, eps, step, Executor(workers, scheduler, time_limit(max_seconds))).verdict()
 
 
-@dataclass(frozen=True)
-class Effort:
-    """Who does a job, and how long it may take: the last three arguments of `certify_lists`."""
-
-    workers: int = -1
-    scheduler: Any = None
-    max_seconds: Any = MAX_SECONDS
+class Failed(NamedTuple):
+    site: int  # the caller's index
+    failure: Failure
 
 
 class GivenLists:
-    """A list for each point, ready to be judged at any eps and step."""
+    """A list for each point, and the questions about one point's list. A `Prover` brings the eps and the step."""
 
     def __init__(self, points: Points, lists: Ragged) -> None:
         self.points, self.lists = points, lists
-        labels, self.positions = np.unique(first_copies(points), return_inverse=True)
+        labels, self.positions = Copies.of(points)
         if len(points):
             self.sites = Sites(points, labels)
-
-    def verdict(self, eps: mpq, step: mpq, effort: Effort) -> Verdict:
-        """The certificate for all the lists, or the verdict against the first that fails."""
-        writer = CertificateWriter(self.points, eps, step, self.sites.frame.unit if len(self.points) else mpq(1))
-        try:
-            with closing(self._records(eps, step, effort)) as results:
-                for result in results:
-                    if isinstance(result, Failed):
-                        return self.against(Prover(self.sites, eps, step), *result, shorten=True)
-                    if isinstance(result, Verdict):
-                        return result
-                    writer.add(result)
-        except TooLong:
-            if (failure := self._glance(Prover(self.sites, eps, step))) is None:
-                raise
-            return failure
-        return proved(writer.finish())
-
-    def failures(self, eps: mpq, step: mpq, effort: Effort, among: np.ndarray | None = None) -> list[Verdict]:
-        """The verdict against each point that fails, of all points or of those with the indices `among`, in order."""
-        if self._goes_one_by_one(eps):
-            prover, sites = Prover(self.sites, eps, step), np.arange(len(self.points)) if among is None else among
-            failures = OneByOne(self, eps, step, effort).failures(np.asarray(sites, np.intp))
-            return [self.against(prover, *failed, shorten=False) for failed in failures]
-        return [found for found in self._each(_failure, eps, step, among, effort, "judging") if found is not None]
-
-    def additions(self, eps: mpq, step: mpq, effort: Effort, among: np.ndarray | None = None) -> list[list[int]]:
-        """For each of those points, a few entries with which its list is right; none, if it is right already."""
-        if step > eps:
-            raise ValueError(f"no lists are right for a step of {step}, which is larger than eps")
-        return list(self._each(_additions, eps, step, among, effort, "repairing"))
 
     def kept(self, s: int) -> tuple[int, list[int]]:
         """The position of the point s among the distinct sites, and those of the other sites on its list."""
         index = int(self.positions[s])
         return index, sorted(set(self.positions[self.lists.row(s)].tolist()) - {index})
 
-    def against(self, prover: Prover, s: int, failure: Failure, shorten: bool) -> Verdict:
-        index, kept = self.kept(s)
+    def decide(self, prover: Prover, s: int, rivals: np.ndarray | None = None) -> Proof | Failed:
+        """Decide the list of s against some rivals, or by default against all."""
+        if rivals is None:
+            found = prover.decide(*self.kept(s))
+        else:
+            found = prover.decide_singly(*self.kept(s), self.positions[rivals].tolist())
+        return Failed(s, found) if isinstance(found, Failure) else found
+
+    def failure(self, prover: Prover, s: int) -> Failed | None:
+        found = self.decide(prover, s)
+        return found if isinstance(found, Failed) else None
+
+    def hard_failure(self, prover: Prover, s: int, b: int) -> Failed | None:
+        """Try the query that floats find hardest for the list of s, against the rival b. None proves nothing."""
+        (index, kept), rival = self.kept(s), int(self.positions[b])
         site = prover.site(index)
+        q = hard_query(site, kept, rival)
+        return Failed(s, Failure(q, rival)) if site.beats(rival, q, site.eps) else None
+
+    def record(self, prover: Prover, s: int, proof: Proof | None = None, hints: Any = None) -> bytes | Failed:
+        """The certificate's record of the point s. Without a proof, its list is decided now, and may fail."""
+        original, members = int(self.sites.labels[self.positions[s]]), self.lists.row(s)
+        if original < s and np.array_equal(self.lists.row(original), members):
+            return copy_record(original)
+        found = proof or self.decide(prover, s)
+        if isinstance(found, Failed):
+            return found
+        return written(found, self.sites, s, members.tolist(), self.positions[members].tolist(), self.positions, hints)
+
+    def additions(self, prover: Prover, s: int) -> list[int]:
+        return self.sites.labels[prover.additions(*self.kept(s))].tolist() if self.failure(prover, s) else []
+
+    def refute(self, prover: Prover, failed: Failed, shorten: bool = False) -> Verdict:
+        index, kept = self.kept(failed.site)
+        site, failure = prover.site(index), failed.failure
         q = shortened(site, kept, failure) if shorten else failure.q
-        return refuted(site, kept, q, s, int(self.sites.labels[failure.better]))
+        return refuted(site, kept, q, failed.site, int(self.sites.labels[failure.better]))
 
-    def _goes_one_by_one(self, eps: mpq) -> bool:
-        return len(self.points) > 0 and not has_fans(self.points.d, eps)
 
-    def _records(self, eps: mpq, step: mpq, effort: Effort) -> Generator[bytes | Verdict | Failed, None, None]:
-        if self._goes_one_by_one(eps):
-            return OneByOne(self, eps, step, effort).records()
-        return self._each(_record, eps, step, None, effort, "proving")
+class Judge:
+    """Judges all the lists of a graph at one eps and step."""
 
-    def _each(
-        self, ask: "Question[T]", eps: mpq, step: mpq, among: np.ndarray | None, effort: Effort, label: str
+    def __init__(self, graph: GivenLists, eps: mpq, step: mpq, executor: Executor) -> None:
+        self.graph, self.eps, self.step, self.executor = graph, eps, step, executor
+        self._everyone = np.arange(len(graph.points))
+        self._has_fans = has_fans(graph.points.d, eps) or not len(graph.points)
+
+    def verdict(self) -> Verdict:
+        """The certificate, or the verdict against the first list that fails. Past the time limit, against any."""
+        points, failed = self.graph.points, None
+        writer = CertificateWriter(points, self.eps, self.step, self.graph.sites.frame.unit if len(points) else mpq(1))
+        try:
+            with closing(self._plain_failures(self._everyone)) as plain:
+                failed = next(plain, None)
+            with closing(self._records(self._everyone[: failed.site] if failed else self._everyone)) as records:
+                for record in records:
+                    if isinstance(record, Failed):
+                        failed = record
+                        break
+                    writer.add(record)
+        except TooLong:
+            failed = failed or self._glance()
+            if not failed:
+                raise
+        return self.graph.refute(self._prover, failed, shorten=True) if failed else proved(writer.finish())
+
+    def failures(self, among: np.ndarray | None = None) -> list[Verdict]:
+        """The verdict against each point that fails, of all points or of those with the indices `among`, in order."""
+        sites = self._everyone if among is None else np.asarray(among, np.intp)
+        found: list[Any] = list(self._plain_failures(sites))
+        rest = np.setdiff1d(sites, np.array([failed.site for failed in found], np.intp))
+        if self._has_fans:
+            found += self._ask(self.graph.failure, rest[:, None], "judging")
+        else:
+            found += (decision for _, _, decision in self._decide_pairs(rest))
+        failures = sorted((failed for failed in found if isinstance(failed, Failed)), key=lambda failed: failed.site)
+        return [self.graph.refute(self._prover, failed) for failed in failures]
+
+    def additions(self) -> list[list[int]]:
+        """For each point, a few entries with which its list is right; none, if it is right already."""
+        if self.step > self.eps:
+            raise ValueError(f"no lists are right for a step of {self.step}, which is larger than eps")
+        return list(self._ask(self.graph.additions, self._everyone[:, None], "repairing"))
+
+    @cached_property
+    def _prover(self) -> Prover:
+        return Prover(self.graph.sites, self.eps, self.step)
+
+    @cached_property
+    def _covering(self) -> Covering:
+        return Covering(self.graph.points, self.graph.lists, self.executor)
+
+    def _ask(
+        self, question: Callable[..., T], cases: Items, label: str, until_failure: bool = False
     ) -> Generator[T, None, None]:
-        job = _Questions(ask, self, eps, step, np.arange(len(self.points)) if among is None else np.asarray(among))
-        with hired(effort.workers, effort.scheduler) as workers:
-            pairs = 0 if job.is_compiled else (len(self.points) - 1 - self.lists.sizes[job.among]).sum()
-            afford(pair_seconds(pairs, self.points.d), workers.count, effort.max_seconds)
-            if not len(job):
-                return
-            pace = affordable_pace(job, len(job), workers.count, effort.max_seconds)
-            with bar(len(job), label) as advance, workers.results(job, pace) as results:
-                for piece, answers in results:
-                    yield from answers
-                    advance(len(piece))
+        """`question(prover, *case)` for each case, on the executor."""
+        task = partial(_answers, question, self.graph, self.eps, self.step, until_failure)
+        return self.executor.map(task, cases, label, holds_gil=not self._has_fans)
 
-    def _glance(self, prover: Prover) -> Verdict | None:
+    def _records(self, sites: np.ndarray) -> Generator[bytes | Failed, None, None]:
+        """The record of each site, up to the first that fails."""
+        if self._has_fans:
+            yield from self._ask(self.graph.record, sites[:, None], "proving", until_failure=True)
+        else:
+            for s, hints, found in self._decide_pairs(sites):
+                yield found if isinstance(found, Failed) else self.graph.record(self._prover, s, found, hints)
+
+    def _plain_failures(self, sites: np.ndarray) -> Generator[Failed, None, None]:
+        """Where there are no fans: the sites that a query near their hardest rival refutes, with no solver."""
+        if self._has_fans:
+            return
+        factors, rivals = self._covering.hardest(self.step)
+        doubtful = sites[factors[sites] < MARGIN * nearest(1 / (1 + self.eps))]
+        cases = np.column_stack([doubtful, rivals[doubtful]])
+        with closing(self._ask(self.graph.hard_failure, cases, "finding queries")) as answers:
+            yield from filter(None, answers)
+
+    def _decide_pairs(self, sites: np.ndarray) -> Iterator[tuple[int, np.ndarray, Proof | Failed]]:
+        """Each site with its hints, and with the solver's decision on the rivals that those leave open."""
+        n, d = self.graph.points.shape
+        size, originals = _BATCH_PAIRS // n + 1, self._covering.distances.originals
+        for start in range(0, len(sites), size):
+            batch = sites[start : start + size]
+            hints = self._covering.hints(Rule(self.eps, self.step), batch)
+            is_open = (hints == 0) & (originals == self._everyone) & (originals != originals[batch, None])
+            self.executor.check_time_limit(pair_seconds(np.count_nonzero(is_open) * len(sites) / len(batch), d))
+            cases = {s: np.flatnonzero(row) for s, row in zip(batch.tolist(), is_open, strict=True) if row.any()}
+            with closing(self._ask(self.graph.decide, list(cases.items()), "solving")) as decisions:
+                for s, row in zip(batch.tolist(), hints, strict=True):
+                    yield s, row, next(decisions) if s in cases else Proof([])
+
+    def _glance(self) -> Failed | None:
         """Try a few near sites as queries. Most graphs that are too large to prove fail there."""
         left = _GLANCE
-        for s in range(self.lists.n_rows):
-            index, kept = self.kept(s)
-            site = prover.site(index)
+        for s in range(len(self._everyone)):
+            index, kept = self.graph.kept(s)
+            site = self._prover.site(index)
             for b in site.neighbours(2 * len(kept) + 8):
                 if b not in kept and site.fails_at(site.offset(b), kept, b):
-                    return self.against(prover, s, Failure(site.offset(b), b), shorten=True)
+                    return Failed(s, Failure(site.offset(b), b))
                 if (left := left - site.d - len(kept)) < 0:
                     return None
             left -= site.d
         return None
 
 
-Question = Callable[[GivenLists, Prover, int], T]
-
-
-@dataclass
-class _Questions(Generic[T]):
-    """The job of asking one question about each of some points."""
-
-    ask: Question[T]
-    graph: GivenLists
-    eps: mpq
-    step: mpq
-    among: np.ndarray
-
-    def __post_init__(self) -> None:
-        self.is_compiled = has_fans(self.graph.points.d, self.eps)
-
-    def __len__(self) -> int:
-        return len(self.among)
-
-    def __call__(self, piece: range) -> list[T]:
-        prover, answers = Prover(self.graph.sites, self.eps, self.step), []
-        for s in self.among[piece.start : piece.stop].tolist():
-            answers.append(self.ask(self.graph, prover, s))
-            if self.ask is _record and isinstance(answers[-1], Verdict):  # only the first failure is wanted
-                break
-        return answers
-
-
-def _record(graph: GivenLists, prover: Prover, s: int) -> bytes | Verdict:
-    """The certificate's record of the point s, or the verdict against it."""
-    first, members = int(graph.sites.labels[graph.positions[s]]), graph.lists.row(s)
-    if first < s and np.array_equal(graph.lists.row(first), members):
-        return copy_record(first)
-    found = prover.decide(*graph.kept(s))
-    if isinstance(found, Failure):
-        return graph.against(prover, s, found, shorten=True)
-    return written(found, graph.sites, s, members.tolist(), graph.positions[members].tolist(), graph.positions)
-
-
-def _failure(graph: GivenLists, prover: Prover, s: int) -> Verdict | None:
-    found = prover.decide(*graph.kept(s))
-    return graph.against(prover, s, found, shorten=False) if isinstance(found, Failure) else None
-
-
-def _additions(graph: GivenLists, prover: Prover, s: int) -> list[int]:
-    index, kept = graph.kept(s)
-    if not isinstance(prover.decide(index, kept), Failure):
-        return []
-    return graph.sites.labels[prover.additions(index, kept)].tolist()
+def _answers(
+    question: Callable[..., T], graph: GivenLists, eps: mpq, step: mpq, until_failure: bool, cases: Items
+) -> Iterator[T]:
+    """One piece of `Judge._ask`. It makes its own prover, since no two threads may share one."""
+    prover = Prover(graph.sites, eps, step)
+    for case in cases.tolist() if isinstance(cases, np.ndarray) else cases:
+        checkpoint()
+        answer = question(prover, *case)
+        yield answer
+        if until_failure and isinstance(answer, Failed):
+            return

@@ -1,4 +1,4 @@
-"""The memory of the compiled containment, and the calls that drive it for one site after another."""
+"""The memory of the cutting-plane loop, and the calls that drive it for one site after another."""
 
 import functools
 import math
@@ -12,11 +12,11 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import pruning_slack
 from exactann.arithmetic.numbers import binary_exponent, nearest, round_up
 from exactann.clarkson import polytope
+from exactann.clarkson.cutting_planes import FAILED, FINEST_GAP, PAUSED, Task, cut_until_contained
 from exactann.clarkson.fans import Fan, first_tangents
 from exactann.clarkson.formulas import cap_height, tangent
 from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.polytope import CAP, CUT_OFF, ROWS, TANGENT, VERTICES, Expansions, Polytope, Rows
-from exactann.clarkson.refine import FAILED, FINEST_GAP, PAUSED, Task, refine
 from exactann.clarkson.sites import Sites
 from exactann.clarkson.violators import Rivals, Search
 from exactann.metrics.euclidean import EUCLIDEAN
@@ -87,7 +87,7 @@ class Clipper:
         self._prism.place(self._polytope)
         return self._run()
 
-    def excuse(self, exempt: Indices) -> Failure | None:
+    def recheck_without(self, exempt: Indices) -> Failure | None:
         """Test the same polytope again, with other sites exempt."""
         self._task = self._task._replace(exempt=_indices(exempt))
         self._polytope.counts[polytope.INSPECTED] = 0
@@ -129,7 +129,7 @@ class Clipper:
         return self._polytope.bases.take(self._alive(), axis=0)
 
     def _run(self) -> Failure | None:
-        while (status := refine(self._polytope, self._rivals, self._task)) in (PAUSED, polytope.FULL):
+        while (status := cut_until_contained(self._polytope, self._rivals, self._task)) in (PAUSED, polytope.FULL):
             checkpoint()
             if status == polytope.FULL:
                 rows, vertices = len(self._polytope.rows.kinds), len(self._polytope.marks)

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
 from exactann.clarkson.certificate import CertificateWriter, factors, written
 from exactann.clarkson.one_rival import Failure
 from exactann.clarkson.prover import Prover
-from exactann.clarkson.sites import Sites, first_copies
+from exactann.clarkson.sites import Sites
 from exactann.clarkson.verdict import Verdict, proved, refuted, shortened
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import column_order
+from exactann.points.copies import Copies
 from exactann.points.intake import as_batch, as_point, check_flat, from_rationals
 from exactann.points.pointset import Points
 from exactann.runtime.mode import standard_mode
@@ -46,7 +45,7 @@ def check_containment(site: Any, kept: Any, others: Any, eps: Any, step: Any = N
     check_flat(place, "check_containment")
     listed, rest = _rows(kept, place, "kept"), _rows(others, place, "others")
     points = from_rationals([x for part in (place, listed, rest) for x in part.rationals().flat], place.d)
-    labels, positions = np.unique(first_copies(points), return_inverse=True)
+    labels, positions = Copies.of(points)
     first_rival = 1 + len(listed)
     members, rivals = positions[1:first_rival].tolist(), positions[first_rival:].tolist()
     prover, distinct = Prover(Sites(points, labels), eps, step), sorted(set(members) - {0})

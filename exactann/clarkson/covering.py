@@ -8,8 +8,8 @@ the rivals of a tile lie together, and a site that covers their whole box is lef
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
@@ -17,13 +17,11 @@ from scipy.spatial import cKDTree
 
 from exactann.arithmetic.bounds import FLOOR
 from exactann.arithmetic.numbers import nearest, round_down
-from exactann.clarkson.estimate import affordable_pace
 from exactann.clarkson.pair_distances import ERROR, Distances
-from exactann.clarkson.workers import hired
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
+from exactann.runtime.executor import Executor
 from exactann.runtime.jit import inline, kernel
-from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
 
 T = TypeVar("T")
@@ -90,10 +88,11 @@ class Cover(NamedTuple):
 
 
 class Covering:
-    """A list for each of at least one point. Each stage of work is refused if it would take over `max_seconds`."""
+    """A list for each of at least one point. The executor's time limit applies to each sweep by itself."""
 
-    def __init__(self, points: Points, lists: Ragged, workers: int, max_seconds: Any) -> None:
-        self.distances, self.workers, self.max_seconds = Distances(points), workers, max_seconds
+    def __init__(self, points: Points, lists: Ragged, executor: Executor) -> None:
+        self.distances = Distances(points)
+        self.executor = replace(executor, scheduler=None)  # tiles are too large to send to a cluster
         self.lists = Ragged(lists.starts.astype(np.intp), lists.indices.astype(np.intp))
         self.everyone = np.arange(len(points))
         self.lengths = self.distances.between(np.repeat(self.everyone, lists.sizes), self.lists.indices)
@@ -104,13 +103,13 @@ class Covering:
         self, read: Callable[[Tile], T], sites: np.ndarray, label: str, skip_under: Callable[[], float] | None = None
     ) -> Iterator[T]:
         """`read` of each tile, on threads. A pair may be left out if |b−t|/|b| is less than `skip_under()` ≤ 1."""
-        job = _Sweep(self, read, sites, skip_under if self.has_boxes else None)
-        with hired(self.workers) as workers:
-            pace = affordable_pace(job, len(job), workers.count, self.max_seconds)
-            with bar(len(job), f"{label} (all pairs)") as advance, workers.results(job, pace) as results:
-                for piece, readings in results:
-                    yield from readings
-                    advance(len(piece))
+        skip_under = skip_under if self.has_boxes else None
+        width = _TILE if skip_under is None else _TILE_WITH_BOX
+
+        def read_tiles(starts: range) -> Iterator[T]:
+            return (read(self._tile(sites, self.order[start : start + width], skip_under)) for start in starts)
+
+        return self.executor.map(read_tiles, range(0, len(self.order), width), f"{label} (all pairs)")
 
     def sweep_covers(self, read: Callable[[Tile, Cover], T], rule: Rule, sites: np.ndarray, label: str) -> Iterator[T]:
         """`read` of each tile and its cover. Without an eps, pairs that are covered may be left out."""
@@ -133,6 +132,13 @@ class Covering:
             return tile.sites[rows].astype(np.uint32), tile.rivals[columns].astype(np.uint32)
 
         return self.sweep_covers(read, rule, sites, "covering")
+
+    def hints(self, rule: Rule, sites: np.ndarray) -> np.ndarray:
+        """For a rule with an eps: the table of `Cover.hints`, with a row for each site and a column for each point."""
+        table = np.empty((len(sites), len(self.everyone)), np.min_scalar_type(self.lists.sizes.max()))
+        for rivals, hints in self.sweep_covers(lambda tile, cover: (tile.rivals, cover.hints), rule, sites, "hints"):
+            table[:, rivals] = hints
+        return table
 
     def cover(self, tile: Tile, rule: Rule) -> Cover:
         """The exact verdict on each pair."""
@@ -174,34 +180,12 @@ class Covering:
                 return position + 1
         return 0
 
-
-@dataclass
-class _Sweep(Generic[T]):
-    """The job of reading every tile."""
-
-    covering: Covering
-    read: Callable[[Tile], T]
-    sites: np.ndarray
-    skip_under: Callable[[], float] | None
-    is_compiled: bool = True
-
-    def __post_init__(self) -> None:
-        self.width = _TILE if self.skip_under is None else _TILE_WITH_BOX
-
-    def __len__(self) -> int:
-        return -(-len(self.covering.order) // self.width)
-
-    def __call__(self, piece: range) -> list[T]:
-        return [self.read(self._tile(self.covering.order[k * self.width : (k + 1) * self.width])) for k in piece]
-
-    def _tile(self, rivals: np.ndarray) -> Tile:
-        distances, lists, sites = self.covering.distances, self.covering.lists, self.sites
-        if self.skip_under is not None:
+    def _tile(self, sites: np.ndarray, rivals: np.ndarray, skip_under: Callable[[], float] | None) -> Tile:
+        distances, lists = self.distances, self.lists
+        if skip_under is not None:
             box = distances.floats[rivals].min(axis=0), distances.floats[rivals].max(axis=0)
             error = 2 * distances.input_errors.max() + 2.0**-1000
-            sites = sites[
-                _near_box(distances.floats, sites, lists.starts, lists.indices, *box, self.skip_under(), error)
-            ]
+            sites = sites[_near_box(distances.floats, sites, lists.starts, lists.indices, *box, skip_under(), error)]
         is_needed = np.zeros(lists.n_rows, bool)
         is_needed[sites] = is_needed[lists.take(sites).indices] = True
         return Tile(sites, rivals, distances.table(np.flatnonzero(is_needed), rivals), np.cumsum(is_needed) - 1)

@@ -9,16 +9,16 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.clarkson.building import Recipe
-from exactann.clarkson.estimate import MAX_SECONDS
+from exactann.clarkson.cost import time_limit
 from exactann.clarkson.graph import WalkIndex
 from exactann.clarkson.prover import Prover
 from exactann.clarkson.sites import MAX_DIMENSION
-from exactann.clarkson.workers import hired
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
 from exactann.points.intake import as_euclidean
 from exactann.points.pointset import Points
+from exactann.runtime.executor import MAX_SECONDS, Executor
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
 
@@ -50,8 +50,8 @@ class DelaunayWalk(WalkIndex):
         if points.d > MAX_DIMENSION:
             raise ValueError(f"DelaunayWalk is limited to {MAX_DIMENSION} dimensions; got {points.d}. Use KDTree")
         heights = np.bincount(self._begin(points, mpq(0)), minlength=len(points))
-        with hired(workers, scheduler) as team:
-            self._build(points, heights, Recipe(mpq(0), mpq(0), Prover.facets, is_compiled=True), team, max_seconds)
+        recipe = Recipe(mpq(0), mpq(0), Prover.facets, holds_gil=False)
+        self._build(points, heights, recipe, Executor(workers, scheduler, time_limit(max_seconds)))
 
     def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """Every nearest site. They are the corners of one Delaunay cell, whose edges lead from one to all."""

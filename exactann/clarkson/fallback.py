@@ -1,4 +1,4 @@
-"""The containment in Python's rationals, for the sites whose numbers doubles cannot hold. It mirrors `Clipper`.
+"""The cutting-plane loop in Python's rationals, for the sites whose numbers doubles cannot hold. It mirrors `Clipper`.
 
 It ends: tangents are spaced apart on a bounded part of Ψ, and each other move uses up a site.
 """
@@ -9,12 +9,11 @@ import numpy as np
 from gmpy2 import isqrt, mpq
 
 from exactann.arithmetic.numbers import binary_exponent
-from exactann.clarkson.choices import TANGENT_BITS
 from exactann.clarkson.clipper import Growth, Indices
+from exactann.clarkson.cutting_planes import FINEST_GAP, TANGENT_BITS
 from exactann.clarkson.fans import Fan, RationalPolytope, whole_row
 from exactann.clarkson.formulas import vertex_square
 from exactann.clarkson.one_rival import Failure
-from exactann.clarkson.refine import FINEST_GAP
 from exactann.clarkson.sites import Site, Sites
 from exactann.predicates.formulas import Vector, dot, squared_norm
 from exactann.runtime.threads import checkpoint
@@ -34,9 +33,9 @@ class RationalClipper:
             self._kept, self._growth = [*self._kept, *map(int, growth.pool)], None
         for t in self._kept:
             self._polytope.add_site(t)
-        return self.excuse(exempt)
+        return self.recheck_without(exempt)
 
-    def excuse(self, exempt: Indices) -> Failure | None:
+    def recheck_without(self, exempt: Indices) -> Failure | None:
         site, polytope = self._site, self._polytope
         near_surface = 1 - mpq(self._growth.gap if self._growth else FINEST_GAP)
         self._violators: set[int] = set()

@@ -9,15 +9,15 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import fraction
 from exactann.clarkson.building import Recipe, build
 from exactann.clarkson.certificate import Certificate
-from exactann.clarkson.certify import Effort, GivenLists
+from exactann.clarkson.certify import GivenLists, Judge
 from exactann.clarkson.formulas import default_step
-from exactann.clarkson.sites import first_copies
 from exactann.clarkson.skiplist import SkipList
 from exactann.clarkson.walk import Scan, Walk
-from exactann.clarkson.workers import Workers
 from exactann.points.cloud import Cloud
+from exactann.points.copies import Copies
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
+from exactann.runtime.executor import Executor
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import NearIndex, State
 
@@ -58,7 +58,7 @@ class WalkIndex(NearIndex):
         if self._certificate is not None:
             return self._certificate
         graph = GivenLists(self._sites.points(), self._bottom_lists())
-        verdict = graph.verdict(self._eps, self._step, Effort(workers, scheduler, math.inf))
+        verdict = Judge(graph, self._eps, self._step, Executor(workers, scheduler, math.inf)).verdict()
         if verdict.certificate is None:
             raise ValueError(f"the stored index is damaged: the list of point {verdict.site} fails")
         return verdict.certificate
@@ -69,18 +69,18 @@ class WalkIndex(NearIndex):
 
     def _begin(self, points: Points, eps: mpq) -> np.ndarray:
         """Take the points, and give the indices of the distinct ones."""
-        self._sites, self._firsts, self._step = Cloud.of(points), first_copies(points), default_step(eps)
+        self._sites, self._copies, self._step = Cloud.of(points), Copies.of(points), default_step(eps)
         self._promise(eps)
         self.step = fraction(self._step)
         self._certificate: Certificate | None = None
-        return np.unique(self._firsts)
+        return self._copies.firsts
 
-    def _build(self, points: Points, heights: np.ndarray, recipe: Recipe, workers: Workers, max_seconds: Any) -> None:
-        graph, self._certificate = build(points, self._firsts, heights, recipe, workers, max_seconds)
+    def _build(self, points: Points, heights: np.ndarray, recipe: Recipe, executor: Executor) -> None:
+        graph, self._certificate = build(points, self._copies, heights, recipe, executor)
         self._walk = Walk(self._sites, graph, self._step, self._sliced)
 
     def _bottom_lists(self) -> Ragged:
-        return self._walk.graph.lists.take(self._walk.graph.nodes[self._firsts])
+        return self._walk.graph.lists.take(self._walk.graph.nodes[self._copies.originals])
 
     def _propose(self, queries: Cloud, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         return np.arange(first, last), self._walk.ends(queries, first, last)

@@ -8,9 +8,9 @@ import numpy as np
 from gmpy2 import mpq
 from scipy.optimize import nnls
 
-from exactann.arithmetic.numbers import binary_exponent, nearest
+from exactann.arithmetic.numbers import nearest
 from exactann.clarkson.sites import Site
-from exactann.predicates.formulas import Vector, squared_norm
+from exactann.predicates.formulas import Vector
 
 _ROUNDS = 8
 _INSIDE = 1 - 1e-6  # proposals keep clear of the boundary, where rounding could carry them over it
@@ -25,8 +25,7 @@ def hard_query(site: Site, kept: list[int], b: int) -> Vector:
 
     if is_stuck(site.offset(b)):
         return site.offset(b)
-    unit = mpq(2) ** (binary_exponent(squared_norm(site.offset(b))) // 2)
-    floats = np.array([[nearest(x / unit) for x in site.offset(t)] for t in (b, *kept)])
+    floats, unit = site.scaled_offsets([b, *kept])
     with np.errstate(all="ignore"):
         proposal = _proposal(floats[0], floats[1:], nearest(site.step_weight))
     query = [mpq(x) * unit for x in proposal.tolist()]

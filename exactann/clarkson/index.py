@@ -12,14 +12,14 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import non_negative
 from exactann.clarkson.building import Recipe
 from exactann.clarkson.certificate import factors
-from exactann.clarkson.estimate import MAX_SECONDS, afford, pair_seconds
+from exactann.clarkson.cost import pair_seconds, time_limit
 from exactann.clarkson.graph import WalkIndex
 from exactann.clarkson.prover import Proof, Prover, has_fans
 from exactann.clarkson.reweight import reweight
 from exactann.clarkson.slices import sliced
-from exactann.clarkson.workers import hired
 from exactann.points.intake import as_euclidean
 from exactann.points.pointset import Points
+from exactann.runtime.executor import MAX_SECONDS, Executor
 from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
 
@@ -76,10 +76,11 @@ class ClarksonIndex(WalkIndex):
         heights[distinct] = np.random.default_rng(self.seed).geometric(1 / 2, n)
         heights = np.minimum(heights, np.sort(heights)[-2] if n > 1 else 1)  # a level of one site has nothing to scan
         choose: dict[str, Any] = {"greedy": Prover.grow, "reweight": partial(_reweighted, self.seed), "slices": sliced}
-        recipe = Recipe(eps, self._step, choose[method], is_compiled=method == "greedy" and has_fans(d, eps))
-        with hired(workers, scheduler) as team:
-            afford(0 if has_fans(d, eps) else pair_seconds(n * (n - 1), d), team.count, max_seconds)
-            self._build(points, heights, recipe, team, max_seconds)
+        recipe = Recipe(eps, self._step, choose[method], holds_gil=method != "greedy" or not has_fans(d, eps))
+        executor = Executor(workers, scheduler, time_limit(max_seconds))
+        if not has_fans(d, eps):
+            executor.check_time_limit(pair_seconds(n * (n - 1), d))
+        self._build(points, heights, recipe, executor)
 
     def _configure(self, eps: Any, method: Any, seed: Any) -> mpq:
         """Check and keep the options, and give eps exactly."""

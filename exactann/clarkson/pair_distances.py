@@ -13,8 +13,9 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import input_error_rate
 from exactann.arithmetic.numbers import root_up, round_up
-from exactann.clarkson.sites import first_copies
+from exactann.arithmetic.pruning import point_square
 from exactann.points.cloud import Cloud
+from exactann.points.copies import Copies
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_distance
 from exactann.runtime.jit import inline, kernel
@@ -43,7 +44,7 @@ class Distances:
             raise ValueError(f"{points.d:,} dimensions are past the limit of {MAX_DIMENSION:,}")
         cloud = Cloud.of(points)
         self.floats = np.ascontiguousarray(cloud.high.T)
-        self.firsts = first_copies(points)
+        self.originals = Copies.of(points).originals
         self._point = functools.lru_cache(_CACHED_POINTS)(points.row)
         self._unit_square = cloud.frame.unit**2
         with np.errstate(over="ignore"):
@@ -75,7 +76,7 @@ class Distances:
         doubtful = np.nonzero((lengths < least) | (lengths > GREATEST))
         left, right = (np.broadcast_to(side, lengths.shape)[doubtful] for side in (left, right))
         mended = np.zeros(len(left))
-        for k in np.flatnonzero(self.firsts[left] != self.firsts[right]):
+        for k in np.flatnonzero(self.originals[left] != self.originals[right]):
             mended[k] = root_up(self.square(int(left[k]), int(right[k])) / self._unit_square)
             if not 1 / _RANGE < mended[k] < _RANGE:
                 raise ValueError(f"the distance from point {left[k]} to point {right[k]} is past the range of doubles")
@@ -105,9 +106,7 @@ def _table(floats: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndar
 
 @kernel
 def _between(floats: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    squares = np.zeros(len(left))
+    lengths = np.empty(len(left))
     for i in range(len(left)):
-        for axis in range(floats.shape[1]):
-            gap = floats[left[i], axis] - floats[right[i], axis]
-            squares[i] += gap * gap
-    return np.sqrt(squares)
+        lengths[i] = math.sqrt(point_square(floats.shape[1], floats, left[i], floats[right[i]]))
+    return lengths

@@ -22,7 +22,7 @@ from exactann.runtime.jit import inline, kernel, outline, signed, unsigned
 # The kinds of row. For a point p, the row is (−2p, weight, |p|²); the cap's is (0, weight, |p|²).
 G, H, TANGENT, CAP = range(4)
 
-# The entries of `counts`. INSPECTED and GIVEN say how far `refine` has got, and EXPANDED whose `exact_vertex` is held.
+# The entries of `counts`. INSPECTED and GIVEN say how far the loop has got, and EXPANDED whose `exact.vertex` is held.
 ROWS, VERTICES, INSPECTED, GIVEN, EXPANDED, WORK = range(6)
 
 # A vertex's mark is one of these, or else a site whose H it violates.

@@ -12,10 +12,9 @@ import numpy as np
 from gmpy2 import mpq
 from scipy.optimize import linprog, nnls
 
-from exactann.arithmetic.numbers import binary_exponent, nearest, rational
+from exactann.arithmetic.numbers import rational
 from exactann.clarkson.formulas import cap_height, halfspace
 from exactann.clarkson.sites import Site
-from exactann.predicates.formulas import squared_norm
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -40,8 +39,7 @@ def untrusted(function: Callable[P, R | None]) -> Callable[P, R | None]:
 @untrusted
 def multipliers(site: Site, kept: list[int], b: int) -> dict[int, mpq] | None:
     """Maximise H(b)'s violation over ∩G, with a new tangent while the optimum is under Ψ, and read the duals."""
-    unit = mpq(2) ** (binary_exponent(squared_norm(site.offset(b))) // 2)
-    offsets = np.array([[nearest(x / unit) for x in site.offset(t)] for t in (b, *kept)])
+    offsets, _ = site.scaled_offsets([b, *kept])
     goal, rows = _rows(offsets[:1], float(site.weight))[0], _rows(offsets[1:], float(site.step_weight))
     cap = float(cap_height(mpq(4), site.weight)) if site.eps else math.inf
     bounds = [(-math.sqrt(cap), math.sqrt(cap))] * site.d + [(0, cap)]

@@ -63,8 +63,13 @@ class Prover:
         settled = {index, *exempt, *(kept if self.step <= self.eps else ())}  # then G(t) ⊆ H(t)
         if self._has_fans and len(self.sites) - len(settled) > _FEW:
             return self._clipped(lambda clipper: self._decide_by_fan(clipper, index, kept, exempt))
-        site, proof = self.site(index), Proof(kept)
-        return _add_singles(site, proof, [b for b in site.neighbours(len(self.sites)) if b not in settled]) or proof
+        rivals = [b for b in self.site(index).neighbours(len(self.sites)) if b not in settled]
+        return self.decide_singly(index, kept, rivals)
+
+    def decide_singly(self, index: int, kept: list[int], rivals: list[int]) -> Proof | Failure:
+        """The verdict on just these rivals, each with a proof of its own."""
+        proof = Proof(kept)
+        return _add_singles(self.site(index), proof, rivals) or proof
 
     def grow(self, index: int) -> Proof:
         """A short list that is right. Here and below, the step must not exceed eps."""
@@ -124,7 +129,9 @@ class Prover:
     ) -> Proof | Failure:
         proof, failure = Proof(kept), clipper.clip(index, kept, exempt=exempt)
         while failure is None and (violators := clipper.violators()):
-            failure = _add_singles(self.site(index), proof, violators) or clipper.excuse([*exempt, *proof.singles])
+            failure = _add_singles(self.site(index), proof, violators) or clipper.recheck_without(
+                [*exempt, *proof.singles]
+            )
         return failure or Proof(kept, clipper.fan(), proof.singles)
 
     def _grow_by_singles(self, index: int, kept: list[int]) -> Proof:

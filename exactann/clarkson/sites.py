@@ -10,11 +10,10 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import binary_exponent
+from exactann.arithmetic.numbers import binary_exponent, nearest
 from exactann.arithmetic.wide import widen
 from exactann.clarkson.formulas import cap_height, gain, halfspace
 from exactann.points.cloud import Cloud
-from exactann.points.copies import Copies
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import Vector, alpha, difference, squared_distance, squared_norm
@@ -25,13 +24,6 @@ MAX_DIMENSION = 6
 """For a polytope, whose vertices are exponentially many."""
 
 _ROWS_AT_ONCE = 256
-
-
-def first_copies(points: Points) -> np.ndarray:
-    """For each point, the least index of a point at the same place."""
-    values = points.values
-    copies = Copies.among(values + 0 if values.itemsize <= 8 else points.rationals())  # −0.0 + 0 is 0.0
-    return copies.firsts[copies.groups]
 
 
 class Sites:
@@ -125,6 +117,11 @@ class Site:
 
     def h(self, b: int) -> list[mpq]:
         return halfspace(self.offset(b), self.weight)
+
+    def scaled_offsets(self, others: list[int]) -> tuple[np.ndarray, mpq]:
+        """For solvers in floats: the offsets in a unit that is near the length of the first, and that unit."""
+        unit = mpq(2) ** (binary_exponent(squared_norm(self.offset(others[0]))) // 2)
+        return np.array([[nearest(x / unit) for x in self.offset(t)] for t in others]), unit
 
     def neighbours(self, count: int) -> list[int]:
         """So many of the other sites, nearest first."""

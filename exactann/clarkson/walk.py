@@ -15,7 +15,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import pruning_slack
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.numbers import binary_exponent, round_down, round_up
-from exactann.arithmetic.pruning import input_error_at, reach
+from exactann.arithmetic.pruning import input_error_at, point_square, reach
 from exactann.clarkson.formulas import gain, ratio_above, ratio_below, squared_ratio
 from exactann.clarkson.skiplist import SkipList
 from exactann.clarkson.slice_lists import SliceLists, run_of
@@ -121,15 +121,6 @@ class Walk:
 
 
 @inline
-def _square(dimension: Any, high: np.ndarray, s: int, q: np.ndarray) -> float:
-    total = 0.0
-    for axis in range(len(dimension)):
-        gap = high[axis, unsigned(s)] - q[axis]
-        total += gap * gap
-    return total
-
-
-@inline
 def _run(graph: _Graph, node: int, here: float, input_error: float, slack: float) -> tuple[int, int]:
     """The members to test: the query's slice, if it is certain which that is, and otherwise the whole list."""
     if len(graph.slices.lowest):
@@ -145,19 +136,19 @@ def _descend(
     dimension: Any, sites: Floats, queries: Floats, graph: _Graph, bounds: _Bounds, first: int, ends: np.ndarray
 ) -> None:
     """Set where the walk ends for each query from `first` on, or −1 where floats cannot tell."""
-    high, members, slack = sites[0], graph.members, bounds.slack
-    q = np.empty(len(dimension))
+    d, rows, members, slack = len(dimension), sites[0].T, graph.members, bounds.slack
+    q = np.empty(d)
     for i in range(first, first + len(ends)):
-        for axis in range(len(dimension)):
+        for axis in range(d):
             q[axis] = queries[0][axis, i]
         input_error = input_error_at(q) * bounds.input_error_factor if bounds.input_error_factor else 0.0
         s, level = graph.entry, graph.top_level
-        here = _square(dimension, high, s, q)
+        here = point_square(d, rows, s, q)
         while level >= 0 and s >= 0:
             begin, end = _run(graph, graph.nodes[s] + level, here, input_error, slack)
             t, least, second = -1, math.inf, math.inf
             for k in range(begin, end):
-                square = _square(dimension, high, members[unsigned(k)], q)
+                square = point_square(d, rows, members[unsigned(k)], q)
                 t = members[unsigned(k)] if square < least else t
                 second = min(second, max(least, square))
                 least = min(least, square)
@@ -169,11 +160,11 @@ def _descend(
                 t = -1
                 for k in range(begin, end):
                     other = signed(members[k])
-                    if not _square(dimension, high, other, q) > limit:
+                    if not point_square(d, rows, other, q) > limit:
                         side = -1 if t < 0 else compare_squares(sites, queries, i, other, t)
                         sure &= side != UNSURE
                         t = other if side < 0 or (side == 0 and other < t) else t
-            there = _square(dimension, high, t, q)
+            there = point_square(d, rows, t, q)
             side = -1 if here > reach(there * bounds.ratio_above, input_error, slack) else UNSURE
             if side == UNSURE and bounds.ratio_above == 1:
                 side = compare_squares(sites, queries, i, t, s)

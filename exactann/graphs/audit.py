@@ -8,15 +8,16 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction
 from exactann.clarkson.certificate import factors
-from exactann.clarkson.certify import Effort, GivenLists
+from exactann.clarkson.certify import GivenLists, Judge
+from exactann.clarkson.cost import time_limit
 from exactann.clarkson.covering import Covering, Rule
-from exactann.clarkson.estimate import MAX_SECONDS
 from exactann.clarkson.prover import FAN_DIMENSIONS
 from exactann.graphs import bounds
 from exactann.graphs.intake import as_graph
 from exactann.graphs.reach import Reach, reach
 from exactann.graphs.report import GraphReport
 from exactann.points.intake import as_euclidean
+from exactann.runtime.executor import MAX_SECONDS, Executor
 from exactann.runtime.mode import standard_mode
 
 
@@ -53,20 +54,21 @@ def audit_graph(
     (False, [0, 1, 0], [1])
     """
     points, (asked, step) = as_euclidean(points, "audit_graph").bare(), factors(0 if eps is None else eps, step)
-    graph, effort = GivenLists(points, as_graph(lists, *points.shape)), Effort(workers, None, max_seconds)
+    graph = GivenLists(points, as_graph(lists, *points.shape))
+    executor = Executor(workers, None, time_limit(max_seconds))
     reached, found = Reach(np.zeros(0, np.intp), math.inf, None), bounds.Bounds(mpq(0), mpq(0), None)
     if len(points):
-        covering = Covering(points, graph.lists, workers, max_seconds)
+        covering = Covering(points, graph.lists, executor)
         reached = reach(covering)
         if lost := reached.lost or _lost_at_step(covering, step):
             found = bounds.unbounded(graph, step, *lost)
         elif points.d <= FAN_DIMENSIONS:
-            found = bounds.by_bisection(graph, step, effort)
+            found = bounds.by_bisection(graph, step, executor)
         else:
             found = bounds.by_one_multiplier(graph, covering, step)
     failures = None
     if eps is not None:
-        failures = graph.failures(asked, step, effort) if asked < found.high else []
+        failures = Judge(graph, asked, step, executor).failures() if asked < found.high else []
     return GraphReport(
         d=points.d,
         degrees=graph.lists.sizes,

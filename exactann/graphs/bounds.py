@@ -12,12 +12,13 @@ import numpy as np
 from gmpy2 import isqrt, mpq
 
 from exactann.arithmetic.numbers import binary_exponent, fraction, rational
-from exactann.clarkson.certify import Effort, GivenLists
+from exactann.clarkson.certify import GivenLists, Judge
 from exactann.clarkson.covering import Covering, Rule
-from exactann.clarkson.hard_queries import hard_query
+from exactann.clarkson.prover import Prover
 from exactann.clarkson.sites import Site
 from exactann.clarkson.verdict import Verdict, refuted
 from exactann.predicates.formulas import squared_distance
+from exactann.runtime.executor import Executor
 
 CLOSENESS = mpq(101, 100)
 """In few dimensions, 1 + high is at most this times 1 + low."""
@@ -40,22 +41,22 @@ def unbounded(graph: GivenLists, step: mpq, s: int, b: int) -> Bounds:
     return Bounds(math.inf, math.inf, refuted(site, kept, site.offset(graph.positions[b]), s, b))
 
 
-def by_bisection(graph: GivenLists, step: mpq, effort: Effort) -> Bounds:
+def by_bisection(graph: GivenLists, step: mpq, executor: Executor) -> Bounds:
     """A site that passes at one eps passes at any larger, so the suspects only get fewer."""
     bounds, suspects = Bounds(mpq(0), mpq(0), None), np.arange(len(graph.points))
     while len(suspects):
         sample = np.sort(np.random.default_rng(0).permutation(suspects)[:_SAMPLE])
-        bounds = _bisect(graph, step, effort, sample, bounds)
-        failures = graph.failures(bounds.high, step, effort, np.setdiff1d(suspects, sample))
+        bounds = _bisect(graph, step, executor, sample, bounds)
+        failures = Judge(graph, bounds.high, step, executor).failures(np.setdiff1d(suspects, sample))
         bounds, suspects = _raised(graph, bounds, failures), _sites(failures)
     return bounds
 
 
-def _bisect(graph: GivenLists, step: mpq, effort: Effort, suspects: np.ndarray, bounds: Bounds) -> Bounds:
+def _bisect(graph: GivenLists, step: mpq, executor: Executor, suspects: np.ndarray, bounds: Bounds) -> Bounds:
     """Raise `high` until these sites pass there, and `low` until it is close."""
     eps, high = max(bounds.low, bounds.high), None
     while high is None or 1 + high > CLOSENESS * (1 + bounds.low):
-        if failures := graph.failures(eps, step, effort, suspects):
+        if failures := Judge(graph, eps, step, executor).failures(suspects):
             bounds, suspects = _raised(graph, bounds, failures), _sites(failures)
         else:
             high = eps
@@ -66,14 +67,9 @@ def _bisect(graph: GivenLists, step: mpq, effort: Effort, suspects: np.ndarray, 
 
 def by_one_multiplier(graph: GivenLists, covering: Covering, step: mpq) -> Bounds:
     factors, rivals = covering.hardest(step)
-    queries = []
-    for s in np.argsort(factors, kind="stable")[:_HARDEST].tolist():
-        if rivals[s] != s:
-            (index, kept), b = graph.kept(s), int(rivals[s])
-            site = Site(graph.sites, index, mpq(0), step)
-            query = hard_query(site, kept, int(graph.positions[b]))
-            if site.beats(int(graph.positions[b]), query, site.eps):
-                queries.append(refuted(site, kept, query, s, b))
+    prover, hardest = Prover(graph.sites, mpq(0), step), np.argsort(factors, kind="stable")[:_HARDEST].tolist()
+    found = (graph.hard_failure(prover, s, rivals[s]) for s in hardest if rivals[s] != s)
+    queries = [graph.refute(prover, failed) for failed in found if failed]
     proposal = 1 / mpq(np.clip(factors.min() * (1 + 1e-6), 2.0**-50, 1.0))  # a round number is tried before the next
     high, growth, suspects = _shortened(proposal, math.ceil) - 1, 1 + mpq(1, 10**_DIGITS), covering.everyone
     while len(suspects := np.flatnonzero(covering.open_counts(Rule(high, step), suspects))):

@@ -5,21 +5,19 @@ set to cover, and the greedy rule adds the point that covers most of them.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from exactann.clarkson.certificate import factors
-from exactann.clarkson.certify import Effort, GivenLists
+from exactann.clarkson.certify import GivenLists, Judge
+from exactann.clarkson.cost import pair_seconds, time_limit
 from exactann.clarkson.covering import Covering, Rule, surely_covered
-from exactann.clarkson.estimate import MAX_SECONDS, affordable_pace, pair_seconds
 from exactann.clarkson.prover import has_fans
-from exactann.clarkson.workers import hired
 from exactann.graphs.intake import as_graph
 from exactann.points.intake import as_euclidean
+from exactann.runtime.executor import MAX_SECONDS, Executor
 from exactann.runtime.mode import standard_mode
-from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
 
 _BATCH_PAIRS = 1 << 25  # open pairs that are held at once
@@ -62,80 +60,68 @@ def repair_lists(
     points, (asked, step) = as_euclidean(points, "repair_lists").bare(), factors(0 if eps is None else eps, step)
     if eps is not None and step > asked:
         raise ValueError(f"no lists are right for a step of {step}, which is larger than eps")
-    graph, effort = GivenLists(points, as_graph(lists, *points.shape)), Effort(workers, None, max_seconds)
+    graph = GivenLists(points, as_graph(lists, *points.shape))
+    executor = Executor(workers, None, time_limit(max_seconds))
     if not len(points):
         return []
     if eps is not None and has_fans(points.d, asked):
-        additions = dict(enumerate(graph.additions(asked, step, effort)))
+        additions = dict(enumerate(Judge(graph, asked, step, executor).additions()))
     else:
-        additions = dict(_by_covers(graph, Rule(None if eps is None else asked, step), effort))
+        additions = dict(_by_covers(graph, Rule(None if eps is None else asked, step), executor))
     return [members.tolist() + additions.get(s, []) for s, members in enumerate(graph.lists.rows())]
 
 
-def _by_covers(graph: GivenLists, rule: Rule, effort: Effort) -> Iterator[tuple[int, list[int]]]:
-    covering = Covering(graph.points, graph.lists, effort.workers, effort.max_seconds)
+def _by_covers(graph: GivenLists, rule: Rule, executor: Executor) -> Iterator[tuple[int, list[int]]]:
+    covering = Covering(graph.points, graph.lists, executor)
     counts = covering.open_counts(rule, covering.everyone)
     sites = np.flatnonzero(counts)
     if rule.eps is not None and 0 < pair_seconds(counts.sum(), graph.points.d) <= _SOLVER_SECONDS:
-        sites = np.array([failure.site for failure in graph.failures(rule.eps, rule.step, effort, sites)], np.intp)
+        sites = np.array(
+            [failure.site for failure in Judge(graph, rule.eps, rule.step, executor).failures(sites)], np.intp
+        )
     if not len(sites):
         return
     batches = np.split(sites, 1 + np.flatnonzero(np.diff(np.cumsum(counts[sites]) // _BATCH_PAIRS)))
     for batch in batches:
         open_sites, rivals = map(np.concatenate, zip(*covering.open_pairs(rule, batch), strict=True))
         by_site = np.split(rivals[np.argsort(open_sites, kind="stable")], np.cumsum(counts[batch])[:-1])
-        job = _Covers(covering, rule, batch, by_site)
-        with hired(effort.workers) as workers:
-            pace = affordable_pace(job, len(sites), workers.count, effort.max_seconds)
-            with bar(len(job), "repairing") as advance, workers.results(job, pace) as results:
-                for piece, additions in results:
-                    yield from zip(batch[piece].tolist(), additions, strict=True)
-                    advance(len(piece))
+        cases = list(zip(batch.tolist(), by_site, strict=True))
+        yield from executor.map(
+            lambda piece: ((s, _greedy_cover(covering, rule, s, rivals)) for s, rivals in piece),
+            cases,
+            "repairing",
+            total=len(sites),
+        )
 
 
-@dataclass
-class _Covers:
-    """The job of covering the open rivals of some sites."""
+def _greedy_cover(covering: Covering, rule: Rule, s: int, rivals: np.ndarray) -> list[int]:
+    """A few points that cover a site's open rivals. The candidates are redrawn each time that those halve."""
+    distances, site = covering.distances, np.array([s])
+    rivals = np.unique(distances.originals[rivals])
+    lengths = distances.table(site, rivals)[0]
+    order = np.argsort(lengths, kind="stable")
+    rivals, lengths, added = rivals[order], lengths[order], []
+    while count := len(rivals):
+        checkpoint()
+        chosen = np.union1d(np.arange(min(count, _CANDIDATES)), np.arange(0, count, count // _CANDIDATES + 1))
+        others, other_lengths = _beside(covering, s, rivals[chosen])
+        candidates = np.concatenate([rivals[chosen], others])
+        table = distances.table(candidates, rivals)
+        covers = surely_covered(rule, table, np.concatenate([lengths[chosen], other_lengths]), lengths)
+        covers[np.arange(len(chosen)), chosen] = True  # a rival covers itself, even where floats cannot tell
+        gains, is_open = covers.sum(axis=1), np.ones(count, bool)
+        while gains.any() and (len(chosen) == count or 2 * np.count_nonzero(is_open) > count):
+            best = gains.argmax()
+            added.append(int(candidates[best]))
+            gains -= covers[:, covers[best] & is_open].sum(axis=1)
+            is_open &= ~covers[best]
+        rivals, lengths = rivals[is_open], lengths[is_open]
+    return added
 
-    covering: Covering
-    rule: Rule
-    sites: np.ndarray
-    rivals: list[np.ndarray]
-    is_compiled: bool = True
 
-    def __len__(self) -> int:
-        return len(self.sites)
-
-    def __call__(self, piece: range) -> list[list[int]]:
-        return [self._greedy(self.sites[i], self.rivals[i]) for i in piece]
-
-    def _greedy(self, s: int, rivals: np.ndarray) -> list[int]:
-        """The candidates are redrawn each time that the open rivals halve."""
-        distances, site = self.covering.distances, np.array([s])
-        rivals = np.unique(distances.firsts[rivals])
-        lengths = distances.table(site, rivals)[0]
-        order = np.argsort(lengths, kind="stable")
-        rivals, lengths, added = rivals[order], lengths[order], []
-        while count := len(rivals):
-            checkpoint()
-            chosen = np.union1d(np.arange(min(count, _CANDIDATES)), np.arange(0, count, count // _CANDIDATES + 1))
-            others, other_lengths = self._beside(s, rivals[chosen])
-            candidates = np.concatenate([rivals[chosen], others])
-            table = distances.table(candidates, rivals)
-            covers = surely_covered(self.rule, table, np.concatenate([lengths[chosen], other_lengths]), lengths)
-            covers[np.arange(len(chosen)), chosen] = True  # a rival covers itself, even where floats cannot tell
-            gains, is_open = covers.sum(axis=1), np.ones(count, bool)
-            while gains.any() and (len(chosen) == count or 2 * np.count_nonzero(is_open) > count):
-                best = gains.argmax()
-                added.append(int(candidates[best]))
-                gains -= covers[:, covers[best] & is_open].sum(axis=1)
-                is_open &= ~covers[best]
-            rivals, lengths = rivals[is_open], lengths[is_open]
-        return added
-
-    def _beside(self, s: int, rivals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the points on these rivals' lists, those nearest to the site, with their distances from it."""
-        points = np.unique(self.covering.lists.take(rivals).indices)
-        lengths = self.covering.distances.table(np.array([s]), points)[0]
-        nearest = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :][: 2 * _CANDIDATES]
-        return points[nearest], lengths[nearest]
+def _beside(covering: Covering, s: int, rivals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the points on these rivals' lists, those nearest to the site, with their distances from it."""
+    points = np.unique(covering.lists.take(rivals).indices)
+    lengths = covering.distances.table(np.array([s]), points)[0]
+    nearest = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :][: 2 * _CANDIDATES]
+    return points[nearest], lengths[nearest]

@@ -4,11 +4,12 @@ No thread outlives its call, so a process may fork at any other time.
 """
 
 import contextlib
+import math
 import operator
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from typing import Generic, TypeVar
@@ -60,54 +61,98 @@ def share(task: Callable[[int, int], T], total: int, workers: int | None, label:
     threads = worker_count(workers)
     if total <= least:
         return [task(0, total)]
-    threads = min(threads, total // least)
+    return list(on_threads(task, total, threads, label, least))
+
+
+def on_threads(
+    task: Callable[[int, int], T], total: int, threads: int, label: str, least: int, most_waiting: float = math.inf
+) -> Generator[T, None, None]:
+    """Like `share`, but yield each result as soon as those before it are done. Closing the generator stops the work.
+
+    The caller's thread is one of the threads. None begins a piece while `most_waiting` results wait to be yielded.
+    """
+    threads = max(1, min(threads, total // least))
     with bar(total, label) as advance, ThreadPoolExecutor(threads) as pool:
-        job = _Job(task, total, threads, least, advance)
+        schedule = _Schedule(task, total, threads, least, most_waiting, advance)
         try:
-            with job.lock:  # no work starts until the pool knows every thread that it must wait for
-                helpers = [pool.submit(job.help) for _ in range(threads - 1)]
-            job.work()
-            for helper in helpers:
-                helper.result()
+            with schedule.lock:  # no work starts until the pool knows every thread that it must wait for
+                helpers = [pool.submit(schedule.help) for _ in range(threads - 1)]
+            yield from schedule.results()
         finally:
-            job.abandoned.set()
-    return [job.results[start] for start in sorted(job.results)]
+            schedule.stop()
+        for helper in helpers:
+            helper.result()  # raises the error that ended the results early, if any did
 
 
-class _Job(Generic[T]):
-    """Each thread claims pieces, and sizes the next by how long the last took."""
+class _Schedule(Generic[T]):
+    """Each thread claims pieces, and sizes its next by how long its last took."""
 
     def __init__(
-        self, task: Callable[[int, int], T], total: int, threads: int, least: int, advance: Callable[[int], object]
+        self,
+        task: Callable[[int, int], T],
+        total: int,
+        threads: int,
+        least: int,
+        most_waiting: float,
+        advance: Callable[[int], object],
     ) -> None:
-        self.task, self.total, self.threads, self.least, self.advance = task, total, threads, least, advance
-        self.results: dict[int, T] = {}
+        self.task, self.total, self.advance = task, total, advance
+        self.threads, self.least, self.most_waiting = threads, least, most_waiting
         self.claimed = 0
-        self.lock = threading.Lock()
-        self.abandoned = threading.Event()
+        self.waiting: dict[int, tuple[int, T]] = {}  # by the start of each finished piece: its stop and its result
+        self.is_stopped = False
+        self.lock = threading.RLock()
+        self.changed = threading.Condition(self.lock)
 
-    def work(self) -> None:
-        size = self.least
-        while not self.abandoned.is_set() and (piece := self._claim(size)):
-            began = time.perf_counter()
-            self.results[piece.start] = self.task(piece.start, piece.stop)
-            growth = _PIECE_SECONDS / (time.perf_counter() - began + 1e-9)
-            size = int(len(piece) * min(8, growth))
+    def results(self) -> Iterator[T]:
+        """On the caller's thread: yield the next result if it is ready, and otherwise work."""
+        start, size = 0, self.least
+        while start < self.total and not self.is_stopped:
             with self.lock:
-                self.advance(len(piece))
+                while not (start in self.waiting or self.is_stopped or self._may_claim()):
+                    self.changed.wait()
+                ready = self.waiting.pop(start, None)
+                self.changed.notify_all()
+            if ready is None:
+                size = self._work(size)
+            else:
+                start, result = ready
+                yield result
 
     def help(self) -> None:
         """Work on a thread other than the caller's."""
+        size = self.least
         try:
-            with contextlib.suppress(Stopped), stopping_when(self.abandoned.is_set):
-                self.work()
+            with contextlib.suppress(Stopped), stopping_when(lambda: self.is_stopped):
+                while self.claimed < self.total and not self.is_stopped:
+                    with self.lock:
+                        self.changed.wait_for(lambda: self.is_stopped or len(self.waiting) < self.most_waiting)
+                    size = self._work(size)
         except BaseException:
-            self.abandoned.set()
+            self.stop()
             raise
 
-    def _claim(self, size: int) -> range:
+    def stop(self) -> None:
         with self.lock:
+            self.is_stopped = True
+            self.changed.notify_all()
+
+    def _may_claim(self) -> bool:
+        return self.claimed < self.total and len(self.waiting) < self.most_waiting and not self.is_stopped
+
+    def _work(self, size: int) -> int:
+        """Do a piece of about this size, if one may be claimed. Return the size for the next."""
+        with self.lock:
+            if not self._may_claim():
+                return size
             start = self.claimed
             fair_share = (self.total - start) // self.threads
-            self.claimed = min(self.total, start + max(self.least, min(size, fair_share)))
-            return range(start, self.claimed)
+            stop = self.claimed = min(self.total, start + max(self.least, min(size, fair_share)))
+        began = time.perf_counter()
+        result = self.task(start, stop)
+        growth = _PIECE_SECONDS / (time.perf_counter() - began + 1e-9)
+        with self.lock:
+            self.waiting[start] = stop, result
+            self.advance(stop - start)
+            self.changed.notify_all()
+        return int((stop - start) * min(8, growth))

@@ -137,7 +137,7 @@ def test_large_batches(eps):
     squares, least = (((points[indices] - queries) ** 2).sum(axis=1).tolist() for indices in (found, exact))
     assert all(Fraction(a) <= tree.squared_factor * Fraction(b) for a, b in zip(squares, least, strict=True))
     assert eps or np.array_equal(found, exact)
-    assert "_twin" not in vars(tree)
+    assert "_rational_copy" not in vars(tree)
 
 
 def test_exact_ties_among_many_go_to_the_least_index():

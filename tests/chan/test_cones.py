@@ -91,7 +91,7 @@ def test_cones_in_rationals_do_the_work_where_doubles_see_one_point():
     index = ea.ConeIndex(points, "1/20")
     traces = [index.trace(q) for q in queries]
     assert all([type(step) for step in trace.steps] == [Hint] + [Cone] * len(index.axes) for trace in traces)
-    assert "_twin" in vars(index)
+    assert "_rational_copy" in vars(index)
     hints = [trace.steps[0].squared_radius for trace in traces]
     assert any(r2 > index.squared_factor * Fraction(t.distance) ** 2 for r2, t in zip(hints, traces, strict=True))
     hard.assert_within(index.squared_factor, points[:300], queries, index.query(queries))
@@ -124,7 +124,7 @@ def test_ordinary_data_never_needs_rationals():
     index, near = ea.ConeIndex(points, "0.1"), ea.ConeIndex(points[:-1], "0.1")
     assert near.query([1e200, 0])[0] == 1e200
     assert (index.query(queries)[0] <= 1.1 * ea.KDTree(points).query(queries)[0]).all()
-    assert "_twin" not in vars(index) | vars(index._hints) | vars(near) | vars(near._hints)
+    assert "_rational_copy" not in vars(index) | vars(index._hint_tree) | vars(near) | vars(near._hint_tree)
 
 
 def test_bad_conic_queries():

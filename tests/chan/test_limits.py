@@ -31,7 +31,7 @@ def with_nodata(rows, marks, rng):
 
 
 def has_twin(index):
-    return any(vars(part).get("_twin") is not None for part in (index, getattr(index, "_hints", index)))
+    return any(vars(part).get("_rational_copy") is not None for part in (index, getattr(index, "_hint_tree", index)))
 
 
 @pytest.mark.parametrize("kind", BUILDERS)
@@ -70,11 +70,11 @@ def test_the_twin_counts_against_max_bytes(kind):
     roomy = BUILDERS[kind](points)
     before = roomy._budget.spent
     hard.assert_within(roomy.squared_factor, points, queries, roomy.query(queries))
-    assert roomy._budget.spent - before > rationals_in(roomy._twin, set()) > 0
+    assert roomy._budget.spent - before > rationals_in(roomy._rational_copy, set()) > 0
 
     tight = BUILDERS[kind](points, max_bytes=2 * before + 1000)
     hard.assert_within(tight.squared_factor, points, queries, tight.query(queries, workers=2))
-    assert tight._twin is None
+    assert tight._rational_copy is None
     assert isinstance(tight.trace(queries[0]).steps[-1], ExactSearch)
 
 
@@ -107,7 +107,7 @@ def test_other_metrics_are_refused_by_name(kind):
 def test_a_helper_thread_stops_building_the_twin_when_its_call_is_interrupted(kind, monkeypatch):
     points, queries = closer_than_doubles()
     index, building, interrupted = BUILDERS[kind](points), threading.Event(), threading.Event()
-    build = index._build_twin
+    build = index._build_rational_copy
 
     def build_late():
         building.set()
@@ -122,9 +122,9 @@ def test_a_helper_thread_stops_building_the_twin_when_its_call_is_interrupted(ki
         interrupted.set()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(index, "_build_twin", build_late)
+    monkeypatch.setattr(index, "_build_rational_copy", build_late)
     with pytest.raises(KeyboardInterrupt):
         threads.share(piece, 2, 2, "searching", least=1)
-    assert index._twin is None
+    assert index._rational_copy is None
     monkeypatch.undo()
     hard.assert_within(index.squared_factor, points, queries, index.query(queries))

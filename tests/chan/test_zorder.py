@@ -39,7 +39,7 @@ def test_fifty_dimensions():
     assert index.query(queries)[1].tolist() == list(range(200))
     assert len((trace := index.trace(queries[0] + 0.01)).steps) == 51
     assert trace.cost <= 51 * (math.log2(1500) + 3)
-    assert "_twin" not in vars(index)
+    assert "_rational_copy" not in vars(index)
 
 
 def test_the_shifts_are_needed():
@@ -58,4 +58,4 @@ def test_a_grids_ties_stay_in_doubles():
     points = np.array(list(itertools.product(range(17), repeat=2)))
     index = ea.ZOrderIndex(points)
     hard.assert_within(72, points, points[::9] + 0.5, index.query(points[::9] + 0.5))
-    assert "_twin" not in vars(index)
+    assert "_rational_copy" not in vars(index)

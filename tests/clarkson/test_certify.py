@@ -6,11 +6,12 @@ from gmpy2 import mpq
 from scipy import sparse
 
 from exactann.checker import verify
-from exactann.clarkson.certify import Effort, GivenLists, certify_lists
+from exactann.clarkson.certify import GivenLists, Judge, certify_lists
 from exactann.clarkson.containment import check_containment
 from exactann.clarkson.delaunay import DelaunayWalk
 from exactann.points.intake import as_points
 from exactann.points.ragged import Ragged
+from exactann.runtime.executor import Executor
 from exactann.search.knn import knn
 from tests.clarkson.reference import fails_at, z3_contains
 
@@ -136,11 +137,11 @@ def test_all_failing_sites_are_found_and_repaired(d, eps, step):
     random, n = np.random.default_rng(d), 8 if d > 4 else 40
     points = random.integers(0, 12, (n, d))
     lists = [random.integers(0, n, random.integers(0, 2 * n)).tolist() for _ in points]
-    graph, factors = GivenLists(as_points(points), Ragged.of(lists)), (mpq(eps), mpq(step), Effort())
-    failures, additions = graph.failures(*factors), graph.additions(*factors)
+    graph, factors = GivenLists(as_points(points), Ragged.of(lists)), (mpq(eps), mpq(step), Executor())
+    failures, additions = Judge(graph, *factors).failures(), Judge(graph, *factors).additions()
     wrong = [s for s in range(n) if not check_containment(points[s], points[lists[s]], points, eps, step)]
     assert [verdict.site for verdict in failures] == wrong == [s for s in range(n) if additions[s]] != []
     for verdict in failures:
         assert_stuck(verdict, points, lists, eps, step)
-    assert graph.failures(*factors, among=np.array(wrong[1::2], int)) == failures[1::2]
+    assert Judge(graph, *factors).failures(among=np.array(wrong[1::2], int)) == failures[1::2]
     assert certify_lists(points, [a + b for a, b in zip(lists, additions, strict=True)], eps, step)

@@ -10,11 +10,13 @@ import time
 import numpy as np
 import pytest
 
-from exactann.clarkson import building, estimate, workers
+from exactann.clarkson import building
 from exactann.clarkson.certify import certify_lists
 from exactann.clarkson.delaunay import DelaunayWalk
 from exactann.clarkson.index import ClarksonIndex
 from exactann.cli.main import main
+from exactann.runtime import executor
+from exactann.runtime.executor import Executor, TooLong
 from exactann.runtime.threads import checkpoint
 
 POINTS = np.random.default_rng(0).integers(0, 30, (300, 2))  # with copies
@@ -31,7 +33,7 @@ def alone():
 
 
 def test_threads_build_the_same(alone, monkeypatch):
-    monkeypatch.setattr(workers, "THREAD_SECONDS", 0.002)
+    monkeypatch.setattr(executor, "THREAD_SECONDS", 0.002)
     before = threading.active_count()
     assert_same(alone, ClarksonIndex(POINTS, "1/2", seed=5, workers=3))
     assert threading.active_count() == before
@@ -40,21 +42,18 @@ def test_threads_build_the_same(alone, monkeypatch):
 def test_processes_build_the_same(monkeypatch):
     points = np.eye(5, dtype=int)  # in 5-D, linear programs do the work
     alone = ClarksonIndex(points, 1, workers=1)
-    monkeypatch.setattr(workers, "PROCESS_SECONDS", 0.01)
+    monkeypatch.setattr(executor, "PROCESS_SECONDS", 0.01)
     assert_same(alone, ClarksonIndex(points, 1, workers=2))
     assert not multiprocessing.active_children()
 
 
 SCRIPT = """
 import multiprocessing, os
-from exactann.clarkson.workers import Workers
-class Pids:
-    is_compiled = False
-    __len__ = lambda self: 8
-    __call__ = lambda self, piece: os.getpid()
+from exactann.runtime.executor import Executor
+Executor._seconds_per_item = lambda *_: 1.0
 def processes():
-    with Workers(2).results(Pids(), 1.0) as results:
-        print(all(pid != os.getpid() for _, pid in results), flush=True)
+    pids = list(Executor(2).map(lambda piece: [os.getpid()], range(8), "", holds_gil=True))
+    print(len(pids) > 0 and os.getpid() not in pids, flush=True)
 child = multiprocessing.get_context("fork").Process(target=processes, daemon=True)
 child.start(), child.join(), processes()
 """
@@ -74,7 +73,7 @@ def test_ctrl_c_is_heard_in_the_middle_of_a_site(threads, alone, monkeypatch):
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     points[0] = 0
     alarm = threading.Timer(0.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
-    monkeypatch.setattr(building, "affordable_pace", lambda *_: alarm.start() or 1.0)
+    monkeypatch.setattr(Executor, "_seconds_per_item", lambda *_: alarm.start() or 1.0)
     pauses = []
     monkeypatch.setattr("exactann.clarkson.clipper.checkpoint", lambda: pauses.append(1) or checkpoint())
     before = threading.active_count()
@@ -87,30 +86,29 @@ def test_ctrl_c_is_heard_in_the_middle_of_a_site(threads, alone, monkeypatch):
 class Napping:
     """A job whose sites take a known time on a clock of its own."""
 
-    is_compiled = True
-
     def __init__(self, seconds):
         self.seconds, self.now = seconds, 0.0
-
-    def __len__(self):
-        return len(self.seconds)
 
     def __call__(self, piece):
         for site in piece:
             for _ in range(100):
                 checkpoint()
                 self.now += self.seconds[site] / 100
+            yield site
+
+    def pace(self, max_seconds):
+        return Executor(1, None, max_seconds)._seconds_per_item(self, range(10_000), 10_000, 1)
 
 
 def test_the_estimate_comes_from_the_sites_themselves(monkeypatch):
     job = Napping([0.001, 0.003] * 5000)
     monkeypatch.setattr(time, "thread_time", lambda: job.now)
-    assert estimate.affordable_pace(job, 10_000, 1, 30) == pytest.approx(0.002, rel=0.2)
-    with pytest.raises(estimate.TooLong, match=r"about (19|2\d) seconds on 1 core"):
-        estimate.affordable_pace(job, 10_000, 1, 10)
+    assert job.pace(30) == pytest.approx(0.002, rel=0.2)
+    with pytest.raises(TooLong, match=r"about (19|2\d) seconds on 1 core"):
+        job.pace(10)
     job = Napping([1000.0] * 10_000)
-    with pytest.raises(estimate.TooLong):
-        estimate.affordable_pace(job, 10_000, 1, 3600)
+    with pytest.raises(TooLong):
+        job.pace(3600)
     assert job.now <= 20
 
 
@@ -126,7 +124,7 @@ def client():
 
 
 def test_a_cluster_builds_and_judges_the_same(alone, client, monkeypatch):
-    monkeypatch.setattr(workers, "REMOTE_SECONDS", 0.01)
+    monkeypatch.setattr(executor, "REMOTE_SECONDS", 0.01)
     assert_same(alone, ClarksonIndex(POINTS, "1/2", seed=5, scheduler=client))
     assert_same(DelaunayWalk(POINTS), DelaunayWalk(POINTS, scheduler=client.scheduler.address))
     lists = alone.lists
@@ -151,7 +149,7 @@ def test_the_commands_take_a_scheduler(client, tmp_path, monkeypatch):
 
 def test_a_lost_worker_changes_nothing(alone, client, monkeypatch):
     """The worker that holds the job goes away with no warning, once the first piece has been written."""
-    monkeypatch.setattr(workers, "REMOTE_SECONDS", 0.002)
+    monkeypatch.setattr(executor, "REMOTE_SECONDS", 0.002)
     write, scheduler, lost = building._write, client.cluster.scheduler, []
 
     def write_and_lose_a_worker(*arguments):

@@ -7,12 +7,12 @@ import pytest
 
 import exactann as ea
 from exactann.checker import verify
-from exactann.clarkson import certificate_hints, covering
-from exactann.clarkson.estimate import TooLong
+from exactann.clarkson import certify, covering
 from exactann.graphs import bounds
 from exactann.graphs.reach import reach
 from exactann.points.intake import as_points
 from exactann.points.ragged import Ragged
+from exactann.runtime.executor import Executor, TooLong
 from tests.checker.parsed import records_of
 from tests.clarkson.reference import fails_at, z3_contains
 from tests.graphs import brute
@@ -23,7 +23,7 @@ def small_pieces(monkeypatch):
     """So that small graphs have many tiles, boxes, batches and samples."""
     monkeypatch.setattr(covering, "_TILE", 5)
     monkeypatch.setattr(covering, "_TILE_WITH_BOX", 2)
-    monkeypatch.setattr(certificate_hints, "_BATCH_PAIRS", 30)
+    monkeypatch.setattr(certify, "_BATCH_PAIRS", 30)
     monkeypatch.setattr(bounds, "_SAMPLE", 3)
 
 
@@ -38,7 +38,7 @@ def test_dead_ends_and_reachability_are_those_of_brute_force(kind, d):
     points, lists = brute.graph(kind, 24, d, 0, density=0.15)
     table = brute.squares(points)
     for given in (lists, ea.repair_lists(points, lists)):
-        found = reach(covering.Covering(as_points(points), Ragged.of(given), 1, math.inf))
+        found = reach(covering.Covering(as_points(points), Ragged.of(given), Executor(1, None, math.inf)))
         assert found.stuck.tolist() == brute.stuck(table, given)
         square = brute.squared_reachability(table, given)
         assert (

@@ -49,8 +49,8 @@ def add_graph(parser: argparse.ArgumentParser, eps_help: str) -> None:
 def load_graph(args: argparse.Namespace) -> tuple[Any, list[list[int]], dict[str, Any]]:
     """The points, the lists, and the keywords of `audit_graph` and `repair_lists`."""
     from exactann.arithmetic.numbers import non_negative
-    from exactann.clarkson.estimate import MAX_SECONDS
     from exactann.files.graphs import read_graph
+    from exactann.runtime.executor import MAX_SECONDS
 
     keywords = {
         "eps": None if args.eps is None else non_negative(args.eps, "--eps"),

@@ -42,9 +42,9 @@ def run(args: argparse.Namespace) -> int:
     from exactann.arithmetic.numbers import non_negative
     from exactann.clarkson.certificate import factors
     from exactann.clarkson.certify import certify_lists
-    from exactann.clarkson.estimate import MAX_SECONDS
     from exactann.files.graphs import read_graph
     from exactann.runtime.atomic import check_output
+    from exactann.runtime.executor import MAX_SECONDS
 
     eps, step = factors(
         non_negative(args.eps, "--eps"), None if args.step is None else non_negative(args.step, "--step")

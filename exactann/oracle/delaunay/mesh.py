@@ -28,7 +28,7 @@ class Vertices:
         copies = Copies.among(row_keys(self.ranks.T)[:, None])  # as stored, 0.0 and −0.0 would differ
         self.distinct = np.sort(copies.firsts)
         """The first index of each distinct point."""
-        self.first_copy = copies.firsts[copies.groups]
+        self.first_copy = copies.originals
         """For each index, the first one that names the same point."""
 
     def signs(self, formula: Formula, *tables: np.ndarray) -> np.ndarray:

@@ -97,7 +97,7 @@ def test_sites_or_queries_that_doubles_misplace_are_told_apart():
 
 @plain_index(LEAF)
 def test_input_errors_are_taken_from_doubles():
-    """That kernel has no twin, so it would refuse rationals if it were compiled."""
+    """That kernel is never interpreted, so it would refuse rationals if it were compiled."""
     with mock.patch.object(bbd, "input_errors", wraps=bbd.input_errors) as input_errors:
         attempt(bbd.BBDTree([[1.0], [-3.0]], 1), [Fraction(1, 3)])
     assert input_errors.call_args.args[0].dtype == float
@@ -111,7 +111,7 @@ def test_ordinary_queries_are_answered_in_doubles():
         assert_within((1 + eps) ** 2, SITES, queries, tree.query(queries)[1])
         assert not eps or attempt(tree, queries[0]).sure[0]
         assert tree._compiled.points.dtype == float
-        assert tree._twin is None
+        assert tree._rational_copy is None
 
 
 @plain_index(LEAF)
@@ -139,7 +139,7 @@ def test_a_range_holds_each_site_within_r_and_none_beyond_2r():
         sites = [[centre + x * unit, y * unit] for x, y in ring + beyond] + [[-99 * i, 99] for i in range(12)]
         tree = bbd.BBDTree(sites, 1)
         assert tree.range_query([centre, 0], unit).indices.tolist() == list(range(len(ring)))
-        assert (tree._twin is None) == (unit > 0.1)
+        assert (tree._rational_copy is None) == (unit > 0.1)
     assert tree.range_query([centre, 0], 0).indices.tolist() == [ring.index((0, 0))]
 
 

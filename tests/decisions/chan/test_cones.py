@@ -23,17 +23,17 @@ RAISED = np.array([0, 300])  # keeps that leaf on one side of 0
 
 
 def attempt(index, q, exact):
-    return index._attempt(index._hints._one(q), np.arange(1), exact, None)
+    return index._attempt(index._hint_tree._one(q), np.arange(1), exact, None)
 
 
 @plain_index(LEAF)
 def test_the_cones_improve_on_a_poor_hint():
     index = cones.ConeIndex(POOR_HINT + RAISED, "1/2")
-    assert index._hints.hint(RAISED).site != 2
+    assert index._hint_tree.hint(RAISED).site != 2
     for exact in (False, True):
         found = attempt(index, RAISED, exact)
         assert (found.sites[0], found.sure[0]) == (2, True)
-        assert (index._twin is not None) == exact
+        assert (index._rational_copy is not None) == exact
 
 
 @plain_index(LEAF)
@@ -66,7 +66,7 @@ def test_a_conic_query_finds_a_site_on_the_rim_and_no_decoy_past_the_factor():
             for r in (5, 10):
                 assert index.conic_query([0, 0], 0, (r * Fraction(unit)) ** 2) == 0
             assert index.conic_query([0, 0], 0, Fraction(unit) ** 2) is None
-        assert (index._twin is None) == (unit == 1)
+        assert (index._rational_copy is None) == (unit == 1)
 
 
 @plain_index(LEAF)
@@ -116,4 +116,4 @@ def test_a_trace_shows_the_hint_and_each_cones_site():
     assert hint.squared_radius == brute.squared(sites[hint.site], RAISED.tolist())
     assert [step.axis for step in steps] == list(index.axes)
     assert 2 in [step.candidate for step in steps]
-    assert trace.cost == index._hints.trace(RAISED).cost + sum(step.cost for step in steps)
+    assert trace.cost == index._hint_tree.trace(RAISED).cost + sum(step.cost for step in steps)

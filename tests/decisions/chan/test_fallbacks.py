@@ -15,7 +15,7 @@ from tests.decisions.chan.near_indexes import plain_index
 SITES = [[0, 0], [8, 0], [0, 8], [8, 8]]
 
 
-class Guessing(base.TwinnedIndex):
+class Guessing(base.FilteredIndex):
     """In doubles it guesses site 0, and is sure only at (1, 1). It can isolate only the queries with x = 7."""
 
     def __init__(self, sites, eps=0, max_bytes=MAX_BYTES):
@@ -40,10 +40,10 @@ class Guessing(base.TwinnedIndex):
             journal.steps.append("isolation")
         return base.Proposal(isolated.repeat(self.n), np.tile(np.arange(self.n), len(isolated)))
 
-    def _build_twin(self):
+    def _build_rational_copy(self):
         return "rationals"
 
-    def _twin_bytes(self, sample):
+    def _rational_copy_bytes(self, sample):
         return 0
 
 

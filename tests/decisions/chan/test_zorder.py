@@ -120,15 +120,15 @@ def test_the_error_of_inexact_sites_or_queries_is_allowed_for():
 def test_a_site_stands_alone_only_if_none_is_hidden_behind_it():
     """In doubles the last two sites and the first query are one point, and the farther site sorts first."""
     sites = [[0], [-7], [5], [-3], [9], [1 + 999 * TINY], [1 + TINY]]
-    assert assert_right(sites, [[1]])._twin is not None
-    assert assert_right(sites, [[5 + TINY], [-3 - TINY]])._twin is None
+    assert assert_right(sites, [[1]])._rational_copy is not None
+    assert assert_right(sites, [[5 + TINY], [-3 - TINY]])._rational_copy is None
 
 
 @plain_index()
 def test_each_site_of_the_bulk_is_sorted_and_ordinary_queries_stay_in_doubles():
     index = assert_right(SITES, [[x + 0.001, y] for x, y in SITES] + [[1e200, 0]])
     assert index._compiled.points.dtype == float
-    assert index._twin is None
+    assert index._rational_copy is None
 
 
 @plain_index()

@@ -21,7 +21,7 @@ def level(x, y):
 
 @contextlib.contextmanager
 def uncompiled(leaf=None):
-    """`interpreted`, for kernels that `suited` picks. A leaf holds at most `leaf` points, if that is given."""
+    """`interpreted`, for kernels that `for_dtype` picks. A leaf holds at most `leaf` points, if that is given."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(interpreted())
         stack.enter_context(stale_memory(77, 77))

@@ -5,13 +5,14 @@ import math
 from exactann.clarkson import covering
 from exactann.points.intake import as_points
 from exactann.points.ragged import Ragged
+from exactann.runtime.executor import Executor
 from tests.brute import exact, rows, squared
 
 
 def covering_of(points, lists):
     """Lists that are left out are empty."""
     padded = [*lists, *[[]] * (len(points) - len(lists))]
-    return covering.Covering(as_points(points), Ragged.of(padded), 1, math.inf)
+    return covering.Covering(as_points(points), Ragged.of(padded), Executor(1, None, math.inf))
 
 
 def covers(s, t, b, eps, step):

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.clarkson import clipper, polytope, refine, violators
+from exactann.clarkson import clipper, cutting_planes, polytope, violators
 from exactann.clarkson.polytope import CAP, CUT_OFF, ROWS, TANGENT, VERTICES, G, H
 from tests.decisions.clarkson.stuck import sites_of
 from tests.decisions.records import with_records
@@ -102,7 +102,7 @@ class Cell:
         status = polytope.DONE
         for t in members:
             self.write(G, t)
-            status, outside = refine._any_outside(self.polytope)
+            status, outside = cutting_planes._any_outside(self.polytope)
             if outside >= 0:
                 status = polytope.cut(self.polytope, outside)
         return status

@@ -88,7 +88,7 @@ def test_a_violator_is_named_until_it_is_exempt():
         while found := cutter.violators():
             assert not set(found) & set(exempt)
             exempt += found
-            assert cutter.excuse(exempt) is None
+            assert cutter.recheck_without(exempt) is None
         assert sorted(exempt) == [0, 4][: len(points) - 3]
 
 
@@ -96,10 +96,10 @@ def test_a_violator_is_named_until_it_is_exempt():
 def test_every_vertex_is_tested_again_when_a_site_stops_being_exempt():
     for points in ([[0], [1]], [[0], [-1]]):
         cell = Cell(points, 0, 0)
-        with mock.patch.object(clipper, "refine", lambda polytope, *_: DONE):
-            cell.clipper.excuse([])
+        with mock.patch.object(clipper, "cut_until_contained", lambda polytope, *_: DONE):
+            cell.clipper.recheck_without([])
         assert cell.polytope.counts[INSPECTED] == 0
-        assert is_failure(points, [], cell.clipper.excuse([]), 0, 0)
+        assert is_failure(points, [], cell.clipper.recheck_without([]), 0, 0)
 
 
 @uncompiled()

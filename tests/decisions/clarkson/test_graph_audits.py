@@ -10,12 +10,13 @@ from gmpy2 import mpq
 from exactann.clarkson import certify, covering, prover
 from exactann.clarkson.verdict import Verdict
 from exactann.graphs import bounds, reach, repair
+from exactann.runtime.executor import Executor
 from tests.brute import exact, rows, squared
 from tests.clarkson.reference import fails_at
 from tests.decisions.clarkson.covers import covering_of, open_pairs
 from tests.decisions.clarkson.stuck import HAIR, HALF, graph_of, uncompiled
 
-ALONE = certify.Effort(workers=1, max_seconds=math.inf)
+ALONE = Executor(workers=1, max_seconds=math.inf)
 
 
 def worst_ratio(points, lists):
@@ -119,7 +120,7 @@ def check_repair(points, lists, eps, step):
     if eps is None:
         assert not open_pairs(points, repaired, None, step)
     elif open_pairs(points, repaired, eps, step):
-        assert not graph_of(points, repaired).failures(mpq(eps), mpq(step), ALONE)
+        assert not certify.Judge(graph_of(points, repaired), mpq(eps), mpq(step), ALONE).failures()
     return repaired
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.checker import verify
-from exactann.clarkson import certificate_hints, certify, verdict
-from exactann.clarkson.estimate import TooLong
+from exactann.clarkson import certify, verdict
 from exactann.clarkson.one_rival import Failure
+from exactann.runtime.executor import Executor, TooLong
 from tests.clarkson.reference import beats, fails_at
 from tests.decisions.clarkson.stuck import HAIR, HALF, graph_of, saved, site_of, uncompiled
 
-ALONE = certify.Effort(workers=1, max_seconds=math.inf)
+ALONE = Executor(workers=1, max_seconds=math.inf)
 LINE = [[0], [1], [5], [1], [0]]
 RIGHT = [[1], [0, 2], [3], [0, 2], [3]]  # point 3 has the list of its first copy, and point 4 has not
 
@@ -44,7 +44,7 @@ def first_failure(points, lists, eps, step):
 
 
 def failures(points, lists, eps, step, among=None):
-    found = graph_of(points, lists).failures(mpq(eps), mpq(step), ALONE, among)
+    found = certify.Judge(graph_of(points, lists), mpq(eps), mpq(step), ALONE).failures(among)
     for each in found:
         check_witness(each, points, lists)
     return [each.site for each in found]
@@ -67,7 +67,7 @@ def test_no_points_or_one_need_no_lists():
     for d, n in itertools.product((1, 5), (0, 1)):
         assert first_failure(np.zeros((n, d)), [[]] * n, 1, 0) is None
     assert certify.certify_lists([[0]], [[]], 1).proved
-    assert graph_of([[0]], [[]]).failures(HALF, HALF, certify.Effort()) == []
+    assert certify.Judge(graph_of([[0]], [[]]), HALF, HALF, Executor()).failures() == []
 
 
 @uncompiled()
@@ -82,7 +82,7 @@ def test_the_solver_settles_what_one_entry_and_a_plain_query_do_not():
     points = padded([[0, 0], [24, 7], [24, -7], [25, 0], [25, 0], [0, 0]], 5)
     lists = [[1, 2], *([t for t in range(4) if t != s] for s in (1, 2, 3, 3)), [2, 1]]
     for batch_pairs in (1, 64):
-        with mock.patch.object(certificate_hints, "_BATCH_PAIRS", batch_pairs):
+        with mock.patch.object(certify, "_BATCH_PAIRS", batch_pairs):
             assert first_failure(points, lists, 1, HALF) is None
     for shift, expected in ((0, None), (-HAIR, 0)):  # at 3, the ball of the rival just fits
         points = padded([[0], [4], [3 + shift]], 5)
@@ -91,15 +91,15 @@ def test_the_solver_settles_what_one_entry_and_a_plain_query_do_not():
     assert failures(points, [[1], [0, 2], []], 1, 0) == [0, 2]
 
 
-def refuse(*_):
+def refuse(*_, **__):
     raise TooLong
 
 
 @uncompiled()
 def test_a_job_that_is_too_long_is_refuted_or_refused_and_never_proved():
     wrong = [[1], [0, 2], [3], [0], [3]]
-    for points, module in ((LINE, certify), (padded(LINE, 5), certificate_hints)):
-        with mock.patch.object(module, "afford", refuse):
+    for points, method in ((LINE, "map"), (padded(LINE, 5), "check_time_limit")):
+        with mock.patch.object(Executor, method, refuse):
             assert first_failure(points, wrong, HALF, 0) == 3
             np.testing.assert_raises(TooLong, first_failure, points, RIGHT, HALF, 0)
             with contextlib.suppress(TooLong):  # a listed site is no move, at so large a step
@@ -110,10 +110,10 @@ def test_a_job_that_is_too_long_is_refuted_or_refused_and_never_proved():
 def test_additions_mend_just_the_lists_that_fail():
     lists = [[1], [0], [3], [0, 2], []]
     for step in (0, HALF):
-        additions = graph_of(LINE, lists).additions(HALF, mpq(step), ALONE)
+        additions = certify.Judge(graph_of(LINE, lists), HALF, mpq(step), ALONE).additions()
         assert list(map(bool, additions)) == [s in failures(LINE, lists, HALF, step) for s in range(5)]
         assert first_failure(LINE, [a + b for a, b in zip(lists, additions, strict=True)], HALF, step) is None
-    np.testing.assert_raises(ValueError, graph_of(LINE, lists).additions, HALF, HALF + HAIR, ALONE)
+    np.testing.assert_raises(ValueError, certify.Judge(graph_of(LINE, lists), HALF, HALF + HAIR, ALONE).additions)
 
 
 @uncompiled()

@@ -7,7 +7,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.clarkson import polytope, refine, violators
+from exactann.clarkson import cutting_planes, polytope, violators
 from exactann.clarkson.polytope import DONE, FULL, OUT_OF_RANGE, ROWS, VERTICES, G, H
 from tests.decisions.clarkson.polytopes import Cell, corners, normalised, product
 from tests.decisions.clarkson.stuck import HAIR, HALF, LONG, uncompiled
@@ -37,7 +37,7 @@ def test_marks_counts_and_endings_are_distinct():
     marks = [polytope.CLEAR, polytope.CUT_OFF, violators.UNKNOWN]
     assert len(set(marks)) == len(marks)
     assert max(marks) < 0  # the others are sites
-    endings = [DONE, FULL, OUT_OF_RANGE, refine.PAUSED, refine.FAILED]
+    endings = [DONE, FULL, OUT_OF_RANGE, cutting_planes.PAUSED, cutting_planes.FAILED]
     assert len(set(endings)) == len(endings)
 
 

@@ -131,9 +131,9 @@ def test_a_violator_is_named_until_it_is_exempt():
     while found := clipper.violators():
         assert not set(found) & set(exempt)
         exempt += found
-        assert clipper.excuse(exempt) is None
+        assert clipper.recheck_without(exempt) is None
     assert set(exempt) == violators_of(clipper.fan(), points, eps, eps / 2) == {3, 4}
-    assert clipper.excuse(range(len(points))) is None
+    assert clipper.recheck_without(range(len(points))) is None
 
 
 @uncompiled()

@@ -6,7 +6,7 @@ from unittest import mock
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.clarkson import clipper, polytope, refine
+from exactann.clarkson import clipper, cutting_planes, polytope
 from exactann.clarkson.clipper import Growth
 from exactann.clarkson.polytope import CLEAR, VERTICES, G, H
 from tests.clarkson.reference import fails_at
@@ -38,7 +38,7 @@ def test_a_list_grows_until_no_vertex_violates():
 @uncompiled()
 def test_a_list_grows_even_if_the_choice_of_a_site_is_useless():
     cell = Cell(LINE, HALF, HALF / 2)
-    with mock.patch.object(refine, "promising_site", lambda rivals, site, *_: site):
+    with mock.patch.object(cutting_planes, "promising_site", lambda rivals, site, *_: site):
         assert cell.clipper.clip(0, [], Growth(0.45)) is None
     assert not any(map(cell.violated, cell.alive()))
 
@@ -67,7 +67,7 @@ def test_a_vertex_that_nothing_cuts_off_is_marked_with_its_violator():
     assert cell.clipper.violators() == [3]
     check_marks(cell, [1, 2])
     for vertex in cell.alive():
-        assert refine._inspect(cell.polytope, cell.rivals, cell.clipper._task, vertex)[1] < 0
+        assert cutting_planes._inspect(cell.polytope, cell.rivals, cell.clipper._task, vertex)[1] < 0
 
 
 @uncompiled()
@@ -90,14 +90,14 @@ def test_a_query_on_the_boundary_is_not_reported():
             edge = float(points[1][0] * (1 + step) / (2 + step))  # where G of the first site ends
             for share, nudge in itertools.product((1 - 2.0**-8, 1 - 2.0**-26), (-1e-10, -1e-16, 0, 2e-16, 1e-10)):
                 cell.rivals.query[0] = edge / share * (1 + nudge)
-                if refine._find_failure(cell.polytope, cell.rivals):
+                if cutting_planes._find_failure(cell.polytope, cell.rivals):
                     assert fails_at([mpq(cell.rivals.centre[0])], points[0], points[1:2], points[-1], eps, step)
 
 
 @uncompiled()
 def test_pauses_change_nothing():
     cell = Cell(LINE, HALF, 0)
-    with mock.patch.object(refine, "_WORK_AT_ONCE", 1):
+    with mock.patch.object(cutting_planes, "_WORK_AT_ONCE", 1):
         assert cell.clipper.clip(0, [2, 1, 4]) is None
     check_marks(cell, [2, 1, 4])
 
@@ -106,18 +106,18 @@ def test_pauses_change_nothing():
 def test_a_row_that_cuts_off_only_one_vertex_is_kept():
     cell = Cell([[0], [1]], 1, 0)
     for v in range(cell.polytope.counts[VERTICES]):
-        with mock.patch.object(refine, "side", lambda _, row, vertex, v=v: -1 if vertex == v else 0):
-            assert refine._any_outside(cell.polytope)[1] == v
+        with mock.patch.object(cutting_planes, "side", lambda _, row, vertex, v=v: -1 if vertex == v else 0):
+            assert cutting_planes._any_outside(cell.polytope)[1] == v
     cell.add(1)
-    with mock.patch.object(refine, "side", return_value=0) as side:
-        assert refine._any_outside(cell.polytope)[1] < 0
+    with mock.patch.object(cutting_planes, "side", return_value=0) as side:
+        assert cutting_planes._any_outside(cell.polytope)[1] < 0
     assert sorted(call.args[2] for call in side.call_args_list) == cell.alive()
 
 
 @uncompiled()
 def test_a_new_polytope_takes_no_exact_vertex_from_the_last():
     for vertex in range(4):
-        with mock.patch.object(refine, "violator", return_value=CLEAR):
+        with mock.patch.object(cutting_planes, "violator", return_value=CLEAR):
             cell = Cell([[0], [1]], 1, 0)
         for row in cell.polytope.bases[vertex]:
             assert polytope.exact_side(cell.polytope, row, vertex) == 0

@@ -7,6 +7,7 @@ from gmpy2 import mpq
 
 from exactann.clarkson import one_rival, sites
 from exactann.clarkson.fans import Fan
+from exactann.points.copies import Copies
 from exactann.points.intake import as_points
 from tests.brute import rows, squared
 from tests.clarkson.reference import beats, fails_at
@@ -17,8 +18,8 @@ from tests.decisions.clarkson.stuck import HAIR, HALF, LONG, site_of, sites_of, 
 def test_copies_are_points_at_one_place():
     for kind in (np.float32, np.float64, np.longdouble):
         values = np.array([[0.0, 1], [2, 1], [-0.0, 1], [2, 1], [1e-30, 1], [1, 1]], kind)
-        assert sites.first_copies(as_points(values)).tolist() == [0, 1, 0, 1, 4, 5]
-    assert sites.first_copies(as_points([[LONG], [1], [LONG]])).tolist() == [0, 1, 0]
+        assert Copies.of(as_points(values)).originals.tolist() == [0, 1, 0, 1, 4, 5]
+    assert Copies.of(as_points([[LONG], [1], [LONG]])).originals.tolist() == [0, 1, 0]
 
 
 @uncompiled()

@@ -1,15 +1,29 @@
-"""The compiled containment: cut one site's polytope until every vertex is in every H, or a query is found that fails.
+"""The cutting-plane loop, which proves a site's list right, grows it until it is, or finds a query at which it fails.
 
-A violating vertex well under Ψ is cut off by a tangent, and any other by a new site on the list, if the list may grow.
-Floats choose those rows. Whether a vertex violates, and whether a query fails, is proved.
+The site is the origin, and a query q is lifted to (q, y) on the paraboloid Ψ: y = |q|². The walk is stuck in the
+half-space G(t) of each listed site t, and a rival b is no threat in its half-space H(b). So a list is right if
+∩G ∩ Ψ ⊆ ∩H. The loop keeps a polytope that holds ∩G ∩ Ψ. It starts as a prism, and is cut by G of each given site.
+Then, for each vertex in turn, the new ones included:
+
+1. Look for a rival whose H the vertex violates (`violators.violator`). If there is none, the vertex is clear.
+2. If the list may not grow, look for a failing query near the vertex (`_find_failure`). One ends the loop.
+3. Choose a row that cuts the vertex off (`_find_cut`): a tangent of Ψ if the vertex is well under Ψ, and otherwise G
+   of a site, which joins the list. If there is no such row, the vertex stays marked with its violator.
+4. Cut the polytope by that row (`polytope.cut`).
+
+Once every vertex is clear, the polytope is in every H, and its bases are the proof. Floats choose the rows, and any
+choice is sound. Whether a vertex violates, and whether a query fails, is proved.
+
+`Clipper` holds the loop's memory and resumes it after a pause. `RationalClipper` repeats it where doubles overflow.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.clarkson.choices import nearest_in_pool, promising_site, tangent_point
+from exactann.arithmetic.pruning import point_square
 from exactann.clarkson.polytope import (
     CLEAR,
     CUT_OFF,
@@ -31,17 +45,22 @@ from exactann.clarkson.polytope import (
     side,
     write_row,
 )
-from exactann.clarkson.violators import UNKNOWN, Rivals, violator, write_site_row
+from exactann.clarkson.violators import UNKNOWN, Rivals, find_sites, found_site, violator, write_site_row
 from exactann.predicates import estimates
 from exactann.predicates.estimates import ZERO, entry, store
 from exactann.runtime.jit import inline, kernel, outline, signed
 
-# How `refine` can end, besides DONE, FULL and OUT_OF_RANGE.
+# How the loop can end, besides DONE, FULL and OUT_OF_RANGE.
 PAUSED, FAILED = 3, 4
 
 FINEST_GAP = 2.0**-10
 """A vertex that is under Ψ by less than this share of its height gets no tangent."""
 
+TANGENT_BITS = 12
+"""Any point gives a true tangent, so a short one will do."""
+
+_AIM = 0.7  # the site nearest to this share of q cuts the vertex off as a rule, and more besides than its violator does
+_MOST_HALVINGS = 100
 _WORK_AT_ONCE = 200_000  # vertices made and sites tested, between two chances to hear Ctrl-C
 
 
@@ -55,16 +74,16 @@ class Task(NamedTuple):
 
 
 @kernel
-def refine(polytope: Polytope, rivals: Rivals, task: Task) -> int:
+def cut_until_contained(polytope: Polytope, rivals: Rivals, task: Task) -> int:
     """Go on from where `polytope.counts` stand. A vertex that nothing can cut off is marked with its violator.
 
     After FAILED, `rivals.centre` is the failing query, and the trial row is H of the site that is better there.
     """
-    return _refine(polytope, rivals, task)  # which counts no references
+    return _loop(polytope, rivals, task)  # which counts no references
 
 
 @inline
-def _refine(polytope: Polytope, rivals: Rivals, task: Task) -> int:
+def _loop(polytope: Polytope, rivals: Rivals, task: Task) -> int:
     counts = polytope.counts
     if counts[WORK] == 0:  # the prism has only its points and its bases
         for row in range(counts[ROWS]):
@@ -172,3 +191,63 @@ def _find_failure(polytope: Polytope, rivals: Rivals) -> bool:
         if fails:
             return True
     return False
+
+
+# The choice of a row, for the vertex at `rivals.query`. It sets the size of the proof, and never the verdict.
+
+
+@inline
+def tangent_point(rivals: Rivals, height: float, gap: float, violator_squared: float, point: np.ndarray) -> bool:
+    """If the vertex is under Ψ by more than the gap, set the wide `point` to a short one whose tangent cuts it off."""
+    q = rivals.query
+    surface, largest = 0.0, 0.0
+    for axis in range(len(q)):
+        surface += q[axis] ** 2
+        largest = max(largest, abs(q[axis]))
+    if not height < (1 - gap) * surface:
+        return False
+    touching = max(height, min(violator_squared / 16, surface / 4))  # far below |b|², H(b) holds on Ψ
+    share = math.sqrt(touching / surface)
+    last_place = math.ldexp(1.0, math.frexp(share * largest)[1] - TANGENT_BITS)
+    for axis in range(len(q)):
+        point[axis, 0], point[axis, 1], point[axis, 2] = np.rint(share * q[axis] / last_place) * last_place, 0.0, 0.0
+    return True
+
+
+@inline
+def promising_site(rivals: Rivals, site: int, violator: int, is_voronoi: bool) -> int:
+    """A site that is likely to cut the vertex off, and to stay on the list.
+
+    For a Voronoi cell, that is the one whose bisector the way from the site to q crosses first.
+    """
+    x, best = rivals.coordinates, violator
+    for _ in range(_MOST_HALVINGS if is_voronoi else 1):
+        square, product = 0.0, 0.0
+        for axis in range(len(rivals.query)):
+            offset = x[best, axis, 0] - x[site, axis, 0]
+            square += offset * offset
+            product += offset * rivals.query[axis]
+        _aim(rivals, site, square / (2 * product) * (1 - 2.0**-20) if is_voronoi else _AIM)
+        nearest = found_site(rivals.search, 0) if find_sites(rivals.search, signed(1), math.inf) else site
+        if nearest in (site, best):
+            break
+        best = nearest
+    return best
+
+
+@inline
+def nearest_in_pool(rivals: Rivals, site: int, pool: np.ndarray) -> int:
+    """The member of the pool that cuts the vertex off most deeply, if any does."""
+    _aim(rivals, site, 1.0)
+    nearest, least = site, math.inf
+    for other in pool:
+        square = point_square(len(rivals.centre), rivals.coordinates[:, :, 0], other, rivals.centre)
+        if square < least:
+            nearest, least = other, square
+    return nearest
+
+
+@inline
+def _aim(rivals: Rivals, site: int, share: float) -> None:
+    for axis in range(len(rivals.centre)):
+        rivals.centre[axis] = rivals.coordinates[site, axis, 0] + share * rivals.query[axis]
