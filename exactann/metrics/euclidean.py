@@ -56,7 +56,7 @@ class Euclidean(Metric):
     def eps_factor(self, eps: mpq) -> mpq:
         return eps_factor(eps)
 
-    def far_probe(self) -> Excess:
+    def excess(self, sites: Cloud) -> Excess:
         return Excess(1.0)
 
 

@@ -1,11 +1,21 @@
-"""Bounds on |p − q|² − |c − q|², for a query q so far away that its squared distances are all the same double.
+"""Bounds for a query q so far away that all its estimates are the same double, and the intervals that carry them.
 
-With c a point near the sites that matter, that excess is Σ (p − c)·((p − q) + (c − q)), in which nothing cancels. Each
-operation rounds an interval outward, so the bounds hold for any c, and through underflow and overflow.
+A site's *excess* rises with its distance, and is 0 at a *centre* c near the sites that matter. For Euclidean distance
+it is |p − q|² − |c − q|², or Σ (p − c)·((p − q) + (c − q)), in which nothing cancels. Each operation rounds an interval
+outward, so the bounds hold for any c, and through underflow and overflow. The other norms are in norm_excess.py.
+
+A metric's excess has these compiled methods:
+
+    prepare(query)                       note what depends only on the query and the centre
+    add_site(total, query, axis, site)   take in one more axis of a site, which lies anywhere in its interval
+    add_box(total, query, axis, side)    the same for a box; only the low end of the result holds, for all its sites
 """
 
+import math
 import sys
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from exactann.arithmetic.bounds import FLOOR, U
 from exactann.runtime.jit import compiled_methods, inline
@@ -13,6 +23,7 @@ from exactann.runtime.lanes import greater, lesser, where
 
 _LARGEST = sys.float_info.max
 _OUTWARD = float(4 * U)
+_GREATEST_EXPONENT = 400  # of a scaled gap
 
 
 class Interval(NamedTuple):
@@ -48,13 +59,80 @@ def _product(a: Any, b: Any) -> Any:
     return where(product == product, product, 0.0)
 
 
+@inline
+def plus(a: Interval, b: Interval) -> Interval:
+    return outward(a.low + b.low, a.high + b.high)
+
+
+@inline
+def minus(a: Interval, b: Interval) -> Interval:
+    return outward(a.low - b.high, a.high - b.low)
+
+
+@inline
+def times(x: Interval, y: Interval) -> Interval:
+    a, b = _product(x.low, y.low), _product(x.low, y.high)
+    c, d = _product(x.high, y.low), _product(x.high, y.high)
+    return padded(lesser(lesser(a, b), lesser(c, d)), greater(greater(a, b), greater(c, d)))
+
+
+@inline
+def true_range(low: Any, high: Any, inexact: bool) -> Interval:
+    """Where coordinates with high parts in this range may be."""
+    return padded(low, high) if inexact else Interval(low, high)
+
+
+@inline
+def clamp(x: float, low: float, high: float) -> float:
+    return lesser(greater(x, low), high)
+
+
 @compiled_methods
-class Excess(NamedTuple):
-    scale: float  # a power of two, at most 1, by which the excess is multiplied
+class FarQuery(NamedTuple):
+    """A query and its centre, with room for what an excess notes about them."""
+
+    point: np.ndarray  # high parts
+    inexact: bool
+    centre: np.ndarray
+    scale: np.ndarray  # one number
+    notes: np.ndarray  # the two ends of an interval for each axis
 
     @inline
-    def scaled(self, scale: float) -> "Excess":
-        return Excess(scale)
+    def coordinate(self, axis: int) -> Interval:
+        return true_range(self.point[axis], self.point[axis], self.inexact)
+
+    @inline
+    def note(self, axis: int, interval: Interval) -> None:
+        self.notes[2 * axis] = interval.low
+        self.notes[2 * axis + 1] = interval.high
+
+    @inline
+    def noted(self, axis: int) -> Interval:
+        return Interval(self.notes[2 * axis], self.notes[2 * axis + 1])
+
+
+@compiled_methods
+class Excess(NamedTuple):
+    """For Euclidean distance in open space."""
+
+    scale: float  # a power of two, at most 1, by which the excess is multiplied; a far query may choose a smaller one
+
+    @inline
+    def prepare(self, query: FarQuery) -> None:
+        size = 0.0
+        for axis in range(len(query.point)):
+            size = greater(size, greater(abs(query.point[axis]), abs(query.centre[axis])))
+        query.scale[0] = lesser(math.ldexp(1.0, min(-3, _GREATEST_EXPONENT - math.frexp(size)[1])), self.scale)
+
+    @inline
+    def add_site(self, total: Interval, query: FarQuery, axis: int, site: Interval) -> Interval:
+        return Excess(query.scale[0]).add_axis(total, site, query.centre[axis], query.coordinate(axis))
+
+    @inline
+    def add_box(self, total: Interval, query: FarQuery, axis: int, side: Interval) -> Interval:
+        q = query.coordinate(axis)
+        nearest = Interval(clamp(q.low, side.low, side.high), clamp(q.high, side.low, side.high))
+        return self.add_site(total, query, axis, nearest)
 
     @inline
     def add_axis(self, total: Interval, p: Interval, centre: float, q: Interval) -> Interval:

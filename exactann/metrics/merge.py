@@ -3,6 +3,8 @@
 A reported value never falls as the key rises, so unequal values decide an order. Only equal ones need their keys.
 """
 
+import heapq
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -49,8 +51,13 @@ def first_k(
     contested = np.flatnonzero(~is_alone & (ranks[tie_starts] < k))
     if len(contested):
         places = order[contested]
-        ranked = sorted(zip(tie_starts[contested].tolist(), exact_keys(places), range(len(places)), strict=True))
-        order[contested] = places[[place for _, _, place in ranked]]
+        keys, starts = exact_keys(places), run_starts(tie_starts[contested])
+        rooms = k - ranks[contested[starts[:-1]]]
+        ranked = list(range(len(places)))
+        for (begin, end), room in zip(itertools.pairwise(starts.tolist()), rooms.tolist(), strict=True):
+            winners = heapq.nsmallest(room, range(begin, end), key=keys.__getitem__)  # it is stable
+            ranked[begin : begin + len(winners)] = winners
+        order[contested] = places[ranked]
     return order[ranks < k]
 
 

@@ -129,8 +129,8 @@ class Metric(ABC):
         """A search within 1 + eps may skip a box beyond the reach of this share of its k-th estimate."""
         return mpq(1)
 
-    def far_probe(self) -> Any:
-        """A kernel's help with queries that are too far away for estimates to tell sites apart, if there is any."""
+    def excess(self, sites: Cloud) -> Any:
+        """What tells sites apart for a query that is too far away for estimates, or None. See `excess.py`."""
         return None
 
     # Points

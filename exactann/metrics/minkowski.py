@@ -16,14 +16,24 @@ from gmpy2 import exp2, mpfr, mpq
 
 from exactann.arithmetic.bounds import FLOOR, U, gamma, pruning_slack
 from exactann.arithmetic.elementary import exp, log, rough_log, with_more_error
-from exactann.arithmetic.errorfree import neighbour
+from exactann.arithmetic.errorfree import UNSURE, neighbour
 from exactann.arithmetic.irrational import rounded_up, rounding
 from exactann.arithmetic.lengths import LengthUnit, exact_length
 from exactann.arithmetic.numbers import fraction, nearest, round_down
 from exactann.arithmetic.power_sums import PowerSum
-from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, chosen, exactly, multiply, subtract, widen
-from exactann.metrics.compiled import LengthKeys, absolute, difference, larger, length_eps_factor
+from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, chosen, exactly, multiply, sign, subtract, widen
+from exactann.metrics.compiled import LengthKeys, absolute, difference, have_same_gaps, larger, length_eps_factor
+from exactann.metrics.excess import Interval, plus
 from exactann.metrics.metric import Metric
+from exactann.metrics.norm_excess import (
+    GREATEST_P,
+    Exponent,
+    Weighted,
+    eighth_of_wide,
+    norm_excess,
+    power_difference,
+    weight,
+)
 from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
@@ -32,6 +42,7 @@ from exactann.runtime.lanes import copies_like, fma, greater, lesser, where
 
 _MOST_SIDES = 32
 _GREATEST_WHOLE_P = 64  # for which an audit states the sum of powers
+_NO_SITE = -1
 _UNSEEN_BITS = 60  # a relative change so small moves a double less than one place
 
 
@@ -79,6 +90,9 @@ class Minkowski(Metric):
     def eps_factor(self, eps: mpq) -> mpq:
         return length_eps_factor(eps)
 
+    def excess(self, sites: Cloud) -> Any:
+        return norm_excess(self.p, np.full(sites.d, math.inf))
+
 
 class Polygon(NamedTuple):
     """For x ≥ y ≥ 0, the greatest of x and each a·x + b·y is between |(x, y)|/under and over·|(x, y)|."""
@@ -123,7 +137,8 @@ def _powers(p: mpq, d: int, unit: mpq) -> "Powers":
         slack = float(mpfr(polygon.under * polygon.over) ** (d - 1) * pruning_slack(2 * d))  # lemma: polygon_step
     with rounding(53, -1):
         negligible = round_down(mpq(exp2(mpfr(-(_UNSEEN_BITS + d.bit_length()) / p))) * negligible_margin())
-    return Powers(polygon.sides, slack, LengthUnit.of(unit), widen(p), widen(1 / p), negligible)
+    exponent = Exponent.of(p if p <= GREATEST_P else mpq(1))
+    return Powers(polygon.sides, slack, LengthUnit.of(unit), widen(p), widen(1 / p), negligible, exponent)
 
 
 class _Fields(NamedTuple):
@@ -133,6 +148,7 @@ class _Fields(NamedTuple):
     p: Wide
     inverse_p: Wide
     negligible: float  # gaps under this share of the greatest add less than 2^-_UNSEEN_BITS of it, all together
+    exponent: Exponent  # that of p, if p is at most GREATEST_P
 
 
 @compiled_methods
@@ -150,8 +166,19 @@ class Powers(_Fields, LengthKeys):
         return _norm(self, sites, queries, site, query)
 
     @inline
+    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+        if have_same_gaps(sites, queries, query, a, b):
+            return 0
+        return _compare_powers(self, sites, queries, a, query, _Rival(b, 0, exactly(0.0)))
+
+    @inline
+    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+        rival = _Rival(_NO_SITE, _axis_of_greatest_gap(sites, queries, site, query), length)
+        return _compare_powers(self, sites, queries, site, query, rival)
+
+    @inline
     def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
-        return _just_past_greatest_gap(self, sites, queries, site, query)
+        return _round_near_greatest_gap(self, sites, queries, site, query)
 
 
 class _Gaps(NamedTuple):
@@ -187,14 +214,85 @@ def _norm(metric: Powers, sites: Floats, queries: Floats, site: Any, query: Any)
 
 
 @outline
-def _just_past_greatest_gap(metric: Powers, sites: Floats, queries: Floats, site: int, query: int) -> float:
-    """Where the greatest gap is a double, and the others add too little for wide floats to see: the next double."""
+def _round_near_greatest_gap(metric: Powers, sites: Floats, queries: Floats, site: int, query: int) -> float:
+    """Where the other gaps add too little for wide floats to see: the double nearest the greatest gap, or the next."""
     gaps = _survey(sites, queries, site, query)
     limit = metric.negligible * gaps.greatest.high  # lemma: negligible_gaps_are_small
     notable = 0
     for axis in range(len(sites.high)):
         notable += abs(difference(sites, queries, axis, site, query).high) > limit
+    if not (gaps.error == 0 and notable == 1 and limit > FLOOR):
+        return math.nan
     length = exact_length(gaps.greatest, metric.unit)
-    if gaps.error == 0 and gaps.nonzero > 1 and notable == 1 and limit > FLOOR and length > 0:
+    if length > 0 and gaps.nonzero > 1:
         return neighbour(length, 1)
-    return math.nan
+    # The distance is within 2^-_UNSEEN_BITS of high + low. So it is between the doubles on either side of high.
+    high = exactly(gaps.greatest.high)
+    length = exact_length(high, metric.unit)
+    if not (length > 0 and metric.unit.mantissa.high == 1 and metric.unit.mantissa.low == 0):
+        return math.nan
+    side = metric.compare_length(sites, queries, site, query, high)
+    return math.nan if side == UNSURE else neighbour(length, 1) if side > 0 else length
+
+
+@inline
+def _axis_of_greatest_gap(sites: Floats, queries: Floats, site: int, query: int) -> int:
+    found, greatest = 0, 0.0
+    for axis in range(len(sites.high)):
+        size = abs(difference(sites, queries, axis, site, query).high)
+        if size > greatest:
+            found, greatest = axis, size
+    return found
+
+
+class _Rival(NamedTuple):
+    """What a site is compared with: another site, or else a point that is a length away along one axis."""
+
+    site: int
+    axis: int
+    length: Wide
+
+
+@inline
+def _gaps_on_axis(sites: Floats, queries: Floats, axis: int, site: int, query: int, rival: _Rival) -> tuple[Wide, Wide]:
+    """The site's gap from the query, and the rival's."""
+    gap = absolute(difference(sites, queries, axis, site, query))
+    if rival.site == _NO_SITE:
+        return gap, chosen(axis == rival.axis, rival.length, exactly(0.0))
+    return gap, absolute(difference(sites, queries, axis, rival.site, query))
+
+
+@outline
+def _compare_powers(metric: Powers, sites: Floats, queries: Floats, site: int, query: int, rival: _Rival) -> int:
+    """The sign of the site's distance minus the rival's, or UNSURE. It sees differences that both keys round away."""
+    grows = shrinks = is_unsure = False
+    unit = FLOOR
+    for axis in range(len(sites.high)):
+        gap, other = _gaps_on_axis(sites, queries, axis, site, query, rival)
+        growth = subtract(gap, other)
+        if not (math.isfinite(growth.high) and math.isfinite(growth.error)):
+            return UNSURE
+        side = sign(growth)
+        grows |= side == 1
+        shrinks |= side == -1
+        is_unsure |= side == UNSURE
+        if side != 0:
+            unit = greater(eighth_of_wide(larger(gap, other)).low, unit)
+    if not (is_unsure or (grows and shrinks)):
+        return 1 if grows else -1 if shrinks else 0
+    if not metric.p.high < GREATEST_P:
+        return UNSURE
+    total = Interval(0.0, 0.0)
+    for axis in range(len(sites.high)):
+        gap, other = _gaps_on_axis(sites, queries, axis, site, query, rival)
+        growth = subtract(gap, other)
+        if sign(growth) != 0:
+            own, theirs = _weighted(metric, gap, unit), _weighted(metric, other, unit)
+            total = plus(total, power_difference(metric.exponent.p, own, theirs, eighth_of_wide(growth)))
+    return 1 if total.low > 0 else -1 if total.high < 0 else UNSURE
+
+
+@inline
+def _weighted(metric: Powers, gap: Wide, unit: float) -> Weighted:
+    size = eighth_of_wide(gap)
+    return Weighted(size, weight(metric.exponent, size, math.sqrt(unit)))

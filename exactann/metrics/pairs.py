@@ -12,9 +12,9 @@ from exactann.arithmetic.errorfree import UNSURE
 from exactann.metrics import ranking
 from exactann.metrics.answer import Answer
 from exactann.metrics.merge import Shortlist, first_k, run_starts
+from exactann.metrics.radii import Lengths
 from exactann.points.cloud import Cloud
 from exactann.points.copies import Copies
-from exactann.points.pointset import Points
 from exactann.runtime.jit import any_axes
 from exactann.runtime.patience import repays_compiling
 from exactann.runtime.threads import checkpoint
@@ -129,16 +129,17 @@ class Pairs:
             signs[unsure] = _signs(self.exact_keys(left[unsure]), self.exact_keys(right[unsure]))
         return signs
 
-    def compare_radii(self, radii: "Radii", which: np.ndarray) -> np.ndarray:
+    def compare_radii(self, lengths: Lengths, which: np.ndarray) -> np.ndarray:
         """The sign of each pair's distance minus the radius at the position which[i]."""
         signs = np.full(len(self), UNSURE, np.int8)
         if self._is_compiled():
             arrays = self._arrays(self.wide_keys)
-            ranking.compare_lengths(self._compiled_metric(), arrays, radii.lengths.floats, which, signs)
+            ranking.compare_lengths(self._compiled_metric(), arrays, lengths.cloud.floats, which, signs)
+        signs[lengths.are_infinite(which)] = -1
         unsure = np.flatnonzero(signs == UNSURE)
         if len(unsure):
             named, places = np.unique(which[unsure], return_inverse=True)
-            exact = radii.exact.take(radii.lengths.labels[named]).rationals()[:, 0]
+            exact = lengths.radii.take(lengths.cloud.labels[named]).rationals()
             keys = [self.metric.radius_key(radius) for radius in exact]
             signs[unsure] = _signs(self.exact_keys(unsure), [keys[place] for place in places.tolist()])
         return signs
@@ -169,24 +170,6 @@ class Pairs:
             some = slice(start, start + step)
             keys += self.metric.exact_keys(self.sites.points(sites[some]), self.queries.points(queries[some]))
         return keys
-
-
-@dataclass(frozen=True)
-class Radii:
-    """A column of radii: exactly, and as lengths for kernels, whose labels are the rows of the first."""
-
-    exact: Points
-    lengths: Cloud
-
-    @classmethod
-    def of(cls, radii: Points, metric: "Metric", sites: Cloud) -> "Radii":
-        return cls(radii, metric.lengths(radii, sites))
-
-    def __len__(self) -> int:
-        return len(self.lengths)
-
-    def take(self, positions: np.ndarray) -> "Radii":
-        return Radii(self.exact, self.lengths.take(positions))
 
 
 def _signs(left: list[Any], right: list[Any]) -> list[int]:

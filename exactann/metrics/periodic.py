@@ -21,6 +21,7 @@ from exactann.arithmetic.numbers import round_up
 from exactann.arithmetic.wide import Wide, add, entry, exactly, multiply, set_entry, subtract, widen
 from exactann.metrics.compiled import absolute, difference, greatest_straight_gap, least_straight_gap
 from exactann.metrics.metric import Metric
+from exactann.metrics.norm_excess import norm_excess
 from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.frame import Frame
@@ -32,6 +33,9 @@ from exactann.runtime.patience import repays_compiling
 from exactann.runtime.threads import checkpoint
 
 MARGIN = float(1 + 64 * U)  # of an estimate, for a second rounding of each gap and an inexact side
+
+_HALF_THE_DOUBLES = 2.0**1022
+"""A side beyond the doubles is cut short. That shortens a gap only if an end of it is this far from the origin."""
 
 _SECONDS_IN_RATIONALS = 1e-5
 _ROWS_AT_ONCE = 4096
@@ -126,10 +130,15 @@ class Periodic(Metric):
         return Cloud(cloud.frame, wides[0], wides[1:], cloud.labels, cloud.source)
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Torus":
-        return Torus(self.norm.compiled(sites, queries), _halves(self.sides(sites.d), sites.frame.unit))
+        halves = _halves(self.sides(sites.d), sites.frame.unit)
+        is_too_wide = (halves[2] == math.inf).any() and (np.abs(sites.high) > _HALF_THE_DOUBLES).any()
+        return Torus(self.norm.compiled(sites, queries), halves, math.inf if is_too_wide else 0.0)
 
     def eps_factor(self, eps: mpq) -> mpq:
         return self.norm.eps_factor(eps)
+
+    def excess(self, sites: Cloud) -> Any:
+        return norm_excess(self.p, _halves(self.sides(sites.d), sites.frame.unit)[0])
 
 
 def _wrapped(x: Any, side: mpq) -> Any:
@@ -229,6 +238,7 @@ def across_the_face(upper: Any, lower: Any, half: float) -> Any:
 class Torus(NamedTuple):
     norm: Any
     halves: np.ndarray
+    side_error: float = 0.0  # infinite if a side that was cut short may shorten a gap; then no estimate decides
 
     @inline
     def gap(self, axis: int, a: Any, b: Any) -> Any:
@@ -255,7 +265,7 @@ class Torus(NamedTuple):
 
     @inline
     def reach(self, estimate: Any, input_error: float) -> Any:
-        return self.norm.reach(estimate * MARGIN, 2 * input_error)  # lemma: periodic_margins_suffice
+        return self.norm.reach(estimate * MARGIN, 2 * input_error + self.side_error)  # lemma: periodic_margins_suffice
 
     @inline
     def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:

@@ -6,6 +6,7 @@ One compiled class serves both, so that each kernel is compiled once.
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import pruning_slack
@@ -14,6 +15,7 @@ from exactann.arithmetic.numbers import round_up
 from exactann.arithmetic.wide import Wide, add, exactly
 from exactann.metrics.compiled import LengthKeys, absolute, difference, larger, length_eps_factor
 from exactann.metrics.metric import Metric
+from exactann.metrics.norm_excess import norm_excess
 from exactann.metrics.rounding import EvaluationError, Precision
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
@@ -33,6 +35,9 @@ class _Rectilinear(Metric):
 
     def eps_factor(self, eps: mpq) -> mpq:
         return length_eps_factor(eps)
+
+    def excess(self, sites: Cloud) -> Any:
+        return norm_excess(self.p, np.full(sites.d, math.inf))
 
 
 class Manhattan(_Rectilinear):

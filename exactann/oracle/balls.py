@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import is_infinite, non_negative, root_up, round_up
+from exactann.arithmetic.numbers import root_up
+from exactann.metrics.radii import Radii
 from exactann.metrics.rounding import Precision
 from exactann.oracle.faults import Found
 from exactann.oracle.indices import KIND_OF_PLACE, match
@@ -14,53 +15,34 @@ from exactann.oracle.kinds import GROSS, MISSING, NEIGHBOUR, OUT_OF_RANGE, RIGHT
 from exactann.oracle.precision import EXACT
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import Misses, Side
-from exactann.points.masks import unmasked
 from exactann.points.ragged import Ragged
 from exactann.search.knn import within
 
 _NO_EPS = mpq(0)
 
 
-class Radii:
-    """One radius for all the queries, or one for each."""
+class Limits:
+    """The radii of an audit, which may be given squared. The methods take rows of queries."""
 
     def __init__(self, radius: Any, task: Task, squared: bool) -> None:
-        radius = unmasked(radius, "the radius")
-        given = np.array(radius) if hasattr(radius, "__array__") else np.array(radius, object)
-        try:
-            self._given = (np.broadcast_to(given, task.shape) if given.ndim else given).ravel()
-        except ValueError:
-            raise ValueError(f"radii of shape {given.shape} do not match queries of shape {task.shape}") from None
-        self._metric, self.squared = task.metric, squared
-        self.lengths: np.ndarray
-        """Rounded up."""
-        if given.dtype in (np.float64, np.float32) and not squared and (given >= 0).all():
-            self.lengths = self._given.astype(np.float64)
-        else:
-            self.lengths = np.array([self._length(value) for value in self._given.tolist()], np.float64)
-
-    def _length(self, value: Any) -> float:
-        if is_infinite(value):
-            return math.inf
-        return (root_up if self.squared else round_up)(non_negative(value, "the radius"))
-
-    def for_search(self) -> Any:
-        """Radii that `within` takes, and that are no shorter."""
-        radii = self.lengths if self.squared else self._given
-        return radii[0] if len(radii) == 1 else radii
+        self._given, self._metric, self.squared = Radii.of(radius, task.shape), task.metric, squared
+        self.searched = self._given
+        """Lengths that are no shorter."""
+        if squared:
+            roots = np.where(self._given.infinite, math.inf, list(map(root_up, self._given.rationals())))
+            self.searched = Radii.of(roots, roots.shape)
+        self.lengths = self.searched.rounded_up()
 
     def lengths_of(self, rows: np.ndarray) -> np.ndarray:
-        return self.lengths[rows % max(1, len(self.lengths))]
+        return self.lengths[self._given.places(rows)]
 
     def are_infinite(self, rows: np.ndarray) -> np.ndarray:
-        infinite = self.lengths_of(rows) == math.inf
-        infinite[infinite] = [is_infinite(value) for value in self._given[rows[infinite] % len(self._given)].tolist()]
-        return infinite
+        return self._given.infinite[self._given.places(rows)]
 
     def keys(self, rows: np.ndarray) -> list[Any]:
         """Of finite radii."""
-        named, places = np.unique(rows % max(1, len(self._given)), return_inverse=True)
-        exact = [non_negative(value, "the radius") for value in self._given[named].tolist()]
+        named, places = np.unique(self._given.places(rows), return_inverse=True)
+        exact = self._given.take(named).rationals()
         keys = exact if self.squared else [self._metric.radius_key(radius) for radius in exact]
         return [keys[place] for place in places.tolist()]
 
@@ -77,10 +59,10 @@ class Judged(NamedTuple):
 
 
 class Balls:
-    def __init__(self, task: Task, radii: Radii, closed: bool, workers: int) -> None:
+    def __init__(self, task: Task, radii: Limits, closed: bool, workers: int) -> None:
         self.task, self.radii, self.closed = task, radii, closed
         starts, indices, self.distances = within(
-            *task.search_inputs, radii.for_search(), metric=task.metric, workers=workers
+            *task.search_inputs, radii.searched, metric=task.metric, workers=workers
         )
         self.truth = Ragged(starts, indices)
         if radii.squared or not closed:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from exactann.oracle.balls import Balls, Judged, Radii
+from exactann.oracle.balls import Balls, Judged, Limits
 from exactann.oracle.faults import Fault, Faults, Found, Snapshot
 from exactann.oracle.indices import as_lists, from_starts
 from exactann.oracle.kinds import KINDS, MISSING, NEIGHBOUR, OUT_OF_RANGE, SIZES, SKIPPED_POINT
@@ -77,7 +77,7 @@ def audit_radius(
     if squared and task.metric.power != 2:
         raise ValueError("only a Euclidean radius can be squared")
     m = len(task.queries)
-    radii = Radii(radius, task, squared)
+    radii = Limits(radius, task, squared)
     answer = as_lists(results, task.shape) if starts is None else from_starts(starts, results, m)
     is_padded = len(task.shape) == 1 and isinstance(results, np.ndarray) and results.ndim == 2
     balls = Balls(task, radii, bool(closed), workers)

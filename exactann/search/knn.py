@@ -9,6 +9,7 @@ from exactann.arithmetic.numbers import positive_integer
 from exactann.metrics.answer import Answer
 from exactann.metrics.metric import Metric
 from exactann.metrics.pairs import Pairs
+from exactann.metrics.radii import Radii
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
 from exactann.runtime.mode import standard_mode
@@ -19,9 +20,8 @@ from exactann.search.kdtree import neighbours
 from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.interface import KDTree
 from exactann.search.kdtree.numbering import UNBROKEN, Numbering
-from exactann.search.kdtree.ranges import in_balls
+from exactann.search.kdtree.ranges import in_balls, without_absent
 from exactann.search.kdtree.sites import Sites
-from exactann.search.radii import as_radii, radii_of_rows
 
 
 @standard_mode
@@ -166,7 +166,7 @@ def within(
 
 def _balls(sites: Sites, asked: Points | None, asking: Numbering, radius: Any, measure: Metric, workers: int) -> Balls:
     asking, m = (sites.numbering, sites.n) if asked is None else (asking, len(asked) + asking.skipped)
-    radii = radii_of_rows(as_radii(radius, (m,), (sites, sites if asked is None else asked)), asking)
+    radii = without_absent(Radii.of(radius, (m,)), asking)
     sizes = np.zeros(m + 1, np.intp)
 
     def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -49,7 +49,7 @@ def periodic_margins_suffice(p: Statement) -> None:
     p.given(site <= query + between, faces <= query + between)  # of the halves of the sides that are crossed
     p.given(miss <= 2 * u * (site + query + faces) + 8 * d * η)
     p.given(total >= (1 - exact(bounds.gamma(MAX_AXES))) * query)
-    metric = SimpleNamespace(norm=SimpleNamespace(reach=lambda *arguments: arguments))
+    metric = SimpleNamespace(norm=SimpleNamespace(reach=lambda *arguments: arguments), side_error=0.0)
     estimate, input_error = m.run(periodic.Torus.reach, metric, 1.0, m.run(pruning.input_error_at, [m.load(total)]))
     p.show(miss <= 4 * u * between + input_error.value * 51 / 100)
     p.show((1 - u) * exact(estimate) >= ((1 + 4 * u) / (1 - 4 * u)) ** 2)

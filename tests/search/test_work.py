@@ -1,5 +1,7 @@
 """Inputs that people really bring take about as much work as clean ones. Work is counted, and never timed."""
 
+import math
+import sys
 from collections import Counter
 from fractions import Fraction
 
@@ -90,6 +92,21 @@ def test_nodata_queries_see_few_sites(nodata, k, flat, work):
     assert work["ranked"] <= 60 * (k + 2)
     assert work["exact"] == 0
     assert_rows(answer, points, queries, [0, 1, 2], k)
+
+
+@pytest.mark.parametrize("nodata", [-3.4e38, -sys.float_info.max])
+@pytest.mark.parametrize("boxsize", [None, [0, 100]], ids=["open", "box"])
+@pytest.mark.parametrize("p", [1, 1.5, 2, 3, math.inf])
+def test_nodata_is_quick_under_every_norm(p, boxsize, nodata, work):
+    points, queries = CLEAN[:, :2] - 50, [[nodata, 0.5], [nodata, nodata]]
+    points[7, 0] = -nodata / 4
+    tree = ea.KDTree(points, metric="minkowski", p=p, boxsize=boxsize)
+    assert tree.query(queries, 5)[1][0].tolist() == np.argsort(points[:, 0])[:5].tolist()
+    assert ea.knn(tree, k=5).indices[7].tolist() == np.argsort(-points[:, 0])[1:6].tolist()
+    assert work["ranked"] < 100
+    sizes = tree.query_ball_point(queries, [-nodata, math.inf], return_length=True)
+    assert sizes.tolist() == [np.sum(points[:, 0] < 0), N]
+    assert work["exact"] < 100
 
 
 def test_a_lattice_meets_its_own_points_in_any_form(work):

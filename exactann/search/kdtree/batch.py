@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from exactann.metrics.metric import Metric
-from exactann.metrics.pairs import Pairs, Radii
+from exactann.metrics.pairs import Pairs
+from exactann.metrics.radii import Lengths, Radii
 from exactann.points.cloud import Cloud
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
@@ -101,11 +102,11 @@ class Batch:
         queries = Cloud.of(source, frame).take(self.queries.labels)
         return Batch(self.metric, tree, tree.sites, queries, 0, self.workers, self.excluded)
 
-    def radii(self, radii: Points) -> Radii:
-        return Radii.of(radii, self.metric, self.sites)
+    def lengths(self, radii: Radii) -> Lengths:
+        return Lengths(radii, self.metric.lengths(radii.column, self.sites))
 
-    def is_inexact(self, radii: Radii | None) -> bool:
-        return not (self.sites.is_exact and self.queries.is_exact and (radii is None or radii.lengths.is_exact))
+    def is_inexact(self, lengths: Lengths | None) -> bool:
+        return not (self.sites.is_exact and self.queries.is_exact and (lengths is None or lengths.cloud.is_exact))
 
     def kernel_arguments(self) -> tuple[Any, TreeArrays, Any]:
         """The first three of every kernel that walks the tree: the axes, the tree and the compiled metric."""

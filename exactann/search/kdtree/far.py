@@ -9,27 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.metrics.excess import Interval, padded
+from exactann.metrics.excess import FarQuery, Interval, clamp, true_range
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import compiled_methods, inline, kernel, outline, unsigned
-from exactann.runtime.lanes import first_lanes, greater, lesser, load, where
+from exactann.runtime.lanes import first_lanes, lesser, load, where
 from exactann.search.kdtree.build import HIGH, LOW, TreeArrays
 from exactann.search.kdtree.nearest import TOO_MANY, Wanted, find_nearest, new_candidates
 from exactann.search.kdtree.probe import Fork, copy_point
 from exactann.search.kdtree.singles import Proposals, Question, add_pairs
 from exactann.search.kdtree.walk import WORK_PER_CALL
 
-_GREATEST_EXPONENT = 400  # of a scaled gap
 _NODE, _ESTIMATE = range(2)
 
 
 @compiled_methods
 class FarProbe(NamedTuple):
     excess: Any
-    point: np.ndarray
-    centre: np.ndarray
+    query: FarQuery
     inexact_sites: bool
-    inexact_query: bool
     from_above: bool  # whether the estimate of a site is an upper bound; that of a box is always a lower one
     nearer: np.ndarray  # the nearer child at the last fork, and its estimate
 
@@ -50,11 +47,9 @@ class FarProbe(NamedTuple):
     def to_sites(self, tree: TreeArrays, start: int, size: int) -> Any:
         sites = tree.sites.high
         total = Interval(load(sites, 0, 0, 0.0), load(sites, 0, 0, 0.0))
-        for axis in range(len(self.point)):
-            p = load(sites, axis * sites.shape[1] + start, size, 0.0)
-            q = self.point[axis]
-            site, query = _true_range(p, p, self.inexact_sites), _true_range(q, q, self.inexact_query)
-            total = self.excess.add_axis(total, site, self.centre[axis], query)
+        for axis in range(len(self.query.point)):
+            highs = load(sites, axis * sites.shape[1] + start, size, 0.0)
+            total = self.excess.add_site(total, self.query, axis, true_range(highs, highs, self.inexact_sites))
         return where(first_lanes(size), total.high if self.from_above else total.low, math.inf)
 
     @inline
@@ -68,50 +63,30 @@ class FarProbe(NamedTuple):
         return fork
 
 
-@inline
-def _true_range(low: Any, high: Any, inexact: bool) -> Interval:
-    """Where coordinates with high parts in this range may be."""
-    return padded(low, high) if inexact else Interval(low, high)
-
-
 @outline
 def _least_in_box(probe: FarProbe, tree: TreeArrays, node: int) -> float:
-    """A lower bound on the excess of the box's nearest point to the query."""
+    """A lower bound on the excess of every site in the box."""
     total = Interval(0.0, 0.0)
-    for axis in range(len(probe.point)):
-        side = _true_range(tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis], probe.inexact_sites)
-        query = _true_range(probe.point[axis], probe.point[axis], probe.inexact_query)
-        nearest = Interval(_clamp(query.low, side.low, side.high), _clamp(query.high, side.low, side.high))
-        total = probe.excess.add_axis(total, nearest, probe.centre[axis], query)
+    for axis in range(len(probe.query.point)):
+        side = true_range(tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis], probe.inexact_sites)
+        total = probe.excess.add_box(total, probe.query, axis, side)
     return total.low
-
-
-@inline
-def _clamp(x: float, low: float, high: float) -> float:
-    return lesser(greater(x, low), high)
 
 
 @inline
 def _choose_centre(tree: TreeArrays, probe: FarProbe, k: int) -> None:
     """Descend greedily through nodes of at least k sites, and keep the centre at the nearest point of the box."""
-    node = unsigned(0)
+    query, node = probe.query, unsigned(0)
     while True:
-        for axis in range(len(probe.point)):
-            probe.centre[axis] = _clamp(probe.point[axis], tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis])
+        for axis in range(len(query.point)):
+            query.centre[axis] = clamp(query.point[axis], tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis])
+        probe.excess.prepare(query)
         if not tree.nodes[node].child:
             return
         nearer, farther, _ = probe.fork(tree, node)
         node = nearer if tree.nodes[nearer].size >= k else farther
         if tree.nodes[node].size < k:
             return
-
-
-@inline
-def _scale_for(point: np.ndarray) -> float:
-    size = 0.0
-    for axis in range(len(point)):
-        size = greater(size, abs(point[axis]))
-    return math.ldexp(1.0, min(-3, _GREATEST_EXPONENT - math.frexp(size)[1]))
 
 
 @kernel
@@ -126,22 +101,22 @@ def propose_far(
     last: int,
 ) -> tuple[int, int]:
     """`singles.propose`, with no regard to the radius or to eps."""
-    point, centre = np.empty(len(dims), np.float64), np.empty(len(dims), np.float64)
+    d = len(dims)
+    query = FarQuery(np.empty(d), queries.rest.size > 0, np.empty(d), np.empty(1), np.empty(2 * d))
     candidates = new_candidates(tree, out.most_candidates)
     nearer = np.full(2, -1.0)
     k, copies, _ = question.wanted
     count = work = 0
     while first < last and work < WORK_PER_CALL and count + out.most_candidates <= len(out.site_positions):
-        copy_point(dims, queries.high, first, point)
-        scaled = excess.scaled(_scale_for(point))
+        copy_point(dims, queries.high, first, query.point)
         bound, found = math.inf, 0
         for step in range(2):
-            probe = FarProbe(scaled, point, centre, tree.sites.rest.size > 0, queries.rest.size > 0, step == 0, nearer)
+            probe = FarProbe(excess, query, tree.sites.rest.size > 0, step == 0, nearer)
             if step == 0:
                 _choose_centre(tree, probe, k)
             wanted = Wanted(k if step == 0 else len(candidates.positions), copies, 1.0)
             found, bound, seen = find_nearest(tree, probe, wanted, bound, math.inf, candidates)
-            work += 16 * seen * len(dims)
+            work += 16 * seen * d
         out.too_many[first] = found == TOO_MANY
         count = add_pairs(out, count, first, candidates, max(found, 0))
         first += 1

@@ -10,6 +10,7 @@ import numpy as np
 from exactann.arithmetic.numbers import is_infinite, non_negative, positive_integer
 from exactann.metrics.matching import check_same_system, chosen_metric, column_order
 from exactann.metrics.metric import Metric
+from exactann.metrics.radii import Radii
 from exactann.points.intake import as_points
 from exactann.points.masks import unmasked
 from exactann.points.meaning import NO_MEANING, NamedArray
@@ -21,7 +22,6 @@ from exactann.search.kdtree.batch import Batch
 from exactann.search.kdtree.direct import MOST_QUERIES, Direct, DirectBall, DirectNearest, plain_doubles
 from exactann.search.kdtree.numbering import present
 from exactann.search.kdtree.sites import Sites
-from exactann.search.radii import as_radii, one_radius, radii_of_rows, sorted_radii
 
 _PLAIN_WORKERS = (1, -1, None)
 _PLAIN_NUMBERS = (int, float)
@@ -122,7 +122,7 @@ class KDTree(TreeBase):
             raise ValueError("k must be an integer or a sequence of integers; for a ball, use query_ball_point")
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
-        below = None if unbounded else one_radius(distance_upper_bound, (), "distance_upper_bound")
+        below = None if unbounded else Radii.of(distance_upper_bound, name="distance_upper_bound")
         with self._reading(len(queries)) as sites:
             columns = None if np.ndim(k) == 0 else [min(positive_integer(rank, "k") - 1, sites.live) for rank in k]
             count = positive_integer(k, "k") if columns is None else max(columns, default=0) + 1
@@ -216,7 +216,7 @@ class KDTree(TreeBase):
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
         with self._reading(len(queries)) as sites:
-            radii = radii_of_rows(as_radii(r, shape, (sites, queries)), rows)
+            radii = ranges.without_absent(Radii.of(r, shape), rows)
             job = "count" if return_length else "balls"
             batch = Batch.of(metric, sites, queries, job, workers, excluded=sites.mask_by_label(exclude))
             if return_length:
@@ -251,7 +251,7 @@ class KDTree(TreeBase):
         _check_eps(eps)
         metric, (own, others) = self._metric(p), self._with_partner(other)
         batch = Batch.of(metric, others, own.live_points(), "balls", 1)
-        pieces = ranges.in_balls(batch, one_radius(r, (own, others)), partial(outputs.sorted_lists, others.numbering))
+        pieces = ranges.in_balls(batch, Radii.of(r), partial(outputs.sorted_lists, others.numbering))
         renumbered = [(own.indices_of(rows), lists) for rows, lists in pieces]
         return outputs.gathered(renumbered, (own.n,)).tolist()
 
@@ -282,7 +282,7 @@ class KDTree(TreeBase):
             raise ValueError(f"output_type must be 'set' or 'ndarray'; got {output_type!r}")
         metric, sites = self._metric(p), self._settled()
         batch = Batch.of(metric, sites, None, "balls", 1)
-        pieces = ranges.close_pairs(batch, one_radius(r, (sites, sites)), outputs.pair_codes)
+        pieces = ranges.close_pairs(batch, Radii.of(r), outputs.pair_codes)
         pairs = sites.indices_of(outputs.pair_array(pieces))
         return pairs if output_type == "ndarray" else outputs.pair_set(pairs)
 
@@ -317,7 +317,7 @@ class KDTree(TreeBase):
         if np.ndim(r) > 1:
             raise ValueError("r must be one radius or a list of them")
         metric, (own, others) = self._metric(p), self._with_partner(other)
-        radii, places = sorted_radii(as_radii(r, np.shape(r), (own, others)))
+        radii, places = Radii.of(r, np.shape(r)).distinct()
         if not cumulative and (np.diff(places) < 0).any():
             raise ValueError("r must not decrease when cumulative is False")
         both = _weights(own, others, weights)
@@ -355,7 +355,7 @@ class KDTree(TreeBase):
             raise ValueError(f"unknown output_type {output_type!r}")
         metric, (own, others) = self._metric(p), self._with_partner(other)
         batch = Batch.of(metric, others, own.live_points(), "balls", 1)
-        pieces = ranges.in_balls(batch, one_radius(max_distance, (own, others)), outputs.entries)
+        pieces = ranges.in_balls(batch, Radii.of(max_distance), outputs.entries)
         return outputs.matrix(pieces, own, others, output_type)
 
     def _directly(self, kind: type[Direct], p: Any, x: Any, size: Any, exclude: Any) -> Any:

@@ -13,8 +13,8 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import round_up
 from exactann.metrics.answer import Answer, blank_answer
 from exactann.metrics.metric import Metric
-from exactann.metrics.pairs import Pairs, Radii
-from exactann.points.pointset import Points
+from exactann.metrics.pairs import Pairs
+from exactann.metrics.radii import Lengths, Radii
 from exactann.runtime.jit import any_axes
 from exactann.search.kdtree import packets
 from exactann.search.kdtree.batch import PAIRS_AT_ONCE, Batch
@@ -26,14 +26,14 @@ T = TypeVar("T")
 
 _GREATEST_EPS = 2**20
 _PACKETS_FROM = 3.0  # queries in a leaf
-_FEW_TIES = 1024
+_FEW_TIES = 256
 
 
-def nearest(batch: Batch, k: int, eps: mpq | int = 0, below: Points | None = None) -> Answer:
+def nearest(batch: Batch, k: int, eps: mpq | int = 0, below: Radii | None = None) -> Answer:
     """Each query's k nearest sites; with `below`, only those strictly nearer than that."""
     n = len(batch.sites)
     answer = blank_answer(len(batch.queries), k, n, short=below is not None or batch.may_come_short)
-    radius = None if below is None else batch.radii(below)
+    radius = None if below is None else batch.lengths(below)
     question = _question(batch, min(k, n), min(k, n), eps, radius)
     left = batch
     if batch.tree is not None:
@@ -65,8 +65,8 @@ def with_ties(batch: Batch, k: int, use: Callable[[Pairs], T]) -> list[T]:
     return _propose(batch, _question(batch, min(k, n), n, 0, None), decide)
 
 
-def _question(batch: Batch, k: int, copies: int, eps: mpq | int, radius: Radii | None) -> Question:
-    length = math.inf if radius is None else float(radius.lengths.high[0, 0])
+def _question(batch: Batch, k: int, copies: int, eps: mpq | int, radius: Lengths | None) -> Question:
+    length = math.inf if radius is None else float(radius.highs()[0])
     return Question(Wanted(k, copies, _rounded_eps_factor(batch.metric, eps)), length, batch.is_inexact(radius))
 
 
@@ -95,22 +95,25 @@ def _answer(kernel: Callable[..., tuple[int, int]], batch: Batch, question: Ques
 
 
 def _propose(batch: Batch, question: Question, use: Callable[[Pairs], T]) -> list[T]:
-    """Call `use` on the candidates of every query, some queries at a time."""
+    """Call `use` on the candidates of every query, some queries at a time.
+
+    A query with too many is far away or has many ties. The far walk tries it, and then both walks get more room.
+    """
     if not len(batch.queries) or not len(batch.sites):
         return []
     if batch.tree is None:
         return [use(batch.all_pairs())]
     _, tree, metric = batch.kernel_arguments()
-    dims, excess = any_axes(batch.sites.d), batch.metric.far_probe()
-    most = 2 * question.wanted.k + _FEW_TIES
-    results, batch = _propose_up_to(most // 4 + question.wanted.k, propose, (dims, tree, metric), batch, question, use)
-    if len(batch.queries) and excess is not None:
-        more, batch = _propose_up_to(most, propose_far, (dims, tree, excess), batch, question, use)
-        results += more
+    dims, excess = any_axes(batch.sites.d), batch.metric.excess(batch.sites)
+    results, ties = [], _FEW_TIES
     while len(batch.queries):
-        most = min(16 * most, len(batch.sites) + 1)
+        most = min(2 * question.wanted.k + ties, len(batch.sites) + 1)
         more, batch = _propose_up_to(most, propose, (dims, tree, metric), batch, question, use)
         results += more
+        if len(batch.queries) and excess is not None:
+            more, batch = _propose_up_to(most + 3 * ties, propose_far, (dims, tree, excess), batch, question, use)
+            results += more
+        ties *= 16
     return results
 
 
@@ -131,9 +134,9 @@ def _propose_up_to(
     return results, batch.take(np.flatnonzero(too_many))
 
 
-def _drop_beyond(batch: Batch, radius: Radii, answer: Answer) -> None:
+def _drop_beyond(batch: Batch, radius: Lengths, answer: Answer) -> None:
     """Make each neighbour that is not strictly within the radius a missing one. Its reported distance mostly tells."""
-    limit = round_up(radius.exact.row(0)[0])
+    limit = radius.radii.rounded_up()[0]
     n = len(batch.sites)
     beyond = answer.distances > limit
     rows, ranks = np.nonzero((answer.distances == limit) & (answer.indices < n))

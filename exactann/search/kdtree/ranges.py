@@ -6,12 +6,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from exactann.metrics.metric import Metric
-from exactann.metrics.pairs import Pairs, Radii
-from exactann.points.pointset import Points
+from exactann.metrics.pairs import Pairs
+from exactann.metrics.radii import Lengths, Radii
 from exactann.search.kdtree.balls import SINGLE_QUERIES, BallPairs, Runs, propose_balls
 from exactann.search.kdtree.batch import PAIRS_AT_ONCE, Batch
 from exactann.search.kdtree.build import Tree
 from exactann.search.kdtree.histogram import Doubts, Weights, count_pairs, sum_by_node
+from exactann.search.kdtree.numbering import Numbering
 from exactann.search.kdtree.sites import Sites
 
 T = TypeVar("T")
@@ -34,23 +35,30 @@ def leaf_runs(tree: Tree) -> np.ndarray:
     return np.unique(np.concatenate([tree.leaves()["start"], np.arange(0, n, _LONGEST_RUN), [n]]).astype(np.intp))
 
 
-def in_balls(batch: Batch, radii: Points, use: Callable[[Pairs], T]) -> list[T]:
+def without_absent(radii: Radii, queries: Numbering) -> Radii:
+    """Without the radii of absent queries."""
+    return radii.take(queries.by_label(np.arange(len(radii)))) if queries.skipped and len(radii) > 1 else radii
+
+
+def in_balls(batch: Batch, radii: Radii, use: Callable[[Pairs], T]) -> list[T]:
     """Call `use` on the pairs within a radius (one for all, or one for each query), some queries at a time."""
-    lengths = batch.radii(radii)
+    lengths = batch.lengths(radii)
     if len(radii) != 1:
         lengths = lengths.take(batch.queries.labels)
     return _in_balls(batch, lengths, SINGLE_QUERIES, False, use)
 
 
-def close_pairs(batch: Batch, radius: Points, use: Callable[[Pairs], T]) -> list[T]:
+def close_pairs(batch: Batch, radius: Radii, use: Callable[[Pairs], T]) -> list[T]:
     """For sites that ask themselves, call `use` on each two within the radius, once, and in no order."""
     runs = SINGLE_QUERIES if batch.tree is None else leaf_runs(batch.tree)
-    return _in_balls(batch, batch.radii(radius), runs, True, use)
+    return _in_balls(batch, batch.lengths(radius), runs, True, use)
 
 
-def _in_balls(batch: Batch, radii: Radii, starts: np.ndarray, later_only: bool, use: Callable[[Pairs], T]) -> list[T]:
+def _in_balls(
+    batch: Batch, lengths: Lengths, starts: np.ndarray, later_only: bool, use: Callable[[Pairs], T]
+) -> list[T]:
     def is_inside(pairs: Pairs) -> np.ndarray:
-        return pairs.compare_radii(radii, pairs.query_positions % max(1, len(radii))) <= 0
+        return pairs.compare_radii(lengths, pairs.query_positions % max(1, len(lengths))) <= 0
 
     if batch.tree is None:
         pairs = batch.all_pairs()
@@ -58,7 +66,7 @@ def _in_balls(batch: Batch, radii: Radii, starts: np.ndarray, later_only: bool, 
             pairs = pairs.take(np.flatnonzero(pairs.query_positions < pairs.site_positions))
         return [use(pairs.take(np.flatnonzero(is_inside(pairs))))]
 
-    runs = Runs(batch.queries.floats, starts, radii.lengths.high[0], batch.is_inexact(radii))
+    runs = Runs(batch.queries.floats, starts, lengths.highs(), batch.is_inexact(lengths))
     arguments = *batch.kernel_arguments(), runs, later_only
 
     def steps(first: int, last: int) -> Iterator[T]:
@@ -80,14 +88,14 @@ def _in_balls(batch: Batch, radii: Radii, starts: np.ndarray, later_only: bool, 
     return batch.run(steps, len(starts) - 1 if len(starts) else None)
 
 
-def ball_sizes(batch: Batch, radii: Points) -> np.ndarray:
+def ball_sizes(batch: Batch, radii: Radii) -> np.ndarray:
     """How many sites each query's ball holds, with one radius for all or one for each."""
     m = len(batch.queries)
     if len(batch.excluded):  # then no node can be counted whole
         sizes = np.zeros(m, np.intp)
         in_balls(batch, radii, lambda pairs: np.put(sizes, *np.unique(pairs.rows, return_counts=True)))
         return sizes
-    lengths = batch.radii(radii).take(batch.queries.labels if len(radii) != 1 else np.zeros(m, np.intp))
+    lengths = batch.lengths(radii).take(radii.places(batch.queries.labels))
     totals = np.zeros(m)
 
     def add(pairs: Pairs, weights: np.ndarray, _bins: np.ndarray) -> None:
@@ -100,7 +108,7 @@ def ball_sizes(batch: Batch, radii: Points) -> np.ndarray:
     return sizes
 
 
-def histogram(metric: Metric, asking: Sites, sites: Sites, radii: Points, weights: PointWeights | None) -> np.ndarray:
+def histogram(metric: Metric, asking: Sites, sites: Sites, radii: Radii, weights: PointWeights | None) -> np.ndarray:
     """For radii that rise, the pairs within each but not the one before: their number, or their weights' products."""
     queries = None if asking is sites else asking.cloud.points()
     batch = Batch.of(metric, sites, queries, "count", 1, ordered=False)
@@ -109,7 +117,7 @@ def histogram(metric: Metric, asking: Sites, sites: Sites, radii: Points, weight
         tree = asking.tree
         starts = leaf_runs(tree)
         batch = batch if queries is None else batch.take(tree.sites.labels)
-    lengths = batch.radii(radii)
+    lengths = batch.lengths(radii)
 
     def add(totals: np.ndarray, pairs: Pairs, products: np.ndarray, bins: np.ndarray) -> None:
         while len(left := np.flatnonzero(bins < len(lengths))):
@@ -127,7 +135,7 @@ def histogram(metric: Metric, asking: Sites, sites: Sites, radii: Points, weight
 
 def _count(
     batch: Batch,
-    radii: Radii,
+    lengths: Lengths,
     starts: np.ndarray,
     given: PointWeights | None,
     new_totals: Callable[[], np.ndarray],
@@ -151,7 +159,7 @@ def _count(
         pairs = batch.all_pairs()
         return [settled(new_totals(), pairs, np.zeros(len(pairs), np.intp))]
 
-    runs = Runs(batch.queries.floats, starts, radii.lengths.high[0], batch.is_inexact(radii))
+    runs = Runs(batch.queries.floats, starts, lengths.highs(), batch.is_inexact(lengths))
     arguments = *batch.kernel_arguments(), runs, weights
 
     def steps(first: int, last: int) -> Iterator[np.ndarray]:

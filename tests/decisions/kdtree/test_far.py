@@ -7,7 +7,7 @@ from unittest import mock
 
 import numpy as np
 
-from exactann.metrics.excess import Excess
+from exactann.metrics.excess import Excess, FarQuery
 from exactann.search.kdtree import far
 from exactann.search.kdtree.nearest import Wanted
 from exactann.search.kdtree.singles import Proposals, Question
@@ -73,7 +73,9 @@ def test_each_estimate_is_on_its_side_of_the_excess():
     tree, query, centre = with_records(tree_over(points).arrays), np.array([3e-9, -1e-9]), points[0]
     to_centre = brute.squared(*brute.rows([centre, query]))
     excesses = [brute.squared(site, brute.rows([query])[0]) - to_centre for site in brute.rows(tree.sites.high.T)]
-    lower = far.FarProbe(Excess(1.0), query, centre, False, False, False, np.full(2, -1.0))
+    lower = far.FarProbe(
+        Excess(1.0), FarQuery(query, False, centre, np.ones(1), np.empty(4)), False, False, np.full(2, -1.0)
+    )
     lows, highs = (probe.to_sites(tree, 0, 32) for probe in (lower, lower._replace(from_above=True)))
     for low, excess, high in zip(lows, excesses[:32], highs, strict=True):
         assert high - 1e-30 < low <= excess <= high

@@ -11,7 +11,7 @@ from gmpy2 import mpq
 
 from exactann.metrics.answer import blank_answer
 from exactann.metrics.names import metric_named
-from exactann.points.intake import as_points
+from exactann.metrics.radii import Radii
 from exactann.search.kdtree import neighbours, packets, singles
 from tests import brute
 from tests.decisions.interpreted import interpreted, stale_memory
@@ -48,7 +48,7 @@ def assert_nearest(points, queries, k, below=None, excluded=()):
     singly = batch_of(points, queries, excluded)
     for batch in (singly, replace(singly, per_leaf=99), replace(singly, tree=None)):
         with stale_memory():
-            answer = neighbours.nearest(batch, k, below=None if below is None else as_points([[below]]))
+            answer = neighbours.nearest(batch, k, below=None if below is None else Radii.of(below))
         brute.assert_neighbours(answer, truth, k, len(points))
 
 
@@ -146,7 +146,7 @@ def test_a_gap_that_overflows_beyond_the_excluded_sites_is_not_taken_for_the_gre
 @interpreted()
 def test_a_metric_with_no_far_walk_proposes_a_whole_crowd():
     crowd = batch_of([[i * 2.0**-70] for i in range(270)], [[1.0]])
-    assert neighbours.nearest(replace(crowd, metric=metric_named("manhattan")), 1).indices.item() == 269
+    assert neighbours.nearest(replace(crowd, metric=metric_named(None, 2**50)), 1).indices.item() == 269
 
 
 @interpreted()

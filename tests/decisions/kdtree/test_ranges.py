@@ -7,18 +7,13 @@ from fractions import Fraction
 from unittest import mock
 
 import numpy as np
-from gmpy2 import mpq
 
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.names import metric_named
+from exactann.metrics.radii import Radii
 from exactann.points.cloud import MAX_POINTS
-from exactann.points.frame import Frame
-from exactann.points.intake import as_points
-from exactann.points.pointset import Points
 from exactann.runtime.patience import none_left
 from exactann.search.kdtree import balls, histogram, ranges
 from exactann.search.kdtree.sites import Sites
-from exactann.search.radii import as_radii
 from tests import brute
 from tests.decisions.interpreted import interpreted, stale_memory
 from tests.decisions.trees import batch_of, cloud_of, tree_over
@@ -30,7 +25,7 @@ QUERIES = [[0, 0], [8, 1], [30, 30]]
 
 
 def column(radii):
-    return as_points([[radius] for radius in radii])
+    return Radii.of(radii, (len(radii),))
 
 
 def listed(pieces):
@@ -100,7 +95,7 @@ def test_each_pair_falls_in_the_first_bin_that_holds_it():
         itself = ranges.histogram(EUCLIDEAN, asking, asking, column([5]), None)
         assert itself.tolist() == [len(inside(QUERIES + POINTS[:2], QUERIES + POINTS[:2], [5]))]
         assert ranges.histogram(EUCLIDEAN, Sites(cloud_of(np.empty((0, 2)))), sites, column([5]), None).tolist() == [0]
-        assert ranges.histogram(EUCLIDEAN, asking, sites, as_points(np.empty((0, 1))), None).tolist() == []
+        assert ranges.histogram(EUCLIDEAN, asking, sites, column([]), None).tolist() == []
 
 
 @interpreted()
@@ -126,14 +121,14 @@ def test_a_search_goes_on_when_room_or_time_runs_out():
 
 
 @interpreted()
-def test_an_infinite_radius_spans_both_sets():
-    """Manhattan distance is the longest of all, and opposite corners are the farthest apart."""
-    for size, offset in ((2**40, ()), (1, (mpq(2**40),) * 3)):
-        points = Points(np.full((1, 3), size), mpq(2**10), offset)
-        (radius,), (finite,) = as_radii([math.inf, 2], (2,), (points,)).rationals()
-        assert finite == 2 and radius > 2 * sum(points.row(0))
-    assert as_radii(np.array([math.inf]), (1,), ()).row(0)[0] > 20_100_000  # metres, to the far side of the globe
-    box, middle = metric_named(None, boxsize=2**40), Frame((mpq(2**39),), mpq(1))
-    wrapped = box.cloud_in(as_points([[2.0**39], [1.0], [-1.0]]), middle)  # its outermost points are those next to 0
-    for sites in (cloud_of([[2.0**39], [0.0]]), wrapped):
-        assert as_radii(math.inf, (), (Sites(sites),)).row(0)[0] > 2**39
+def test_an_infinite_radius_holds_sites_whose_estimates_overflow():
+    for batch in with_and_without_a_tree([[1e308, 1e308], [0, 0]], [[-1e308, -1e308]] * 2):
+        radii = column([math.inf, 1e308])
+        assert listed(ranges.in_balls(batch, radii, lambda pairs: pairs)) == [(0, 0), (0, 1)]
+        assert ranges.ball_sizes(batch, radii).tolist() == [2, 0]
+
+
+def test_infinity_is_the_last_of_the_distinct_radii():
+    distinct, places = column([math.inf, "1/3", 0, "inf", Fraction(1, 3)]).distinct()
+    assert distinct.rounded_up().tolist() == [0, math.nextafter(1 / 3, 1), math.inf]
+    assert places.tolist() == [2, 1, 0, 2, 1]

@@ -173,16 +173,14 @@ def test_negligible_gaps_add_less_than_the_last_place():
 
 
 @interpreted()
-def test_a_distance_just_past_its_greatest_gap_is_the_next_double():
-    for gaps in ([0.5, 2.0**-40], [0, LOW, -3, LOW]):
+def test_a_distance_just_past_its_greatest_gap_is_rounded_up():
+    for gaps in ([0.5, 2.0**-40], [0, LOW, -3, LOW], [1, 0], [1 - LOW, 2.0**-40], [1 + LOW, 2.0**-40]):
         assert is_rounded_distance(rounded_exactly(gaps, 3), gaps, 3)
 
 
 @interpreted()
 def test_no_other_distance_is_taken_for_one_just_past_its_greatest_gap():
-    assert math.isnan(rounded_exactly([1, 0], 3))
     assert math.isnan(rounded_exactly([1, 0.5], 3))
-    assert math.isnan(rounded_exactly([1 - LOW, 2.0**-40], 3))
     for error in (2.0**-60, 1.0):
         assert math.isnan(rounded_exactly([Wide(1.0, 0.0, error), 2.0**-40], 3))
     # A limit of 0.58 of the least double would be rounded up to the whole of it.

@@ -10,7 +10,7 @@ from exactann.metrics import pairs as pairs_module
 from exactann.metrics.answer import Answer, blank_answer, leave_out_selves
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.merge import Shortlist, first_k, run_starts
-from exactann.metrics.pairs import Radii
+from exactann.metrics.radii import Lengths, Radii
 from exactann.points.intake import as_points
 from tests import brute
 from tests.decisions.interpreted import interpreted
@@ -56,7 +56,8 @@ def test_two_pairs_or_a_pair_and_a_radius_are_compared_exactly():
         assert pairs.compare(left, right).tolist() == [
             sign(squares[a] - squares[b]) for a, b in zip(left, right, strict=True)
         ]
-        lengths = Radii.of(as_points([[radius] for radius in radii]), EUCLIDEAN, pairs.sites).take(np.array([0, 2, 1]))
+        given = Radii.of(radii, (3,))
+        lengths = Lengths(given, EUCLIDEAN.lengths(given.column, pairs.sites)).take(np.array([0, 2, 1]))
         wanted = [sign(square - radii[(0, 2, 1)[row]] ** 2) for square, row in zip(squares, pairs.rows, strict=True)]
         assert pairs.compare_radii(lengths, pairs.rows).tolist() == wanted
 

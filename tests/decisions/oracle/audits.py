@@ -6,8 +6,6 @@ from unittest import mock
 
 import numpy as np
 
-from exactann.arithmetic.numbers import is_infinite, non_negative
-from exactann.metrics.names import metric_named
 from exactann.oracle import audit as audit_module
 from exactann.oracle import balls, radius
 from tests.decisions.effort import in_rationals
@@ -32,21 +30,20 @@ def rankings(sites, queries, metric):
         yield [found for found in known[query] if queries is not None or found.index != row]
 
 
-def exhaustive_knn(sites, queries, k, metric=None, skip_zeros=False, workers=1, **parameters):
+def exhaustive_knn(sites, queries, k, metric, skip_zeros=False, workers=1):
     assert k > 0
-    measure = metric_named(metric, **parameters)
-    padding = [Neighbour(None, len(sites), measure.missing)] * k
-    rows = [(row + padding)[:k] for row in rankings(sites, queries, measure)]
+    padding = [Neighbour(None, len(sites), metric.missing)] * k
+    rows = [(row + padding)[:k] for row in rankings(sites, queries, metric)]
     distances = np.array([[found.distance for found in row] for row in rows])
     return distances, np.array([[found.index for found in row] for row in rows])
 
 
-def exhaustive_within(sites, queries, radii, metric=None, workers=1, **parameters):
-    measure = metric_named(metric, **parameters)
-    ranked = list(rankings(sites, queries, measure))
+def exhaustive_within(sites, queries, radii, metric, workers=1):
+    ranked = list(rankings(sites, queries, metric))
     inside = []
-    for row, length in zip(ranked, np.broadcast_to(np.array(radii, object), len(ranked)), strict=True):
-        limit = None if is_infinite(length) else measure.radius_key(non_negative(length, "the radius"))
+    each = radii.take(radii.places(np.arange(len(ranked))))
+    for row, length, is_infinite in zip(ranked, each.rationals(), each.infinite, strict=True):
+        limit = None if is_infinite else metric.radius_key(length)
         inside.append([found for found in row if limit is None or found.key <= limit])
     flat = list(itertools.chain.from_iterable(inside))
     indices = np.array([found.index for found in flat], np.intp)
