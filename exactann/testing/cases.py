@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,6 +86,14 @@ def knn_cases(
             k = _neighbour_count(family, n, rng)
             m = _query_count(n, k, rng)
             yield Case(family, *space.draw(family, n, d, m, dtype, int(rng.integers(2**62))), k=k)
+
+
+def with_k_at_most(cases: Iterable[Case], max_k: int | None) -> Iterable[Case]:
+    """The same points and queries, with no more than `max_k` neighbours asked for. None sets no limit."""
+    if max_k is None:
+        return cases
+    most = positive_integer(max_k, "max_k")
+    return (replace(case, k=case.k and min(case.k, most)) for case in cases)
 
 
 def radius_cases(*args: Any, **kwargs: Any) -> Iterator[Case]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exactann.testing.cases import EXAMPLES, MAX_POINTS, Case, knn_cases, radius_cases
+from exactann.testing.cases import EXAMPLES, MAX_POINTS, Case, knn_cases, radius_cases, with_k_at_most
 from exactann.testing.contracts import Contract
 from exactann.testing.pasting import keywords, raise_with_test
 from exactann.testing.sandbox import TIMEOUT, Sandbox
@@ -32,6 +32,7 @@ def check_knn(
     dimensions: Dimensions = None,
     examples: int = EXAMPLES,
     max_points: int = MAX_POINTS,
+    max_k: int | None = None,
     isolate: bool = False,
     timeout: float = TIMEOUT,
 ) -> None:
@@ -64,6 +65,8 @@ def check_knn(
         The number of cases of each family.
     max_points : int
         The most points in a case. An eighth of the cases have over 300.
+    max_k : int, optional
+        Ask for no more neighbours than this: 1, for a search that finds only the nearest.
     isolate : bool
         Call the search in a forked process, so that a crash or a hang is a failure like any other.
     timeout : float
@@ -91,7 +94,7 @@ def check_knn(
     contract.validate(axes[0], is_radius=False)
     names = contract.space.families(families, dtype, tolerance)
     cases = knn_cases(names, dtype, seed, axes, examples, max_points, **contract.space.options)
-    _check(search, contract, cases, axes, isolate, timeout)
+    _check(search, contract, with_k_at_most(cases, max_k), axes, isolate, timeout)
 
 
 def check_radius(

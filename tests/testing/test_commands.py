@@ -12,6 +12,7 @@ import pytest
 
 import exactann as ea
 from exactann.cli.main import main
+from exactann.testing import check_knn
 from tests.brute import ranked
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
@@ -175,3 +176,35 @@ def test_the_formats_hold_the_same_points():
         points = rows(Path("text", name, "points.txt"), float)
         assert np.load(Path("npy", name, "points.npy")).tolist() == points
         assert np.array(ea.read_points(Path("fvecs", name, "points.fvecs"))).tolist() == points
+
+
+def test_a_program_that_is_told_no_k_is_asked_for_one_neighbour():
+    assert main(["check", *FEW, *brute(INDICES, "1")]) == 0
+    assert main(["check", *FEW, "-o", "failure", *brute("[ranked[-1][1]]", "1")]) == 1
+    assert "k 1" in Path("failure", "case.txt").read_text().splitlines()
+    assert replay("failure") == 1
+
+
+def test_max_k_spares_a_program_what_it_cannot_do():
+    at_most_two = brute(f"{INDICES}[:2]")
+    assert main(["check", *FEW, "--max-k", "2", *at_most_two]) == 0
+    assert main(["check", *FEW, "--max-k", "3", *at_most_two]) == 1
+
+
+@pytest.mark.parametrize("argument", ["1", "{radius}"])
+def test_max_k_needs_a_program_that_takes_k(capfd, argument):
+    assert main(["check", "--max-k", "2", *brute(INDICES, argument)]) == 2
+    assert "{k}" in capfd.readouterr().err
+
+
+def test_check_knn_asks_for_at_most_max_k():
+    asked = set()
+
+    def search(points, queries, k):
+        asked.add(k)
+        return [[index for _, index in row[:k]] for row in ranked(points, queries)]
+
+    check_knn(search, max_k=2, families=["lattice", "large_k"], examples=6, max_points=12, dimensions=2)
+    assert asked == {1, 2}
+    with pytest.raises(ValueError, match="max_k"):
+        check_knn(search, max_k=0)

@@ -17,6 +17,7 @@ _DESCRIPTION = """\
 Run PROGRAM on degenerate inputs, and audit every answer. No shell is involved.
 In its arguments, {points} and {queries} become files with one point to a line, and
 {k} the number of neighbours; with {radius} in place of {k}, it is a radius search.
+With neither, PROGRAM is asked for one neighbour.
 {n}, {m} and {d} are the numbers of points, queries and dimensions.
 
 PROGRAM prints one line for each query: indices from 0, nearest first. If it prints
@@ -52,6 +53,7 @@ def add_parser(subparsers: Any) -> None:
     )
     group.add_argument("--eps", metavar="E", default=0, help="allow 1 + E times the true distance at each rank")
     group.add_argument("--ties", choices=("any", "index"), default="any", help="index: a tie goes to the lower index")
+    group.add_argument("--max-k", metavar="K", type=options.count, help="it is asked for no more neighbours")
     group.add_argument("--squared", action="store_true", help="the distances that it prints are squared")
     group.add_argument("--open", action="store_true", help="points at exactly {radius} are outside")
     case_options.add_case_options(parser, examples=24)
@@ -59,6 +61,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from exactann.runtime.atomic import cleaning_up
+    from exactann.testing.cases import with_k_at_most
     from exactann.testing.checks import search_failure
     from exactann.testing.contracts import Contract
     from exactann.testing.folders import CASE_FILE, check_folder
@@ -67,6 +71,7 @@ def run(args: argparse.Namespace) -> int:
 
     command = _command(args.program)
     is_radius = "radius" in placeholders(command)
+    max_k = _max_k(placeholders(command), args.max_k)
     contract = Contract(
         case_options.space(args),
         eps=args.eps,
@@ -80,14 +85,15 @@ def run(args: argparse.Namespace) -> int:
     if args.output is not None:
         check_folder(args.output, CASE_FILE)
 
-    with tempfile.TemporaryDirectory(prefix="exactann-") as scratch:
-        program = Program(command, Path(scratch), args.format)
+    scratch = tempfile.TemporaryDirectory(prefix="exactann-", ignore_cleanup_errors=True)
+    with cleaning_up(scratch.cleanup):
+        program = Program(command, Path(scratch.name), args.format)
         with Sandbox(program, args.timeout) as sandbox:
             if args.replay is not None:
-                return _replay(args.replay, sandbox, contract, is_radius)
+                return _replay(args.replay, sandbox, contract, is_radius, max_k)
             cases = case_options.cases(args, is_radius, args.tolerance)
             with contextlib.closing(cases):
-                failure = search_failure(sandbox, contract, cases, dimensions)
+                failure = search_failure(sandbox, contract, with_k_at_most(cases, max_k), dimensions)
     if failure is None:
         print("PASSED: every answer is right")
         return 0
@@ -113,7 +119,21 @@ def _command(words: list[str]) -> list[str]:
     return command
 
 
-def _replay(folder: Path, sandbox: Any, contract: Any, is_radius: bool) -> int:
+def _max_k(used: set[str], asked: int | None) -> int | None:
+    """A program that is told neither k nor a radius can only be looking for the nearest point."""
+    if "k" in used:
+        return asked
+    if "radius" in used:
+        if asked is not None:
+            raise ValueError("--max-k is for a search with {k}, not with {radius}")
+        return None
+    if asked not in (None, 1):
+        raise ValueError(f"--max-k {asked} needs {{k}} among the program's arguments")
+    return 1
+
+
+def _replay(folder: Path, sandbox: Any, contract: Any, is_radius: bool, max_k: int | None) -> int:
+    from exactann.testing.cases import with_k_at_most
     from exactann.testing.checks import try_case
     from exactann.testing.folders import read_case
     from exactann.testing.shrinking import Failure
@@ -122,6 +142,7 @@ def _replay(folder: Path, sandbox: Any, contract: Any, is_radius: bool) -> int:
     case = dataclasses.replace(case, k=None) if is_radius else dataclasses.replace(case, radius=None)
     if case.argument is None:
         raise ValueError(f"{folder}: this case has no {'radius' if is_radius else 'k'}")
+    [case] = with_k_at_most([case], max_k)
     try:
         try_case(sandbox, contract, case)
     except AssertionError as error:
