@@ -30,8 +30,8 @@ examples:
   exactann knn scan.laz -k 10 -o neighbours.npz
   exactann radius sites.csv queries.csv -r 0.5
   exactann audit base.npy queries.npy answers.npy --html report.html
-  exactann build sites.csv --method clarkson --eps 1/2 -o sites.index --certificate proof.json
-  exactann verify sites.csv proof.json
+  exactann build sites.csv --method clarkson --eps 1/2 -o sites.index --certificate proof.cert
+  exactann verify sites.csv proof.cert
 
 `exactann COMMAND --help` describes a command.
 Exit status: 0 done or passed, 1 an audit or a proof failed, 2 bad input,

@@ -74,6 +74,43 @@ def test_bad_requests_name_their_cause_and_write_nothing(capsys, command, cause)
     assert sorted(path.name for path in Path().iterdir()) == ["queries.csv", "sites.csv"]
 
 
+WRITERS = {
+    "index": "build sites.csv -o",
+    "built proof": "build sites.csv --method delaunay -o a.index --certificate",
+    "proof": "certify sites.csv graph.npz --eps 1/2 -o",
+    "page": "audit sites.csv graph.npz --html",
+    "points": "plain sites.csv -o",
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_an_output_replaces_only_its_own_kind_and_takes_no_other_extension(capsys, writer):
+    assert main(["knn", "sites.csv", "-k", "6", "-o", "graph.npz"]) == 0
+    Path("notes").write_text("a day's work")
+    Path("faiss.index").write_bytes(b"IxF2" + bytes(40))
+    Path("settings.json").write_text('{"format":"mine"}')
+    Path("link").symlink_to("queries.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for name in ("queries.csv", "notes", "faiss.index", "settings.json", "link", "new.PLY", "new.npz", "new.csv.gz"):
+        capsys.readouterr()
+        assert main([*WRITERS[writer].split(), name]) == 2
+        assert capsys.readouterr().err.startswith(f"exactann: {name}: ")
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+    Path("result").touch()
+    assert [main([*WRITERS[writer].split(), "result"]) for _ in range(2)] == [0, 0]
+    other = "index" if writer != "index" else "points"
+    assert main([*WRITERS[other].split(), "result"]) == 2
+
+
+@pytest.mark.parametrize(("writer", "old"), [("index", "stored/1-bbd.index"), ("built proof", "checker/version1.json")])
+def test_a_file_of_an_earlier_format_may_be_replaced(writer, old):
+    contents, copy = (STORED.parent / old).read_bytes(), Path(Path(old).name)
+    copy.write_bytes(contents)
+    assert main([*WRITERS[writer].split(), copy.name]) == 0
+    assert copy.read_bytes() != contents
+
+
 @pytest.mark.parametrize("method", KINDS)
 def test_format_version_1_still_opens(method):
     index = ea.load(STORED / f"1-{method}.index")

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from exactann.cli import options
+from exactann.cli import options, outputs
 
 FAILED = 1
 
@@ -55,10 +55,10 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from exactann.runtime.atomic import check_output, replacing
+    from exactann.runtime.atomic import replacing
 
     if args.html is not None:
-        check_output(args.html, (), (args.points, args.queries, args.answers))
+        outputs.check_output_of(outputs.PAGE, args.html, (args.points, args.queries, args.answers))
     prepare = _knn_judge if args.radius is None else _radius_judge
     judge, search = prepare(args)
     with options.naming_files(args):

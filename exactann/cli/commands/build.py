@@ -5,7 +5,7 @@ import math
 import os
 from typing import Any
 
-from exactann.cli import options
+from exactann.cli import options, outputs
 
 _TAKES = {
     "kdtree": (),
@@ -60,7 +60,6 @@ def run(args: argparse.Namespace) -> int:
     from exactann.arithmetic.numbers import non_negative
     from exactann.files.store import KINDS, save
     from exactann.metrics.euclidean import EUCLIDEAN
-    from exactann.runtime.atomic import check_output
 
     kind, takes = pkgutil.resolve_name(KINDS[args.method]), _TAKES[args.method]
     if args.eps is not None:
@@ -69,13 +68,13 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"--method {args.method} needs --eps, such as --eps 1/2")
     if args.scheduler is not None and "scheduler" not in takes:
         raise ValueError(f"--method {args.method} is built on one machine; --scheduler is for clarkson and delaunay")
-    check_output(args.output, inputs=[args.points])
+    outputs.check_output_of(outputs.INDEX, args.output, [args.points])
     if args.certificate:
         if not hasattr(kind, "certificate"):
             raise ValueError(f"--method {args.method} has no certificate; clarkson has one")
         if os.path.realpath(args.certificate) == os.path.realpath(args.output):
             raise ValueError(f"{args.output}: the index and the certificate need different files")
-        check_output(args.certificate, inputs=[args.points])
+        outputs.check_output_of(outputs.CERTIFICATE, args.certificate, [args.points])
     search = options.load_search(args, euclidean_only=args.method != "kdtree")
     if args.method != "kdtree" and search.measure is not EUCLIDEAN:
         raise ValueError(

@@ -4,7 +4,7 @@ import argparse
 from fractions import Fraction
 from typing import Any
 
-from exactann.cli import options
+from exactann.cli import options, outputs
 
 _DESCRIPTION = """\
 The walk moves from a site s to a site t on its list while (1+S)|q-t| < |q-s|.
@@ -43,14 +43,13 @@ def run(args: argparse.Namespace) -> int:
     from exactann.clarkson.certificate import factors
     from exactann.clarkson.certify import certify_lists
     from exactann.files.graphs import read_graph
-    from exactann.runtime.atomic import check_output
     from exactann.runtime.executor import MAX_SECONDS
 
     eps, step = factors(
         non_negative(args.eps, "--eps"), None if args.step is None else non_negative(args.step, "--step")
     )
     if args.output is not None:
-        check_output(args.output, (), (args.points, args.lists))
+        outputs.check_output_of(outputs.CERTIFICATE, args.output, (args.points, args.lists))
     points = options.load_points(args)
     lists = read_graph(args.lists, *points.shape)
     options.announce(args)

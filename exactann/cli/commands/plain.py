@@ -4,7 +4,7 @@ import argparse
 import contextlib
 from typing import Any
 
-from exactann.cli import options
+from exactann.cli import options, outputs
 
 _DESCRIPTION = """\
 Write the points exactly as exactann reads them: one to a line, as rationals in
@@ -36,6 +36,8 @@ def run(args: argparse.Namespace) -> int:
     from exactann.runtime.atomic import replacing
 
     target = options.output(args, (), args.points)
+    if isinstance(target, str):
+        outputs.check_output_of(outputs.RATIONALS, target, [args.points])
     points = as_points(options.load_points(args))
     options.announce(args)
     with replacing(target) if isinstance(target, str) else contextlib.nullcontext(target) as file:
