@@ -4,7 +4,6 @@ tests/runtime holds Numba to what is assumed here, and CI runs it on the oldest 
 """
 
 import contextlib
-import contextvars
 import pickle
 import queue
 import threading
@@ -27,6 +26,8 @@ from numba.np.arrayobj import populate_array
 
 from exactann.runtime.cache import Entries, fingerprint
 from exactann.runtime.threads import checkpoint, stopping_when
+
+_SECONDS_BETWEEN_CHECKPOINTS = 0.05
 
 # Compiled functions
 
@@ -67,17 +68,12 @@ def _away_from_signals(task: Callable[[], Any]) -> Any:
     In the main thread, a signal's handler can raise between any two steps. Numba and llvmlite take their locks in one
     step and arrange to release them in another, so a lock could stay held, and other threads would wait for ever.
     """
-    callers_context = contextvars.copy_context()
     outcome: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()  # which no signal can jam
     is_abandoned = False
 
-    def should_stop() -> bool:
-        callers_context.run(checkpoint)  # the caller may have a reason of its own, such as a time limit
-        return is_abandoned
-
     def work() -> None:
         try:
-            with stopping_when(should_stop):
+            with stopping_when(lambda: is_abandoned):
                 outcome.put((task(), None))
         except BaseException as error:
             outcome.put((None, error))
@@ -85,7 +81,11 @@ def _away_from_signals(task: Callable[[], Any]) -> Any:
     thread = threading.Thread(target=work, name="exactann compiler")
     try:
         thread.start()
-        result, error = outcome.get()
+        while True:
+            checkpoint()  # asked on the caller's thread, since its time limit may read that thread's clock
+            with contextlib.suppress(queue.Empty):
+                result, error = outcome.get(timeout=_SECONDS_BETWEEN_CHECKPOINTS)
+                break
     finally:
         is_abandoned = True
         if thread.is_alive():

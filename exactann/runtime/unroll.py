@@ -11,6 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from exactann.runtime.numba_internals import array_fields
+
 Polynomial = Callable[[int, Sequence[Any]], Any]
 
 LIMB_BITS = 61
@@ -83,7 +85,7 @@ def _type_for(most: int) -> Any:
 
 
 def _entries(context: Any, builder: Any, kind: Any, array: Any, count: int) -> list[Any]:
-    data = context.make_array(kind)(context, builder, array).data
+    data = array_fields(context, builder, kind, array).data
     return [builder.load(builder.gep(data, [_WORD(i)])) for i in range(count)]
 
 

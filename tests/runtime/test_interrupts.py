@@ -119,6 +119,13 @@ def test_compiling_can_be_stopped_and_begun_again():
     assert whole(1) == 2
 
 
+def test_the_caller_is_asked_whether_to_stop_on_its_own_thread():
+    askers = set()
+    with stopping_when(lambda: askers.add(threading.current_thread())):
+        assert kernel(lambda x: x + 1)(1) == 2
+    assert askers == {threading.current_thread()}
+
+
 def test_the_main_thread_never_holds_the_lock_of_the_compiler():
     """Only there can Ctrl-C strike between taking a lock and arranging to release it."""
     holders = []

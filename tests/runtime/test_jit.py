@@ -138,3 +138,8 @@ def files_that_match(pattern):
 
 def test_only_runtime_imports_numba():
     assert {path.parts[0] for path in files_that_match(r"^\s*(from|import) (numba|llvmlite)")} == {"runtime"}
+
+
+def test_only_one_file_uses_the_private_parts_of_numba():
+    private = r"^\s*(from|import) numba\.(?!extending\b)|\bnumba\.(core|np|cpython)\b|\b_nrt\b|\.make_array\("
+    assert files_that_match(private) == [Path("runtime", "numba_internals.py")]
