@@ -2,6 +2,7 @@
 
 docs/certificates.md specifies the format, and says why each rule suffices. `format1` and `format2` read a file into
 `records`; `rules` tests each record, with `fans` and `boxes`; `claims` sees that every site has been tested.
+`proved` runs the checkers of certificates and of answers that are proved in Coq, which `extracted` holds as Python.
 """
 
 from exactann.checker.claims import Claim, verify, verify_containment

@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
 from typing import Any
 
@@ -15,6 +15,7 @@ from gmpy2 import mpq
 
 from exactann.checker import format1, format2, shards
 from exactann.checker.points import digest, exact_number, exact_points
+from exactann.checker.proved import Certificate, judge
 from exactann.checker.records import ClaimMismatch, Copy, Header, InvalidCertificate, Limits, Point, require
 
 AnyPath = str | os.PathLike[str]
@@ -34,6 +35,10 @@ class Claim:
         Each s for which that has been proved: all of them, unless one shard was asked for.
     first_rival : int
         It holds for each b from this point on. In a certificate of a walk, that is 0.
+    proved : bool
+        Whether code that is proved in Coq accepted it.
+    checker : str or None
+        Which such code ran: `exactann-check`, or the Python extracted from Coq.
     """
 
     eps: Fraction
@@ -42,6 +47,11 @@ class Claim:
     first_rival: int
     packed_lists: Sequence[Sequence[int]] = field(repr=False)
     """The same as `lists`, in 4 bytes for each entry."""
+    checker: str | None = None
+
+    @property
+    def proved(self) -> bool:
+        return self.checker is not None
 
     @cached_property
     def lists(self) -> list[list[int]]:
@@ -61,6 +71,7 @@ def verify(
     shard: tuple[int, int] = (1, 1),
     workers: int = -1,
     scheduler: Any = None,
+    proved: bool = False,
 ) -> Claim:
     """Check a certificate against your own points, and return the claim that it proves.
 
@@ -83,6 +94,8 @@ def verify(
         The number of processes. -1 is one for each core.
     scheduler : distributed.Client, optional
         Test the shards on this Dask cluster.
+    proved : bool
+        Take the verdict from the checker that is proved in Coq. It runs on this machine, and takes no scheduler.
 
     Returns
     -------
@@ -106,24 +119,37 @@ def verify(
     part, parts = map(operator.index, shard)
     if not 1 <= part <= parts:
         raise ValueError(f"shard must be (i, k) with 1 ≤ i ≤ k; got {shard}")
+    if proved and scheduler is not None:
+        raise ValueError("the proved checker takes no scheduler; to use several machines, give each a shard")
+    workers, checker = shards.process_count(workers), None
     with _opened(path, exact) as (header, bodies):
         if header.first and not allow_containment:
             raise ClaimMismatch("its claim is 'containment', for one site's list: use verify_containment")
         limits = _match(header, exact)
-        _require_factors(header, eps, step)
+        factors = _asked_factors(header, eps, step)
         if lists is not None and len(lists) != header.sites:
             raise ClaimMismatch(f"it has {header.sites:,} lists, and {len(lists):,} were given")
         sites = range(header.sites * (part - 1) // parts, header.sites * part // parts)
+        if proved:
+            lists = given = None if lists is None else [[int(t) for t in row if t >= 0] for row in lists]
+            opened = partial(_opened, path, exact)
+            job = Certificate(exact, os.path.abspath(path), opened, limits, *factors, given, bool(allow_containment))
+            is_long = os.path.getsize(path) >= _FEW_SHARDS * SHARD_BYTES * parts
+            verdict = judge(job, workers if is_long else 1, (part, parts))
+            if verdict.refused is None:
+                checker = verdict.checker
+                progress(len(sites))
         claimed = _Lists(header, exact, lists)
-        runs = _shards(claimed.noting(bodies), sites)
+        runs = _shards(claimed.noting(bodies), range(0) if checker else sites)  # a refusal gets its reason from these
         with contextlib.closing(_outcomes(shards.Checker(exact, header, limits), runs, workers, scheduler)) as outcomes:
             for outcome in outcomes:
                 require(outcome.fault is None, str(outcome.fault))
                 progress(outcome.sites)
-    return Claim(Fraction(str(header.eps)), Fraction(str(header.step)), sites, header.first, claimed.packed)
+    require(checker or not proved, "the proved checker does not accept it")
+    return Claim(Fraction(str(header.eps)), Fraction(str(header.step)), sites, header.first, claimed.packed, checker)
 
 
-def verify_containment(site: Any, kept: Any, others: Any, path: AnyPath) -> Claim:
+def verify_containment(site: Any, kept: Any, others: Any, path: AnyPath, *, proved: bool = False) -> Claim:
     """Check a certificate of `check_containment`: one site, whose list is `kept`, against `others`.
 
     Parameters
@@ -131,6 +157,8 @@ def verify_containment(site: Any, kept: Any, others: Any, path: AnyPath) -> Clai
     site, kept, others
         As they were given to `check_containment`.
     path : path
+    proved : bool
+        As for `verify`.
 
     Returns
     -------
@@ -146,7 +174,7 @@ def verify_containment(site: Any, kept: Any, others: Any, path: AnyPath) -> Clai
     """
     listed = exact_points(kept, "kept")
     points = [*exact_points([site], "site"), *listed, *exact_points(others, "others")]
-    claim = verify(points, path, allow_containment=True)
+    claim = verify(points, path, allow_containment=True, proved=proved)
     if claim.first_rival != 1 + len(listed):
         raise ClaimMismatch("its list is not the kept points" if claim.first_rival else "its claim is 'walk'")
     return claim
@@ -176,11 +204,15 @@ def _match(header: Header, points: list[Point]) -> Limits:
     return limits
 
 
-def _require_factors(header: Header, eps: Any, step: Any) -> None:
-    if eps is not None and header.eps > _factor(eps, "eps"):
+def _asked_factors(header: Header, eps: Any, step: Any) -> tuple[mpq, mpq]:
+    """The caller's eps and step, or else the file's. The file must claim no less."""
+    asked_eps = header.eps if eps is None else _factor(eps, "eps")
+    asked_step = header.step if step is None else _factor(step, "step")
+    if header.eps > asked_eps:
         raise ClaimMismatch(f"its eps is {header.eps}, which is more than {eps}")
-    if step is not None and header.step < _factor(step, "step"):
+    if header.step < asked_step:
         raise ClaimMismatch(f"its step is {header.step}, which is less than {step}")
+    return asked_eps, asked_step
 
 
 def _factor(value: Any, name: str) -> mpq:
@@ -234,10 +266,6 @@ def _shards(bodies: Iterable[bytes], sites: range) -> Iterator[shards.Shard]:
 def _outcomes(
     checker: shards.Checker, runs: Iterator[shards.Shard], workers: int, scheduler: Any
 ) -> Generator[shards.Outcome, None, None]:
-    if operator.index(workers) == -1:
-        workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    elif workers < 1:
-        raise ValueError(f"workers must be positive, or -1 for all cores; got {workers}")
     if scheduler is not None:
         if not hasattr(scheduler, "nthreads"):
             raise ValueError(f"scheduler must be a distributed.Client, such as Client(address); got {scheduler!r}")

@@ -14,13 +14,17 @@ MAX_DIMENSION = 8
 """The minors take 2^d steps for each basis."""
 
 
+def require_few_dimensions(d: int) -> None:
+    require(d <= MAX_DIMENSION, f"a fan in over {MAX_DIMENSION} dimensions is past the limit")
+
+
 def vertices(rows: Sequence[Point], bases: Sequence[tuple[int, ...]]) -> list[Point]:
     """Each basis's vertex, times a positive number.
 
     If this returns, each point of the rows with y + w > 0 is a non-negative sum of them.
     """
     require(bases, "the fan is empty")
-    require(len(rows[0]) - 2 <= MAX_DIMENSION, f"a fan in over {MAX_DIMENSION} dimensions is past the limit")
+    require_few_dimensions(len(rows[0]) - 2)
     found, positive = [], []
     for basis, vertex in zip(bases, _cofactors(rows, bases), strict=True):
         determinant = vertex[-2] + vertex[-1]  # expanded along the last row, (0, …, 0, 1, 1)

@@ -28,7 +28,7 @@ NOT_A_CERTIFICATE = "the file is cut short or is not a certificate"
 def read(text: bytes, n: int, d: int) -> tuple[Header, Iterator[bytes]]:
     """The header, and each site's list and proof as JSON. The file leaves n and d to the points."""
     try:
-        top = json.loads(text, object_pairs_hook=_without_repeats)
+        top = json.loads(text.decode(), object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
         raise InvalidCertificate(f"{NOT_A_CERTIFICATE} ({error})") from None
     require(type(top) is dict and top.get("format") == "exactann-certificate", NOT_A_CERTIFICATE)

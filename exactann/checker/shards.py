@@ -4,6 +4,7 @@ A worker process never imports the caller's script, and ends when its input does
 """
 
 import contextlib
+import operator
 import os
 import pickle
 import subprocess
@@ -47,12 +48,20 @@ class Checker:
         return Outcome(len(shard.bodies), None)
 
 
-def in_processes(checker: Checker, shards: Iterable[Shard], count: int) -> Iterator[Outcome]:
-    """Each of `count` threads hands its shards to a process of its own."""
+def process_count(workers: int) -> int:
+    if operator.index(workers) == -1:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if workers < 1:
+        raise ValueError(f"workers must be positive, or -1 for all cores; got {workers}")
+    return workers
+
+
+def in_processes(checker: Any, shards: Iterable[Any], count: int) -> Iterator[Any]:
+    """`checker.check` of each shard. Each of `count` threads hands its shards to a process of its own."""
     prepared, own = pickle.dumps(checker), threading.local()
     started: list[subprocess.Popen[bytes]] = []
 
-    def check(shard: Shard) -> Outcome:
+    def check(shard: Any) -> Any:
         try:
             if not hasattr(own, "process"):
                 own.process = _start()

@@ -1,6 +1,6 @@
 """The test vectors, each with the reason that our checker gives. `python -m tests.checker.cases` writes their files.
 
-An invalid vector has one defect. Where its name ends in "-false", a checker that missed it would accept a false claim.
+An invalid vector has one defect. Where its name says "false", a checker that missed it would accept a false claim.
 """
 
 from fractions import Fraction
@@ -88,9 +88,21 @@ def open_cell(others, reason=""):
     return by_fan([[2]], others, [[0], [-1]], 0, SQUARE, reason, eps=0, step=0)
 
 
-def strip(other, reason=""):
+def strip(other, reason="", cap=0, tangent=0, **header):
     """With no cap, two of the vertices are directions along which H(±2) is 0."""
-    return by_fan([[2], [-2]], [[other]], [[0]], 0, [[0, 2], [1, 2], [0, 3], [1, 3]], reason, eps=1, step=1)
+    bases = [[0, 2], [1, 2], [0, 3], [1, 3]]
+    return by_fan([[2], [-2]], [[other]], [[tangent]], cap, bases, reason, eps=1, step=1, **header)
+
+
+def settled_and_hinted(hint, reason=""):
+    """A single covers the rival. The first entry would cover it too, and the second would not."""
+    body = with_hints(0, [1, 2], [hint], [multipliers(3, 1, (0, 1))])
+    return one_site(on_line(2, -2), [[3]], body, reason, eps=1, step=0)
+
+
+def own_single(single, reason=""):
+    """The last site of the worked certificate, with a single for itself."""
+    return worked(reason, site2=with_hints(2, [1], [1, 1, 0], [single]))
 
 
 def prism(corner, others, cap, reason="", eps=1):
@@ -124,6 +136,12 @@ EXCEPTION = {
 VALID = {
     "worked-example": worked(),
     "no-points": vector([], [], eps=0, step=0, d=3),
+    "no-points-in-no-dimensions": vector([], [], eps=0, step=0, d=0),
+    "unit-zero-puts-each-tangent-at-the-site": strip(2, tangent=5, unit=0),
+    "copy-of-a-copy": vector(on_line(7, 7, 7), [with_hints(0, [], [0] * 3), copy_of(0), copy_of(1)], eps=0, step=0),
+    "multipliers-at-one-position-add-up": by_single([2], 4, multipliers(2, 3, (0, 1), (0, 3)), eps=1, step="1/3"),
+    "hint-for-a-settled-rival": settled_and_hinted(1),
+    "single-for-the-site-itself": own_single(multipliers(2, 1)),
     "one-point": vector([[5, -7]], [with_hints(0, [], [0])], eps=0, step=0),
     "rational-points": worked(points=(Fraction(1, 7), Fraction(17, 21), Fraction(8, 7)), unit="1/3"),
     "huge-points": worked(points=(-(10**40), 10**40, 2 * 10**40), unit=10**40),
@@ -181,6 +199,11 @@ INVALID = {
     "file-empty": edited(lambda data: b"", "cut short"),
     "file-of-another-kind": edited(lambda data: b"x" + data[1:], "not a certificate"),
     "file-of-a-later-version": worked("format version 3 is unknown", version=3),
+    "file-of-version-1-but-not-json": worked("format version 1 is unknown", version=1),
+    "file-with-a-zero-before-its-version": worked("format version 02 is unknown", version="02"),
+    "file-with-a-space-before-its-first-line": edited(lambda data: b" " + data, "not a certificate"),
+    "file-with-a-byte-order-mark": edited(lambda data: b"\xef\xbb\xbf" + data, "not a certificate"),
+    "file-with-a-carriage-return": edited(lambda data: data[:87] + b"\r" + data[87:], "first line is cut short or mal"),
     "file-cut-in-the-first-line": edited(lambda data: data[:50], "first line is cut short"),
     "file-cut-in-the-header": edited(lambda data: data[:92], "the file is cut short"),
     "file-cut-in-a-record": edited(lambda data: data[:-1], "the file is cut short"),
@@ -191,6 +214,7 @@ INVALID = {
         on_line(0, 1), [with_hints(0, [], [0])], "another number of points", eps=0, step=0, n=1
     ),
     "header-with-another-dimension": vector([[1]], [with_hints(0, [], [0])], "another dimension", eps=0, step=0, d=2),
+    "header-with-no-dimensions": vector([[1]], [with_hints(0, [], [0])], "another dimension", eps=0, step=0, d=0),
     "header-first-past-the-points": vector([[0]], [with_hints(0, [], [])], "first rival", eps=0, step=0, first=2),
     "header-eps-over-zero": worked("a denominator is 0", eps=(1, 0)),
     "header-step-over-zero": worked("a denominator is 0", step=(0, 0)),
@@ -217,7 +241,14 @@ INVALID = {
     "copy-of-another-place-false": vector(
         on_line(0, 1), [with_hints(0, [1], [0, 1]), copy_of(0)], "site 1: .* at another place", eps=0, step=0
     ),
+    "copy-of-a-copy-at-another-place-false": vector(
+        on_line(0, 0, 1), [with_hints(0, [2], [0, 0, 1]), copy_of(0), copy_of(1)], "site 2: .* place", eps=0, step=0
+    ),
     # Singles and multipliers
+    "single-for-the-site-itself-fails": own_single(multipliers(2, 1, (0, 1)), "do not cover point 2"),
+    "multipliers-at-one-position-add-up-to-too-much": by_single(
+        [2], 4, multipliers(2, 3, (0, 4), (0, 4)), "do not cover", eps=1, step="1/3"
+    ),
     "single-of-unknown-kind": by_single([2], 3, [2, 2, 1, 1, 0, 1], "a single is of an unknown kind", eps=1, step=0),
     "single-past-the-points": by_single([2], 3, multipliers(3, 1, (0, 1)), "not for a point", eps=1, step=0),
     "single-for-another-point-false": by_single([2], -3, multipliers(1, 1, (0, 1)), "no proof", eps=1, step=0),
@@ -250,7 +281,9 @@ INVALID = {
     "hint-short-off-the-line-false": by_hint([3, 4], [6, 0], "one multiplier", eps=4 - HAIR, step=0),
     "hint-passes-only-when-squared-false": by_hint([10], [1], "one multiplier", eps=0, step=1),
     "hint-with-a-step-past-eps-false": by_hint([1], [1], "one multiplier", eps=1, step=1 + HAIR),
+    "hint-fails-for-a-settled-rival": settled_and_hinted(2, "one multiplier"),
     # Any fan
+    "fan-cap-at-unit-zero-is-still-a-cap": strip(2, "the cap is too low", cap=1, unit=0),
     "fan-empty-false": by_fan([], [[1]], [], 0, [], "the fan is empty", eps=1, step=0),
     "fan-with-a-hole-false": by_fan([[2]], [[-9]], [[0]], 1024, [[0, 1], [0, 2]], "the fan has a hole", eps=1, step=0),
     "fan-one-basis-twice": worked("the fan has a hole", site0=worked_fan(bases=[[0, 1], [0, 1]])),
@@ -296,6 +329,14 @@ INVALID = {
     "fan-direction-outside-h-by-a-hair-false": strip(2 + HAIR, "outside H.b. for point 3"),
     "fan-rival-at-the-edge-of-one-ball-false": by_fan(
         [], [[3]], [[-4], [0], [(15, -2)]], 4096, SQUARE, "outside H.b. for point 1", eps=4, step=0
+    ),
+    # Sites 0 and 1 have the same direction as a vertex, and only for site 1 is a rival beyond it.
+    "false-by-shared-vertex": vector(
+        on_line(3, 0, -3),
+        [*(with_fan(s, [s + 1], [[0], [1]], 0, SQUARE) for s in (0, 1)), with_hints(2, [1], [1, 1, 0])],
+        "site 1: .* outside H.b. for point 0",
+        eps=0,
+        step=0,
     ),
     "fan-without-the-single-it-needs": by_fan(**EXCEPTION, reason="outside H.b. for point 5"),
     **{

@@ -69,6 +69,6 @@ def points_text(points):
 
 def certificate(points, bodies, *, eps, step, first=0, unit=1, n=None, d=None, version=2):
     line = f"exactann-certificate {version} {hashlib.sha256(points_text(points).encode()).hexdigest()}\n"
-    shape = [len(points) if n is None else n, d or len(points[0]), first]
+    shape = [len(points) if n is None else n, len(points[0]) if d is None else d, first]
     records = [[len(body), body] for body in map(leb128, bodies)]
     return line.encode() + leb128([shape, rational(eps), rational(step), rational(unit), records])

@@ -34,7 +34,7 @@ def test_an_invalid_vector_is_rejected_for_its_defect(name):
 def test_no_verdict_depends_on_the_scale(scale, monkeypatch):
     monkeypatch.setattr(rules, "_LONGEST_DENOMINATOR", 0)
     monkeypatch.setattr(rules, "_FINENESS", scale)
-    for name in VALID.keys() - {"no-points"}:
+    for name in VALID.keys() - {"no-points", "no-points-in-no-dimensions"}:
         checked("valid", name)
     for name, vector in INVALID.items():
         with pytest.raises(InvalidCertificate, match=vector.reason):
@@ -83,7 +83,7 @@ def test_z3_agrees_on_which_claims_are_true():
     for name, (points, _, _) in VALID.items():
         assert (points and len(points[0]) > 3) or is_true("valid", name, points), name
     for name, (points, _, _) in INVALID.items():
-        assert not name.endswith("-false") or len(points[0]) > 3 or not is_true("invalid", name, points), name
+        assert "false" not in name or len(points[0]) > 3 or not is_true("invalid", name, points), name
 
 
 def test_the_manual_shows_the_worked_vector():

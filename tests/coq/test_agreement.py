@@ -1,18 +1,21 @@
-"""The proved checker and the Python checker give one verdict, on sound certificates and on altered ones."""
+"""The hand-written checker and both forms of the proved one agree, on sound certificates and on altered ones."""
 
 import copy
 import random
 from collections import Counter
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+from gmpy2 import mpq
 
 import exactann as ea
-from exactann.checker import InvalidCertificate, verify
-from exactann.checker.records import Copy, Fan
+from exactann.checker import ClaimMismatch, InvalidCertificate, claims, proved, verify
+from exactann.checker.points import exact_points
+from exactann.checker.records import Copy, Fan, Limits
 from tests.checker import handwritten as write
 from tests.checker.parsed import parsed
 
@@ -23,9 +26,21 @@ def points_of(vector):
     return [[Fraction(x) for x in line.split(",")] for line in vector.with_suffix(".points").read_text().splitlines()]
 
 
+def job(points, path, eps=10**40, step=0, lists=None, allow_containment=True):
+    """The proved checkers' own input, which none of the tests in `verify` stands before."""
+    exact = exact_points(points)
+    opened, limits = partial(claims._opened, path, exact), Limits(10**4, 10**5)
+    return proved.Certificate(exact, str(path), opened, limits, mpq(eps), mpq(step), lists, allow_containment)
+
+
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_a_vector_gets_its_verdict(proved_checker, vector):
-    run = proved_checker(vector.with_suffix(".points"), vector)
+def test_the_extracted_python_gives_a_vector_its_verdict(vector):
+    assert (job(points_of(vector), vector).check(proved.Part(1, 1)) is None) == (vector.parent.name == "valid")
+
+
+@pytest.mark.parametrize("vector", VECTORS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_the_program_gives_a_vector_its_verdict(proved_checker, vector):
+    run = proved_checker(vector.with_suffix(".points"), vector, "--containment")
     expected = {"valid": (0, "proved"), "invalid": (1, "invalid")}[vector.parent.name]
     assert (run.returncode, run.stdout.partition(":")[0]) == expected, run.stdout + run.stderr
 
@@ -134,10 +149,14 @@ def compare(proved_checker, original, count, folder, rng):
             reason = None
         except InvalidCertificate as fault:
             reason = str(fault)
-        run = proved_checker(folder / "altered.points", folder / "altered.cert", "--shard", f"{part}/{parts}")
+        run = proved_checker(
+            folder / "altered.points", folder / "altered.cert", "--containment", "--shard", f"{part}/{parts}"
+        )
         if "past the limit" in f"{reason} {run.stderr}":  # limits are each checker's own, and no rule of the format
             continue
         assert run.returncode == (reason is not None), (attempt, change, reason, run.stdout + run.stderr)
+        refused = job(draft.points, folder / "altered.cert").check(proved.Part(part, parts))
+        assert (refused is None) == (reason is None), (attempt, change, reason)
         verdicts[reason is None] += 1
     return verdicts
 
@@ -172,3 +191,35 @@ def test_altered_certificates_of_the_builders(proved_checker, name, tmp_path):
     assert proved_checker(tmp_path / "built.points", tmp_path / "built.cert").returncode == 0
     verdicts = compare(proved_checker, Draft.of(points, tmp_path / "built.cert"), 150, tmp_path, random.Random(3))
     assert min(verdicts[True], verdicts[False]) > 20, verdicts
+
+
+def test_all_checkers_compare_the_claim_with_the_request_alike(checker):
+    rng, verdicts = random.Random(4), Counter()
+    for vector in VECTORS:
+        points = points_of(vector)
+        if vector.parent.name == "invalid" or not 0 < len(points) < 9:
+            continue
+        claim = verify(points, vector, allow_containment=True)
+        for _ in range(12):
+            hair = Fraction(1, 10**30)
+            lists = [[t if rng.random() < 0.9 else rng.randint(0, len(points)) for t in row] for row in claim.lists]
+            asked = {
+                "eps": max(0, claim.eps + rng.choice([0, 0, 0, hair, 1, -hair])),
+                "step": max(0, claim.step - rng.choice([0, 0, 0, hair, 1, -hair])),
+                "lists": rng.choice([None, lists, lists, lists, lists, lists[:-1], [*lists, []]]),
+                "allow_containment": rng.random() < 0.8,
+            }
+            try:
+                expected = verify(points, vector, **asked) and None
+            except ClaimMismatch:
+                expected = 0
+            assert proved.judge(job(points, vector, **asked)) == (checker, expected), (vector.name, asked)
+            verdicts[expected] += 1
+    assert min(verdicts[None], verdicts[0]) > 100, verdicts
+
+
+def test_a_copy_has_the_list_of_its_original(checker):
+    vector = VECTORS[0].parents[1] / "valid" / "copies.cert"  # the sites 3 and 4 are copies of 0, whose list is [1]
+    for last, refused in (([1], None), ([2], 0), ([0, 3, 4], 0)):
+        lists = [[1], [4, 2], [1], [1], last]
+        assert proved.judge(job(points_of(vector), vector, lists=lists)) == (checker, refused)

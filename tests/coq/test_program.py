@@ -16,13 +16,15 @@ WORKED = ROOT / "tests" / "checker" / "vectors" / "valid" / "worked-example.cert
 POINTS = WORKED.with_suffix(".points")
 
 
-def test_the_manual_quotes_the_whole_statement():
-    manual = (ROOT / "docs" / "proved-checker.md").read_text()
+def test_the_manual_quotes_the_whole_statements():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     quoted = re.findall(r"```coq\n(.*?)```", manual, re.DOTALL)
     source = ROOT / "proofs" / "coq" / "Checker"
-    definitions = (source / "Statement.v").read_text().partition("Open Scope R_scope.\n\n")[2]
-    stated = re.findall(r"^(Theorem .*?)^Proof", (source / "Soundness.v").read_text(), re.DOTALL | re.MULTILINE)
-    assert sorted(quoted) == sorted([definitions, *stated])
+    for name in ("Statement.v", "Answers/Meaning.v"):
+        assert (source / name).read_text().partition("Open Scope R_scope.\n\n")[2] in quoted
+    for name in ("Verify.v", "Answers/Audit.v"):
+        [theorem] = re.findall(r"^(Theorem .*?)^Proof", (source / name).read_text(), re.DOTALL | re.MULTILINE)
+        assert theorem in quoted
 
 
 def test_plain_writes_the_exact_values(tmp_path, capfd):
@@ -96,9 +98,57 @@ def test_other_points_get_no_verdict(proved_checker, tmp_path, last):
         ([POINTS, ROOT / "tests" / "checker" / "version1.json"], "format 2"),
         ([POINTS, WORKED, "--shard", "0/2"], "--shard must be"),
         ([POINTS, WORKED, "--shard", "3/2"], "--shard must be"),
+        ([POINTS, WORKED, "--eps", "-1"], "not at least 0"),
+        ([POINTS, WORKED, "--eps", "1", "--eps", "2"], "given twice"),
+        ([POINTS, WORKED, "--open"], "--open has no place"),
+        ([POINTS, POINTS, "-k", "1", "--by-index", "--eps", "1"], "--eps has no place"),
+        ([POINTS, POINTS, "-k", "1", "-r", "1"], "-r has no place"),
+        ([POINTS, WORKED.with_name("one-point.points"), "-k", "1"], "a line for each of the 3 queries"),
+        ([POINTS, WORKED.with_name("one-point.points"), POINTS, "-k", "1"], "differ in dimension"),
     ],
 )
 def test_a_bad_call_gets_no_verdict(proved_checker, arguments, message):
     run = proved_checker(*arguments)
     assert (run.returncode, run.stdout) == (2, "")
     assert message in run.stderr
+
+
+def test_the_program_proves_the_claim_that_is_asked_for(proved_checker, tmp_path):
+    (tmp_path / "enough").write_text("1 2\n0,2\n1\n")
+    (tmp_path / "too few").write_text("1\n\n1\n")
+    run = proved_checker(POINTS, WORKED, "--eps", "1.5", "--step", "0", "--lists", tmp_path / "enough")
+    assert (run.returncode, run.stdout) == (0, "proved: the walk among 3 points, with eps = 3/2 and step = 0\n")
+    for options, reason in [
+        (["--eps", "0.999"], "it is for the walk among 3 points, with eps = 1 and step = 0"),
+        (["--step", "1/100"], "it is for the walk"),
+        (["--lists", tmp_path / "too few"], "site 1: its list is not within"),
+    ]:
+        run = proved_checker(POINTS, WORKED, *options)
+        assert run.returncode == 1 and run.stdout.startswith(f"another claim: {reason}")
+
+
+def test_the_program_takes_a_containment_only_if_told_to(proved_checker):
+    vector = WORKED.with_name("containment-with-no-rivals.cert")
+    run = proved_checker(vector.with_suffix(".points"), vector)
+    assert run.returncode == 1 and run.stdout.startswith("another claim: it is for the list of point 0 alone")
+    assert "against 0 rivals" in proved_checker(vector.with_suffix(".points"), vector, "--containment").stdout
+
+
+def test_the_program_judges_answers_as_numpy_saves_them(proved_checker, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("points").write_text("0,0\n1,1\n-1,1\n")
+    Path("queries").write_text("0,1/2\n1,1\n")
+    np.savetxt("found", [[0, 2, 1, 3], [1, 0, 2, -1]], fmt="%d")
+    np.savetxt("apart", [[0.5, 1.118033988749895, 1.118033988749895, np.inf], [0, 1.4142135623730951, 2, np.inf]])
+    Path("balls").write_text("\n1\n")
+    for words, status, start in [
+        ("queries found -k 4 --distances apart", 0, "proved: the answers to 2 queries among 3 points: the 4 nearest"),
+        ("queries found -k 4 --by-index", 1, "wrong: query 0"),
+        ("queries found -k 4 --by-index --shard 2/2", 0, "shard 2 of 2 holds: the answers to 1 queries"),
+        ("queries found -k 2", 1, "wrong: query 0"),
+        ("queries balls -r 0.5 --open", 0, "proved"),
+        ("queries balls -r 0.5", 1, "wrong: query 0"),
+        ("queries balls -r 0.24 --squared", 0, "proved"),
+    ]:
+        run = proved_checker("points", *words.split())
+        assert run.returncode == status and run.stdout.startswith(start), (words, run.stdout + run.stderr)

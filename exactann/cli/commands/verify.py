@@ -38,6 +38,7 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument("--containment", action="store_true", help="let a proof for one site meet --eps and --step")
     parser.add_argument("--shard", metavar="I/K", type=_shard, default=(1, 1), help="check the I-th of K runs of sites")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="check on this Dask cluster")
+    parser.add_argument("--proved", action="store_true", help="take the verdict from the checker that is proved in Coq")
     options.add_workers(parser)
     options.add_reading(parser, queries=False)
 
@@ -76,6 +77,7 @@ def run(args: argparse.Namespace) -> int:
                 shard=args.shard,
                 workers=args.workers,
                 scheduler=client,
+                proved=args.proved,
             )
     except InvalidCertificate as error:
         print(f"{'another claim' if isinstance(error, ClaimMismatch) else 'invalid'}: {args.certificate}: {error}")
@@ -84,6 +86,8 @@ def run(args: argparse.Namespace) -> int:
         print(f"another claim: {args.certificate}: it proves one site's list, not a walk; --containment accepts that")
         return 1
     print(_statement(proved, args.shard))
+    if proved.checker:
+        print(f"checked by {proved.checker}")
     return 0
 
 

@@ -52,10 +52,10 @@ Fixpoint centre (divisor : Z) (s q : zvector) : zvector :=
 Fixpoint clear_coarsely (cells : box) (c : zvector) (remaining : Z) : bool :=
   match cells, c with
   | r :: cells, x :: c =>
-      let beyond gap :=
-        let remaining := remaining - gap * gap in (remaining <=? 0) || clear_coarsely cells c remaining in
-      if x <? low r then beyond (low r - x)
-      else if high r <? x then beyond (x - high r)
+      if x <? low r then
+        let gap := low r - x in let rest := remaining - gap * gap in (rest <=? 0) || clear_coarsely cells c rest
+      else if high r <? x then
+        let gap := x - high r in let rest := remaining - gap * gap in (rest <=? 0) || clear_coarsely cells c rest
       else clear_coarsely cells c remaining
   | _, _ => false
   end%Z.

@@ -88,7 +88,8 @@ Fixpoint grow (extent : Z) (depth : nat) (points : list zvector) : tree :=
   | S depth, p :: others =>
       let b := box_of points in
       if forallb (zsame p) others then Branch (node_of extent b) (Leaf [p]) (Leaf [])
-      else let (lower, upper) := divide (lower_half (widest b) b) points [] [] in
+      else let w := widest b in
+           let (lower, upper) := divide (lower_half w b) points [] [] in
            Branch (node_of extent b) (grow extent depth lower) (grow extent depth upper)
   | _, _ => Leaf points
   end.

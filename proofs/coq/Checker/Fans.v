@@ -17,7 +17,7 @@ Definition test_basis (basis : list Z) : option bool :=
   match lookup_all rows basis with
   | None => None
   | Some matrix =>
-      let v := cross top matrix in
+      let v := quick_cross size top matrix in
       let det := zdot height v in
       if (det =? 0)%Z || negb (length v =? size)%nat then None
       else if (0 <? det)%Z then (if good v then Some true else None)
@@ -103,7 +103,8 @@ Proof.
   assert (map row_at basis = map real matrix) as ->.
   { apply lookup_all_spec in Found. unfold row_at.
     induction Found as [|i row ? ? Entry _ IH]; simpl; now rewrite ?Entry, ?IH. }
-  pose proof (cross_spec size matrix) as Cross. rewrite <- top_spec in Cross. set (v := cross top matrix) in *.
+  pose proof (cross_spec size matrix) as Cross. rewrite <- quick_cross_eq, <- top_spec in Cross.
+  set (v := quick_cross size top matrix) in *.
   cbv zeta. destruct (Z.eqb_spec (zdot height v) 0), (Nat.eqb_spec (length v) size); try easy. cbn [orb negb].
   destruct (Z.ltb_spec 0 (zdot height v)) as [Sign | Sign]; destruct (good _) eqn:Good; intros [= <-].
   - exists v. repeat split; auto; [rewrite <- real_dot; now apply IZR_lt|]. intro. rewrite Cross. simpl sign.

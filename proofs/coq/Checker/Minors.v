@@ -106,3 +106,54 @@ Proof.
   induction rows as [|row rows IH]; intro m; [reflexivity|]. simpl.
   rewrite IH, (supply_meaning row m true 0). simpl. ring.
 Qed.
+
+(** * The same, written out for fans in two and three dimensions, where it is several times as quick *)
+
+Record five := Five { x1 : Z; x2 : Z; x3 : Z; x4 : Z; x5 : Z }.
+
+Definition five_of (row : zvector) : five :=
+  match row with
+  | a :: b :: c :: d :: more => Five a b c d (match more with e :: _ => e | [] => 0 end)
+  | _ => Five (nth 0 row 0) (nth 1 row 0) (nth 2 row 0) 0 0
+  end%Z.
+
+Definition cross_of_three (a b c : five) : zvector :=
+  (let '(Five a1 a2 a3 a4 _, Five b1 b2 b3 b4 _, Five c1 c2 c3 c4 _) := (a, b, c) in
+   let m12 := a1 * b2 - a2 * b1 in let m13 := a1 * b3 - a3 * b1 in let m14 := a1 * b4 - a4 * b1 in
+   let m23 := a2 * b3 - a3 * b2 in let m24 := a2 * b4 - a4 * b2 in let m34 := a3 * b4 - a4 * b3 in
+   [c3 * m24 - c2 * m34 - c4 * m23; c1 * m34 - c3 * m14 + c4 * m13;
+    c2 * m14 - c1 * m24 - c4 * m12; c1 * m23 - c2 * m13 + c3 * m12])%Z.
+
+Definition cross_of_four (a b c d : five) : zvector :=
+  (let '(Five a1 a2 a3 a4 a5, Five b1 b2 b3 b4 b5, Five c1 c2 c3 c4 c5, Five d1 d2 d3 d4 d5) := (a, b, c, d) in
+   let m12 := a1 * b2 - a2 * b1 in let m13 := a1 * b3 - a3 * b1 in let m14 := a1 * b4 - a4 * b1 in
+   let m15 := a1 * b5 - a5 * b1 in let m23 := a2 * b3 - a3 * b2 in let m24 := a2 * b4 - a4 * b2 in
+   let m25 := a2 * b5 - a5 * b2 in let m34 := a3 * b4 - a4 * b3 in let m35 := a3 * b5 - a5 * b3 in
+   let m45 := a4 * b5 - a5 * b4 in
+   let m123 := c1 * m23 - c2 * m13 + c3 * m12 in let m124 := c1 * m24 - c2 * m14 + c4 * m12 in
+   let m125 := c1 * m25 - c2 * m15 + c5 * m12 in let m134 := c1 * m34 - c3 * m14 + c4 * m13 in
+   let m135 := c1 * m35 - c3 * m15 + c5 * m13 in let m145 := c1 * m45 - c4 * m15 + c5 * m14 in
+   let m234 := c2 * m34 - c3 * m24 + c4 * m23 in let m235 := c2 * m35 - c3 * m25 + c5 * m23 in
+   let m245 := c2 * m45 - c4 * m25 + c5 * m24 in let m345 := c3 * m45 - c4 * m35 + c5 * m34 in
+   [d3 * m245 - d2 * m345 - d4 * m235 + d5 * m234; d1 * m345 - d3 * m145 + d4 * m135 - d5 * m134;
+    d2 * m145 - d1 * m245 - d4 * m125 + d5 * m124; d1 * m235 - d2 * m135 + d3 * m125 - d5 * m123;
+    d2 * m134 - d1 * m234 - d3 * m124 + d4 * m123])%Z.
+
+Definition quick_cross (size : nat) (top : minors) (rows : list zvector) : zvector :=
+  match rows with
+  | [a; b; c] => if (size =? 4)%nat then cross_of_three (five_of a) (five_of b) (five_of c) else cross top rows
+  | [a; b; c; d] =>
+      if (size =? 5)%nat then cross_of_four (five_of a) (five_of b) (five_of c) (five_of d) else cross top rows
+  | _ => cross top rows
+  end.
+
+Lemma five_of_eq row : five_of row =
+  (Five (hd 0 row) (hd 0 (tl row)) (hd 0 (tl (tl row))) (hd 0 (tl (tl (tl row)))) (hd 0 (tl (tl (tl (tl row))))))%Z.
+Proof. now destruct row as [|? [|? [|? [|? [|]]]]]. Qed.
+
+Lemma quick_cross_eq size rows : quick_cross size (determinant size) rows = cross (determinant size) rows.
+Proof.
+  destruct rows as [|a [|b [|c [|d [|]]]]]; try reflexivity; unfold quick_cross;
+    (destruct (size =? _)%nat eqn:Size; [apply Nat.eqb_eq in Size as -> | reflexivity]);
+    rewrite !five_of_eq; cbv -[Z.add Z.sub Z.mul Z.opp hd tl]; repeat (apply (f_equal2 cons); [ring|]); reflexivity.
+Qed.

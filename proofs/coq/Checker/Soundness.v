@@ -1,6 +1,6 @@
-(** The theorem: what [check] accepts is true. *)
+(** What [check] accepts is true of each site, with the certificate's own eps, step and lists. *)
 From Coq Require Import QArith Qreals Wf_nat.
-From Exactann.Checker Require Import Vectors Descent Tables Boxes Fans Rows Scaling Sites Certificate Check Statement.
+From Exactann.Checker Require Import Vectors Tables Boxes Fans Rows Scaling Sites Certificate Check Statement.
 Local Open Scope R_scope.
 
 (** * The stream *)
@@ -29,7 +29,7 @@ Proof.
 Qed.
 
 (** If each site is in a shard that passes, then so does the whole certificate. *)
-Theorem shards_suffice points c :
+Lemma shards_suffice points c :
   (forall s, exists wanted, wanted s = true /\ check_shard wanted points c = true) -> check points c = true.
 Proof.
   intro Shards. apply andb_true_iff. split.
@@ -57,15 +57,15 @@ Let sp := space_of c common whole.
 Let point i := nth i points [].
 Let site i := scaled common (point i).
 Notation distance := (distance points q).
-Notation improves := (improves points c q).
-Notation near_enough := (near_enough points c q).
+Let improves s t := (1 + Q2R (step c)) * distance t < distance s.
+Let near_enough s b := distance s <= (1 + Q2R (eps c)) * distance b.
 
 (** * The header and the points *)
 
 Lemma header_spec : (0 <= Qnum (eps c))%Z /\ (0 <= Qnum (step c))%Z /\ (0 < common)%Z /\ (first c <= n)%nat /\
   forall p, In p points -> length p = dimension c /\ clears common p = true.
 Proof.
-  destruct (proj1 (andb_true_iff _ _) accepted) as [Header _]. unfold test_header in Header.
+  clear - accepted. destruct (proj1 (andb_true_iff _ _) accepted) as [Header _]. unfold test_header in Header.
   rewrite !andb_true_iff, !Z.leb_le, Z.ltb_lt, Nat.leb_le, long_length_eq, forallb_forall in Header.
   destruct Header as [? Each]. repeat apply conj; try tauto. now intros p [?%Nat.eqb_eq ?]%Each%andb_true_iff.
 Qed.
@@ -144,53 +144,32 @@ Proof.
   - apply in_skipn. exists b. split; [exact Rival | now apply whole_nth].
 Qed.
 
-(** * The claims *)
+(** * Each site *)
 
-Lemma containment_holds : first c <> O -> containment_claim points c q.
+Lemma kept_only t : first c <> O -> listed c 0 t -> (t < first c)%nat.
 Proof.
-  intros Containment Stuck b Rival. fold n in Rival.
-  destruct (record_passes 0) as ([j | entries p] & _ & Passed); [lia | auto | easy |].
-  apply (own_record_sound 0 entries p); auto; [lia|]. intros t Listed. apply Stuck.
+  intros Containment Listed. destruct header_spec as (_ & _ & _ & First & _).
+  destruct (record_passes 0) as ([j | entries p] & Record & Passed); [lia | auto | easy |].
+  destruct Listed as [entries' p' ? Listed | ? ? ?]; [|congruence]. replace entries' with entries in * by congruence.
   apply andb_true_iff in Passed as [Allowed _]. destruct (first c) as [|kept]; [easy|].
   apply (in_map Z.of_nat) in Listed. rewrite (zsame_eq _ _ Allowed) in Listed.
   apply in_map_iff in Listed as (x & ? & ?%in_seq). lia.
 Qed.
 
 (** A copy inherits this from its original. *)
-Lemma site_sound s : first c = O -> (s < n)%nat ->
-  (forall t, listed c s t -> (t < n)%nat) /\
-  ((forall t, ~ moves points c q s t) -> forall b, (b < n)%nat -> near_enough s b).
+Theorem site_sound s : (s < n)%nat -> first c = O \/ s = O ->
+  (forall t, listed c s t -> (t < n)%nat) /\ stops_well points (eps c) (step c) (listed c) q (first c) s.
 Proof.
-  intro Walk. induction s as [s IH] using lt_wf_ind. intro Within.
+  induction s as [s IH] using lt_wf_ind. intros Within IsSite.
   destruct (record_passes s) as ([j | entries p] & Record & Passed); auto.
   - apply andb_true_iff in Passed as [Earlier%Nat.ltb_lt Same]. destruct (place sp j) as [original|] eqn:Place; [|easy].
     apply place_spec in Place as [Original ->]. apply zsame_eq, copies_equally_far in Same; auto.
-    destruct (IH j Earlier Original) as [Range Sound]. split.
+    destruct (IH j Earlier Original) as [Range Sound]; [lia|]. split.
     + intros t [entries p ? ? | j' ? ?]; [congruence|]. replace j' with j in * by congruence. auto.
-    + unfold moves, Statement.improves, Statement.near_enough in *. rewrite <- Same. intro Stuck. apply Sound.
+    + unfold stops_well, moves in *. rewrite <- Same. intro Stuck. apply Sound.
       intros t [? ?]. apply (Stuck t). eauto using copied.
   - destruct (own_record_sound s entries p Within Passed) as [Range Sound]. split.
     + intros t [entries' p' ? ? | j ? ?]; [|congruence]. replace entries' with entries in * by congruence. auto.
-    + intros Stuck b ?. apply Sound; [|lia]. intros t ? ?. apply (Stuck t). split; eauto using own.
-Qed.
-
-(** Each move is to a strictly nearer point, so the walk ends. *)
-Lemma walk_holds : first c = O -> walk_claim points c q.
-Proof.
-  intros Walk s Within. assert (Member : In s (seq 0 n)) by (apply in_seq; unfold n; lia). clear Within.
-  revert s Member.
-  apply (descent distance). intros s [_ Within]%in_seq Nearer.
-  destruct (site_sound s Walk Within) as [Range Sound]. constructor; [exact Within | exact Sound |].
-  intros t [Point%Range Improves]. apply Nearer; [apply in_seq; lia|].
-  destruct header_spec as (_ & [Step _]%weight_of_spec & _). assert (0 <= distance t) by apply sqrt_pos.
-  unfold Statement.improves in Improves. nra.
+    + intros Stuck. apply Sound. intros t ? ?. apply (Stuck t). split; eauto using own.
 Qed.
 End Accepted.
-
-Theorem check_sound : forall points c, check points c = true ->
-  Forall (fun p => length p = dimension c) points /\ forall q, length q = dimension c -> claim points c q.
-Proof.
-  intros points c Accepted. split; [apply Forall_forall, (header_spec points c Accepted)|].
-  intros q Length. unfold claim.
-  destruct (first c) eqn:First; [now apply walk_holds | apply containment_holds; congruence].
-Qed.

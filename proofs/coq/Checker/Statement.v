@@ -10,29 +10,35 @@ Fixpoint square_distance (q : list R) (p : list Q) : R :=
 Fixpoint record_at (s : nat) (file : stream) : option record :=
   match s, file with O, Next r _ => Some r | S s, Next _ later => record_at s later | _, Finished => None end.
 
-Section Claim.
-Variables (points : list (list Q)) (c : certificate) (q : list R).
+Inductive listed (c : certificate) (s t : nat) : Prop :=
+| own entries p : record_at s (records c) = Some (Own entries p) -> In t entries -> listed c s t
+| copied j : record_at s (records c) = Some (Copy j) -> listed c j t -> listed c s t.
+
+Section Walk.
+Variables (points : list (list Q)) (eps step : Q) (edge : nat -> nat -> Prop) (q : list R).
 Let n := length points.
 
 Definition distance (i : nat) : R := sqrt (square_distance q (nth i points [])).
-
-Inductive listed (s t : nat) : Prop :=
-| own entries p : record_at s (records c) = Some (Own entries p) -> In t entries -> listed s t
-| copied j : record_at s (records c) = Some (Copy j) -> listed j t -> listed s t.
-
-Definition improves s t := (1 + Q2R (step c)) * distance t < distance s.
-Definition moves s t := listed s t /\ improves s t.
-Definition near_enough s b := distance s <= (1 + Q2R (eps c)) * distance b.
+Definition moves s t := edge s t /\ (1 + Q2R step) * distance t < distance s.
+Definition stops_well (first s : nat) :=
+  (forall t, ~ moves s t) -> forall b, (first <= b < n)%nat -> distance s <= (1 + Q2R eps) * distance b.
 
 (** Inductive, so every walk from [s] is finite, whichever improvements it takes. *)
 Inductive ends_well (s : nat) : Prop :=
-  walk : (s < n)%nat ->
-         ((forall t, ~ moves s t) -> forall b, (b < n)%nat -> near_enough s b) ->
-         (forall t, moves s t -> ends_well t) ->
-         ends_well s.
+  walk : (s < n)%nat -> stops_well 0 s -> (forall t, moves s t -> ends_well t) -> ends_well s.
+End Walk.
 
-Definition walk_claim := forall s, (s < n)%nat -> ends_well s.
-Definition containment_claim :=
-  (forall t, (0 < t < first c)%nat -> ~ improves 0 t) -> forall b, (first c <= b < n)%nat -> near_enough 0 b.
-Definition claim := match first c with O => walk_claim | _ => containment_claim end.
-End Claim.
+(** What the user asks for. What is left as [None], the certificate chooses. *)
+Record request :=
+  { asked_eps : option Q; asked_step : option Q; asked_lists : option (list (list nat)); allow_containment : bool }.
+
+Definition claim (points : list (list Q)) (r : request) (c : certificate) (q : list R) : Prop :=
+  let eps := match asked_eps r with Some x => x | None => eps c end in
+  let step := match asked_step r with Some x => x | None => step c end in
+  let edge s t := (t < length points)%nat /\
+    match asked_lists r with Some lists => In t (nth s lists []) | None => listed c s t end in
+  match first c with
+  | O => forall s, (s < length points)%nat -> ends_well points eps step edge q s
+  | _ => allow_containment r = true /\ (forall t, listed c 0 t -> (t < first c)%nat) /\
+         stops_well points eps step edge q (first c) 0
+  end.

@@ -7,8 +7,9 @@ Record wall := { key : Z; numbers : list Z }.
 
 Definition key_range := 2 ^ 30.
 Definition key_factor := 663608943.  (* the range over the golden ratio *)
-Definition wall_of (rows : list Z) : wall :=
-  {| key := fold_left (fun key i => (key + i) * key_factor mod key_range) rows 0; numbers := rows |}.
+Fixpoint mix (rows : list Z) (key : Z) : Z :=
+  match rows with [] => key | i :: rows => mix rows ((key + i) * key_factor mod key_range) end.
+Definition wall_of (rows : list Z) : wall := {| key := mix rows 0; numbers := rows |}.
 
 Definition among (these those : list wall) := forall a, In a these -> exists b, In b those /\ numbers b = numbers a.
 
