@@ -6,6 +6,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -41,8 +42,8 @@ def is_missing(cell: str) -> bool:
 
 def holds_numbers(column: Iterable[str]) -> bool:
     """Whether at most half of the cells that are filled hold other text."""
-    is_text = [not is_number(cell) and not is_missing(cell) for cell in column if cell]
-    return 2 * sum(is_text) <= len(is_text)
+    filled = list(filter(None, column))
+    return 2 * sum(not is_missing(cell) for cell in filterfalse(_NUMBER.fullmatch, filled)) <= len(filled)
 
 
 @dataclass

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from itertools import pairwise
 
 LATITUDE, LONGITUDE = "latitude", "longitude"
 HEIGHT = "height"  # perhaps the third axis, and perhaps the size of a thing that stands there
 
+_REMEMBERED = 1 << 13  # names; an embedding has thousands, and many rules ask about each
 _LONG_RISE = 6  # so many numbers seldom rise by chance
 _AXES = {
     "x": "x|east(ing)?s?",
@@ -71,6 +73,7 @@ def _words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", bare(spaced))
 
 
+@lru_cache(_REMEMBERED)
 def meaning(name: str) -> str | None:
     """The axis that a name stands for: "x", "y", "z", HEIGHT, LATITUDE or LONGITUDE.
 
@@ -97,6 +100,7 @@ def sky_angle(name: str) -> str | None:
     return next((angle for angle, spelling in spellings.items() if re.fullmatch(spelling, words)), None)
 
 
+@lru_cache(_REMEMBERED)
 def unit(name: str) -> str | None:
     """The unit that a name states, in one spelling: "feet" for Z (ft) and z_feet, "degrees south" for Latitude (°S)."""
     words = _spelled_out(name)
