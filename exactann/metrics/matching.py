@@ -36,6 +36,8 @@ def chosen_metric(points: Meaning, queries: Meaning, name: Any, p: Any, boxsize:
     """
     if isinstance(name, Metric):
         return name
+    if points is queries is NO_MEANING:
+        return adjusted(EUCLIDEAN, name, p, boxsize)
     metric = adjusted(EUCLIDEAN if name is not None else _stated_metric(points, queries), name, p, boxsize)
     if boxsize is not None or metric.p is None:
         return metric

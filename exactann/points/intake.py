@@ -28,7 +28,8 @@ def as_points(points: Any, name: str = "points", *, allow_absent: bool = False) 
     array, meaning = _lossless_array(points, name)
     if array.ndim != 2 or array.shape[1] == 0:
         raise ValueError(f"{name} must have shape (n, d) with d ≥ 1; got {array.shape}")
-    return _checked(array, name).described(meaning)
+    checked = _checked(array, name)
+    return checked if meaning is NO_MEANING else checked.described(meaning)
 
 
 def as_euclidean(points: Any, user: str, is_asked_for: bool = False) -> Points:
@@ -93,6 +94,8 @@ def _without_absent_rows(points: Points, name: str) -> Points:
 def _lossless_array(x: Any, name: str) -> tuple[np.ndarray, Meaning]:
     if type(x) is np.ndarray and not x.dtype.names:
         return x, NO_MEANING
+    if type(x) in (list, tuple):
+        return _array_of_objects(unmasked(x, name), name), NO_MEANING
     if isinstance(x, NamedArray):
         return np.asarray(x), x.meaning
     if not getattr(getattr(x, "dtype", None), "names", None):  # the masks of records are read field by field

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+_PLAIN_NUMBERS = {int, float}
 _MOST_AXES = 64  # NumPy's limit; it ends the search of a list that holds itself
 
 
 def unmasked(x: Any, name: str) -> Any:
     """x, or a Dask collection's value. Raise ValueError if a value is masked, in an array or in any nested list."""
-    if type(x) is np.ndarray and x.dtype.kind != "O":
+    if type(x) in _PLAIN_NUMBERS or (type(x) is np.ndarray and x.dtype.kind != "O"):
         return x
     if hasattr(x, "__dask_graph__") and x.__dask_graph__() is not None:
         x = x.compute()
@@ -27,9 +28,11 @@ def _has_masked_value(items: list[Any]) -> bool:
     """Look at nested lists one level at a time, so that the usual ones cost no Python for each item."""
     for _ in range(_MOST_AXES):
         types = set(map(type, items))
-        if not any(issubclass(kind, list | tuple | np.ndarray) for kind in types):
+        if types <= _PLAIN_NUMBERS:
             break
         if not types <= {list, tuple}:
+            if not any(issubclass(kind, list | tuple | np.ndarray) for kind in types):
+                break
             if any(isinstance(item, np.ma.MaskedArray) and np.ma.is_masked(item) for item in items):
                 return True
             items = [item.flat if isinstance(item, np.ndarray) else item for item in items if _may_hold_arrays(item)]

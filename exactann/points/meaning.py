@@ -98,6 +98,10 @@ class NamedArray(np.ndarray):
     meaning = NO_MEANING
 
     def __getitem__(self, key: Any) -> Any:
+        if type(key) is int and self.ndim > 1:  # one point, as in a loop over queries, which has to be quick
+            row: Any = super().__getitem__(key)
+            row.meaning = self.meaning
+            return row
         return with_meaning(np.asarray(self)[key], self.meaning.after_indexing(key, self.shape))
 
     def copy(self, order: Any = "C") -> Any:

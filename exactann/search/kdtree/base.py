@@ -157,7 +157,9 @@ class TreeBase(Index):
         """
         with self._lock:
             sites = self._searched
-            if isinstance(sites, changing.ChangingSites) and sites.insert_double(x := plain_doubles(points)):
+            if isinstance(sites, changing.ChangingSites) and sites.insert_double(
+                x := plain_doubles(points, self._meaning)
+            ):
                 return np.intp(sites.n - 1) if x.ndim == 1 else np.array([sites.n - 1])
         new, shape = self._as_batch(points, "points")
         wait_for_at_fork(self._lock)

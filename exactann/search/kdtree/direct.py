@@ -11,6 +11,7 @@ import numpy as np
 from exactann.metrics.answer import Answer
 from exactann.metrics.metric import Metric
 from exactann.points.cloud import NO_REST, Floats
+from exactann.points.meaning import NO_MEANING, Meaning, NamedArray
 from exactann.points.pointset import WHOLE_DOUBLES
 from exactann.runtime.jit import axes, entry_point
 from exactann.search.kdtree.balls import SINGLE_QUERIES, BallPairs, Runs, propose_balls
@@ -30,14 +31,19 @@ _EXACT_CASTS = {np.dtype(code) for code in "efbBhHiI"}
 _NOTHING = np.empty((0, 0, 0))
 
 
-def plain_doubles(x: Any) -> np.ndarray:
-    """x as an array of float64, if it is one, or is plainly cast to one without loss. Else an array of no use."""
+def plain_doubles(x: Any, sites: Meaning = NO_MEANING) -> np.ndarray:
+    """x as an array of float64, if it is one, or is plainly cast to one without loss. Else an array of no use.
+
+    Named columns must already be in the order of the `sites`.
+    """
     if type(x) is np.ndarray:
         if x.dtype is _FLOAT64 or x.dtype == _FLOAT64:
             return x
         return x.astype(_FLOAT64) if x.dtype in _EXACT_CASTS and x.size <= MOST_QUERIES * 4 else _NOTHING
     if type(x) in (list, tuple) and len(x) <= MOST_QUERIES and set(map(type, x)) <= {float, np.float64}:
         return np.array(x, _FLOAT64)
+    if type(x) is NamedArray and x.meaning.adds_nothing_to(sites):
+        return plain_doubles(np.asarray(x))
     return _NOTHING
 
 

@@ -13,7 +13,7 @@ from exactann.metrics.metric import Metric
 from exactann.metrics.radii import Radii
 from exactann.points.intake import as_points
 from exactann.points.masks import unmasked
-from exactann.points.meaning import NO_MEANING, NamedArray
+from exactann.points.meaning import NO_MEANING
 from exactann.runtime.mode import standard_mode
 from exactann.search.choice import scan_is_faster, scanned
 from exactann.search.kdtree import neighbours, outputs, ranges
@@ -362,9 +362,7 @@ class KDTree(TreeBase):
         """The answer for a few plain doubles, with a k or a radius; or None, if it needs the general way."""
         if p is not None and type(p) not in _PLAIN_NUMBERS:
             return None
-        if type(x) is NamedArray and x.meaning.adds_nothing_to(self._meaning):
-            x = np.asarray(x)
-        sites, doubles = self._searched, plain_doubles(x)
+        sites, doubles = self._searched, plain_doubles(x, self._meaning)
         direct = sites.directs.get((kind, p))
         if direct is None and 0 < doubles.size <= MOST_QUERIES * self.m:  # a large batch need not compile its kernel
             direct = sites.new_direct(kind, p, self._metric(p))

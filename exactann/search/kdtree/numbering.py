@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 
 
@@ -61,6 +62,6 @@ UNBROKEN = Numbering(np.empty(0, np.intp), 0)
 def present(points: Points) -> tuple[Points, Numbering]:
     """The bare points in the rows that are not absent, and the numbering that gives those rows back."""
     if not points.has_absent_rows:
-        return points.bare(), UNBROKEN
+        return points if points.meaning is NO_MEANING else points.bare(), UNBROKEN
     kept = np.flatnonzero(~points.absent)
     return points.take(kept).bare(), Numbering(kept, len(points) - len(kept))

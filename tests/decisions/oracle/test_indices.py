@@ -5,10 +5,12 @@ import itertools
 import numpy as np
 
 from exactann.oracle import indices
-from exactann.oracle.indices import ITSELF, NONE_SKIPPED, OUTSIDER, PADDING, REPEAT, SKIPPED, STRAY
+from exactann.oracle.indices import ITSELF, OUTSIDER, PADDING, REPEAT, SKIPPED, STRAY
 from exactann.points.ragged import Ragged
 from tests.decisions.interpreted import interpreted
 from tests.decisions.refusals import is_refused
+
+NONE_SKIPPED = np.zeros(0, bool)
 
 
 def lists_of(rows):
