@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from exactann.arithmetic import errorfree, pruning, roots, wide
+from exactann.search.kdtree import tags
 
 ROOT = Path(__file__).parents[2]
 
@@ -38,9 +39,9 @@ def built(tmp_path_factory):
     return root
 
 
-def make_edited(built, folder, file, old, new, topic):
+def make_edited(built, folder, old, new, topic):
     shutil.copytree(built, folder, dirs_exist_ok=True)
-    path = folder / "exactann" / "arithmetic" / file
+    (path,) = (path for path in (folder / "exactann").rglob("*.py") if old in path.read_text())
     source = path.read_text()
     assert source.count(old) == 1
     path.write_text(source.replace(old, new))
@@ -49,15 +50,21 @@ def make_edited(built, folder, file, old, new, topic):
 
 @needs_coq
 @pytest.mark.parametrize(
-    ("file", "old", "new", "topic"),
+    ("old", "new", "topic"),
     [
-        ("pruning.py", "if input_error == 0:", "if input_error < 1e-9:", "Reach"),
-        ("bounds.py", "separation(pruning_error(d))", "separation(pruning_error(3))", "Reach"),
-        ("wide.py", "abs(a.low) + abs(b.low) + a.error + b.error != 0", "abs(a.low) + a.error != 0", "Wide"),
+        ("abs(a.low) + abs(b.low) + a.error + b.error != 0", "abs(a.low) + a.error != 0", "Wide"),
+        ("if input_error == 0:", "if input_error < 1e-9:", "Reach"),
+        ("separation(pruning_error(d))", "separation(pruning_error(3))", "Reach"),
+        ("Squares(pruning_slack(sites.d),", "Squares(pruning_slack(3),", "Reach"),
+        ("mpq(min(eps, _GREATEST_EPS))", "mpq(min(2 * eps, _GREATEST_EPS))", "Reach"),
+        ("return self.metric.start(radius * self.scale)", "return self.to_length(radius)", "Probes"),
+        ("self.reach(estimate) < inner_bound", "estimate < inner_bound", "Balls"),
+        ("where(exact < inner_bound, approximate, exact)", "approximate", "Search"),
+        ("ceiling(kth_tags, self.position_bits)", "kth_tags", "Packets"),
     ],
 )
-def test_a_mistake_breaks_its_proof(built, tmp_path, file, old, new, topic):
-    run = make_edited(built, tmp_path, file, old, new, topic)
+def test_a_mistake_breaks_its_proof(built, tmp_path, old, new, topic):
+    run = make_edited(built, tmp_path, old, new, topic)
     assert run.returncode != 0
     assert f'File "./Kernel/{topic}.v"' in run.stderr
 
@@ -65,7 +72,7 @@ def test_a_mistake_breaks_its_proof(built, tmp_path, file, old, new, topic):
 @needs_coq
 def test_a_new_local_name_breaks_nothing(built, tmp_path):
     old, new = "return distance * distance * slack", "widened = distance * distance\n    return widened * slack"
-    run = make_edited(built, tmp_path, "pruning.py", old, new, "Reach")
+    run = make_edited(built, tmp_path, old, new, "Reach")
     assert run.returncode == 0, run.stderr
     assert "Kernel/Reach.v" in run.stdout
 
@@ -80,6 +87,8 @@ def spelled(value):
     if isinstance(value, np.ndarray):
         items = " :: ".join(map(spelled, value.tolist()))
         return f"{{| len := {len(value)}; get i := List.nth (Z.to_nat i) ({items} :: nil) nan |}}"
+    if isinstance(value, int):
+        return f"({value})%Z"
     if not math.isfinite(value):
         return "(neg inf)" if value < 0 else str(value)
     mantissa, exponent = math.frexp(value)
@@ -104,6 +113,8 @@ def test_the_translation_computes_what_the_compiled_code_does(built):
         roots._root_up: zip(wides),
         pruning.reach: itertools.product(EDGES, [0.0, 1e-12, math.inf], [1 + 2.0**-48]),
         pruning.scale_for: zip(EDGES),
+        tags.tag: itertools.product([-0.3, *EDGES[:-1]], [0, 5], [7, 2**32 - 1]),
+        tags.ceiling: itertools.product([-0.3, *EDGES[:-1]], [1, 2**32 - 1]),
         pruning.input_error_at: [(np.array([0.1, -3.0, x]),) for x in EDGES],
     }
     lines = [

@@ -2,7 +2,7 @@
 
 Doubles that are not negative are ordered as their bits are. So whatever its position, a site's tag is at most the
 `ceiling` of any bound on its estimate, and its estimate is at most the ceiling of any bound on its tag.
-tests/search/test_tags.py has z3 prove both of these functions, for all doubles.
+proofs/coq/Kernel/Tags.v proves both claims.
 """
 
 import sys

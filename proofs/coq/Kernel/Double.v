@@ -29,6 +29,7 @@ Definition isfinite (x : binary64) : bool := is_finite x.
 Definition lesser (x y : binary64) := if ltb x y then x else y.
 Definition greater (x y : binary64) := if ltb y x then x else y.
 Definition max (x y : binary64) := if ltb x y then y else x.
+Definition min (x y : binary64) := if ltb y x then y else x.
 Definition ldexp (x : binary64) (exponent : Z) : binary64 := Bldexp mode_NE x exponent.
 Definition frexp (x : binary64) : binary64 * Z := Bfrexp x.
 
@@ -39,6 +40,23 @@ Definition neighbour (x : binary64) (steps : Z) : binary64 :=
   | (-1)%Z => if Bsign x then Bsucc x else Bpred x
   | _ => nan
   end.
+
+(* The 64 bits of a double, as a signed integer. A NaN has many patterns, and no proof relies on the one given here. *)
+Definition bits_of (x : binary64) : Z :=
+  (if Bsign x then - 2 ^ 63 else 0) +
+  match x with
+  | B754_zero _ => 0
+  | B754_finite _ mantissa exponent _ => (exponent + 1074) * 2 ^ 52 + Zpos mantissa
+  | B754_infinity _ => 2047 * 2 ^ 52
+  | B754_nan => 4095 * 2 ^ 51
+  end.
+
+Definition from_bits (bits : Z) : binary64 :=
+  let unsigned := (bits mod 2 ^ 63)%Z in
+  let binade := Z.max 0 (unsigned / 2 ^ 52 - 1) in
+  let size := if (unsigned <? 2047 * 2 ^ 52)%Z then literal (unsigned - binade * 2 ^ 52) (binade - 1074) else
+              if (unsigned =? 2047 * 2 ^ 52)%Z then inf else nan in
+  if (bits <? 0)%Z then neg size else size.
 
 (* Code on lanes is read as one lane. `Qed` hides what the others do, so a proof must allow for either answer. *)
 Lemma other_lanes : bool.

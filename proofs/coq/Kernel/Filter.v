@@ -18,7 +18,9 @@ Lemma slack_value : value Code._SLACK = 1 + 8 * u.
 Proof. bound_constant Code._SLACK. Qed.
 
 Lemma floor_is_ample : 0 < 8 * eta <= value Code.FLOOR.
-Proof. assert (bpow radix2 (-900) <= value Code.FLOOR) by bound_constant Code.FLOOR. relate (-1075)%Z (-900)%Z. lra. Qed.
+Proof.
+  assert (bpow radix2 (-900) <= value Code.FLOOR) by bound_constant Code.FLOOR. relate (-1075)%Z (-900)%Z. lra.
+Qed.
 
 Lemma exact_load_encloses x : finite x -> encloses (x, zero) (value x).
 Proof. split; [never_negative |]. split; [easy |]. rewrite value_zero. apply Rabs_le. lra. Qed.
@@ -124,7 +126,7 @@ Section Program.
     let source := get sources a in get (get source (if (1 <? len source)%Z then start + row else 0)%Z) b.
 
   (* LOAD reads an input that is a double. LOAD_ROUNDED reads its nearest double, or an infinity. *)
-  Definition holds_inputs := forall step,
+  Definition holds_inputs := forall step, (0 <= step < len steps)%Z ->
     let x := loaded (field step 2) (field step 3) in let exact := input (field step 2) (field step 3) in
     (field step 0 = Code.LOAD -> finite x /\ value x = exact) /\
     (field step 0 = Code.LOAD_ROUNDED -> finite x -> value x = rnd exact).
@@ -156,9 +158,9 @@ Section Program.
          - intros i s Different%not_eq_sym%Z.eqb_neq. now rewrite get_set, Different. }
     apply (for_range_invariant (fun n state => forall k X, exact_registers n k = Some X -> encloses (cells state k) X));
       [exact Steps | easy |].
-    clear last values errors X Exact. intros step [values errors] [Step _] Before k X.
+    clear last values errors X Exact. intros step [values errors] [Step Below] Before k X.
     unfold exact_registers. rewrite for_range_next by exact Step. fold (exact_registers step).
-    specialize (Inputs step). unfold exact_result. cbv zeta in Inputs.
+    specialize (Inputs step (conj Step Below)). unfold exact_result. cbv zeta in Inputs.
     fold (field step 0) (field step 1) (field step 2) (field step 3).
     revert Inputs. generalize (field step 0) (field step 1) (field step 2) (field step 3).
     intros operation target a b [Plain Rounded].

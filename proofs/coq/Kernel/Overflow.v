@@ -152,7 +152,7 @@ Proof. rewrite (proj2 (literal_value 2 0 eq_refl)). apply Rmult_1_r. Qed.
 
 (* These prove `finite c`, and a linear bound on `value c`, for a generated constant. *)
 Ltac constant_is_finite := now apply literal_value.
-Ltac bound_constant c :=
-  unfold c;
+Ltac bound_literal :=
   match goal with |- context [literal ?m ?e] =>
     rewrite (proj2 (literal_value m e eq_refl)); first [lra | simpl bpow; lra] end.
+Ltac bound_constant c := unfold c; bound_literal.

@@ -96,6 +96,16 @@ Definition in_box d tree node site := let box := get (boxes tree) node in
 Definition in_range d (scale : binary64) (site query : Z -> R) :=
   1 <= value scale \/ distance d site query <= bpow radix2 1023.
 
+(* The two estimates of a radius. The one from above gives up, and is infinite, before the radius can be saturated. *)
+Definition is_from_above d (scale : R) (radius estimate : binary64) :=
+  estimate <> nan /\ (finite estimate -> finite radius /\ value radius < bpow radix2 1023) /\
+  not_under d estimate (scale * value radius).
+Definition is_from_below d (scale : R) (radius estimate : binary64) :=
+  finite radius -> not_over d estimate (scale * value radius).
+
+Lemma radius_not_over radius : finite radius -> 0 <= value radius -> difference_not_over radius (value radius).
+Proof. intros F N. split; [now intros -> |]. rewrite (proj1 (capped_finite _ F)), Rabs_pos_eq; lra. Qed.
+
 Section Probe.
   Variables (tree : arrays) (slack : binary64) (dims : array Z) (low high : array binary64) (scale error : binary64).
   Let d := len dims.
@@ -114,7 +124,8 @@ Section Probe.
     let site := (start + lane)%Z in let estimate := Code.Probe_to_sites lane self (fields tree) start size in
     is_site d tree site ->
     total_not_under d estimate (apart site (reals low) * apart site (reals low)) /\
-    (in_range d scale (high_parts tree site) (reals low) -> not_over d estimate (apart site (reals low))).
+    (in_range d scale (high_parts tree site) (reals low) \/ finite estimate ->
+     not_over d estimate (apart site (reals low))).
   Proof.
     intros Axes Lane [_ Query] site estimate [Column Site].
     set (gap i := ((load lane (sites tree) (i * width (sites tree) + start) size zero - get low i) * scale)%D).
@@ -124,8 +135,10 @@ Section Probe.
     split; [apply sum_not_under | intro Range; apply sum_not_over]; try (exact D || lra); intros i I;
       unfold gap; rewrite load_row by assumption.
     - apply scaled_not_under; [apply Rabs_pos | exact Scale | apply gap_is_close; [apply Site, I | apply Query, I]].
-    - apply scaled_not_over;
-        [exact Scale | now apply axis_in_range | apply gap_is_close; [apply Site, I | apply Query, I]].
+    - apply scaled_not_over; [exact Scale | | apply gap_is_close; [apply Site, I | apply Query, I]].
+      destruct Range as [Range | F]; [left; now apply axis_in_range | right].
+      pose proof (gaps_are_finite d gap (proj1 D) F i I) as Gap. unfold gap in Gap.
+      rewrite load_row in Gap by assumption. now apply mul_finite in Gap.
   Qed.
 
   Theorem to_box_not_over node site query : in_box d tree node site -> holds query ->
@@ -134,7 +147,7 @@ Section Probe.
   Proof.
     intros Box Query Range. unfold Code.Probe_to_box, self, fields. inline. apply sum_not_over; [exact D |].
     intros i I.
-    apply scaled_not_over; [exact Scale | now apply axis_in_range |].
+    apply scaled_not_over; [exact Scale | left; now apply axis_in_range |].
     apply least_gap_not_over; auto using interval_is_strip.
   Qed.
 
@@ -161,40 +174,31 @@ Section Probe.
     apply term_is_not_over with (value scale * Rabs (high_parts tree site axis - query axis)); [exact D | |].
     - split; [nonnegative |]. apply Rmult_le_compat_l; [lra |].
       now apply (axis_within_norm d (fun i => high_parts tree site i - query i)).
-    - apply square_not_over, scaled_not_over; [exact Scale | now apply axis_in_range |].
+    - apply square_not_over, scaled_not_over; [exact Scale | left; now apply axis_in_range |].
       apply least_gap_not_over; [| now apply Query]. unfold in_strip. destruct (cut <=? _)%D; cbn [negb Z.b2z] in *.
       + specialize (First ltac:(lia)). tauto.
       + specialize (Second ltac:(lia)). tauto.
   Qed.
 
-  Theorem to_length_not_under length : not_negative length -> let estimate := Code.Probe_to_length self length in
-    estimate <> nan /\ (finite estimate -> finite length) /\ not_under d estimate (value scale * value length).
+  Theorem to_length_is_from_above radius : not_negative radius ->
+    is_from_above d (value scale) radius (Code.Probe_to_length self radius).
   Proof.
-    intro N. unfold Code.Probe_to_length, self. inline. destruct (length <? _)%D eqn:Narrow.
+    intro N. unfold Code.Probe_to_length, self. inline. destruct (radius <? _)%D eqn:Narrow.
     - pose proof (less_is_finite _ _ N Narrow) as F. apply not_negative_value in N.
-      split; [apply mul_not_nan; [apply mul_not_nan; [now intros -> | auto] | auto] |]. split; [easy |].
-      apply term_is_not_under, square_not_under, scaled_not_under; try (assumption || nonnegative).
-      intros _. rewrite Rabs_pos_eq; lra.
+      split; [apply mul_not_nan; [apply mul_not_nan; [now intros -> | auto] | auto] |]. split.
+      + assert (value Code.WIDEST <= bpow radix2 1023) by bound_constant Code.WIDEST.
+        revert Narrow. case ltb_spec; [exact F | constant_is_finite | split; [exact F | lra] | easy].
+      + apply term_is_not_under, square_not_under, scaled_not_under; try (assumption || nonnegative).
+        intros _. rewrite Rabs_pos_eq; lra.
     - repeat split; try easy. apply (bpow_ge_0 radix2 1024).
   Qed.
 
-  Theorem to_length_not_over length : finite length -> 0 <= value length ->
-    1 <= value scale \/ (length <? Code.WIDEST)%D = true ->
-    not_over d (Code.Probe_to_length self length) (value scale * value length).
+  Theorem inner_bound_is_from_below radius : not_negative radius ->
+    is_from_below d (value scale) radius (Code.Probe_inner_bound self radius).
   Proof.
-    intros F N. unfold Code.Probe_to_length, self. inline.
-    assert (bpow radix2 512 <= value Code.WIDEST <= bpow radix2 1023) by bound_constant Code.WIDEST.
-    case ltb_spec; [exact F | constant_is_finite | |]; intros Width Safe.
-    - apply term_is_not_over with (value scale * value length); [exact D | split; [nonnegative | lra] |].
-      apply square_not_over, scaled_not_over; [exact Scale | lra |]. split; [now intros -> |].
-      rewrite (proj1 (capped_finite _ F)), Rabs_pos_eq; lra.
-    - destruct Safe as [Large | [=]]. split; [easy |]. change (capped inf) with (bpow radix2 (512 + 512)).
-      rewrite bpow_plus.
-      pose proof (bpow_gt_0 radix2 512) as P%Rlt_le.
-      assert (Long : bpow radix2 512 <= value scale * value length) by nra.
-      pose proof (Rmult_le_compat _ _ _ _ P P Long Long). pose proof (bpow_gt_0 radix2 (-1020)).
-      pose proof (Rmult_le_pos _ _ P P) as Square.
-      pose proof (Rmult_le_compat_r _ _ _ Square (proj2 (proj2 (kept_range d D)))). lra.
+    intros N%not_negative_value F. unfold Code.Probe_inner_bound, self. inline.
+    apply term_is_not_over with (value scale * value radius); [exact D | split; [nonnegative | lra] |].
+    apply square_not_over, scaled_not_over; [exact Scale | now right | now apply radius_not_over].
   Qed.
 End Probe.
 
@@ -225,7 +229,23 @@ Section Packet.
     apply unscaled_not_over, least_gap_not_over; [apply Rabs_pos | apply interval_is_strip, Box, I |].
     repeat split; first [apply Query, I | apply Rle_refl].
   Qed.
-
-  Theorem packet_reach estimate : Code.PacketProbe_reach self estimate = Code.reach estimate error slack.
-  Proof. reflexivity. Qed.
 End Packet.
+
+Lemma square_is_from_above d radius : axes_in_range d -> not_negative radius -> radius <> nan ->
+  is_from_above d 1 radius (radius * radius).
+Proof.
+  intros D N%not_negative_value Number. split; [apply mul_not_nan; auto |]. split.
+  - intro F. pose proof (capped_finite _ F) as [_ [_ Small]]. to_reals F. split; [assumption |].
+    apply Rnot_le_lt. intro Large. pose proof (bpow_ge_0 radix2 1023) as P.
+    pose proof (Rmult_le_compat _ _ _ _ P P Large Large) as Square. rewrite <- bpow_plus in Square.
+    apply (Rle_trans overflow), rnd_at_least in Square; [lra | now apply power_representable | now apply bpow_le].
+  - apply term_is_not_under, square_not_under, unscaled_not_under; try (assumption || lra).
+    intros _. rewrite Rabs_pos_eq; lra.
+Qed.
+
+Lemma square_is_from_below d radius : axes_in_range d -> not_negative radius ->
+  is_from_below d 1 radius (radius * radius).
+Proof.
+  intros D N%not_negative_value F. apply term_is_not_over with (1 * value radius); [exact D | lra |].
+  now apply square_not_over, unscaled_not_over, radius_not_over.
+Qed.

@@ -30,6 +30,12 @@ Proof.
   assert (0 <= exact * (IZR d * IZR d)) by (apply Rmult_le_pos; nra). unfold kept. lra.
 Qed.
 
+(* The slack that the Euclidean metric gives to kernels, for clouds of d axes in some frame. *)
+Definition shipped_slack d frame := fst (Code.Euclidean_compiled tt (d, frame) (d, frame)).
+
+Theorem shipped_slack_is_ample d frame : axes_in_range d -> is_ample d (shipped_slack d frame).
+Proof. unfold shipped_slack, Code.Euclidean_compiled. inline. apply pruning_slack_is_ample. Qed.
+
 (* The margin that FLOOR buys, as a distance. *)
 Notation margin := (bpow radix2 (-480)).
 
@@ -115,6 +121,22 @@ Proof.
   assert (1 <= value slack) by nra. split; [easy | apply finite_not_negative; [easy | lra]].
 Qed.
 
+Lemma reach_is_above d square error slack : axes_in_range d -> is_ample d slack -> not_negative square ->
+  not_negative error -> finite (Code.reach square error slack) ->
+  (1 + 16 * u) * value square < value (Code.reach square error slack).
+Proof.
+  intros D Ample Square Error F. pose proof (proj1 (ample_slack d slack D Ample)) as Slack.
+  pose proof (kept_range d D) as [_ K]. pose proof (not_negative_value _ Square) as N.
+  pose proof (sqrt_sqrt _ N) as Root. pose proof (sqrt_pos (value square)) as Near.
+  destruct (reach_is_wide d square (sqrt (value square)) error slack) as [_ Wide]; try easy.
+  { split; [exact Square |]. rewrite Root. pose proof (bpow_gt_0 radix2 (-1020)). nra. }
+  apply not_negative_value in Error. pose proof margin_squared as [Margin _]. set (radius := _ + _ + _) in Wide.
+  assert (value square < radius * radius) by (rewrite <- Root; apply Rmult_le_0_lt_compat; unfold radius; lra).
+  assert (Spare : 1 + 32 * u <= value slack * kept d).
+  { apply (Rle_trans _ _ _ (proj2 Ample)), Rmult_le_compat_l; [lra | clear - K; nra]. }
+  clearbody radius. apply (Rmult_le_compat_r (radius * radius)) in Spare; lra.
+Qed.
+
 (* `near` and `far` are distances between high parts, times the scale. *)
 Theorem reach_separates d slack error near_square near far_square far :
   axes_in_range d -> is_ample d slack -> not_negative error -> 0 <= near -> 0 <= far ->
@@ -135,8 +157,25 @@ Proof.
 Qed.
 
 (* A search within 1 + eps takes the reach of a share of its k-th computed square. That share is at most 1. *)
-Definition is_share (factor : binary64) (eps : R) := 0
-  <= eps /\ (value factor = 1 \/ Code.eps_factor eps u <= value factor).
+Definition is_share (factor : binary64) (eps : R) :=
+  0 <= eps /\ (value factor = 1 \/ Code.eps_factor eps u <= value factor).
+
+Theorem shipped_factor_is_share eps : 0 <= eps -> is_share (Code._rounded_eps_factor tt eps) eps.
+Proof.
+  intro Eps. split; [exact Eps |]. unfold Code._rounded_eps_factor, Double.min. inline.
+  destruct (negb _); [destruct (_ <? _)%D; [right |] |]; try (left; apply value_one).
+  set (used := Rmin eps _). assert (Used : 0 <= used <= eps).
+  { split; [apply Rmin_glb; [exact Eps | now apply IZR_le] | apply Rmin_l]. }
+  clearbody used. match goal with |- _ <= value (round_up ?x) => set (exact := x) end.
+  assert (E : forall e, 0 <= e -> Code.eps_factor e u = / ((1 + e) * (1 + e)) / (1 - u)).
+  { intros e P. unfold Code.eps_factor. field. lra. }
+  assert (exact = Code.eps_factor used u) as Exact by (unfold exact, Code.eps_factor; field; lra).
+  rewrite E in Exact |- * by lra.
+  assert (0 < / ((1 + eps) * (1 + eps))) by (apply Rinv_0_lt_compat; nra).
+  assert (/ ((1 + eps) * (1 + eps)) <= / ((1 + used) * (1 + used))) by (apply Rinv_le; nra).
+  assert (/ ((1 + used) * (1 + used)) <= / 1) by (apply Rinv_le; nra).
+  destruct (round_up_is_above exact); lra.
+Qed.
 
 Lemma share_bounds factor eps : is_share factor eps -> let share := / ((1 + eps) * (1 + eps)) in
   0 < share <= 1 /\ 0 < value factor /\

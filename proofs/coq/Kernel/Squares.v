@@ -93,14 +93,15 @@ Proof.
 Qed.
 
 (* A difference that has overflowed stays infinite, so it must not be scaled down. *)
-Lemma scaled_not_over difference scale x : 0 < value scale -> x <= bpow radix2 1023 \/ 1 <= value scale ->
+Lemma scaled_not_over difference scale x : 0 < value scale ->
+  (x <= bpow radix2 1023 \/ 1 <= value scale) \/ finite difference ->
   difference_not_over difference x -> gap_not_over (difference * scale) (value scale * x).
 Proof.
   intros Scale Safe [N Over]. split; [apply mul_not_nan; auto |]. pose proof (positive_is_finite _ Scale) as F.
   pose proof (capped_product difference scale) as Gap.
   rewrite (proj1 (capped_finite _ F)), (Rabs_pos_eq (value scale)) in Gap by lra. lapply Gap.
   - apply (Rmult_le_compat_r (value scale)) in Over; lra.
-  - destruct Safe as [Small | Large]; [left; split; [| exact F] | tauto]. relate 1023%Z 1024%Z.
+  - destruct Safe as [[Small | Large] | Finite]; [left; split; [| exact F] | tauto ..]. relate 1023%Z 1024%Z.
     destruct (double_cases difference) as [| [| Infinite%capped_infinite]]; [easy | easy | lra].
 Qed.
 
@@ -210,6 +211,14 @@ Proof.
   apply (for_range_invariant (fun i total => total = sum_of_squares (i + 1) gap)); [lia | reflexivity |].
   intros i total I ->. unfold sum_of_squares. rewrite (for_range_next (i + 1)) by lia.
   now case (Z.eqb_spec (i + 1) 0); [lia |].
+Qed.
+
+Lemma gaps_are_finite d gap : (0 <= d)%Z -> finite (sum_of_squares d gap) -> forall i, (0 <= i < d)%Z -> finite (gap i).
+Proof.
+  intro D. apply (for_range_invariant (fun n total => finite total -> forall i, (0 <= i < n)%Z -> finite (gap i)));
+    [exact D | lia |].
+  intros n total N IH F i I. destruct (Z.eqb_spec n 0); cbn [negb] in F; to_reals F;
+    destruct (Z.eq_dec i n) as [-> |]; try (assumption || lia). apply IH; [assumption | lia].
 Qed.
 
 Section Sum.

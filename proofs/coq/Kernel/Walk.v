@@ -1,16 +1,74 @@
-(* A model of the walk through the kd-tree for the k nearest, and of its collector. The model is written by hand; the
-   estimates and the reach that it compares are the generated ones (see Search.v). *)
+(* What a search for the k nearest must propose, and a model of its walk through the kd-tree. The model is written by
+   hand. Search.v and Packets.v run it with the estimates and the bounds that are generated from the code. *)
 From Coq Require Export List.
-From Exactann.Kernel Require Export Inputs.
-From Exactann.Kernel.Generated Require Code.
+From Coq Require Import Classical.
+From Exactann.Kernel Require Export Comparisons.
+
+(** The guarantee. Sites are numbers. *)
+
+(* The list holds k different sites of which something is true. *)
+Definition has_sites (k : nat) (sites : list Z) (P : Z -> Prop) :=
+  exists some, NoDup some /\ length some = k /\ forall s, In s some -> In s sites /\ P s.
+
+(* A wanted site is left out only if the output holds k others, strictly inside the radius and less than 1 + eps times
+   as far. *)
+Definition leaves_out_only_the_beaten k eps (distance : Z -> R) (is_wanted is_inside : Z -> Prop) (output : list Z) :=
+  forall p, is_wanted p ->
+    In p output \/ has_sites k output (fun s => is_inside s /\ distance s < (1 + eps) * distance p).
+
+Lemma has_sites_weaken k sites more (P Q : Z -> Prop) : (forall s, In s sites -> P s -> In s more /\ Q s) ->
+  has_sites k sites P -> has_sites k more Q.
+Proof.
+  intros Implies (some & Different & Count & All). exists some. split; [easy |]. split; [easy |].
+  intros s [? ?]%All. auto.
+Qed.
+
+Lemma has_fewer_sites i k sites P : (i <= k)%nat -> has_sites k sites P -> has_sites i sites P.
+Proof.
+  induction 1 as [| k _ IH]; [easy |]. intros ([| s some] & Different & [= Count] & All). apply IH.
+  exists some. apply NoDup_cons_iff in Different. split; [easy |]. split; [easy |]. intros t T. apply All. now right.
+Qed.
+
+Section Guarantee.
+  Variables (k : nat) (eps : R) (distance : Z -> R) (is_wanted is_inside : Z -> Prop) (output : list Z).
+  Hypothesis Output : leaves_out_only_the_beaten k eps distance is_wanted is_inside output.
+
+  (* Fewer than k sites are strictly nearer than p, so every site that ties for the k-th place counts. *)
+  Theorem the_k_nearest_are_proposed p : eps = 0 -> is_wanted p ->
+    (forall sites, ~ has_sites k sites (fun s => is_inside s /\ distance s < distance p)) -> In p output.
+  Proof.
+    intros Exact [Proposed | Beaten]%Output Few; [exact Proposed |]. elim (Few output).
+    now rewrite Exact, Rplus_0_r, Rmult_1_l in Beaten.
+  Qed.
+
+  (* If i wanted sites are within r, for a rank i, then i sites of the output are within (1 + eps) r. *)
+  Theorem eps_holds_at_every_rank i r sites : 0 <= eps -> 0 <= r -> (i <= k)%nat ->
+    has_sites i sites (fun s => is_wanted s /\ distance s <= r) ->
+    has_sites i output (fun s => (is_wanted s \/ is_inside s) /\ distance s <= (1 + eps) * r).
+  Proof.
+    intros Eps Positive Rank Near.
+    destruct (classic (exists p, is_wanted p /\ distance p <= r /\ ~ In p output)) as [(p & Wanted & P & Out) | None].
+    - destruct (Output p Wanted) as [| Beaten]; [easy |]. apply (has_fewer_sites i k _ _ Rank). revert Beaten.
+      apply has_sites_weaken. intros s S [Inside L]. repeat split; auto. nra.
+    - revert Near. apply has_sites_weaken. intros s _ [Wanted L].
+      repeat split; [apply NNPP; intro; apply None; now exists s | auto | nra].
+  Qed.
+End Guarantee.
+
+(** The walk. *)
 
 Section Model.
-  (* Nodes and sites are numbers. `fork` gives the nearer child, the farther one, and an estimate for the farther. *)
+  (* Nodes are numbers too. `fork` gives the nearer child, the farther one, and an estimate for the farther. *)
   Variables (is_leaf : Z -> bool) (members : Z -> list Z).
   Variables (estimate to_box : Z -> binary64) (fork : Z -> Z * Z * binary64).
 
-  (* The collector's two bounds, given the sites that it has seen. *)
-  Variables site_bound box_bound : list Z -> binary64.
+  (* A query in a packet may be shown sites under a node that it does not want, because other queries want them. *)
+  Variable unasked : Z -> list Z.
+
+  (* The collector's bounds on sites and on boxes, given the sites that it has seen. *)
+  Variable bounds : list Z -> binary64 * binary64.
+  Let site_bound seen := fst (bounds seen).
+  Let box_bound seen := snd (bounds seen).
 
   Fixpoint walk (depth : nat) (node : Z) (seen : list Z) : list Z :=
     match depth with O => seen | S depth =>
@@ -19,101 +77,66 @@ Section Model.
         let '(nearer, farther, beyond_cut) := fork node in
         let seen := walk depth nearer seen in
         if (beyond_cut <=? box_bound seen)%D then walk depth farther seen else seen
-      else seen
+      else unasked node ++ seen
     end.
 
   Definition proposals depth :=
     let seen := walk depth 0 nil in filter (fun s => (estimate s <=? site_bound seen)%D) seen.
 
-  (* k different sites, all seen, of which something holds. *)
-  Definition k_sites (k : nat) (seen : list Z) (P : Z -> Prop) :=
-    exists some, NoDup some /\ length some = k /\ forall s, In s some -> In s (members 0) /\ In s seen /\ P s.
-
-  (* A bound is the limit of the search, or infinity, or the reach of a value that k estimates do not exceed. *)
-  Definition justified k limit (reach : binary64 -> binary64) seen bound :=
-    bound = limit \/ bound = inf \/ exists kth,
-      bound = reach kth /\ k_sites k seen (fun s => (estimate s <=? kth)%D = true).
-
-  Lemma k_sites_weaken k seen more (P Q : Z -> Prop) : incl seen more -> (forall s, In s (members 0) -> P s -> Q s) ->
-    k_sites k seen P -> k_sites k more Q.
-  Proof. intros More Implies (some & Different & Count & All). exists some.
-  repeat split; try easy; apply All in H; intuition. Qed.
-
   Lemma walk_keeps depth : forall node seen, incl seen (walk depth node seen).
   Proof.
     induction depth as [| depth IH]; intros node seen; cbn [walk]; [apply incl_refl |].
-    destruct (_ <=? _)%D; [| apply incl_refl]. destruct (is_leaf node); [apply incl_appr, incl_refl |].
+    destruct (_ <=? _)%D; [destruct (is_leaf node) |]; try apply incl_appr, incl_refl.
     destruct (fork node) as [[nearer farther] cut]. destruct (_ <=? _)%D; [eapply incl_tran |]; apply IH.
   Qed.
 
-  (* `apart` is the scaled distance from the query to a site between high parts, and `truly` the scaled true one. *)
-  Variables (d : Z) (slack error : binary64) (apart truly : Z -> R) (k : nat) (limit factor : binary64) (eps : R).
-  Hypotheses (D : axes_in_range d) (Slack : is_ample d slack) (Error : not_negative error /\ error <> nan).
-  Hypotheses (K : (1 <= k)%nat) (Share : is_share factor eps).
-  Hypothesis Sites : forall s, In s (members 0) ->
-    0 <= apart s /\ agrees error (truly s) (apart s) /\ total_not_under d (estimate s) (apart s * apart s).
-  Hypothesis SiteBound : forall seen,
-    justified k limit (fun kth => Code.reach kth error slack) seen (site_bound seen).
-  Hypothesis BoxBound : forall seen,
-    justified k limit (fun kth => Code.reach (kth * factor) error slack) seen (box_bound seen).
+  Variable k : nat.
 
-  (* One site, which is within the limit. No estimate on the way to it is much over its distance. *)
-  Variables (p : Z) (height : Z -> nat).
-  Hypotheses (Site : In p (members 0)) (Positive : 0 <= truly p) (Estimate : not_over d (estimate p) (apart p)).
-  Hypothesis Limit : forall e, not_over d e (apart p) -> (e <=? limit)%D = true.
-  Hypothesis Boxes : forall node, In p (members node) -> not_over d (to_box node) (apart p).
+  Definition is_at_most kth s := In s (members 0) /\ (estimate s <=? kth)%D = true.
+
+  (* Something is true of every site up to some estimate, and k of those sites have been seen. *)
+  Definition holds_of_the_k_least seen (P : Z -> Prop) :=
+    exists kth, has_sites k seen (is_at_most kth) /\ forall s, is_at_most kth s -> P s.
+
+  Lemma both_hold_of_k_sites seen P Q : holds_of_the_k_least seen P -> holds_of_the_k_least seen Q ->
+    has_sites k seen (fun s => P s /\ Q s).
+  Proof.
+    intros (a & A & AllP) (b & B & AllQ).
+    assert (Raise : forall x y s, y <> nan -> capped x <= capped y -> is_at_most x s -> is_at_most y s).
+    { intros x y s Y L [S (E & _ & Below)%leb_true]. split; [exact S |].
+      destruct (not_greater _ _ E Y) as [| (_ & _ & Above)%ltb_true]; [easy | lra]. }
+    assert (Number : forall x, has_sites k seen (is_at_most x) -> k = 0%nat \/ x <> nan).
+    { intros x ([| s some] & _ & Count & All); [now left | right].
+      now destruct (All s (in_eq _ _)) as (_ & _ & (_ & ? & _)%leb_true). }
+    destruct (Nat.eq_dec k 0) as [-> | K]; [exists nil; repeat split; (easy || constructor) |].
+    destruct (Number a A) as [| NA], (Number b B) as [| NB]; try easy.
+    destruct (Rle_or_lt (capped a) (capped b)) as [L | L%Rlt_le]; [revert A | revert B];
+      apply has_sites_weaken; eauto 6.
+  Qed.
+
+  (* One site p, the estimates that can lie on the way to it, and the sites that may stand in for it. *)
+  Variables (p : Z) (height : Z -> nat) (leads_to_p : binary64 -> Prop) (stands_in : Z -> Prop).
+  Let beaten seen := holds_of_the_k_least seen stands_in.
+
+  Hypotheses (Site : In p (members 0)) (Estimate : leads_to_p (estimate p)).
+  Hypothesis Boxes : forall node, In p (members node) -> leads_to_p (to_box node).
   Hypothesis Forks : forall node, In p (members node) -> is_leaf node = false ->
     let '(nearer, farther, beyond_cut) := fork node in
     (height nearer < height node /\ height farther < height node)%nat /\
-    (In p (members nearer) \/ In p (members farther) /\ not_over d beyond_cut (apart p)).
-
-  Let beaten margin seen := k_sites k seen (fun s => truly s < (1 + margin) * truly p).
-
-  Lemma kth_not_under s kth : In s (members 0) -> (estimate s <=? kth)%D = true ->
-    kth <> nan /\ total_not_under d kth (apart s * apart s).
-  Proof.
-    intros (_ & _ & N & Under)%Sites (Number & ? & Below)%leb_true. split; [easy |].
-    split; [unfold not_negative in *; lra |]. intros [E Range]%capped_finite.
-    assert (F : finite (estimate s)) by (apply below_infinity; [easy | easy | lra]).
-    specialize (Under F). apply capped_finite in F. lra.
-  Qed.
-
-  (* Whatever a justified bound drops is beaten by k sites. `shrink` is what is done to the k-th estimate. *)
-  Lemma drops_rightly (shrink : binary64 -> binary64) margin seen bound e : 0 <= margin ->
-    (forall kth near, kth <> nan -> total_not_under d kth (near * near) ->
-       shrink kth <> nan /\ not_under d (shrink kth) (near / (1 + margin))) ->
-    justified k limit (fun kth => Code.reach (shrink kth) error slack) seen bound ->
-    not_over d e (apart p) -> (e <=? bound)%D = true \/ beaten margin seen.
-  Proof.
-    intros Margin Shrink [-> | [-> | (kth & -> & Nearer)]] Over; [left; now apply Limit | left |].
-    { destruct (not_greater e inf (proj1 Over)) as [| (_ & _ & L)%ltb_true]; try easy.
-      pose proof (capped_in_range e). change (capped inf) with overflow in L. lra. }
-    assert (Under : forall s, In s (members 0) -> (estimate s <=? kth)%D = true ->
-                    shrink kth <> nan /\ not_under d (shrink kth) (apart s / (1 + margin))).
-    { intros s S L. now apply Shrink; apply (kth_not_under s). }
-    destruct (not_greater e (Code.reach (shrink kth) error slack) (proj1 Over)) as [| Beyond]; [| now left | right].
-    - destruct Nearer as ([| s some] & _ & Count & All); [cbn in Count; lia |].
-      destruct (All s (in_eq _ _)) as (S & _ & L). destruct (Under s S L) as (Number & N & _).
-      pose proof (ample_slack d slack D Slack). apply reach_not_nan; (easy || lra).
-    - revert Nearer. apply k_sites_weaken; [apply incl_refl |]. intros s S L.
-      destruct (Sites s S) as (? & ? & _), (Sites p Site) as (? & ? & _).
-      eapply (beyond_reach_is_farther d slack error margin _ (apart s) _ e (apart p)); try eassumption;
-        [apply Error | now apply Under].
-  Qed.
-
-  Lemma box_is_dropped_rightly seen e : not_over d e (apart p) -> (e <=? box_bound seen)%D = true \/ beaten eps seen.
-  Proof.
-    apply (drops_rightly (fun kth => kth * factor)%D); [apply Share | | apply BoxBound]. intros kth near Number Under.
-    split; [apply mul_not_nan; [easy | left; apply (share_bounds _ _ Share)] | now apply eps_factor_is_safe].
-  Qed.
+    (In p (members nearer) \/ In p (members farther) /\ leads_to_p beyond_cut).
+  Hypothesis SiteBound : forall seen e, leads_to_p e -> (e <=? site_bound seen)%D = true \/ beaten seen.
+  Hypothesis BoxBound : forall seen e, leads_to_p e -> (e <=? box_bound seen)%D = true \/ beaten seen.
+  Hypothesis Keeps : forall seen, let is_kept s := (estimate s <=? site_bound seen)%D = true in
+    (forall s, stands_in s -> is_kept s) \/ holds_of_the_k_least seen is_kept.
 
   Lemma walk_finds depth : forall node seen, (height node < depth)%nat -> In p (members node) ->
-    In p (walk depth node seen) \/ beaten eps (walk depth node seen).
+    In p (walk depth node seen) \/ beaten (walk depth node seen).
   Proof.
     induction depth as [| depth IH]; intros node seen Depth Member; [lia |].
-    assert (Later : forall a b, incl a b -> In p a \/ beaten eps a -> In p b \/ beaten eps b).
-    { intros a b More [I | B]; [left; auto | right; revert B; now apply k_sites_weaken]. }
-    destruct (box_is_dropped_rightly seen _ (Boxes node Member)) as [Enters | Beaten];
+    assert (Later : forall a b, incl a b -> In p a \/ beaten a -> In p b \/ beaten b).
+    { intros a b More [I | (kth & Sites & All)]; [left; auto | right]. exists kth. split; [| exact All].
+      revert Sites. apply has_sites_weaken. auto. }
+    destruct (BoxBound seen _ (Boxes node Member)) as [Enters | Beaten];
       [| apply (Later seen); [apply walk_keeps | now right]].
     cbn [walk]. rewrite Enters. destruct (is_leaf node) eqn:Leaf; [left; apply in_or_app; now left |].
     specialize (Forks node Member Leaf). destruct (fork node) as [[nearer farther] cut].
@@ -121,19 +144,20 @@ Section Model.
     assert (More : incl first (if (cut <=? box_bound first)%D then walk depth farther first else first)).
     { destruct (cut <=? _)%D; [apply walk_keeps | apply incl_refl]. }
     destruct Forks as [Heights [Near | [Far Cut]]]; [apply (Later _ _ More), IH; [lia | exact Near] |].
-    destruct (box_is_dropped_rightly first _ Cut) as [-> | Beaten];
-      [apply IH; [lia | exact Far] | apply (Later _ _ More); now right].
+    destruct (BoxBound first _ Cut) as [-> | Beaten]; [apply IH; [lia | exact Far] | apply (Later _ _ More); now right].
   Qed.
 
-  Theorem proposed_or_beaten depth : (height 0 < depth)%nat -> In p (proposals depth) \/ beaten eps (walk depth 0 nil).
+  Lemma proposed_or_beaten depth : (height 0 < depth)%nat ->
+    In p (proposals depth) \/ has_sites k (proposals depth) stands_in.
   Proof.
-    intro Depth. destruct (walk_finds depth 0 nil Depth Site) as [Seen | Beaten]; [| now right].
-    set (seen := walk depth 0 nil) in *.
-    destruct (drops_rightly (fun kth => kth) 0 seen (site_bound seen) (estimate p) (Rle_refl 0)) as [Kept | Beaten];
-      [| apply SiteBound | exact Estimate | left; now apply filter_In | right].
-    - intros kth near Number Under. replace (near / (1 + 0)) with near by field.
-      now split; [| apply total_is_not_under].
-    - revert Beaten. apply k_sites_weaken; [apply incl_refl |]. intros s _.
-      pose proof (Rmult_le_pos _ _ (proj1 Share) Positive). lra.
+    intro Depth. pose proof (walk_finds depth 0 nil Depth Site) as Found. unfold proposals.
+    set (seen := walk depth 0 nil) in *. cbv zeta.
+    assert (In p seen /\ (estimate p <=? site_bound seen)%D = true \/ beaten seen) as [Kept | Beaten].
+    { destruct Found, (SiteBound seen _ Estimate); auto. }
+    { left. now apply filter_In. }
+    right. assert (Kept : holds_of_the_k_least seen (fun s => (estimate s <=? site_bound seen)%D = true)).
+    { destruct (Keeps seen) as [All | Kept]; [| exact Kept]. destruct Beaten as (kth & ? & ?). exists kth. auto. }
+    generalize (both_hold_of_k_sites _ _ _ Beaten Kept). apply has_sites_weaken. intros s S [? ?].
+    now split; [apply filter_In |].
   Qed.
 End Model.

@@ -2,18 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import Any
 
 from lookup import find
-from operations import BOOL, DOUBLE, INTEGER, RATIONAL, TABLE, Array, Refused, Type, record
-from translate import Library
+from operations import BOOL, DOUBLE, INTEGER, RATIONAL, TABLE, Array, Refused, record
+from translate import Library, Signature
 
 POINT = Array(DOUBLE)
 DIMS = Array(INTEGER)  # only its length is read
 WIDE = record(find("Wide"), high=DOUBLE, low=DOUBLE, error=DOUBLE)
-UNIT = record(find("Unit"), squared_mantissa=WIDE, power=DOUBLE, inverse=DOUBLE)
+UNIT = record(find("Unit", beside="distance_up"), squared_mantissa=WIDE, power=DOUBLE, inverse=DOUBLE)
 METRIC = record(find("Squares"), slack=DOUBLE)
-INTERVAL = record(find("Interval"), low=DOUBLE, high=DOUBLE)
+INTERVAL = record(find("Interval", beside="Excess"), low=DOUBLE, high=DOUBLE)
 NODE = record(None, child=INTEGER, axis=INTEGER, cut=DOUBLE)
 FLOATS = record(find("Floats"), high=TABLE, rest=Array(TABLE))
 TREE = record(
@@ -25,8 +24,11 @@ TREE = record(
 )
 PROBE = record(find("Probe"), metric=METRIC, dims=DIMS, low=POINT, high=POINT, scale=DOUBLE, input_error=DOUBLE)
 PACKET = record(find("PacketProbe"), metric=METRIC, dims=DIMS, coordinates=POINT, input_error=DOUBLE)
+PACKET_NEAREST = record(find("PacketNearest"), eps_factor=DOUBLE, radius=DOUBLE, position_bits=INTEGER)
+EUCLIDEAN = record(find("Euclidean"))
+CLOUD = record(None, d=INTEGER, frame=record(None, compiled_unit=UNIT))
 
-SUBJECTS: list[tuple[Any, tuple[Type, ...]]] = [
+SUBJECTS: list[Signature] = [
     (find("two_sum"), (DOUBLE, DOUBLE)),
     (find("two_product"), (DOUBLE, DOUBLE)),
     (find("underflows"), (DOUBLE, DOUBLE)),
@@ -46,30 +48,39 @@ SUBJECTS: list[tuple[Any, tuple[Type, ...]]] = [
     (find("_filter_block"), (Array(Array(INTEGER)), Array(TABLE), INTEGER, TABLE, TABLE, Array(INTEGER))),
     (find("pruning_slack"), (INTEGER,)),
     (find("eps_factor"), (RATIONAL, RATIONAL)),
+    (find("Euclidean.compiled"), (EUCLIDEAN, CLOUD, CLOUD)),
+    (find("_rounded_eps_factor"), (EUCLIDEAN, RATIONAL)),
     (find("input_error_at"), (POINT,)),
     (find("scale_for"), (DOUBLE,)),
     (find("reach", beside="scale_for"), (DOUBLE, DOUBLE, DOUBLE)),
     (find("scale_and_error"), (TREE, POINT, POINT, DOUBLE, BOOL)),
-    (find("Probe.reach"), (PROBE, DOUBLE)),
     (find("Probe.to_length"), (PROBE, DOUBLE)),
+    (find("Probe.outer_bound"), (PROBE, DOUBLE)),
+    (find("Probe.inner_bound"), (PROBE, DOUBLE)),
+    (find("Probe.is_inside"), (PROBE, DOUBLE, DOUBLE)),
     (find("Probe.to_box"), (PROBE, TREE, INTEGER)),
     (find("Probe.to_farthest_corner"), (PROBE, TREE, INTEGER)),
     (find("Probe.to_sites"), (PROBE, TREE, INTEGER, INTEGER)),
+    (find("Probe.to_sites_from"), (PROBE, POINT, TREE, INTEGER, INTEGER)),
     (find("Probe.fork"), (PROBE, TREE, INTEGER)),
-    (find("PacketProbe.reach"), (PACKET, DOUBLE)),
+    (find("tightened"), (PROBE, DOUBLE, DOUBLE, DOUBLE, DOUBLE, DOUBLE)),
+    (find("tag", beside="ceiling"), (DOUBLE, INTEGER, INTEGER)),
+    (find("ceiling", beside="tag"), (DOUBLE, INTEGER)),
+    (find("PacketNearest.bounds_after"), (PACKET_NEAREST, PACKET, DOUBLE, DOUBLE, DOUBLE)),
+    (find("PacketProbe.outer_bound"), (PACKET, DOUBLE)),
     (find("PacketProbe.to_box"), (PACKET, TREE, INTEGER)),
     (find("PacketProbe.to_site"), (PACKET, TREE, INTEGER)),
     (find("below", beside="Excess"), (DOUBLE,)),
-    (find("outward"), (DOUBLE, DOUBLE)),
+    (find("outward", beside="Excess"), (DOUBLE, DOUBLE)),
     (find("padded", beside="Excess"), (DOUBLE, DOUBLE)),
     (find("_product", beside="Excess"), (DOUBLE, DOUBLE)),
     (find("Excess.add_axis"), (record(find("Excess"), scale=DOUBLE), INTERVAL, INTERVAL, DOUBLE, INTERVAL)),
 ]
 """The functions that theorems name, with the types of their arguments. Proofs unfold any other that these call."""
 
-OPERATIONS = "LOAD", "LOAD_ROUNDED", "ADD", "SUBTRACT", "MULTIPLY"
-"""The constants by which the filter's theorem says what a program means."""
-
+CONSTANTS = {name: find(name) for name in ("LOAD", "LOAD_ROUNDED", "ADD", "SUBTRACT", "MULTIPLY")}
+CONSTANTS["EMPTY"] = find("EMPTY", beside="tag")
+"""The constants that theorems name, besides those that the functions read."""
 
 HEADER = """\
 (* Generated from the package's source by generate.py. *)
@@ -79,10 +90,10 @@ From Exactann.Kernel Require Import Double Arrays.
 
 
 def main(path: Path) -> None:
-    library = Library([function for function, _ in SUBJECTS])
+    library = Library(SUBJECTS)
     try:
-        for name in OPERATIONS:
-            library.constant(name, find(name))
+        for name, value in CONSTANTS.items():
+            library.constant(name, value)
         for function, types in SUBJECTS:
             library.function(function, types)
     except Refused as error:

@@ -56,15 +56,16 @@ _OPERATORS: dict[type, dict[Type, str]] = {
     ast.Div: {RATIONAL: "Rdiv"},
     ast.USub: {INTEGER: "Z.opp", DOUBLE: "Double.neg"},
     ast.And: {BOOL: "andb"},
-    ast.BitAnd: {BOOL: "andb"},
+    ast.BitAnd: {BOOL: "andb", INTEGER: "Z.land"},
     ast.Or: {BOOL: "orb"},
-    ast.BitOr: {BOOL: "orb"},
+    ast.BitOr: {BOOL: "orb", INTEGER: "Z.lor"},
+    ast.Invert: {INTEGER: "Z.lnot"},
     ast.Not: {BOOL: "negb"},
 }
 _COMPARISONS: dict[type, dict[Type, str]] = {
     ast.Lt: {INTEGER: "Z.ltb", DOUBLE: "Double.ltb"},
     ast.LtE: {INTEGER: "Z.leb", DOUBLE: "Double.leb"},
-    ast.Eq: {INTEGER: "Z.eqb", DOUBLE: "Double.eqb"},
+    ast.Eq: {INTEGER: "Z.eqb", RATIONAL: "Raux.Req_bool", DOUBLE: "Double.eqb"},
 }
 
 
@@ -81,6 +82,10 @@ _FUNCTIONS: list[tuple[Any, str, tuple[Type, ...], Type]] = [
     (_on_lanes("lesser"), "Double.lesser", (DOUBLE, DOUBLE), DOUBLE),
     (max, "Double.max", (DOUBLE, DOUBLE), DOUBLE),
     (min, "Z.min", (INTEGER, INTEGER), INTEGER),
+    (min, "Rmin", (RATIONAL, RATIONAL), RATIONAL),
+    (min, "Double.min", (DOUBLE, DOUBLE), DOUBLE),
+    (_on_lanes("bits_of"), "Double.bits_of", (DOUBLE,), INTEGER),
+    (_on_lanes("from_bits"), "Double.from_bits", (INTEGER,), DOUBLE),
     (math.frexp, "Double.frexp", (DOUBLE,), Tuple((DOUBLE, INTEGER))),
     (math.ldexp, "Double.ldexp", (DOUBLE, INTEGER), DOUBLE),
     (_on_lanes("mask_of"), "Double.any_lane", (BOOL,), MASK),
@@ -93,6 +98,7 @@ _FUNCTIONS: list[tuple[Any, str, tuple[Type, ...], Type]] = [
     (_on_lanes("gather"), "Arrays.gather2", (TABLE, INTEGER, INTEGER), DOUBLE),
     (_on_lanes("gather"), "Arrays.gather3", (Array(TABLE), INTEGER, INTEGER), DOUBLE),
     (_on_lanes("spread"), "", (DOUBLE,), DOUBLE),
+    (mpq, "", (RATIONAL,), RATIONAL),
     (np.uintp, "", (INTEGER,), INTEGER),
     (np.uint64, "", (INTEGER,), INTEGER),
     (np.intp, "", (INTEGER,), INTEGER),
@@ -103,7 +109,7 @@ def spelled(type_: Type) -> str:
     if isinstance(type_, Array):
         return f"(array {spelled(type_.item)})"
     if isinstance(type_, Tuple):
-        return f"({' * '.join(map(spelled, type_.items))})"
+        return f"({' * '.join(map(spelled, type_.items)) or 'unit'})"
     return type_
 
 
@@ -190,7 +196,7 @@ def _common_type(terms: Sequence[Term]) -> Type:
 def choice(condition: Term, yes: Term, no: Term) -> Term:
     type_ = _common_type([yes, no])
     first, second = (textwrap.indent(converted(term, type_).code, "  ") for term in (yes, no))
-    if condition.type == INTEGER:
+    if condition.type in (INTEGER, RATIONAL):
         condition = operation(ast.NotEq(), condition, constant(0))
     if condition.type not in (BOOL, MASK):
         raise Refused("a condition is not a bool")
@@ -229,6 +235,8 @@ def primitive(function: Any, arguments: list[Term]) -> Term | None:
     for known, name, types, result in _FUNCTIONS:
         if function is known and len(arguments) == len(types):
             if isinstance(types[0], Array) and arguments[0].type != types[0]:
+                continue
+            if function is min and _common_type(arguments) != result:
                 continue
             return apply(name, result, *map(converted, arguments, types))
     return None

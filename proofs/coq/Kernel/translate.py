@@ -37,23 +37,24 @@ from operations import (
 )
 
 Names = dict[str, Term]  # Python's local x is x' in Coq, so that it can hide no other name
+Signature = tuple[Any, tuple[Type, ...]]  # a function, and the types of its arguments
 Ending = Callable[[Names], Term]  # what a block gives when it runs to its end
 
 
 class Library:
     """All that has been translated so far, as the Coq module `Code`.
 
-    A definition has its Python name. The *subjects*, which theorems name, have the first claim on theirs. Any other
-    whose name is taken gets an underscore after it.
+    A function has a definition for each list of types that it is called with, under its Python name. The *subjects*,
+    which theorems name, have the first claim on theirs. Any other whose name is taken gets an underscore after it.
     """
 
-    def __init__(self, subjects: Sequence[Any] = ()) -> None:
+    def __init__(self, subjects: Sequence[Signature] = ()) -> None:
         self.definitions: list[str] = []  # each comes after those that it uses
-        self.subjects = [_plain(function) for function in subjects]
+        self.subjects = [(_plain(function), types) for function, types in subjects]
         self._names: dict[Any, str] = {}
-        self._functions: dict[Any, tuple[tuple[Type, ...], Term]] = {}
-        for function in self.subjects:
-            self.name(function, function.__qualname__)
+        self._functions: dict[Signature, Term] = {}
+        for function, types in self.subjects:
+            self.name((function, types), function.__qualname__)
 
     def name(self, owner: Any, wanted: str) -> str:
         """The Coq name of a function or a constant."""
@@ -65,12 +66,9 @@ class Library:
     def function(self, function: Any, types: tuple[Type, ...]) -> Term:
         """Translate a function and all that it calls. The term names it, and has the type of its result."""
         function = _plain(function)
-        if function not in self._functions:
-            self._functions[function] = types, _Function(self, function).define(types)
-        known, term = self._functions[function]
-        if known != types:
-            raise Refused(f"{function.__name__} is called with two lists of types")
-        return term
+        if (function, types) not in self._functions:
+            self._functions[function, types] = _Function(self, function).define(types)
+        return self._functions[function, types]
 
     def constant(self, name: str, value: Any) -> Term:
         term = constant(value)
@@ -92,7 +90,6 @@ class _Function:
             raise Refused(f"{function} is not a plain function")
         self.library = library
         self.function = function
-        self.name = library.name(function, function.__qualname__)
         self.arrays: list[Term] = []  # the arguments that are arrays
         self.changed: set[str] = set()  # the Coq variables that have been bound
         self.loops: list[Ending] = []  # what `continue` gives
@@ -115,12 +112,13 @@ class _Function:
             raise self.refusal(tree, "a function may store into its arguments or return, but not both")
         body = self.block(statements, names, lambda _: pack(stored))
         binders = " ".join(f"({term.code} : {spelled(term.type)})" for term in names.values())
-        code = f"Code.{self.name}"
+        name = self.library.name((self.function, types), self.function.__qualname__)
+        code = f"Code.{name}"
         if re.search(r"\blane\b(?!')", body.code):
             binders, code = f"(lane : Z) {binders}", f"{code} lane"
-        definition = f"Definition {self.name} {binders} :=\n{textwrap.indent(body.code, '  ')}.\n"
-        if self.function not in self.library.subjects:
-            definition += f"#[global] Hint Unfold {self.name} : helpers.\n"
+        definition = f"Definition {name} {binders} :=\n{textwrap.indent(body.code, '  ')}.\n"
+        if (self.function, types) not in self.library.subjects:
+            definition += f"#[global] Hint Unfold {name} : helpers.\n"
         self.library.definitions.append(definition)
         return Term(code, body.type)
 
