@@ -53,7 +53,7 @@ def main(arguments: Sequence[str] | None = None, root: Path = ROOT) -> int:
 
 def _chosen(root: Path, names: list[str]) -> list[tuple[Target, list[Mutant]]]:
     """The targets to try, with their mutants. A function that two targets cover belongs to the first."""
-    work, taken = [], set()
+    work, taken = [], set[str]()
     for target in targets(root):
         if not names and not target.must_be_trusted:
             continue

@@ -137,7 +137,8 @@ class Delaunay:
         low = coordinates.rest[..., 0] if len(coordinates.rest) else np.zeros_like(coordinates.high)
         others, last = self.simplices[:, :-1], self.simplices[:, -1:]
         with np.errstate(all="ignore"):
-            edges = sum(part[others] - part[last] for part in (coordinates.high, low)).transpose(0, 2, 1)
+            high = coordinates.high
+            edges = ((high[others] - high[last]) + (low[others] - low[last])).transpose(0, 2, 1)
             is_flat = np.linalg.slogdet(edges).sign == 0
             edges[is_flat] = np.eye(self.ndim)
             inverses = np.linalg.inv(edges) / nearest(self._cloud.frame.unit)

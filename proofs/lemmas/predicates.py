@@ -4,6 +4,7 @@ On paper: the induction over a program's steps, for the static filter too. That 
 formula's sign is tested, not proved.
 """
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -126,7 +127,7 @@ def static_bound_multiplies(p: Statement) -> None:
 def static_error_is_ample(p: Statement, degree: int) -> None:
     """`static_slack` makes up for the roundings of C·M^k, each of which loses a share of at most u."""
     C, M = p.positive(C=1, M=1)
-    computed = simplex.static_error.py_func(C * simplex.static_slack(degree, u), M * (1 - u), degree)
+    computed = inspect.unwrap(simplex.static_error)(C * simplex.static_slack(degree, u), M * (1 - u), degree)
     p.show(computed >= C * M**degree, C * M**degree)
 
 

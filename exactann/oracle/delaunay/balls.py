@@ -124,7 +124,7 @@ class Intruders:
         given, corners = self.mesh.vertices.points, self._exact_corners(simplices)
         centres = _circumcentres(corners)
         squared_radii = formulas.squared_distance(corners[0], centres)
-        depths = (1 - formulas.squared_distance(given.take(points).rationals().T, centres) / squared_radii) / 2
+        depths = (1 - formulas.squared_distance(list(given.take(points).rationals().T), centres) / squared_radii) / 2
         coarseness = formulas.squared_norm(corners[0]) / squared_radii
         own_rounding = FLOAT32.u if given.is_plain and given.values.dtype == np.float32 else U
         sizes = np.full(len(points), GROSS)

@@ -53,7 +53,7 @@ class DelaunayFault:
 class Findings(NamedTuple):
     """Faults of one kind, as arrays of one length. −1 stands for what does not apply."""
 
-    kind: int
+    kind: Any
     simplices: Any = -1
     points: Any = -1
     others: Any = -1
