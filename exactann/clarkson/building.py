@@ -17,6 +17,7 @@ from exactann.points.copies import Copies
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
 from exactann.runtime.executor import Executor
+from exactann.runtime.progress import bar
 
 
 class Recipe(NamedTuple):
@@ -31,7 +32,6 @@ class Recipe(NamedTuple):
 class _Piece(NamedTuple):
     """The lists of a run of one level's sites, in the caller's indices. On the bottom level, each has a record too."""
 
-    level: int
     run: range
     lists: Ragged
     records: list[bytes]
@@ -41,36 +41,38 @@ def build(
     points: Points, copies: Copies, heights: np.ndarray, recipe: Recipe, executor: Executor
 ) -> tuple[SkipList, Certificate]:
     """Only the first of each group of copies has a height."""
-    levels = [Sites(points, np.flatnonzero(heights > level)) for level in range(heights.max(initial=0))]
-    writer = CertificateWriter(points, recipe.eps, recipe.step, levels[0].frame.unit if levels else mpq(1))
+    if not len(points):
+        return SkipList.of(heights, []), CertificateWriter(points, recipe.eps, recipe.step, mpq(1)).finish()
+    sites, total = Sites(points, copies.firsts), int(heights.sum())
+    task = partial(_make_lists, sites, recipe, copies.groups)
+    pace = executor.measure_pace(task, range(len(sites)), total)
+    writer = CertificateWriter(points, recipe.eps, recipe.step, sites.frame.unit)
     nodes, originals, parts = np.cumsum(heights) - heights, copies.originals, []
-    task = partial(_make_lists, levels, copies.groups, recipe)
-    with closing(executor.map(task, range(heights.sum()), "building lists", holds_gil=recipe.holds_gil)) as pieces:
-        for level, run, lists, records in pieces:
-            labels = levels[level].labels
-            parts.append((nodes[labels[run.start : run.stop]] + level, lists))
-            if level == 0:
-                stop = labels[run.stop] if run.stop < len(labels) else len(points)
-                _write(writer, records, originals, range(labels[run.start], stop))
+    with bar(total, "building lists") as advance:  # one for all the levels, which hides those of the executor
+        for level in range(heights.max()):
+            if level:
+                sites = Sites(points, np.flatnonzero(heights > level))
+                task = partial(_make_lists, sites, recipe, None)
+            with closing(executor.map(task, range(len(sites)), "", holds_gil=recipe.holds_gil, pace=pace)) as pieces:
+                for run, lists, records in pieces:
+                    parts.append((nodes[sites.labels[run.start : run.stop]] + level, lists))
+                    if not level:
+                        stop = sites.labels[run.stop] if run.stop < len(sites) else len(points)
+                        _write(writer, records, originals, range(sites.labels[run.start], stop))
+                    advance(len(run))
     return SkipList.of(heights, parts), writer.finish()
 
 
-def _make_lists(levels: list[Sites], positions: np.ndarray, recipe: Recipe, numbers: range) -> Iterator[_Piece]:
-    """The sites are numbered level after level. `positions` tells where each point is among the bottom level's."""
-    first = 0
-    for level, sites in enumerate(levels):
-        run = range(max(numbers.start - first, 0), min(numbers.stop - first, len(sites)))
-        first += len(sites)
-        if not run:
-            continue
-        prover, lists, records = Prover(sites, recipe.eps, recipe.step), [], []
-        for index in run:
-            proof = recipe.choose(prover, index)
-            kept = sorted(proof.kept)
-            lists.append(sites.labels[kept].tolist())
-            if level == 0:
-                records.append(written(proof, sites, int(sites.labels[index]), lists[-1], kept, positions))
-        yield _Piece(level, run, Ragged.of(lists), records)
+def _make_lists(sites: Sites, recipe: Recipe, positions: np.ndarray | None, run: range) -> Iterator[_Piece]:
+    """On the bottom level, which has the certificate, `positions` tells where each point is among the sites."""
+    prover, lists, records = Prover(sites, recipe.eps, recipe.step), [], []
+    for index in run:
+        proof = recipe.choose(prover, index)
+        kept = sorted(proof.kept)
+        lists.append(sites.labels[kept].tolist())
+        if positions is not None:
+            records.append(written(proof, sites, int(sites.labels[index]), lists[-1], kept, positions))
+    yield _Piece(run, Ragged.of(lists), records)
 
 
 def _write(writer: CertificateWriter, records: list[bytes], originals: np.ndarray, span: range) -> None:

@@ -9,6 +9,7 @@ from exactann.files.arrays import write_vectors
 from exactann.files.hdf5 import HDF5, THEIR_METRICS, write_hdf5
 from exactann.files.spelling import spell_counts, spell_distances
 from exactann.points.intake import as_points
+from exactann.points.ragged import starts_of
 from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.extras import require
 from exactann.runtime.mode import standard_mode
@@ -76,7 +77,7 @@ def write_knn(
     if isinstance(target, str | os.PathLike):
         check_knn_output(target, points, queries, metric)
     if not isinstance(target, str | os.PathLike) or suffix(target) == ".csv":
-        starts = np.concatenate([[0], np.cumsum(found.sum(axis=1))])
+        starts = starts_of(found.sum(axis=1))
         write_lists(target, starts, indices[found], distances[found])
     elif suffix(target) == ".npz":
         with replacing(target) as file:

@@ -81,17 +81,16 @@ def _by_covers(graph: GivenLists, rule: Rule, executor: Executor) -> Iterator[tu
         )
     if not len(sites):
         return
+
+    def cover(cases: list[tuple[int, np.ndarray]]) -> Iterator[tuple[int, list[int]]]:
+        return ((s, _greedy_cover(covering, rule, s, rivals)) for s, rivals in cases)
+
     batches = np.split(sites, 1 + np.flatnonzero(np.diff(np.cumsum(counts[sites]) // _BATCH_PAIRS)))
     for batch in batches:
         open_sites, rivals = map(np.concatenate, zip(*covering.open_pairs(rule, batch), strict=True))
         by_site = np.split(rivals[np.argsort(open_sites, kind="stable")], np.cumsum(counts[batch])[:-1])
         cases = list(zip(batch.tolist(), by_site, strict=True))
-        yield from executor.map(
-            lambda piece: ((s, _greedy_cover(covering, rule, s, rivals)) for s, rivals in piece),
-            cases,
-            "repairing",
-            total=len(sites),
-        )
+        yield from executor.map(cover, cases, "repairing", pace=executor.measure_pace(cover, cases, len(sites)))
 
 
 def _greedy_cover(covering: Covering, rule: Rule, s: int, rivals: np.ndarray) -> list[int]:

@@ -64,17 +64,18 @@ class Executor:
     max_seconds: float = MAX_SECONDS
 
     def map(
-        self, task: Task[T], items: Items, label: str, *, holds_gil: bool = False, total: int | None = None
+        self, task: Task[T], items: Items, label: str, *, holds_gil: bool = False, pace: float | None = None
     ) -> Generator[T, None, None]:
         """Yield all that the task yields, piece after piece. Closing the generator stops the work.
 
         A task that `holds_gil` is shared among processes, not threads. For processes and for Dask, it must pickle.
-        If the items are one batch of a larger job, the time limit applies to the job's `total` of items.
+        If the items are one stage of a larger job, pass the `pace` that `measure_pace` gave for that job.
         """
         with self._cores() as (cores, client), contextlib.ExitStack() as stack:
             if not len(items):
                 return
-            pace = self._seconds_per_item(task, items, total or len(items), cores)
+            if pace is None:
+                pace = self._measure_pace(task, items, len(items), cores)
             processes = _process_count(pace * len(items), cores) if holds_gil else 1
             if client is not None:
                 pieces = _on_futures(_cluster(task, client), items, _piece_size(REMOTE_SECONDS, pace), cores, label)
@@ -93,6 +94,11 @@ class Executor:
                 )
             for results in stack.enter_context(contextlib.closing(pieces)):
                 yield from results
+
+    def measure_pace(self, task: Task[Any], items: Items, total: int) -> float:
+        """The seconds for an item, from a sample of these. Raise `TooLong` if `total` such items are past the limit."""
+        with self._cores() as (cores, _):
+            return self._measure_pace(task, items, total, cores)
 
     def check_time_limit(self, seconds: float) -> None:
         """Raise `TooLong` if so many seconds of work, shared among the workers, are past the limit."""
@@ -117,11 +123,10 @@ class Executor:
                 "line), or use fewer points"
             )
 
-    def _seconds_per_item(self, task: Task[Any], items: Items, total: int, cores: int) -> float:
-        """Time the task on a sample, and refuse the job if `total` items at that pace are past the limit."""
+    def _measure_pace(self, task: Task[Any], items: Items, total: int, cores: int) -> float:
         deadline = max(2 * _SAMPLE_SECONDS, _SAMPLE_SHARES * self.max_seconds * cores / total)
-        count = min(_SAMPLE_PIECES, len(items) // 32 + 1)
-        largest = len(items) // (16 * _SAMPLE_PIECES)  # so that the sample is about a sixteenth of the job at most
+        count = min(_SAMPLE_PIECES, len(items) // 16 + 1)
+        largest = len(items) // (8 * _SAMPLE_PIECES)  # so that the sample is about an eighth of the job at most
         tried, size = 0, 1
         with stopwatch() as spent, contextlib.suppress(Stopped), stopping_when(lambda: spent() > deadline):
             for start in np.random.default_rng(0).choice(len(items), count, replace=False).tolist():

@@ -50,7 +50,7 @@ def test_processes_build_the_same(monkeypatch):
 SCRIPT = """
 import multiprocessing, os
 from exactann.runtime.executor import Executor
-Executor._seconds_per_item = lambda *_: 1.0
+Executor._measure_pace = lambda *_: 1.0
 def processes():
     pids = list(Executor(2).map(lambda piece: [os.getpid()], range(8), "", holds_gil=True))
     print(len(pids) > 0 and os.getpid() not in pids, flush=True)
@@ -73,7 +73,7 @@ def test_ctrl_c_is_heard_in_the_middle_of_a_site(threads, alone, monkeypatch):
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     points[0] = 0
     alarm = threading.Timer(0.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
-    monkeypatch.setattr(Executor, "_seconds_per_item", lambda *_: alarm.start() or 1.0)
+    monkeypatch.setattr(Executor, "_measure_pace", lambda *_: alarm.start() or 1.0)
     pauses = []
     monkeypatch.setattr("exactann.clarkson.clipper.checkpoint", lambda: pauses.append(1) or checkpoint())
     before = threading.active_count()
@@ -97,7 +97,7 @@ class Napping:
             yield site
 
     def pace(self, max_seconds):
-        return Executor(1, None, max_seconds)._seconds_per_item(self, range(10_000), 10_000, 1)
+        return Executor(1, None, max_seconds).measure_pace(self, range(10_000), 10_000)
 
 
 def test_the_estimate_comes_from_the_sites_themselves(monkeypatch):

@@ -98,7 +98,7 @@ def test_exact_squares_are_in_the_callers_units():
 def test_only_the_plain_euclidean_distance_is_accepted():
     for metric, p, boxsize in itertools.product(("euclidean", "minkowski", "cosine"), (None, 1, 2, 3), (None, 1)):
         try:
-            base.require_euclidean("BBDTree", metric, p, boxsize)
+            base.euclidean_points([[0]], "BBDTree", metric, p, boxsize)
         except ValueError:
             accepted = False
         else:
