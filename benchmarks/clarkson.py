@@ -17,12 +17,12 @@ from gmpy2 import mpq
 import exactann as ea
 from benchmarks.measure import DATA, FIGURES, race, seconds, table
 from exactann.checker import verify
-from exactann.clarkson import slices as dudley
 from exactann.clarkson.certify import GivenLists, Judge
-from exactann.clarkson.prover import Prover
-from exactann.clarkson.reweight import reweight
+from exactann.clarkson.containment.prover import Prover
+from exactann.clarkson.lists import slices as dudley
+from exactann.clarkson.lists.reweight import reweight
 from exactann.clarkson.sites import Sites
-from exactann.points.intake import as_points
+from exactann.points.convert import as_points
 from exactann.points.ragged import Ragged
 from exactann.runtime.executor import Executor
 from exactann.runtime.progress import shown

@@ -9,7 +9,7 @@ from scipy.spatial import Delaunay
 
 import exactann as ea
 from benchmarks.measure import DATA, race, table
-from exactann.oracle.words import spelled_tally
+from exactann.oracle.formatting import format_tally
 
 
 def workloads():
@@ -31,7 +31,7 @@ def row(work, points):
     simplices = triangulation.simplices
     report, auditing = timed(ea.audit_delaunay, points, simplices, workers=1)
     _, spoiled = timed(ea.audit_delaunay, points, np.delete(simplices, np.s_[::1000], axis=0), workers=1)
-    return work, f"{len(simplices):,}", making, auditing, spoiled, spelled_tally(report.kinds) or "none"
+    return work, f"{len(simplices):,}", making, auditing, spoiled, format_tally(report.kinds) or "none"
 
 
 def against_scipy():

@@ -14,9 +14,9 @@ from benchmarks.measure import DATA, table
 from benchmarks.peers import PEERS
 from exactann.oracle.kinds import SIZES
 from exactann.testing import FAMILIES, Case, knn_cases, radius_cases
+from exactann.testing.cases import MetricSpace
+from exactann.testing.contracts import broken_tie
 from exactann.testing.sandbox import Crash, Hang, Sandbox
-from exactann.testing.spaces import Space
-from exactann.testing.ties import broken_tie
 
 REAL = ("bun000.ply", "b9_training.ply", "autzen_trim.laz", "lone-star.laz", "pla85900.txt", "bigann10k_base.u8bin")
 REAL_POINTS, REAL_QUERIES, REAL_K = 110_000, 2000, 10
@@ -73,7 +73,7 @@ def further_terms(peer, case, distances, indices):
     indices = np.reshape(indices, (len(case.queries), -1))
     terms = {"tolerance": peer.dtype, "squared": peer.squared}
     report = ea.audit(case.points, case.queries, indices, distances=distances, **terms)
-    tie = broken_tie(case.points, case.queries, indices, peer.dtype, Space())
+    tie = broken_tie(case.points, case.queries, indices, peer.dtype, MetricSpace())
     return Counter({"right indices": 1, "wrong distance": int(not report.ok), "tie to a higher index": int(bool(tie))})
 
 

@@ -21,7 +21,7 @@ import exactann as ea
 from benchmarks.measure import DATA, table
 from exactann.checker import verify
 from exactann.checker.proved import Answers, Nearest, Part
-from exactann.points.intake import as_points
+from exactann.points.convert import as_points
 
 PROGRAM = Path(__file__).parents[1] / "proofs" / "coq" / "_build" / "exactann-check"
 CERTIFICATES = ["Points", "Sites checked", "File, MB", "By hand, s", "Extracted Python, s", "exactann-check, s"]

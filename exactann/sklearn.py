@@ -9,13 +9,13 @@ from scipy import sparse
 from exactann.arithmetic.numbers import positive_integer
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import check_suits_index, chosen_metric, order_by_name
-from exactann.points.intake import as_points
+from exactann.points.convert import as_points
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.extras import require
-from exactann.runtime.mode import standard_mode
-from exactann.search.kdtree.interface import KDTree
-from exactann.search.knn import Balls, knn, within
+from exactann.runtime.fpmode import standard_mode
+from exactann.search.api import Balls, knn, within
+from exactann.search.kdtree.tree import KDTree
 
 require("sklearn", "sklearn", "exactann.sklearn")
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import sympy
 
-from exactann.arithmetic.wide import Wide
+from exactann.arithmetic.double_double import DoubleDouble
 from exactann.lemmas import Expression, LemmaError, Relation, Statement, equal, exact, otherwise, within
 from exactann.lemmas.expressions import evaluate, nodes
 from proofs.paths import Branch, Excluded, Trial
@@ -195,14 +195,14 @@ class Machine:
         self.powers_of_two.append(symbol)
         return self.load(symbol)
 
-    def wide(self, name: str, high: Any, low: Any, error: Any) -> tuple[Any, Wide]:
-        """A real number and a wide float for it. A low part or an error that is None is exactly 0."""
+    def wide(self, name: str, high: Any, low: Any, error: Any) -> tuple[Any, DoubleDouble]:
+        """A real number and a double-double for it. A low part or an error that is None is exactly 0."""
         upper = self.double(f"{name}₀", high)
         lower = self.load(0) if low is None else self.double(f"{name}₁", low)
         bound = self.load(0 if error is None else self.p.nonnegative(**{f"{name}₂": error}))
         miss = 0 if error is None else self.p.variable(f"{name}ₑ", 0)
         self.p.given(lower.size <= u * upper.size, within(miss, bound.value))
-        return upper.value + lower.value + miss, Wide(upper, lower, bound)
+        return upper.value + lower.value + miss, DoubleDouble(upper, lower, bound)
 
     def _sized(self, value: Any, name: str) -> Double:
         size = self.p.nonnegative(**{f"|{name}|": abs(self.p.at(value))})

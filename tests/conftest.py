@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _interpret_if_marked(request):
     if request.node.get_closest_marker("interpreted"):
-        from tests.decisions.interpreted import interpreted
+        from tests.support.interpreted import interpreted
 
         with interpreted():
             yield
@@ -35,7 +35,7 @@ def kernels(request):
 @pytest.fixture(params=["compiled", "by default"])
 def small_jobs(request):
     """Run the test twice: compiled, and in the rationals that a user's small job gets, to spare it the compiler."""
-    from tests.decisions.effort import in_rationals
+    from tests.support.effort import in_rationals
 
     with in_rationals() if request.param == "by default" else contextlib.nullcontext():
         yield request.param

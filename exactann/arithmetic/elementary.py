@@ -1,6 +1,7 @@
-"""Elementary functions of wide floats, on lanes. Each gives a wide float, whose error is infinite where it cannot tell.
+"""Elementary functions of double-doubles, on lanes. A result's error is infinite where it cannot be bounded.
 
-Doubles only choose how to reduce an argument. The rest is wide arithmetic, and a power series with a bounded tail.
+Doubles only choose how to reduce an argument. The rest is double-double arithmetic, and a power series with a bounded
+tail.
 """
 
 import itertools
@@ -11,12 +12,21 @@ from typing import Any, NamedTuple
 from gmpy2 import const_log2, const_pi, mpq
 
 from exactann.arithmetic.bounds import FLOOR, U, gamma
+from exactann.arithmetic.double_double import (
+    TALLY_SLACK,
+    DoubleDouble,
+    add,
+    as_double_double,
+    chosen,
+    exactly,
+    multiply,
+    subtract,
+)
 from exactann.arithmetic.errorfree import two_sum
 from exactann.arithmetic.irrational import rounding
-from exactann.arithmetic.numbers import nearest, round_up
-from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, chosen, exactly, multiply, subtract, widen
+from exactann.arithmetic.numbers import round_to_nearest, round_up
 from exactann.runtime.jit import inline, outline
-from exactann.runtime.lanes import bits_of, copies_like, fma, from_bits, greater, lesser, mask_of, where
+from exactann.runtime.simd import bits_of, copies_like, fma, from_bits, greater, lesser, mask_of, where
 
 _U = float(U)
 _CONSTANT_BITS = 200
@@ -28,10 +38,10 @@ with rounding(_CONSTANT_BITS, 0):
     PI, _LN2 = mpq(const_pi()), mpq(const_log2())
 
 
-def widen_constant(value: mpq) -> Wide:
+def constant_double_double(value: mpq) -> DoubleDouble:
     """A number that is known to nearly _CONSTANT_BITS bits, such as a rational times `PI`."""
-    high, low, error = widen(value)
-    return Wide(
+    high, low, error = as_double_double(value)
+    return DoubleDouble(
         high, low, error if error == math.inf else round_up(mpq(error) + abs(value) / 2 ** (_CONSTANT_BITS - 4))
     )
 
@@ -40,7 +50,7 @@ class Series(NamedTuple):
     """A power series for |x| ≤ radius, highest terms first. Those of the tail are small enough for plain doubles."""
 
     tail: tuple[float, ...]
-    head: tuple[Wide, ...]
+    head: tuple[DoubleDouble, ...]
     radius: float
     tail_error: float
 
@@ -58,8 +68,8 @@ class Series(NamedTuple):
         tail = [coefficient(n) for n in range(split, end)]
         rounded = sum(abs(c) * reach**j * tail_share(j) for j, c in enumerate(tail))
         omitted = 2 * abs(coefficient(end)) * reach ** len(tail)
-        head = tuple(widen(coefficient(n)) for n in reversed(range(split)))
-        return cls(tuple(map(nearest, reversed(tail))), head, radius, round_up(rounded + omitted + mpq(FLOOR)))
+        head = tuple(as_double_double(coefficient(n)) for n in reversed(range(split)))
+        return cls(tuple(map(round_to_nearest, reversed(tail))), head, radius, round_up(rounded + omitted + mpq(FLOOR)))
 
 
 def tail_share(j: Any, u: Any = U) -> Any:
@@ -68,26 +78,26 @@ def tail_share(j: Any, u: Any = U) -> Any:
 
 
 @inline
-def summed(series: Series, x: Wide) -> Wide:
+def summed(series: Series, x: DoubleDouble) -> DoubleDouble:
     tail = copies_like(x.high, 0.0)
     for small in series.tail:
         tail = fma(tail, x.high, small)
     fits = (abs(x.high) <= series.radius) & (x.error <= _U * series.radius)
-    total = Wide(tail, copies_like(tail, 0.0), where(fits, series.tail_error, math.inf))
+    total = DoubleDouble(tail, copies_like(tail, 0.0), where(fits, series.tail_error, math.inf))
     for coefficient in series.head:
         total = add(multiply(total, x), coefficient)
     return total
 
 
 @inline
-def with_more_error(a: Wide, error: Any) -> Wide:
-    return Wide(a.high, a.low, (a.error + error) * TALLY_SLACK)
+def with_more_error(a: DoubleDouble, error: Any) -> DoubleDouble:
+    return DoubleDouble(a.high, a.low, (a.error + error) * TALLY_SLACK)
 
 
 @inline
-def _times_whole(a: Wide, factor: Any) -> Wide:
+def _times_whole(a: DoubleDouble, factor: Any) -> DoubleDouble:
     """For a factor of ±1, or a power of two that is too small to overflow."""
-    return Wide(a.high * factor, a.low * factor, a.error * abs(factor))
+    return DoubleDouble(a.high * factor, a.low * factor, a.error * abs(factor))
 
 
 @inline
@@ -95,17 +105,17 @@ def _nearest_whole(x: Any) -> Any:
     return (x + _WHOLE) - _WHOLE
 
 
-_WIDE_LN2 = widen_constant(_LN2)
+_LN2_DOUBLE_DOUBLE = constant_double_double(_LN2)
 _EXP = Series.of(lambda n: mpq(1, math.factorial(n)), 0.35, 86)
 
 
 @outline
-def exp(x: Wide) -> Wide:
-    doublings = _nearest_whole(lesser(greater(x.high, -_EXPONENT_RANGE), _EXPONENT_RANGE) / _WIDE_LN2.high)
+def exp(x: DoubleDouble) -> DoubleDouble:
+    doublings = _nearest_whole(lesser(greater(x.high, -_EXPONENT_RANGE), _EXPONENT_RANGE) / _LN2_DOUBLE_DOUBLE.high)
     power = from_bits(bits_of(doublings + (_WHOLE + 1023)) * 2**52)
-    value = multiply(summed(_EXP, subtract(x, multiply(exactly(doublings), _WIDE_LN2))), exactly(power))
+    value = multiply(summed(_EXP, subtract(x, multiply(exactly(doublings), _LN2_DOUBLE_DOUBLE))), exactly(power))
     is_tiny = (x.high < -_EXPONENT_RANGE) & (x.error < 2.0**-10 * -x.high)
-    return chosen(is_tiny, Wide(0.0, 0.0, _BEYOND_RANGE), value)
+    return chosen(is_tiny, DoubleDouble(0.0, 0.0, _BEYOND_RANGE), value)
 
 
 _HALVINGS = tuple((float(2**i), 2.0 ** (2**i - 0.5), 2.0 ** -(2**i)) for i in reversed(range(10)))
@@ -123,11 +133,11 @@ def rough_log(x: Any) -> Any:
     atanh = copies_like(x, 0.0)
     for odd in range(19, 0, -2):
         atanh = fma(atanh, s * s, 1 / odd)
-    return fma(halvings, _WIDE_LN2.high, 2 * s * atanh) * where(x < 1, -1.0, 1.0)
+    return fma(halvings, _LN2_DOUBLE_DOUBLE.high, 2 * s * atanh) * where(x < 1, -1.0, 1.0)
 
 
 @outline
-def log(x: Wide) -> Wide:
+def log(x: DoubleDouble) -> DoubleDouble:
     """With a guess y and x·e^-y = 1 + z, it is y + log(1 + z); and that is within z² of y + z, for |z| ≤ 1/2."""
     guess = rough_log(x.high)
     z = subtract(multiply(x, exp(exactly(-guess))), exactly(1.0))
@@ -135,35 +145,35 @@ def log(x: Wide) -> Wide:
 
 
 @inline
-def log_remainder(z: Wide) -> Any:
+def log_remainder(z: DoubleDouble) -> Any:
     size = abs(z.high) + z.error
     return where(size < 0.25, fma(2 * size, size, FLOOR), math.inf)  # lemma: log_remainder_covers
 
 
 @inline
-def inverse_root(square: Wide) -> Wide:
+def inverse_root(square: DoubleDouble) -> DoubleDouble:
     """1/√square. Newton proposes r; if r²·square = 1 + e with |e| ≤ 1/2, then r is within r·|e| of the truth."""
-    # lemma: inverse_root_is_wide
+    # lemma: inverse_root_is_enclosed
     guess = 1 / math.sqrt(square.high)
     high, low = two_sum(guess, -0.5 * guess * _excess(exactly(guess), square).high)
-    excess = _excess(Wide(high, low, copies_like(high, 0.0)), square)
+    excess = _excess(DoubleDouble(high, low, copies_like(high, 0.0)), square)
     miss = abs(excess.high) + excess.error
-    return Wide(high, low, where(miss < 0.25, fma(2 * high, miss, FLOOR), math.inf))
+    return DoubleDouble(high, low, where(miss < 0.25, fma(2 * high, miss, FLOOR), math.inf))
 
 
 @inline
-def _excess(root: Wide, square: Wide) -> Wide:
+def _excess(root: DoubleDouble, square: DoubleDouble) -> DoubleDouble:
     """root²·square − 1."""
     return subtract(multiply(multiply(root, root), square), exactly(copies_like(root.high, 1.0)))
 
 
-_QUARTER_TURN = widen_constant(PI / 2)
+_QUARTER_TURN = constant_double_double(PI / 2)
 _COSINE = Series.of(lambda n: mpq((-1) ** n, math.factorial(2 * n)), 0.62, 104)
 _SINE = Series.of(lambda n: mpq((-1) ** n, math.factorial(2 * n + 1)), 0.62, 104)
 
 
 @outline
-def cosine_and_sine(quarter_turns: Wide) -> tuple[Wide, Wide]:
+def cosine_and_sine(quarter_turns: DoubleDouble) -> tuple[DoubleDouble, DoubleDouble]:
     whole = _nearest_whole(where(abs(quarter_turns.high) < 2.0**40, quarter_turns.high, 0.0))
     x = multiply(subtract(quarter_turns, exactly(whole)), _QUARTER_TURN)
     square = multiply(x, x)
@@ -181,7 +191,7 @@ _MOST_HALVINGS = 5  # of a half circle, until its chord is within the series' ra
 
 
 @inline
-def arc_squared(chord_squared: Wide) -> Wide:
+def arc_squared(chord_squared: DoubleDouble) -> DoubleDouble:
     """The square of 2·asin(chord/2): the arc of a unit circle. A long arc is halved first."""
     square, factor = chord_squared, copies_like(chord_squared.high, 1.0)
     for _ in range(_MOST_HALVINGS):
@@ -194,7 +204,7 @@ def arc_squared(chord_squared: Wide) -> Wide:
 
 
 @outline
-def _of_half_arc(chord_squared: Wide) -> Wide:
+def _of_half_arc(chord_squared: DoubleDouble) -> DoubleDouble:
     """The squared chord of half the arc: 2 − √(4 − chord²)."""
     rest = subtract(exactly(4.0), chord_squared)
     return subtract(exactly(2.0), multiply(rest, inverse_root(rest)))

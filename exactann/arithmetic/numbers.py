@@ -94,7 +94,7 @@ def binary_exponent(value: mpq) -> int:
     return e - int(abs(value) < mpq(2) ** e)
 
 
-def nearest(value: mpq) -> float:
+def round_to_nearest(value: mpq) -> float:
     """The nearest finite double."""
     try:
         return int(value.numerator) / int(value.denominator)
@@ -104,7 +104,7 @@ def nearest(value: mpq) -> float:
 
 def round_up(value: mpq) -> float:
     """The least double ≥ value."""
-    near = nearest(value)
+    near = round_to_nearest(value)
     return near if mpq(near) >= value else math.nextafter(near, math.inf)
 
 

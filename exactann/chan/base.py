@@ -5,6 +5,8 @@ An outlying query, or one whose rational copy would not fit in `max_bytes`, is g
 """
 
 import functools
+import math
+import sys
 import threading
 from abc import abstractmethod
 from collections.abc import Callable
@@ -14,18 +16,78 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.chan import outliers
+from exactann.arithmetic.numbers import positive_integer
 from exactann.chan.arithmetics import coordinates
-from exactann.chan.budget import Budget, OverBudget, rational_bytes
 from exactann.chan.morton import rough_order
 from exactann.chan.steps import ExactSearch
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
-from exactann.points.intake import as_euclidean
+from exactann.points.convert import as_euclidean
 from exactann.points.pointset import Points
 from exactann.search.index import NearIndex
-from exactann.search.kdtree.interface import KDTree
+from exactann.search.kdtree.tree import KDTree
+
+# The memory that an index may take, counted before it is taken.
+
+MAX_BYTES = 2**32
+
+_RATIONAL_OVERHEAD = 56  # a pointer to it, and the allocator's share of its two integers
+
+
+class OverBudget(ValueError):
+    """Something would pass `max_bytes`."""
+
+
+class MemoryBudget:
+    def __init__(self, max_bytes: Any) -> None:
+        self.max_bytes = positive_integer(max_bytes, "max_bytes")
+        self.spent = 0
+
+    def check(self, size: int, what: str, advice: str) -> None:
+        """Refuse `what`, a plural, unless that many more bytes fit."""
+        if self.spent + size > self.max_bytes:
+            raise self.refusal(f"{what} need about {self.spent + size:,} bytes or more, which is", advice)
+
+    def spend(self, size: int, what: str, advice: str) -> None:
+        self.check(size, what, advice)
+        self.spent += size
+
+    def refusal(self, subject: str, advice: str) -> OverBudget:
+        return OverBudget(f"{subject} past the limit of {self.max_bytes:,} bytes (max_bytes); {advice}")
+
+
+def rational_bytes(sample: np.ndarray, n: int) -> int:
+    """About the memory of n rows of rationals like those of the sample."""
+    return n * sum(sys.getsizeof(x) + _RATIONAL_OVERHEAD for x in sample.flat) // len(sample)
+
+
+# Points that dwarf all the others, as a mark for missing data such as −3.4e38 does.
+#
+# A point's size is its greatest coordinate in absolute value. The *bulk* of the sites ends at the first gap of a factor
+# `OUTLYING_SITE` between sizes, past the smallest tenth. Sites beyond that gap are outlying, and so are queries beyond
+# `OUTLYING_QUERY` times the bulk.
+
+OUTLYING_SITE = 2.0**24
+OUTLYING_QUERY = 2.0**12
+
+LEAST_BULK = 2.0**-1000  # so that underflow in a high part is nothing beside it
+
+
+def sizes(axes: np.ndarray) -> np.ndarray:
+    """The size of each column of a (d, n) array."""
+    return np.maximum(axes.max(axis=0, initial=0), -axes.min(axis=0, initial=0))
+
+
+def bulk_size(site_sizes: np.ndarray) -> float:
+    """The greatest size in the bulk."""
+    ordered = np.sort(site_sizes[site_sizes > 0]).clip(min=LEAST_BULK)
+    ordered = np.append(ordered[len(ordered) // 10 :], math.inf)
+    gaps = np.flatnonzero(ordered[1:] / OUTLYING_SITE > ordered[:-1])
+    return float(ordered[gaps[0]]) if len(gaps) else LEAST_BULK
+
+
+# What Chan's indexes share. A query runs compiled, on doubles, and its answer stands if a proved bound says so.
 
 Structure = TypeVar("Structure")
 
@@ -78,7 +140,7 @@ class FilteredIndex(NearIndex, Generic[Structure]):
     Its sites stay in the caller's order, so a position is an index.
     """
 
-    _budget: Budget
+    _budget: MemoryBudget
     _compiled: Structure
     _rational_copy: Structure | None = None
     _kdtree: KDTree | None = None
@@ -182,10 +244,10 @@ class FilteredIndex(NearIndex, Generic[Structure]):
 
     @functools.cached_property
     def _bulk_size(self) -> float:
-        return outliers.bulk_size(outliers.sizes(self._sites.high))
+        return bulk_size(sizes(self._sites.high))
 
     def _is_outlying(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
-        return outliers.sizes(queries.high.take(asked, axis=1)) / outliers.OUTLYING_QUERY > self._bulk_size
+        return sizes(queries.high.take(asked, axis=1)) / OUTLYING_QUERY > self._bulk_size
 
     def _pairs(self, queries: Cloud, proposal: Proposal) -> Pairs:
         return Pairs(EUCLIDEAN, self._sites, queries, *proposal)

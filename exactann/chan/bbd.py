@@ -7,21 +7,30 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import FLOOR, pruning_error, pruning_slack
-from exactann.arithmetic.numbers import fraction, nearest, non_negative, round_down, round_up
-from exactann.arithmetic.pruning import input_errors, point_square
-from exactann.chan import formulas, outliers
+from exactann.arithmetic.bounds import FLOOR, input_errors, point_square, pruning_error, pruning_slack
+from exactann.arithmetic.numbers import fraction, non_negative, round_down, round_to_nearest, round_up
+from exactann.chan import base, formulas
 from exactann.chan.arithmetics import coordinates, for_dtype
-from exactann.chan.base import Attempt, FilteredIndex, Journal, Proposal, euclidean_points
-from exactann.chan.budget import MAX_BYTES, Budget
-from exactann.chan.cells import CHILD, LEAF, NO_BOX, Tree, grow
-from exactann.chan.dyadic import corners
+from exactann.chan.base import MAX_BYTES, Attempt, FilteredIndex, Journal, MemoryBudget, Proposal, euclidean_points
+from exactann.chan.bbd_tree import (
+    CHILD,
+    EXPANDED,
+    LEAF,
+    NO_BOX,
+    TESTED,
+    CellTree,
+    SearchLimits,
+    crowds,
+    grow,
+    nearest_first,
+    visits_in_range,
+)
+from exactann.chan.morton import corners
 from exactann.chan.steps import Box, Cell, Crowd, Hint
-from exactann.chan.walks import EXPANDED, TESTED, Limits, crowds, nearest_first, visits_in_range
 from exactann.points.cloud import Cloud
 from exactann.points.frame import SAFE_MAGNITUDE
+from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import axes
-from exactann.runtime.mode import standard_mode
 from exactann.search.index import State
 
 HINT_EPS = mpq(formulas.HINT_FACTOR - 1)
@@ -62,7 +71,7 @@ class Range(NamedTuple):
         return np.sort(np.concatenate([np.empty(0, np.intp), *(cell.indices for cell in self.cells)]))
 
 
-class Found(NamedTuple):
+class Nearby(NamedTuple):
     """An `Attempt`, with the square of each site in the frame."""
 
     sites: np.ndarray
@@ -70,7 +79,7 @@ class Found(NamedTuple):
     sure: np.ndarray
 
 
-class BBDTree(FilteredIndex[Tree]):
+class BBDTree(FilteredIndex[CellTree]):
     """A balanced box-decomposition tree: a neighbour within 1 + eps, in O(log n) steps at any spread.
 
     Parameters
@@ -102,7 +111,7 @@ class BBDTree(FilteredIndex[Tree]):
     ) -> None:
         sites = self._adopt(euclidean_points(points, "BBDTree", metric, p, boxsize))
         self._promise(non_negative(eps, "eps"))
-        self._budget = Budget(max_bytes)
+        self._budget = MemoryBudget(max_bytes)
         self._install(sites)
         if self.n:
             self._compiled = grow(coordinates(self._sites, False), self.m)
@@ -170,7 +179,7 @@ class BBDTree(FilteredIndex[Tree]):
             return Range((), 0)
         input_error = self._input_errors(query, np.arange(1))
         tolerance = formulas.range_tolerance(mpq(1))
-        exact = not trusted(np.array([nearest(radius**2)]), input_error, pruning_error(self.m), tolerance)[0]
+        exact = not trusted(np.array([round_to_nearest(radius**2)]), input_error, pruning_error(self.m), tolerance)[0]
         tree, point = self._structure(exact), coordinates(query, exact)[0]
         keep, report = formulas.keep_radius(radius) ** 2, formulas.report_radius(radius) ** 2
         if not exact:
@@ -189,7 +198,7 @@ class BBDTree(FilteredIndex[Tree]):
     def _state(self) -> State:
         return {"eps": str(self._eps), "max_bytes": self._budget.max_bytes}
 
-    def _build_rational_copy(self) -> Tree:
+    def _build_rational_copy(self) -> CellTree:
         return grow(coordinates(self._sites, True), self.m)
 
     def _rational_copy_bytes(self, sample: np.ndarray) -> int:
@@ -204,25 +213,25 @@ class BBDTree(FilteredIndex[Tree]):
             return np.zeros(len(asked))
         return input_errors(coordinates(queries, False, asked))
 
-    def _search(self, queries: Cloud, asked: np.ndarray, eps: mpq, exact: bool, journal: Journal | None) -> Found:
+    def _search(self, queries: Cloud, asked: np.ndarray, eps: mpq, exact: bool, journal: Journal | None) -> Nearby:
         tree, rows = self._structure(exact), coordinates(queries, exact, asked)
         eps = min(eps, HINT_EPS)
         if exact:
-            limits = Limits(eps_factor=1 / formulas.search_factor(eps) ** 2, floor=0.0, ceiling=math.inf)
+            limits = SearchLimits(eps_factor=1 / formulas.search_factor(eps) ** 2, floor=0.0, ceiling=math.inf)
         else:
             eps_factor = round_up(formulas.search_eps_factor(max(eps, _FINEST_EPS)))
-            limits = Limits(eps_factor, floor=FLOOR, ceiling=SAFE_MAGNITUDE**2)
+            limits = SearchLimits(eps_factor, floor=FLOOR, ceiling=SAFE_MAGNITUDE**2)
         log = np.empty(len(tree.links), np.intp) if journal else _NO_LOG
         sites, squares, opened = for_dtype(nearest_first, rows)(axes(self.m), tree, rows, limits, log)
         if journal:
             self._record(tree, log[:opened], journal)
         if exact or eps < _FINEST_EPS:
-            return Found(sites, squares, sure=np.full(len(asked), exact))
+            return Nearby(sites, squares, sure=np.full(len(asked), exact))
         tolerance = formulas.search_tolerance(eps)
         sure = trusted(squares, self._input_errors(queries, asked), pruning_error(self.m), tolerance)
-        return Found(sites, squares, sure)
+        return Nearby(sites, squares, sure)
 
-    def _record(self, tree: Tree, opened: np.ndarray, journal: Journal) -> None:
+    def _record(self, tree: CellTree, opened: np.ndarray, journal: Journal) -> None:
         for node in opened:
             size = len(tree.positions(node))
             if tree.links[node, CHILD]:
@@ -243,7 +252,7 @@ class BBDTree(FilteredIndex[Tree]):
         """Be sure also of the queries so far off that every site is within 1 + eps, even if their squares overflow."""
         if attempt.sure.all():
             return attempt
-        far = outliers.sizes(queries.high.take(asked, axis=1))
+        far = base.sizes(queries.high.take(asked, axis=1))
         size = float(abs(self._compiled.boxes[0]).max())
         is_remote = formulas.remote_margin(far, size, self.m, round_down(min(eps, HINT_EPS))) >= 0
         return Attempt(attempt.sites, attempt.sure | is_remote)
@@ -263,7 +272,7 @@ class BBDTree(FilteredIndex[Tree]):
         square, site = min(zip(self._exact_squares(queries, proposal), proposal.site_positions.tolist(), strict=True))
         return Hint(site, fraction(square))
 
-    def _cell(self, tree: Tree, node: int, verdict: int) -> Cell:
+    def _cell(self, tree: CellTree, node: int, verdict: int) -> Cell:
         outer, inner = tree.outlines[node].tolist()
         positions = tree.positions(node)
         indices = tree.labels[positions.start : positions.stop]
@@ -271,7 +280,7 @@ class BBDTree(FilteredIndex[Tree]):
         hole = None if inner[0] == NO_BOX else self._box(tree, *inner)
         return Cell(self._box(tree, *outer), hole, _VERDICTS[verdict], indices)
 
-    def _box(self, tree: Tree, position: int, rank: int) -> Box:
+    def _box(self, tree: CellTree, position: int, rank: int) -> Box:
         """The dyadic box of that rank about a site, in the caller's coordinates."""
         frame = self._sites.frame
         origin = frame.origin or (0,) * self.m

@@ -13,12 +13,11 @@ import numpy as np
 from gmpy2 import isqrt, mpq
 
 from exactann.arithmetic.numbers import fraction, non_negative
-from exactann.chan.base import euclidean_points
+from exactann.chan.base import MAX_BYTES, MemoryBudget, euclidean_points
 from exactann.chan.bbd import HINT_EPS, BBDTree
-from exactann.chan.budget import MAX_BYTES, Budget
 from exactann.chan.formulas import cone_count, covering_margin, frame_vectors, widest_sine2
 from exactann.predicates.formulas import squared_norm
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 from exactann.search.index import NearIndex, State
 
 _ADVICE = "a BBDTree gives the same guarantee in linear space, and a larger eps needs fewer"
@@ -80,7 +79,7 @@ class DirectionalIndex(NearIndex):
         self._promise(non_negative(eps, "eps"))
         if not self._eps:
             raise ValueError(f"{name} needs eps > 0; for exact answers use KDTree, or BBDTree with eps = 0")
-        self._budget = Budget(max_bytes)
+        self._budget = MemoryBudget(max_bytes)
         sine2 = widest_sine2(self._eps)
         axes = self._directions_that_fit(sine2, *sites.shape)
         self._sine2 = min(sine2, mpq(1))

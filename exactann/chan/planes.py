@@ -10,18 +10,17 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.arithmetic.bounds import point_square
 from exactann.arithmetic.numbers import rational
-from exactann.arithmetic.pruning import point_square
 from exactann.chan import formulas
 from exactann.chan.arithmetics import coordinates, for_dtype
 from exactann.chan.base import Journal, Proposal
-from exactann.chan.cells import LEAF, START, STOP, grow
+from exactann.chan.bbd_tree import LEAF, REPORTED, START, STOP, grow, visits_in_range
 from exactann.chan.directions import Axis, DirectionalIndex, rotation
 from exactann.chan.steps import Plane
 from exactann.chan.voronoi import Diagram
-from exactann.chan.walks import REPORTED, visits_in_range
 from exactann.points.cloud import Cloud
-from exactann.points.intake import from_rationals
+from exactann.points.convert import from_rationals
 from exactann.predicates.formulas import dot, squared_distance, squared_norm
 from exactann.runtime.progress import bar
 

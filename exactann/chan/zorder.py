@@ -13,18 +13,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import U
-from exactann.arithmetic.numbers import binary_exponent, nearest, round_up
-from exactann.arithmetic.pruning import LEAST_INPUT_ERROR, point_square
-from exactann.chan import formulas, outliers
+from exactann.arithmetic.bounds import LEAST_INPUT_ERROR, U, point_square
+from exactann.arithmetic.numbers import binary_exponent, round_to_nearest, round_up
+from exactann.chan import base, formulas
 from exactann.chan.arithmetics import coordinates, for_dtype
-from exactann.chan.base import Attempt, FilteredIndex, Journal, Proposal, euclidean_points
-from exactann.chan.budget import MAX_BYTES, Budget, rational_bytes
-from exactann.chan.dyadic import z_compare, z_sort
+from exactann.chan.base import (
+    MAX_BYTES,
+    Attempt,
+    FilteredIndex,
+    Journal,
+    MemoryBudget,
+    Proposal,
+    euclidean_points,
+    rational_bytes,
+)
+from exactann.chan.morton import z_compare, z_sort
 from exactann.chan.steps import Shift
 from exactann.points.cloud import Cloud
+from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import kernel, unsigned
-from exactann.runtime.mode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.search.index import State
 
@@ -55,8 +62,8 @@ class Orders:
         self.scale = _SKEW / mpq(2) ** (binary_exponent(extent) + 3 if extent else 0)
         self.shifts = np.array([formulas.shift(mpq(j), count) for j in range(count)], object)
         if rows.dtype != object:
-            self.scale = min(nearest(self.scale), _LARGEST_SITE)
-            self.shifts = np.array([nearest(shift) for shift in self.shifts])
+            self.scale = min(round_to_nearest(self.scale), _LARGEST_SITE)
+            self.shifts = np.array([round_to_nearest(shift) for shift in self.shifts])
         self.points = self._scaled(rows)
         self.orders = np.empty((count, n), np.uint32)
         with bar(count, "sorting") as advance:
@@ -106,13 +113,13 @@ class ZOrderIndex(FilteredIndex[Orders]):
         self, points: Any, *, max_bytes: int = MAX_BYTES, metric: str | None = None, p: Any = None, boxsize: Any = None
     ) -> None:
         sites = self._adopt(euclidean_points(points, "ZOrderIndex", metric, p, boxsize))
-        self._budget = Budget(max_bytes)
+        self._budget = MemoryBudget(max_bytes)
         self._install(sites)
         self.shifts = formulas.shift_count(self.m)
         """M, the number of orders."""
         self.squared_factor = Fraction(formulas.zorder_factor2(self.shifts, self.m))
         if self.n:
-            bulk = np.flatnonzero(outliers.sizes(self._sites.high) <= self._bulk_size)
+            bulk = np.flatnonzero(base.sizes(self._sites.high) <= self._bulk_size)
             self._compiled = Orders(coordinates(self._sites, False, bulk).clip(-_LARGEST_SITE, _LARGEST_SITE), bulk)
 
     def _state(self) -> State:

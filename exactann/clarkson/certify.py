@@ -7,6 +7,7 @@ test that settles it. First, each site's hardest rival is tried for a failing qu
 cover most rivals, or all. Only the pairs that are still open go to the solver, and too many of those are refused.
 """
 
+import reprlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from functools import cached_property, partial
@@ -14,25 +15,51 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
+from scipy import sparse
 
-from exactann.arithmetic.numbers import nearest
-from exactann.clarkson.certificate import CertificateWriter, factors, written
-from exactann.clarkson.certificate_records import copy_record
+from exactann.arithmetic.numbers import round_to_nearest
+from exactann.clarkson.certificate import CertificateWriter, copy_record, factors, written
+from exactann.clarkson.containment.all_pairs import MARGIN, Covering, Rule
+from exactann.clarkson.containment.prover import ListProof, Prover, has_fans
+from exactann.clarkson.containment.single_rival import FailingQuery, hard_query
 from exactann.clarkson.cost import pair_seconds, time_limit
-from exactann.clarkson.covering import MARGIN, Covering, Rule
-from exactann.clarkson.hard_queries import hard_query
-from exactann.clarkson.lists import as_lists
-from exactann.clarkson.one_rival import Failure
-from exactann.clarkson.prover import Proof, Prover, has_fans
 from exactann.clarkson.sites import Sites
 from exactann.clarkson.verdict import Verdict, proved, refuted, shortened
-from exactann.points.copies import Copies
-from exactann.points.intake import as_euclidean
+from exactann.points.cloud import Copies
+from exactann.points.convert import as_euclidean
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
 from exactann.runtime.executor import MAX_SECONDS, Executor, Items, TooLong
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.threads import checkpoint
+
+# The forms in which callers give a list of neighbours for each point.
+
+
+def as_lists(lists: Any, n: int) -> list[list[int]]:
+    """n lists of indices, without their padding. A sparse matrix lists its entries that are not 0."""
+    if sparse.issparse(lists):
+        if lists.shape != (n, n):
+            raise ValueError(f"a sparse matrix of lists must have shape ({n}, {n}); got {lists.shape}")
+        lists = sparse.csr_array(lists != 0).tolil().rows
+    try:
+        rows = [list(row) for row in (np.asanyarray(lists).tolist() if hasattr(lists, "__array__") else lists)]
+    except TypeError:
+        raise ValueError("lists must hold one list of indices for each point") from None
+    if len(rows) != n:
+        raise ValueError(f"there are {len(rows):,} lists for {n:,} points")
+    for s, row in enumerate(rows):
+        if set(map(type, row)) == {int} and min(row) >= -1 and max(row) < n:
+            continue
+        for t in row:
+            if type(t) is bool or not (isinstance(t, int | float | np.integer | np.floating) and -1 <= t < n) or t % 1:
+                raise ValueError(
+                    f"list {s}: {reprlib.repr(t)} is neither an index from 0 to {n - 1} nor the padding −1"
+                )
+    return [[int(t) for t in row if t >= 0] for row in rows]
+
+
+# `certify_lists`: the exact verdict on anyone's neighbour graph, for every query and every start.
 
 T = TypeVar("T")
 
@@ -89,7 +116,7 @@ def certify_lists(
 
 class Failed(NamedTuple):
     site: int  # the caller's index
-    failure: Failure
+    failure: FailingQuery
 
 
 class GivenLists:
@@ -106,13 +133,13 @@ class GivenLists:
         index = int(self.positions[s])
         return index, sorted(set(self.positions[self.lists.row(s)].tolist()) - {index})
 
-    def decide(self, prover: Prover, s: int, rivals: np.ndarray | None = None) -> Proof | Failed:
+    def decide(self, prover: Prover, s: int, rivals: np.ndarray | None = None) -> ListProof | Failed:
         """Decide the list of s against some rivals, or by default against all."""
         if rivals is None:
             found = prover.decide(*self.kept(s))
         else:
             found = prover.decide_singly(*self.kept(s), self.positions[rivals].tolist())
-        return Failed(s, found) if isinstance(found, Failure) else found
+        return Failed(s, found) if isinstance(found, FailingQuery) else found
 
     def failure(self, prover: Prover, s: int) -> Failed | None:
         found = self.decide(prover, s)
@@ -123,9 +150,9 @@ class GivenLists:
         (index, kept), rival = self.kept(s), int(self.positions[b])
         site = prover.site(index)
         q = hard_query(site, kept, rival)
-        return Failed(s, Failure(q, rival)) if site.beats(rival, q, site.eps) else None
+        return Failed(s, FailingQuery(q, rival)) if site.beats(rival, q, site.eps) else None
 
-    def record(self, prover: Prover, s: int, proof: Proof | None = None, hints: Any = None) -> bytes | Failed:
+    def record(self, prover: Prover, s: int, proof: ListProof | None = None, hints: Any = None) -> bytes | Failed:
         """The certificate's record of the point s. Without a proof, its list is decided now, and may fail."""
         original, members = int(self.sites.labels[self.positions[s]]), self.lists.row(s)
         if original < s and np.array_equal(self.lists.row(original), members):
@@ -218,12 +245,12 @@ class Judge:
         if self._has_fans:
             return
         factors, rivals = self._covering.hardest(self.step)
-        doubtful = sites[factors[sites] < MARGIN * nearest(1 / (1 + self.eps))]
+        doubtful = sites[factors[sites] < MARGIN * round_to_nearest(1 / (1 + self.eps))]
         cases = np.column_stack([doubtful, rivals[doubtful]])
         with closing(self._ask(self.graph.hard_failure, cases, "finding queries")) as answers:
             yield from filter(None, answers)
 
-    def _decide_pairs(self, sites: np.ndarray) -> Iterator[tuple[int, np.ndarray, Proof | Failed]]:
+    def _decide_pairs(self, sites: np.ndarray) -> Iterator[tuple[int, np.ndarray, ListProof | Failed]]:
         """Each site with its hints, and with the solver's decision on the rivals that those leave open."""
         n, d = self.graph.points.shape
         size, originals = _BATCH_PAIRS // n + 1, self._covering.distances.originals
@@ -235,7 +262,7 @@ class Judge:
             cases = {s: np.flatnonzero(row) for s, row in zip(batch.tolist(), is_open, strict=True) if row.any()}
             with closing(self._ask(self.graph.decide, list(cases.items()), "solving")) as decisions:
                 for s, row in zip(batch.tolist(), hints, strict=True):
-                    yield s, row, next(decisions) if s in cases else Proof([])
+                    yield s, row, next(decisions) if s in cases else ListProof([])
 
     def _glance(self) -> Failed | None:
         """Try a few near sites as queries. Most graphs that are too large to prove fail there."""
@@ -245,7 +272,7 @@ class Judge:
             site = self._prover.site(index)
             for b in site.neighbours(2 * len(kept) + 8):
                 if b not in kept and site.fails_at(site.offset(b), kept, b):
-                    return Failed(s, Failure(site.offset(b), b))
+                    return Failed(s, FailingQuery(site.offset(b), b))
                 if (left := left - site.d - len(kept)) < 0:
                     return None
             left -= site.d

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from exactann.arithmetic.numbers import nearest, non_negative
+from exactann.arithmetic.numbers import non_negative, round_to_nearest
 
 
 def time_limit(max_seconds: Any) -> float:
-    return math.inf if max_seconds in (math.inf, "inf") else nearest(non_negative(max_seconds, "max_seconds"))
+    return math.inf if max_seconds in (math.inf, "inf") else round_to_nearest(non_negative(max_seconds, "max_seconds"))
 
 
 def pair_seconds(pairs: float, d: int) -> float:

@@ -1,6 +1,6 @@
 """Distinct sites as the builders see them, and one of them moved to the origin.
 
-All work is in a frame fitted to the sites: compiled code reads wide floats, and Python reads rationals.
+All work is in a frame fitted to the sites: compiled code reads double-doubles, and Python reads rationals.
 """
 
 from collections.abc import Iterable
@@ -10,15 +10,15 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import binary_exponent, nearest
-from exactann.arithmetic.wide import widen
+from exactann.arithmetic.double_double import as_double_double
+from exactann.arithmetic.numbers import binary_exponent, round_to_nearest
 from exactann.clarkson.formulas import cap_height, gain, halfspace
 from exactann.points.cloud import Cloud
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import Vector, alpha, difference, squared_distance, squared_norm
 from exactann.search.kdtree.build import Tree
-from exactann.search.kdtree.interface import KDTree
+from exactann.search.kdtree.tree import KDTree
 
 MAX_DIMENSION = 6
 """For a polytope, whose vertices are exponentially many."""
@@ -40,7 +40,7 @@ class Sites:
         shifts, factor = self.frame.chart(points)
         self.points = Points(points.values, factor, tuple(shifts))
         cloud = Cloud.of(points, self.frame)
-        self.coordinates = _wide_coordinates(cloud, self.points)
+        self.coordinates = _double_double_coordinates(cloud, self.points)
         self.tree = Tree.over(cloud)
         self.spanning = _spanning(self.points) if self.d <= MAX_DIMENSION else []
         """If the sites lie in a flat of fewer dimensions, some that span it."""
@@ -57,14 +57,14 @@ class Sites:
         return KDTree(self.points)
 
 
-def _wide_coordinates(cloud: Cloud, exact: Points) -> np.ndarray:
-    """An (n, d, 3) array of wide floats. Their error is 0 wherever two doubles are enough, so that ties can be told."""
+def _double_double_coordinates(cloud: Cloud, exact: Points) -> np.ndarray:
+    """An (n, d, 3) array of double-doubles. Their error is 0 wherever two doubles are enough, so ties show."""
     coordinates = np.zeros((len(cloud), cloud.d, 3))
     coordinates[:, :, 0] = cloud.high.T
     if not cloud.is_exact:
         coordinates[:, :, 1:] = cloud.rest.T
         for i in np.flatnonzero(coordinates[:, :, 2].any(axis=1)).tolist():
-            coordinates[i] = [widen(x) for x in exact.row(i)]
+            coordinates[i] = [as_double_double(x) for x in exact.row(i)]
     return coordinates
 
 
@@ -121,7 +121,7 @@ class Site:
     def scaled_offsets(self, others: list[int]) -> tuple[np.ndarray, mpq]:
         """For solvers in floats: the offsets in a unit that is near the length of the first, and that unit."""
         unit = mpq(2) ** (binary_exponent(squared_norm(self.offset(others[0]))) // 2)
-        return np.array([[nearest(x / unit) for x in self.offset(t)] for t in others]), unit
+        return np.array([[round_to_nearest(x / unit) for x in self.offset(t)] for t in others]), unit
 
     def neighbours(self, count: int) -> list[int]:
         """So many of the other sites, nearest first."""

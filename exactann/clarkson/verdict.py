@@ -7,10 +7,17 @@ from typing import Any
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import binary_exponent, fraction
-from exactann.clarkson.certificate import Certificate
-from exactann.clarkson.one_rival import Failure
-from exactann.clarkson.sites import Site
+from exactann.clarkson.certificate import Certificate, CertificateWriter, factors, written
+from exactann.clarkson.containment.prover import Prover
+from exactann.clarkson.containment.single_rival import FailingQuery
+from exactann.clarkson.sites import Site, Sites
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.matching import column_order
+from exactann.points.cloud import Copies
+from exactann.points.convert import as_batch, as_point, check_flat, from_rationals
+from exactann.points.pointset import Points
 from exactann.predicates.formulas import Vector, squared_norm
+from exactann.runtime.fpmode import standard_mode
 
 _WITNESS_DIGITS = 20
 
@@ -84,7 +91,7 @@ def refuted(site: Site, kept: list[int], q: Vector, label: int | None, better: i
     )
 
 
-def shortened(site: Site, kept: list[int], failure: Failure) -> Vector:
+def shortened(site: Site, kept: list[int], failure: FailingQuery) -> Vector:
     """The failing query, with as few decimal places in the caller's coordinates as keep it failing."""
     unit, place = site.sites.frame.unit, _place(site)
     power = binary_exponent(squared_norm(failure.q) * unit**2) * 3 // 20  # about log₁₀ |q − s|
@@ -100,3 +107,58 @@ def shortened(site: Site, kept: list[int], failure: Failure) -> Vector:
 def _place(site: Site) -> list[Any]:
     frame = site.sites.frame
     return [origin + frame.unit * x for origin, x in zip(frame.origin or [0] * site.d, site.place, strict=True)]
+
+
+# `check_containment`: the exact verdict on one site's list, for every query in space.
+
+
+@standard_mode
+def check_containment(site: Any, kept: Any, others: Any, eps: Any, step: Any = None) -> Verdict:
+    """Decide ∩G ∩ Ψ ⊆ ∩H: wherever no point of `kept` beats the site by 1 + step, none of `others` does by 1 + eps.
+
+    Parameters
+    ----------
+    site : one point
+    kept, others : (n, d) points
+    eps : number or str
+    step : number or str, optional
+        eps/2 by default.
+
+    Returns
+    -------
+    Verdict
+        If it fails, `better` is an index into `others`.
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> ea.check_containment([0, 0], [[24, 7], [24, -7]], [[25, 0]], eps=1).proved
+    True
+    >>> ea.check_containment([0], [[1], [5]], [[3]], eps=1).witness
+    (Fraction(3, 1),)
+    """
+    eps, step = factors(eps, step)
+    place = as_point(site, "site must be one point", name="site")
+    check_flat(place, "check_containment")
+    listed, rest = _rows(kept, place, "kept"), _rows(others, place, "others")
+    points = from_rationals([x for part in (place, listed, rest) for x in part.rationals().flat], place.d)
+    labels, positions = Copies.of(points)
+    first_rival = 1 + len(listed)
+    members, rivals = positions[1:first_rival].tolist(), positions[first_rival:].tolist()
+    prover, distinct = Prover(Sites(points, labels), eps, step), sorted(set(members) - {0})
+    found = prover.decide(0, distinct, set(distinct).difference(rivals) if step > eps else ())
+    if isinstance(found, FailingQuery):
+        origin = prover.site(0)
+        return refuted(origin, distinct, shortened(origin, distinct, found), None, rivals.index(found.better))
+    writer = CertificateWriter(points, eps, step, prover.sites.frame.unit, first_rival=first_rival)
+    writer.add(written(found, prover.sites, 0, range(1, first_rival), members, rivals))
+    return proved(writer.finish())
+
+
+def _rows(x: Any, site: Points, name: str) -> Points:
+    d = site.d
+    points, shape = as_batch(x, d, name)
+    check_flat(points, "check_containment")
+    if len(shape) != 1:
+        raise ValueError(f"{name} must have shape (n, {d}); got {(*shape, d)}")
+    return points.in_order(column_order(points.meaning, EUCLIDEAN, site.meaning))

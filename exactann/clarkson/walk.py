@@ -6,24 +6,72 @@ is unsure and leaves that query to it.
 
 import functools
 import math
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import pruning_slack
+from exactann.arithmetic.bounds import input_error_at, point_square, pruning_slack, pruning_threshold
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.numbers import binary_exponent, round_down, round_up
-from exactann.arithmetic.pruning import input_error_at, point_square, reach
-from exactann.clarkson.formulas import gain, ratio_above, ratio_below, squared_ratio
+from exactann.clarkson.formulas import gain, matters_between, ratio_above, ratio_below, squared_ratio
 from exactann.clarkson.skiplist import SkipList
-from exactann.clarkson.slice_lists import SliceLists, run_of
 from exactann.metrics.euclidean import compare_squares
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.ragged import Ragged
 from exactann.predicates.formulas import Vector, squared_distance
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
+
+# A list for each slice of heights, so that a step of the walk reads no more sites however great the spread is.
+#
+# A site t can be an improvement only while |q − s|² is within a fixed ratio of |t − s|². So once a list is sorted by
+# length, those of its sites that matter for 2^e ≤ |q − s|² < 2^(e+1) are one run of it. The walk's moves are unchanged.
+
+
+class SliceLists(NamedTuple):
+    """List i has the slices starts[i]:starts[i + 1], for e = lowest[i] and up. At other heights no site matters."""
+
+    by_length: np.ndarray
+    """The members of all the lists, with each list's nearest first."""
+    lowest: np.ndarray
+    starts: np.ndarray
+    runs: np.ndarray
+    """(slices, 2): where each begins and ends in `by_length`."""
+
+    @classmethod
+    def of(cls, lists: Ragged, list_sites: Iterable[int], point: Callable[[int], Vector], step: mpq) -> "SliceLists":
+        """`list_sites` names each list's site, and `point` gives any site in the unit of the heights."""
+        by_length, lowest, starts, runs = list[int](), [], [0], []
+        for s, members in zip(list_sites, lists.rows(), strict=True):
+            ranked = sorted((squared_distance(point(s), point(t)), t) for t in members.tolist() if t != s)
+            spans = [matters_between(square, step) for square, _ in ranked]
+            bottoms, tops = [bottom for bottom, _ in spans], [top for _, top in spans]
+            exponents = range(binary_exponent(bottoms[0]), binary_exponent(tops[-1]) + 1) if spans else range(0)
+            for e in exponents:
+                run = bisect_right(tops, mpq(2) ** e), bisect_left(bottoms, mpq(2) ** (e + 1))
+                runs.append([len(by_length) + end for end in run])
+            by_length += [t for _, t in ranked] + [s] * (len(members) - len(ranked))
+            lowest.append(exponents.start)
+            starts.append(len(runs))
+        return cls(
+            np.array(by_length, np.uint32),
+            np.array(lowest, np.intp),
+            np.array(starts, np.intp),
+            np.array(runs, np.intp).reshape(-1, 2),
+        )
+
+
+def run_of(slices: SliceLists, node: int, exponent: int) -> tuple[int, int]:
+    """Where in `by_length` a list's slice for 2^exponent ≤ |q − s|² < 2^(exponent + 1) begins and ends."""
+    place = slices.starts[node] + exponent - slices.lowest[node]
+    if slices.starts[node] <= place < slices.starts[node + 1]:
+        return slices.runs[place, 0], slices.runs[place, 1]
+    return 0, 0
+
+
+# The walk over a skip list of neighbour lists. It moves to a list's nearest site while that is a strict improvement.
 
 _LARGEST_STEP = 2**40  # up to here, FLOOR outweighs a square's underflow even after it is multiplied by the ratio
 
@@ -126,8 +174,10 @@ def _run(graph: _Graph, node: int, here: float, input_error: float, slack: float
     if len(graph.slices.lowest):
         exponent = math.frexp(here)[1] - 1
         bottom = math.ldexp(1.0, exponent)
-        if here > reach(bottom, input_error, slack) and math.inf > 2 * bottom > reach(here, input_error, slack):
-            return _run_of(graph.slices, node, exponent)  # lemma: reach_is_safe
+        if here > pruning_threshold(bottom, input_error, slack) and math.inf > 2 * bottom > pruning_threshold(
+            here, input_error, slack
+        ):
+            return _run_of(graph.slices, node, exponent)  # lemma: threshold_is_safe
     return graph.starts[node], graph.starts[node + 1]
 
 
@@ -152,10 +202,10 @@ def _descend(
                 t = members[unsigned(k)] if square < least else t
                 second = min(second, max(least, square))
                 least = min(least, square)
-            if begin == end or least * bounds.ratio_below > reach(here, input_error, slack):
+            if begin == end or least * bounds.ratio_below > pruning_threshold(here, input_error, slack):
                 level -= 1
                 continue
-            limit, sure = reach(least, input_error, slack), True
+            limit, sure = pruning_threshold(least, input_error, slack), True
             if not second > limit:  # others may be as near
                 t = -1
                 for k in range(begin, end):
@@ -165,7 +215,7 @@ def _descend(
                         sure &= side != UNSURE
                         t = other if side < 0 or (side == 0 and other < t) else t
             there = point_square(d, rows, t, q)
-            side = -1 if here > reach(there * bounds.ratio_above, input_error, slack) else UNSURE
+            side = -1 if here > pruning_threshold(there * bounds.ratio_above, input_error, slack) else UNSURE
             if side == UNSURE and bounds.ratio_above == 1:
                 side = compare_squares(sites, queries, i, t, s)
             if side == UNSURE or not sure:

@@ -26,10 +26,10 @@ def add_case_options(parser: argparse.ArgumentParser, examples: int) -> None:
 def space(args: argparse.Namespace) -> Any:
     """The metric. A box's sides are the nearest doubles, as a program would read them."""
     from exactann.cli.inputs import metric_options
-    from exactann.testing.spaces import Space
+    from exactann.testing.cases import MetricSpace
 
     name, p, boxsize = metric_options(args, round_box=True)
-    return Space(name or "euclidean", p, boxsize)
+    return MetricSpace(name or "euclidean", p, boxsize)
 
 
 def cases(args: argparse.Namespace, is_radius: bool = False, tolerance: str | None = None) -> Generator:

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import fraction, is_infinite, nearest, non_negative
+from exactann.arithmetic.numbers import fraction, is_infinite, non_negative, round_to_nearest
 from exactann.files.read import PointFile, open_points
+from exactann.metrics.base import Metric
 from exactann.metrics.matching import (
     check_order_on_globe,
     check_same_system,
@@ -20,8 +21,7 @@ from exactann.metrics.matching import (
     chosen_metric,
     column_order,
 )
-from exactann.metrics.metric import Metric
-from exactann.metrics.names import adjusted
+from exactann.metrics.registry import adjusted
 from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning, spelled
 from exactann.points.pointset import Points
 
@@ -29,7 +29,7 @@ _METRES = {"m": mpq(1), "km": mpq(1000), "ft": mpq(3048, 10_000), "mi": mpq(1_60
 
 
 @dataclass
-class Search:
+class CommandInputs:
     """The inputs of a command, read and matched."""
 
     args: argparse.Namespace
@@ -75,7 +75,7 @@ class Search:
         if value and not unit and self.metric == "great_circle" and not self.args.metric:
             raise ValueError(f"-r {text}: on the globe a radius needs a unit, as in 50km: one of {', '.join(_METRES)}")
         value *= _METRES.get(unit, 1)
-        return nearest(value) if self.args.dtype else value
+        return round_to_nearest(value) if self.args.dtype else value
 
 
 def split_radius(text: str) -> tuple[mpq, str]:
@@ -102,7 +102,7 @@ def metric_options(args: argparse.Namespace, round_p: bool = False, round_box: b
         if is_infinite(text.strip()):
             return math.inf
         value = non_negative(text, option)
-        return nearest(value) if is_rounded else fraction(value)
+        return round_to_nearest(value) if is_rounded else fraction(value)
 
     name = args.metric or (None if args.p is None else "minkowski")
     if (args.p is None) == (name == "minkowski"):
@@ -116,7 +116,7 @@ def metric_options(args: argparse.Namespace, round_p: bool = False, round_box: b
     return MetricOptions(name, p, sizes if len(sizes) > 1 else sizes[0])
 
 
-def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> Search:
+def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> CommandInputs:
     """POINTS, and QUERIES if the command has them. For a job that is Euclidean only, naming that metric drops a box."""
     name, p, boxsize = metric_options(args, round_p=bool(args.dtype), round_box=bool(args.dtype))
     files = [_open(args, args.points, args.columns, args.format, "train")]
@@ -132,12 +132,12 @@ def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> Searc
     except ValueError as error:
         raise ValueError(re.sub("^boxsize", "--boxsize", str(error))) from None
     if args.dtype and metric.boxsize:
-        metric = adjusted(metric, boxsize=[nearest(size) for size in metric.boxsize])
+        metric = adjusted(metric, boxsize=[round_to_nearest(size) for size in metric.boxsize])
     _check_fit(args, metric)
     if metric.name in SPHERICAL:
         picked_apart = args.query_columns is not None  # one --columns for both files says nothing of each one's order
         check_order_on_globe(*(replace(side, is_picked=side.is_picked and picked_apart) for side in (ours, theirs)))
-    search = Search(args, metric)
+    search = CommandInputs(args, metric)
     files = [file.with_columns(column_order(file.meaning, metric, ours)) for file in files]
     search.points = search.read(files[0], "points")
     if len(files) > 1:
@@ -145,14 +145,14 @@ def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> Searc
     return search
 
 
-def load_queries(args: argparse.Namespace, index: Any) -> Search:
+def load_queries(args: argparse.Namespace, index: Any) -> CommandInputs:
     """QUERIES for a stored index."""
     name, p, boxsize = metric_options(args, round_p=bool(args.dtype), round_box=bool(args.dtype))
     file = _open_queries(args)
     _check_same_system(args, index._meaning, file.meaning)
     check_suits_index(index._own_metric, index._meaning, file.meaning, name, boxsize)
     metric = adjusted(index._own_metric, name, p, boxsize)
-    search = Search(args, metric, index.points, descriptions=[f"{index.n:,} points from {args.index}"])
+    search = CommandInputs(args, metric, index.points, descriptions=[f"{index.n:,} points from {args.index}"])
     file = file.with_columns(column_order(file.meaning, metric, index._meaning))
     search.queries = _read_queries(search, file, index.m, args.index)
     return search
@@ -167,7 +167,7 @@ def _open_queries(args: argparse.Namespace) -> PointFile:
     return _open(args, args.queries, args.query_columns or args.columns, args.query_format or args.format, "test")
 
 
-def _read_queries(search: Search, file: PointFile, d: int, origin: str) -> Any:
+def _read_queries(search: CommandInputs, file: PointFile, d: int, origin: str) -> Any:
     queries = search.read(file, "queries")
     if (found := queries.shape[1]) != d:
         raise ValueError(f"{file.path}: the queries have {found} coordinates, but the points in {origin} have {d}")

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from typing import IO, TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from exactann.cli.inputs import Search
+    from exactann.cli.inputs import CommandInputs
 
 DISTANCES = ("euclidean", "manhattan", "chebyshev", "minkowski", "great_circle", "haversine")
 METRICS = (*DISTANCES, "cosine", "inner_product")
@@ -111,7 +111,7 @@ def output(args: argparse.Namespace, suffixes: Collection[str], *inputs: str | N
     return args.output
 
 
-def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> "Search":
+def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> "CommandInputs":
     """The points, the queries and the metric."""
     from exactann.cli import inputs
 
@@ -120,7 +120,7 @@ def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> "Sear
 
 def load_points(args: argparse.Namespace) -> Any:
     """The points, for a command that has no queries and no choice of metric."""
-    from exactann.points.intake import as_points
+    from exactann.points.convert import as_points
 
     with naming_files(args):
         return as_points(load_search(args).points)

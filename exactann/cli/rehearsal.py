@@ -8,9 +8,8 @@ import numpy as np
 
 import exactann as ea
 from exactann.files.write import write_knn
-from exactann.metrics.metric import Metric
-from exactann.runtime.jit import require_cache
-from exactann.runtime.patience import none_left
+from exactann.metrics.base import Metric
+from exactann.runtime.jit import always_compile, require_cache
 
 _ENOUGH = 1000  # points for packets, and for more than one leaf
 _FEW_AXES = 4  # kernels are compiled apart for 2 and 3 axes, and once for any other number
@@ -19,7 +18,7 @@ _FEW_AXES = 4  # kernels are compiled apart for 2 and 3 axes, and once for any o
 def rehearse(part: str, dimensions: list[int], metric: Metric) -> None:
     require_cache()
     rng = np.random.default_rng(0)
-    with none_left():
+    with always_compile():
         for d in sorted({d if d in (2, 3) else _FEW_AXES for d in dimensions}):
             _JOBS[part](rng.random((_ENOUGH, d)), metric)
 

@@ -42,7 +42,7 @@ _SLOTS_PER_FACET = 16
 _LEAST_SLOTS = 512
 
 
-class Mesh(NamedTuple):
+class GrowingMesh(NamedTuple):
     vertices: np.ndarray  # (capacity, d + 1)
     neighbours: np.ndarray  # (capacity, d + 1)
     marks: np.ndarray  # (capacity,): whether the current point has tested a cell, and with what result
@@ -129,7 +129,7 @@ def _walk(signs: Any, vertices: np.ndarray, neighbours: np.ndarray, cell: int, p
 
 
 @outline
-def _break_tie(signs: Any, mesh: Mesh, cell: int, point: int) -> int:
+def _break_tie(signs: Any, mesh: GrowingMesh, cell: int, point: int) -> int:
     """The perturbed side of a point that is on a cell's circumsphere.
 
     Raising the point itself puts it outside. Raising vertex j moves the sphere's plane up or down under the point, by
@@ -146,7 +146,7 @@ def _break_tie(signs: Any, mesh: Mesh, cell: int, point: int) -> int:
 
 
 @inline
-def _conflict(signs: Any, mesh: Mesh, cell: int, point: int) -> int:
+def _conflict(signs: Any, mesh: GrowingMesh, cell: int, point: int) -> int:
     """+1 if a cell's circumsphere holds the point, −1 if not, or UNSURE. An infinite cell's is a half-space."""
     d = len(signs.dims)
     corners = _corners(d, mesh.vertices, cell)
@@ -162,7 +162,7 @@ def _conflict(signs: Any, mesh: Mesh, cell: int, point: int) -> int:
 
 
 @inline
-def _gather_cavity(signs: Any, mesh: Mesh, work: Workspace, first: int, point: int) -> tuple[int, int, int]:
+def _gather_cavity(signs: Any, mesh: GrowingMesh, work: Workspace, first: int, point: int) -> tuple[int, int, int]:
     """Search outward from a cell in conflict. Give the status, the number of cells, and the number of facets."""
     d = len(signs.dims)
     mesh.progress[LAST_MARK] += 2
@@ -218,7 +218,7 @@ def _key(tail: int, head: int) -> int:
 
 
 @inline
-def _fill_cavity(d: int, mesh: Mesh, work: Workspace, cells: int, facets: int, point: int) -> None:
+def _fill_cavity(d: int, mesh: GrowingMesh, work: Workspace, cells: int, facets: int, point: int) -> None:
     """Join the point to each facet of the boundary, in the cavity's own cells as far as they go."""
     mask = _LEAST_SLOTS - 1
     while mask < _SLOTS_PER_FACET * facets:
@@ -254,7 +254,7 @@ def _fill_cavity(d: int, mesh: Mesh, work: Workspace, cells: int, facets: int, p
 
 
 @inline
-def _unused_cell(mesh: Mesh) -> int:
+def _unused_cell(mesh: GrowingMesh) -> int:
     cell = signed(mesh.progress[FIRST_FREE])
     if cell != _NO_CELL:
         mesh.progress[FIRST_FREE] = mesh.neighbours[unsigned(cell), 0]
@@ -264,7 +264,7 @@ def _unused_cell(mesh: Mesh) -> int:
 
 
 @inline
-def _insert(signs: Any, mesh: Mesh, work: Workspace, point: int) -> int:
+def _insert(signs: Any, mesh: GrowingMesh, work: Workspace, point: int) -> int:
     d, start = len(signs.dims), signed(mesh.progress[LAST_CELL])
     if _is_infinite(_corners(d, mesh.vertices, start)):
         start = signed(mesh.neighbours[unsigned(start), unsigned(_place_of(d, mesh.vertices, start, INFINITY))])
@@ -285,7 +285,7 @@ def _insert(signs: Any, mesh: Mesh, work: Workspace, point: int) -> int:
 
 
 @kernel
-def insert_points(signs: Any, mesh: Mesh, work: Workspace, stop: int) -> int:
+def insert_points(signs: Any, mesh: GrowingMesh, work: Workspace, stop: int) -> int:
     """Insert the points from the next one up to `stop`, or until one needs something. Give the status."""
     for point in range(mesh.progress[NEXT_POINT], stop):
         status = _insert(signs, mesh, work, point)
@@ -295,7 +295,7 @@ def insert_points(signs: Any, mesh: Mesh, work: Workspace, stop: int) -> int:
     return DONE
 
 
-def first_mesh(d: int, indices: np.ndarray, capacity: int) -> Mesh:
+def first_mesh(d: int, indices: np.ndarray, capacity: int) -> GrowingMesh:
     """One cell on the first d + 1 vertices, which must be positively oriented, and an infinite cell on each facet."""
     cells = [list(range(d + 1))]
     for j in range(d + 1):
@@ -305,11 +305,11 @@ def first_mesh(d: int, indices: np.ndarray, capacity: int) -> Mesh:
     vertices, neighbours = np.empty((capacity, d + 1), np.int32), np.empty((capacity, d + 1), np.int32)
     vertices[: d + 2], neighbours[: d + 2] = cells, [[lacking[vertex] for vertex in cell] for cell in cells]
     originals, progress = np.arange(len(indices), dtype=np.int32), np.array([d + 1, d + 2, _NO_CELL, 0, 0])
-    return Mesh(vertices, neighbours, np.zeros(capacity, np.uint32), indices, originals, progress)
+    return GrowingMesh(vertices, neighbours, np.zeros(capacity, np.uint32), indices, originals, progress)
 
 
 @kernel
-def keep_finite_cells(dims: tuple, mesh: Mesh) -> int:
+def keep_finite_cells(dims: tuple, mesh: GrowingMesh) -> int:
     """Move the finite cells to the front, name their vertices by the caller's indices, and give their number."""
     d, used, count = len(dims), mesh.progress[CELLS_USED], 0
     for cell in range(used):  # `marks` becomes one more than each cell's new place, or 0 if it has none

@@ -10,21 +10,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from exactann.arithmetic.numbers import nearest, positive_integer
+from exactann.arithmetic.numbers import positive_integer, round_to_nearest
 from exactann.delaunay import insertion
-from exactann.delaunay.insertion import NEXT_POINT, OUTSIDE, Mesh, Workspace
+from exactann.delaunay.insertion import NEXT_POINT, OUTSIDE, GrowingMesh, Workspace
 from exactann.delaunay.order import MAX_POINTS, insertion_order, z_order
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import matched_to_index
 from exactann.points.cloud import Cloud
-from exactann.points.intake import as_batch, as_euclidean
+from exactann.points.convert import as_batch, as_euclidean
 from exactann.points.pointset import Points
-from exactann.predicates.calls import orientation
+from exactann.predicates.api import orientation
 from exactann.predicates.simplex import Coordinates, RationalSigns, Signs
-from exactann.runtime.mode import standard_mode
-from exactann.runtime.patience import repays_compiling
+from exactann.runtime.fpmode import standard_mode
+from exactann.runtime.jit import as_python, repays_compiling
 from exactann.runtime.threads import share
-from exactann.runtime.variants import as_python
 from exactann.search.index import Index, State
 
 MAX_BYTES = 2**32
@@ -141,7 +140,7 @@ class Delaunay:
             edges = ((high[others] - high[last]) + (low[others] - low[last])).transpose(0, 2, 1)
             is_flat = np.linalg.slogdet(edges).sign == 0
             edges[is_flat] = np.eye(self.ndim)
-            inverses = np.linalg.inv(edges) / nearest(self._cloud.frame.unit)
+            inverses = np.linalg.inv(edges) / round_to_nearest(self._cloud.frame.unit)
         transform = np.concatenate([inverses, self._cloud.points().astype(float)[last]], axis=1)
         transform[is_flat] = np.nan
         return transform
@@ -313,7 +312,7 @@ class _Builder:
             elif status == insertion.NEEDS_CELLS:
                 self.mesh = self._with_more_cells(self.mesh)
 
-    def _with_more_cells(self, mesh: Mesh) -> Mesh:
+    def _with_more_cells(self, mesh: GrowingMesh) -> GrowingMesh:
         """The points so far are a random sample, so the whole is expected to need at least as many cells for each."""
         needed = len(mesh.vertices) + 1
         self._check_size(needed * self.n // int(mesh.progress[NEXT_POINT] + 1))

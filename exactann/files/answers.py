@@ -13,18 +13,17 @@ import numpy as np
 from scipy import sparse
 
 from exactann.files.arrays import VECS, block, read_bins, read_npy, read_vecs
-from exactann.files.decimals import Place
-from exactann.files.hdf5 import HDF5, dataset_names, read_dataset
-from exactann.files.layout import COMMENT
+from exactann.files.formats.hdf5 import HDF5, dataset_names, read_dataset
 from exactann.files.read import reading
 from exactann.files.source import decoding
-from exactann.files.table import Table
-from exactann.files.text import open_text
+from exactann.files.tables.decimals import Place
+from exactann.files.tables.table import COMMENT, Table
+from exactann.files.tables.text import open_text
 from exactann.files.write import CSV_COLUMNS, TRUTHS
-from exactann.points.names import bare, is_label
+from exactann.points.meaning import bare, is_label
 from exactann.points.ragged import Ragged, starts_of
 from exactann.runtime.atomic import AnyPath, suffix
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 
 _TEXTS = (".csv", ".tsv", ".txt")
 _BIG_ANN = (*TRUTHS, ".rangeres")

@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from exactann.files.columns import coordinates
 from exactann.files.source import Source, decoding
-from exactann.points.intake import as_points
+from exactann.files.tables.columns import coordinates
+from exactann.points.convert import as_points, side_by_side
 from exactann.points.pointset import Points
-from exactann.points.tables import side_by_side
 from exactann.runtime.atomic import AnyPath, replacing, suffix
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 
 VECS = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
 BINS = {".fbin": "<f4", ".ibin": "<i4", ".u8bin": "u1", ".i8bin": "i1"}

@@ -14,14 +14,14 @@ from typing import IO
 import numpy as np
 
 from exactann.files.arrays import block
-from exactann.files.las import LAS, Las
-from exactann.files.las_output import Fields, as_las, copy_of_las, unused, write_las
-from exactann.files.ply import TYPES, BinaryPly, Ply, TextPly
+from exactann.files.formats.las import LAS, Las
+from exactann.files.formats.las_output import Fields, as_las, copy_of_las, unused, write_las
+from exactann.files.formats.ply import TYPES, BinaryPly, Ply, TextPly
 from exactann.files.read import PointFile, reading
-from exactann.files.text import uncommented
-from exactann.points.names import LATITUDE, LONGITUDE
+from exactann.files.tables.text import uncommented
+from exactann.points.meaning import LATITUDE, LONGITUDE
 from exactann.runtime.atomic import AnyPath, replacing, suffix
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 
 CLOUD_FORMATS = (*LAS, ".ply")
 
@@ -31,7 +31,7 @@ Writer = Callable[[IO[bytes], Fields], None]
 _PLY_NAMES = {code: name for name, code in TYPES.items()}
 
 
-class Cloud:
+class CloudOutput:
     """A file of queries on its way to `path`. What cannot be written is refused here, before any search."""
 
     @standard_mode

@@ -6,7 +6,7 @@ import struct
 
 import numpy as np
 
-from exactann.clarkson.lists import as_lists
+from exactann.clarkson.certify import as_lists
 from exactann.files.answers import ANSWER_FORMATS, read_lists, read_sparse
 from exactann.files.arrays import block
 from exactann.files.read import reading

@@ -11,25 +11,30 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.files.arrays import BINS, VECS, Array, read_bins, read_npy, read_vecs
-from exactann.files.columns import Columns, picked
-from exactann.files.hdf5 import HDF5, read_dataset, stated_metric
-from exactann.files.las import LAS, Las
-from exactann.files.meshes import Obj, Off
-from exactann.files.molecules import Molecule, is_molecule
-from exactann.files.parquet import PARQUET, Parquet
-from exactann.files.pcd import open_pcd
-from exactann.files.ply import open_ply
-from exactann.files.source import Source
-from exactann.files.table import TABLES, Table
-from exactann.files.tsplib import Tsp
-from exactann.files.unpack import unpacked
+from exactann.files.formats.hdf5 import HDF5, read_dataset, stated_metric
+from exactann.files.formats.las import LAS, Las
+from exactann.files.formats.pcd import open_pcd
+from exactann.files.formats.ply import open_ply
+from exactann.files.formats.text_formats import Molecule, Obj, Off, Tsp, is_molecule
+from exactann.files.source import Source, unpacked
+from exactann.files.tables.columns import Columns, picked
+from exactann.files.tables.parquet import PARQUET, Parquet
+from exactann.files.tables.table import TABLES, Table
 from exactann.metrics.matching import order_by_name
-from exactann.points.intake import as_points, rounded_to
-from exactann.points.meaning import Meaning, metric_for_names, with_meaning
-from exactann.points.names import LATITUDE, LONGITUDE, is_geographic, meaning, unit
+from exactann.points.convert import as_points, rounded_to
+from exactann.points.meaning import (
+    LATITUDE,
+    LONGITUDE,
+    Meaning,
+    is_geographic,
+    meaning,
+    metric_for_names,
+    unit,
+    with_meaning,
+)
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 
 _READERS = {".ply": open_ply, ".pcd": open_pcd, ".obj": Obj, ".off": Off, ".tsp": Tsp} | dict.fromkeys(LAS, Las)
 _READERS |= {".extxyz": Molecule} | dict.fromkeys(PARQUET, Parquet)

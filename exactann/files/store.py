@@ -15,24 +15,24 @@ from typing import IO, Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.files.las_system import StoredSystem
+from exactann.files.formats.las_system import StoredSystem
 from exactann.files.read import reading
-from exactann.points.intake import as_points
+from exactann.points.convert import as_points
 from exactann.points.meaning import Meaning, metric_for_names
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, replacing
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 from exactann.search.index import Index
 
 VERSION = 3
 KINDS = {
-    "kdtree": "exactann.search.kdtree.interface:KDTree",
+    "kdtree": "exactann.search.kdtree.tree:KDTree",
     "bbd": "exactann.chan.bbd:BBDTree",
     "cones": "exactann.chan.cones:ConeIndex",
     "planes": "exactann.chan.planes:PlaneIndex",
     "zorder": "exactann.chan.zorder:ZOrderIndex",
     "clarkson": "exactann.clarkson.index:ClarksonIndex",
-    "delaunay": "exactann.clarkson.delaunay:DelaunayWalk",
+    "delaunay": "exactann.clarkson.delaunay_walk:DelaunayWalk",
     "triangulation": "exactann.delaunay.triangulation:Delaunay",
 }
 
@@ -77,7 +77,7 @@ def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
     with replacing(path) as file:
         stream = _Digesting(file)
         stream.write(f"exactann index {VERSION}\n{json.dumps(header)}\n".encode())
-        for array in (_spell(points.values) if spelled else points.values, *arrays.values()):
+        for array in (_as_text(points.values) if spelled else points.values, *arrays.values()):
             np.lib.format.write_array(stream, array, allow_pickle=False)
         file.write(stream.digest.digest())
 
@@ -107,7 +107,7 @@ def load(path: AnyPath) -> Any:
         try:
             header = json.loads(file.readline())
             values, *arrays = (np.lib.format.read_array(file) for _ in range(1 + len(header["arrays"])))
-            plain = as_points(_unspell(values).reshape(header["shape"]) if header["spelled"] else values)
+            plain = as_points(_from_text(values).reshape(header["shape"]) if header["spelled"] else values)
             scale, offset = mpq(header["scale"], 0), tuple(mpq(shift, 0) for shift in header["offset"])
             if scale <= 0 or len(offset) not in (0, plain.d):
                 raise ValueError("its scale or offset is not valid")
@@ -174,9 +174,9 @@ class _Digesting:
         self.file.write(data)
 
 
-def _spell(values: np.ndarray) -> np.ndarray:
+def _as_text(values: np.ndarray) -> np.ndarray:
     return np.frombuffer(" ".join(x.digits(16) for x in Points(values).rationals().flat).encode(), np.uint8)
 
 
-def _unspell(text: np.ndarray) -> np.ndarray:
+def _from_text(text: np.ndarray) -> np.ndarray:
     return np.array([mpq(word, 0) for word in text.tobytes().decode().split()], object)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from exactann.clarkson.lists import as_lists
+from exactann.clarkson.certify import as_lists
 from exactann.points.ragged import Ragged
 from exactann.runtime.extras import require
 

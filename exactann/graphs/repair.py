@@ -11,13 +11,13 @@ import numpy as np
 
 from exactann.clarkson.certificate import factors
 from exactann.clarkson.certify import GivenLists, Judge
+from exactann.clarkson.containment.all_pairs import Covering, Rule, surely_covered
+from exactann.clarkson.containment.prover import has_fans
 from exactann.clarkson.cost import pair_seconds, time_limit
-from exactann.clarkson.covering import Covering, Rule, surely_covered
-from exactann.clarkson.prover import has_fans
 from exactann.graphs.intake import as_graph
-from exactann.points.intake import as_euclidean
+from exactann.points.convert import as_euclidean
 from exactann.runtime.executor import MAX_SECONDS, Executor
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.threads import checkpoint
 
 _BATCH_PAIRS = 1 << 25  # open pairs that are held at once

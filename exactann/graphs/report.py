@@ -100,7 +100,7 @@ class GraphReport:
     def __repr__(self) -> str:
         lines = [
             self._navigability(),
-            f"graph: {len(self.degrees):,} sites in {self.d}-D, {spelled_degrees(self.degrees)}",
+            f"graph: {len(self.degrees):,} sites in {self.d}-D, {format_degrees(self.degrees)}",
             f"reachability: a = {self.reachability:.7g}",
             f"least eps at step {_exactly(self.step)}: {self._bounds()}",
         ]
@@ -133,7 +133,7 @@ class GraphReport:
         )
 
 
-def spelled_degrees(degrees: np.ndarray) -> str:
+def format_degrees(degrees: np.ndarray) -> str:
     if not len(degrees):
         return "0 edges"
     return f"{degrees.sum():,} edges, degree {degrees.min():,} to {degrees.max():,} (mean {degrees.mean():.1f})"

@@ -1,7 +1,10 @@
 """The answer to a search for the k nearest."""
 
+import heapq
+import itertools
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,3 +45,69 @@ def leave_out_selves(answer: Answer) -> Answer:
     for kept, found in zip(result, answer, strict=True):
         kept[rows] = found[rows][others].reshape(len(rows), k - 1)
     return result
+
+
+# The one exact merge: each query's k best among candidates from anywhere, whose reported values are known.
+#
+# A reported value never falls as the key rises, so unequal values decide an order. Only equal ones need their keys.
+
+
+class Shortlist(NamedTuple):
+    """Candidates whose reported values are known."""
+
+    rows: np.ndarray  # of the queries
+    indices: np.ndarray  # of the sites
+    values: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["Shortlist"]) -> "Shortlist":
+        nothing = cls(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
+        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+    def take(self, chosen: np.ndarray) -> "Shortlist":
+        return Shortlist(self.rows[chosen], self.indices[chosen], self.values[chosen])
+
+    def write(self, answer: Answer) -> None:
+        """Put each query's candidates, which must be adjacent and in order, in its row of the answer."""
+        cells = self.rows, ranks_in_runs(self.rows)
+        answer.distances[cells] = self.values
+        answer.indices[cells] = self.indices
+
+
+def first_k(
+    rows: np.ndarray, values: np.ndarray, labels: np.ndarray, k: int, exact_keys: Callable[[np.ndarray], list[Any]]
+) -> np.ndarray:
+    """The places of the candidates that win, in order of (row, exact key, label).
+
+    Candidate i belongs to the query `rows[i]`, and a smaller value is better. `exact_keys` is called at most once.
+    """
+    order = np.lexsort((labels, values, rows))
+    rows, values = rows[order], values[order]
+    ranks = ranks_in_runs(rows)
+    opens = (ranks == 0) | (values != np.roll(values, 1))
+    tie_starts = np.maximum.accumulate(np.arange(len(rows)) * opens)
+    is_alone = opens & np.roll(opens, -1)
+    contested = np.flatnonzero(~is_alone & (ranks[tie_starts] < k))
+    if len(contested):
+        places = order[contested]
+        keys, starts = exact_keys(places), run_starts(tie_starts[contested])
+        rooms = k - ranks[contested[starts[:-1]]]
+        ranked = list(range(len(places)))
+        for (begin, end), room in zip(itertools.pairwise(starts.tolist()), rooms.tolist(), strict=True):
+            winners = heapq.nsmallest(room, range(begin, end), key=keys.__getitem__)  # it is stable
+            ranked[begin : begin + len(winners)] = winners
+        order[contested] = places[ranked]
+    return order[ranks < k]
+
+
+def run_starts(rows: np.ndarray) -> np.ndarray:
+    """Where each run of equal entries starts, and then their total."""
+    if not len(rows):
+        return np.zeros(1, np.intp)
+    return np.flatnonzero(np.concatenate([[True], rows[1:] != rows[:-1], [True]]))
+
+
+def ranks_in_runs(rows: np.ndarray) -> np.ndarray:
+    """How many equal entries come just before each one."""
+    starts = run_starts(rows)
+    return np.arange(len(rows)) - np.repeat(starts[:-1], np.diff(starts))

@@ -7,21 +7,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic import pruning
-from exactann.arithmetic.accumulator import LIMBS, accumulated_sign, add_product, clear
+from exactann.arithmetic import bounds
 from exactann.arithmetic.bounds import eps_factor, pruning_slack
-from exactann.arithmetic.errorfree import UNSURE, neighbour
+from exactann.arithmetic.double_double import DoubleDouble, add, exactly, multiply
+from exactann.arithmetic.errorfree import LIMBS, UNSURE, accumulated_sign, add_product, clear, neighbour
 from exactann.arithmetic.numbers import root_up
 from exactann.arithmetic.roots import Unit, distance_up
-from exactann.arithmetic.wide import Wide, add, exactly, multiply
-from exactann.metrics.compiled import StraightGaps, difference, have_same_gaps
+from exactann.metrics.base import (
+    EvaluationError,
+    Metric,
+    Precision,
+    StraightGaps,
+    difference,
+    have_same_gaps,
+    underflow_error,
+)
 from exactann.metrics.excess import Excess
-from exactann.metrics.metric import Metric
-from exactann.metrics.rounding import EvaluationError, Precision, underflow_error
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, outline, scratch
-from exactann.runtime.lanes import copies_like
+from exactann.runtime.simd import copies_like
 
 _LARGEST = sys.float_info.max
 
@@ -79,11 +84,11 @@ class Squares(_Fields, StraightGaps):
         return estimate + gap * gap  # lemma: sum_step
 
     @inline
-    def reach(self, estimate: Any, input_error: float) -> Any:
-        return pruning.reach(estimate, input_error, self.slack)
+    def pruning_threshold(self, estimate: Any, input_error: float) -> Any:
+        return bounds.pruning_threshold(estimate, input_error, self.slack)
 
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
         square = exactly(copies_like(site, 0.0))
         for axis in range(len(dims)):
             gap = difference(sites, queries, axis, site, query)
@@ -92,11 +97,11 @@ class Squares(_Fields, StraightGaps):
         return square
 
     @inline
-    def round_up(self, key: Wide) -> Any:
+    def round_up(self, key: DoubleDouble) -> Any:
         return distance_up(key, self.unit)
 
     @inline
-    def key_of(self, length: Wide) -> Wide:
+    def key_of(self, length: DoubleDouble) -> DoubleDouble:
         return multiply(length, length)
 
     @inline
@@ -104,7 +109,7 @@ class Squares(_Fields, StraightGaps):
         return compare_squares(sites, queries, query, a, b)
 
     @inline
-    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: DoubleDouble) -> int:
         return _compare_length(sites, queries, site, query, length)
 
     @inline
@@ -126,7 +131,7 @@ def compare_squares(sites: Floats, queries: Floats, query: int, a: int, b: int) 
 
 
 @outline
-def _compare_length(sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+def _compare_length(sites: Floats, queries: Floats, site: int, query: int, length: DoubleDouble) -> int:
     limbs = scratch(LIMBS, np.int64)
     clear(limbs)
     if length.error != 0 or not _add_squared_distance(limbs, sites, queries, site, query, 1):

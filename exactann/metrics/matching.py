@@ -7,20 +7,23 @@ library's calls to the `Meaning` that points carry. So a message names an option
 from collections.abc import Sequence
 from typing import Any
 
+from exactann.metrics.base import Metric
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.metric import Metric
-from exactann.metrics.names import METRICS, adjusted, metric_named
-from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning, spelled
-from exactann.points.names import (
+from exactann.metrics.registry import METRICS, adjusted, metric_named
+from exactann.points.meaning import (
     HEIGHT,
     LATITUDE,
     LONGITUDE,
+    NO_MEANING,
+    SPHERICAL,
+    Meaning,
     bare,
     doubt_about_units,
     has_axes,
     is_geographic,
     is_reversed,
     meaning,
+    spelled,
     unit,
 )
 from exactann.points.pointset import Points

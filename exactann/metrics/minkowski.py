@@ -15,30 +15,131 @@ import numpy as np
 from gmpy2 import exp2, mpfr, mpq
 
 from exactann.arithmetic.bounds import FLOOR, U, gamma, pruning_slack
+from exactann.arithmetic.double_double import (
+    TALLY_SLACK,
+    DoubleDouble,
+    add,
+    as_double_double,
+    chosen,
+    exactly,
+    multiply,
+    sign,
+    subtract,
+)
 from exactann.arithmetic.elementary import exp, log, rough_log, with_more_error
 from exactann.arithmetic.errorfree import UNSURE, neighbour
-from exactann.arithmetic.irrational import rounded_up, rounding
-from exactann.arithmetic.lengths import LengthUnit, exact_length
-from exactann.arithmetic.numbers import fraction, nearest, round_down
-from exactann.arithmetic.power_sums import PowerSum
-from exactann.arithmetic.wide import TALLY_SLACK, Wide, add, chosen, exactly, multiply, sign, subtract, widen
-from exactann.metrics.compiled import LengthKeys, absolute, difference, have_same_gaps, larger, length_eps_factor
-from exactann.metrics.excess import Interval, plus
-from exactann.metrics.metric import Metric
-from exactann.metrics.norm_excess import (
+from exactann.arithmetic.irrational import PowerSum, rounded_up, rounding
+from exactann.arithmetic.numbers import fraction, round_down, round_to_nearest, round_up
+from exactann.arithmetic.roots import LengthUnit, exact_length
+from exactann.metrics.base import (
+    Enclosure,
+    EvaluationError,
+    LengthKeys,
+    Metric,
+    Precision,
+    absolute,
+    difference,
+    have_same_gaps,
+    larger,
+    length_eps_factor,
+)
+from exactann.metrics.excess import (
     GREATEST_P,
     Exponent,
+    Interval,
     Weighted,
     eighth_of_wide,
     norm_excess,
+    plus,
     power_difference,
     weight,
 )
-from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, outline
-from exactann.runtime.lanes import copies_like, fma, greater, lesser, where
+from exactann.runtime.simd import copies_like, fma, greater, lesser, where
+
+# Manhattan and Chebyshev distance: the sum of the gaps, and the greatest. The estimate and the key are the distance.
+#
+# One compiled class serves both, so that each kernel is compiled once.
+
+
+class _Rectilinear(Metric):
+    def reported(self, key: mpq) -> float:
+        return round_up(key)
+
+    def radius_key(self, radius: mpq) -> mpq:
+        return radius
+
+    def compiled(self, sites: Cloud, queries: Cloud) -> "Steps":
+        return Steps(float(self.p == 1), pruning_slack(sites.d), LengthUnit.of(sites.frame.unit))
+
+    def eps_factor(self, eps: mpq) -> mpq:
+        return length_eps_factor(eps)
+
+    def excess(self, sites: Cloud) -> Any:
+        return norm_excess(self.p, np.full(sites.d, math.inf))
+
+
+class Manhattan(_Rectilinear):
+    name = "manhattan"
+
+    @property
+    def p(self) -> mpq:
+        return mpq(1)
+
+    def exact_keys(self, sites: Points, queries: Points) -> list[mpq]:
+        return abs(sites.rationals() - queries.rationals()).sum(axis=1).tolist()
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        return EvaluationError(roundings=d)
+
+
+class Chebyshev(_Rectilinear):
+    name = "chebyshev"
+
+    @property
+    def p(self) -> float:
+        return math.inf
+
+    def exact_keys(self, sites: Points, queries: Points) -> list[mpq]:
+        return abs(sites.rationals() - queries.rationals()).max(axis=1).tolist()
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        return EvaluationError(roundings=1)
+
+
+MANHATTAN = Manhattan()
+CHEBYSHEV = Chebyshev()
+
+
+class _StepFields(NamedTuple):
+    carry: float  # 1 to add the gaps up, and 0 to keep the greatest
+    slack: float
+    unit: LengthUnit
+
+
+@compiled_methods
+class Steps(_StepFields, LengthKeys):
+    @inline
+    def add(self, estimate: Any, gap: Any) -> Any:
+        return greater(fma(self.carry, estimate, abs(gap)), estimate)  # lemma: rectilinear_step
+
+    @inline
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+        length = exactly(copies_like(site, 0.0))
+        for axis in range(len(dims)):
+            size = absolute(difference(sites, queries, axis, site, query))
+            if not axis:
+                length = size
+            elif self.carry:
+                length = add(length, size)
+            else:
+                length = larger(length, size)
+        return length
+
+
+# The p-norm, for any other real p > 1.
 
 _MOST_SIDES = 32
 _GREATEST_WHOLE_P = 64  # for which an audit states the sum of powers
@@ -106,7 +207,7 @@ class Polygon(NamedTuple):
         """Floats propose chords of t ↦ |(1, t)|, halving the worst each time. Intervals then measure them."""
 
         def height(t: float) -> float:
-            return (1 + t ** nearest(p)) ** nearest(1 / p)
+            return (1 + t ** round_to_nearest(p)) ** round_to_nearest(1 / p)
 
         def sag(ends: tuple[float, float]) -> float:
             return sum(map(height, ends)) / 2 - height(sum(ends) / 2)
@@ -138,21 +239,23 @@ def _powers(p: mpq, d: int, unit: mpq) -> "Powers":
     with rounding(53, -1):
         negligible = round_down(mpq(exp2(mpfr(-(_UNSEEN_BITS + d.bit_length()) / p))) * negligible_margin())
     exponent = Exponent.of(p if p <= GREATEST_P else mpq(1))
-    return Powers(polygon.sides, slack, LengthUnit.of(unit), widen(p), widen(1 / p), negligible, exponent)
+    return Powers(
+        polygon.sides, slack, LengthUnit.of(unit), as_double_double(p), as_double_double(1 / p), negligible, exponent
+    )
 
 
-class _Fields(NamedTuple):
+class _PowerFields(NamedTuple):
     sides: np.ndarray
     slack: float
     unit: LengthUnit
-    p: Wide
-    inverse_p: Wide
+    p: DoubleDouble
+    inverse_p: DoubleDouble
     negligible: float  # gaps under this share of the greatest add less than 2^-_UNSEEN_BITS of it, all together
     exponent: Exponent  # that of p, if p is at most GREATEST_P
 
 
 @compiled_methods
-class Powers(_Fields, LengthKeys):
+class Powers(_PowerFields, LengthKeys):
     @inline
     def add(self, estimate: Any, gap: Any) -> Any:
         x, y = greater(estimate, abs(gap)), lesser(estimate, abs(gap))
@@ -162,7 +265,7 @@ class Powers(_Fields, LengthKeys):
         return total
 
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
         return _norm(self, sites, queries, site, query)
 
     @inline
@@ -172,7 +275,7 @@ class Powers(_Fields, LengthKeys):
         return _compare_powers(self, sites, queries, a, query, _Rival(b, 0, exactly(0.0)))
 
     @inline
-    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: DoubleDouble) -> int:
         rival = _Rival(_NO_SITE, _axis_of_greatest_gap(sites, queries, site, query), length)
         return _compare_powers(self, sites, queries, site, query, rival)
 
@@ -182,7 +285,7 @@ class Powers(_Fields, LengthKeys):
 
 
 class _Gaps(NamedTuple):
-    greatest: Wide  # without its error
+    greatest: DoubleDouble  # without its error
     nonzero: Any  # how many high parts are
     error: Any  # of all of them, which bounds its effect on any norm
 
@@ -193,21 +296,21 @@ def _survey(sites: Floats, queries: Floats, site: Any, query: Any) -> _Gaps:
     greatest, nonzero, error = exactly(zero), zero, zero
     for axis in range(len(sites.high)):
         size = absolute(difference(sites, queries, axis, site, query))
-        greatest = larger(greatest, Wide(size.high, size.low, zero))
+        greatest = larger(greatest, DoubleDouble(size.high, size.low, zero))
         nonzero += where(size.high != 0, 1.0, 0.0)
         error = (error + size.error) * TALLY_SLACK
     return _Gaps(greatest, nonzero, error)
 
 
 @outline
-def _norm(metric: Powers, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
+def _norm(metric: Powers, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
     """e^s·(Σ e^(p·(log|gap| − s)))^(1/p), for any s. With s near the log of the greatest gap, nothing overflows."""
     gaps = _survey(sites, queries, site, query)
     shift = exactly(rough_log(gaps.greatest.high))
     total = exactly(copies_like(site, 0.0))
     for axis in range(len(sites.high)):
         size = absolute(difference(sites, queries, axis, site, query))
-        logarithm = log(Wide(size.high, size.low, copies_like(site, 0.0)))
+        logarithm = log(DoubleDouble(size.high, size.low, copies_like(site, 0.0)))
         total = chosen(size.high == 0, total, add(total, exp(multiply(subtract(logarithm, shift), metric.p))))
     norm = exp(add(shift, multiply(log(total), metric.inverse_p)))
     return with_more_error(chosen(gaps.nonzero <= 1, gaps.greatest, norm), gaps.error)
@@ -215,7 +318,7 @@ def _norm(metric: Powers, sites: Floats, queries: Floats, site: Any, query: Any)
 
 @outline
 def _round_near_greatest_gap(metric: Powers, sites: Floats, queries: Floats, site: int, query: int) -> float:
-    """Where the other gaps add too little for wide floats to see: the double nearest the greatest gap, or the next."""
+    """Where the other gaps are too small for double-doubles: the double nearest the greatest gap, or the next."""
     gaps = _survey(sites, queries, site, query)
     limit = metric.negligible * gaps.greatest.high  # lemma: negligible_gaps_are_small
     notable = 0
@@ -250,11 +353,13 @@ class _Rival(NamedTuple):
 
     site: int
     axis: int
-    length: Wide
+    length: DoubleDouble
 
 
 @inline
-def _gaps_on_axis(sites: Floats, queries: Floats, axis: int, site: int, query: int, rival: _Rival) -> tuple[Wide, Wide]:
+def _gaps_on_axis(
+    sites: Floats, queries: Floats, axis: int, site: int, query: int, rival: _Rival
+) -> tuple[DoubleDouble, DoubleDouble]:
     """The site's gap from the query, and the rival's."""
     gap = absolute(difference(sites, queries, axis, site, query))
     if rival.site == _NO_SITE:
@@ -293,6 +398,6 @@ def _compare_powers(metric: Powers, sites: Floats, queries: Floats, site: int, q
 
 
 @inline
-def _weighted(metric: Powers, gap: Wide, unit: float) -> Weighted:
+def _weighted(metric: Powers, gap: DoubleDouble, unit: float) -> Weighted:
     size = eighth_of_wide(gap)
     return Weighted(size, weight(metric.exponent, size, math.sqrt(unit)))

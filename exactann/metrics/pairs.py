@@ -10,17 +10,14 @@ import numpy as np
 
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.metrics import ranking
-from exactann.metrics.answer import Answer
-from exactann.metrics.merge import Shortlist, first_k, run_starts
+from exactann.metrics.answer import Answer, Shortlist, first_k, run_starts
 from exactann.metrics.radii import Lengths
-from exactann.points.cloud import Cloud
-from exactann.points.copies import Copies
-from exactann.runtime.jit import any_axes
-from exactann.runtime.patience import repays_compiling
+from exactann.points.cloud import Cloud, Copies
+from exactann.runtime.jit import any_axes, repays_compiling
 from exactann.runtime.threads import checkpoint
 
 if TYPE_CHECKING:
-    from exactann.metrics.metric import Metric
+    from exactann.metrics.base import Metric
 
 _RATIONALS_AT_ONCE = 1 << 15
 _WORTH_GROUPING = 256  # pairs, among which copies of a site may spare exact keys
@@ -52,8 +49,8 @@ class Pairs:
         return self.sites.labels[self.site_positions].astype(np.intp)
 
     @property
-    def wide_keys(self) -> np.ndarray:
-        """What the compiled metric measures, as a (3, pairs) array of wide floats."""
+    def double_double_keys(self) -> np.ndarray:
+        """What the compiled metric measures, as a (3, pairs) array of double-doubles."""
         if self._keys is None:
             keys = np.empty((3, len(self)))
             ranking.measure(any_axes(self.sites.d), self._compiled_metric(), self._arrays(keys))
@@ -91,7 +88,7 @@ class Pairs:
         """Each true value, rounded up to a double."""
         values = np.full(len(self), np.nan)
         if self._is_compiled():
-            ranking.round_up(self._compiled_metric(), self._arrays(self.wide_keys), values)
+            ranking.round_up(self._compiled_metric(), self._arrays(self.double_double_keys), values)
         unsure = np.flatnonzero(np.isnan(values))
         if len(unsure):
             keys = self.exact_keys(unsure)
@@ -108,7 +105,9 @@ class Pairs:
         chosen = np.empty(len(self), np.uintp)
         if self._is_compiled():
             counts = np.empty(2 * sizes.max(initial=0), np.intp)
-            ranking.rank(self._compiled_metric(), self._arrays(self.wide_keys), starts, k, chosen, sure, counts)
+            ranking.rank(
+                self._compiled_metric(), self._arrays(self.double_double_keys), starts, k, chosen, sure, counts
+            )
         kept = np.minimum(sizes, k)
         chosen = chosen[: kept.sum()].view(np.intp)
         if not sure.all():
@@ -123,7 +122,7 @@ class Pairs:
         """For each two pairs of one query: −1 where the left is the better, 0 for a tie, +1 where it is the worse."""
         signs = np.full(len(left), UNSURE, np.int8)
         if self._is_compiled():
-            ranking.compare(self._compiled_metric(), self._arrays(self.wide_keys), left, right, signs)
+            ranking.compare(self._compiled_metric(), self._arrays(self.double_double_keys), left, right, signs)
         unsure = np.flatnonzero(signs == UNSURE)
         if len(unsure):
             signs[unsure] = _signs(self.exact_keys(left[unsure]), self.exact_keys(right[unsure]))
@@ -133,7 +132,7 @@ class Pairs:
         """The sign of each pair's distance minus the radius at the position which[i]."""
         signs = np.full(len(self), UNSURE, np.int8)
         if self._is_compiled():
-            arrays = self._arrays(self.wide_keys)
+            arrays = self._arrays(self.double_double_keys)
             ranking.compare_lengths(self._compiled_metric(), arrays, lengths.cloud.floats, which, signs)
         signs[lengths.are_infinite(which)] = -1
         unsure = np.flatnonzero(signs == UNSURE)

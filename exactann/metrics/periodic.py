@@ -16,20 +16,35 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import U, gamma
+from exactann.arithmetic.double_double import (
+    DoubleDouble,
+    add,
+    as_double_double,
+    entry,
+    exactly,
+    multiply,
+    set_entry,
+    subtract,
+    usable_error,
+)
 from exactann.arithmetic.elementary import with_more_error
 from exactann.arithmetic.numbers import round_up
-from exactann.arithmetic.wide import Wide, add, entry, exactly, multiply, set_entry, subtract, widen
-from exactann.metrics.compiled import absolute, difference, greatest_straight_gap, least_straight_gap
-from exactann.metrics.metric import Metric
-from exactann.metrics.norm_excess import norm_excess
-from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
+from exactann.metrics.base import (
+    Enclosure,
+    EvaluationError,
+    Metric,
+    Precision,
+    absolute,
+    difference,
+    greatest_straight_gap,
+    least_straight_gap,
+)
+from exactann.metrics.excess import norm_excess
 from exactann.points.cloud import Cloud, Floats
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
-from exactann.points.widening import usable_error
-from exactann.runtime.jit import compiled_methods, inline, kernel
-from exactann.runtime.lanes import greater, lesser, mask_of, where
-from exactann.runtime.patience import repays_compiling
+from exactann.runtime.jit import compiled_methods, inline, kernel, repays_compiling
+from exactann.runtime.simd import greater, lesser, mask_of, where
 from exactann.runtime.threads import checkpoint
 
 MARGIN = float(1 + 64 * U)  # of an estimate, for a second rounding of each gap and an inexact side
@@ -121,13 +136,13 @@ class Periodic(Metric):
             for coordinates, half in zip(cloud.high, halves[0].tolist(), strict=True):
                 _wrap_doubles(coordinates, half)
             return cloud
-        wides = np.zeros((3, *cloud.high.shape))  # even if they are doubles: searches must allow for an inexact side
-        wides[0] = cloud.high
-        wides[1:] = 0 if cloud.is_exact else cloud.rest
+        triples = np.zeros((3, *cloud.high.shape))  # even if they are doubles: searches must allow for an inexact side
+        triples[0] = cloud.high
+        triples[1:] = 0 if cloud.is_exact else cloud.rest
         for axis, side in enumerate(sides):
             if side:
-                _wrap_axis(wides[:, axis], points, cloud.frame, axis, side)
-        return Cloud(cloud.frame, wides[0], wides[1:], cloud.labels, cloud.source)
+                _wrap_axis(triples[:, axis], points, cloud.frame, axis, side)
+        return Cloud(cloud.frame, triples[0], triples[1:], cloud.labels, cloud.source)
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Torus":
         halves = _halves(self.sides(sites.d), sites.frame.unit)
@@ -156,8 +171,8 @@ def _frame_for(points: Points, sides: Sequence[mpq]) -> Frame:
 
 @functools.lru_cache(64)
 def _halves(sides: tuple[mpq, ...], unit: mpq) -> np.ndarray:
-    """Half of each side in a frame, as a (3, d) array of wide floats. It is infinite where an axis does not wrap."""
-    return np.array([widen(side / unit / 2) if side else (math.inf, 0.0, 0.0) for side in sides]).T.copy()
+    """Half of each side in a frame, as a (3, d) array of double-doubles. It is infinite where an axis does not wrap."""
+    return np.array([as_double_double(side / unit / 2) if side else (math.inf, 0.0, 0.0) for side in sides]).T.copy()
 
 
 def _wrap_doubles(coordinates: np.ndarray, half: float) -> None:
@@ -171,32 +186,32 @@ def _wrap_doubles(coordinates: np.ndarray, half: float) -> None:
         coordinates -= step
 
 
-def _wrap_axis(wides: np.ndarray, points: Points, frame: Frame, axis: int, side: mpq) -> None:
-    """Wrap a (3, n) array in wide floats, and then in rationals wherever those have lost too much."""
-    half = widen(side / frame.unit / 2).high
+def _wrap_axis(triples: np.ndarray, points: Points, frame: Frame, axis: int, side: mpq) -> None:
+    """Wrap a (3, n) array in double-doubles, and then in rationals wherever those have lost too much."""
+    half = as_double_double(side / frame.unit / 2).high
 
     def outside() -> np.ndarray:
-        return np.flatnonzero((np.abs(wides[0]) > half) | (wides[2] == math.inf))
+        return np.flatnonzero((np.abs(triples[0]) > half) | (triples[2] == math.inf))
 
     rows = outside()
     if len(rows) and repays_compiling("wrapping", _SECONDS_IN_RATIONALS * len(rows)):
-        _wrap_wides(wides, rows, widen(side / frame.unit))
+        _wrap_triples(triples, rows, as_double_double(side / frame.unit))
         rows = outside()
     origin = frame.origin[axis] if frame.origin else 0
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         checkpoint()
         some = rows[start : start + _ROWS_AT_ONCE]
         exact = _wrapped(points.take(some).rationals()[:, axis] - origin, side) / frame.unit
-        wides[:, some] = np.array([widen(x) for x in exact]).T
+        triples[:, some] = np.array([as_double_double(x) for x in exact]).T
 
 
 @kernel
-def _wrap_wides(wides: np.ndarray, rows: np.ndarray, side: Wide) -> None:
+def _wrap_triples(triples: np.ndarray, rows: np.ndarray, side: DoubleDouble) -> None:
     for row in rows:
-        turns = exactly(np.rint(wides[0, row] / side.high))
-        x = subtract(entry(wides, row), multiply(turns, exactly(side.high)))
-        x = subtract(x, multiply(turns, Wide(side.low, 0.0, side.error)))
-        set_entry(wides, row, Wide(x.high, x.low, usable_error(x)))
+        turns = exactly(np.rint(triples[0, row] / side.high))
+        x = subtract(entry(triples, row), multiply(turns, exactly(side.high)))
+        x = subtract(x, multiply(turns, DoubleDouble(side.low, 0.0, side.error)))
+        set_entry(triples, row, DoubleDouble(x.high, x.low, usable_error(x)))
 
 
 @compiled_methods
@@ -210,7 +225,7 @@ class Images(NamedTuple):
     query: Any
 
     @inline
-    def coordinate(self, axis: int, site: Any) -> Wide:
+    def coordinate(self, axis: int, site: Any) -> DoubleDouble:
         x, half = self.sites.coordinate(axis, site), entry(self.rest, axis)
         if not mask_of(abs(x.high - self.queries.coordinate(axis, self.query).high) >= half.high / 2):
             return x
@@ -219,11 +234,11 @@ class Images(NamedTuple):
 
 
 @inline
-def nearest_image(x: Wide, gap: Wide, excess: Wide, half: Wide) -> Wide:
+def nearest_image(x: DoubleDouble, gap: DoubleDouble, excess: DoubleDouble, half: DoubleDouble) -> DoubleDouble:
     """`excess` is |gap| − half. Where its sign is unsure, both images are as near, to within the added error."""
     # lemma: either_image_will_do
     shift = where(excess.high > 0, where(gap.high > 0, -2.0, 2.0), 0.0)
-    image = add(x, Wide(shift * half.high, shift * half.low, abs(shift) * half.error))
+    image = add(x, DoubleDouble(shift * half.high, shift * half.low, abs(shift) * half.error))
     doubt = where(abs(excess.high) > 2 * excess.error, 0.0, 8 * excess.error)
     return with_more_error(image, doubt)
 
@@ -264,19 +279,21 @@ class Torus(NamedTuple):
         return self.norm.add(estimate, gap)
 
     @inline
-    def reach(self, estimate: Any, input_error: float) -> Any:
-        return self.norm.reach(estimate * MARGIN, 2 * input_error + self.side_error)  # lemma: periodic_margins_suffice
+    def pruning_threshold(self, estimate: Any, input_error: float) -> Any:
+        return self.norm.pruning_threshold(
+            estimate * MARGIN, 2 * input_error + self.side_error
+        )  # lemma: periodic_margins_suffice
 
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> Wide:
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
         return self.norm.measure(dims, Images(sites.high, self.halves, sites, queries, query), queries, site, query)
 
     @inline
-    def round_up(self, key: Wide) -> Any:
+    def round_up(self, key: DoubleDouble) -> Any:
         return self.norm.round_up(key)
 
     @inline
-    def key_of(self, length: Wide) -> Wide:
+    def key_of(self, length: DoubleDouble) -> DoubleDouble:
         return self.norm.key_of(length)
 
     @inline
@@ -284,7 +301,7 @@ class Torus(NamedTuple):
         return self.norm.compare_sites(Images(sites.high, self.halves, sites, queries, query), queries, query, a, b)
 
     @inline
-    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: Wide) -> int:
+    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: DoubleDouble) -> int:
         images = Images(sites.high, self.halves, sites, queries, query)
         return self.norm.compare_length(images, queries, site, query, length)
 

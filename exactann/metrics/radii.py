@@ -9,8 +9,7 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import is_infinite, non_negative, round_up
 from exactann.points.cloud import Cloud
-from exactann.points.intake import as_points
-from exactann.points.masks import unmasked
+from exactann.points.convert import as_points, unmasked
 from exactann.points.pointset import Points
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactann.arithmetic.double_double import DoubleDouble, are_equal, clearly_less, entry, order
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.wide import Wide, are_equal, clearly_less, entry, order
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import inline, kernel, outline, unsigned
-from exactann.runtime.lanes import PACKET, load_some, store_some
+from exactann.runtime.simd import PACKET, load_some, store_some
 
 _FEW_PLACES = 32  # for so small a k, the last pass of the sort is quick enough alone
 
@@ -25,7 +25,7 @@ class PairArrays(NamedTuple):
     site_labels: np.ndarray
     query_positions: np.ndarray
     site_positions: np.ndarray
-    keys: np.ndarray  # (3, capacity): wide floats
+    keys: np.ndarray  # (3, capacity): double-doubles
 
 
 @inline
@@ -50,7 +50,7 @@ def round_pairs(metric: Any, pairs: PairArrays, count: int, values: np.ndarray) 
         high = load_some(pairs.keys, begin, size)
         low = load_some(pairs.keys, capacity + begin, size)
         error = load_some(pairs.keys, 2 * capacity + begin, size)
-        store_some(values, begin, size, metric.round_up(Wide(high, low, error)))
+        store_some(values, begin, size, metric.round_up(DoubleDouble(high, low, error)))
 
 
 @inline
@@ -63,7 +63,7 @@ def rounded_pair(metric: Any, pairs: PairArrays, values: np.ndarray, i: int) -> 
 
 @outline
 def break_tie(metric: Any, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
-    """The sign of key(a) − key(b) for two sites whose wide keys cannot tell it, or UNSURE."""
+    """The sign of key(a) − key(b) for two sites whose double-double keys cannot tell it, or UNSURE."""
     for axis in range(len(sites.high)):
         if a != b and not are_equal(sites.coordinate(axis, a), sites.coordinate(axis, b)):
             return metric.compare_sites(sites, queries, query, a, b)

@@ -6,12 +6,75 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactann.oracle.formatting import format_ratio, format_record
 from exactann.oracle.kinds import DISTANCE, KINDS
 from exactann.oracle.lazy import LazySequence
 from exactann.oracle.task import Task
-from exactann.oracle.words import spelled_ratio, spelled_record
 from exactann.points.pointset import Points
-from exactann.runtime.mode import standard_mode
+from exactann.points.ragged import Ragged
+from exactann.runtime.fpmode import standard_mode
+
+# The true neighbours that an answer lacks. A point that ties with the k-th can stand for another such point.
+
+
+@dataclass(frozen=True, repr=False)
+class MissedNeighbour:
+    """A true neighbour that was not returned."""
+
+    query: int
+    rank: int
+    """Its place in the true answer, from 0."""
+    index: int
+    distance: float
+    """Rounded up."""
+
+    __repr__ = format_record
+
+    @standard_mode
+    def __str__(self) -> str:
+        return f"{self.index}, of rank {self.rank}, at {self.distance!r}"
+
+
+class Missed(LazySequence[MissedNeighbour]):
+    """In order of query and true rank."""
+
+    noun = "missed neighbour"
+
+    def __init__(self, truth: Ragged, distances: np.ndarray, is_missed: np.ndarray, judged: np.ndarray | None) -> None:
+        """The arrays run beside `truth.indices`, except `judged`, which is a mask of the queries that count."""
+        self.truth, self._distances = truth, distances
+        self._cells = np.flatnonzero(is_missed)
+        self._starts = np.searchsorted(self._cells, truth.starts)
+        self.counts = np.diff(self._starts)
+        """For each query, how many it missed."""
+        self.due = np.diff(truth.starts) * (True if judged is None else judged)
+        """For each query, how many there were to find."""
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def of_query(self, query: int, limit: int | None = None) -> list[MissedNeighbour]:
+        return self.take(np.arange(self._starts[query], self._starts[query + 1])[:limit])
+
+    def worst_queries(self, count: int) -> list[int]:
+        """Those that missed the most, and among equals, the nearest neighbour."""
+        queries = np.flatnonzero(self.counts)
+        first_ranks = self._cells[self._starts[queries]] - self.truth.starts[queries]
+        badness = self.counts[queries] + 1 / (2 + first_ranks)
+        worst = []
+        for _ in range(min(count, len(queries))):
+            worst.append(int(queries[badness.argmax()]))
+            badness[badness.argmax()] = 0
+        return worst
+
+    def _make(self, chosen: np.ndarray) -> list[MissedNeighbour]:
+        cells = self._cells[chosen]
+        queries = self.truth.rows_of(cells)
+        columns = queries, cells - self.truth.starts[queries], self.truth.indices[cells], self._distances[cells]
+        return list(map(MissedNeighbour, *(column.tolist() for column in columns)))
+
+
+# Faults, rank by rank. Counts are ready at once; a `Fault` is made, with its exact numbers, only when it is read.
 
 _SIFTED_AT_ONCE = 1 << 13
 _COPY_ALL = 16  # up to so many coordinates for each index named, copying every site costs less than choosing
@@ -47,7 +110,7 @@ class Fault:
     true_rank: int | None = None
     """Where the returned point belongs, if it is among the k nearest."""
 
-    __repr__ = spelled_record
+    __repr__ = format_record
 
     @standard_mode
     def __str__(self) -> str:
@@ -65,7 +128,7 @@ class Fault:
         if self.radius is not None and self.ratio is not None:
             facts.append(f"radius {self.radius!r}")
         if self.ratio is not None and self.excess is not None:
-            facts.append(f"ratio {spelled_ratio(self.ratio, self.excess)}")
+            facts.append(f"ratio {format_ratio(self.ratio, self.excess)}")
         rank = "" if self.rank is None else f", rank {self.rank}"
         return f"query {self.query}{rank}: {self.kind} ({self.size}): {'; '.join(facts) or 'padding'}"
 
@@ -108,7 +171,7 @@ class Snapshot:
         return {f"{role}_distance": self.metric.reported(key), f"{role}_exact": self.metric.exact_value(key)}
 
 
-class Found(NamedTuple):
+class FaultTable(NamedTuple):
     """One entry for each fault, in order of query and rank."""
 
     queries: np.ndarray
@@ -119,7 +182,7 @@ class Found(NamedTuple):
 
 
 class Faults(LazySequence[Fault]):
-    def __init__(self, snapshot: Snapshot, found: Found) -> None:
+    def __init__(self, snapshot: Snapshot, found: FaultTable) -> None:
         self.snapshot = snapshot
         self.queries, self.cells, self.kinds, self.sizes, self.ratios = found
 

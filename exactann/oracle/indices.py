@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactann.oracle.kinds import MISSING, NEIGHBOUR, OUT_OF_RANGE, QUERY_ITSELF, REPEATED, RIGHT, SKIPPED_POINT
-from exactann.points.masks import unmasked
+from exactann.points.convert import unmasked
 from exactann.points.ragged import Ragged, starts_of
 from exactann.runtime.jit import inline, kernel, unsigned
 

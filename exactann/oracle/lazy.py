@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from exactann.oracle.words import counted
-from exactann.runtime.mode import standard_mode
+from exactann.oracle.formatting import counted
+from exactann.runtime.fpmode import standard_mode
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from exactann.oracle.page import page
+from exactann.oracle.formatting import plain
+from exactann.oracle.html.page import page
 from exactann.oracle.summary import Summary
-from exactann.oracle.words import plain
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 
 
 class Report(Summary):

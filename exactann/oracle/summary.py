@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.oracle.faults import Fault, Faults
+from exactann.oracle.faults import Fault, Faults, Missed
+from exactann.oracle.formatting import counted, format_ratio, format_share, format_tally, tally
 from exactann.oracle.kinds import KINDS, SIZES
-from exactann.oracle.missed import Missed
-from exactann.oracle.words import counted, spelled_ratio, spelled_share, spelled_tally, tally
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 
 PERCENTILES = {50: "median ratio", 90: "90th percentile", 99: "99th percentile"}
 
@@ -124,9 +123,9 @@ class Summary:
 
     @property
     def recall_scores(self) -> dict[str, str]:
-        scores = {"recall": spelled_share(self.recall)}
+        scores = {"recall": format_share(self.recall)}
         if self.recall_at_1 is not None:
-            scores["recall@1"] = spelled_share(self.recall_at_1)
+            scores["recall@1"] = format_share(self.recall_at_1)
         if len(self.missed):
             scores["lowest recall"] = f"{self.query_recall.min():.3g}"
         return scores
@@ -135,7 +134,7 @@ class Summary:
     def ratio_scores(self) -> dict[str, str]:
         ratios = {PERCENTILES[percent]: ratio for percent, ratio in self.ratio_percentiles.items()}
         ratios = (ratios if self.worst_ratio > 1 else {}) | {"worst ratio": self.worst_ratio}
-        scores = {name: spelled_ratio(ratio, ratio - 1) for name, ratio in ratios.items()}
+        scores = {name: format_ratio(ratio, ratio - 1) for name, ratio in ratios.items()}
         if len(self.forgiven):
             scores["misses forgiven"] = f"{len(self.forgiven):,}"
         return scores
@@ -174,6 +173,6 @@ class Summary:
         if not self.ok:
             lines += [f"  query {query} {self.misses_of(query, 2)}" for query in self.missed.worst_queries(_IN_SUMMARY)]
             lines += [self.verdict] if len(self.missed) else []
-            lines += [f"kinds: {spelled_tally(self.kinds)}", f"sizes: {spelled_tally(self.sizes)}"]
+            lines += [f"kinds: {format_tally(self.kinds)}", f"sizes: {format_tally(self.sizes)}"]
             lines += [f"  {fault}" for fault in self.worst(_IN_SUMMARY)]
         return "\n".join(lines + self.notes)

@@ -1,17 +1,52 @@
 """What an audited program was asked: points, queries and a metric. Pairs are named by the caller's indices."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gmpy2 import mpq
 
-from exactann.metrics.metric import Metric
-from exactann.metrics.rounding import EvaluationError
-from exactann.oracle.precision import MAX_DIMENSION
+from exactann.arithmetic.bounds import U32, UNDERFLOW, UNDERFLOW32, U, gamma, separation
+from exactann.metrics.base import EvaluationError, Metric, Precision
+from exactann.points.convert import as_points, rounded_to
 from exactann.points.meaning import NO_MEANING, spelled
 from exactann.points.pointset import Points
-from exactann.search.choice import without_undefined
+from exactann.search.dispatch import without_undefined
 from exactann.search.inputs import matched
+
+# The precisions that an audit can allow for, and what it allows. `proofs/` runs symbols through the formulas.
+
+EXACT = Precision(mpq(0), mpq(0))
+FLOAT64 = Precision(U, UNDERFLOW)
+FLOAT32 = Precision(U32, UNDERFLOW32)
+PRECISIONS = {"float64": FLOAT64, "float32": FLOAT32}
+
+MAX_DIMENSION = 2**21  # up to here, every metric's bound holds in float32
+
+
+def precision_named(name: Any, role: str = "tolerance") -> Precision:
+    if name is None:
+        return EXACT
+    if not isinstance(name, str) or name not in PRECISIONS:
+        raise ValueError(f"{role} must be None, 'float32' or 'float64'; got {name!r}")
+    return PRECISIONS[name]
+
+
+def allowance(stretch: Any, error: Any, underflow: Any) -> tuple[Any, Any]:
+    """(factor, slack): if values computed with these errors have r ≤ stretch·t, the true have r ≤ factor·t + slack."""
+    return stretch * separation(error), (1 + stretch) * underflow / (1 - error)  # lemma: allowance_is_exact
+
+
+def distance_error(roundings: Any, u: Any) -> Any:
+    """How far, relatively, a computed value can be from the true one rounded up, with so many roundings to its share.
+
+    A root divides the roundings of the power by that power, and adds one of its own.
+    """
+    return gamma(roundings + 3, u)  # lemma: distance_error_covers
+
+
+# What an audited program was asked: points, queries and a metric. Pairs are named by the caller's indices.
 
 
 @dataclass(frozen=True)
@@ -88,3 +123,23 @@ def _doubles(points: Points) -> np.ndarray:
         if len(points) == 1:
             return np.full(points.shape, np.inf)
         return np.vstack([_doubles(points.take([i])) for i in range(len(points))])
+
+
+# The input as a program that computes in floats would have seen it.
+
+
+def rounded_inputs(inputs: Sequence[Any], always: bool = False) -> Iterator[tuple[str, list[Any]]]:
+    """Each float type that can take the point sets and may change them, or `always`, with the sets rounded to it.
+
+    An input that is None stays so.
+    """
+    exact = [None if given is None else as_points(given, allow_absent=True) for given in inputs]
+    for dtype in ("float64", "float32"):
+        unchanged = all(p is None or (p.is_plain and np.can_cast(p.values.dtype, dtype)) for p in exact)
+        if unchanged and not always:
+            continue
+        try:
+            rounded = [None if p is None else rounded_to(p, dtype) for p in exact]
+        except ValueError:  # the type is too narrow for these points
+            continue
+        yield dtype, rounded

@@ -16,12 +16,10 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import UNDERFLOW, gamma
 from exactann.arithmetic.irrational import FIRST_BITS, precisions
-from exactann.arithmetic.numbers import nearest, round_down, round_up
-from exactann.metrics.metric import Metric
-from exactann.metrics.rounding import Enclosure, EvaluationError, Precision
-from exactann.oracle.kinds import FLOAT32_LAST_BIT, FLOAT64_LAST_BIT, GROSS
-from exactann.oracle.precision import FLOAT32, FLOAT64, allowance
-from exactann.oracle.task import Task
+from exactann.arithmetic.numbers import round_down, round_to_nearest, round_up
+from exactann.metrics.base import Enclosure, EvaluationError, Metric, Precision
+from exactann.oracle.kinds import FLOAT32_ULP, FLOAT64_ULP, GROSS
+from exactann.oracle.task import FLOAT32, FLOAT64, Task, allowance
 
 ABOVE_ONE = math.nextafter(1.0, 2.0)
 
@@ -130,7 +128,7 @@ class Misses:
         """The size of each chosen miss: the finest precision that explains it by rounding alone, or else GROSS."""
         sizes = np.full(len(chosen), GROSS, np.int8)
         explained = np.arange(len(chosen))
-        for size, precision in ((FLOAT32_LAST_BIT, FLOAT32), (FLOAT64_LAST_BIT, FLOAT64)):
+        for size, precision in ((FLOAT32_ULP, FLOAT32), (FLOAT64_ULP, FLOAT64)):
             explained = explained[~self.exceed(eps, precision._replace(eta=mpq(0)), chosen[explained])]
             sizes[explained] = size
         return sizes
@@ -176,4 +174,4 @@ def exact_ratio(metric: Metric, worse: Any, better: Any) -> Ratio:
         if (ratio.high - ratio.low) * 2**60 <= max(ratio.low - 1, UNDERFLOW):  # a smaller excess has no digits
             break
     rounded = max(round_up(ratio.high), ABOVE_ONE)
-    return Ratio(rounded, nearest(ratio.high - 1) if rounded < math.inf else math.inf)
+    return Ratio(rounded, round_to_nearest(ratio.high - 1) if rounded < math.inf else math.inf)

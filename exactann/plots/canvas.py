@@ -8,10 +8,10 @@ from gmpy2 import mpq
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
-from exactann.arithmetic.numbers import binary_exponent, nearest, rational, root_up
+from exactann.arithmetic.numbers import binary_exponent, rational, root_up, round_to_nearest
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_distance
-from exactann.search.kdtree.interface import KDTree
+from exactann.search.kdtree.tree import KDTree
 
 Point = Sequence[Any]
 
@@ -31,7 +31,9 @@ class Canvas:
         moved = max(x * x for x in centre) > 10**16 * square
         self.origin = centre if moved else [mpq(0), mpq(0)]
         self.half = 1.08 * self.length(square)
-        self.middle = np.array([nearest((x - o) / self.unit) for x, o in zip(centre, self.origin, strict=True)])
+        self.middle = np.array(
+            [round_to_nearest((x - o) / self.unit) for x, o in zip(centre, self.origin, strict=True)]
+        )
         self.figure = Figure(figsize=(6.4, 7.6), dpi=110, layout="compressed")
         self.axes = self.figure.add_subplot(aspect="equal")
         self.axes.set_title(title, fontsize=11)
@@ -43,7 +45,10 @@ class Canvas:
         return root_up(rational(square) / self.unit**2)
 
     def xy(self, points: Iterable[Point]) -> np.ndarray:
-        rows = [[nearest((rational(x) - o) / self.unit) for x, o in zip(p, self.origin, strict=True)] for p in points]
+        rows = [
+            [round_to_nearest((rational(x) - o) / self.unit) for x, o in zip(p, self.origin, strict=True)]
+            for p in points
+        ]
         far = _OUT_OF_SIGHT * self.half
         return np.clip(np.reshape(rows, (-1, 2)), self.middle - far, self.middle + far)
 

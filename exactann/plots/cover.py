@@ -7,13 +7,13 @@ from gmpy2 import mpq
 from matplotlib.figure import Figure
 
 from exactann.clarkson.certificate import factors
-from exactann.clarkson.containment import check_containment
 from exactann.clarkson.formulas import apollonius
+from exactann.clarkson.verdict import check_containment
 from exactann.plots.canvas import BLUE, INK, ORANGE, PALE, RED, Canvas, check_plane, squared_reach_of
-from exactann.points.intake import as_euclidean
+from exactann.points.convert import as_euclidean
 from exactann.predicates.formulas import alpha, difference, squared_distance
-from exactann.runtime.mode import standard_mode
-from exactann.search.kdtree.interface import KDTree
+from exactann.runtime.fpmode import standard_mode
+from exactann.search.kdtree.tree import KDTree
 
 _IN_VIEW, _BALLS = 14, 150
 _HALF_PLANE = mpq(1, 1000)  # a smaller eps or step is drawn as this one, whose ball looks like a half-plane

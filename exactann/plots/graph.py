@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from exactann.graphs.report import GraphReport
 from exactann.plots.canvas import ORANGE, RED, Canvas, check_plane
-from exactann.points.intake import as_euclidean
+from exactann.points.convert import as_euclidean
 from exactann.points.pointset import Points
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 
 
 @standard_mode

@@ -13,12 +13,12 @@ from exactann.arithmetic.numbers import non_negative, rational
 from exactann.chan.bbd import BBDTree
 from exactann.chan.cones import ConeIndex
 from exactann.chan.steps import Box, Cone, Hint, Shift
-from exactann.clarkson.graph import WalkIndex
+from exactann.clarkson.index import WalkIndex
 from exactann.plots.canvas import BLUE, GREY, INK, ORANGE, PALE, RED, Canvas, Point, check_plane, squared_reach_of
-from exactann.points.intake import as_point
+from exactann.points.convert import as_point
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_distance
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 from exactann.search.index import Index, NearIndex
 
 _IN_RANGE, _IN_VIEW = 25, 30  # sites

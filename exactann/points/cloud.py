@@ -1,4 +1,4 @@
-"""A cloud is a point set as compiled code reads it: wide floats in a frame, stored by axis, in any order.
+"""A cloud is a point set as compiled code reads it: double-doubles in a frame, stored by axis, in any order.
 
 It owns its arrays, and can always give any point back exactly. A point's *position* is its place in the cloud, and its
 *label* is the index by which the caller knows it.
@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.wide import Wide, exactly
+from exactann.arithmetic.double_double import DoubleDouble, exactly
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline
-from exactann.runtime.lanes import gather
+from exactann.runtime.simd import gather
 
 MAX_POINTS = 2**32 - 1
 
@@ -29,19 +29,19 @@ class Floats(NamedTuple):
     rest: np.ndarray
 
     @inline
-    def coordinate(self, axis: int, position: Any) -> Wide:
+    def coordinate(self, axis: int, position: Any) -> DoubleDouble:
         """One coordinate of a point; or, for lanes of positions, of several."""
         d, n = self.high.shape
         high = gather(self.high, axis * n, position)
         if self.rest.size == 0:
             return exactly(high)
-        return Wide(high, gather(self.rest, axis * n, position), gather(self.rest, (d + axis) * n, position))
+        return DoubleDouble(high, gather(self.rest, axis * n, position), gather(self.rest, (d + axis) * n, position))
 
 
 @dataclass(slots=True)
 class Cloud:
     frame: Frame
-    high: np.ndarray  # (d, n): within 2u·|high| + 2^-1074 of the frame coordinates; see `widen_column`
+    high: np.ndarray  # (d, n): within 2u·|high| + 2^-1074 of the frame coordinates; see `fill_double_doubles`
     rest: np.ndarray  # (2, d, n): the low parts and errors; empty when `high` is exact
     labels: np.ndarray  # (n,) uint32
     source: Points | None  # the points in the caller's order; None when they are `high` itself, in this frame
@@ -56,15 +56,15 @@ class Cloud:
             source = points.copy()
             points = frame.restated(points)
             if not frame.holds(points):
-                return cls.of_wides(points.widened(*frame.chart(points)), frame, source)
+                return cls.of_double_doubles(points.double_doubles(*frame.chart(points)), frame, source)
         return cls(frame, points.values.T.astype(np.float64, order="C"), NO_REST, labels, source)
 
     @classmethod
-    def of_wides(cls, wides: np.ndarray, frame: Frame, source: Points) -> "Cloud":
-        """The cloud whose coordinates are a (3, d, n) array of wide floats. It takes over both that and `source`."""
-        if wides[1:].any():
-            return cls(frame, wides[0], wides[1:], labels_for(source), source)
-        return cls(frame, wides[0].copy(), NO_REST, labels_for(source), source)
+    def of_double_doubles(cls, triples: np.ndarray, frame: Frame, source: Points) -> "Cloud":
+        """The cloud whose coordinates are a (3, d, n) array of double-doubles. It takes over both that and `source`."""
+        if triples[1:].any():
+            return cls(frame, triples[0], triples[1:], labels_for(source), source)
+        return cls(frame, triples[0].copy(), NO_REST, labels_for(source), source)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -109,3 +109,40 @@ def labels_for(points: Points) -> np.ndarray:
     if len(points) > MAX_POINTS:
         raise ValueError(f"{len(points):,} points are past the limit of {MAX_POINTS:,}")
     return np.arange(len(points), dtype=np.uint32)
+
+
+# Copies: rows that are stored alike. They tie for every query, so work on one of them serves for all.
+
+
+class Copies(NamedTuple):
+    """Row i is a copy of row firsts[groups[i]], which is the first of its group."""
+
+    firsts: np.ndarray
+    groups: np.ndarray
+
+    @classmethod
+    def among(cls, rows: np.ndarray) -> "Copies":
+        names = row_names(rows)
+        if rows.dtype.kind == "O":
+            numbers: dict[Any, int] = {}
+            names = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.intp)
+        return cls(*np.unique(names, return_index=True, return_inverse=True)[1:])
+
+    @classmethod
+    def of(cls, points: Points) -> "Copies":
+        """The points that are at the same place. The groups are in order of their first points."""
+        values = points.values
+        rows = values + 0 if values.itemsize <= 8 else points.rationals()  # −0.0 + 0 is 0.0; wider types have padding
+        return cls(*np.unique(cls.among(rows).originals, return_inverse=True))
+
+    @property
+    def originals(self) -> np.ndarray:
+        """For each row, the first row that is like it."""
+        return self.firsts[self.groups]
+
+
+def row_names(rows: np.ndarray) -> np.ndarray:
+    """One value for each row, which is equal for copies and for no others."""
+    if rows.dtype.kind == "O":
+        return np.fromiter(map(tuple, rows.tolist()), object, len(rows))
+    return np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}")[:, 0]

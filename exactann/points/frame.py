@@ -14,14 +14,14 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import binary_exponent, rational
 from exactann.arithmetic.roots import Unit
 from exactann.points.pointset import WHOLE_DOUBLES, Points
-from exactann.runtime.pickling import CachesAttributes
+from exactann.runtime.locks import CachesAttributes
 
 SAFE_MAGNITUDE = 2.0**400
 """Between its inverse and this, squared differences of doubles neither overflow nor underflow."""
 
 _SAMPLE = 64
 _ORDINARY_EXPONENT = 200  # values within this many binary places of 1 are left at their size
-_LARGEST_EXPONENT = 1000  # wide floats need some room below overflow
+_LARGEST_EXPONENT = 1000  # double-doubles need some room below overflow
 
 
 class Chart(NamedTuple):
@@ -82,7 +82,7 @@ class Frame(CachesAttributes):
     def refined_for(self, points: Points) -> "Frame":
         """A finer frame in which these points are binary fractions, as those of this frame still are.
 
-        Wide floats then hold both sets exactly, so that their ties need no rationals.
+        Double-doubles then hold both sets exactly, so that their ties need no rationals.
         """
         odd = _odd_part(self.chart(points).denominator)
         return Frame(self.origin, self.unit / odd) if 1 < odd < WHOLE_DOUBLES else self

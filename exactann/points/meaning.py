@@ -3,14 +3,209 @@
 A `Meaning` only records this. The rules that act on it are in `metrics/matching.py`.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any, SupportsIndex
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.points.names import is_geographic, is_in_radians
+# What a column's name says: that it is an axis, a label or one of a series, and in what unit. Case does not matter.
+
+LATITUDE, LONGITUDE = "latitude", "longitude"
+HEIGHT = "height"  # perhaps the third axis, and perhaps the size of a thing that stands there
+
+_REMEMBERED = 1 << 13  # names; an embedding has thousands, and many rules ask about each
+_LONG_RISE = 6  # so many numbers seldom rise by chance
+_AXES = {
+    "x": "x|east(ing)?s?",
+    "y": "y|north(ing)?s?",
+    "z": "z( in)?|elev(ation)?|alt(itude)?",
+    HEIGHT: "h|ht|hgt|height|depth|level|rl|up|down|h(ö|oe?)he",
+}
+_ANGLES = {LATITUDE: "g?lat|latitud(e|ine)?|breitengrad", LONGITUDE: "g?lon|long|lng|longitud(e|ine)?|l(ä|ae)ngengrad"}
+_SKY = {LATITUDE: "dec?|decl(ination)?|delta(?= ?j)", LONGITUDE: "ra|right ?ascension|alpha(?= ?j)"}
+_SKY_NAME = r"((obj(ect)?|target|source|src|gal|star|host|coord) )?({})( ?([jb]?\d{{4}}|{}))*"
+_SKY_SUFFIXES = "icrs|mean|obj|d|deg(rees)?|rad(ians)?|h|hrs?|hours"
+_LENGTHS = {
+    "kilometres": "km|kilomet(er|re)s?",
+    "metres": "m|met(er|re)s?|masl",
+    "centimetres": "cm|centimet(er|re)s?",
+    "millimetres": "mm|millimet(er|re)s?",
+    "micrometres": "[uμ]m|microns?|micromet(er|re)s?",
+    "nanometres": "nm|nanomet(er|re)s?",
+    "ångströms": "å|[aå]ngstr[oö]ms?",
+    "US survey feet": "(us ?(survey )?|survey |s)(ft|feet|foot)|(ft|feet|foot) ?us",
+    "feet": "ft|feet|foot",
+    "inches": "inch(es)?",
+    "yards": "yd|yards?",
+    "miles": "mi|miles?",
+}
+_UNITS = _LENGTHS | {
+    "picometres": "pm",
+    "bohrs": "bohrs?",
+    "fathoms": "fathoms?",
+    "nautical miles": "nmi",
+    "astronomical units": "au",
+    "parsecs": "pc|parsecs?",
+    "kiloparsecs": "kpc",
+    "megaparsecs": "mpc",
+    "pixels": "px|pixels?|voxels?",
+    "slices": "slices?",
+    "radians": "rad(ians?)?",
+    "degrees": "°|deg(rees?)?",
+}
+_REVERSED = {LATITUDE: ("south", "s|south(ern)?"), LONGITUDE: ("west", "w|west(ern)?")}
+_FILLER = re.compile(
+    "|".join(["coord(inate)?s?|pos(ition)?|loc(ation)?|point|cent(er|re|roid)|utm", *_LENGTHS.values()])
+)
+_LABEL = re.compile(
+    r"|#|unnamed:.*|(.*[\W_])?(id|idx|index|uuid|no|nr|num|number|key)|id[\W_].*|"
+    r"(f|o|u|g|p|pt|point|object|row|node|site|vertex|station|sample|record|item|user)(id|no|nr|num|index)|"
+    r"row|row.?names?|point|pt|node|site|vertex|station|name|word|token|sample|serial|seq|level_0|"
+    r"label|class(ification)?|target|cluster|category|group|code|type|time(stamp)?|date|intensity|"
+    r"(remark|note|comment|desc|description)s?"
+)
+
+
+def bare(name: str) -> str:
+    """A column's name without case or unit: "X (m)" is "x"."""
+    return re.sub(r"\s*[(\[].*[)\]]$", "", name.strip().casefold())
+
+
+def _words(name: str) -> list[str]:
+    """The words of a name such as POINT_X, decimalLatitude or xcoord."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?=(?i:coord))", " ", name)
+    return re.findall(r"[^\W_]+", bare(spaced))
+
+
+@lru_cache(_REMEMBERED)
+def meaning(name: str) -> str | None:
+    """The axis that a name stands for: "x", "y", "z", HEIGHT, LATITUDE or LONGITUDE.
+
+    Any name with the word "lat" in it is a latitude, and so is a declination, but normal_x is no x.
+    """
+    words = [word for word in _words(name) if not _FILLER.fullmatch(word)]
+    for angle, spellings in _ANGLES.items():
+        if any(re.fullmatch(spellings, word) for word in words):
+            return angle
+    if angle := sky_angle(name):
+        return angle
+    for axis, spellings in _AXES.items():
+        if re.fullmatch(spellings, " ".join(words)):
+            return axis
+    if any(re.fullmatch("elev(ation)?|altitude|height|depth", word) for word in words):
+        return HEIGHT
+    return None
+
+
+def sky_angle(name: str) -> str | None:
+    """LATITUDE for a declination, and LONGITUDE for a right ascension."""
+    words = " ".join(_words(name))
+    spellings = {angle: _SKY_NAME.format(stem, _SKY_SUFFIXES) for angle, stem in _SKY.items()}
+    return next((angle for angle, spelling in spellings.items() if re.fullmatch(spelling, words)), None)
+
+
+@lru_cache(_REMEMBERED)
+def unit(name: str) -> str | None:
+    """The unit that a name states, in one spelling: "feet" for Z (ft) and z_feet, "degrees south" for Latitude (°S)."""
+    words = _spelled_out(name)
+
+    def says(spellings: str) -> bool:
+        return bool(re.search(f"(?<![^ ])({spellings})(?![^ ])", words))
+
+    stated = next((unit for unit, spellings in _UNITS.items() if " " in words and says(spellings)), None)
+    if sky_angle(name) and says("h|hrs?|hours"):
+        return "hours"
+    direction, spellings = _REVERSED.get(meaning(name) or "", (None, ""))
+    return f"{stated or 'degrees'} {direction}" if direction and says(spellings) else stated
+
+
+def is_unit(cell: str) -> bool:
+    """Whether a cell begins with a unit, as "m" and "degrees_north" do, or is in brackets and no number."""
+    is_known = re.fullmatch(f"(decimal )?({'|'.join(_UNITS.values())}|in|dd|units?)( \\D*)?", _spelled_out(cell))
+    return bool(is_known or re.fullmatch(r"[(\[](?![-\d.,]+.$).*[)\]]", cell))
+
+
+def with_unit(name: str, cell: str) -> str:
+    """A name with the unit that a cell below it states, unless it states one itself."""
+    joined = f"{name} ({cell.strip('()[]')})"
+    return joined if is_unit(cell) and unit(joined) != unit(name) and bare(name) == name.casefold() else name
+
+
+def _spelled_out(name: str) -> str:
+    """Every word of a name, its unit too, in lower case and with spaces between."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().replace("º", "°")
+    return " ".join(re.findall(r"[^\W_]+|°", re.sub(r"[(\[]in[)\]]|[_ ]in$", " inches", spaced)))
+
+
+def is_reversed(stated: str | None) -> bool:
+    """Whether a unit counts south or west."""
+    return stated is not None and stated.endswith(("south", "west"))
+
+
+def doubt_about_units(names: Sequence[str]) -> str | None:
+    """Why the numbers under these names, as they are written, may not be coordinates in one space."""
+    units = {name: stated for name in names if (stated := unit(name))}
+    for name, stated in units.items():
+        if is_reversed(stated):
+            return f"column {name!r} counts {stated}, which are negative on the globe"
+        if stated == "hours":
+            return f"column {name!r} is in hours, but the globe takes degrees or radians"
+    for (name, stated), (other, other_stated) in pairwise(units.items()):
+        if stated != other_stated:
+            return f"column {name!r} is in {stated}, but {other!r} is in {other_stated}"
+    return None
+
+
+def has_axes(names: Sequence[str]) -> bool:
+    return is_geographic(names) or {"x", "y"} <= set(map(meaning, names))
+
+
+def is_geographic(names: Sequence[str]) -> bool:
+    return {LATITUDE, LONGITUDE} <= set(map(meaning, names))
+
+
+def is_in_radians(name: str) -> bool:
+    return bool(re.search(r"(?<![a-z])rad(ians?)?(?![a-z])", name.casefold()))
+
+
+def is_label(name: str) -> bool:
+    """Whether the name is that of an id, a note or a class."""
+    return bool(_LABEL.fullmatch(bare(name)) or re.search(r"[a-z](Id|ID)$", name))
+
+
+def marks_a_header(name: str) -> bool:
+    """Whether this word marks its line as a header rather than a title."""
+    return bool(re.fullmatch(r"[xyz]|[xv]\d+|id|index|lat(itude)?|lon(gitude)?|easting|northing", bare(name)))
+
+
+def may_head_columns(numbers: Sequence[str]) -> bool:
+    """Whether numbers rise evenly or for long, as positions and wavelengths do. Two must be 0 and 1, or years."""
+    if not all(re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", number) for number in numbers):
+        return False
+    if len(numbers) == 2:
+        return numbers[0].isdigit() and int(numbers[0]) not in range(1, 1000) and numbers[1] == str(int(numbers[0]) + 1)
+    steps = {Decimal(b) - Decimal(a) for a, b in pairwise(numbers)}
+    return min(steps, default=0) > 0 and (len(steps) == 1 or len(numbers) >= _LONG_RISE)
+
+
+def is_series(names: Sequence[str]) -> bool:
+    """Whether the names differ only by a number, as V1, V2, V3 do, or by successive letters, as px, py, pz do."""
+    plain = [bare(name) for name in names]
+    if len({re.sub(r"\d+", "0", name) for name in plain}) == 1:
+        return True
+    if len(set(map(len, plain))) > 1:
+        return False
+    varying = [letters for letters in zip(*plain, strict=True) if len(set(letters)) > 1]
+    return len(varying) == 1 and all(ord(b) == ord(a) + 1 for a, b in pairwise(varying[0]))
+
+
+# What a file or a frame says about its points, besides their coordinates: names, a metric, a box, a system.
 
 SPHERICAL = ("great_circle", "haversine")
 

@@ -13,11 +13,11 @@ import numpy as np
 from gmpy2 import mpq
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from exactann.arithmetic.numbers import binary_exponent, fraction, nearest, rational
+from exactann.arithmetic.double_double import Terms, fill_double_doubles
+from exactann.arithmetic.numbers import binary_exponent, fraction, rational, round_to_nearest
 from exactann.points.meaning import NO_MEANING, Meaning, with_meaning
-from exactann.points.widening import Terms, widen_column
-from exactann.runtime.mode import standard_mode
-from exactann.runtime.pickling import CachesAttributes
+from exactann.runtime.fpmode import standard_mode
+from exactann.runtime.locks import CachesAttributes
 
 WHOLE_DOUBLES = 2**53  # every integer up to here is a double
 
@@ -170,16 +170,16 @@ class Points(CachesAttributes):
         """One point, as `mpq`s."""
         return tuple(self.take([i]).rationals()[0])
 
-    def widened(self, shifts: Sequence[mpq], factor: mpq) -> np.ndarray:
-        """shifts + factor·values as wide floats, in an array of shape (3, d, n). See `widen_column`."""
-        wides = np.empty((3, self.d, len(self)))
+    def double_doubles(self, shifts: Sequence[mpq], factor: mpq) -> np.ndarray:
+        """shifts + factor·values as double-doubles, in an array of shape (3, d, n). See `fill_double_doubles`."""
+        triples = np.empty((3, self.d, len(self)))
         for axis, (terms, factors) in enumerate(self._columns()):
 
             def exact(rows: np.ndarray, axis: int = axis) -> list[mpq]:
                 return [factor * rational(value) for value in self.take(rows).values[:, axis]]
 
-            widen_column(wides[:, axis], terms, [factor * own for own in factors], shifts[axis], exact)
-        return wides
+            fill_double_doubles(triples[:, axis], terms, [factor * own for own in factors], shifts[axis], exact)
+        return triples
 
     def _columns(self) -> Iterator[tuple[Terms, Sequence[mpq]]]:
         """Each column of `values` as terms, with their factors."""
@@ -230,7 +230,7 @@ class Points(CachesAttributes):
         doubles = self._quotients()
         unsure = np.zeros(self.shape, bool)
         if doubles is None:
-            high, low, error = self.widened(self.offset or [mpq(0)] * self.d, self.scale)
+            high, low, error = self.double_doubles(self.offset or [mpq(0)] * self.d, self.scale)
             # Rounding keeps order, so if both ends of an interval round to the high part, so does all between them.
             most = np.where(error == 0, low, np.nextafter(low + error, np.inf))
             least = np.where(error == 0, low, np.nextafter(low - error, -np.inf))
@@ -366,4 +366,4 @@ def _round_once(value: mpq, dtype: np.dtype) -> float:
     form = np.finfo(dtype)
     last_place = mpq(2) ** (max(binary_exponent(value), form.minexp) - form.nmant)
     rounded = round(value / last_place) * last_place
-    return nearest(rounded) if abs(rounded) < 2**1024 else np.inf
+    return round_to_nearest(rounded) if abs(rounded) < 2**1024 else np.inf

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import gcd, lcm, mpq
 
-from exactann.arithmetic.numbers import binary_exponent, nearest
+from exactann.arithmetic.numbers import binary_exponent, round_to_nearest
 
 # A step is (operation, target, a, b). A load reads column b of source a; the others read registers a and b.
 LOAD, LOAD_ROUNDED, ADD, SUBTRACT, MULTIPLY = range(5)
@@ -29,7 +29,7 @@ class Form(enum.Enum):
     ROUNDED = enum.auto()
 
 
-class Layout(NamedTuple):
+class ArgumentLayout(NamedTuple):
     """All that a program knows of an argument. `item` is () for a number, (d,) for a point, (d+1, d) for a simplex."""
 
     item: tuple[int, ...]
@@ -38,7 +38,7 @@ class Layout(NamedTuple):
     offset: tuple[mpq, ...]
 
 
-class Program(NamedTuple):
+class TracedProgram(NamedTuple):
     """Source 0 is `constants`, and the arguments follow. The last step's target, times `sign`, is the answer."""
 
     steps: np.ndarray
@@ -92,7 +92,7 @@ class _Tape:
     def constant(self, value: mpq) -> int:
         """A dyadic rational below 2, as a sum of doubles."""
         if value not in self._known:
-            head = nearest(value)
+            head = round_to_nearest(value)
             rest = value - mpq(head)
             self.constants.append(head)
             underflows = rest and not head
@@ -155,7 +155,7 @@ class _Traced:
 
 
 @functools.lru_cache(maxsize=32)
-def trace(formula: Callable[..., Any], layouts: tuple[Layout, ...]) -> Program | None:
+def trace(formula: Callable[..., Any], layouts: tuple[ArgumentLayout, ...]) -> TracedProgram | None:
     """The program of a formula on arguments laid out so, or None if it has over MAX_STEPS steps."""
     tape = _Tape()
     try:
@@ -164,7 +164,7 @@ def trace(formula: Callable[..., Any], layouts: tuple[Layout, ...]) -> Program |
     except _TooLong:
         return None
     steps = _allocated(tape.nodes, result.node)
-    return Program(
+    return TracedProgram(
         steps=np.array(steps, np.uint32),
         registers=max(step.target for step in steps) + 1,
         constants=np.array([tape.constants]),
@@ -172,7 +172,7 @@ def trace(formula: Callable[..., Any], layouts: tuple[Layout, ...]) -> Program |
     )
 
 
-def _argument(tape: _Tape, source: int, layout: Layout) -> Any:
+def _argument(tape: _Tape, source: int, layout: ArgumentLayout) -> Any:
     def load(i: int) -> int:
         if layout.form is Form.SPLIT:
             return tape.record(ADD, tape.record(LOAD, source, 2 * i), tape.record(LOAD, source, 2 * i + 1))

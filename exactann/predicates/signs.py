@@ -12,12 +12,132 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq, sign
 
-from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.numbers import nearest
+from exactann.arithmetic.bounds import FLOOR, U
+from exactann.arithmetic.errorfree import UNSURE, expansion_sign, grow, grow_by_product
+from exactann.arithmetic.filter import input_error, padded, product_error, rule_slack, sum_error
+from exactann.arithmetic.numbers import round_to_nearest, round_up
 from exactann.points.pointset import Points
-from exactann.predicates.interpreters import expansion_signs, filter_signs
-from exactann.predicates.program import Form, Layout, Program, trace
+from exactann.predicates.program import ADD, LOAD, LOAD_ROUNDED, MULTIPLY, ArgumentLayout, Form, TracedProgram, trace
+from exactann.runtime.jit import inline, kernel
 from exactann.runtime.threads import share
+
+# Two compiled ways to run any program, a block of rows at a time. A sign that they give is certain, or is UNSURE.
+#
+# `sources` are 2-D arrays of doubles. Each has a row for every sign wanted, or one row that serves them all.
+
+Sources = tuple[np.ndarray, ...]
+
+_U = float(U)
+_SLACK = round_up(rule_slack())
+_input_error = inline(input_error)
+_sum_error = inline(sum_error)
+_product_error = inline(product_error)
+_padded = inline(padded)
+
+_PARTS = 32  # past this length an expansion is slower than a rational
+_SCRATCH = 1 << 16  # doubles in all the registers together, to stay in cache
+
+
+@kernel
+def filter_signs(steps: np.ndarray, registers: int, sources: Sources, signs: np.ndarray) -> None:
+    """Evaluate in floats, with a bound on each value's error. Overflow makes the bound infinite or NaN."""
+    block = max(1, min(256, _SCRATCH // (2 * registers)))
+    values, errors = np.empty((registers, block)), np.empty((registers, block))
+    for start in range(0, len(signs), block):
+        _filter_block(steps, sources, start, values, errors, signs[start : start + block])
+
+
+@inline
+def _filter_block(
+    steps: np.ndarray, sources: Sources, start: int, values: np.ndarray, errors: np.ndarray, signs: np.ndarray
+) -> None:
+    rows = len(signs)
+    for step in range(len(steps)):
+        operation, target, a, b = steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3]
+        value, error = values[target], errors[target]
+        if operation <= LOAD_ROUNDED:
+            source = sources[a]
+            stride = len(source) > 1
+            for i in range(rows):
+                value[i] = source[np.uint64((start + i) * stride), b]
+            for i in range(rows):
+                error[i] = 0.0 if operation == LOAD else _padded(_input_error(abs(value[i]), _U), FLOOR, _SLACK)
+            continue
+        x, x_error, y, y_error = values[a], errors[a], values[b], errors[b]
+        if operation == MULTIPLY:
+            for i in range(rows):
+                product = x[i] * y[i]
+                bound = _product_error(abs(x[i]), x_error[i], abs(y[i]), y_error[i], abs(product), _U)
+                value[i], error[i] = product, _padded(bound, FLOOR, _SLACK)
+        else:
+            direction = 1.0 if operation == ADD else -1.0
+            for i in range(rows):
+                total = x[i] + direction * y[i]
+                value[i], error[i] = total, _padded(_sum_error(x_error[i], y_error[i], abs(total), _U), FLOOR, _SLACK)
+    value, error = values[steps[-1, 1]], errors[steps[-1, 1]]
+    for i in range(rows):
+        signs[i] = 1 if value[i] > error[i] else -1 if value[i] < -error[i] else UNSURE  # lemma: filter_sign_is_right
+
+
+@kernel
+def expansion_signs(steps: np.ndarray, registers: int, sources: Sources, signs: np.ndarray) -> None:
+    """Evaluate exactly. A row is given up once it overflows, underflows, runs out of room or reads a rounded input."""
+    block = max(1, min(16, _SCRATCH // (_PARTS * registers)))
+    parts, counts = np.empty((registers, block, _PARTS + 1)), np.empty((registers, block), np.int64)
+    for start in range(0, len(signs), block):
+        _expand_block(steps, sources, start, parts, counts, signs[start : start + block])
+
+
+@inline
+def _expand_block(
+    steps: np.ndarray, sources: Sources, start: int, parts: np.ndarray, counts: np.ndarray, signs: np.ndarray
+) -> None:
+    rows = len(signs)
+    for i in range(rows):
+        signs[i] = 0
+    for step in range(len(steps)):
+        operation, target, a, b = steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3]
+        if operation <= LOAD_ROUNDED:
+            source = sources[a]
+            stride = len(source) > 1
+            for i in range(rows):
+                counts[target, i] = grow(parts[target, i], 0, source[np.uint64((start + i) * stride), b])
+                if operation == LOAD_ROUNDED:
+                    signs[i] = UNSURE
+            continue
+        for i in range(rows):
+            if signs[i] == UNSURE:
+                continue
+            x, m, y, n, result = parts[a, i], counts[a, i], parts[b, i], counts[b, i], parts[target, i]
+            if operation == MULTIPLY:
+                count = _product(x, m, y, n, result)
+            else:
+                count = _sum(x, m, y, n, 1.0 if operation == ADD else -1.0, result)
+            counts[target, i], signs[i] = count, expansion_sign(result, count)
+
+
+@inline
+def _sum(x: np.ndarray, m: int, y: np.ndarray, n: int, direction: float, result: np.ndarray) -> int:
+    for i in range(m):
+        result[i] = x[i]
+    for j in range(n):
+        if m == len(result):
+            result[0] = np.nan
+            return 1
+        m = grow(result, m, direction * y[j])
+    return m
+
+
+@inline
+def _product(x: np.ndarray, m: int, y: np.ndarray, n: int, result: np.ndarray) -> int:
+    count = 0
+    for i in range(m):
+        for j in range(n):
+            count = grow_by_product(result, count, x[i], y[j])
+    return count
+
+
+# The exact sign of a formula over a batch: a float filter, then expansions, then rationals.
 
 Formula = Callable[..., Any]
 Rows = slice | np.ndarray
@@ -45,7 +165,7 @@ class Doubles(NamedTuple):
         else:
             form = Form.ROUNDED
             if values.dtype.kind == "O":
-                values = np.array([nearest(mpq(value)) for value in values.flat]).reshape(values.shape)
+                values = np.array([round_to_nearest(mpq(value)) for value in values.flat]).reshape(values.shape)
                 values[abs(values) == sys.float_info.max] = math.inf  # `nearest` may have clipped it
         with np.errstate(over="ignore", under="ignore"):
             return cls(form, np.require(values, np.float64, ["C", "A"]))
@@ -65,7 +185,7 @@ def signs(formula: Formula, *arguments: Argument) -> np.ndarray:
     if not any(argument.shape for argument in arguments) and _numbers_in_a_row(arguments) <= _FEW_NUMBERS:
         items = (argument.points.rationals().reshape(argument.item).tolist() for argument in arguments)
         return np.array(sign(formula(*items)), np.int8)
-    batch = Batch(formula, *arguments)
+    batch = SignBatch(formula, *arguments)
     if batch.size * _numbers_in_a_row(arguments) > _FEW_NUMBERS:
         batch.filter()
         batch.expand()
@@ -77,7 +197,7 @@ def _numbers_in_a_row(arguments: tuple[Argument, ...]) -> int:
     return sum(math.prod(argument.item) for argument in arguments)
 
 
-class Batch:
+class SignBatch:
     """A formula on broadcast arguments, and what the tiers run so far know of its `signs`, in C order."""
 
     def __init__(self, formula: Formula, *arguments: Argument) -> None:
@@ -116,7 +236,7 @@ class Batch:
         share(task, len(unsure), 1, "rationals")
 
     @functools.cached_property
-    def _compiled(self) -> tuple[Program | None, list[np.ndarray]]:
+    def _compiled(self) -> tuple[TracedProgram | None, list[np.ndarray]]:
         layouts, tables = zip(*map(_as_doubles, self.arguments), strict=True)
         return trace(self.formula, layouts), list(tables)
 
@@ -156,12 +276,12 @@ def _as_rationals(argument: Argument, table: np.ndarray, count: int) -> list[Any
     return np.broadcast_to(exact.reshape(-1, *argument.item), (count, *argument.item)).tolist()
 
 
-def _as_doubles(argument: Argument) -> tuple[Layout, np.ndarray]:
+def _as_doubles(argument: Argument) -> tuple[ArgumentLayout, np.ndarray]:
     """An argument's values as a table of doubles, an item to a row, and how a program is to read it."""
     points = argument.points
     doubles = argument.doubles or Doubles.of(points)
     table = doubles.values.reshape(math.prod(argument.shape), -1)
-    return Layout(argument.item, doubles.form, points.scale, points.offset), table
+    return ArgumentLayout(argument.item, doubles.form, points.scale, points.offset), table
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

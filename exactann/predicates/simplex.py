@@ -22,12 +22,12 @@ from gmpy2 import mpq, sign
 
 from exactann.arithmetic.bounds import UNDERFLOW, U, gamma
 from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.filter import product_error, sum_error
 from exactann.arithmetic.numbers import round_up
 from exactann.points.cloud import Cloud
 from exactann.predicates import formulas
-from exactann.predicates.rules import product_error, sum_error
 from exactann.runtime.jit import compiled_methods, inline, outline, scratch, signed, unsigned
-from exactann.runtime.lanes import bits_of, from_bits, greater
+from exactann.runtime.simd import bits_of, from_bits, greater
 from exactann.runtime.unroll import LIMB_BITS, Polynomial, StandIn, on_doubles, sign_on_integers
 
 Corners = tuple[int, int, int, int]

@@ -1,12 +1,15 @@
 """The decorators for compiled code. Nothing compiles at import, and no arithmetic is reordered.
 
 A kernel that takes a named tuple with compiled methods is compiled anew for each class of tuple, with the methods
-merged in. That is how a walk, a metric and a collector become one loop.
+merged in. That is how a walk, a metric and a visitor become one loop.
 """
 
 import contextlib
 import functools
-from collections.abc import Callable
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -23,6 +26,7 @@ from exactann.runtime.numba_internals import (
     overload_tuple_method,
     stack_array,
 )
+from exactann.runtime.threads import checkpoint
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
@@ -131,3 +135,61 @@ def scratch(_context: Any, size: Any, dtype: Any) -> Any:
 def on_compiling(notify: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
     """Inside this block, call `notify` when compiling first starts. Loading from the cache does not count."""
     return on_start_of("numba:compile", functools.cache(notify))
+
+
+# A function with one body for Python's numbers and another for compiled code.
+
+V = TypeVar("F", bound=Callable[..., Any])
+
+_VARIANT_OPTIONS = {"forceinline": True, "pipeline_class": CheckedCompiler, **WITHOUT_REFERENCE_COUNTS}
+
+
+def compiled_variant(function: Callable[..., Any]) -> Callable[[V], V]:
+    """Kernels that call `function` run the decorated one in its place, merged into them as an `inline` part is."""
+
+    def register(variant: V) -> V:
+        overload(function, jit_options=_VARIANT_OPTIONS, strict=False)(lambda *_: variant)
+        return variant
+
+    return register
+
+
+@functools.cache
+def as_python(function: Any) -> Any:
+    """A kernel as plain Python, with its parts, so that it can run on rationals. It must use no lanes."""
+    source = function.py_func
+    scope = source.__globals__ | {"signed": int, "unsigned": int, "lane_count": int.bit_count, "range": _checked_range}
+    callees = [name for name in source.__code__.co_names if hasattr(scope.get(name), "py_func")]
+    scope |= {name: as_python(scope[name]) for name in callees}
+    return FunctionType(source.__code__, scope)
+
+
+def _checked_range(*ends: int) -> range:
+    """An interpreted kernel may run for minutes, so each of its loops begins by listening for Ctrl-C."""
+    checkpoint()
+    return range(*ends)
+
+
+# Whether a job repays compiling. Small jobs run in Python, with the same answer, until they add up.
+
+SECONDS = float(os.environ.get("EXACTANN_SECONDS_BEFORE_COMPILING", "0.3"))
+"""How long one kind of job may run in Python, in all. At 0, every job is compiled."""
+
+_spent: defaultdict[Hashable, float] = defaultdict(float)
+
+
+def repays_compiling(kind: Hashable, seconds: float) -> bool:
+    """Count a job that would take about that long in Python. Once its kind is worth compiling, it stays so."""
+    _spent[kind] += seconds
+    return _spent[kind] >= SECONDS
+
+
+@contextlib.contextmanager
+def always_compile() -> Iterator[None]:
+    """Inside this block, every job is compiled."""
+    global SECONDS
+    seconds, SECONDS = SECONDS, 0
+    try:
+        yield
+    finally:
+        SECONDS = seconds

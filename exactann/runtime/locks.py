@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from typing import Any
 
 _watched: "weakref.WeakSet[threading.Lock]" = weakref.WeakSet()
 _held: list[threading.Lock] = []
@@ -30,3 +31,14 @@ def _release_all() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_hold_all, after_in_parent=_release_all, after_in_child=_release_all)
+
+
+# Pickling of objects that other threads are using.
+
+
+class CachesAttributes:
+    """A base for classes that add attributes on first use, which another thread may do while one is being pickled."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy, since `pickle` would iterate over the object's own dictionary."""
+        return vars(self).copy()

@@ -13,18 +13,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.metrics.answer import Answer, blank_answer, leave_out_selves
-from exactann.metrics.merge import Shortlist, first_k, ranks_in_runs
-from exactann.metrics.metric import Metric
-from exactann.points.intake import as_batch, as_points
+from exactann.metrics.answer import Answer, Shortlist, blank_answer, first_k, leave_out_selves, ranks_in_runs
+from exactann.metrics.base import Metric
+from exactann.points.convert import as_batch, as_points
 from exactann.points.pointset import Points
-from exactann.runtime.cluster import connected
+from exactann.runtime.executor import connected
 from exactann.runtime.extras import require
-from exactann.runtime.mode import standard_mode
+from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import worker_count
-from exactann.search.choice import nearest, searched_rows
-from exactann.search.kdtree.numbering import Numbering
+from exactann.search.dispatch import k_nearest, searched_rows
+from exactann.search.kdtree.store import Numbering
 
 _SHARD_VALUES = 1 << 23  # coordinates in a shard that is cut here
 _TASK_NEIGHBOURS = 1 << 20  # neighbours that one task gives back
@@ -157,7 +156,7 @@ def _search_shard(
 ) -> Shortlist:
     sites, numbering = _checked(shard, of_sites, metric, skip_zeros)
     queries, rows = _checked(batch, of_queries, metric, skip_zeros)
-    values, labels = nearest(sites, queries, max(1, min(k, len(sites))), metric, threads)
+    values, labels = k_nearest(sites, queries, max(1, min(k, len(sites))), metric, threads)
     found = labels < len(sites)
     asking, indices = rows.indices(np.nonzero(found)[0]), numbering.indices(labels[found])
     return Shortlist(of_queries.first + asking, of_sites.first + indices, values[found])

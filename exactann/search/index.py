@@ -12,19 +12,18 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction
 from exactann.metrics.answer import blank_answer
+from exactann.metrics.base import Metric
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import matched_to_index
-from exactann.metrics.metric import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
-from exactann.points.intake import as_batch, as_point
-from exactann.points.masks import unmasked
+from exactann.points.convert import as_batch, as_point, unmasked
 from exactann.points.meaning import NO_MEANING, Meaning
 from exactann.points.pointset import Points
-from exactann.runtime.mode import standard_mode
-from exactann.runtime.pickling import CachesAttributes
+from exactann.runtime.fpmode import standard_mode
+from exactann.runtime.locks import CachesAttributes
 from exactann.runtime.threads import share
-from exactann.search.kdtree.numbering import present
+from exactann.search.kdtree.store import present
 
 State = dict[str, str | int | np.ndarray]
 

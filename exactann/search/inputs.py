@@ -3,6 +3,7 @@
 import sys
 from typing import Any, NamedTuple
 
+from exactann.metrics.base import Metric
 from exactann.metrics.matching import (
     check_order_on_globe,
     check_same_system,
@@ -10,13 +11,12 @@ from exactann.metrics.matching import (
     chosen_metric,
     column_order,
 )
-from exactann.metrics.metric import Metric
-from exactann.metrics.names import adjusted
-from exactann.points.intake import as_batch, as_points
+from exactann.metrics.registry import adjusted
+from exactann.points.convert import as_batch, as_points
 from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning
 from exactann.points.pointset import Points
 from exactann.search.index import Index
-from exactann.search.kdtree.interface import KDTree
+from exactann.search.kdtree.tree import KDTree
 
 
 class Inputs(NamedTuple):

@@ -6,12 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from exactann.testing.cases import EXAMPLES, MAX_POINTS, Case, knn_cases, radius_cases, with_k_at_most
+from exactann.testing.cases import (
+    EXAMPLES,
+    MAX_POINTS,
+    Case,
+    Dimensions,
+    Families,
+    MetricSpace,
+    knn_cases,
+    radius_cases,
+    with_k_at_most,
+)
 from exactann.testing.contracts import Contract
-from exactann.testing.pasting import keywords, raise_with_test
 from exactann.testing.sandbox import TIMEOUT, Sandbox
-from exactann.testing.shrinking import Failure, SearchMoves, first_failure
-from exactann.testing.spaces import Dimensions, Families, Space
+from exactann.testing.shrinking import Failure, SearchMoves, first_failure, keywords, raise_with_test
 
 Search = Callable[[np.ndarray, np.ndarray, Any], Any]
 
@@ -89,7 +97,7 @@ def check_knn(
     >>> check_knn(search, tolerance="float64", examples=3, max_points=50)
     """
     __tracebackhide__ = True
-    contract = Contract(Space(metric, p, boxsize), eps=eps, ties=ties, squared=squared, tolerance=tolerance)
+    contract = Contract(MetricSpace(metric, p, boxsize), eps=eps, ties=ties, squared=squared, tolerance=tolerance)
     axes = contract.space.dimensions(dimensions)
     contract.validate(axes[0], is_radius=False)
     names = contract.space.families(families, dtype, tolerance)
@@ -144,7 +152,7 @@ def check_radius(
     >>> check_radius(search, tolerance="float64", examples=3, max_points=50)
     """
     __tracebackhide__ = True
-    contract = Contract(Space(metric, p, boxsize), closed=bool(closed), squared=squared, tolerance=tolerance)
+    contract = Contract(MetricSpace(metric, p, boxsize), closed=bool(closed), squared=squared, tolerance=tolerance)
     axes = contract.space.dimensions(dimensions)
     contract.validate(axes[0], is_radius=True)
     names = contract.space.families(families, dtype, tolerance)

@@ -15,9 +15,8 @@ import numpy as np
 
 from exactann import predicates
 from exactann.arithmetic.numbers import non_negative, positive_integer
-from exactann.testing.pasting import keywords, raise_with_test
 from exactann.testing.sandbox import TIMEOUT, Sandbox
-from exactann.testing.shrinking import first_failure, shorter_numbers
+from exactann.testing.shrinking import first_failure, keywords, raise_with_test, shorter_numbers
 
 EXPONENTS = (-1074, 1023)
 

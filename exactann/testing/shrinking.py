@@ -2,18 +2,19 @@
 
 import contextlib
 import itertools
+import math
+import textwrap
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NoReturn, TypeVar
 
 import numpy as np
 
-from exactann.search.knn import knn
-from exactann.testing.cases import Case
+from exactann.search.api import knn
+from exactann.testing.cases import Case, MetricSpace
 from exactann.testing.sandbox import Hang, Sandbox
-from exactann.testing.spaces import Space
 
 _MOST_TRIES = 3000
 _MOST_SECONDS = 20
@@ -40,7 +41,7 @@ class Failure(Generic[AnyCase]):
         return "\n".join(lines)
 
 
-class Budget:
+class TrialBudget:
     """The tries and the time that shrinking may take."""
 
     def __init__(self) -> None:
@@ -73,7 +74,7 @@ def first_failure(
     found = next(filter(None, map(attempt, cases)), None)
     if found is None:
         return None
-    kind, budget = type(found.error), Budget()
+    kind, budget = type(found.error), TrialBudget()
 
     def failures(some: Iterable[AnyCase]) -> Iterator[Failure]:
         return filter(None, (attempt(case, kind) for case in budget.afforded(some)))
@@ -127,7 +128,7 @@ def shorter_numbers(value: Any) -> Iterator[float]:
 class SearchMoves:
     """The ways to simplify a search, within the dimensions and the space that it was promised."""
 
-    space: Space
+    space: MetricSpace
     dimensions: Sequence[int]
 
     def all(self) -> list[Move]:
@@ -184,3 +185,51 @@ def _without_runs(count: int) -> Iterator[np.ndarray]:
         for start in range(0, count, size):
             yield np.delete(np.arange(count), slice(start, start + size))
         size //= 2
+
+
+# A failure as an `AssertionError` whose message ends with a test, ready to paste, that fails for the same reason.
+
+
+def raise_with_test(
+    failure: Failure, subject: str, function: Callable, assertion: str, arrays: dict[str, np.ndarray], rest: list[str]
+) -> NoReturn:
+    """The test defines `arrays`, and calls `assertion` on the function and the `rest` of its arguments."""
+    __tracebackhide__ = True
+    name = getattr(function, "__qualname__", "")
+    if not name.isidentifier() or name in (*arrays, "np"):
+        name = subject
+    body = [
+        "import numpy as np",
+        f"from exactann.testing import {assertion}",
+        "",
+        *(f"{label} = {_literal(array)}" for label, array in arrays.items()),
+        f"{assertion}({', '.join([name, *rest])})",
+    ]
+    family = failure.case.family
+    test = f"def test_{family}():\n" + textwrap.indent("\n".join(body), "    ")
+    raise AssertionError(
+        f"The {subject} fails on the family {family!r}.\n{failure}\n\nPaste this test beside the {subject}:\n\n{test}\n"
+    ) from (None if isinstance(failure.error, AssertionError) else failure.error)
+
+
+def keywords(options: dict[str, Any]) -> list[str]:
+    return [f"{name}={_source(value)}" for name, value in options.items()]
+
+
+def _source(value: Any) -> str:
+    """Rationals become strings, which every call takes exactly."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_source, value))}]"
+    if isinstance(value, float | np.floating):
+        return "np.inf" if value == math.inf else repr(float(value))
+    return repr(value if isinstance(value, int | str) else str(value))
+
+
+def _literal(array: np.ndarray) -> str:
+    """Source text that gives the array back to the bit."""
+    if not array.ndim:
+        return repr(array.item())
+    rows = repr(array.tolist())
+    if len(rows) > 72:
+        rows = "[\n" + "".join(f"    {row!r},\n" for row in array.tolist()) + "]"
+    return f"np.array({rows}, dtype=np.{array.dtype.name})"

@@ -6,7 +6,7 @@ import numpy as np
 
 from exactann.arithmetic.numbers import positive_integer
 from exactann.runtime.extras import require
-from exactann.testing.spaces import Dimensions, Families, PointSet, Space, generate
+from exactann.testing.cases import Dimensions, Families, MetricSpace, PointSet, generate
 
 _QUERIES = 10
 
@@ -37,8 +37,8 @@ def point_sets(
     (1, 2)
     """
     st = require("hypothesis.strategies", "testing", "point_sets")
-    names = Space().families(families, dtype)
-    axes = Space().dimensions(dimensions)
+    names = MetricSpace().families(families, dtype)
+    axes = MetricSpace().dimensions(dimensions)
     largest = positive_integer(max_points, "max_points")
 
     @st.composite

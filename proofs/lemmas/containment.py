@@ -8,11 +8,12 @@ expansion, are tested against rationals and not proved. The checker relies on no
 from types import SimpleNamespace
 from typing import Any
 
+from exactann.arithmetic import filter
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.clarkson import formulas, violators
-from exactann.clarkson.polytope import H
+from exactann.clarkson import formulas
+from exactann.clarkson.containment import cutting_planes
+from exactann.clarkson.containment.polytope import H
 from exactann.lemmas import Statement, lemma, norm2, within
-from exactann.predicates import estimates
 from proofs.lemmas.predicates import operand
 from proofs.machine import Machine
 
@@ -22,7 +23,7 @@ def estimates_add(p: Statement, case: tuple[str, int]) -> None:
     """The sum or difference of two estimates is an estimate of the true sum or difference."""
     m = Machine(p, branches=False)
     (x, *a), (y, *b) = operand(m, "a", 1), operand(m, "b", 3)
-    value, error = m.run(getattr(estimates, case[0]), a, b)
+    value, error = m.run(getattr(filter, case[0]), a, b)
     p.show(within(x + case[1] * y - value.value, error.value))
 
 
@@ -33,7 +34,7 @@ def estimates_multiply(p: Statement) -> None:
     (x, a, a_error), (y, b, b_error) = operand(m, "a", 1), operand(m, "b", 3)
     p.have_product(x - a.value, a_error.value, y, b.size + b_error.value)
     p.have_product(y - b.value, b_error.value, a.value, a.size)
-    value, error = m.run(estimates.multiply, (a, a_error), (b, b_error))
+    value, error = m.run(filter.multiply, (a, a_error), (b, b_error))
     p.show(within(x * y - value.value, error.value))
 
 
@@ -42,7 +43,7 @@ def estimates_have_upper_bounds(p: Statement) -> None:
     """`upper` is at least the true value's magnitude."""
     m = Machine(p, branches=False)
     x, *a = operand(m, "a", 1)
-    p.show(within(x, m.run(estimates.upper, a).value))
+    p.show(within(x, m.run(filter.upper, a).value))
 
 
 @lemma(cases=[1, -1])
@@ -50,7 +51,7 @@ def estimates_have_signs(p: Statement, value: int) -> None:
     """A sign that an estimate gives is that of the true value."""
     m = Machine(p)
     x, *a = operand(m, "a", value)
-    sign = m.run(estimates.sign, a)
+    sign = m.run(filter.sign, a)
     m.assume(sign != UNSURE)
     p.show(sign * x > 0)
 
@@ -71,7 +72,7 @@ def violators_lie_in_a_ball(p: Statement, covers: bool) -> None:
         add=lambda a, b: (a[0] + b[0], 0),
         subtract=lambda a, b: (a[0] - b[0], 0),
         multiply=lambda a, b: (a[0] * b[0], 0),
-        from_wide=lambda a: (a[0], 0),
+        from_double_double=lambda a: (a[0], 0),
         sign=lambda _: next(signs),
         upper=lambda a: a[0],
     )
@@ -80,9 +81,18 @@ def violators_lie_in_a_ball(p: Statement, covers: bool) -> None:
     rivals: Any = SimpleNamespace(
         coordinates=coordinates, diameter_squared=diameter_squared, query=[0], centre=[0], inexact=False, slack=1
     )
-    models = {"entry": lambda table, i, j: (table[i][j], 0), "reach": lambda square, *_: square}
+    models = {"entry": lambda table, i, j: (table[i][j], 0), "pruning_threshold": lambda square, *_: square}
     square = Machine(p).run(
-        violators.enclosing_ball, polytope, rivals, 0, 0, k, estimates=true_numbers, ZERO=(0, 0), ONE=(1, 0), **models
+        cutting_planes.enclosing_ball,
+        polytope,
+        rivals,
+        0,
+        0,
+        k,
+        estimates=true_numbers,
+        ZERO=(0, 0),
+        ONE=(1, 0),
+        **models,
     )
     p.lengths(b)
     violation = -(weight * y - 2 * (q * b) + norm2(b) * w)

@@ -1,15 +1,15 @@
-"""Power series and logarithms in wide floats, which measure p-norms and arcs; and unit vectors as a cloud.
+"""Power series and logarithms in double-doubles, which measure p-norms and arcs; and unit vectors as a cloud.
 
 On paper: the series themselves, and the induction over a tail's terms. What is omitted is at most twice its first term,
 since each is under half the one before. |log(1 + z) − z| ≤ z² for |z| ≤ 1/2. Arguments are reduced
-by identities, in wide arithmetic. MPFR rounds correctly.
+by identities, in double-double arithmetic. MPFR rounds correctly.
 """
 
 import math
 
-from exactann.arithmetic import elementary, pruning
+from exactann.arithmetic import bounds, elementary
 from exactann.lemmas import Statement, exact, lemma, within
-from exactann.metrics.unit_vectors import MOST_ERROR
+from exactann.metrics.sphere import MOST_ERROR
 from proofs.machine import Double, Machine, u, η
 
 
@@ -58,4 +58,4 @@ def unit_vectors_are_near(p: Statement) -> None:
     length, miss, total = p.nonnegative(length=1, miss=0, total=1)
     p.given(miss <= u * length + 2 * exact(MOST_ERROR), length >= 1 - miss, 2 * total >= length)
     p.show(miss <= 2 * u * length)
-    p.show(2 * exact(MOST_ERROR) <= m.run(pruning.input_error_at, [m.load(total)]).value / 10)
+    p.show(2 * exact(MOST_ERROR) <= m.run(bounds.input_error_at, [m.load(total)]).value / 10)

@@ -6,11 +6,11 @@ ratio²·|s−x|² − |t−x|² is concave on each axis for a ratio of at most 
 """
 
 from exactann.arithmetic import bounds
-from exactann.clarkson import covering, pair_distances
+from exactann.clarkson.containment import all_pairs
 from exactann.lemmas import Statement, equal, exact, lemma, within
 from proofs.machine import Machine, u, η
 
-ERROR = exact(pair_distances.ERROR)
+ERROR = exact(all_pairs.ERROR)
 
 
 @lemma()
@@ -18,7 +18,7 @@ def table_roots_are_near(p: Statement) -> None:
     """The computed distance between two points of doubles is within ERROR/4, with a rounding to spare for underflow."""
     m = Machine(p)
     L, square = p.nonnegative(L=1, square=1)
-    p.given(within(square - L**2, bounds.square_error(pair_distances.MAX_DIMENSION + 1, u) * L**2))
+    p.given(within(square - L**2, bounds.square_error(all_pairs.MAX_DIMENSION + 1, u) * L**2))
     root = m.sqrt(m.load(square)).value
     most, least = (1 + ERROR / 4) * L, (1 - ERROR / 4) * L
     p.have([root**2 <= most**2, least**2 <= root**2])
@@ -31,7 +31,7 @@ def table_entries_are_near(p: Statement) -> None:
     """A computed distance that is at least `resolution` is within ERROR of the distance between the true points."""
     L, root, truth, blur = p.nonnegative(L=1, root=1, truth=1, blur=0)
     p.given(within(root - L, ERROR / 4 * L), within(truth - L, blur))
-    p.given(root >= (1 - 2 * u) * pair_distances.resolution(blur, ERROR))
+    p.given(root >= (1 - 2 * u) * all_pairs.resolution(blur, ERROR))
     p.show(within(root - truth, ERROR * truth))
 
 
@@ -40,7 +40,7 @@ def whole_roots_stay_apart(p: Statement) -> None:
     """The rounded roots of two whole squares under the limit are in their true order."""
     m = Machine(p)
     x, y = p.nonnegative(x=1, y=2)
-    p.given(x + 1 <= y, y <= pair_distances.EXACT_ORDER)
+    p.given(x + 1 <= y, y <= all_pairs.EXACT_ORDER)
     a, b = (m.sqrt(m.load(square)).value for square in (x, y))
     p.have(a**2 < b**2)
     p.show(a < b, (a - b) * (a + b))
@@ -52,7 +52,7 @@ def margin_orders_sums(p: Statement) -> None:
     m = Machine(p)
     A, B, left, right = p.nonnegative(A=1, B=2, left=1, right=2)
     p.given(within(left - A, (ERROR + 8 * u) * A + 2 * η), within(right - B, (ERROR + 8 * u) * B + 2 * η))
-    m.assume(m.run(covering.clearly_less, m.load(left), m.load(right)))
+    m.assume(m.run(all_pairs.clearly_less, m.load(left), m.load(right)))
     p.show(A < B)
 
 
@@ -64,7 +64,7 @@ def lead_is_understated(p: Statement) -> None:
     m = Machine(p)
     F, N, far, near = p.nonnegative(F=2, N=1, far=2, near=1)
     p.given(far**2 <= (1 + 10 * u) * F**2 + η, near**2 >= (1 - 10 * u) * N**2)
-    found = m.run(covering.lead, m.load(far), m.load(near)).value
+    found = m.run(all_pairs.lead, m.load(far), m.load(near)).value
     p.show(found + 5 * u * (far**2 + 2 * near**2) <= (1 + 20 * u) * (F**2 - N**2) + 8 * η)
 
 

@@ -1,4 +1,4 @@
-"""Searching by a p-norm other than the Euclidean: the estimates, when a site may be dropped, and wide keys.
+"""Searching by a p-norm other than the Euclidean: the estimates, when a site may be dropped, and double-double keys.
 
 On paper: the induction over the axes, which multiplies the factors of the steps. Hölder's inequality and convexity give
 a polygon's `over` and `under`. Rounding keeps order. `input_error_at` is for the 1-norm, which no other exceeds. Gaps
@@ -13,9 +13,9 @@ import numpy as np
 
 from exactann.arithmetic import bounds
 from exactann.lemmas import Statement, equal, exact, lemma, within
-from exactann.metrics import compiled, minkowski
-from exactann.metrics.compiled import LengthKeys
-from exactann.metrics.rectilinear import Steps
+from exactann.metrics import base, minkowski
+from exactann.metrics.base import LengthKeys
+from exactann.metrics.minkowski import Steps
 from proofs.lemmas.pruning import FLOOR, UNDERFLOWS
 from proofs.machine import Double, Machine, u, η
 
@@ -51,16 +51,19 @@ def polygon_step(p: Statement, point: tuple[int, int, int]) -> None:
 
 
 @lemma()
-def reach_of_length_is_safe(p: Statement) -> None:
+def threshold_of_length_is_safe(p: Statement) -> None:
     """If estimates are between `low` and `high` times the distance, and the slack exceeds that ratio by 26 roundings,
-    then a site whose estimate is beyond the `reach` of another's is truly farther."""
+    then a site whose estimate is beyond the `pruning_threshold` of another's is truly farther."""
     m = Machine(p)
     low, high = p.positive(low=1, high=1)
     slack, A, B, near, far, error, a, b = p.nonnegative(slack=2, A=1, B=9, near=1, far=9, error=0, a=1, b=9)
     p.given(low <= 1, high >= 1, slack * low * (1 - 26 * u) >= high)
     p.given(near >= low * A - UNDERFLOWS, far <= high * B + UNDERFLOWS)  # A and B are between high parts
     p.given(a <= (1 + 2 * u) * A + error + η, b >= (1 - 2 * u) * B - error - η)
-    p.given(far > m.run(LengthKeys.reach, SimpleNamespace(slack=m.load(slack)), m.load(near), m.load(error)).value)
+    p.given(
+        far
+        > m.run(LengthKeys.pruning_threshold, SimpleNamespace(slack=m.load(slack)), m.load(near), m.load(error)).value
+    )
     padded, most = m.results[1].value, A + 2 * error + 3 * η
     p.have(slack >= 1, slack * (1 - low))
     p.have((1 + 3 * u) * padded >= low * most + FLOOR / 2, (1 - low) * error)
@@ -77,7 +80,7 @@ def length_eps_factor_is_safe(p: Statement) -> None:
     m = Machine(p)
     near, nearer = p.nonnegative(near=2, nearer=1)
     ε, factor = p.positive(ε=1, factor=1)
-    p.given(equal(nearer * (1 + ε), near), factor >= compiled.length_eps_factor(ε, u))
+    p.given(equal(nearer * (1 + ε), near), factor >= base.length_eps_factor(ε, u))
     p.have((1 - u) * factor * (1 + ε) >= 1)
     p.have((1 - u) * factor * near >= nearer, nearer * ((1 - u) * factor * (1 + ε) - 1))
     p.show((m.load(near) * m.load(factor)).value >= nearer - η)
@@ -94,11 +97,11 @@ class Ordered(Machine):
 
 
 @lemma(cases=[(3, 0), (1, 0), (2, LOW), (2, -LOW)])
-def wide_larger(p: Statement, first: tuple[float, float]) -> None:
-    """`larger` gives a wide float for the greater of two numbers."""
+def double_double_larger(p: Statement, first: tuple[float, float]) -> None:
+    """`larger` gives a double-double for the greater of two numbers."""
     m = Ordered(p)
     (x, a), (y, b) = m.wide("a", *first, ERROR), m.wide("b", 2, 0, ERROR)
-    high, low, error = m.run(compiled.larger, a, b)
+    high, low, error = m.run(base.larger, a, b)
     lead: Any = a.high.value + a.low.value - b.high.value - b.low.value
     if first[0] != 2:  # high parts are the sums rounded, so unequal ones are in the order of the sums
         p.given(lead >= 0 if first[0] > 2 else lead <= 0)

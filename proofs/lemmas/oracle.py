@@ -8,15 +8,15 @@ from typing import Any
 
 from exactann.arithmetic import bounds
 from exactann.lemmas import Statement, equal, lemma, within
-from exactann.metrics import rounding
-from exactann.oracle import precision
+from exactann.metrics import base
+from exactann.oracle import task
 from proofs.machine import u32
 
 
 def setting(p: Statement) -> tuple[Any, Any]:
     """A dimension and a unit roundoff that an audit accepts."""
     d, u = p.positive(d=3, u=u32)
-    p.given(d >= 1, d <= precision.MAX_DIMENSION, u <= u32)
+    p.given(d >= 1, d <= task.MAX_DIMENSION, u <= u32)
     p.have(8 * d * u <= 1)
     return d, u
 
@@ -27,7 +27,7 @@ def allowance_is_exact(p: Statement) -> None:
     slack. So `allowance` forgives what the bound could confuse, and nothing more."""
     stretch, e, lost, r, t = p.nonnegative(stretch=4, e="1/8", lost=0, r=1, t=1)
     p.given(e < 1)
-    factor, slack = precision.allowance(stretch, e, lost)
+    factor, slack = task.allowance(stretch, e, lost)
     p.show(equal(stretch * ((1 + e) * t + lost) - ((1 - e) * r - lost), (1 - e) * (factor * t + slack - r)))
 
 
@@ -37,7 +37,7 @@ def cosine_error_covers(p: Statement) -> None:
     an error of at most `cosine_error`."""
     d, u = setting(p)
     γ = bounds.gamma(2 * d + 6, u)
-    p.show(γ + u * (2 + γ) <= rounding.cosine_error(d, u))
+    p.show(γ + u * (2 + γ) <= base.cosine_error(d, u))
 
 
 @lemma()
@@ -46,7 +46,7 @@ def distance_error_covers(p: Statement) -> None:
     2u above the truth. `distance_error` covers them all."""
     share, u = p.nonnegative(share=3), p.positive(u=u32)
     p.given(u <= u32, 2 * share * u <= 1)
-    γ, error = bounds.gamma(share, u), precision.distance_error(share, u)
+    γ, error = bounds.gamma(share, u), task.distance_error(share, u)
     p.show([(1 + γ) * (1 + u) <= 1 + error, (1 - γ) * (1 - u) >= (1 - error) * (1 + 2 * u)])
 
 
@@ -66,4 +66,4 @@ def product_share_covers(p: Statement) -> None:
     d, u = setting(p)
     total, computed, γ = p.positive(total=1, computed=1, γ="1/100")
     p.given(within(computed - total, γ * total), γ < 1)
-    p.show([rounding.product_error(d, u) >= bounds.gamma(d, u), total <= computed / (1 - γ)])
+    p.show([base.product_error(d, u) >= bounds.gamma(d, u), total <= computed / (1 - γ)])

@@ -4,7 +4,7 @@ On paper: a distance is at least the greatest difference on one axis, and at mos
 """
 
 from exactann.chan import formulas
-from exactann.chan.outliers import LEAST_BULK, OUTLYING_QUERY, OUTLYING_SITE
+from exactann.chan.base import LEAST_BULK, OUTLYING_QUERY, OUTLYING_SITE
 from exactann.lemmas import Statement, exact, lemma
 from proofs.machine import u, η
 

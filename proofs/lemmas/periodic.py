@@ -1,4 +1,4 @@
-"""A periodic box: the gap across a face, the margins by which a norm's `reach` still holds, and the nearest image.
+"""A periodic box: the gap across a face, the margins by which a norm's threshold still holds, and the nearest image.
 
 On paper: a remainder is exact, and so is a difference within a factor of 2 (Sterbenz). The triangle inequality on the
 torus, where a wrapped coordinate is its point's distance from the origin. Rounding keeps order, so `least_gap` and
@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic import bounds, pruning
-from exactann.arithmetic.wide import Wide
+from exactann.arithmetic import bounds
+from exactann.arithmetic.double_double import DoubleDouble
 from exactann.lemmas import Statement, exact, lemma, within
 from exactann.metrics import periodic
 from proofs.lemmas.rounding import MAX_AXES, axes
@@ -42,7 +42,7 @@ def periodic_gap_rounds_twice(p: Statement, point: tuple[int, int]) -> None:
 
 @lemma()
 def periodic_margins_suffice(p: Statement) -> None:
-    """Inexact sites and sides misplace a distance by at most 4u of it, plus half the input error that `Torus.reach`
+    """Inexact sites and sides misplace a distance by at most 4u of it, plus half the input error that `Torus`
     passes on, nearly. Its factor covers the 2u more and a second rounding of each gap, at both sites, even squared."""
     m, d = Machine(p), axes(p)
     site, query, between, faces, total, miss = p.nonnegative(site=2, query=1, between=1, faces=2, total=1, miss=0)
@@ -50,7 +50,9 @@ def periodic_margins_suffice(p: Statement) -> None:
     p.given(miss <= 2 * u * (site + query + faces) + 8 * d * η)
     p.given(total >= (1 - exact(bounds.gamma(MAX_AXES))) * query)
     metric = SimpleNamespace(norm=SimpleNamespace(reach=lambda *arguments: arguments), side_error=0.0)
-    estimate, input_error = m.run(periodic.Torus.reach, metric, 1.0, m.run(pruning.input_error_at, [m.load(total)]))
+    estimate, input_error = m.run(
+        periodic.Torus.pruning_threshold, metric, 1.0, m.run(bounds.input_error_at, [m.load(total)])
+    )
     p.show(miss <= 4 * u * between + input_error.value * 51 / 100)
     p.show((1 - u) * exact(estimate) >= ((1 + 4 * u) / (1 - 4 * u)) ** 2)
 
@@ -60,9 +62,9 @@ def either_image_will_do(p: Statement, point: tuple[int, int, int]) -> None:
     """The image that `nearest_image` takes is the nearer, or is farther by no more than the error that it adds."""
     m = Machine(p, underflow=0)  # a product by 8 loses nothing
     truth, excess = m.wide("excess", point[0], 0, point[2])
-    gap = Wide(m.double("gap", point[1]), 0.0, 0.0)
+    gap = DoubleDouble(m.double("gap", point[1]), 0.0, 0.0)
     models: Any = {"add": lambda _, shift: shift.high, "with_more_error": lambda *both: both}
-    shift, doubt = m.run(periodic.nearest_image, None, gap, excess, Wide(1.0, 0.0, 0.0), **models)
+    shift, doubt = m.run(periodic.nearest_image, None, gap, excess, DoubleDouble(1.0, 0.0, 0.0), **models)
     m.have_sign(excess.high)
     p.show(exact(shift) * gap.high.value <= 0)
     p.show((-2 * truth if shift else 2 * truth) <= m.load(doubt).value)  # its gap, less that of the other image

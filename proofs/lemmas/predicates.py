@@ -11,7 +11,8 @@ import numpy as np
 
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.lemmas import Statement, equal, lemma, norm2, within
-from exactann.predicates import formulas, interpreters, simplex
+from exactann.predicates import formulas, simplex
+from exactann.predicates import signs as interpreters
 from exactann.predicates.program import ADD, LOAD_ROUNDED, MULTIPLY, SUBTRACT
 from proofs.machine import Double, Machine, u, η
 

@@ -9,9 +9,8 @@ no farther than its sites, and a corner no nearer.
 import math
 from typing import Any
 
-from exactann.arithmetic import bounds, pruning
+from exactann.arithmetic import bounds, double_double
 from exactann.lemmas import Statement, equal, exact, lemma, within
-from exactann.points import widening
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, η
 
@@ -45,7 +44,7 @@ def high_parts_are_near(p: Statement) -> None:
     """A coordinate that a frame keeps in floats is within 2u·|high| + 2η of its high part."""
     m = Machine(p)
     x, moved = m.wide("x", 1, 2.0**-60, 2.0**-100)
-    m.assume(m.run(widening.usable_error, moved) is not math.inf)
+    m.assume(m.run(double_double.usable_error, moved) is not math.inf)
     p.show(within(x - moved[0].value, 2 * u * moved[0].size + 2 * η))
 
 
@@ -56,18 +55,18 @@ def input_error_covers_high_parts(p: Statement) -> None:
     site, query, between, total, miss = p.nonnegative(site=2, query=1, between=1, total=1, miss=0)
     p.given(site <= query + between, miss <= 2 * u * (site + query) + 4 * d * η)  # the triangle inequality
     p.given(total >= (1 - exact(bounds.gamma(MAX_AXES))) * query)  # the computed Σ|qᵢ|, since |q| ≤ Σ|qᵢ|
-    p.show(miss <= 2 * u * between + m.run(pruning.input_error_at, [m.load(total)]).value * 9 / 10)
+    p.show(miss <= 2 * u * between + m.run(bounds.input_error_at, [m.load(total)]).value * 9 / 10)
 
 
 @lemma(cases=["exact", "blurred"])
-def reach_is_safe(p: Statement, clouds: str) -> None:
-    """A site whose computed square is beyond `reach` of another's is truly farther. So is a site beyond a radius."""
+def threshold_is_safe(p: Statement, clouds: str) -> None:
+    """A site whose computed square is beyond another's `pruning_threshold` is truly farther. So is one past a ball."""
     m = Machine(p)
     e, slack, A, B, near, far = computed_squares(p)
     blur = p.nonnegative(blur=1) if clouds == "blurred" else 0
     a, b = p.nonnegative(a=1, b=9)
     p.given(a <= (1 + 2 * u) * A + blur + η, b >= (1 - 2 * u) * B - blur - η)  # the zoomed blur may underflow
-    p.given(far > m.run(pruning.reach, m.load(near), m.load(blur), m.load(slack)).value)
+    p.given(far > m.run(bounds.pruning_threshold, m.load(near), m.load(blur), m.load(slack)).value)
 
     start, padded = A + 2 * η, m.results[0].value
     p.have((1 - e) * start**2 + FLOOR / 2 <= (1 + 3 * u) * padded, (1 - e) * (u * A - 2 * η) ** 2)
@@ -90,7 +89,7 @@ def reach_is_safe(p: Statement, clouds: str) -> None:
 def eps_factor_is_safe(p: Statement) -> None:
     """The computed square of a site, times `eps_factor`, passes for that of a site 1 + ε times nearer.
 
-    So by `reach_is_safe`, a box beyond its reach holds no site that is nearer by more than that factor."""
+    So by `threshold_is_safe`, a box beyond its reach holds no site that is nearer by more than that factor."""
     m = Machine(p)
     e, A, near, nearer = p.nonnegative(e=0, A=2, near=4, nearer=1)
     ε, factor = p.positive(ε=1, factor="1/2")
@@ -108,5 +107,5 @@ def eps_factor_is_safe(p: Statement) -> None:
 def scaling_keeps_overflow_far(p: Statement) -> None:
     """Where a query zooms, its answers lie within a distance that is less than any difference that overflows."""
     d, span = axes(p), p.nonnegative(span=1)
-    p.given(span <= exact(pruning.WIDEST))
+    p.given(span <= exact(bounds.WIDEST))
     p.show(d * span**2 < 4**1023)

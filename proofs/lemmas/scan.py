@@ -12,7 +12,7 @@ from typing import Any
 
 from exactann.arithmetic import bounds
 from exactann.lemmas import Statement, exact, lemma, norm2, within
-from exactann.search.scan import forms, margins, quantize
+from exactann.search.scan import filters, forms
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, u32, η
 
@@ -36,7 +36,7 @@ def moved_vectors(p: Statement) -> None:
 def grid_root(p: Statement) -> Any:
     """A bound on √d, for as many axes as the grid takes."""
     root = p.positive(root=2)
-    p.given(root <= math.isqrt(margins.MOST_AXES) + 1)
+    p.given(root <= math.isqrt(forms.MOST_AXES) + 1)
     return root
 
 
@@ -44,14 +44,14 @@ def grid_root(p: Statement) -> Any:
 def the_grid_is_near(p: Statement) -> None:
     """Let a vector's computed length fall short by 2d + 16 roundings of a double. Its radius still holds it. Blur, 4
     such roundings and half a step on each axis move it by at most `grid_error` of that radius."""
-    d, root = axes(p, margins.MOST_AXES), grid_root(p)
+    d, root = axes(p, forms.MOST_AXES), grid_root(p)
     truth, length, r, snap = p.nonnegative(truth=1, length=1, r=2, snap=0)
-    p.given(length >= (1 - (2 * d + 16) * u) * truth, r >= exact(quantize.OUTWARD) * length)
-    p.given(d <= root**2, snap**2 <= d * (r / margins.STEPS / 2) ** 2)
-    p.have(d * truth <= margins.MOST_AXES * truth)
-    p.have(snap**2 <= (root * r / margins.STEPS / 2) ** 2, (root**2 - d) * r**2)
-    p.have_roots(snap, root * r / margins.STEPS / 2)
-    p.show([truth <= r, snap + (u32 + 4 * u) * r <= margins.grid_error(root, u32) * r])
+    p.given(length >= (1 - (2 * d + 16) * u) * truth, r >= exact(filters.OUTWARD) * length)
+    p.given(d <= root**2, snap**2 <= d * (r / forms.STEPS / 2) ** 2)
+    p.have(d * truth <= forms.MOST_AXES * truth)
+    p.have(snap**2 <= (root * r / forms.STEPS / 2) ** 2, (root**2 - d) * r**2)
+    p.have_roots(snap, root * r / forms.STEPS / 2)
+    p.show([truth <= r, snap + (u32 + 4 * u) * r <= forms.grid_error(root, u32) * r])
 
 
 @lemma()
@@ -59,19 +59,19 @@ def scores_stay_in_range(p: Statement) -> None:
     """An entry fits 16 bits, and a product with its bias 32. Between the least and the greatest radius no score
     overflows float32, and flushing every subnormal moves it by less than one rounding of r."""
     root, (r, s) = grid_root(p), p.nonnegative(r=1, s=1)
-    p.given(r >= exact(margins.LEAST_RADIUS), r <= exact(margins.GREATEST_RADIUS), s <= 1 / exact(margins.LEAST_RADIUS))
-    a, β = margins.grid_error(root, u32), margins.cross_margin(root, u32)
-    p.show([exact(margins.STEPS) < 2**15, 20 * β <= 1, ((1 + a) ** 2 + β) * margins.STEPS**2 + 1 < 2**31])
-    p.have(r**2 <= exact(margins.GREATEST_RADIUS) * r)
-    p.show([2 * (s * r**2 + 2 * r) < 2**127, r / margins.STEPS**2 >= FLUSH, FLUSH * (3 + r**2 + s) <= u32 * r])
+    p.given(r >= exact(forms.LEAST_RADIUS), r <= exact(forms.GREATEST_RADIUS), s <= 1 / exact(forms.LEAST_RADIUS))
+    a, β = forms.grid_error(root, u32), forms.cross_margin(root, u32)
+    p.show([exact(forms.STEPS) < 2**15, 20 * β <= 1, ((1 + a) ** 2 + β) * forms.STEPS**2 + 1 < 2**31])
+    p.have(r**2 <= exact(forms.GREATEST_RADIUS) * r)
+    p.show([2 * (s * r**2 + 2 * r) < 2**127, r / forms.STEPS**2 >= FLUSH, FLUSH * (3 + r**2 + s) <= u32 * r])
 
 
 @lemma()
 def score_brackets_the_key(p: Statement) -> None:
     """Write S = sr². Let the grid's product stray as `moved_vectors` allows, the square term by 7 roundings, and the
     product term by 5. Then score ≤ key ≤ score + 2(λS + βr), with a rounding to spare on each side."""
-    root, λ = grid_root(p), margins.square_margin(u32)
-    a, least = margins.grid_error(root, u32), margins.cross_margin(root, u32)
+    root, λ = grid_root(p), forms.square_margin(u32)
+    a, least = forms.grid_error(root, u32), forms.cross_margin(root, u32)
     S, r, β = p.nonnegative(S=1, r=1, β=least)
     square, cross, product = p.real(square=1, cross=0, product=0)
     first, second = p.real(first=1 - λ, second=least)
@@ -95,9 +95,7 @@ def finite(m: Machine, interval: tuple[Any, Any]) -> list[Any]:
 def length_error_is_ample(p: Statement) -> None:
     """`length_error(d)` exceeds the error of a square, underflow included, by 11 roundings."""
     d = axes(p)
-    p.show(
-        [margins.length_error(d, u) >= bounds.square_error(d + 1, u) + 11 * u, 100 * margins.length_error(d, u) <= 1]
-    )
+    p.show([forms.length_error(d, u) >= bounds.square_error(d + 1, u) + 11 * u, 100 * forms.length_error(d, u) <= 1])
 
 
 @lemma(cases=[1, 2.0**-450, 2.0**510])
@@ -146,9 +144,9 @@ def product_error_is_ample(p: Statement) -> None:
     """`product_error(d)` covers the error of Σpq and that of the sum of sizes, with 8 roundings more. Times FAINT it
     outweighs the underflow of a query that was scaled up by 1/FAINT."""
     d = axes(p)
-    γ, error = bounds.gamma(d, u), margins.product_error(d, u)
+    γ, error = bounds.gamma(d, u), forms.product_error(d, u)
     p.show(error * (1 - bounds.gamma(d + 1, u)) >= γ + 8 * u)
-    p.show(u**2 * exact(margins.FAINT) >= 4 * η / exact(margins.FAINT))
+    p.show(u**2 * exact(forms.FAINT) >= 4 * η / exact(forms.FAINT))
 
 
 @lemma()
@@ -170,4 +168,4 @@ def unit_vectors_stray_little(p: Statement) -> None:
     """A row that is blurred by 2u and normalised in doubles lies within nine tenths of `direction_error(d)` of the true
     unit vector. Blur turns it by at most 5u; its length is off by half the error of a square and 3 roundings."""
     d = axes(p)
-    p.show(5 * u + bounds.gamma(d / 2 + 4, u) <= margins.direction_error(d, u) * 9 / 10)
+    p.show(5 * u + bounds.gamma(d / 2 + 4, u) <= forms.direction_error(d, u) * 9 / 10)

@@ -178,7 +178,7 @@ def zorder_answer_is_sure(p: Statement, case: str) -> None:
 @lemma()
 def walk_ratios_bracket(p: Statement) -> None:
     """Rounded products with `ratio_above` and `ratio_below` bracket the true product, and FLOOR outweighs the underflow
-    that they magnify. So `reach_is_safe` compares (1+step)·|q − t| with |q − s|."""
+    that they magnify. So `threshold_is_safe` compares (1+step)·|q − t| with |q − s|."""
     m = Machine(p)
     step, square, above, below = p.nonnegative(step=1, square=1, above=5, below=3)
     ratio = clarkson.squared_ratio(step)

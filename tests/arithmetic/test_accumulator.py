@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from exactann.arithmetic.accumulator import LIMBS, accumulated_sign, add_product
+from exactann.arithmetic.errorfree import LIMBS, accumulated_sign, add_product
 
 doubles = st.floats(allow_nan=False, allow_infinity=False) | st.sampled_from([5e-324, 1.7976931348623157e308, 0.1])
 terms = st.lists(st.tuples(doubles, doubles, st.sampled_from([-2, -1, 1, 2])), max_size=5)

@@ -7,9 +7,8 @@ import pytest
 from gmpy2 import mpq
 
 from exactann.arithmetic import elementary
-from exactann.arithmetic.cosine_sums import Angle, CosineSum
-from exactann.arithmetic.power_sums import PowerSum
-from exactann.arithmetic.wide import Wide
+from exactann.arithmetic.double_double import DoubleDouble
+from exactann.arithmetic.irrational import Angle, CosineSum, PowerSum
 from tests.metrics.truth import mp
 
 
@@ -65,7 +64,7 @@ def assert_encloses(wide, truth, error):
 def arguments(values):
     for high in values.tolist():
         low = high * 2.0**-55
-        yield Wide(high, low, 0.0), mp.mpf(high) + low
+        yield DoubleDouble(high, low, 0.0), mp.mpf(high) + low
 
 
 def test_elementary_functions_keep_their_bounds():
@@ -79,8 +78,8 @@ def test_elementary_functions_keep_their_bounds():
             assert_encloses(found, truth, 2.0**-97)
     for wide, x in arguments(np.append(rng.uniform(0, 3.99, 300), 10 ** rng.uniform(-30, 0, 300))):
         assert_encloses(elementary.arc_squared(wide), (2 * mp.asin(mp.sqrt(x) / 2)) ** 2, 2.0**-78 * x)
-    assert_encloses(elementary.exp(Wide(-600.1, 0.0, 0.5)), mp.exp(-599.6), 2.0**-800)
-    assert not elementary.exp(Wide(700.0, 0.0, 0.0)).error < np.inf
+    assert_encloses(elementary.exp(DoubleDouble(-600.1, 0.0, 0.5)), mp.exp(-599.6), 2.0**-800)
+    assert not elementary.exp(DoubleDouble(700.0, 0.0, 0.0)).error < np.inf
 
 
 def test_a_series_whose_terms_fall_too_slowly_is_refused():

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from exactann.arithmetic.numbers import rational, root_up, round_down, round_up
-from exactann.points.intake import as_points
+from exactann.points.convert import as_points
 from tests import brute
 
 doubles = st.floats(allow_nan=False, allow_infinity=False)

@@ -1,4 +1,4 @@
-"""A wide float's error must cover the truth, whatever the magnitudes."""
+"""A double-double's error must cover the truth, whatever the magnitudes."""
 
 import math
 from fractions import Fraction
@@ -8,8 +8,8 @@ from gmpy2 import mpq
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from exactann.arithmetic.double_double import DoubleDouble, add, as_double_double, multiply
 from exactann.arithmetic.roots import Unit, distance_up
-from exactann.arithmetic.wide import Wide, add, multiply, widen
 from tests import brute
 
 doubles = st.floats(allow_nan=False, allow_infinity=False).map(Fraction)
@@ -24,15 +24,15 @@ def covers(wide, value):
 @settings(max_examples=600)
 @given(numbers, numbers)
 def test_sums_and_products(a, b):
-    x, y = widen(mpq(a)), widen(mpq(b))
+    x, y = as_double_double(mpq(a)), as_double_double(mpq(b))
     assert covers(x, a)
     assert covers(add(x, y), a + b)
     assert covers(multiply(x, y), a * b)
 
 
 def test_nothing_dropped_means_no_error():
-    assert multiply(Wide(2.0**53 - 1, 0.0, 0.0), Wide(3.0, 0.0, 0.0)).error == 0
-    assert add(Wide(1.0, 0.0, 0.0), Wide(2.0**-500, 0.0, 0.0)) == (1.0, 2.0**-500, 0.0)
+    assert multiply(DoubleDouble(2.0**53 - 1, 0.0, 0.0), DoubleDouble(3.0, 0.0, 0.0)).error == 0
+    assert add(DoubleDouble(1.0, 0.0, 0.0), DoubleDouble(2.0**-500, 0.0, 0.0)) == (1.0, 2.0**-500, 0.0)
 
 
 def test_roots_at_and_beside_the_squares_of_doubles():
@@ -41,10 +41,14 @@ def test_roots_at_and_beside_the_squares_of_doubles():
     squares = [
         Fraction(r) ** 2 * (1 + Fraction(step, 2**bits)) for r in roots for step in (-1, 0, 1) for bits in (53, 90)
     ]
-    found = [distance_up(widen(mpq(square)), Unit.of(mpq(1))) for square in squares]
+    found = [distance_up(as_double_double(mpq(square)), Unit.of(mpq(1))) for square in squares]
     assert np.isnan(found).sum() < len(squares) / 20
     assert all(math.isnan(root) or brute.is_rounded_up(root, s) for root, s in zip(found, squares, strict=True))
 
 
 def test_decimal_distances_that_are_doubles_need_no_rationals():
-    assert [distance_up(Wide(square, 0.0, 0.0), Unit.of(mpq(1, 10))) for square in (25.0, 100.0, 0.0)] == [0.5, 1, 0]
+    assert [distance_up(DoubleDouble(square, 0.0, 0.0), Unit.of(mpq(1, 10))) for square in (25.0, 100.0, 0.0)] == [
+        0.5,
+        1,
+        0,
+    ]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import exactann as ea
-from exactann.chan.cells import CHILD, LEAF
+from exactann.chan.bbd_tree import CHILD, LEAF
 from exactann.chan.steps import Cell
 from tests import brute, hard
 

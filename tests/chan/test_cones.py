@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 import exactann as ea
-from exactann.chan.cells import CHILD, START, STOP
+from exactann.chan.bbd_tree import CHILD, START, STOP, rank_in_first_child
 from exactann.chan.steps import Cone, Hint
-from exactann.chan.walks import rank_in_first_child
 from tests import brute, hard
 
 

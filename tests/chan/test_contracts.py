@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import exactann as ea
-from exactann.chan.cascade import Cylinders
+from exactann.chan.cones import Cylinders
 from exactann.chan.planes import Slabs
 
 CASES = [

@@ -8,7 +8,7 @@ import pytest
 from gmpy2 import mpq
 
 import exactann as ea
-from exactann.chan.dyadic import z_sort
+from exactann.chan.morton import z_sort
 from tests import hard
 
 

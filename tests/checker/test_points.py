@@ -8,7 +8,7 @@ import sympy
 
 from exactann.checker import InvalidCertificate, verify
 from exactann.checker.points import exact_points
-from exactann.points.intake import as_points
+from exactann.points.convert import as_points
 
 FIXTURE = Path(__file__).with_name("version1.json")
 

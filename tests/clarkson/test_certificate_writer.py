@@ -7,9 +7,8 @@ from gmpy2 import mpq
 
 from exactann.checker import verify
 from exactann.clarkson import certificate
-from exactann.clarkson.certificate import CertificateWriter
-from exactann.clarkson.certificate_records import FanProof, naturals, record
-from exactann.points.intake import as_points
+from exactann.clarkson.certificate import CertificateWriter, FanProof, naturals, record
+from exactann.points.convert import as_points
 from tests.checker.cases import VALID
 from tests.checker.handwritten import leb128
 from tests.checker.parsed import records_of

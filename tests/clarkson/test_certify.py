@@ -7,12 +7,12 @@ from scipy import sparse
 
 from exactann.checker import verify
 from exactann.clarkson.certify import GivenLists, Judge, certify_lists
-from exactann.clarkson.containment import check_containment
-from exactann.clarkson.delaunay import DelaunayWalk
-from exactann.points.intake import as_points
+from exactann.clarkson.delaunay_walk import DelaunayWalk
+from exactann.clarkson.verdict import check_containment
+from exactann.points.convert import as_points
 from exactann.points.ragged import Ragged
 from exactann.runtime.executor import Executor
-from exactann.search.knn import knn
+from exactann.search.api import knn
 from tests.clarkson.reference import fails_at, z3_contains
 
 LINE, PATH = [[0], [1], [2], [3]], [[1], [0, 2], [1, 3], [2]]

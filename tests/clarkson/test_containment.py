@@ -8,8 +8,8 @@ import pytest
 
 from exactann.checker import InvalidCertificate, verify_containment
 from exactann.checker.records import Fan
-from exactann.clarkson import proposals
-from exactann.clarkson.containment import check_containment
+from exactann.clarkson.containment import single_rival
+from exactann.clarkson.verdict import check_containment
 from tests.checker.parsed import records_of
 from tests.clarkson.reference import fails_at, z3_contains
 
@@ -102,7 +102,7 @@ def _raises(*_, **__):
 
 def saboteur(kind):
     """A stand-in for linprog."""
-    linprog, noise = proposals.linprog, np.random.default_rng(0)
+    linprog, noise = single_rival.linprog, np.random.default_rng(0)
 
     def false_linprog(*args, **options):
         found, count = linprog(*args, **options), len(options["b_ub"])
@@ -120,15 +120,15 @@ def honest_verdicts():
 
 @pytest.mark.parametrize("kind", ["raises", "lies", "returns NaN", "says all is well"])
 def test_no_proposer_changes_a_verdict(kind, honest_verdicts, monkeypatch, tmp_path):
-    monkeypatch.setattr(proposals, "linprog", saboteur(kind))
+    monkeypatch.setattr(single_rival, "linprog", saboteur(kind))
     for case, proved in honest_verdicts:
         assert (judged(case, tmp_path / "proof.json") != "witness") == proved
 
 
 def test_honest_proposals_are_accepted(monkeypatch):
     """With the exact solvers taken away, HiGHS and the compiled polytope still prove these, a grid among them."""
-    monkeypatch.setattr("exactann.clarkson.prover.RationalClipper", _raises)
-    monkeypatch.setattr("exactann.clarkson.one_rival.onto_cone", _raises)
+    monkeypatch.setattr("exactann.clarkson.containment.prover.RationalClipper", _raises)
+    monkeypatch.setattr("exactann.clarkson.containment.single_rival.onto_cone", _raises)
     grid = np.indices((5, 5, 5)).reshape(3, -1).T - 2
     assert check_containment([0, 0], [[24, 7], [24, -7]], [[25, 0]], 1).proved
     assert check_containment([0, 0, 0], grid[np.abs(grid).sum(axis=1) == 1], grid, "1/2", 0).proved

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from exactann.checker import verify
-from exactann.clarkson.delaunay import DelaunayWalk
+from exactann.clarkson.delaunay_walk import DelaunayWalk
 from exactann.clarkson.formulas import scan_bound
 from exactann.clarkson.index import ClarksonIndex
 from exactann.clarkson.walk import Walk

@@ -6,14 +6,15 @@ import pytest
 from gmpy2 import mpq
 
 from exactann.checker import verify_containment
-from exactann.clarkson import formulas, proposals
-from exactann.clarkson.containment import check_containment
-from exactann.clarkson.polytope import WORK
-from exactann.clarkson.prover import Prover
-from exactann.clarkson.reweight import reweight
+from exactann.clarkson import formulas
+from exactann.clarkson.containment import single_rival
+from exactann.clarkson.containment.polytope import WORK
+from exactann.clarkson.containment.prover import Prover
+from exactann.clarkson.lists.reweight import reweight
+from exactann.clarkson.lists.slices import cells, sliced, slices
 from exactann.clarkson.sites import Sites
-from exactann.clarkson.slices import cells, sliced, slices
-from exactann.points.intake import as_points
+from exactann.clarkson.verdict import check_containment
+from exactann.points.convert import as_points
 from tests.checker.parsed import records_of
 
 
@@ -75,7 +76,7 @@ def test_slices_meet_their_bounds(eps, tmp_path):
 @pytest.mark.parametrize("supports", [lambda *_: None, lambda *_: [0]], ids=["fails", "lies"])
 def test_slices_fall_back_on_exact_projections(supports, monkeypatch, tmp_path):
     points, asked = circle(100), []
-    monkeypatch.setattr(proposals, "supports", lambda *arguments: asked.append(1) or supports(*arguments))
+    monkeypatch.setattr(single_rival, "supports", lambda *arguments: asked.append(1) or supports(*arguments))
     assert_valid(points, sliced(prover_of(points), 0).kept, "1/2", tmp_path / "p")
     assert asked
 

@@ -9,16 +9,16 @@ import pytest
 import sympy
 from gmpy2 import mpq
 
+from exactann.arithmetic import cofactors
 from exactann.checker import verify
-from exactann.clarkson import clipper
-from exactann.clarkson.clipper import Clipper, Growth, OutOfRange
-from exactann.clarkson.delaunay import DelaunayWalk
+from exactann.clarkson.containment import clipper
+from exactann.clarkson.containment.clipper import Clipper, Growth, OutOfRange
+from exactann.clarkson.containment.polytope import WORK
+from exactann.clarkson.containment.prover import Prover
+from exactann.clarkson.delaunay_walk import DelaunayWalk
 from exactann.clarkson.index import ClarksonIndex
-from exactann.clarkson.polytope import WORK
-from exactann.clarkson.prover import Prover
 from exactann.clarkson.sites import Sites
-from exactann.points.intake import as_points
-from exactann.predicates import minors
+from exactann.points.convert import as_points
 from tests.brute import rows
 
 
@@ -51,7 +51,7 @@ def sites_of(points):
 
 @pytest.fixture
 def no_rationals(monkeypatch):
-    monkeypatch.setattr("exactann.clarkson.prover.RationalClipper", None)
+    monkeypatch.setattr("exactann.clarkson.containment.prover.RationalClipper", None)
 
 
 @pytest.mark.parametrize(("d", "side"), [(2, 6), (3, 3), (4, 2)])
@@ -117,13 +117,13 @@ def test_numbers_that_doubles_cannot_hold_are_not_guessed_at():
 
 @pytest.mark.parametrize("width", [3, 4, 6])
 def test_cofactors_are_exact_and_their_estimates_hold(width):
-    r, plan, chosen = random.Random(width), minors.Minors.of_width(width), np.arange(width - 1)
+    r, plan, chosen = random.Random(width), cofactors.Minors.of_width(width), np.arange(width - 1)
     for trial in range(12):
         matrix = np.array([[r.randint(-9, 9) * r.choice([0.1, 1e9 / 7, 1.0]) for _ in range(width)] for _ in chosen])
         matrix[-1] = matrix[0] * [2, 0.3, 0][trial % 3] + matrix[-1] * (trial % 3 == 2)  # dependent, nearly so, or not
-        exact, estimated = np.zeros((width, minors.PARTS)), np.zeros((1, width, 2))
-        minors.expand_cofactors.py_func(plan, np.pad(matrix[:, :, None], ((0, 0), (0, 0), (0, 1))), chosen, exact)
-        minors.estimate_cofactors.py_func(plan, np.stack([matrix, 0 * matrix], axis=2), chosen, estimated, 0)
+        exact, estimated = np.zeros((width, cofactors.PARTS)), np.zeros((1, width, 2))
+        cofactors.expand_cofactors.py_func(plan, np.pad(matrix[:, :, None], ((0, 0), (0, 0), (0, 1))), chosen, exact)
+        cofactors.approximate_cofactors.py_func(plan, np.stack([matrix, 0 * matrix], axis=2), chosen, estimated, 0)
         for unit, parts, (value, error) in zip(np.eye(width, dtype=int).tolist(), exact, estimated[0], strict=True):
             truth = Fraction(sympy.Matrix([*rows(matrix), unit]).det(method="bareiss"))
             parts = parts[: np.argmax(parts == 0)]
@@ -133,6 +133,6 @@ def test_cofactors_are_exact_and_their_estimates_hold(width):
 
 
 def test_a_spoiled_expansion_stays_short():
-    total = np.zeros(minors.PARTS)
-    length = minors.add_product.py_func(total, 0, np.array([np.nan, 1.0, 0]), np.array([2.0**-60, 1.0, 0]), 1.0)
+    total = np.zeros(cofactors.PARTS)
+    length = cofactors.add_product.py_func(total, 0, np.array([np.nan, 1.0, 0]), np.array([2.0**-60, 1.0, 0]), 1.0)
     assert length == 1 and np.isnan(total[0]) and total[1] == 0

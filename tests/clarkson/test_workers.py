@@ -10,10 +10,10 @@ import time
 import numpy as np
 import pytest
 
-from exactann.clarkson import building
 from exactann.clarkson.certify import certify_lists
-from exactann.clarkson.delaunay import DelaunayWalk
+from exactann.clarkson.delaunay_walk import DelaunayWalk
 from exactann.clarkson.index import ClarksonIndex
+from exactann.clarkson.lists import build
 from exactann.cli.main import main
 from exactann.runtime import executor
 from exactann.runtime.executor import Executor, TooLong
@@ -75,7 +75,7 @@ def test_ctrl_c_is_heard_in_the_middle_of_a_site(threads, alone, monkeypatch):
     alarm = threading.Timer(0.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
     monkeypatch.setattr(Executor, "_measure_pace", lambda *_: alarm.start() or 1.0)
     pauses = []
-    monkeypatch.setattr("exactann.clarkson.clipper.checkpoint", lambda: pauses.append(1) or checkpoint())
+    monkeypatch.setattr("exactann.clarkson.containment.clipper.checkpoint", lambda: pauses.append(1) or checkpoint())
     before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         ClarksonIndex(points, "1/1000", workers=threads)
@@ -150,7 +150,7 @@ def test_the_commands_take_a_scheduler(client, tmp_path, monkeypatch):
 def test_a_lost_worker_changes_nothing(alone, client, monkeypatch):
     """The worker that holds the job goes away with no warning, once the first piece has been written."""
     monkeypatch.setattr(executor, "REMOTE_SECONDS", 0.002)
-    write, scheduler, lost = building._write, client.cluster.scheduler, []
+    write, scheduler, lost = build._write, client.cluster.scheduler, []
 
     def write_and_lose_a_worker(*arguments):
         if not lost:
@@ -158,6 +158,6 @@ def test_a_lost_worker_changes_nothing(alone, client, monkeypatch):
             client.sync(scheduler.remove_worker, lost[0], stimulus_id="lost", expected=False)
         write(*arguments)
 
-    monkeypatch.setattr(building, "_write", write_and_lose_a_worker)
+    monkeypatch.setattr(build, "_write", write_and_lose_a_worker)
     assert_same(alone, ClarksonIndex(POINTS, "1/2", seed=5, scheduler=client))
     assert lost[0] not in scheduler.workers

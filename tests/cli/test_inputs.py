@@ -16,7 +16,7 @@ import pytest
 from exactann.cli import inputs
 from exactann.cli.commands import knn
 from exactann.cli.main import _parser, main
-from exactann.metrics.names import metric_named
+from exactann.metrics.registry import metric_named
 
 FILES = {
     "sites.csv": "Towns\nname,pop,lon,lat\nA,5,179.5,10\n\nB,7,170,10\n",

@@ -61,7 +61,7 @@ def test_columns_of_queries_are_matched_by_name(run):
 
 def test_an_angular_file_is_searched_by_cosine(run, monkeypatch):
     search = Mock(return_value=(np.zeros((1, 1)), np.ones((1, 1), int)))
-    monkeypatch.setattr("exactann.search.knn.knn", search)
+    monkeypatch.setattr("exactann.search.api.knn", search)
     with h5py.File("a.hdf5", "w") as file:
         file["train"], file["test"] = np.float32([[1, 1], [9, 0]]), np.float32([[1, 0]])
         file.attrs["distance"] = "angular"

@@ -14,8 +14,8 @@ import exactann as ea
 from exactann.checker.points import exact_points
 from exactann.checker.proved import Answers, Balls, Nearest, SquareBetween, judge
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.points.intake import as_points
-from exactann.search.choice import scanned
+from exactann.points.convert import as_points
+from exactann.search.dispatch import scanned
 from exactann.testing import FAMILIES, generate
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from exactann.arithmetic import errorfree, pruning, roots, wide
-from exactann.search.kdtree import tags
+from exactann.arithmetic import bounds, double_double, errorfree, roots
+from exactann.search.kdtree import knn_packet
 
 ROOT = Path(__file__).parents[2]
 
@@ -52,13 +52,13 @@ def make_edited(built, folder, old, new, topic):
 @pytest.mark.parametrize(
     ("old", "new", "topic"),
     [
-        ("abs(a.low) + abs(b.low) + a.error + b.error != 0", "abs(a.low) + a.error != 0", "Wide"),
-        ("if input_error == 0:", "if input_error < 1e-9:", "Reach"),
-        ("separation(pruning_error(d))", "separation(pruning_error(3))", "Reach"),
-        ("Squares(pruning_slack(sites.d),", "Squares(pruning_slack(3),", "Reach"),
-        ("mpq(min(eps, _GREATEST_EPS))", "mpq(min(2 * eps, _GREATEST_EPS))", "Reach"),
+        ("abs(a.low) + abs(b.low) + a.error + b.error != 0", "abs(a.low) + a.error != 0", "DoubleDouble"),
+        ("if input_error == 0:", "if input_error < 1e-9:", "Threshold"),
+        ("separation(pruning_error(d))", "separation(pruning_error(3))", "Threshold"),
+        ("Squares(pruning_slack(sites.d),", "Squares(pruning_slack(3),", "Threshold"),
+        ("mpq(min(eps, _GREATEST_EPS))", "mpq(min(2 * eps, _GREATEST_EPS))", "Threshold"),
         ("return self.metric.start(radius * self.scale)", "return self.to_length(radius)", "Probes"),
-        ("self.reach(estimate) < inner_bound", "estimate < inner_bound", "Balls"),
+        ("self.pruning_threshold(estimate) < inner_bound", "estimate < inner_bound", "Balls"),
         ("where(exact < inner_bound, approximate, exact)", "approximate", "Search"),
         ("ceiling(kth_tags, self.position_bits)", "kth_tags", "Packets"),
     ],
@@ -72,9 +72,9 @@ def test_a_mistake_breaks_its_proof(built, tmp_path, old, new, topic):
 @needs_coq
 def test_a_new_local_name_breaks_nothing(built, tmp_path):
     old, new = "return distance * distance * slack", "widened = distance * distance\n    return widened * slack"
-    run = make_edited(built, tmp_path, old, new, "Reach")
+    run = make_edited(built, tmp_path, old, new, "Threshold")
     assert run.returncode == 0, run.stderr
-    assert "Kernel/Reach.v" in run.stdout
+    assert "Kernel/Threshold.v" in run.stdout
 
 
 EDGES = [0.0, 5e-324, 2.0**-1022, 2.0**-900, 2.0**-450, 0.1, 1.0, 4.0, 2.0**512, sys.float_info.max, math.inf, math.nan]
@@ -95,27 +95,27 @@ def spelled(value):
     return f"(literal ({int(mantissa * 2**53)}) ({exponent - 53}))"
 
 
-def some_wides(count):
+def some_triples(count):
     draw = random.Random(0)
     for _ in range(count):
         high = draw.choice([*EDGES, *(draw.uniform(-9, 9) for _ in EDGES)])
         low = high * draw.choice([0, 2.0**-60, -(2.0**-55)])
-        yield wide.Wide(high, low, abs(low) * draw.choice([0, 2.0**-40, 1]))
+        yield double_double.DoubleDouble(high, low, abs(low) * draw.choice([0, 2.0**-40, 1]))
 
 
 @needs_coq
 def test_the_translation_computes_what_the_compiled_code_does(built):
-    wides = list(some_wides(60))
+    triples = list(some_triples(60))
     calls = {
         errorfree.two_sum: itertools.product([-0.3, *EDGES[::2]], EDGES[1::2]),
-        wide.multiply: itertools.pairwise(wides),
-        wide.rounded_up: zip(wides),
-        roots._root_up: zip(wides),
-        pruning.reach: itertools.product(EDGES, [0.0, 1e-12, math.inf], [1 + 2.0**-48]),
-        pruning.scale_for: zip(EDGES),
-        tags.tag: itertools.product([-0.3, *EDGES[:-1]], [0, 5], [7, 2**32 - 1]),
-        tags.ceiling: itertools.product([-0.3, *EDGES[:-1]], [1, 2**32 - 1]),
-        pruning.input_error_at: [(np.array([0.1, -3.0, x]),) for x in EDGES],
+        double_double.multiply: itertools.pairwise(triples),
+        double_double.rounded_up: zip(triples),
+        roots._root_up: zip(triples),
+        bounds.pruning_threshold: itertools.product(EDGES, [0.0, 1e-12, math.inf], [1 + 2.0**-48]),
+        bounds.scale_for: zip(EDGES),
+        knn_packet.tag: itertools.product([-0.3, *EDGES[:-1]], [0, 5], [7, 2**32 - 1]),
+        knn_packet.ceiling: itertools.product([-0.3, *EDGES[:-1]], [1, 2**32 - 1]),
+        bounds.input_error_at: [(np.array([0.1, -3.0, x]),) for x in EDGES],
     }
     lines = [
         "From Coq Require Import ZArith List Bool.",

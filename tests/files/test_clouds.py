@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from exactann.cli.main import main
-from exactann.files.clouds import Cloud
+from exactann.files.clouds import CloudOutput
 from exactann.files.read import open_points, read_points
 from tests.brute import rows
 from tests.files.test_binary import ORDERS, ply
@@ -219,7 +219,7 @@ def test_tsplib_names_its_metric(save):
 def with_distances(source, name):
     file = open_points(source)
     distances = np.sqrt(np.arange(len(file.read())) + 2.0)
-    Cloud(file, source.with_name(name)).write(distance=distances)
+    CloudOutput(file, source.with_name(name)).write(distance=distances)
     return source.with_name(name), distances
 
 
@@ -399,7 +399,7 @@ def test_las_output_states_true_ranges_and_keeps_no_data(tmp_path):
     las.add_extra_dims([depth, laspy.ExtraBytesParams("normal", "3f4"), laspy.ExtraBytesParams("raw", "5u1")])
     las.points.array["depth"] = [4, -999, -2, 8]
     las.write(tmp_path / "a.las")
-    Cloud(open_points(tmp_path / "a.las"), tmp_path / "b.las").write(distance=np.array([2, 0.5, np.inf, 7]))
+    CloudOutput(open_points(tmp_path / "a.las"), tmp_path / "b.las").write(distance=np.array([2, 0.5, np.inf, 7]))
     after = laspy.read(tmp_path / "b.las")
     depth, _, _, distance = after.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs
     assert [*depth.no_data, *depth.min, *depth.max, *distance.min, *distance.max] == [-999, 0, 5, 0.5, 7]

@@ -11,7 +11,7 @@ import pytest
 
 from exactann.cli.main import main
 from exactann.files.read import open_points, read_points
-from exactann.search.knn import knn
+from exactann.search.api import knn
 from tests.brute import rows
 
 PLACES = [[10, 60, 5], [11, 60, 5], [10, 60.75, 5]]  # on the globe the second is nearest to the first; flat, the third

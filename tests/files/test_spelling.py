@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from exactann.files.spelling import spell_distances
+from exactann.files.write import format_distances
 
 
 def spelled(values):
-    return [bytes(row[row != 0]).decode() for row in spell_distances(np.array(values, float))]
+    return [bytes(row[row != 0]).decode() for row in format_distances(np.array(values, float))]
 
 
 def test_a_distance_reads_back_and_is_never_spelled_too_small():

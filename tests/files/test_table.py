@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exactann.arithmetic.numbers import rational
-from exactann.files.decimals import Numbers, scan
 from exactann.files.read import read_points
+from exactann.files.tables.decimals import Numbers, scan
 from tests.brute import rows
 
 CLEAN = rows([["0.1", "-2.25"], ["1200.5", "4"], ["7", "8.75"]])

@@ -7,10 +7,11 @@ import pytest
 
 import exactann as ea
 from exactann.checker import verify
-from exactann.clarkson import certify, covering
-from exactann.graphs import bounds
-from exactann.graphs.reach import reach
-from exactann.points.intake import as_points
+from exactann.clarkson import certify
+from exactann.clarkson.containment import all_pairs
+from exactann.graphs import audit
+from exactann.graphs.audit import navigability
+from exactann.points.convert import as_points
 from exactann.points.ragged import Ragged
 from exactann.runtime.executor import Executor, TooLong
 from tests.checker.parsed import records_of
@@ -21,10 +22,10 @@ from tests.graphs import brute
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     """So that small graphs have many tiles, boxes, batches and samples."""
-    monkeypatch.setattr(covering, "_TILE", 5)
-    monkeypatch.setattr(covering, "_TILE_WITH_BOX", 2)
+    monkeypatch.setattr(all_pairs, "_TILE", 5)
+    monkeypatch.setattr(all_pairs, "_TILE_WITH_BOX", 2)
     monkeypatch.setattr(certify, "_BATCH_PAIRS", 30)
-    monkeypatch.setattr(bounds, "_SAMPLE", 3)
+    monkeypatch.setattr(audit, "_SAMPLE", 3)
 
 
 def is_failing(points, lists, verdict, eps, step):
@@ -38,7 +39,7 @@ def test_dead_ends_and_reachability_are_those_of_brute_force(kind, d):
     points, lists = brute.graph(kind, 24, d, 0, density=0.15)
     table = brute.squares(points)
     for given in (lists, ea.repair_lists(points, lists)):
-        found = reach(covering.Covering(as_points(points), Ragged.of(given), Executor(1, None, math.inf)))
+        found = navigability(all_pairs.Covering(as_points(points), Ragged.of(given), Executor(1, None, math.inf)))
         assert found.stuck.tolist() == brute.stuck(table, given)
         square = brute.squared_reachability(table, given)
         assert (

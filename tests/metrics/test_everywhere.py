@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import exactann as ea
-from exactann.runtime import patience
+from exactann.runtime import jit
 from tests.metrics.truth import Truth, assert_searches
 
 METRICS = [
@@ -69,7 +69,7 @@ def test_shards_give_the_same_answer(metric):
 
 
 def test_small_jobs_in_python(metric, monkeypatch):
-    monkeypatch.setattr(patience, "SECONDS", math.inf)
+    monkeypatch.setattr(jit, "SECONDS", math.inf)
     assert_searches(GRID[:9] * 3, GRID[7:9], k=3, copies=1, **metric)
 
 

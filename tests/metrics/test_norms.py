@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import exactann as ea
-from exactann.metrics.names import adjusted, metric_named, spelling
+from exactann.metrics.registry import adjusted, as_keywords, metric_named
 from exactann.testing import generate
 from tests.metrics.truth import Truth, assert_searches
 from tests.search.truth import FAMILIES, sample
@@ -108,7 +108,7 @@ def test_a_metric_is_spelled_and_adjusted():
         metric_named("haversine"),
         metric_named(p="inf"),
     ):
-        assert metric_named(**spelling(metric)) == metric == pickle.loads(pickle.dumps(metric)) == adjusted(metric)
+        assert metric_named(**as_keywords(metric)) == metric == pickle.loads(pickle.dumps(metric)) == adjusted(metric)
     assert adjusted(metric_named(p=3), "minkowski") == metric_named(p=3)
     box = metric_named(boxsize=5)
     assert adjusted(box, p=1) == metric_named("manhattan", boxsize=5)

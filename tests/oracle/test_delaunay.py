@@ -11,7 +11,7 @@ from scipy.spatial import ConvexHull, Delaunay
 
 import exactann as ea
 from exactann.cli.main import main
-from exactann.oracle.delaunay import balls
+from exactann.oracle.delaunay import audit
 from exactann.oracle.delaunay.mesh import row_keys
 from tests.brute import rows
 
@@ -166,7 +166,7 @@ def test_a_large_mesh_is_searched_near_its_centres(d, monkeypatch):
     assert ea.audit_delaunay(points, Delaunay(points).simplices, workers=2).ok
     simplices = Delaunay(points * np.arange(1, 2 * d, 2)).simplices
     every = [fault.simplex for fault in ea.audit_delaunay(points, simplices).faults]
-    monkeypatch.setattr(balls, "MAX_PAIRS", 0)
+    monkeypatch.setattr(audit, "MAX_PAIRS", 0)
     report = ea.audit_delaunay(points, simplices)
     assert (sorted(fault.simplex for fault in report.faults), report.complete) == (sorted(every), False)
 
@@ -248,7 +248,7 @@ def test_one_gross_ball_is_not_hidden_among_last_bit_ones(side):
 
 def test_shallow_faults_between_neighbours_do_not_add_up_unseen(monkeypatch):
     """A fan on an ellipse: each ball is just over its neighbours' vertices, and far over more distant ones."""
-    monkeypatch.setattr(balls, "MAX_PAIRS", 0)
+    monkeypatch.setattr(audit, "MAX_PAIRS", 0)
     angles = np.arange(2000) * 2 * np.pi / 2000
     points = np.column_stack([np.cos(angles), (1 + 1e-4) * np.sin(angles)])
     report = ea.audit_delaunay(points, [[0, i, i + 1] for i in range(1, 1999)], tolerance="float32")

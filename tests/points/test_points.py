@@ -9,9 +9,9 @@ from gmpy2 import mpq
 
 import exactann as ea
 from exactann.points.cloud import Cloud
-from exactann.points.decimals import from_decimals
 from exactann.points.pointset import GatheredPoints
-from exactann.runtime import patience
+from exactann.points.storage import from_decimals
+from exactann.runtime import jit
 
 rng = np.random.default_rng(6)
 STEPS = rng.integers(-(2**31), 2**31, (9, 3), np.int32)
@@ -76,7 +76,7 @@ def test_gathered_points_stay_lazy_and_act_as_an_array():
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", SETS)
 def test_rounding_is_to_the_nearest(name, dtype, seconds, monkeypatch):
-    monkeypatch.setattr(patience, "SECONDS", seconds)
+    monkeypatch.setattr(jit, "SECONDS", seconds)
     points, exact = SETS[name]
     for rounded, value in zip(points.astype(dtype).flat, exact.flat, strict=True):
         neighbours = (np.nextafter(rounded, dtype(side)) for side in (-np.inf, np.inf))

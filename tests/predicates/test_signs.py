@@ -5,10 +5,10 @@ import pytest
 from gmpy2 import mpq
 
 from exactann.arithmetic.errorfree import UNSURE
-from exactann.points.intake import as_batch
+from exactann.points.convert import as_batch
 from exactann.points.pointset import Points
 from exactann.predicates import formulas, orientation, program
-from exactann.predicates.signs import Argument, Batch
+from exactann.predicates.signs import Argument, SignBatch
 from tests.predicates import reference
 
 
@@ -23,7 +23,7 @@ def simplices(given):
 
 def decided(formula, *arguments):
     """How many rows each tier decides in its turn, once their signs are checked against rationals alone."""
-    batch, truth = Batch(formula, *arguments), Batch(formula, *arguments)
+    batch, truth = SignBatch(formula, *arguments), SignBatch(formula, *arguments)
     unsure = [batch.size]
     for tier in (batch.filter, batch.expand, batch.settle):
         tier()

@@ -7,8 +7,8 @@ import pytest
 
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.points.cloud import Cloud
+from exactann.points.convert import as_points
 from exactann.points.frame import IDENTITY
-from exactann.points.intake import as_points
 from exactann.predicates.simplex import Coordinates, Signs
 from exactann.runtime.jit import kernel
 from tests.delaunay.test_triangulation import volume

@@ -13,11 +13,11 @@ from exactann.arithmetic.numbers import rational
 from exactann.lemmas import Statement, lemma, prove, within
 from exactann.lemmas.language import Role
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.points.intake import as_points
+from exactann.points.convert import as_points
 from exactann.predicates.formulas import squared_norm
-from exactann.search.kdtree import neighbours
-from exactann.search.scan import margins
-from exactann.search.scan.quantize import Quantizer
+from exactann.search.kdtree import searches
+from exactann.search.scan import forms
+from exactann.search.scan.filters import Quantizer
 from proofs.machine import Machine
 from proofs.runner import judge
 
@@ -134,7 +134,7 @@ def test_the_tree_gets_the_factor_that_its_lemma_assumes(eps, monkeypatch):
         factors.append(Fraction(question.wanted.eps_factor))
         return rest[-1], 0
 
-    monkeypatch.setattr(neighbours, "answer_singly", spy)
+    monkeypatch.setattr(searches, "answer_singly", spy)
     KDTree([[0.0, 0.0], [1.0, 0.0]]).query([[0.0, 1.0], [2.0, 1.0]], eps=eps)
     [factor] = factors
     assert factor == 1 or 1 > factor >= bounds.eps_factor(rational(eps))
@@ -164,11 +164,11 @@ def test_the_scan_rounds_vectors_as_its_lemmas_assume(spread, d):
     )
     kept = np.flatnonzero(np.isfinite(radii))
     assert len(kept) > 6
-    share = margins.grid_error(rational(math.sqrt(d)))
+    share = forms.grid_error(rational(math.sqrt(d)))
     for vectors, reaches, words in (
         (xs[kept], exact(radii[kept]), np.hstack(tiles).T[kept].copy()),
-        (ys, margins.square_margin() / exact(square_margins), strips[0].T[:6].copy()),
+        (ys, forms.square_margin() / exact(square_margins), strips[0].T[:6].copy()),
     ):
         for x, r, steps in zip(vectors, reaches, exact(words.view(np.int16)[:, :d]), strict=True):
             assert squared_norm(x) <= r**2
-            assert squared_norm(x - steps * r / margins.STEPS) <= (share * r) ** 2
+            assert squared_norm(x - steps * r / forms.STEPS) <= (share * r) ** 2

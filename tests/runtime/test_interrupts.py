@@ -12,12 +12,12 @@ from numba.core.compiler_lock import global_compiler_lock
 
 import exactann as ea
 from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import entry_point, inline, kernel
-from exactann.runtime.mode import standard_mode
 from exactann.runtime.threads import Stopped, checkpoint, share, stopping_when
-from exactann.search.kdtree import neighbours, walk
-from exactann.search.kdtree.batch import Batch
-from exactann.search.kdtree.sites import Sites
+from exactann.search.kdtree import searches, traverse
+from exactann.search.kdtree.batch import QueryBatch
+from exactann.search.kdtree.store import SiteStore
 
 
 def interrupt():
@@ -79,7 +79,7 @@ def test_a_failure_on_another_thread_reaches_the_caller():
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_ctrl_c_stops_a_long_search(monkeypatch, workers):
-    search, calls, done = neighbours.answer_singly, itertools.count(), []
+    search, calls, done = searches.answer_singly, itertools.count(), []
 
     def interrupted(*arguments):
         if next(calls) == 3:
@@ -88,7 +88,7 @@ def test_ctrl_c_stops_a_long_search(monkeypatch, workers):
         done.append(progress[0] - arguments[-2])
         return progress
 
-    monkeypatch.setattr(neighbours, "answer_singly", interrupted)
+    monkeypatch.setattr(searches, "answer_singly", interrupted)
     rng = np.random.default_rng(0)
     with pytest.raises(KeyboardInterrupt):
         ea.KDTree(rng.random((200, 5))).query(rng.random((10**6, 5)), workers=workers)
@@ -98,14 +98,14 @@ def test_ctrl_c_stops_a_long_search(monkeypatch, workers):
 def test_a_kernel_returns_before_costly_queries_add_up():
     rng = np.random.default_rng(0)
     sphere = rng.normal(size=(20_000, 5))
-    sites = Sites(EUCLIDEAN.cloud(ea.Points(sphere / np.linalg.norm(sphere, axis=1, keepdims=True))))
-    batch = Batch.of(EUCLIDEAN, sites, ea.Points(np.zeros((4000, 5)) + 1e-6), "nearest", 1)
+    sites = SiteStore(EUCLIDEAN.cloud(ea.Points(sphere / np.linalg.norm(sphere, axis=1, keepdims=True))))
+    batch = QueryBatch.of(EUCLIDEAN, sites, ea.Points(np.zeros((4000, 5)) + 1e-6), "nearest", 1)
     answer = ea.Answer(np.empty((4000, 1)), np.empty((4000, 1), np.intp))
-    question, queries = neighbours._question(batch, 1, 1, 0, None), batch.queries
-    done, _ = neighbours.answer_singly(
+    question, queries = searches._question(batch, 1, 1, 0, None), batch.queries
+    done, _ = searches.answer_singly(
         *batch.kernel_arguments(), question, queries.floats, queries.labels, answer, 0, 4000
     )
-    assert 0 < done <= 2 * walk.WORK_PER_CALL / sphere.size
+    assert 0 < done <= 2 * traverse.WORK_PER_CALL / sphere.size
 
 
 def test_compiling_can_be_stopped_and_begun_again():

@@ -12,10 +12,18 @@ import pytest
 from numba._dispatcher import compute_fingerprint
 
 import exactann
-from exactann.runtime import lanes
-from exactann.runtime.jit import allocating, compiled_methods, entry_point, inline, kernel, outline, scratch
-from exactann.runtime.lanes import PACKET, fma, load_packet, store, where
-from exactann.runtime.variants import compiled_variant
+from exactann.runtime import simd
+from exactann.runtime.jit import (
+    allocating,
+    compiled_methods,
+    compiled_variant,
+    entry_point,
+    inline,
+    kernel,
+    outline,
+    scratch,
+)
+from exactann.runtime.simd import PACKET, fma, load_packet, store, where
 
 
 class Halving:
@@ -113,7 +121,7 @@ def test_a_part_that_counts_references_may_return_an_array():
 @inline
 def formula(x, y):
     chosen = where((x < y) | (y != y), math.sqrt(abs(x)), fma(x, y, -x))
-    return lanes.greater(lanes.lesser(chosen / y, 7.0), -x) * where(math.isfinite(x) & (x >= 0), 2, 3)
+    return simd.greater(simd.lesser(chosen / y, 7.0), -x) * where(math.isfinite(x) & (x >= 0), 2, 3)
 
 
 @numba.njit

@@ -115,7 +115,7 @@ def test_a_worker_is_lost_midway(client, tmp_path):
 
 
 def test_an_unreachable_scheduler_is_bad_input(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("exactann.runtime.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("exactann.runtime.executor.CONNECT_SECONDS", 0.5)
     np.save(tmp_path / "points.npy", np.eye(3))
     with socket.socket() as closed:  # bound, so that the port is ours, but not listening
         closed.bind(("127.0.0.1", 0))

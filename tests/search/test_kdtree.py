@@ -11,7 +11,7 @@ import pytest
 from scipy import spatial
 
 import exactann as ea
-from exactann.runtime import patience
+from exactann.runtime import jit
 from exactann.search.kdtree.build import LEAF
 from tests import brute
 
@@ -78,7 +78,7 @@ def test_a_tree_of_scipys_can_be_the_other_and_takes_this_ones_box(p):
     assert ours.boxsize.tolist() == theirs.boxsize.tolist()
     assert (ours.mins.tolist(), ours.maxes.tolist()) == (theirs.mins.tolist(), theirs.maxes.tolist())
     expected = theirs.query_ball_tree(spatial.KDTree(B, boxsize=12), 3, p)
-    with patch.object(patience, "SECONDS", np.inf):  # the kernels of each metric have their own tests
+    with patch.object(jit, "SECONDS", np.inf):  # the kernels of each metric have their own tests
         for other in (spatial.KDTree(B, boxsize=12), spatial.cKDTree(B), ea.KDTree(B)):
             assert ours.query_ball_tree(other, 3, p) == expected
     with pytest.raises(ValueError, match="different boxes"):

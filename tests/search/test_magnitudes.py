@@ -231,7 +231,7 @@ SCANNED = {
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("metric", SCANNED)
 def test_the_scan(metric, seed, monkeypatch):
-    monkeypatch.setattr("exactann.search.choice.suits_tree", lambda *_, **__: False)
+    monkeypatch.setattr("exactann.search.dispatch.suits_tree", lambda *_, **__: False)
     rng = np.random.default_rng([seed, len(metric)])
     points, queries = (sometimes_in_thirds(rng, draw_points(rng, n, 5)) for n in (70, 4))
     points, queries = (some[some.any(axis=1).astype(bool)] for some in (points, queries))

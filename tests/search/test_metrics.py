@@ -5,9 +5,9 @@ import pytest
 from gmpy2 import mpq
 
 from exactann.metrics import ranking
-from exactann.metrics.names import metric_named
 from exactann.metrics.pairs import Pairs
-from exactann.points.intake import as_points
+from exactann.metrics.registry import metric_named
+from exactann.points.convert import as_points
 from exactann.points.pointset import Points
 from tests import brute
 from tests.search.truth import FAMILIES, METRICS, is_reported, key, sample

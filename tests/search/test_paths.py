@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import exactann as ea
-from exactann.runtime import patience
-from exactann.search import choice
-from exactann.search.kdtree import build, interface, neighbours
+from exactann.runtime import jit
+from exactann.search import dispatch
+from exactann.search.kdtree import build, searches, tree
 from tests import brute
 from tests.search.test_exactness import SETS, check_everything
 
@@ -18,15 +18,15 @@ LOW_DIMENSIONS = [name for name in SETS if name != "eight dimensions"]
 @pytest.fixture
 def in_packets(monkeypatch):
     """Send every batch through the packets, however small, and list how many queries they were given."""
-    sizes, kernel = [], neighbours.packets.answer_in_packets
-    monkeypatch.setattr(neighbours, "_PACKETS_FROM", 0)
-    monkeypatch.setattr(neighbours.packets, "answer_in_packets", lambda *args: sizes.append(args[-1]) or kernel(*args))
+    sizes, kernel = [], searches.packets.answer_in_packets
+    monkeypatch.setattr(searches, "_PACKETS_FROM", 0)
+    monkeypatch.setattr(searches.packets, "answer_in_packets", lambda *args: sizes.append(args[-1]) or kernel(*args))
     return sizes
 
 
 @pytest.fixture
 def uncompiled(monkeypatch):
-    monkeypatch.setattr(patience, "SECONDS", np.inf)
+    monkeypatch.setattr(jit, "SECONDS", np.inf)
     monkeypatch.setattr(build, "_build_step", None)
 
 
@@ -120,10 +120,10 @@ def test_a_direct_call_refuses_what_is_not_finite(bad):
 
 @pytest.mark.parametrize("nanoseconds", [0, np.inf], ids=["scan", "tree"])
 def test_a_tree_in_many_dimensions_may_scan_a_large_batch(nanoseconds, monkeypatch):
-    scans, scanned = [], interface.scanned
-    monkeypatch.setattr(choice, "suits_tree", lambda *_, **__: False)
-    monkeypatch.setattr(choice, "_scan_nanoseconds", lambda *_: nanoseconds)
-    monkeypatch.setattr(interface, "scanned", lambda *args: scans.append(None) or scanned(*args))
+    scans, scanned = [], tree.scanned
+    monkeypatch.setattr(dispatch, "suits_tree", lambda *_, **__: False)
+    monkeypatch.setattr(dispatch, "_scan_nanoseconds", lambda *_: nanoseconds)
+    monkeypatch.setattr(tree, "scanned", lambda *args: scans.append(None) or scanned(*args))
     points, queries = np.random.default_rng(0).integers(0, 3, (2, 300, 12))
     assert np.array_equal(ea.KDTree(points).query(queries, [1, 7])[1], lattice_truth(points, queries)[1][:, [0, 6]])
     assert bool(scans) == (nanoseconds == 0)

@@ -11,21 +11,20 @@ import pytest
 import exactann as ea
 from exactann.cli.main import main
 from exactann.files.answers import read_answers
-from exactann.metrics.metric import Metric
-from exactann.metrics.names import metric_named
-from exactann.points.intake import as_points
-from exactann.runtime.tiles import STRIP, TILE, score_tile
-from exactann.search import choice
-from exactann.search.scan import shortlist
-from exactann.search.scan import sweep as scan
-from exactann.search.scan.quantize import SQUARE_MARGIN, Quantizer
+from exactann.metrics.base import Metric
+from exactann.metrics.registry import metric_named
+from exactann.points.convert import as_points
+from exactann.runtime.gemm16 import STRIP, TILE, score_tile
+from exactann.search import dispatch
+from exactann.search.scan import scan
+from exactann.search.scan.filters import SQUARE_MARGIN, Quantizer
 from tests import brute
 from tests.search.truth import FAMILIES, METRICS, assert_answer, sample
 
 
 @pytest.fixture
 def scanning(monkeypatch):
-    monkeypatch.setattr(choice, "suits_tree", lambda *_, **__: False)
+    monkeypatch.setattr(dispatch, "suits_tree", lambda *_, **__: False)
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def cramped(scanning, monkeypatch):
     """Blocks, batches and rooms so small that a few points cross every boundary."""
     for name, size in {"_BLOCK_VALUES": 1, "_BATCH_NEIGHBOURS": 12, "_LEAST_ROOM": 1}.items():
         monkeypatch.setattr(scan, name, size)
-    monkeypatch.setattr(shortlist, "_VALUES_AT_ONCE", 300)
+    monkeypatch.setattr(scan, "_VALUES_AT_ONCE", 300)
 
 
 @pytest.fixture
@@ -178,10 +177,10 @@ def test_a_mapped_base_is_streamed(tmp_path):
 
 
 def test_the_choice_between_tree_and_scan():
-    assert choice.suits_tree(10**6, 10**6, 3, 10) and choice.suits_tree(20, 1, 2, 1)
-    assert choice.suits_tree(10**6, 10**6, 8, 10)
-    assert not choice.suits_tree(10**5, 1000, 16, 10)
-    assert not choice.suits_tree(10**12, 10**6, 3, 1)
+    assert dispatch.suits_tree(10**6, 10**6, 3, 10) and dispatch.suits_tree(20, 1, 2, 1)
+    assert dispatch.suits_tree(10**6, 10**6, 8, 10)
+    assert not dispatch.suits_tree(10**5, 1000, 16, 10)
+    assert not dispatch.suits_tree(10**12, 10**6, 3, 1)
 
 
 @pytest.mark.parametrize("metric", METRICS)

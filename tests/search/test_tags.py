@@ -4,7 +4,7 @@ import types
 
 import pytest
 
-from exactann.search.kdtree import tags
+from exactann.search.kdtree import knn_packet
 
 z3 = pytest.importorskip("z3")
 
@@ -30,14 +30,14 @@ def claims(tag, ceiling):
         for claim in (
             z3.Implies(at_most(estimate, bound), at_most(tagged, ceiling(bound, bits))),
             z3.Implies(at_most(tagged, bound), at_most(estimate, ceiling(bound, bits))),
-            on_bits(tags.position_in)(tagged, bits) == position,
+            on_bits(knn_packet.position_in)(tagged, bits) == position,
         )
     ]
 
 
 def test_tags_keep_order_up_to_their_ceilings():
-    assert claims(on_bits(tags.tag), on_bits(tags.ceiling)) == [True, True, True]
+    assert claims(on_bits(knn_packet.tag), on_bits(knn_packet.ceiling)) == [True, True, True]
 
 
 def test_the_ceiling_is_needed():
-    assert claims(on_bits(tags.tag), lambda x, _: x) == [False, False, True]
+    assert claims(on_bits(knn_packet.tag), lambda x, _: x) == [False, False, True]

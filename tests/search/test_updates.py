@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import exactann as ea
-from exactann.runtime import patience
-from exactann.search.kdtree import changing
+from exactann.runtime import jit
+from exactann.search.kdtree import update
 from tests import brute
 
 SEEDS = st.integers(0, 2**32)
@@ -198,7 +198,7 @@ def test_long_streams_stay_shallow_and_right(order):
         tree.insert(points[start : start + 500])
     assert tree._searched.is_changing
     arrays = tree._searched.tree.arrays
-    assert changing.Extent(*changing.edits.survey(arrays, 0, False, np.empty(0, np.uint32))).depth < 40
+    assert update.Extent(*update.edits.survey(arrays, 0, False, np.empty(0, np.uint32))).depth < 40
     mask, x = rng.random(len(points)) < 0.5, points[:3000]  # so many go in packets
     for exclude, kept in ((None, np.flatnonzero(is_live)), (mask, np.flatnonzero(is_live & ~mask))):
         distances, indices = ea.KDTree(points[kept]).query(x, 5)
@@ -207,7 +207,7 @@ def test_long_streams_stay_shallow_and_right(order):
 
 def test_points_of_other_types_cost_no_rebuild(monkeypatch):
     tree = ea.KDTree(np.random.default_rng(3).random((5000, 2)))
-    monkeypatch.setattr(changing, "rebuilt", None)
+    monkeypatch.setattr(update, "rebuilt", None)
     for i in range(1, 40):
         for point in ([Fraction(1, 7 * i), "0.1"], [2**70 + i, 0], [i * 1e300, 5e-324]):
             index = tree.insert(point)
@@ -215,7 +215,7 @@ def test_points_of_other_types_cost_no_rebuild(monkeypatch):
 
 
 def test_small_updates_need_no_kernel(monkeypatch):
-    monkeypatch.setattr(patience, "SECONDS", math.inf)
+    monkeypatch.setattr(jit, "SECONDS", math.inf)
     tree = ea.KDTree([[0], [1], [2], [3], [4]])
     tree.delete(1)
     assert tree.insert(1.5) == 5

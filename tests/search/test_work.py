@@ -11,8 +11,8 @@ from gmpy2 import mpq
 
 import exactann as ea
 from exactann.metrics.pairs import Pairs
-from exactann.points.decimals import Decimals
-from exactann.search.kdtree import ranges
+from exactann.points.storage import Decimals
+from exactann.search.kdtree import searches
 from tests import brute
 
 rng = np.random.default_rng(5)
@@ -141,8 +141,8 @@ def test_copies_take_linear_work(work, name):
 
 
 def test_copies_and_large_balls_are_counted_whole(monkeypatch):
-    doubts, count_pairs = [], ranges.count_pairs
-    monkeypatch.setattr(ranges, "count_pairs", lambda *args: doubts.append(count_pairs(*args)) or doubts[-1])
+    doubts, count_pairs = [], searches.count_pairs
+    monkeypatch.setattr(searches, "count_pairs", lambda *args: doubts.append(count_pairs(*args)) or doubts[-1])
     tree = ea.KDTree(COPIES["beside another point"])
     assert tree.count_neighbors(tree, [0, 2]).tolist() == [50_000**2 + 1, 50_001**2]
     assert 0 < sum(count for _, count in doubts) <= 2 * tree.n

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import find, given, settings
 
 from exactann.testing import DIMENSIONS, FAMILIES, generate, knn_cases, point_sets
-from exactann.testing.spaces import Space
+from exactann.testing.cases import MetricSpace
 from tests.brute import ranked
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("dtype", ["float64", "float32", "int64", "uint64", "int32", "int8", "uint8"])
 def test_every_family_has_the_shape_and_type_asked_for(dtype):
-    for family in Space().families(None, dtype):
+    for family in MetricSpace().families(None, dtype):
         for seed, (n, d) in enumerate([(1, 1), (2, 2), (7, 3), (50, 1), (50, 4), (30, 70)]):
             points, queries = generate(family, n, d, m=3, dtype=dtype, seed=seed)
             assert (points.shape, queries.shape, points.dtype, queries.dtype) == ((n, d), (3, d), dtype, dtype)

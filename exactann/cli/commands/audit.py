@@ -88,7 +88,7 @@ def _knn_judge(args: argparse.Namespace) -> tuple[Judge, Any]:
 
     from exactann.arithmetic.numbers import non_negative
     from exactann.files.answers import read_answers
-    from exactann.oracle.audit import audit
+    from exactann.oracle.knn import audit
 
     if args.open:
         raise ValueError("--open needs -r")
@@ -111,7 +111,7 @@ def _knn_judge(args: argparse.Namespace) -> tuple[Judge, Any]:
 def _distance_terms(args: argparse.Namespace, search: Any, indices: Any, distances: Any) -> dict[str, Any]:
     """The keywords that tell `audit` of the file's distances, as its format's own tools mean them."""
     from exactann.files.answers import conventions
-    from exactann.oracle.distances import look_doubled
+    from exactann.oracle.knn import look_doubled
     from exactann.oracle.task import Task
 
     custom = conventions(args.answers)
@@ -126,7 +126,7 @@ def _distance_terms(args: argparse.Namespace, search: Any, indices: Any, distanc
 
 
 def _radius_judge(args: argparse.Namespace) -> tuple[Judge, Any]:
-    from exactann.arithmetic.numbers import nearest, rational
+    from exactann.arithmetic.numbers import rational, round_to_nearest
     from exactann.files.answers import read_lists
     from exactann.oracle.radius import audit_radius
 
@@ -139,7 +139,7 @@ def _radius_judge(args: argparse.Namespace) -> tuple[Judge, Any]:
     terms = {"closed": not args.open, "squared": args.squared, "starts": starts, "workers": args.workers}
 
     def judge(inputs: list[Any], dtype: str | None, tolerance: str | None) -> Any:
-        length = nearest(rational(radius)) if dtype else radius
+        length = round_to_nearest(rational(radius)) if dtype else radius
         return audit_radius(inputs[0], inputs[1], length, indices, tolerance=tolerance, **terms, **search.keywords)
 
     return judge, search
@@ -147,7 +147,7 @@ def _radius_judge(args: argparse.Namespace) -> tuple[Judge, Any]:
 
 def _excuses(judge: Judge, search: Any, report: Any, args: argparse.Namespace) -> list[str]:
     """The mildest options under which the answers pass: rounding the input, or failing that, a tolerance too."""
-    from exactann.oracle.rounded import rounded_inputs
+    from exactann.oracle.task import rounded_inputs
 
     given = [search.points, search.queries]
     readings = {args.dtype: (given, report)}

@@ -39,7 +39,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from exactann.oracle.delaunay.audit import audit_delaunay
-    from exactann.oracle.rounded import rounded_inputs
+    from exactann.oracle.task import rounded_inputs
 
     points = options.load_points(args)
     simplices = _read_simplices(args.simplices, points.shape[1]) - args.one_based

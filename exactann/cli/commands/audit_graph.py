@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
     if args.plot is not None:
         from exactann.plots.canvas import check_plane
         from exactann.plots.graph import plot_failures
-        from exactann.points.intake import as_points
+        from exactann.points.convert import as_points
 
         check_output(args.plot, (".png", ".svg", ".pdf"), (args.points, args.lists))
         check_plane(as_points(points))

@@ -27,7 +27,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from exactann.testing.contracts import Contract
-    from exactann.testing.folders import SUITE_FILE, check_folder, write_suite
+    from exactann.testing.programs import SUITE_FILE, check_folder, write_suite
 
     space = case_options.space(args)
     Contract(space).validate(space.dimensions(args.dimensions)[0], is_radius=False)

@@ -65,8 +65,7 @@ def run(args: argparse.Namespace) -> int:
     from exactann.testing.cases import with_k_at_most
     from exactann.testing.checks import search_failure
     from exactann.testing.contracts import Contract
-    from exactann.testing.folders import CASE_FILE, check_folder
-    from exactann.testing.programs import Program, placeholders
+    from exactann.testing.programs import CASE_FILE, Program, check_folder, placeholders
     from exactann.testing.sandbox import Sandbox
 
     command = _command(args.program)
@@ -135,7 +134,7 @@ def _max_k(used: set[str], asked: int | None) -> int | None:
 def _replay(folder: Path, sandbox: Any, contract: Any, is_radius: bool, max_k: int | None) -> int:
     from exactann.testing.cases import with_k_at_most
     from exactann.testing.checks import try_case
-    from exactann.testing.folders import read_case
+    from exactann.testing.programs import read_case
     from exactann.testing.shrinking import Failure
 
     case = read_case(folder, contract.space)
@@ -154,7 +153,7 @@ def _replay(folder: Path, sandbox: Any, contract: Any, is_radius: bool, max_k: i
 
 def _save(failure: Any, program: Any, contract: Any, args: argparse.Namespace) -> str:
     """Write the case, and return the report that is saved beside it."""
-    from exactann.testing.folders import write_case
+    from exactann.testing.programs import write_case
 
     case = failure.case
     folder = args.output or Path(Path(tempfile.mkdtemp(prefix="exactann-failure-", dir=".")).name)

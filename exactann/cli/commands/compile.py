@@ -37,7 +37,7 @@ def add_parser(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from exactann.cli import rehearsal
     from exactann.cli.inputs import metric_options
-    from exactann.metrics.names import adjusted, metric_named
+    from exactann.metrics.registry import adjusted, metric_named
 
     unknown = [part for part in args.parts if part not in _PARTS]
     if unknown:

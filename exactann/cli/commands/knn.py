@@ -42,11 +42,11 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from exactann.files.clouds import CLOUD_FORMATS, Cloud
-    from exactann.files.hdf5 import HDF5
+    from exactann.files.clouds import CLOUD_FORMATS, CloudOutput
+    from exactann.files.formats.hdf5 import HDF5
     from exactann.files.write import KNN_FORMATS, check_knn_output, write_knn
     from exactann.runtime.atomic import suffix
-    from exactann.search.knn import knn
+    from exactann.search.api import knn
 
     target = options.output(args, (*KNN_FORMATS, *CLOUD_FORMATS), args.points, args.queries)
     kind = suffix(target) if isinstance(target, str) else ".csv"
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"{target}: an ann-benchmarks file cannot state a periodic box")
     points, queries, k = search.points, search.queries, args.k
     keywords = search.keywords
-    cloud = Cloud(search.files[-1], args.output) if kind in CLOUD_FORMATS else None
+    cloud = CloudOutput(search.files[-1], args.output) if kind in CLOUD_FORMATS else None
     if isinstance(target, str) and not cloud:
         check_knn_output(target, points, queries, search.metric)
     options.announce(args)

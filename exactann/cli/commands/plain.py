@@ -32,7 +32,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from exactann.points.intake import as_points
+    from exactann.points.convert import as_points
     from exactann.runtime.atomic import replacing
 
     target = options.output(args, (), args.points)

@@ -32,11 +32,11 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from exactann.clarkson.graph import WalkIndex
+    from exactann.clarkson.index import WalkIndex
     from exactann.files.store import load
     from exactann.plots import plot_cover, plot_query
     from exactann.plots.canvas import check_plane
-    from exactann.points.intake import as_batch
+    from exactann.points.convert import as_batch
     from exactann.runtime.atomic import check_output, replacing, suffix
 
     check_output(args.output, _FORMATS, [args.index])

@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> int:
     from exactann.files.store import load
     from exactann.files.write import LIST_FORMATS, write_knn
     from exactann.metrics.euclidean import EUCLIDEAN
-    from exactann.search.kdtree.interface import KDTree
-    from exactann.search.knn import knn
+    from exactann.search.api import knn
+    from exactann.search.kdtree.tree import KDTree
 
     target = options.output(args, LIST_FORMATS, args.index, args.queries)
     index = load(args.index)

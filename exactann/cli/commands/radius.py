@@ -38,17 +38,17 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from exactann.cli.inputs import split_radius
-    from exactann.files.clouds import CLOUD_FORMATS, Cloud
+    from exactann.files.clouds import CLOUD_FORMATS, CloudOutput
     from exactann.files.write import LIST_FORMATS, write_lists
     from exactann.runtime.atomic import suffix
-    from exactann.search.knn import within
+    from exactann.search.api import within
 
     split_radius(args.radius)  # a bad one is refused before any reading
     target = options.output(args, (*LIST_FORMATS, *CLOUD_FORMATS), args.points, args.queries)
     search = options.load_search(args)
     radius = search.radius(args.radius)
     is_cloud = isinstance(target, str) and suffix(target) in CLOUD_FORMATS
-    cloud = Cloud(search.files[-1], args.output) if is_cloud else None
+    cloud = CloudOutput(search.files[-1], args.output) if is_cloud else None
     options.announce(args)
     with options.naming_files(args):
         if cloud:
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _counts(search: Any, radius: Any, workers: int) -> Any:
     """The size of each list that `within` would give, without the memory that the lists take."""
-    from exactann.search.kdtree.interface import KDTree
+    from exactann.search.kdtree.tree import KDTree
 
     tree = KDTree(search.points, **search.keywords)
     asking = search.points if search.queries is None else search.queries

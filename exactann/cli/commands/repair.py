@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
 
     from exactann.files.graphs import write_graph
     from exactann.graphs.repair import repair_lists
-    from exactann.graphs.report import spelled_degrees
+    from exactann.graphs.report import format_degrees
     from exactann.runtime.atomic import check_output
 
     check_output(args.output, (".npz",), (args.points, args.lists))
@@ -46,5 +46,5 @@ def run(args: argparse.Namespace) -> int:
     goal = "finds every stored point" if args.eps is None else f"is right at eps {keywords['eps']}"
     print(f"repaired: the walk with step {keywords['step']} {goal}")
     print(f"added: {(after - before).sum():,} edges, to {np.count_nonzero(after - before):,} of {len(lists):,} lists")
-    print(f"before: {spelled_degrees(before)}\nafter: {spelled_degrees(after)}")
+    print(f"before: {format_degrees(before)}\nafter: {format_degrees(after)}")
     return 0

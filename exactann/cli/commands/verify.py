@@ -54,8 +54,8 @@ def run(args: argparse.Namespace) -> int:
     from exactann.arithmetic.numbers import non_negative
     from exactann.checker import ClaimMismatch, InvalidCertificate, verify
     from exactann.files.graphs import read_graph
-    from exactann.points.intake import as_points
-    from exactann.runtime.cluster import connected
+    from exactann.points.convert import as_points
+    from exactann.runtime.executor import connected
     from exactann.runtime.progress import bar
 
     eps = None if args.eps is None else non_negative(args.eps, "--eps")

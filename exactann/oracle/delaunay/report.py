@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactann.oracle.formatting import counted, format_tally, tally
 from exactann.oracle.kinds import SIZES
 from exactann.oracle.lazy import LazySequence
-from exactann.oracle.words import counted, spelled_tally, tally
 
 KINDS = ("index out of range", "flat simplex", "overlap", "unmatched facet", "unused point", "non-empty ball")
 OUT_OF_RANGE, FLAT, OVERLAP, UNMATCHED, UNUSED, NON_EMPTY = range(len(KINDS))
@@ -160,7 +160,7 @@ class DelaunayReport:
         setting += f", with the tolerance {self.tolerance}" if self.tolerance else ""
         if self.ok:
             return "\n".join([f"PASSED: no fault in {setting}", *self.notes])
-        lines = [f"FAILED: {counted(len(self.faults), 'fault')} in {setting}", f"kinds: {spelled_tally(self.kinds)}"]
-        lines += [f"sizes: {spelled_tally(self.sizes)}"] if self.sizes else []
+        lines = [f"FAILED: {counted(len(self.faults), 'fault')} in {setting}", f"kinds: {format_tally(self.kinds)}"]
+        lines += [f"sizes: {format_tally(self.sizes)}"] if self.sizes else []
         lines += [f"  {fault}" for fault in self.faults.take(self.faults.leading(_IN_SUMMARY * len(self.kinds)))]
         return "\n".join(lines + self.notes)

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.points.cloud import Cloud, Floats
-from exactann.points.copies import Copies
+from exactann.points.cloud import Cloud, Copies, Floats
 from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
-from exactann.runtime.lanes import WIDTH, greater, lesser
 from exactann.runtime.progress import bar
+from exactann.runtime.simd import WIDTH, greater, lesser
 
 LEAF = WIDTH
 LOW, HIGH = 0, 1  # the two corners of a box

@@ -9,8 +9,7 @@ import numpy as np
 
 from exactann.metrics.pairs import Pairs
 from exactann.points.ragged import Ragged
-from exactann.search.kdtree.numbering import Numbering
-from exactann.search.kdtree.sites import Sites
+from exactann.search.kdtree.store import Numbering, SiteStore
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 
@@ -89,7 +88,7 @@ def entries(pairs: Pairs) -> np.ndarray:
     return np.rec.fromarrays([pairs.rows, pairs.indices, pairs.distances()], dtype=_ENTRY)
 
 
-def matrix(pieces: list[np.ndarray], rows: Sites, columns: Sites, output_type: str) -> Any:
+def matrix(pieces: list[np.ndarray], rows: SiteStore, columns: SiteStore, output_type: str) -> Any:
     found = np.concatenate([np.empty(0, _ENTRY), *pieces]).view(_ENTRY, np.ndarray)
     found = found[np.argsort(_codes(found["i"], found["j"]))]
     found["i"], found["j"] = rows.indices_of(found["i"]), columns.indices_of(found["j"])

@@ -5,14 +5,151 @@ Each keeps, for every query, a heap of the k least upper bounds so far. A NaN dr
 """
 
 import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from gmpy2 import mpq
 
+from exactann.arithmetic.bounds import U32
+from exactann.arithmetic.numbers import fraction, rational, root_up
+from exactann.metrics.base import Metric
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
+from exactann.runtime.gemm16 import STRIP, TILE, panels, passing, score_tile
 from exactann.runtime.jit import inline, kernel, signed, unsigned
-from exactann.runtime.lanes import first_lane
-from exactann.runtime.tiles import STRIP, TILE, passing, score_tile
-from exactann.search.scan.quantize import QueryBlock, SiteBlock
+from exactann.runtime.simd import first_lane
+from exactann.search.scan import forms
+from exactann.search.scan.forms import (
+    FORMS,
+    GREATEST_RADIUS,
+    INEXACT,
+    LEAST_RADIUS,
+    MOST_AXES,
+    STEPS,
+    Form,
+    QueryRows,
+    Rows,
+    sample_of,
+    squared_gap,
+)
+
+# Rows rounded to 16-bit integers, for the scan's first filter. A sample picks the centre; any choice is correct.
+#
+# With x and y a site and a query about the centre, the key is κ = |x|² − 2⟨x, y⟩ (or −2⟨x, q⟩), and r ≥ |x|, ρ ≥ |y|.
+# A quantized site and query give a score with sκ − 2(λsr² + βr) ≤ score ≤ sκ, where s = 1/2ρ.
+
+SQUARE_MARGIN = float(forms.square_margin())
+OUTWARD = float(1 + U32)  # lemma: the_grid_is_near
+
+
+class SiteBlock(NamedTuple):
+    rows: Rows
+    labels: np.ndarray
+    radii: np.ndarray  # r
+    tiles: np.ndarray
+
+
+class QueryBlock(NamedTuple):
+    rows: QueryRows
+    square_margins: np.ndarray  # 2λs
+    cross_margins: np.ndarray  # 2β
+    strips: np.ndarray  # of the words (y·STEPS/ρ, s)
+    bias: int  # β·STEPS²
+
+
+@dataclass
+class Quantizer:
+    form: Form
+    frame: Frame
+    centre: np.ndarray  # (1, d)
+    scale: float  # a power of two that brings a typical site to about 1 from the centre
+    pads: np.ndarray  # by grade: what a row's radius gains, so that its error is within one float32 rounding of it
+
+    @classmethod
+    def fit(cls, sites: Points, metric: Metric) -> "Quantizer":
+        form, sample = FORMS[metric].of(sites.d), sample_of(sites)
+        frame = form.frame(sample)
+        rows = np.nan_to_num(form.sites(sample, frame).values.astype(np.float64)).clip(-(2.0**300), 2.0**300)
+        centre = np.sort(rows, axis=0)[None, len(rows) // 2]
+        spreads = np.sort(np.abs(rows - centre).max(axis=1))
+        spreads = spreads[spreads > 0]
+        scale = 2.0 ** -max(-300, math.frexp(spreads[len(spreads) // 2])[1]) if len(spreads) else 1.0
+        return cls(form, frame, centre, scale, np.array(form.row_errors(centre)) / float(U32))
+
+    def sites(self, points: Points, labels: np.ndarray) -> SiteBlock:
+        rows = self.form.sites(points, self.frame)
+        n, d = points.shape
+        radii = np.empty(n)
+        tiles = np.empty((-(-n // TILE), (d + 1) // 2 + 2, TILE), np.int32)
+        words = np.zeros((TILE, tiles.shape[1]), np.int32)
+        _quantize(rows.values, (self.pads * self.scale)[rows.grades], self.centre, self.scale, words, radii, tiles)
+        return SiteBlock(rows, labels, radii, tiles)
+
+    def queries(self, points: Points) -> QueryBlock:
+        rows = self.form.queries(points, self.frame)
+        if self.form.moves_queries:
+            gaps, pads = rows.values - self.centre, self.pads[rows.grades] + LEAST_RADIUS / self.scale
+        else:
+            gaps, pads = rows.values, np.full(len(points), 2.0**-200)
+        exponents = -np.frexp(np.abs(gaps).max(axis=1) + pads)[1]
+        gaps = np.ldexp(gaps, exponents[:, None])
+        radii = (np.sqrt((gaps * gaps).sum(axis=1)) + np.ldexp(pads, exponents)) * OUTWARD
+        steps = np.rint(gaps * (STEPS / radii)[:, None])
+        weights = np.ldexp(self.form.moves_queries / self.scale, exponents) / (2 * radii)
+        unknown = ~np.isfinite(radii) | ((rows.grades == INEXACT) & (rows.input_errors == np.inf))
+        steps[unknown] = 0
+        weights[unknown] = 0
+        bias = math.ceil(fraction(forms.cross_margin(rational(root_up(mpq(min(points.d, MOST_AXES))))) * STEPS**2))
+        cross_margins = 2 * np.where(unknown, np.inf, bias / STEPS**2)
+        return QueryBlock(rows, 2 * SQUARE_MARGIN * weights, cross_margins, panels(steps, weights), bias)
+
+    def indifferent(self, queries: QueryBlock) -> np.ndarray:
+        """The queries for which all sites tie: zero vectors, if only products count."""
+        is_zero = (queries.rows.grades != INEXACT) & ~queries.rows.values.any(axis=1)
+        return np.flatnonzero(is_zero & (not self.form.moves_queries))
+
+
+@kernel
+def _quantize(
+    rows: np.ndarray,
+    pads: np.ndarray,
+    centre: np.ndarray,
+    scale: float,
+    words: np.ndarray,
+    radii: np.ndarray,
+    tiles: np.ndarray,
+) -> None:
+    """For x = (row − centre)·scale: the radii r ≥ |x| + pad, and tiles of the words (x·STEPS/r, |x|² − λr², r/STEPS²).
+
+    A site too far out for float32 gets an infinite radius, and so scores −∞. The last tile's spare rows mean nothing.
+    """
+    # lemmas: the_grid_is_near, scores_stay_in_range
+    n, d = rows.shape
+    steps, terms = words.view(np.int16), words.view(np.float32)
+    for tile in range(len(tiles)):
+        for row in range(min(TILE, n - tile * TILE)):
+            site = unsigned(tile * TILE + row)
+            square = squared_gap(rows, signed(site), centre, 0, scale)
+            radius = (math.sqrt(square) + pads[site] + LEAST_RADIUS) * OUTWARD
+            if radius < GREATEST_RADIUS and d <= MOST_AXES:
+                factor = scale * STEPS / radius
+                for axis in range(d):
+                    steps[row, axis] = np.int32(np.rint((rows[site, axis] - centre[0, axis]) * factor))
+                terms[row, -2] = square - SQUARE_MARGIN * radius * radius
+            else:
+                radius = math.inf
+                for axis in range(d):
+                    steps[row, axis] = 0
+                terms[row, -2] = 0
+            terms[row, -1] = radius / STEPS**2
+            radii[site] = radius
+        for word in range(words.shape[1]):
+            for row in range(TILE):
+                tiles[tile, word, row] = words[row, word]
+
+
+# The scan's two compiled filters. Each drops a site only when k others are certain to come before it.
 
 DONE = -1
 
@@ -20,7 +157,7 @@ _SHORT = 256  # a heap up to this long is kept sorted, which takes no branch
 _CLOSE_CALLS = 8  # besides k, after which a query measures every site that passes
 
 
-class Bounds(NamedTuple):
+class Thresholds(NamedTuple):
     """What the filters know of each query."""
 
     thresholds: np.ndarray  # a score above its query's threshold is dropped
@@ -29,7 +166,7 @@ class Bounds(NamedTuple):
     close_calls: np.ndarray  # the sites that passed within the margin of the threshold
 
 
-class Candidates(NamedTuple):
+class ScanCandidates(NamedTuple):
     """Pairs that neither filter has dropped, with their lower bounds in each."""
 
     rows: np.ndarray
@@ -38,7 +175,7 @@ class Candidates(NamedTuple):
     fine_lows: np.ndarray
 
     @classmethod
-    def with_room(cls, capacity: int) -> "Candidates":
+    def with_room(cls, capacity: int) -> "ScanCandidates":
         return cls(np.empty(capacity, np.intp), np.empty(capacity, np.intp), np.empty(capacity), np.empty(capacity))
 
 
@@ -67,7 +204,9 @@ def _offer(heaps: np.ndarray, query: int, bound: Any) -> bool:
 
 
 @inline
-def _score(sites: SiteBlock, tile: int, queries: QueryBlock, strip: int, bounds: Bounds, scores: np.ndarray) -> bool:
+def _score(
+    sites: SiteBlock, tile: int, queries: QueryBlock, strip: int, bounds: Thresholds, scores: np.ndarray
+) -> bool:
     thresholds = bounds.thresholds[strip * STRIP :]  # here, views count no references
     count = min(STRIP, len(thresholds) - STRIP)
     return score_tile(sites.tiles[tile], queries.strips[strip], queries.bias, thresholds, count, scores)
@@ -75,7 +214,14 @@ def _score(sites: SiteBlock, tile: int, queries: QueryBlock, strip: int, bounds:
 
 @inline
 def _consider(
-    form: Any, sites: SiteBlock, site: int, queries: QueryBlock, query: int, score: float, bounds: Bounds, fine: bool
+    form: Any,
+    sites: SiteBlock,
+    site: int,
+    queries: QueryBlock,
+    query: int,
+    score: float,
+    bounds: Thresholds,
+    fine: bool,
 ) -> tuple[bool, float]:
     """Take in a pair whose score has passed. Tell whether to keep it, and its lower bound in the fine filter."""
     own, radius = unsigned(query), sites.radii[unsigned(site)]
@@ -96,7 +242,7 @@ def _consider(
 
 @kernel
 def sift(
-    step: int, sites: SiteBlock, queries: QueryBlock, form: Any, bounds: Bounds, found: Candidates, count: int
+    step: int, sites: SiteBlock, queries: QueryBlock, form: Any, bounds: Thresholds, found: ScanCandidates, count: int
 ) -> tuple[int, int, int]:
     """Filter a block of sites, tile by tile from `step`, until `found` is full. With no room, only set thresholds.
 

@@ -5,33 +5,173 @@ values are sure to be computed equal, both ends are that one double. Its field `
 """
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import FLOOR
+from exactann.arithmetic.bounds import FLOOR, LEAST_INPUT_ERROR, U32, U, gamma, input_errors
 from exactann.arithmetic.numbers import binary_exponent, rational, round_up
-from exactann.arithmetic.pruning import LEAST_INPUT_ERROR, input_errors
-from exactann.metrics.cosine import COSINE
+from exactann.metrics.angular import COSINE, INNER_PRODUCT
+from exactann.metrics.base import Metric
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.inner_product import INNER_PRODUCT
-from exactann.metrics.metric import Metric
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
-from exactann.runtime.jit import compiled_methods, inline, unsigned
-from exactann.search.scan import margins
-from exactann.search.scan.rows import (
-    INEXACT,
-    NEAR_OVERFLOW,
-    WHOLE,
-    Rows,
-    are_disjoint,
-    mark_whole,
-    product_and_size,
-    rescale,
-    squared_gap,
-)
+from exactann.runtime.jit import compiled_methods, inline, kernel, unsigned
+from exactann.runtime.simd import WIDTH, load, total
+
+# The error constants of the scan's two filters. Each holds for any order of summation, with or without FMA.
+#
+# As in `bounds.py`, the functions use only field operations, so `proofs/` can run symbols through them.
+
+LEAST_RADIUS, GREATEST_RADIUS = 2.0**-40, 2.0**40
+"""Between these, no score overflows float32, and flushing every subnormal moves it by less than one rounding."""
+
+STEPS = 2**15 - 1
+"""A vector is rounded to a grid on which its radius is this many steps, so that each entry fits 16 bits."""
+
+MOST_AXES = 2**21
+"""Past this, that grid is too coarse to filter anything."""
+
+FAINT = 2.0**-450
+"""Times `product_error`, it outweighs the absolute error in any coordinate of a rescaled query."""
+
+
+def grid_error(root: Any, u: Any = U32) -> Any:
+    """How far, as a share of its radius, a vector moves: half a step on each of root² axes, and smaller errors."""
+    return root / (2 * STEPS) + 2 * u  # lemma: the_grid_is_near
+
+
+def cross_margin(root: Any, u: Any = U32) -> Any:
+    """The β with which βr covers the error of a score's product term: the grid's, and 10 roundings."""
+    a = grid_error(root, u)
+    return 2 * a + a * a + 10 * u  # lemmas: moved_vectors, score_brackets_the_key
+
+
+def square_margin(u: Any = U32) -> Any:
+    """The λ with which λsr² covers the error of a score's square term."""
+    return 10 * u  # lemma: score_brackets_the_key
+
+
+def length_error(d: Any, u: Any = U) -> Any:
+    """The relative error of √Σ(p−q)², with 4 roundings for inexact rows, 4 to form an interval, and 4 to spare."""
+    return gamma(d + 14, u)  # lemmas: length_error_is_ample, length_interval_holds
+
+
+def product_error(d: Any, u: Any = U) -> Any:
+    """The error of Σpq over the computed Σ|p|(|q| + FAINT), with 4 roundings for inexact rows and 4 for an interval."""
+    return gamma(2 * d + 10, u)  # lemmas: product_error_is_ample, product_interval_holds
+
+
+def direction_error(d: Any, u: Any = U) -> Any:
+    """How far a row, inexact and then normalised in doubles, can lie from the true unit vector."""
+    return gamma(d + 12, u)  # lemma: unit_vectors_stray_little
+
+
+# Points as rows of floats, each with a grade that says how far they can be trusted, and sums along such rows.
+
+INEXACT, EXACT, WHOLE = range(3)
+"""A row's grade: its floats are rounded; they are exact (of a unit vector: its zeros are); they are integers too."""
+
+NEAR_OVERFLOW = 2.0**1000
+
+_SAFE_SQUARE = 2.0**100
+
+
+class Rows(NamedTuple):
+    values: np.ndarray  # (n, d); an inexact row is as close to the truth as `fill_double_doubles` promises
+    grades: np.ndarray
+
+    @classmethod
+    def of(cls, points: Points, frame: Frame, narrow: bool = False) -> "Rows":
+        """New doubles; or, if they may be `narrow` and their type allows, read-only float32."""
+        points = frame.restated(points)
+        if not frame.holds(points):
+            triples = points.double_doubles(*frame.chart(points))
+            return cls(triples[0].T.copy(), np.where(triples[1:].any(axis=(0, 1)), INEXACT, EXACT).astype(np.uint8))
+        grades = np.full(len(points), EXACT, np.uint8)
+        if not (narrow and np.can_cast(points.values.dtype, np.float32)):
+            return cls(points.values.astype(np.float64, order="C"), grades)
+        values = np.require(points.values, np.float32, ["C", "A", "E"]).view()
+        values.flags.writeable = False  # as a mapped file is, so that one compiled kernel serves both
+        return cls(values, grades)
+
+
+@inline
+def squared_gap(sites: np.ndarray, site: int, queries: np.ndarray, query: int, scale: float) -> float:
+    """Σ((p − q)·scale)² for two rows."""
+    d = sites.shape[1]
+    sums, tail = load(sites, 0, 0, 0.0), d % WIDTH
+    if tail:  # apart from the rest, whose loads then need no mask
+        gaps = load(sites, site * d, tail, 0.0) - load(queries, query * d, tail, 0.0)
+        sums = (gaps * scale) * (gaps * scale)
+    for axis in range(tail, d, WIDTH):
+        gaps = load(sites, site * d + axis, WIDTH, 0.0) - load(queries, query * d + axis, WIDTH, 0.0)
+        sums = sums + (gaps * scale) * (gaps * scale)
+    return total(sums)
+
+
+@inline
+def product_and_size(sites: np.ndarray, site: int, queries: np.ndarray, query: int) -> tuple[float, float]:
+    """(Σpq, Σ|p|(|q| + FAINT)) for two rows."""
+    d = sites.shape[1]
+    sums = sizes = load(sites, 0, 0, 0.0)
+    for axis in range(0, d, WIDTH):
+        p = load(sites, site * d + axis, d - axis, 0.0)
+        q = load(queries, query * d + axis, d - axis, 0.0)
+        sums = sums + p * q
+        sizes = sizes + abs(p) * (abs(q) + FAINT)
+    return total(sums), total(sizes)
+
+
+@inline
+def are_disjoint(sites: np.ndarray, site: int, queries: np.ndarray, query: int) -> bool:
+    """Whether two rows are at right angles because on every axis one of them is 0."""
+    shared = 0
+    for axis in range(sites.shape[1]):
+        shared += (sites[unsigned(site), axis] != 0) & (queries[unsigned(query), axis] != 0)
+    return shared == 0
+
+
+@kernel
+def rescale(rows: Rows, normalise: bool) -> None:
+    """Bring each row to a safe size by a power of two, or to unit length. One of unknown direction becomes NaN."""
+    values, grades = rows
+    origin = np.zeros((1, values.shape[1]))
+    for i in range(len(values)):
+        row = values[i]
+        square = squared_gap(values, i, origin, 0, 1.0)
+        if not 1 / _SAFE_SQUARE < square < _SAFE_SQUARE:
+            largest = 0.0
+            for x in row:
+                largest = max(largest, abs(x))
+            unknown = grades[i] == INEXACT and not FAINT < largest < NEAR_OVERFLOW
+            exponent = math.frexp(largest)[1]
+            for axis in range(len(row)):
+                row[axis] = math.nan if unknown else math.ldexp(row[axis], -exponent)
+            square = squared_gap(values, i, origin, 0, 1.0)
+            grades[i] = INEXACT if largest else grades[i]
+        if normalise:
+            factor = 1 / math.sqrt(square)
+            vanished = 0
+            for axis in range(len(row)):
+                vanished += (row[axis] != 0) & (row[axis] * factor == 0)
+                row[axis] *= factor
+            grades[i] = INEXACT if vanished else grades[i]
+
+
+@kernel
+def mark_whole(rows: Rows) -> None:
+    values, grades = rows
+    for i in range(len(values)):
+        if grades[i] == EXACT and values[i, 0] == np.floor(values[i, 0]):
+            broken = 0
+            for axis in range(values.shape[1]):
+                broken += values[i, axis] != np.floor(values[i, axis])
+            grades[i] = EXACT if broken else WHOLE
+
+
+# What the scan measures for each metric: a distance, a chord between unit vectors, or a product.
 
 _SAMPLE = 128
 
@@ -43,14 +183,14 @@ class QueryRows(NamedTuple):
 
 
 @compiled_methods
-class Distances(NamedTuple):
+class DistanceForm(NamedTuple):
     """|p − q|."""
 
     error: float
 
     @classmethod
-    def of(cls, d: int) -> "Distances":
-        return cls(round_up(margins.length_error(d)))
+    def of(cls, d: int) -> "DistanceForm":
+        return cls(round_up(length_error(d)))
 
     @property
     def moves_queries(self) -> bool:
@@ -100,15 +240,15 @@ def length_interval(
 
 
 @compiled_methods
-class Chords(NamedTuple):
+class ChordForm(NamedTuple):
     """|p/|p| − q/|q||, which rises with the angle."""
 
     error: float
     direction_error: float  # of a unit vector
 
     @classmethod
-    def of(cls, d: int) -> "Chords":
-        return cls(round_up(margins.length_error(d)), round_up(margins.direction_error(d)))
+    def of(cls, d: int) -> "ChordForm":
+        return cls(round_up(length_error(d)), round_up(direction_error(d)))
 
     @property
     def moves_queries(self) -> bool:
@@ -140,27 +280,27 @@ class Chords(NamedTuple):
 
 
 @compiled_methods
-class NegatedProducts(NamedTuple):
+class ProductForm(NamedTuple):
     """−⟨p, q⟩, for each query scaled to a safe size."""
 
     error: float
 
     @classmethod
-    def of(cls, d: int) -> "NegatedProducts":
-        return cls(round_up(margins.product_error(d)))
+    def of(cls, d: int) -> "ProductForm":
+        return cls(round_up(product_error(d)))
 
     @property
     def moves_queries(self) -> bool:
         return False
 
     def frame(self, sample: Points) -> Frame:
-        return Distances(self.error).frame(sample)
+        return DistanceForm(self.error).frame(sample)
 
     def sites(self, points: Points, frame: Frame) -> Rows:
-        return Distances(self.error).sites(points, frame)
+        return DistanceForm(self.error).sites(points, frame)
 
     def row_errors(self, centre: np.ndarray) -> list[float]:
-        return Distances(self.error).row_errors(centre)
+        return DistanceForm(self.error).row_errors(centre)
 
     def queries(self, points: Points, frame: Frame) -> QueryRows:
         rows = Rows.of(points, _frame_for_directions(sample_of(points)))
@@ -183,15 +323,15 @@ class NegatedProducts(NamedTuple):
 @inline
 def product_interval(product: float, size: float, error: float, inexact_site: bool) -> tuple[float, float]:
     """Bounds on −⟨p, q⟩, given what `product_and_size` computes."""
-    if not size < (1 / margins.FAINT if inexact_site else NEAR_OVERFLOW):  # the site's row may be saturated
+    if not size < (1 / FAINT if inexact_site else NEAR_OVERFLOW):  # the site's row may be saturated
         return -math.inf, math.inf
     doubt = error * size + FLOOR  # lemma: product_interval_holds
     return -product - doubt, -product + doubt
 
 
-Form: TypeAlias = Distances | Chords | NegatedProducts
+Form: TypeAlias = DistanceForm | ChordForm | ProductForm
 
-FORMS: dict[Metric, type[Form]] = {EUCLIDEAN: Distances, COSINE: Chords, INNER_PRODUCT: NegatedProducts}
+FORMS: dict[Metric, type[Form]] = {EUCLIDEAN: DistanceForm, COSINE: ChordForm, INNER_PRODUCT: ProductForm}
 
 
 def sample_of(points: Points) -> Points:

@@ -84,28 +84,28 @@ Section Radius.
   Proof. apply Rmult_le_pos; [apply Rlt_le, Error | apply norm_nonnegative]. Qed.
 
   Lemma outer_bound_keeps length e : is_from_above d scale radius length -> not_over d e apart ->
-    in_closed_ball radius true_radius (distance d position query) -> (e <=? Code.reach length error slack)%D = true.
+    in_closed_ball radius true_radius (distance d position query) -> (e <=? Code.pruning_threshold length error slack)%D = true.
   Proof.
     intros (NL & Narrow & Under) Over Within. pose proof apart_nonnegative as Apart.
     destruct Error as (Scale & N & Number & Underflow & Agrees), (ample_slack _ _ D Slack) as [? NS].
-    destruct (not_greater e (Code.reach length error slack) (proj1 Over)) as [| Beyond];
-      [apply reach_not_nan; (apply Under || easy || lra) | easy | exfalso].
+    destruct (not_greater e (Code.pruning_threshold length error slack) (proj1 Over)) as [| Beyond];
+      [apply threshold_not_nan; (apply Under || easy || lra) | easy | exfalso].
     destruct Radius as (NR%not_negative_value & _ & Near). assert (Length : 0 <= scale * value radius) by nonnegative.
-    destruct (reach_separates d _ _ _ _ _ _ D Slack N Length Apart Under Over Beyond) as [F Far].
-    apply less_is_finite, reach_finite, Narrow in Beyond as [FR Small];
-      [| apply reach_not_negative; [apply Under | exact NS]].
+    destruct (threshold_separates d _ _ _ _ _ _ D Slack N Length Apart Under Over Beyond) as [F Far].
+    apply less_is_finite, threshold_finite, Narrow in Beyond as [FR Small];
+      [| apply threshold_not_negative; [apply Under | exact NS]].
     pose proof (Rle_trans _ _ _ (Within FR) (proj2 (Near FR) Small)) as Inside%(Rmult_le_compat_l scale); [| lra].
     pose proof (Agrees _ _ Held F) as Close%Rabs_le_inv. apply not_negative_value in N. relate (-1075)%Z (-480)%Z.
     unfold apart in *. destruct inexact; [specialize (Underflow eq_refl F) |]; lra.
   Qed.
 
   Lemma inner_bound_admits inner e : is_from_below d scale radius inner -> not_under d e apart ->
-    (Code.reach e error slack <? inner)%D = true -> in_open_ball radius true_radius (distance d position query).
+    (Code.pruning_threshold e error slack <? inner)%D = true -> in_open_ball radius true_radius (distance d position query).
   Proof.
     intros Over Under Test FR. pose proof apart_nonnegative as Apart.
     destruct Error as (Scale & N & _ & Underflow & Agrees), Radius as (NR%not_negative_value & _ & Near).
     assert (Length : 0 <= scale * value radius) by nonnegative.
-    destruct (reach_separates d _ _ _ _ _ _ D Slack N Apart Length Under (Over FR) Test) as [F Far].
+    destruct (threshold_separates d _ _ _ _ _ _ D Slack N Apart Length Under (Over FR) Test) as [F Far].
     pose proof (proj1 (Near FR)) as Least%(Rmult_le_compat_l scale); [| lra]. apply (Rmult_lt_reg_l scale _ _ Scale).
     pose proof (Agrees _ _ Held F) as Close%Rabs_le_inv. apply not_negative_value in N. relate (-1075)%Z (-480)%Z.
     unfold apart in *. destruct inexact; [specialize (Underflow eq_refl F) |]; lra.

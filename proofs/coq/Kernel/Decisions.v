@@ -1,8 +1,8 @@
-(* exactann/arithmetic/wide.py: what is decided from a wide float is true of the number that it stands for. *)
-From Exactann.Kernel Require Export Wide.
+(* exactann/arithmetic/double_double.py: what is decided from a double-double is true of the number that it stands for. *)
+From Exactann.Kernel Require Export DoubleDouble.
 From Exactann.Kernel.Generated Require Code.
 
-(* A test that the signs of wide floats and of roots share. *)
+(* A test that the signs of double-doubles and of roots share. *)
 Lemma clears_error x error : not_negative error -> finite x ->
   (literal 2 0 * error <? abs x)%D || (error =? zero)%D = true ->
   finite error /\ (2 * value error < Rabs (value x) \/ value error = 0).
@@ -66,7 +66,7 @@ Qed.
 Definition least_above (r : binary64) (x : R) :=
   (r = inf \/ finite r /\ x <= value r) /\ forall y, finite y -> x <= value y -> finite r /\ value r <= value y.
 
-Theorem wide_is_rounded_up a x : stands_for a x -> Code.rounded_up a = nan \/ least_above (Code.rounded_up a) x.
+Theorem double_double_is_rounded_up a x : stands_for a x -> Code.rounded_up a = nan \/ least_above (Code.rounded_up a) x.
 Proof.
   destruct a as [[high low] error]. intros [N A]. unfold Code.rounded_up. inline.
   destruct (isfinite high) eqn:High; [| now left]. destruct (_ || _) eqn:Clear; [right | now left]. cbn [andb].

@@ -63,7 +63,7 @@ Proof. unfold Code._rounded_eps_factor. now rewrite Req_bool_true. Qed.
 Ltac evaluate := unfold shipped_probe; change (len dims) with 1%Z; rewrite ?slack_in_one_dimension, ?exact_factor;
   now vm_compute.
 
-(** The nearest site. Once site 0 has been seen, the collector tightens its bounds with that site's estimate, 1. *)
+(** The nearest site. Once site 0 has been seen, the visitor tightens its bounds with that site's estimate, 1. *)
 
 Definition keeps_the_guarantee := leaves_out_only_the_beaten 1 0 true_distance
   (fun s => In s (members 0) /\ in_closed_ball inf 0 (true_distance s))
@@ -112,7 +112,7 @@ Qed.
 
 Notation packet := (shipped_slack 1 frame, dims, origin, zero).
 Notation packet_bounds := (collected (Code.PacketProbe_outer_bound packet inf)
-  (Code.PacketNearest_bounds_after (Code._rounded_eps_factor tt 0, inf, Z.ones 1) packet) (literal 1 0)).
+  (Code.PacketVisitor_bounds_after (Code._rounded_eps_factor tt 0, inf, Z.ones 1) packet) (literal 1 0)).
 Notation packet_output :=
   (proposed_by_packet tree members height dims frame origin 0 zero 1 packet_bounds (fun _ => false) (fun _ => [])).
 

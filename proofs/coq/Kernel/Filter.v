@@ -1,4 +1,4 @@
-(* exactann/predicates/interpreters.py: for every program, a sign that the filter gives is that of the exact value. *)
+(* exactann/predicates/signs.py: for every program, a sign that the filter gives is that of the exact value. *)
 From Exactann.Kernel Require Export Comparisons Arrays.
 From Exactann.Kernel.Generated Require Code.
 Open Scope R_scope.

@@ -1,6 +1,6 @@
-(* exactann/arithmetic/pruning.py: a search sees only the high parts of coordinates that are not doubles, and
+(* exactann/arithmetic/bounds.py: a search sees only the high parts of coordinates that are not doubles, and
    `input_error_at` covers what that costs. *)
-From Exactann.Kernel Require Export Reach.
+From Exactann.Kernel Require Export Threshold.
 From Exactann.Kernel.Generated Require Code.
 
 Definition reals (point : array binary64) (axis : Z) := value (get point axis).
@@ -130,15 +130,15 @@ Proof.
 Qed.
 
 (* The test that drops a site or a box, in true distances. With eps = 0 the site is strictly farther than the other. *)
-Theorem beyond_reach_is_farther d slack error eps near_square near_high near far_square far_high far :
+Theorem beyond_threshold_is_farther d slack error eps near_square near_high near far_square far_high far :
   axes_in_range d -> is_ample d slack -> not_negative error -> 0 <= eps -> 0 <= near_high -> 0 <= far_high ->
   agrees error near near_high -> agrees error far far_high ->
   not_under d near_square (near_high / (1 + eps)) -> not_over d far_square far_high ->
-  (Code.reach near_square error slack <? far_square)%D = true -> near < (1 + eps) * far.
+  (Code.pruning_threshold near_square error slack <? far_square)%D = true -> near < (1 + eps) * far.
 Proof.
   intros D Ample N Eps Near Far NearAgrees FarAgrees Under Over Beyond.
   assert (Shrunk : 0 <= near_high / (1 + eps)) by (apply Rmult_le_pos; [easy | apply Rlt_le, Rinv_0_lt_compat; lra]).
-  destruct (reach_separates _ _ _ _ _ _ _ D Ample N Shrunk Far Under Over Beyond) as [F Apart].
+  destruct (threshold_separates _ _ _ _ _ _ _ D Ample N Shrunk Far Under Over Beyond) as [F Apart].
   pose proof (NearAgrees F) as A%Rabs_le_inv. pose proof (FarAgrees F) as B%Rabs_le_inv.
   apply not_negative_value in N. relate (-1075)%Z (-480)%Z.
   assert (Gap : (1 + 2 * u) * (near_high / (1 + eps)) + (value error + eta) < far) by lra.

@@ -1,6 +1,6 @@
-(* exactann/metrics/euclidean.py: the wide float by which pairs are ranked stands for their squared distance, in any
+(* exactann/metrics/euclidean.py: the double-double by which pairs are ranked stands for their squared distance, in any
    dimension. *)
-From Exactann.Kernel Require Export Wide Norms.
+From Exactann.Kernel Require Export DoubleDouble Norms.
 From Exactann.Kernel.Generated Require Code.
 
 Lemma square_of_difference a b x y high low : stands_for (a, zero, zero) x -> stands_for (b, zero, zero) y ->

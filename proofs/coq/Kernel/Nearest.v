@@ -1,4 +1,4 @@
-(* The collector of the k nearest: its bounds start at that of the radius, and are tightened as sites are seen. Single
+(* The visitor of the k nearest: its bounds start at that of the radius, and are tightened as sites are seen. Single
    queries and packets share this proof that the walk then keeps the guarantee. *)
 From Exactann.Kernel Require Export Balls Walk.
 From Exactann.Kernel.Generated Require Code.
@@ -26,7 +26,7 @@ Section Nearest.
   Variables (d : Z) (inexact : bool) (slack error radius length inner factor : binary64) (scale true_radius eps : R).
   Variables (k : nat) (high query : Z -> R) (site position : Z -> Z -> R).
 
-  Let reach square := Code.reach square error slack.
+  Let reach square := Code.pruning_threshold square error slack.
   Let apart s := scale * distance d (site s) high.
   Let true_distance s := distance d (position s) query.
   Let is_kth seen kth := has_sites k seen (is_at_most members estimate kth).
@@ -46,7 +46,7 @@ Section Nearest.
                         lesser (if (reach kth <? inner)%D then reach (kth * factor) else reach kth) box_bound).
   Proof.
     intros N Kth [Site Box]. pose proof (fun y => less_is_finite (reach kth) y
-      (reach_not_negative _ _ _ N (proj2 (ample_slack _ _ D Slack)))) as Finite.
+      (threshold_not_negative _ _ _ N (proj2 (ample_slack _ _ D Slack)))) as Finite.
     split; cbn [fst snd] in *; unfold lesser.
     - destruct (reach kth <? site_bound)%D eqn:L; [right; exists kth | exact Site]. apply Finite in L. auto.
     - destruct (reach kth <? inner)%D eqn:Inside; destruct (_ <? box_bound)%D eqn:L; try exact Box;
@@ -82,7 +82,7 @@ Section Nearest.
     (e <=? reach square)%D = true \/ (reach square <? e)%D = true.
   Proof.
     intros Number N [E _]. pose proof (ample_slack _ _ D Slack).
-    apply (not_greater _ _ E), reach_not_nan; (apply Error || easy || lra).
+    apply (not_greater _ _ E), threshold_not_nan; (apply Error || easy || lra).
   Qed.
 
   Lemma beyond_is_farther margin square s e p : 0 <= margin -> In s (members 0%Z) -> In p (members 0%Z) ->
@@ -90,7 +90,7 @@ Section Nearest.
     true_distance s < (1 + margin) * true_distance p.
   Proof.
     intros Margin [S _]%Sites [P _]%Sites Under Over Beyond. pose proof Error as (Scale & N & _ & _ & Agrees).
-    pose proof (beyond_reach_is_farther _ _ _ _ _ _ _ _ _ _ D Slack N Margin (Apart s) (Apart p) (Agrees _ _ S)
+    pose proof (beyond_threshold_is_farther _ _ _ _ _ _ _ _ _ _ D Slack N Margin (Apart s) (Apart p) (Agrees _ _ S)
                   (Agrees _ _ P) Under Over Beyond).
     apply (Rmult_lt_reg_l _ _ _ Scale). unfold true_distance. lra.
   Qed.
@@ -106,7 +106,7 @@ Section Nearest.
   Lemma site_bound_is_positive seen : finite (fst (bounds seen)) -> 0 < value (fst (bounds seen)).
   Proof.
     assert (Positive : forall square, not_negative square -> finite (reach square) -> 0 < value (reach square)).
-    { intros square N F%(reach_is_above d); try (assumption || apply Error). apply not_negative_value in N.
+    { intros square N F%(threshold_is_above d); try (assumption || apply Error). apply not_negative_value in N.
       unfold reach. lra. }
     destruct (Bounds seen) as [[-> | (kth & [_ N]%kth_is_a_number & _ & ->)] _]; apply Positive;
       [apply Length | exact N].
@@ -124,7 +124,7 @@ Section Nearest.
   Lemma site_bound_drops_rightly seen bound e : is_site_bound seen bound -> leads_to_p e ->
     (e <=? bound)%D = true \/ beaten seen.
   Proof.
-    intros [-> | (kth & Kth & F%reach_finite & ->)] Over.
+    intros [-> | (kth & Kth & F%threshold_finite & ->)] Over.
     { left. exact (outer_bound_keeps _ _ _ _ _ _ _ _ _ _ _ D Slack Error Radius (proj1 (Sites p Site)) _ _
                      Length Over Within). }
     destruct (kth_is_a_number _ _ Kth) as [Number N], (within_or_beyond kth e p Number N Over) as [| Beyond];
@@ -149,8 +149,8 @@ Section Nearest.
                Inner (total_is_not_under _ _ _ D Under) Inside).
     - apply (beyond_is_farther eps (kth * factor) s e p (proj1 Share) (proj1 S) Site); try assumption.
       now apply eps_factor_is_safe.
-    - apply Finite, (reach_finite _ error slack). revert Inside.
-      apply less_is_finite, reach_not_negative; [exact N | apply (ample_slack _ _ D Slack)].
+    - apply Finite, (threshold_finite _ error slack). revert Inside.
+      apply less_is_finite, threshold_not_negative; [exact N | apply (ample_slack _ _ D Slack)].
   Qed.
 
   Hypothesis Estimate : leads_to_p (estimate p).
@@ -160,7 +160,7 @@ Section Nearest.
     (height nearer < height node /\ height farther < height node)%nat /\
     (In p (members nearer) \/ In p (members farther) /\ leads_to_p beyond_cut).
 
-  Lemma collector_keeps_the_guarantee :
+  Lemma visitor_keeps_the_guarantee :
     let output := proposals is_leaf members estimate to_box fork unasked bounds (S (height 0%Z)) in
     In p output \/ has_sites k output stands_in.
   Proof.
@@ -169,7 +169,7 @@ Section Nearest.
       with (depth := S (height 0%Z)) as [Proposed | Beaten]; [| | | lia | now left |].
     - intros seen e. apply site_bound_drops_rightly, Bounds.
     - intros seen e. apply box_bound_drops_rightly, Bounds.
-    - intro seen. destruct (Bounds seen) as [[-> | (kth & Kth & F%reach_finite & ->)] _]; [left | right].
+    - intro seen. destruct (Bounds seen) as [[-> | (kth & Kth & F%threshold_finite & ->)] _]; [left | right].
       + intros s [[[(Held & _ & Over)%Sites Inside] _] F].
         apply (outer_bound_keeps _ _ _ _ _ _ _ _ _ _ _ D Slack Error Radius Held _ _ Length (Over F)).
         intros FR%Inside. now apply Rlt_le.

@@ -39,7 +39,7 @@ Section Packet.
   Definition are_packet_bounds_after seen := are_bounds (Code.PacketProbe_outer_bound probe radius)
     (fun kth => kth = Code.EMPTY \/
        finite kth /\ unsigned kth /\ has_sites k seen (fun s => In s (members 0%Z) /\ (tag s <=? kth)%D = true))
-    (Code.PacketNearest_bounds_after (factor, radius, Z.ones width) probe).
+    (Code.PacketVisitor_bounds_after (factor, radius, Z.ones width) probe).
 
   Variables (bounds : list Z -> binary64 * binary64) (right_first : Z -> bool) (unasked : Z -> list Z).
   Hypothesis Bounds : forall seen, are_packet_bounds_after seen (bounds seen).
@@ -89,12 +89,12 @@ Section Packet.
     destruct (ceiling_is_above width Width _ F U) as (FC & Above & _).
     destruct (greater_cases (Code.ceiling kth_tag (Z.ones width)) Code.FLOOR) as (Cases & Ceiling & Floor);
       [now intros E; rewrite E in FC | easy |].
-    unfold Code.PacketNearest_bounds_after, probe. inline. set (kth := greater _ _) in *.
+    unfold Code.PacketVisitor_bounds_after, probe. inline. set (kth := greater _ _) in *.
     assert (FK : finite kth) by (destruct Cases as [-> | ->]; [exact FC | constant_is_finite]).
     assert (N : not_negative kth) by (apply (Rle_trans _ (capped Code.FLOOR)); [now apply literal_not_negative | easy]).
-    apply (tightening_is_justified _ _ d); try assumption. intro Reach. destruct Kth as [-> | (_ & _ & Kth)].
-    - pose proof (reach_is_above d _ _ _ D Slack N (proj1 (proj2 packet_error_accounts)) Reach).
-      apply capped_finite in Reach, FK, FC. lra.
+    apply (tightening_is_justified _ _ d); try assumption. intro Threshold. destruct Kth as [-> | (_ & _ & Kth)].
+    - pose proof (threshold_is_above d _ _ _ D Slack N (proj1 (proj2 packet_error_accounts)) Threshold).
+      apply capped_finite in Threshold, FK, FC. lra.
     - revert Kth. apply has_sites_weaken. intros s Seen [S (E & _ & L)%(tag_keeps_order s _ S F U)%leb_true].
       repeat split; try assumption.
       destruct (not_greater _ kth E) as [| (_ & _ & Beyond)%ltb_true]; [now intros Nan; rewrite Nan in FK | easy | lra].
@@ -118,7 +118,7 @@ Section Packet.
       In s (filter (fun s => (estimate s <=? fst (bounds seen))%D) seen) -> In s proposed_by_packet).
     { intros s S [Seen L]%filter_In. apply filter_In. split; [exact Seen |]. apply tag_keeps_order; try assumption.
       apply positive_is_unsigned. eapply site_bound_is_positive; eassumption. }
-    edestruct (collector_keeps_the_guarantee (is_leaf tree) members unasked height estimate
+    edestruct (visitor_keeps_the_guarantee (is_leaf tree) members unasked height estimate
                  (Code.PacketProbe_to_box lane probe (fields tree)) fork bounds)
       with (p := p) (site := high_parts tree) (position := position) as [Proposed | Beaten]; try eassumption.
     - now apply estimate_is_close.

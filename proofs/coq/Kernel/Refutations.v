@@ -30,22 +30,22 @@ Proof.
   set (allowed := bpow radix2 (-1000)) in *. revert Close Small. numerals. lra.
 Qed.
 
-(** Wide.v and Measure.v: a result that is rounded, and owns to no error, stands for nothing else. *)
+(** DoubleDouble.v and Measure.v: a result that is rounded, and owns to no error, stands for nothing else. *)
 
 Lemma a_double_stands_for_itself_alone a x : finite a -> stands_for (exactly a) x -> x = value a.
 Proof. intros F [_ W]. destruct (W F eq_refl) as (_ & _ & E%Rabs_le_inv). rewrite value_zero in E. lra. Qed.
 
 Definition says_something (w : binary64 * binary64 * binary64) := finite (fst (fst w)) /\ finite (snd w).
 
-Example a_wrong_wide_sum : says_something (Code.add (exactly one) (exactly tiny)) /\
+Example a_wrong_double_double_sum : says_something (Code.add (exactly one) (exactly tiny)) /\
   ~ stands_for (exactly one) (value one + value tiny).
 Proof. split; [now vm_compute |]. intros E%a_double_stands_for_itself_alone; [revert E; numerals; lra | easy]. Qed.
 
-Example a_wrong_wide_difference : says_something (Code.subtract (exactly one) (exactly tiny)) /\
+Example a_wrong_double_double_difference : says_something (Code.subtract (exactly one) (exactly tiny)) /\
   ~ stands_for (exactly one) (value one - value tiny).
 Proof. split; [now vm_compute |]. intros E%a_double_stands_for_itself_alone; [revert E; numerals; lra | easy]. Qed.
 
-Example a_wrong_wide_product : says_something (Code.multiply (exactly above_one) (exactly below_one)) /\
+Example a_wrong_double_double_product : says_something (Code.multiply (exactly above_one) (exactly below_one)) /\
   ~ stands_for (exactly one) (value above_one * value below_one).
 Proof. split; [now vm_compute |]. intros E%a_double_stands_for_itself_alone; [revert E; numerals; lra | easy]. Qed.
 
@@ -118,7 +118,7 @@ Proof.
   intros i I. assert (i = 0 \/ i = 1 \/ i = 2)%Z as [-> | [-> | ->]] by (cbn in I; lia); now repeat split.
 Qed.
 
-(** Reach.v, Inputs.v and Probes.v: no slack, no input error, a factor that is too small, and estimates that are off. *)
+(** Threshold.v, Inputs.v and Probes.v: no slack, no input error, a factor that is too small, and estimates that are off. *)
 
 Example no_slack : ~ is_ample 3 one.
 Proof. intros [_ Ample]. revert Ample. unfold kept. numerals. lra. Qed.

@@ -66,17 +66,17 @@ Qed.
 (* The computed limit is finite, and is less than the difference between the squares of the root and its neighbour. *)
 Lemma limit_is_safe root other : finite root -> finite other -> bpow radix2 (-450) <= value root <= bpow radix2 512 ->
   let gap := Rabs (value other - value root) in u / 2 * value root <= gap <= 2 * u * value root ->
-  let limit := (Code.ROOT_REACH * root * abs (other - root))%D in
+  let limit := (Code.ROOT_ERROR * root * abs (other - root))%D in
   finite limit /\ value limit <= (2 - 16 * u) * (value root * gap).
 Proof.
   intros Root Other [Low High] gap Gap. cbv zeta.
-  assert (Reach : finite Code.ROOT_REACH) by constant_is_finite.
-  assert (1 <= value Code.ROOT_REACH <= 2 - 32 * u) as Constant by bound_constant Code.ROOT_REACH.
+  assert (Threshold : finite Code.ROOT_ERROR) by constant_is_finite.
+  assert (1 <= value Code.ROOT_ERROR <= 2 - 32 * u) as Constant by bound_constant Code.ROOT_ERROR.
   relate (-1022)%Z (-450)%Z. relate 512%Z 1024%Z.
-  assert (value root <= value Code.ROOT_REACH * value root <= (2 - 32 * u) * value root) by nra.
-  pose proof (normal_error (value Code.ROOT_REACH * value root) ltac:(lra)) as Scaled.
+  assert (value root <= value Code.ROOT_ERROR * value root <= (2 - 32 * u) * value root) by nra.
+  pose proof (normal_error (value Code.ROOT_ERROR * value root) ltac:(lra)) as Scaled.
   pose proof (normal_error gap ltac:(lra)) as Step.
-  destruct (result_in_range _ _ (mul_result _ _ Reach Root)) as [FScaled EScaled]; [apply Rabs_lt; lra |].
+  destruct (result_in_range _ _ (mul_result _ _ Threshold Root)) as [FScaled EScaled]; [apply Rabs_lt; lra |].
   destruct (result_in_range _ _ (sub_result _ _ Other Root)) as [FStep%abs_finite EStep];
     [rewrite rnd_abs; fold gap; lra |].
   pose proof (mul_result _ _ FScaled FStep) as Limit. rewrite value_abs, EScaled, EStep, rnd_abs in Limit.

@@ -25,7 +25,7 @@ Section Search.
   Let scale := shipped_scale tree point point span inexact.
   Let estimate site := Code.Probe_to_sites (lane site) probe (fields tree) (site - lane site) (size site).
 
-  (* The collector may tighten its bounds with infinity, or with any value that k seen estimates do not exceed. *)
+  (* The visitor may tighten its bounds with infinity, or with any value that k seen estimates do not exceed. *)
   Definition are_bounds_after seen := are_bounds (Code.Probe_outer_bound probe radius)
     (fun kth => kth = inf \/ has_sites k seen (is_at_most members estimate kth))
     (fun kth => Code.tightened probe kth (Code._rounded_eps_factor tt eps) (Code.Probe_inner_bound probe radius)).
@@ -56,7 +56,7 @@ Section Search.
       generalize (to_sites_is_close tree slack dims point point scale error Axes Scale
                     (lane s) (s - lane s) (size s) (proj1 D) (Lanes s) Point).
       rewrite Z.sub_add. intro Close. exact (Close S). }
-    apply collector_keeps_the_guarantee with (inexact := inexact) (slack := slack) (error := error)
+    apply visitor_keeps_the_guarantee with (inexact := inexact) (slack := slack) (error := error)
       (length := Code.Probe_to_length probe radius) (inner := Code.Probe_inner_bound probe radius)
       (factor := Code._rounded_eps_factor tt eps) (scale := value scale) (high := reals point)
       (site := high_parts tree); try assumption.
@@ -67,7 +67,7 @@ Section Search.
       apply (tightening_is_justified _ _ d); try assumption.
       + destruct Kth as [-> | ([| s some] & _ & Count & All)]; [apply (bpow_ge_0 radix2 1024) | cbn in Count; lia |].
         destruct (All s (in_eq _ _)) as (_ & [[N _] _]%Close & (_ & _ & L)%leb_true). exact (Rle_trans _ _ _ N L).
-      + intros F%reach_finite. now destruct Kth as [-> |].
+      + intros F%threshold_finite. now destruct Kth as [-> |].
     - intros s S. split; [now apply Positions |]. split; [now apply Close | intro; apply Close; auto].
     - apply Close; auto.
     - intros node (_ & Box & _)%Tree.

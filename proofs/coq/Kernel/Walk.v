@@ -65,7 +65,7 @@ Section Model.
   (* A query in a packet may be shown sites under a node that it does not want, because other queries want them. *)
   Variable unasked : Z -> list Z.
 
-  (* The collector's bounds on sites and on boxes, given the sites that it has seen. *)
+  (* The visitor's bounds on sites and on boxes, given the sites that it has seen. *)
   Variable bounds : list Z -> binary64 * binary64.
   Let site_bound seen := fst (bounds seen).
   Let box_bound seen := snd (bounds seen).

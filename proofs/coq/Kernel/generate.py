@@ -9,8 +9,8 @@ from translate import Library, Signature
 
 POINT = Array(DOUBLE)
 DIMS = Array(INTEGER)  # only its length is read
-WIDE = record(find("Wide"), high=DOUBLE, low=DOUBLE, error=DOUBLE)
-UNIT = record(find("Unit", beside="distance_up"), squared_mantissa=WIDE, power=DOUBLE, inverse=DOUBLE)
+DOUBLE_DOUBLE = record(find("DoubleDouble"), high=DOUBLE, low=DOUBLE, error=DOUBLE)
+UNIT = record(find("Unit", beside="distance_up"), squared_mantissa=DOUBLE_DOUBLE, power=DOUBLE, inverse=DOUBLE)
 METRIC = record(find("Squares"), slack=DOUBLE)
 INTERVAL = record(find("Interval", beside="Excess"), low=DOUBLE, high=DOUBLE)
 NODE = record(None, child=INTEGER, axis=INTEGER, cut=DOUBLE)
@@ -24,7 +24,7 @@ TREE = record(
 )
 PROBE = record(find("Probe"), metric=METRIC, dims=DIMS, low=POINT, high=POINT, scale=DOUBLE, input_error=DOUBLE)
 PACKET = record(find("PacketProbe"), metric=METRIC, dims=DIMS, coordinates=POINT, input_error=DOUBLE)
-PACKET_NEAREST = record(find("PacketNearest"), eps_factor=DOUBLE, radius=DOUBLE, position_bits=INTEGER)
+PACKET_VISITOR = record(find("PacketVisitor"), eps_factor=DOUBLE, radius=DOUBLE, position_bits=INTEGER)
 EUCLIDEAN = record(find("Euclidean"))
 CLOUD = record(None, d=INTEGER, frame=record(None, compiled_unit=UNIT))
 
@@ -32,16 +32,16 @@ SUBJECTS: list[Signature] = [
     (find("two_sum"), (DOUBLE, DOUBLE)),
     (find("two_product"), (DOUBLE, DOUBLE)),
     (find("underflows"), (DOUBLE, DOUBLE)),
-    (find("add", beside="Wide"), (WIDE, WIDE)),
-    (find("subtract", beside="Wide"), (WIDE, WIDE)),
-    (find("multiply", beside="Wide"), (WIDE, WIDE)),
-    (find("sign", beside="Wide"), (WIDE,)),
-    (find("clearly_less", beside="Wide"), (WIDE, WIDE)),
-    (find("order", beside="Wide"), (WIDE, WIDE)),
-    (find("rounded_up", beside="Wide"), (WIDE,)),
-    (find("_root_up"), (WIDE,)),
-    (find("_is_distance"), (DOUBLE, WIDE, UNIT)),
-    (find("distance_up"), (WIDE, UNIT)),
+    (find("add", beside="DoubleDouble"), (DOUBLE_DOUBLE, DOUBLE_DOUBLE)),
+    (find("subtract", beside="DoubleDouble"), (DOUBLE_DOUBLE, DOUBLE_DOUBLE)),
+    (find("multiply", beside="DoubleDouble"), (DOUBLE_DOUBLE, DOUBLE_DOUBLE)),
+    (find("sign", beside="DoubleDouble"), (DOUBLE_DOUBLE,)),
+    (find("clearly_less", beside="DoubleDouble"), (DOUBLE_DOUBLE, DOUBLE_DOUBLE)),
+    (find("order", beside="DoubleDouble"), (DOUBLE_DOUBLE, DOUBLE_DOUBLE)),
+    (find("rounded_up", beside="DoubleDouble"), (DOUBLE_DOUBLE,)),
+    (find("_root_up"), (DOUBLE_DOUBLE,)),
+    (find("_is_distance"), (DOUBLE, DOUBLE_DOUBLE, UNIT)),
+    (find("distance_up"), (DOUBLE_DOUBLE, UNIT)),
     (find("Floats.coordinate"), (FLOATS, INTEGER, INTEGER)),
     (find("difference", beside="StraightGaps"), (FLOATS, FLOATS, INTEGER, INTEGER, INTEGER)),
     (find("Squares.measure"), (METRIC, DIMS, FLOATS, FLOATS, INTEGER, INTEGER)),
@@ -52,7 +52,7 @@ SUBJECTS: list[Signature] = [
     (find("_rounded_eps_factor"), (EUCLIDEAN, RATIONAL)),
     (find("input_error_at"), (POINT,)),
     (find("scale_for"), (DOUBLE,)),
-    (find("reach", beside="scale_for"), (DOUBLE, DOUBLE, DOUBLE)),
+    (find("pruning_threshold", beside="scale_for"), (DOUBLE, DOUBLE, DOUBLE)),
     (find("scale_and_error"), (TREE, POINT, POINT, DOUBLE, BOOL)),
     (find("Probe.to_length"), (PROBE, DOUBLE)),
     (find("Probe.outer_bound"), (PROBE, DOUBLE)),
@@ -66,7 +66,7 @@ SUBJECTS: list[Signature] = [
     (find("tightened"), (PROBE, DOUBLE, DOUBLE, DOUBLE, DOUBLE, DOUBLE)),
     (find("tag", beside="ceiling"), (DOUBLE, INTEGER, INTEGER)),
     (find("ceiling", beside="tag"), (DOUBLE, INTEGER)),
-    (find("PacketNearest.bounds_after"), (PACKET_NEAREST, PACKET, DOUBLE, DOUBLE, DOUBLE)),
+    (find("PacketVisitor.bounds_after"), (PACKET_VISITOR, PACKET, DOUBLE, DOUBLE, DOUBLE)),
     (find("PacketProbe.outer_bound"), (PACKET, DOUBLE)),
     (find("PacketProbe.to_box"), (PACKET, TREE, INTEGER)),
     (find("PacketProbe.to_site"), (PACKET, TREE, INTEGER)),

@@ -1,0 +1,197 @@
+"""Double-doubles: (high, low, error) stands for a real number within `error` of high + low, and high = fl(high + low).
+
+The error is tallied from what each operation really dropped, so it is 0 when nothing was, and then ties are
+decided too. No operation branches, so each runs on lanes as it does on doubles.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic.bounds import FLOOR, U, clear_gap, cross_error, tally_slack
+from exactann.arithmetic.errorfree import UNSURE, neighbour, two_product, two_sum, underflows
+from exactann.arithmetic.numbers import round_to_nearest, round_up
+from exactann.runtime.jit import inline, kernel, repays_compiling
+from exactann.runtime.simd import copies_like, fma, where
+from exactann.runtime.threads import checkpoint
+
+TALLY_SLACK = round_up(tally_slack())
+CROSS_ERROR = round_up(cross_error())
+CLEAR_GAP = round_up(clear_gap())
+
+
+class DoubleDouble(NamedTuple):
+    """Three doubles, or three vectors of lanes."""
+
+    high: Any
+    low: Any
+    error: Any
+
+
+def as_double_double(value: mpq) -> DoubleDouble:
+    """The double-double nearest to a rational. Beyond the doubles, its error is infinite."""
+    high = round_to_nearest(value)
+    rest = value - mpq(high)
+    if abs(rest) > U * abs(value) + mpq(FLOOR):
+        return DoubleDouble(high, 0.0, math.inf)
+    low = round_to_nearest(rest)
+    if high + low != high:  # the low part was rounded up to half a unit
+        low = math.nextafter(low, 0.0)
+    return DoubleDouble(high, low, round_up(abs(rest - mpq(low))))
+
+
+@inline
+def entry(triples: np.ndarray, i: int) -> DoubleDouble:
+    """Column i of a (3, n) array."""
+    return DoubleDouble(triples[0, i], triples[1, i], triples[2, i])
+
+
+@inline
+def set_entry(triples: np.ndarray, i: int, a: DoubleDouble) -> None:
+    triples[0, i] = a.high
+    triples[1, i] = a.low
+    triples[2, i] = a.error
+
+
+@inline
+def exactly(x: Any) -> DoubleDouble:
+    """A double as a double-double."""
+    zero = copies_like(x, 0.0)
+    return DoubleDouble(x, zero, zero)
+
+
+@inline
+def chosen(condition: Any, a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
+    return DoubleDouble(
+        where(condition, a.high, b.high), where(condition, a.low, b.low), where(condition, a.error, b.error)
+    )
+
+
+@inline
+def add(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
+    """Lemma: double_double_add."""
+    high, carry = two_sum(a.high, b.high)
+    lows, dropped = two_sum(a.low, b.low)
+    low, also_dropped = two_sum(lows, carry)
+    high, low = two_sum(high, low)
+    return DoubleDouble(high, low, (a.error + b.error + (abs(dropped) + abs(also_dropped))) * TALLY_SLACK)
+
+
+@inline
+def subtract(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
+    return add(a, DoubleDouble(-b.high, -b.low, b.error))
+
+
+@inline
+def multiply(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
+    """Lemmas: double_double_multiply, double_double_multiply_doubles."""
+    high, carry = two_product(a.high, b.high)
+    low, dropped = two_sum(carry, fma(a.high, b.low, a.low * b.high))
+    high, low = two_sum(high, low)
+    rounded = CROSS_ERROR * (abs(a.high * b.low) + abs(a.low * b.high)) + abs(a.low * b.low)
+    inherited = a.error * (abs(b.high) + b.error) + b.error * abs(a.high)
+    may_underflow = underflows(a.high, b.high) | (abs(a.low) + abs(b.low) + a.error + b.error != 0)
+    neither_is_zero = ((a.high != 0) | (a.error != 0)) & ((b.high != 0) | (b.error != 0))
+    floor = where(may_underflow & neither_is_zero, FLOOR, 0.0)
+    return DoubleDouble(high, low, (abs(dropped) + rounded + inherited + floor) * TALLY_SLACK)
+
+
+@inline
+def sign(a: DoubleDouble) -> int:
+    """−1, 0, +1, or UNSURE. Lemma: double_double_sign."""
+    certain = math.isfinite(a.high) & ((abs(a.high) > 2 * a.error) | (a.error == 0))
+    return where(certain, where(a.high > 0, 1, where(a.high < 0, -1, 0)), UNSURE)
+
+
+@inline
+def clearly_less(a: DoubleDouble, b: DoubleDouble) -> bool:
+    """Whether the high parts are enough to show that a < b. Lemma: clearly_less_is_less."""
+    return b.high - a.high > CLEAR_GAP * (abs(a.high) + abs(b.high)) + 2 * (a.error + b.error)
+
+
+@inline
+def are_equal(a: DoubleDouble, b: DoubleDouble) -> bool:
+    """Whether they are certainly equal."""
+    return a.high == b.high and a.low == b.low and a.error + b.error == 0
+
+
+@inline
+def order(a: DoubleDouble, b: DoubleDouble) -> int:
+    """The sign of a − b, or UNSURE."""
+    return sign(subtract(a, b))
+
+
+@inline
+def rounded_up(a: DoubleDouble) -> float:
+    """The least double ≥ a, or NaN. The low part is at most half the gap on its side, so its sign decides."""
+    # lemma: double_double_is_rounded_up
+    certain = math.isfinite(a.high) & ((abs(a.low) > a.error) | (a.error == 0))
+    above = neighbour(a.high, where(a.high > 0, 1, -1))
+    return where(certain, where(a.low > 0, above, a.high + 0.0), math.nan)
+
+
+# Exact numbers to double-doubles, many at a time: shift + factor·x, with error 0 wherever two doubles hold it.
+
+_U = float(U)
+_SECONDS_IN_RATIONALS = 8e-6
+_NONE = np.empty(0)
+_ONE_KIND = np.empty(0, np.intp)
+
+
+class Terms(NamedTuple):
+    """A column of numbers. Number i is (uppers[i] + lowers[i])·factors[kinds[i]], or is unknown if that is NaN."""
+
+    uppers: np.ndarray
+    lowers: np.ndarray = _NONE  # empty if all are 0
+    kinds: np.ndarray = _ONE_KIND  # empty if all are 0
+
+    @classmethod
+    def of_integers(cls, integers: np.ndarray, kinds: np.ndarray = _ONE_KIND) -> "Terms":
+        """For integers of any type, under 2^106 in size."""
+        uppers = (integers >> 53).astype(np.float64) * 2.0**53
+        return cls(uppers, (integers & (2**53 - 1)).astype(np.float64), kinds)
+
+
+def fill_double_doubles(
+    triples: np.ndarray, terms: Terms, factors: Sequence[mpq], shift: mpq, exact: Callable[[np.ndarray], Sequence[mpq]]
+) -> None:
+    """Fill a (3, n) array with shift + terms. `exact` gives the terms at some rows, for those that floats cannot do.
+
+    Each high part is within 2u·|high| + 2^-1074 of its number, or is the largest double and falls short.
+    """
+    if repays_compiling("widening", _SECONDS_IN_RATIONALS * len(terms.uppers)):
+        _widen(
+            triples, terms, np.array([as_double_double(factor) for factor in factors]).T.copy(), as_double_double(shift)
+        )
+    else:
+        triples[2] = math.inf
+    left = np.flatnonzero(triples[2] == math.inf)
+    widened = functools.lru_cache(64)(lambda term: as_double_double(shift + term))
+    for start in range(0, len(left), 4096):
+        checkpoint()
+        rows = left[start : start + 4096]
+        triples[:, rows] = np.array([widened(term) for term in exact(rows)]).T
+
+
+@kernel
+def _widen(triples: np.ndarray, terms: Terms, factors: np.ndarray, shift: DoubleDouble) -> None:
+    """Products are taken one double by one double, since only those are known to lose nothing."""
+    for i in range(len(terms.uppers)):
+        factor = entry(factors, terms.kinds[i] if len(terms.kinds) else 0)
+        high, low = two_sum(terms.uppers[i], terms.lowers[i] if len(terms.lowers) else 0.0)
+        total = add(shift, multiply(exactly(high), exactly(factor.high)))
+        if low != 0:
+            total = add(total, multiply(exactly(low), exactly(factor.high)))
+        if factor.low != 0 or factor.error != 0:
+            total = add(total, multiply(DoubleDouble(high, low, 0.0), DoubleDouble(factor.low, 0.0, factor.error)))
+        set_entry(triples, i, DoubleDouble(total.high, total.low, usable_error(total)))
+
+
+@inline
+def usable_error(x: DoubleDouble) -> float:
+    """The error, or infinity if the number has overflowed or has cancelled to noise. Lemma: high_parts_are_near."""
+    return x.error if 2 * x.error <= _U * abs(x.high) < math.inf else math.inf

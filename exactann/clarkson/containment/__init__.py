@@ -1,0 +1,1 @@
+"""The containment test: whether a site's list is right for every query in space."""

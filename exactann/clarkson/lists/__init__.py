@@ -1,0 +1,1 @@
+"""The ways to choose each site's list."""

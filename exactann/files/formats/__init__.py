@@ -1,0 +1,1 @@
+"""Point clouds, meshes and other formats that have a header of their own."""

@@ -1,0 +1,143 @@
+"""Parquet tables, decoded by pyarrow. Each column keeps its own type, and a column of lists is one vector to a row."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from exactann.files.source import Source, decoding
+from exactann.files.tables.columns import coordinates, unclear
+from exactann.files.tables.decimals import Notation, Numbers
+from exactann.points.convert import side_by_side
+from exactann.points.pointset import Points
+from exactann.runtime.atomic import AnyPath
+from exactann.runtime.extras import require
+
+PARQUET = (".parquet", ".pq")
+
+_SAMPLED_ROWS = 200
+_CELLS_AT_ONCE = 1 << 15
+
+
+class Parquet(Source):
+    def __init__(self, path: AnyPath) -> None:
+        self.path = path
+        self.arrow = require("pyarrow", "parquet", "reading Parquet")
+        self.reader = require("pyarrow.parquet", "parquet", "reading Parquet").ParquetFile
+        with open(path, "rb") as file, decoding("Parquet"):
+            self.schema = self.reader(file).schema_arrow
+        self.names = [re.sub(r"^__index_level_\d+__$", "", name) for name in self.schema.names]  # from pandas
+        self.width = len(self.names)
+
+    def coordinates(self) -> list[int]:
+        with open(self.path, "rb") as file, decoding("Parquet"):
+            first = next(self.reader(file).iter_batches(_SAMPLED_ROWS), None)
+        if first is None:
+            raise ValueError("there are no points")
+        chosen = coordinates(self.names, [self._sample(column) for column in first.columns])
+        for i in chosen:
+            if self._is_list(self.schema.types[i]) and len(chosen) > 1:
+                raise unclear(f"column {self.names[i]!r} may hold the whole point", self.names, self.width)
+        return chosen
+
+    def points(self, chosen: list[int]) -> np.ndarray | Points:
+        """Decimals, and numbers kept as text, are read as a text table's are."""
+        columns = self._columns(chosen)
+        if not len(columns[0]):
+            return np.empty((0, len(chosen)))
+        if not all(self._is_written(column.type) for column in columns):
+            return self._mixed(columns, chosen)
+        numbers = self._written(columns, chosen)
+        self.absent = numbers.absent(len(chosen))
+        return numbers.points(len(chosen))
+
+    def labels(self, column: int) -> list[str]:
+        [cells] = self._columns([column])
+        try:
+            return self._text(cells)
+        except self.arrow.ArrowException:
+            raise ValueError(f"column {self.names[column]!r} holds {str(cells.type)[:60]}, not text") from None
+
+    def fields(self, chosen: list[int]) -> list[np.ndarray]:
+        return [self._field(column, i) for column, i in zip(self._columns(chosen), chosen, strict=True)]
+
+    def _columns(self, chosen: list[int]) -> list[Any]:
+        names = [self.schema.names[i] for i in chosen]
+        if twice := [name for name in names if self.schema.names.count(name) > 1]:
+            raise ValueError(f"two columns are named {twice[0]!r}: rename one")
+        with open(self.path, "rb") as file, decoding("Parquet"):
+            table = self.reader(file).read(columns=names)
+            columns = [table.column(name) for name in names]
+        is_coded = self.arrow.types.is_dictionary
+        return [column.cast(column.type.value_type) if is_coded(column.type) else column for column in columns]
+
+    def _mixed(self, columns: list[Any], chosen: list[int]) -> np.ndarray:
+        """An empty cell is filled before its column leaves Arrow, which would otherwise round integers to doubles."""
+        arrays, missing = [], np.zeros(len(columns[0]), bool)
+        for column, i in zip(columns, chosen, strict=True):
+            if self._is_written(column.type):
+                numbers = self._written([column], [i])
+                missing[numbers.missing] = True
+                arrays.append(numbers.points(1).rationals())
+                continue
+            if column.null_count:
+                is_null = column.is_null().to_numpy()
+                if not self.skips_missing or is_null.all():
+                    raise ValueError(f"row {is_null.argmax()}, column {self.names[i]!r}: the cell is empty")
+                missing |= is_null
+                column = column.take(np.where(is_null, is_null.argmin(), np.arange(len(is_null))))
+            arrays.append(self._field(column, i))
+        self.absent = None
+        values = self._present(side_by_side(arrays))
+        if missing.any():
+            self.absent = missing if self.absent is None else missing | self.absent
+        return values
+
+    def _field(self, column: Any, i: int) -> np.ndarray:
+        """In a NumPy type, with NaN for an empty cell."""
+        if self._is_list(column.type) and self._is_number(column.type.value_type):
+            compute = require("pyarrow.compute", "parquet", "reading Parquet")
+            lengths = compute.list_value_length(column).fill_null(0).to_numpy()
+            if (wrong := np.flatnonzero(lengths != lengths[0])).size:
+                raise ValueError(f"row {wrong[0]}: {lengths[wrong[0]]} values, but row 0 has {lengths[0]}")
+            return compute.list_flatten(column).to_numpy().reshape(len(lengths), lengths[0])
+        if self.arrow.types.is_decimal(column.type):
+            return np.array([float(cell or "nan") for cell in self._text(column)])
+        if not self._is_number(column.type):
+            raise ValueError(f"column {self.names[i]!r} holds {str(column.type)[:60]}, not real numbers")
+        return np.asarray(column.cast("uint8") if self.arrow.types.is_boolean(column.type) else column)
+
+    def _written(self, columns: list[Any], chosen: list[int]) -> Numbers:
+        numbers, d = Numbers(Notation(), self.skips_missing), len(columns)
+        step = 1 + _CELLS_AT_ONCE // d
+
+        def place(cell: int) -> str:
+            return f"row {(numbers.count + cell) // d}, column {self.names[chosen[cell % d]]!r}"
+
+        for start in range(0, len(columns[0]), step):
+            parts = [self._text(column.slice(start, step)) for column in columns]
+            numbers.extend([cell.strip() for row in zip(*parts, strict=True) for cell in row], place)
+        return numbers
+
+    def _text(self, column: Any) -> list[str]:
+        return column.cast("string").fill_null("").to_pylist()
+
+    def _sample(self, column: Any) -> list[str]:
+        """The cells as text. A list stands for its values, and a type with no spelling for its name."""
+        column = column.flatten()[:_SAMPLED_ROWS] if self._is_list(column.type) else column
+        try:
+            return self._text(column)
+        except self.arrow.ArrowException:
+            return [str(column.type)]
+
+    def _is_list(self, kind: Any) -> bool:
+        types = self.arrow.types
+        return types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+
+    def _is_number(self, kind: Any) -> bool:
+        types = self.arrow.types
+        return types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind)
+
+    def _is_written(self, kind: Any) -> bool:
+        types = self.arrow.types
+        return types.is_decimal(kind) or str(kind) in ("string", "large_string", "string_view")

@@ -1,0 +1,292 @@
+"""The inner product, largest first. The key is −⟨p, q⟩, and ⟨p, q⟩ is reported."""
+
+import functools
+import math
+import sys
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import isqrt, mpq
+
+from exactann.arithmetic.bounds import FLOOR, U
+from exactann.arithmetic.double_double import DoubleDouble, add, exactly, multiply, rounded_up, subtract
+from exactann.arithmetic.elementary import inverse_root
+from exactann.arithmetic.errorfree import LIMBS, UNSURE, accumulated_sign, add_product, clear
+from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
+from exactann.arithmetic.roots import LEAST_NORMAL, mantissa_and_power
+from exactann.metrics.base import (
+    Enclosure,
+    EvaluationError,
+    Metric,
+    NoExactSteps,
+    Precision,
+    cosine_error,
+    product_error,
+    underflow_error,
+)
+from exactann.points.cloud import Cloud, Floats
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
+from exactann.runtime.jit import compiled_methods, inline, outline, scratch
+from exactann.runtime.simd import copies_like, spread, where
+
+# What the cosine and the inner product share: vectors are not moved to an origin, and exact work is on whole rows.
+
+
+def vector_cloud(points: Points) -> Cloud:
+    """The points about the true origin, in a unit that suits them."""
+    unit = points.scale if points.offset else Frame.fit(points).unit
+    return Cloud.of(points, Frame((), unit))
+
+
+@inline
+def inner_product(dims: tuple, left: Floats, right: Floats, a: Any, b: Any) -> DoubleDouble:
+    """For lanes of positions, the inner products of the points in two clouds."""
+    total = multiply(left.coordinate(0, a), right.coordinate(0, b))
+    for axis in range(1, len(dims)):
+        total = add(total, multiply(left.coordinate(axis, a), right.coordinate(axis, b)))
+    return total
+
+
+class WholeRows(NamedTuple):
+    """Point i is units[i]·numbers[i]. The numbers are integers unless the points are unrelated fractions."""
+
+    numbers: np.ndarray
+    units: np.ndarray
+
+    @classmethod
+    def of(cls, points: Points) -> "WholeRows":
+        if points.offset or not (points.holds_integers or points.holds_doubles):
+            return cls(points.rationals(), np.full(len(points), mpq(1), object))
+        units = np.full(len(points), points.scale, object)
+        is_small = points.d * points.greatest_size() ** 2 < 2**63
+        if is_small and (points.holds_integers or not (points.values % 1).any()):
+            return cls(points.values.astype(np.int64), units)
+        if points.holds_integers:
+            return cls(points.values.astype(object), units)
+        fractions, exponents = np.frexp(points.values.astype(np.float64))
+        least = exponents.min(axis=1)
+        mantissas = np.ldexp(fractions, 53).astype(np.int64).astype(object)
+        numbers = mantissas << (exponents - least[:, None]).astype(object)
+        return cls(numbers, units * np.array([mpq(2) ** (e - 53) for e in least.tolist()], object))
+
+    def times(self, other: "WholeRows") -> np.ndarray:
+        """The inner products of the numbers, row by row, as Python numbers."""
+        return (self.numbers * other.numbers).sum(axis=1).astype(object)
+
+
+# Cosine distance. The exact key is −cos·|cos|, which is rational; double-doubles measure 1 − cos, which is reported.
+
+_SAFE_EXPONENT = 100  # a product of four numbers this large or small is far inside the doubles
+
+
+class Cosine(Metric):
+    name = "cosine"
+    exact_name = "cos·|cos|"
+    can_scan = True
+    is_spatial = False
+    keeps_coordinates = False
+    why_undefined = "a zero vector has no cosine"
+
+    def exact_keys(self, sites: Points, queries: Points) -> list[mpq]:
+        p, q = WholeRows.of(sites), WholeRows.of(queries)
+        key = functools.cache(lambda product, squares: -mpq(product * abs(product)) / squares)
+        return list(map(key, p.times(q), p.times(p) * q.times(q)))
+
+    def reported(self, key: mpq) -> float:
+        if key == -1:
+            return 0.0
+        # 1 − cos ≥ (1 + key)/2, so near it every double is a multiple of 2^-bits: round up to such a multiple first.
+        bits = 54 - binary_exponent(1 + key)
+        scaled = abs(key) * 4**bits
+        floor = isqrt(scaled.numerator // scaled.denominator)
+        steps = -floor if key < 0 else floor + (floor * floor != scaled)
+        return round_up(1 + mpq(steps, 2**bits))
+
+    def enclose(self, key: mpq, bits: int) -> Enclosure:
+        size = Enclosure(abs(key), abs(key)).root(2, bits)
+        return Enclosure(1 - size.high, 1 - size.low) if key < 0 else Enclosure(1 + size.low, 1 + size.high)
+
+    def exact_value(self, key: mpq) -> Fraction:
+        return fraction(-key)
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        return EvaluationError(shift=round_up(cosine_error(d, precision.u)))
+
+    def cloud(self, points: Points, sites: Cloud | None = None) -> Cloud:
+        """Only directions count, so each huge or tiny vector is scaled by a power of two, where that loses nothing."""
+        cloud = vector_cloud(points)
+        exponents = np.frexp(np.maximum(cloud.high.max(axis=0), -cloud.high.min(axis=0)))[1]
+        extreme = np.flatnonzero(np.abs(exponents) > _SAFE_EXPONENT)
+        if len(extreme) and cloud.is_exact:
+            cloud.source = points.copy()
+            with np.errstate(under="ignore"):
+                scaled = np.ldexp(cloud.high[:, extreme], -exponents[extreme])
+            lossless = (np.ldexp(scaled, exponents[extreme]) == cloud.high[:, extreme]).all(axis=0)
+            cloud.high[:, extreme[lossless]] = scaled[:, lossless]
+        return cloud
+
+    def compiled(self, sites: Cloud, queries: Cloud) -> "Cosines":
+        return Cosines(1.0)
+
+    def undefined(self, points: Points) -> np.ndarray:
+        zero = np.array([-x / points.scale for x in points.offset], object) if points.offset else 0
+        return (points.values == zero).all(axis=1)
+
+    def likeness(self, points: Points) -> np.ndarray:
+        """Rows in lowest terms, so that parallel vectors are alike."""
+        if points.offset or not (points.holds_integers or points.holds_doubles):
+            return points.stored_rows
+        values = points.values
+        if points.holds_integers:
+            return values // np.maximum(np.gcd.reduce(values, axis=1, keepdims=True), 1)
+        fractions, exponents = np.frexp(values.astype(np.float64))
+        mantissas = np.ldexp(fractions, 53).astype(np.int64)
+        common = np.gcd.reduce(mantissas, axis=1, keepdims=True)
+        fractions, shifts = np.frexp(mantissas // common)
+        exponents += shifts
+        exponents -= np.where(values != 0, exponents, -4096).max(axis=1, keepdims=True)
+        return np.hstack([fractions, exponents * (values != 0)])
+
+
+COSINE = Cosine()
+
+
+class _CosineFields(NamedTuple):
+    one: float  # Numba takes no named tuple without a field
+
+
+@compiled_methods
+class Cosines(_CosineFields, NoExactSteps):
+    @inline
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+        product = inner_product(dims, sites, queries, site, query)
+        site_square = inner_product(dims, sites, sites, site, site)
+        query_square = inner_product(dims, queries, queries, query, query)
+        cosine = multiply(product, inverse_root(multiply(site_square, query_square)))
+        return subtract(exactly(copies_like(site, self.one)), cosine)
+
+    @inline
+    def round_up(self, key: DoubleDouble) -> Any:
+        return rounded_up(key)
+
+
+# The inner product, largest first. The key is −⟨p, q⟩, and ⟨p, q⟩ is reported.
+
+_LARGEST = sys.float_info.max
+_MOST_STEPS = 16  # from a guess to the rounded product; past this, terms have cancelled
+
+
+class InnerProduct(Metric):
+    name = "inner_product"
+    can_scan = True
+    exact_name = "inner product"
+    sense = -1
+    is_spatial = False
+    keeps_coordinates = False
+
+    def exact_keys(self, sites: Points, queries: Points) -> list[mpq]:
+        p, q = WholeRows.of(sites), WholeRows.of(queries)
+        return (-p.times(q) * p.units * q.units).tolist()
+
+    def reported(self, key: mpq) -> float:
+        return round_up(-key) + 0.0
+
+    def exact_value(self, key: mpq) -> Fraction:
+        return fraction(-key)
+
+    def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
+        share = round_up(product_error(d, precision.u) / (1 - product_error(d + 6, U)))  # lemma: product_share_covers
+
+        def pair_shift(sites: np.ndarray, queries: np.ndarray, _: np.ndarray) -> np.ndarray:
+            return share * np.einsum("ij,ij->i", np.abs(sites), np.abs(queries))
+
+        return EvaluationError(shift=round_up(underflow_error(d, d + 2, *precision)), pair_shift=pair_shift)
+
+    def cloud(self, points: Points, sites: Cloud | None = None) -> Cloud:
+        return vector_cloud(points)
+
+    def compiled(self, sites: Cloud, queries: Cloud) -> "Products":
+        return Products(*mantissa_and_power(sites.frame.unit * queries.frame.unit))
+
+
+INNER_PRODUCT = InnerProduct()
+
+
+class _ProductFields(NamedTuple):
+    """The product of the two frames' units is mantissa·power."""
+
+    mantissa: DoubleDouble
+    power: float  # of two
+
+
+@compiled_methods
+class Products(_ProductFields, NoExactSteps):
+    @inline
+    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+        high, low, error = inner_product(dims, sites, queries, site, query)
+        return DoubleDouble(-high, -low, error)
+
+    @inline
+    def round_up(self, key: DoubleDouble) -> Any:
+        product = DoubleDouble(-key.high, -key.low, key.error)
+        high, low, error = self.mantissa
+        if (high != 1) | (low != 0) | (error != 0):
+            product = multiply(product, DoubleDouble(spread(high), spread(low), spread(error)))
+        rounded = rounded_up(product)
+        scaled = rounded * self.power
+        is_exact = (abs(rounded) > FLOOR) & (abs(scaled) > LEAST_NORMAL) & math.isfinite(scaled)
+        return where((rounded == 0) | is_exact, scaled, math.nan)
+
+    @inline
+    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+        return _compare_products(sites, queries, query, a, b)
+
+    @inline
+    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+        high, low, error = self.mantissa
+        is_unscaled = high == 1 and low == 0 and error == 0 and self.power == 1
+        return _round_product(sites, queries, site, query) if is_unscaled else math.nan
+
+
+@outline
+def _compare_products(sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    """The sign of ⟨b, q⟩ − ⟨a, q⟩, where one huge coordinate has hidden the rest from double-doubles."""
+    if sites.rest.size + queries.rest.size:
+        return UNSURE
+    limbs = scratch(LIMBS, np.int64)
+    clear(limbs)
+    for axis in range(len(sites.high)):
+        if sites.high[axis, a] != sites.high[axis, b]:
+            add_product(limbs, sites.high[axis, b], queries.high[axis, query], 1)
+            add_product(limbs, sites.high[axis, a], queries.high[axis, query], -1)
+    return accumulated_sign(limbs)
+
+
+@outline
+def _round_product(sites: Floats, queries: Floats, site: int, query: int) -> float:
+    """Guess the product, and step from double to double until one is no less and the one below is."""
+    if sites.rest.size + queries.rest.size:
+        return math.nan
+    limbs = scratch(LIMBS, np.int64)
+    clear(limbs)
+    guess = 0.0
+    for axis in range(len(sites.high)):
+        add_product(limbs, sites.high[axis, site], queries.high[axis, query], 1)
+        guess += sites.high[axis, site] * queries.high[axis, query]
+    if math.isnan(guess):
+        return math.nan
+    guess = max(-_LARGEST, min(guess, _LARGEST))
+    previous_step = 0
+    for _ in range(_MOST_STEPS):
+        add_product(limbs, guess, 1.0, -1)
+        side = accumulated_sign(limbs)
+        add_product(limbs, guess, 1.0, 1)
+        if side == 0 or (side < 0 and (previous_step > 0 or guess == -_LARGEST)):
+            return guess + 0.0
+        beyond = np.nextafter(guess, side * math.inf)
+        if side > 0 and (previous_step < 0 or guess == _LARGEST):
+            return beyond + 0.0
+        guess, previous_step = beyond, side
+    return math.nan

@@ -1,0 +1,518 @@
+"""Audit k nearest neighbours. Only the indices are believed, and any choice among tied points is right.
+
+An answer is right when, at every rank, its point is within 1 + eps of the true distance there, and no index repeats.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.arithmetic.errorfree import neighbour
+from exactann.arithmetic.numbers import fraction, non_negative, round_down, round_up
+from exactann.arithmetic.roots import LEAST_NORMAL
+from exactann.metrics.base import Enclosure, EvaluationError, Precision
+from exactann.oracle.faults import Fault, Faults, FaultTable, Missed, Snapshot
+from exactann.oracle.formatting import counted, how_many
+from exactann.oracle.indices import KIND_OF_PLACE, OUTSIDER, PADDING, as_table, match
+from exactann.oracle.kinds import DISTANCE, FLOAT32_ULP, GROSS, KINDS, MISSING, NEIGHBOUR, ORDER, RIGHT, SIZES
+from exactann.oracle.report import Report
+from exactann.oracle.summary import Ranks
+from exactann.oracle.task import EXACT, FLOAT32, FLOAT64, Task, distance_error, precision_named
+from exactann.oracle.tolerance import Allowance, Misses, Side, down, exact_ratio, up
+from exactann.points.convert import unmasked
+from exactann.points.ragged import Ragged
+from exactann.runtime.fpmode import standard_mode
+from exactann.runtime.jit import kernel
+from exactann.runtime.threads import share
+from exactann.search.api import knn
+
+# The distances that come with an answer. One is right if direct evaluation in its own type could have given it.
+
+_SAMPLE = 64  # queries
+
+
+@dataclass
+class Given:
+    values: np.ndarray  # (m, k), of a float type
+    squared: bool
+    precision: Precision  # their type's, or a coarser one that was asked for, which alone forgives underflow
+
+    @classmethod
+    def of(cls, distances: Any, task: Task, shape: tuple[int, ...], squared: bool, asked: Precision) -> "Given":
+        values = np.array(unmasked(distances, "distances"))
+        m, k = shape
+        if values.dtype.kind not in "fiu" or values.size != m * k or (k > 1 and values.shape[-1:] != (k,)):
+            raise ValueError(f"distances must be numbers, shaped as the indices; got {values.dtype}, {values.shape}")
+        is_narrow = values.dtype.kind == "f" and values.itemsize < 8
+        values = values.reshape(shape) if is_narrow else values.astype(np.float64).reshape(shape)
+        own = FLOAT32 if is_narrow or _is_widened(values, task) else FLOAT64
+        return cls(values, squared, Precision(max(asked.u, own.u), asked.eta))
+
+
+def _is_widened(values: np.ndarray, task: Task) -> bool:
+    """Whether doubles are the results of float32 arithmetic on float32 points, kept in a wider array."""
+    if not all(points.is_plain and points.values.dtype == np.float32 for points in (task.sites, task.queries)):
+        return False
+    with np.errstate(all="ignore"):
+        return np.array_equal(values.astype(np.float32), values, equal_nan=True)
+
+
+@dataclass
+class Measured:
+    """Some pairs of an answer, with their true values rounded up."""
+
+    task: Task
+    rows: np.ndarray
+    indices: np.ndarray
+    true: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "Measured":
+        return Measured(self.task, self.rows[chosen], self.indices[chosen], self.true[chosen])
+
+    def agree(self, given: np.ndarray, precision: Precision, squared: bool) -> np.ndarray:
+        """Whether each given value is within the error bound of the true one. Rounding the bounds keeps their order."""
+        metric = self.task.metric
+        error = metric.evaluation_error(self.task.sites.d, precision)
+        relative = distance_error(mpq(error.roundings, metric.power), precision.u)
+        underflow = round_up(Enclosure(error.underflow, error.underflow).root(metric.power, 64).high)
+        absolute = 2 * underflow + self.task.shifts(error, self.rows, self.indices, self.true)
+        if error.inexact_root:  # an exponent that is off by u multiplies x by x^u
+            absolute += np.nan_to_num(2 * float(precision.u) * np.abs(self.true * np.log(self.true)), posinf=0)
+        shrink, stretch = round_down(1 - relative), round_up(1 + relative)
+        is_positive = self.true > 0
+        below = down(self.true) * np.where(is_positive, shrink, stretch) - absolute
+        above = self.true * np.where(is_positive, stretch, shrink) + absolute
+        if squared:
+            below, above = np.maximum(below, 0) ** 2, above**2
+        return (below.astype(given.dtype) <= given) & (given <= above.astype(given.dtype))
+
+
+def look_doubled(task: Task, indices: np.ndarray, distances: np.ndarray) -> bool:
+    """Whether, in a sample of rows, more distances are right in float32 when halved than as they are."""
+    sample = np.arange(0, len(indices), 1 + len(indices) // _SAMPLE)
+    places, ranks = np.nonzero((indices[sample] >= 0) & (indices[sample] < len(task.sites)))
+    rows = sample[places]
+    sites, given = indices[rows, ranks], distances[rows, ranks]
+    defined = ~task.metric.undefined(task.sites.take(sites)) & ~task.metric.undefined(task.queries.take(rows))
+    rows, sites, given = rows[defined], sites[defined], given[defined]
+    pairs = Measured(task, rows, sites, task.distances(rows, sites))
+    with np.errstate(all="ignore"):
+        halved, as_given = (how_many(pairs.agree(values, FLOAT32, squared=False)) for values in (given / 2, given))
+    return halved > as_given
+
+
+# Judge some rows of an answer against the true rows, all cells at once.
+#
+# A point at a later true rank, or at none, is at least as far as this rank's. So only those cells need any arithmetic.
+
+
+@dataclass
+class Trial:
+    """An answer beside the truth, and the verdict on each of its cells."""
+
+    task: Task
+    returned: np.ndarray  # (m, k)
+    truth: np.ndarray  # (m, as many of k as exist)
+    true_distances: np.ndarray
+    skipped: np.ndarray  # see `match`
+    eps: mpq
+    tolerance: Precision
+    given: Given | None
+
+    def __post_init__(self) -> None:
+        self.kinds = np.full(self.returned.shape, RIGHT, np.int8)
+        self.sizes = np.full(self.returned.shape, GROSS, np.int8)
+        self.ratios = np.zeros(self.returned.shape)  # 0 unless the point is farther than the true one
+        self.missed = np.zeros(self.truth.shape, bool)
+
+
+class Counts(NamedTuple):
+    """Of the cells of some rows."""
+
+    wrong_first: int  # at rank 0, without a nearest point
+    unmeasured: int  # without a point, where one is due
+    displaced: int  # see `Ranks`
+    squares: int  # with a wrong distance that would be right as a square
+    doubles: int  # or as twice the distance
+
+
+class Screened(NamedTuple):
+    kinds: np.ndarray
+    ratios: np.ndarray
+    close: np.ndarray  # the cells whose verdict is still open, since they are not plainly gross misses
+    gaps: np.ndarray  # for each row, the first true rank that it omits. Before that, a true neighbour is out of order
+
+
+class Block:
+    """Some rows of a trial. A cell is a place in their flattened (rows, k) table. Costs are as in `tolerance`."""
+
+    def __init__(self, trial: Trial, rows: np.ndarray) -> None:
+        self.trial, self.task, self.rows = trial, trial.task, rows
+        self.k, self.depth = trial.returned.shape[1], trial.truth.shape[1]
+        self.sense = self.task.metric.sense
+        returned, truth = trial.returned.take(rows, axis=0), trial.truth.take(rows, axis=0)
+        lists = Ragged.of_table(returned), Ragged.of_table(truth)
+        self.places, omitted = match(*lists, len(self.task.sites), self.task.selves(rows), trial.skipped)
+        self.omitted = omitted.reshape(truth.shape)
+        self.queries = np.repeat(rows, self.k)
+        self.returned = returned.ravel()
+        self.truth = self._widened(truth)
+        self.true_costs = self._widened(self.sense * trial.true_distances.take(rows, axis=0))
+        self.costs = np.zeros(len(self.places))  # of the returned points; `_screen` fills in the true neighbours'
+        outsiders = np.flatnonzero(self.places == OUTSIDER)
+        self.costs[outsiders] = self.sense * self.task.distances(self.queries[outsiders], self.returned[outsiders])
+
+    def judge(self) -> Counts:
+        """File the verdicts in the trial."""
+        trial, shape = self.trial, (len(self.rows), self.k)
+        coarsest = Allowance.of(
+            self.task.metric, self.task.sites.d, trial.eps, FLOAT32._replace(eta=trial.tolerance.eta)
+        )
+        screened = _screen(self.places, self.omitted, self.k, self.costs, self.true_costs, *coarsest.line())
+        self.kinds, self.ratios = screened.kinds, screened.ratios
+        self.sizes = np.full(len(self.kinds), GROSS, np.int8)
+        if len(screened.close):
+            farther = self._settle_ties(screened.close, screened.gaps)
+            self._weigh(farther)
+        squares, doubles = (0, 0) if trial.given is None else self._judge_distances(trial.given)
+        trial.kinds[self.rows] = self.kinds.reshape(shape)
+        trial.sizes[self.rows] = self.sizes.reshape(shape)
+        trial.ratios[self.rows] = self.ratios.reshape(shape)
+        trial.missed[self.rows] = self.omitted
+        unmeasured = (self.places < OUTSIDER).reshape(shape)[:, : self.depth]
+        return Counts(
+            wrong_first=how_many(unmeasured[:, :1] | (self.ratios[:: self.k, None] > 0)),
+            unmeasured=how_many(unmeasured),
+            displaced=how_many((self.kinds == NEIGHBOUR) & (self.places >= 0)),
+            squares=squares,
+            doubles=doubles,
+        )
+
+    def _last(self, cells: np.ndarray) -> np.ndarray:
+        return (cells // self.k + 1) * self.k - 1
+
+    def _widened(self, table: np.ndarray) -> np.ndarray:
+        return (table if self.depth == self.k else np.pad(table, ((0, 0), (0, self.k - self.depth)))).ravel()
+
+    def _settle_ties(self, close: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """Clear the cells whose point ties with the true one, and return the others."""
+        tied = self._tied(close, close)
+        is_outsider = self.places[close] == OUTSIDER
+        early = close[is_outsider & ~tied]
+        early = early[self._tied(early, self._last(early))]  # as good as the k-th, but not at their own rank
+        self.kinds[early[early % self.k < gaps[early // self.k]]] = ORDER
+        self._stand_in(np.append(close[is_outsider & tied], early))
+        self.kinds[close[tied]] = RIGHT
+        return close[~tied]
+
+    def _tied(self, cells: np.ndarray, true_cells: np.ndarray) -> np.ndarray:
+        """Whether each cell's point is exactly as far as a true one. Unequal reported distances settle most."""
+        tied = self.costs[cells] == self.true_costs[true_cells]
+        cells, true_cells = cells[tied], true_cells[tied]
+        tied[tied] = self.task.tied(self.queries[cells], self.returned[cells], self.truth[true_cells])
+        return tied
+
+    def _stand_in(self, outsiders: np.ndarray) -> None:
+        """Let outsiders that tie with the k-th replace omitted points that do, from the last one back."""
+        if not len(outsiders):
+            return
+        cells = np.flatnonzero(self.omitted)
+        cells = cells[self.true_costs[cells] == self.true_costs[self._last(cells)]]
+        last = self._last(cells)
+        tied = cells == last
+        tied[~tied] = self.task.tied(self.queries[cells[~tied]], self.truth[cells[~tied]], self.truth[last[~tied]])
+        cells = cells[tied]
+        rows = cells // self.k
+        later_in_row = np.searchsorted(rows, rows, "right") - 1 - np.arange(len(rows))
+        offered = np.bincount(outsiders // self.k, minlength=len(self.rows))
+        self.omitted.flat[cells[later_in_row < offered[rows]]] = False
+
+    def _weigh(self, cells: np.ndarray) -> None:
+        """Give each cell whose point is too far its ratio, and its size unless it is forgiven."""
+        eps, tolerance = self.trial.eps, self.trial.tolerance
+        misses = Misses(self.task.metric, self.task.sites.d, self._returned_side(cells), self._true_side(cells))
+        self.ratios[cells] = misses.ratios()
+        wrong = np.ones(len(cells), bool)
+        if eps or tolerance != EXACT:
+            wrong = misses.exceed(eps, tolerance, np.arange(len(cells)))
+        self.kinds[cells[~wrong]] = RIGHT
+        self.sizes[cells[wrong]] = misses.sizes(eps, np.flatnonzero(wrong))
+
+    def _returned_side(self, cells: np.ndarray) -> Side:
+        return Side.of_pairs(self.task, self.queries[cells], self.returned[cells], self.costs[cells])
+
+    def _true_side(self, cells: np.ndarray) -> Side:
+        def shifts(error: EvaluationError, chosen: np.ndarray) -> np.ndarray:
+            if error.pair_shift is None or not len(chosen):
+                return np.full(len(chosen), error.shift)
+            each = self.task.shifts(error, self.queries, self.truth, self.sense * self.true_costs)
+            by_rank = _rank_shifts(self.true_costs.reshape(-1, self.k), each.reshape(-1, self.k))
+            return by_rank.ravel()[cells[chosen]]
+
+        side = Side.of_pairs(self.task, self.queries[cells], self.truth[cells], self.true_costs[cells])
+        return side._replace(shifts=shifts)
+
+    def _judge_distances(self, given: Given) -> tuple[int, int]:
+        """File the wrong distances of right indices. Give how many look squared, and how many doubled."""
+        cells = np.flatnonzero((self.kinds == RIGHT) & (self.places >= OUTSIDER))
+        values = given.values.take(self.rows, axis=0).ravel()[cells]
+        pairs = Measured(self.task, self.queries[cells], self.returned[cells], self.sense * self.costs[cells])
+        wrong = np.flatnonzero(~pairs.agree(values, given.precision, given.squared))
+        if not len(wrong):
+            return 0, 0
+        cells, values, pairs = cells[wrong], values[wrong], pairs.take(wrong)
+        coarse = FLOAT32._replace(eta=given.precision.eta)
+        self.kinds[cells] = DISTANCE
+        self.sizes[cells] = np.where(pairs.agree(values, coarse, given.squared), FLOAT32_ULP, GROSS)
+        may_be_squares = self.task.metric.power == 2 and not given.squared
+        squares = how_many(pairs.agree(values, coarse, squared=True)) if may_be_squares else 0
+        return squares, how_many(pairs.agree(values / 2, coarse, given.squared))
+
+
+def _rank_shifts(costs: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """By how much a search may overrate each rank's true cost. An earlier point counts if its shift takes it past."""
+    overrated = np.maximum.accumulate(up(up(costs) + shifts), axis=1)
+    greatest = np.maximum.accumulate(shifts, axis=1)  # a bound too, since costs rise; it serves where the sums overflow
+    from_earlier = np.zeros(shifts.shape)
+    from_earlier[:, 1:] = np.fmin(up(overrated[:, :-1] - down(costs[:, 1:])), greatest[:, :-1])
+    return np.maximum(shifts, from_earlier)
+
+
+@kernel
+def _screen(
+    places: np.ndarray,
+    omitted: np.ndarray,
+    k: int,
+    costs: np.ndarray,
+    true_costs: np.ndarray,
+    factor: float,
+    slack: float,
+) -> Screened:
+    """The verdicts that need no arithmetic, and the misses that are beyond `Allowance.line` in any precision."""
+    count, depth = omitted.shape
+    kinds, ratios = np.empty(len(places), np.int8), np.zeros(len(places))
+    close, gaps = np.empty(len(places), np.intp), np.zeros(count, np.intp)
+    doubts = 0
+    for row in range(count):
+        while gaps[row] < depth and not omitted[row, gaps[row]]:
+            gaps[row] += 1
+        for rank in range(k):
+            cell = row * k + rank
+            place = places[cell]
+            kinds[cell] = KIND_OF_PLACE[max(-place, 0)]
+            if place >= 0:
+                costs[cell] = true_costs[row * k + place]
+            if rank >= depth:  # every point is a true neighbour, so there is no outsider
+                kinds[cell] = RIGHT if place == PADDING else ORDER if place >= 0 else kinds[cell]
+            elif place > rank or place == OUTSIDER:
+                far, near = costs[cell], true_costs[cell]
+                kinds[cell] = ORDER if place >= 0 and rank < gaps[row] else NEIGHBOUR
+                is_gross = neighbour(far, -1) > neighbour(near * factor, 1) + slack
+                has_ratio = (far < math.inf) & ((near >= LEAST_NORMAL) | (near == 0))
+                may_stand_in = (place < 0) & (far <= true_costs[row * k + k - 1])
+                if is_gross & has_ratio & ~may_stand_in:
+                    ratios[cell] = far / near
+                else:
+                    close[doubts] = cell
+                    doubts += 1
+    return Screened(kinds, ratios, close[:doubts], gaps)
+
+
+# Audit k nearest neighbours. Only the indices are believed, and any choice among tied points is right.
+
+_CELLS = 1 << 14  # in a block: its work fits the second-level cache
+_VALUES = 1 << 18  # and at most so many coordinates
+_CONTENDERS = 8
+
+
+@standard_mode
+def audit(
+    points: Any,
+    queries: Any,
+    indices: Any,
+    *,
+    eps: Any = 0,
+    metric: str | None = None,
+    p: Any = None,
+    boxsize: Any = None,
+    skip_zeros: bool = False,
+    distances: Any = None,
+    tolerance: str | None = None,
+    squared: bool = False,
+    distance_precision: str | None = None,
+    workers: int = -1,
+) -> Report:
+    """Judge `indices` as the nearest points to each query, nearest first.
+
+    Parameters
+    ----------
+    points : array_like of shape (n, d), or the index that was asked
+    queries : array_like, shape (m, d), or None
+        With None, each point asks and must leave itself out.
+    indices : array_like of int, shape (m, k) or (m,)
+        Ranks past the last point hold padding: n, −1 or 2³²−1.
+    eps : number
+        Allow 1 + eps times the true distance at each rank.
+    metric, p, boxsize
+        As for `knn`.
+    skip_zeros : bool
+        Under cosine, a zero vector is no neighbour, and the answer to a zero query is not judged.
+    distances : array_like, shaped as `indices`, optional
+        They are checked against the points that they came with.
+    tolerance : {"float32", "float64"}, optional
+        Forgive what direct evaluation in that precision could confuse.
+    squared : bool
+        The distances are Euclidean, and given squared.
+    distance_precision : {"float32", "float64"}, optional
+        The distances were computed in this precision, though their array is wider.
+    workers : int
+        Threads; −1 is one for each core.
+
+    Returns
+    -------
+    Report
+
+    Examples
+    --------
+    >>> points = [[0, 1], [3, 4], [5, 0]]
+    >>> audit(points, [[0, 0]], [[0, 2]]).ok  # 1 and 2 tie
+    True
+    >>> print(audit(points, [[0, 0]], [2]).faults[0])
+    query 0, rank 0: wrong neighbour (gross): returned 2 at 5.0; better is 0 at 1.0; ratio 5
+    """
+    task = Task.of(points, queries, metric, p, boxsize, skip_zeros)
+    exact_eps, precision = non_negative(eps, "eps"), precision_named(tolerance)
+    if exact_eps and task.metric.sense < 0:
+        raise ValueError("eps is a ratio of distances, so it has no meaning for inner products")
+    if squared and task.metric.power != 2:
+        raise ValueError("only Euclidean distances can be squared")
+    returned = as_table(indices, task.shape)
+    m, k = returned.shape
+    computed_in = max(precision, precision_named(distance_precision, "distance_precision"))
+    given = None if distances is None else Given.of(distances, task, (m, k), squared, computed_in)
+
+    skipped, judged = task.absent_sites, ~task.absent_queries
+    available = max(0, len(task.sites) - how_many(skipped) - task.is_self)
+    if judged.any() and available and not k:
+        raise ValueError("the answers hold no index")
+    depth = min(k, available)
+    true_distances, truth = np.empty((m, depth)), np.empty((m, depth), np.intp)
+    if m and depth:
+        true_distances, truth = knn(*task.search_inputs, depth, metric=task.metric, workers=workers)
+
+    trial = Trial(task, returned, truth, true_distances, skipped, exact_eps, precision, given)
+    counts = _judge(trial, judged, workers)
+    is_farther = trial.ratios > 0
+    ratios, kinds = trial.ratios[is_farther], trial.kinds[is_farther]
+    answered = how_many(judged) if depth else 0
+    report = Report(
+        missed=Missed(Ragged.of_table(truth), true_distances.ravel(), trial.missed.ravel(), judged),
+        faults=RankFaults(trial),
+        worst_ratio=_worst_ratio(trial),
+        forgiven=ratios[(kinds == RIGHT) | (kinds == DISTANCE)],
+        task=task.description(tolerance) | {"k": k, "eps": fraction(exact_eps)},
+        ranks=Ranks(answered - counts.wrong_first, answered * depth - counts.unmeasured, ratios, counts.displaced),
+    )
+    report.notes += _notes(trial, counts, judged)
+    return report
+
+
+def _judge(trial: Trial, judged: np.ndarray, workers: int) -> Counts:
+    """`Block.judge` over every row that needs it: a row that is the truth itself needs only its distances checked."""
+    k, depth = trial.returned.shape[1], trial.truth.shape[1]
+    if trial.given is None and depth == k:
+        judged = judged & (trial.returned != trial.truth).any(axis=1)
+    rows = np.flatnonzero(judged & (k > 0))
+    step = max(1, min(_CELLS, _VALUES // trial.task.sites.d) // max(k, 1))
+
+    def piece(first: int, last: int) -> list[Counts]:
+        with np.errstate(all="ignore"):
+            return [Block(trial, rows[i * step : (i + 1) * step]).judge() for i in range(first, last)]
+
+    pieces = share(piece, math.ceil(len(rows) / step), workers, "auditing", least=1)
+    table = np.array([counts for some in pieces for counts in some], np.intp).reshape(-1, len(Counts._fields))
+    return Counts(*table.sum(axis=0).tolist())
+
+
+def _worst_ratio(trial: Trial) -> float:
+    """Exact for the cells that lead in floating point."""
+    top = trial.ratios.max(initial=0)
+    if not top:
+        return 1.0
+    rows, ranks = np.divmod(np.flatnonzero(trial.ratios == top)[:_CONTENDERS], trial.returned.shape[1])
+    keys = (trial.task.keys(rows, table[rows, ranks]) for table in (trial.returned, trial.truth))
+    return max(exact_ratio(trial.task.metric, *both).ratio for both in zip(*keys, strict=True))
+
+
+def _notes(trial: Trial, counts: Counts, judged: np.ndarray) -> list[str]:
+    notes = []
+    wrong = how_many(trial.kinds == DISTANCE)
+    if 2 * counts.squares > wrong:
+        notes.append(f"The distances look squared: {counted(counts.squares, 'wrong one')} would be right as squares.")
+    elif 2 * counts.doubles > wrong:
+        notes.append(f"The distances look doubled: {counted(counts.doubles, 'wrong one')} would be right if halved.")
+    if trial.skipped.any() or not judged.all():
+        points = counted(how_many(trial.skipped), "point")
+        queries = counted(how_many(~judged), "query", "queries")
+        notes.append(f"Skipped as absent or as zero vectors: {points} and {queries}.")
+    return notes
+
+
+class RankFaults(Faults):
+    def __init__(self, trial: Trial) -> None:
+        self._returned, self._truth, self._given = trial.returned, trial.truth, trial.given
+        self._n, self._skipped = len(trial.task.sites), np.flatnonzero(trial.skipped)
+        cells = np.flatnonzero(trial.kinds != RIGHT)
+        queries = cells // max(1, trial.returned.shape[1])
+        is_faulty = np.zeros(len(trial.returned), bool)
+        is_faulty[queries] = True
+        named = (table if is_faulty.all() else table[is_faulty] for table in (trial.returned, trial.truth))
+        found = FaultTable(queries, cells, trial.kinds.take(cells), trial.sizes.take(cells), trial.ratios.take(cells))
+        super().__init__(Snapshot(trial.task, *named), found)
+
+    def _better(self, query: int, rank: int, kind: int) -> int:
+        """A true neighbour that belongs here: one that comes too late in the answer, or else one that it omits."""
+        answer, truth = self._returned[query], self._truth[query]
+        if kind == DISTANCE or rank >= len(truth):
+            return -1
+        if truth[rank] not in answer:
+            return truth[rank]
+        unused = np.flatnonzero(~np.isin(truth, answer if kind == NEIGHBOUR else answer[:rank]))
+        return truth[unused[max(0, int(np.searchsorted(unused, rank, "right")) - 1)]]
+
+    def _make(self, chosen: np.ndarray) -> list[Fault]:
+        rows, kinds = self.queries[chosen], self.kinds[chosen]
+        ranks = self.cells[chosen] % self._returned.shape[1]
+        returned = self._returned[rows, ranks]
+        better = np.array([self._better(*cell) for cell in zip(rows, ranks, kinds, strict=True)], np.intp)
+        is_farther = (self.ratios[chosen] > 0) & np.isin(kinds, (NEIGHBOUR, ORDER))
+        true = np.full(len(chosen), -1)
+        true[is_farther] = self._truth[rows[is_farther], ranks[is_farther]]
+        returned_keys, better_keys, true_keys = (self._keys(rows, indices) for indices in (returned, better, true))
+        metric, faults = self.snapshot.metric, []
+        for i, (query, rank) in enumerate(zip(rows.tolist(), ranks.tolist(), strict=True)):
+            facts = self.snapshot.facts("returned", returned_keys[i]) | self.snapshot.facts("better", better_keys[i])
+            if is_farther[i]:
+                facts["true_distance"] = metric.reported(true_keys[i])
+                facts |= exact_ratio(metric, returned_keys[i], true_keys[i])._asdict()
+            true_ranks = np.flatnonzero(self._truth[query] == returned[i])
+            fault = Fault(
+                query=query,
+                rank=rank,
+                kind=KINDS[kinds[i]],
+                size=SIZES[self.sizes[chosen[i]]],
+                returned=None if kinds[i] == MISSING else int(returned[i]),
+                better=None if better[i] < 0 else int(better[i]),
+                given=None if self._given is None else float(self._given.values[query, rank]),
+                true_rank=int(true_ranks[0]) if len(true_ranks) else None,
+                **facts,
+            )
+            faults.append(fault)
+        return faults
+
+    def _keys(self, rows: np.ndarray, indices: np.ndarray) -> list[Any]:
+        present = (indices >= 0) & (indices < self._n) & ~np.isin(indices, self._skipped)
+        return self.snapshot.keys(rows, indices, present)

@@ -1,0 +1,393 @@
+"""The visitor of one query's k nearest, and `find_nearest`, which any kernel may call.
+
+It keeps every site whose estimate is within the pruning threshold of the k-th least so far, so the true k nearest are
+among them.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from exactann.arithmetic.bounds import WIDEST
+from exactann.metrics.answer import Answer
+from exactann.metrics.ranking import PairArrays, measure_pairs, rank_run, round_pairs, rounded_pair
+from exactann.points.cloud import Floats
+from exactann.runtime.jit import allocating, compiled_methods, inline, kernel, outline, scratch, signed, unsigned
+from exactann.runtime.simd import (
+    WIDTH,
+    first_lane,
+    first_lanes,
+    greater,
+    greatest,
+    lane_count,
+    least,
+    lesser,
+    load,
+    mask_of,
+    shifted,
+    store,
+    where,
+)
+from exactann.search.kdtree.build import LEAF, TreeArrays
+from exactann.search.kdtree.traverse import (
+    WORK_PER_CALL,
+    Probe,
+    Stack,
+    copy_point,
+    new_stack,
+    scale_and_error,
+    span_of_nearest,
+    traverse,
+)
+
+TOO_MANY = -1
+"""The size of a search whose candidates did not fit."""
+
+_KTH, _SITE_BOUND, _BOX_BOUND = range(3)  # the places in `Nearest.bounds`
+_COUNT, _NEXT_TRIM = range(2)  # and in `Nearest.counts`
+
+
+class Wanted(NamedTuple):
+    k: int  # may exceed the number of sites, to find all that are within a limit
+    copies: int  # how many copies of one site to propose
+    eps_factor: float  # 1 for an exact search; else at least `bounds.eps_factor(eps)`
+
+
+class Candidates(NamedTuple):
+    """Room for one search at a time."""
+
+    positions: np.ndarray
+    estimates: np.ndarray
+    stack: Stack
+
+
+class Found(NamedTuple):
+    size: int  # the candidates at the front of the arrays, in no order; or TOO_MANY
+    bound: float  # no site with a greater estimate is wanted
+    seen: int  # sites, as a measure of the work done
+
+
+@allocating
+def new_candidates(tree: TreeArrays, capacity: int) -> Candidates:
+    """Room for a search that ends with up to that many candidates. It needs more along the way."""
+    size = 2 * capacity + LEAF
+    return Candidates(np.empty(size, np.intp), np.empty(size, np.float64), new_stack(tree))
+
+
+@inline
+def find_nearest(
+    tree: TreeArrays, probe: Any, wanted: Wanted, limit: float, inner_bound: float, candidates: Candidates
+) -> Found:
+    """Propose all sites that may be among the k nearest of those whose estimates are at most `limit`.
+
+    `inner_bound` is that of the radius, and matters only with eps.
+    """
+    least_estimates = scratch(WIDTH, np.float64)
+    store(least_estimates, 0, where(first_lanes(min(wanted.k, WIDTH)), math.inf, -math.inf))
+    bounds = scratch(3, np.float64)
+    bounds[_KTH] = math.inf
+    bounds[_SITE_BOUND] = bounds[_BOX_BOUND] = limit
+    counts = scratch(2, np.intp)
+    counts[_COUNT] = 0
+    counts[_NEXT_TRIM] = min(wanted.k if wanted.k > WIDTH else len(candidates.positions), _fullest(candidates))
+    visitor = NearestVisitor(
+        wanted, inner_bound, candidates, least_estimates, scratch(WIDTH, np.float64), bounds, counts
+    )
+    seen = traverse(tree, probe, visitor, candidates.stack)
+    if counts[_COUNT] != TOO_MANY:
+        visitor.trim(probe)
+    return Found(counts[_COUNT], bounds[_SITE_BOUND], seen)
+
+
+@inline
+def tightened(
+    probe: Any, kth: Any, eps_factor: float, inner_bound: float, site_bound: Any, box_bound: Any
+) -> tuple[Any, Any]:
+    """The bounds on sites and on boxes, once k sites have estimates of at most `kth`.
+
+    With eps, those sites stand in for nearer ones. They may do so only if they are certainly inside the radius, since
+    otherwise they might not be returned.
+    """
+    exact = probe.pruning_threshold(kth)
+    approximate = probe.pruning_threshold(kth * eps_factor)  # lemma: eps_factor_is_safe
+    return lesser(exact, site_bound), lesser(where(exact < inner_bound, approximate, exact), box_bound)
+
+
+@inline
+def _fullest(candidates: Candidates) -> int:
+    return len(candidates.positions) - LEAF
+
+
+@compiled_methods
+class NearestVisitor(NamedTuple):
+    wanted: Wanted
+    inner_bound: float
+    candidates: Candidates
+    least_estimates: np.ndarray  # for k ≤ WIDTH: the k least so far, descending, and then −∞
+    leaf: np.ndarray  # the estimates of the sites being visited
+    bounds: np.ndarray
+    counts: np.ndarray
+
+    @inline
+    def may_want(self, estimate: float) -> bool:
+        return estimate <= self.bounds[_BOX_BOUND]
+
+    @inline
+    def enters(self, tree: TreeArrays, probe: Any, node: int) -> bool:
+        bound = self.bounds[_BOX_BOUND]
+        return bound == math.inf or probe.to_box(tree, node) <= bound
+
+    @inline
+    def copies_wanted(self) -> int:
+        return self.wanted.copies
+
+    @inline
+    def visit(self, tree: TreeArrays, probe: Any, start: int, size: int) -> None:
+        estimates = probe.to_sites(tree, start, size)
+        mask = mask_of(estimates <= self.bounds[_SITE_BOUND]) & ((1 << size) - 1)
+        count = self.counts[_COUNT]
+        if not mask or count == TOO_MANY:
+            return
+        store(self.leaf, 0, estimates)
+        if self.wanted.k <= WIDTH:
+            kth = least(estimates) if self.wanted.k == 1 else _merge(self.least_estimates, self.leaf, mask)
+            self.tighten(probe, kth)
+            mask &= mask_of(estimates <= self.bounds[_SITE_BOUND])
+        while mask:
+            self.candidates.positions[unsigned(count)] = start + signed(first_lane(mask))
+            self.candidates.estimates[unsigned(count)] = self.leaf[first_lane(mask)]
+            count += 1
+            mask &= mask - 1
+        self.counts[_COUNT] = count
+        if count >= self.counts[_NEXT_TRIM]:
+            self.trim(probe)
+
+    @inline
+    def tighten(self, probe: Any, kth: float) -> None:
+        """Take note that k sites have estimates of at most `kth`."""
+        bounds = self.bounds
+        bounds[_KTH] = lesser(kth, bounds[_KTH])
+        bounds[_SITE_BOUND], bounds[_BOX_BOUND] = tightened(
+            probe, bounds[_KTH], self.wanted.eps_factor, self.inner_bound, bounds[_SITE_BOUND], bounds[_BOX_BOUND]
+        )
+
+    @inline
+    def trim(self, probe: Any) -> None:
+        """Drop the candidates that are past the threshold. If that leaves too little room, end the walk."""
+        positions, estimates, _ = self.candidates
+        k, count = self.wanted.k, self.counts[_COUNT]
+        if WIDTH < k <= count:
+            self.tighten(probe, _about_kth(estimates, count, k))
+        kept = 0
+        for i in range(count):
+            positions[unsigned(kept)] = positions[i]
+            estimates[unsigned(kept)] = estimates[i]
+            kept += estimates[i] <= self.bounds[_SITE_BOUND]
+        self.counts[_COUNT] = kept
+        if WIDTH < k <= count:
+            self.counts[_NEXT_TRIM] = min(kept + kept // 2, _fullest(self.candidates))
+        if 2 * kept > _fullest(self.candidates):
+            self.counts[_COUNT] = TOO_MANY
+            self.bounds[_BOX_BOUND] = math.nan  # no estimate is within this
+
+
+@inline
+def _merge(least_estimates: np.ndarray, leaf: np.ndarray, mask: int) -> float:
+    """Merge some lanes of a leaf into the k least estimates, with no branch, and give the k-th."""
+    descending = load(least_estimates, 0, WIDTH, 0.0)
+    while mask:
+        descending = greater(shifted(descending, -math.inf), lesser(descending, leaf[first_lane(mask)]))
+        mask &= mask - 1
+    store(least_estimates, 0, descending)
+    return least_estimates[0]
+
+
+@outline
+def _about_kth(estimates: np.ndarray, count: int, k: int) -> float:
+    """An estimate that at least k of the first `count` do not exceed, and few more. It is found by bisection."""
+    lowest, highest = _around(estimates, count, -math.inf).next_above, _around(estimates, count, math.inf).next_below
+    while lowest < highest:
+        pivot = lowest / 2 + highest / 2
+        split = _around(estimates, count, pivot if lowest <= pivot < highest else lowest)
+        if split.within < k:
+            lowest = split.next_above
+        elif split.within > k + k // 16:
+            highest = split.next_below
+        else:
+            return split.next_below
+    return highest
+
+
+class _Split(NamedTuple):
+    within: int  # how many estimates do not exceed a pivot
+    next_below: float  # the greatest of those
+    next_above: float  # and the least of the others
+
+
+@outline
+def _around(estimates: np.ndarray, count: int, pivot: float) -> _Split:
+    below = load(estimates, 0, 0, -math.inf)
+    above = load(estimates, 0, 0, math.inf)
+    within = 0
+    for start in range(0, count, WIDTH):
+        some = load(estimates, start, min(WIDTH, count - start), math.nan)
+        within += lane_count(mask_of(some <= pivot))
+        below = where(some <= pivot, greater(some, below), below)
+        above = where(some > pivot, lesser(some, above), above)
+    return _Split(within, greatest(below), least(above))
+
+
+# Kernels that search for the k nearest one query at a time, and what they are asked.
+
+_BLOCK = 256  # pairs that are measured together
+_SPARE = 224  # candidates besides 2k for which `answer_singly` has room
+
+
+class Question(NamedTuple):
+    """The k nearest of the sites that may be within a radius."""
+
+    wanted: Wanted
+    radius: float  # its high part, or infinity
+    inexact: bool  # whether the sites, the queries or the radius are
+
+
+class Proposals(NamedTuple):
+    """Room for pairs, and a mark for each query whose candidates would fill more than a share of it."""
+
+    query_positions: np.ndarray
+    site_positions: np.ndarray
+    too_many: np.ndarray
+    most_candidates: int
+
+
+@inline
+def _search(
+    dims: tuple, tree: TreeArrays, metric: Any, point: np.ndarray, question: Question, candidates: Candidates
+) -> Found:
+    span = span_of_nearest(tree, point, question.wanted.k, question.radius)
+    if len(tree.excluded):  # then the nearest may lie beyond that span, so scale only if no gap can overflow
+        whole_span = span_of_nearest(tree, point, len(tree.labels) + 1, question.radius)
+        span = span if whole_span < WIDEST else whole_span
+    scale, input_error = scale_and_error(tree, point, point, span, question.inexact)
+    probe = Probe(metric, dims, point, point, scale, input_error)
+    limit, inner_bound = probe.outer_bound(question.radius), probe.inner_bound(question.radius)
+    return find_nearest(tree, probe, question.wanted, limit, inner_bound, candidates)
+
+
+@inline
+def add_pairs(pairs: Any, count: int, query: int, candidates: Candidates, found: int) -> int:
+    """Append a query's candidates to `count` pairs, and give the new count."""
+    for i in range(found):
+        pairs.query_positions[unsigned(count + i)] = query
+        pairs.site_positions[unsigned(count + i)] = candidates.positions[i]
+    return count + found
+
+
+@kernel
+def propose(
+    dims: tuple,
+    tree: TreeArrays,
+    metric: Any,
+    queries: Floats,
+    question: Question,
+    out: Proposals,
+    first: int,
+    last: int,
+) -> tuple[int, int]:
+    """Propose pairs until time or room runs out. Give the first query that is left, and the number of pairs."""
+    point = np.empty(len(dims), np.float64)
+    candidates = new_candidates(tree, out.most_candidates)
+    count = work = 0
+    while first < last and work < WORK_PER_CALL and count + out.most_candidates <= len(out.site_positions):
+        copy_point(dims, queries.high, first, point)
+        found = _search(dims, tree, metric, point, question, candidates)
+        out.too_many[first] = found.size == TOO_MANY
+        count = add_pairs(out, count, first, candidates, max(found.size, 0))
+        work += found.seen * len(dims)
+        first += 1
+    return first, count
+
+
+@kernel
+def answer_singly(
+    dims: tuple,
+    tree: TreeArrays,
+    metric: Any,
+    question: Question,
+    queries: Floats,
+    rows: np.ndarray,
+    answer: Answer,
+    first: int,
+    last: int,
+) -> tuple[int, int]:
+    """Search, rank and round, until time runs out. The query at a position fills the row rows[position].
+
+    Gives the first query that is left, and how many rows are *unsettled*: given a first distance of NaN, and no answer.
+    A query that is not finite is left so.
+    """
+    most = 2 * question.wanted.k + _SPARE
+    capacity = most + (_BLOCK if last - first > 1 else 0)
+    candidates = new_candidates(tree, most)
+    point, values = np.empty(len(dims), np.float64), np.empty(capacity, np.float64)
+    keys = np.empty(3 * capacity, np.float64).reshape((3, capacity))
+    pairs = PairArrays(tree.sites, queries, tree.labels, np.empty(capacity, np.intp), np.empty(capacity, np.intp), keys)
+    order, counts = np.empty(most, np.intp).view(np.uintp), np.empty(2 * most, np.intp)
+    unsettled = work = 0
+    while first < last and work < WORK_PER_CALL:
+        count = 0
+        while first < last and work < WORK_PER_CALL and count + most <= capacity:
+            copy_point(dims, queries.high, first, point)
+            found = Found(TOO_MANY, 0.0, 0)
+            if _is_finite(dims, point):
+                found = _search(dims, tree, metric, point, question, candidates)
+            if found.size == TOO_MANY:
+                answer.distances[rows[first], 0] = math.nan
+                unsettled += 1
+            count = add_pairs(pairs, count, first, candidates, max(found.size, 0))
+            work += found.seen * len(dims)
+            first += 1
+        measure_pairs(dims, metric, pairs, count)
+        round_pairs(metric, pairs, count, values)
+        unsettled += _write_runs(metric, pairs, count, values, rows, answer, order, counts)
+    return first, unsettled
+
+
+@inline
+def _is_finite(dims: tuple, point: np.ndarray) -> bool:
+    finite = True
+    for axis in range(len(dims)):
+        finite &= abs(point[axis]) < math.inf
+    return finite
+
+
+@inline
+def _write_runs(
+    metric: Any,
+    pairs: PairArrays,
+    count: int,
+    values: np.ndarray,
+    rows: np.ndarray,
+    answer: Answer,
+    order: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Rank each query's pairs into its row of the answer, and count the rows that are left unsettled."""
+    k = answer.indices.shape[1]
+    begin = unsettled = 0
+    while begin < count:
+        query = pairs.query_positions[unsigned(begin)]
+        size = 1
+        while begin + size < count and pairs.query_positions[unsigned(begin + size)] == query:
+            size += 1
+        row = rows[unsigned(query)]
+        sure = rank_run(metric, pairs, begin, order[:size], k, counts)
+        for rank in range(min(k, size) if sure else 0):
+            answer.distances[row, rank] = distance = rounded_pair(metric, pairs, values, order[rank])
+            answer.indices[row, rank] = pairs.site_labels[unsigned(pairs.site_positions[order[rank]])]
+            sure &= not math.isnan(distance)
+        if not sure:
+            answer.distances[row, 0] = math.nan
+            unsettled += 1
+        begin += size
+    return unsettled

@@ -1,0 +1,225 @@
+"""A set of sites, and the trees over it. A tree is built only when the work asked of it repays compiling."""
+
+import functools
+import sys
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from exactann.metrics.base import Metric
+from exactann.points.cloud import Cloud
+from exactann.points.convert import unmasked
+from exactann.points.frame import IDENTITY, Frame
+from exactann.points.meaning import NO_MEANING
+from exactann.points.pointset import Points
+from exactann.runtime.jit import repays_compiling
+from exactann.search.kdtree.build import NO_MASK, Tree
+from exactann.search.kdtree.small_calls import Direct
+
+# Indices and labels. A caller's *index* is never used again; kernels use *labels*, whose gaps each rebuild closes.
+#
+# Labels rise with indices, so a tie that is broken by one is broken by the other.
+
+
+class Numbering(NamedTuple):
+    kept: np.ndarray  # the indices of the first labels, rising
+    skipped: int  # what each later label falls short of its index
+
+    def index_of(self, label: int) -> int:
+        return self.kept.item(label) if label < len(self.kept) else label + self.skipped
+
+    def indices(self, labels: np.ndarray) -> np.ndarray:
+        if not self.skipped:
+            return labels
+        indices = labels.astype(np.intp) + self.skipped
+        if len(self.kept):
+            np.copyto(indices, self.kept.take(labels, mode="clip"), where=labels < len(self.kept))
+        return indices
+
+    def labels(self, indices: np.ndarray) -> np.ndarray:
+        """−1 for an index that has none."""
+        labels = indices - self.skipped
+        early = np.flatnonzero(labels < len(self.kept))
+        places = np.searchsorted(self.kept, indices[early])
+        is_kept = self.kept.take(places, mode="clip") == indices[early] if len(self.kept) else False
+        labels[early] = np.where(is_kept, places, -1)
+        return labels
+
+    def by_label(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each index, one for each label."""
+        if not self.skipped:
+            return values
+        return np.concatenate([values.take(self.kept), values[len(self.kept) + self.skipped :]])
+
+    def by_index(self, values: np.ndarray, fill: Any) -> np.ndarray:
+        """From a row for each label, one for each index. An index that has no label gets `fill`."""
+        if not self.skipped:
+            return values
+        spread = np.full((len(values) + self.skipped, *values.shape[1:]), fill, values.dtype)
+        spread[self.indices(np.arange(len(values)))] = values
+        return spread
+
+    def keeping(self, labels: np.ndarray, count: int) -> "Numbering":
+        """The numbering in which only these, of the `count` labels so far, are left, and are labelled from 0."""
+        if len(labels) == count:
+            return self
+        return Numbering(self.indices(labels), self.skipped + count - len(labels))
+
+
+UNBROKEN = Numbering(np.empty(0, np.intp), 0)
+
+
+def present(points: Points) -> tuple[Points, Numbering]:
+    """The bare points in the rows that are not absent, and the numbering that gives those rows back."""
+    if not points.has_absent_rows:
+        return points if points.meaning is NO_MEANING else points.bare(), UNBROKEN
+    kept = np.flatnonzero(~points.absent)
+    return points.take(kept).bare(), Numbering(kept, len(points) - len(kept))
+
+
+# A set of sites, and the trees over it. A tree is built only when the work asked of it repays compiling.
+
+D = TypeVar("D", bound=Direct)
+
+_BUILD_SECONDS = 2e-5  # for each coordinate: as if a few queries were to be answered in Python
+_MOST_DIRECT = 16
+
+
+class SiteStore:
+    """Sites that never change. Those that do are in changing.py."""
+
+    is_changing = False
+    is_lopsided = False  # whether updates have left the tree in need of a build
+    as_array: np.ndarray | None = None  # `KDTree.data`, once it has been asked for
+    outermost: np.ndarray | None = None  # and the points that give `mins` and `maxes`
+    _reframed: Tree | None = None
+
+    def __init__(self, cloud: Cloud, numbering: Numbering = UNBROKEN) -> None:
+        """It takes over the cloud, which must be in the order of its labels. `cloud` then stays as it is."""
+        self.count = self.live = n = len(cloud.labels)  # the labels given, and those whose points are not deleted
+        is_due = n and repays_compiling(("build", cloud.d), _BUILD_SECONDS * cloud.high.size)
+        self._hold(cloud, numbering, Tree.over(cloud) if is_due else None)
+
+    def _hold(self, cloud: Cloud, numbering: Numbering, tree: Tree | None) -> None:
+        self.cloud = cloud
+        self.numbering = numbering
+        self._tree = tree
+        self.directs: dict[tuple[type, Any], Any] = {}  # by their kind, and the p that the caller gave
+
+    # Points, labels and indices
+
+    @property
+    def n(self) -> int:
+        """The number of indices given. It is also the index of a missing neighbour, whose label is `count`."""
+        return self.count + self.numbering.skipped
+
+    def live_labels(self) -> np.ndarray:
+        return np.arange(self.count)
+
+    def live_indices(self) -> np.ndarray:
+        return self.numbering.indices(self.live_labels())
+
+    def are_live(self, labels: np.ndarray) -> np.ndarray:
+        return labels >= 0
+
+    def labels_of(self, indices: np.ndarray) -> np.ndarray:
+        """Raise ValueError for an index that names no point."""
+        if (unknown := indices[(indices < 0) | (indices >= self.n)]).size:
+            raise ValueError(f"index {unknown[0]} is unknown: it must be at least 0, and under n = {self.n}")
+        labels = self.numbering.labels(indices.astype(np.intp))
+        if (gone := indices[~self.are_live(labels)]).size:
+            raise ValueError(f"index {gone[0]} has been deleted")
+        return labels
+
+    def indices_of(self, labels: np.ndarray) -> np.ndarray:
+        """For the labels in an answer, where a missing neighbour may have any that has not been given."""
+        return self.numbering.indices(np.minimum(labels, self.count) if self.is_changing else labels)
+
+    def mask_by_label(self, exclude: Any) -> np.ndarray:
+        """A caller's `exclude`, or None, as `TreeArrays.excluded`."""
+        if exclude is None:
+            return NO_MASK
+        mask = exclude if type(exclude) is np.ndarray else np.asarray(unmasked(exclude, "exclude"))
+        if mask.shape != (self.n,) or (mask.size and mask.dtype != bool):
+            raise ValueError(f"exclude must be a mask of n = {self.n} booleans; got {mask.dtype} of shape {mask.shape}")
+        mask = self.numbering.by_label(mask)
+        return mask if mask.size and mask.flags.carray else mask.astype(bool)
+
+    def points(self, labels: np.ndarray) -> Points:
+        cloud = self.cloud
+        if cloud.source is not None:
+            return cloud.source.take(labels)
+        return Points(cloud.high.take(self._positions_of(labels), axis=1).T, cloud.frame.unit, cloud.frame.origin)
+
+    def live_points(self) -> Points:
+        """In order of label. They are not to be written to."""
+        return self.points(self.live_labels()) if self.is_changing else self.cloud.points()
+
+    def _positions_of(self, labels: np.ndarray) -> np.ndarray:
+        return self._positions[labels]
+
+    @functools.cached_property
+    def _positions(self) -> np.ndarray:
+        return self.cloud.positions()
+
+    def extremes(self, metric: Metric | None = None) -> Points:
+        """A few of the points, among which each coordinate takes its least and its greatest value."""
+        cloud = self.cloud
+        if self.is_changing or not (metric is None or metric.keeps_coordinates):
+            points = self.live_points()
+            return points.take(np.concatenate([points.values.argmin(axis=0), points.values.argmax(axis=0)]))
+        positions = []
+        for column in cloud.high if len(cloud) else ():
+            if cloud.is_exact:
+                positions += [column.argmin(), column.argmax()]
+            else:  # high parts may be out of order by a few places
+                for end in (column.min(), column.max()):
+                    with np.errstate(over="ignore"):
+                        positions += np.flatnonzero(abs(column - end) <= 16 * np.spacing(abs(end) / 2)).tolist()
+        return cloud.points(np.unique(np.array(positions, np.intp)))
+
+    # Trees
+
+    @property
+    def tree(self) -> Tree:
+        if self._tree is None:
+            self._tree = Tree.over(self.cloud.take(np.arange(len(self.cloud))))
+        return self._tree
+
+    def tree_for(self, metric: Metric, job: str, queries: int) -> Tree | None:
+        """The tree; or None if it is cheaper to judge every pair of that many queries in Python."""
+        cloud = self.cloud
+        seconds = (queries + 1) * cloud.high.size * metric.seconds_per_coordinate
+        if not len(cloud) or not repays_compiling((job, type(metric), cloud.d), seconds):
+            return None
+        return self.tree
+
+    def tree_in(self, frame: Frame, metric: Metric) -> Tree:
+        """A tree over the same points in another frame. The last one is kept."""
+        tree = self._reframed
+        if tree is None or tree.sites.frame != frame:
+            cloud = metric.cloud_in(self.cloud.points(), frame)
+            if overflows(cloud):
+                return self.tree
+            tree = self._reframed = Tree.over(cloud)
+        return tree
+
+    def new_direct(self, kind: type[D], p: Any, metric: Metric) -> D | None:
+        """The way for a few plain doubles, once there is a tree in their own coordinates and its kernel is due."""
+        if not (metric.keeps_coordinates and self.cloud.frame == IDENTITY):
+            return None
+        tree = self.tree_for(metric, kind.job, 0)
+        if tree is None:
+            return None
+        if len(self.directs) >= _MOST_DIRECT:
+            self.directs.clear()
+        direct = self.directs[kind, p] = kind(metric, tree)
+        return direct
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_reframed": None, "directs": {}, "as_array": None}
+
+
+def overflows(cloud: Cloud) -> bool:
+    """Whether a point may be beyond the doubles in this frame. A query can be, but no bound allows for such a site."""
+    return not cloud.is_exact and bool((np.abs(cloud.high) == sys.float_info.max).any())

@@ -1,0 +1,104 @@
+"""What is said of a double-double is true at both ends of its error, and something is said unless the call is close."""
+
+import itertools
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+from exactann.arithmetic import double_double
+from exactann.arithmetic.double_double import DoubleDouble
+from exactann.arithmetic.errorfree import UNSURE
+
+
+def ends(a):
+    middle = mpq(a.high) + mpq(a.low)
+    return middle - mpq(a.error), middle + mpq(a.error)
+
+
+def covers(a, value):
+    least, greatest = ends(a)
+    return least <= value <= greatest
+
+
+@pytest.mark.interpreted
+def test_widening_keeps_two_doubles_of_any_number_in_range():
+    almost_halfway = 1 + mpq(3, 2**53) - mpq(1, 2**200)
+    for value in (mpq(0), mpq(1, 3), mpq(1, 3**700), almost_halfway, -almost_halfway, almost_halfway / 2**100):
+        a = double_double.as_double_double(value)
+        assert covers(a, value) and a.high + a.low == a.high
+        assert a.error <= abs(value) / 2**100 + 2.0**-1074
+    assert double_double.as_double_double(mpq(10**400)).error == math.inf
+
+
+@pytest.mark.interpreted
+def test_columns_and_doubles_are_kept_whole():
+    triples = np.zeros((4, 1))
+    double_double.set_entry(triples, 0, DoubleDouble(3.0, 2.0, 1.0))
+    assert triples[:, 0].tolist() == [3, 2, 1, 0] and double_double.entry(triples, 0) == (3, 2, 1)
+    assert double_double.exactly(0.5) == (0.5, 0, 0)
+
+
+@pytest.mark.interpreted
+def test_a_low_part_of_either_factor_may_underflow():
+    a, b = DoubleDouble(2.0**-800, 0.0, 0.0), DoubleDouble(1.0, 2.0**-300, 0.0)
+    product = Fraction(1, 2**800) + Fraction(1, 2**1100)
+    assert covers(double_double.multiply(a, b), product) and covers(double_double.multiply(b, a), product)
+
+
+@pytest.mark.interpreted
+def test_products_cover_the_truth_and_have_no_error_if_none_is_lost():
+    tiny = 2.0**-800
+    factors = [(0, 0, 0), (1, 0, 0), (-1, 0, 0), (tiny, 0, 0), (0, 0, tiny), (0, 0, 1), (1, tiny, 0), (0.1, 3e-18, 0)]
+    for a, b in itertools.product([DoubleDouble(*map(float, parts)) for parts in factors], repeat=2):
+        product = double_double.multiply(a, b)
+        assert all(covers(product, x * y) for x in ends(a) for y in ends(b))
+        if not any(a) or not any(b) or (abs(a.high * b.high) == 1 and not any([*a[1:], *b[1:]])):
+            assert product.error == 0
+        if not a.error + b.error:
+            assert product.error <= abs(product.high) * 2.0**-100 + 2.0**-890
+
+
+@pytest.mark.interpreted
+def test_signs():
+    for high, share in itertools.product((0.0, 0.5, -0.5, 1e-300, -3.0), (0, 0.2, 1, 2)):
+        a = DoubleDouble(high, 0.0, share * (abs(high) or 1))
+        signs = {(x > 0) - (x < 0) for x in ends(a)}
+        assert double_double.sign(a) == (signs.pop() if len(signs) == 1 else UNSURE)
+    assert {double_double.sign(DoubleDouble(high, 0.0, 0.0)) for high in (math.inf, math.nan)} == {UNSURE}
+
+
+@pytest.mark.interpreted
+def test_clearly_less():
+    zero = DoubleDouble(0.0, 0.0, 0.0)
+    assert double_double.clearly_less(zero, DoubleDouble(1.0, 0.0, 0.2))
+    assert not double_double.clearly_less(zero, DoubleDouble(1.0, 0.0, 1.0))
+    assert not double_double.clearly_less(zero, zero)
+
+
+@pytest.mark.interpreted
+def test_rounding_up():
+    for high, side, share in itertools.product((0.5, -0.5, 3.0, -1e-200), (-1, 0, 1), (0, 0.5, 1, 2)):
+        step = abs(high) * 2.0**-60
+        a = DoubleDouble(high, side * step, share * step)
+        found = double_double.rounded_up(a)
+        if share == 0 or share < abs(side):
+            assert all(math.nextafter(found, -math.inf) < x <= mpq(found) for x in ends(a))
+        elif side >= 0 or share > 1:
+            assert math.isnan(found)
+    assert double_double.rounded_up(DoubleDouble(0.0, 0.0, 0.0)) == 0
+    assert math.isnan(double_double.rounded_up(DoubleDouble(math.inf, 0.0, 0.0)))
+
+
+@pytest.mark.interpreted
+def test_two_wide_floats_are_equal_only_if_both_are_exact():
+    some = [
+        DoubleDouble(1.0, 0.0, 0.0),
+        DoubleDouble(2.0, 0.0, 0.0),
+        DoubleDouble(1.0, 2.0**-70, 0.0),
+        DoubleDouble(1.0, 0.0, 1.0),
+    ]
+    for a, b in itertools.product(some, repeat=2):
+        assert double_double.are_equal(a, b) == (len({*ends(a), *ends(b)}) == 1)

@@ -1,0 +1,207 @@
+"""The walks through a BBD-tree, on whole coordinates, so that cells and sites often lie exactly on a bound."""
+
+import functools
+import itertools
+import math
+from unittest import mock
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.chan import bbd_tree
+from exactann.chan.bbd_tree import CHILD, DROPPED, EXPANDED, NO_LEFT, NO_OFFSETS, REPORTED, TESTED, WALLS, SearchLimits
+from tests.brute import squared
+from tests.chan.twins import nests, rationals, uncompiled
+
+LEAF = 2
+SITES = [*nests(3, 2, 26, levels=3), *[[2, 1]] * (LEAF + 2)]
+QUERIES = [*itertools.product(range(-12, 13, 4), repeat=2), *map(tuple, SITES[:8]), (2, 1), (2, 2)]
+EXACT = SearchLimits(eps_factor=1, floor=0, ceiling=math.inf)
+
+
+@functools.cache
+def the_tree():
+    return bbd_tree.grow(np.array(SITES, object), 2)
+
+
+def sites_of(tree, node):
+    return [tuple(tree.points[i]) for i in tree.positions(node)]
+
+
+def whole_points_of(tree, node):
+    """Those in the cell's box, and not strictly between the walls of its hole."""
+    box = itertools.product(*(range(low, high + 1) for low, high in tree.boxes[node].T))
+    if not (hole := tree.links[node, WALLS]):
+        return list(box)
+    return [p for p in box if not all(low < x < high for low, high, x in zip(*tree.walls[hole], p, strict=True))]
+
+
+def least_square(tree, node, q):
+    return bbd_tree._least_square(len(q), tree, node, np.array(q, object))
+
+
+def search(tree, queries, limits, room=999):
+    """The labels, their squares, and the nodes opened."""
+    log = np.full(room, -1)
+    found, squares, opened = bbd_tree.nearest_first(queries[0], tree, np.array(queries, object), limits, log)
+    assert opened >= room or log[opened] == -1
+    return found.tolist(), squares.tolist(), log[:opened].tolist()
+
+
+@uncompiled(LEAF)
+def test_a_cells_squares_are_the_least_and_greatest_over_its_shape():
+    tree = the_tree()
+    assert (tree.links[:, WALLS] > 0).sum() >= 3
+    for node in range(len(tree.links)):
+        shape = np.array(whole_points_of(tree, node))
+        for q in QUERIES:
+            assert least_square(tree, node, q) == ((shape - q) ** 2).sum(axis=1).min()
+            corners = itertools.product(*tree.boxes[node].T)
+            assert bbd_tree._greatest_square(2, tree.boxes, node, q) == max(squared(corner, q) for corner in corners)
+
+
+@uncompiled(LEAF)
+def test_a_query_in_a_hole_is_as_far_as_the_nearest_wall():
+    """The root is made a square ring, of which each wall in turn is the nearest, or is missing."""
+    tree = bbd_tree.grow(rationals([[-1, -1], [1, 1]]), 2)
+    tree.links[0, WALLS] = 1
+    ring = tree._replace(walls=rationals([[[0, 0], [0, 0]], [[-1, -1], [1, 1]]]))
+    for q in itertools.product((mpq(-3, 4), 0, mpq(1, 2), 1), repeat=2):
+        assert least_square(ring, 0, q) == (1 - max(map(abs, q))) ** 2
+    ring.walls[1, 1] = math.inf
+    assert least_square(ring, 0, (1, 1)) == 4
+
+
+@uncompiled(LEAF)
+def test_a_search_with_no_slack_finds_the_nearest_site_of_least_index():
+    found, squares, _ = search(the_tree(), QUERIES, EXACT, room=3)
+    for q, label, square in zip(QUERIES, found, squares, strict=True):
+        assert (square, label) == min((squared(p, q), i) for i, p in enumerate(SITES))
+
+
+@uncompiled(LEAF)
+def test_a_search_goes_on_while_any_waiting_cell_may_hold_a_nearer_site():
+    """In five dimensions, many cells wait at once."""
+    sites, queries = np.random.default_rng(0).integers(-20, 20, (2, 40, 5)).tolist()
+    _, squares, _ = search(bbd_tree.grow(np.array(sites, object), 5), queries, EXACT)
+    assert squares == [min(squared(p, q) for p in sites) for q in queries]
+
+
+@uncompiled(LEAF)
+def test_each_site_finds_itself():
+    for sites in ([(5,)], *itertools.permutations([(1,), (2,), (3,)])):
+        assert search(bbd_tree.grow(np.array(sites, object), 1), sites, EXACT)[0] == list(range(len(sites)))
+
+
+@uncompiled(LEAF)
+def test_ties_go_to_the_least_index_wherever_it_stands():
+    circle = [(x, y) for x, y in itertools.product(range(-5, 6), repeat=2) if x * x + y * y == 25]
+    for first in range(len(circle)):
+        tree = bbd_tree.grow(np.array(circle[first:] + circle[:first], object), 2)
+        assert search(tree, [(0, 0)], EXACT)[0] == [0]
+
+
+@uncompiled(LEAF)
+def test_a_search_with_slack_opens_cells_nearest_first_and_only_those_that_it_must():
+    tree = the_tree()
+    for q, eps_factor in itertools.product(QUERIES[::2], (1, mpq(1, 4))):
+        [label], [square], opened = search(tree, [q], EXACT._replace(eps_factor=eps_factor))
+        assert square == squared(SITES[label], q)
+        assert eps_factor * square <= min(squared(p, q) for p in SITES)
+        dive = 1 + [tree.links[node, CHILD] for node in opened].index(0)
+        assert opened[0] == 0
+        for parent, child in itertools.pairwise(opened[:dive]):
+            siblings = tree.links[parent, CHILD] + np.arange(2)
+            assert least_square(tree, child, q) == min(least_square(tree, node, q) for node in siblings)
+        best = min(squared(p, q) for p in [tree.points[0], *sites_of(tree, opened[dive - 1])])
+        for node in opened[dive:]:
+            assert least_square(tree, node, q) <= eps_factor * best
+            best = min(best, squared(sites_of(tree, node)[0], q))
+        rising = [least_square(tree, node, q) for node in opened[dive:]]
+        assert rising == sorted(rising)
+        assert len(set(opened)) == len(opened)
+
+
+@uncompiled(LEAF)
+def test_a_search_gives_up_only_below_its_floor_and_beyond_its_ceiling():
+    """The dive ends in the leaf whose box holds the query, at a square of 25. The nearest site is at 16."""
+    tree = bbd_tree.grow(np.array([(1, 2), (7, 10), (8, 6), (40, 40)], object), 2)
+    for floor, ceiling, square in ((25, math.inf, 16), (26, math.inf, 25), (0, 16, 16), (0, 15, 25)):
+        assert search(tree, [(4, 6)], SearchLimits(1, floor, ceiling))[1] == [square]
+
+
+@uncompiled(LEAF)
+def test_a_range_query_judges_each_cell_by_closed_bounds():
+    tree = the_tree()
+    for q, (keep, report) in itertools.product(QUERIES[::3], ((0, 0), (5, 5), (16, 50), (25, 100))):
+        visits = bbd_tree.visits_in_range(2, tree, np.array(q, object), keep, report)
+        ends = [node for node, _, verdict in visits if verdict != EXPANDED]
+        assert sorted(i for node in ends for i in tree.positions(node)) == list(range(len(SITES)))
+        for node, _, verdict in visits:
+            farthest = max(squared(corner, q) for corner in itertools.product(*tree.boxes[node].T))
+            assert (verdict == DROPPED) == (least_square(tree, node, q) > keep)
+            assert verdict == DROPPED or (verdict == REPORTED) == (farthest <= report)
+            assert verdict != TESTED or not tree.links[node, CHILD]
+
+
+@uncompiled(LEAF)
+def test_a_range_query_says_when_its_rows_run_out():
+    tree, q = the_tree(), np.array([2, 2], object)
+    needed = len(bbd_tree.visits_in_range(2, tree, q, 30, 30))
+    for rows, count in ((needed, needed), (needed - 1, 0)):
+        assert bbd_tree.cover(2, tree, q, 30, 30, NO_OFFSETS, NO_LEFT, 0, np.empty((rows, 3), int)) == count
+
+
+def crowds(tree, queries, rivals, inexact=False):
+    """The labels for each query that has any. The reach is just the rival's square."""
+    with mock.patch.object(bbd_tree, "pruning_threshold", lambda square, *_: square):
+        crowded, labels, _ = bbd_tree.crowds(tree, np.array(queries), np.array(rivals), [0] * len(queries), 1, inexact)
+    return {query: sorted(labels[crowded == query]) for query in set(crowded)}
+
+
+@uncompiled(LEAF)
+def test_a_crowd_is_every_site_as_near_as_the_rival():
+    queries = QUERIES[::3]
+    rivals = SITES[: len(queries)]
+    later_copies = [i for i, p in enumerate(SITES) if p == SITES[-1]][1:]
+    for inexact in (False, True):
+        found = crowds(the_tree(), queries, rivals, inexact)
+        for query, (q, rival) in enumerate(zip(queries, rivals, strict=True)):
+            as_near = {i for i, p in enumerate(SITES) if squared(p, q) <= squared(rival, q)}
+            assert len(set(found[query])) == len(found[query])
+            assert as_near - set(() if inexact else later_copies) <= set(found[query]) <= as_near
+
+
+@uncompiled()
+def test_a_crowd_is_whole_or_is_left_out():
+    """The docs allow a crowd 64 sites. Up to the rival at x, there are x + 1."""
+    tree = bbd_tree.grow(np.arange(70.0)[:, None], 1)
+    assert crowds(tree, [[0]] * 4, [[63], [64], [69], [2]]) == {0: list(range(64)), 3: [0, 1, 2]}
+    assert crowds(tree, [[0]] * 2, [[63], [69]]) == {0: list(range(64))}
+    with mock.patch.object(bbd_tree, "_CROWD_VISITS", 2):
+        assert crowds(tree, [[0]], [[2]]) == {}
+
+
+@uncompiled()
+def test_a_crowd_costs_the_nodes_visited_and_the_sites_tested():
+    tree = bbd_tree.grow(np.array([[1.0], [2.0], [9.0]]), 1)
+    *_, cost = bbd_tree.crowds(tree, np.zeros((1, 1)), np.ones((1, 1)), [0], 1, False)
+    assert cost == len(tree.links) + len(tree.points)
+
+
+@uncompiled(LEAF)
+def test_exact_copies_that_overfill_a_leaf_count_as_their_first():
+    tree = bbd_tree.grow(np.array([[5.0]] * 70 + [[9.0]]), 1)
+    assert crowds(tree, [[0]], [[5]]) == {0: [0]}
+
+
+@uncompiled()
+def test_a_rank_is_handed_to_the_first_child():
+    goes_left = np.random.default_rng(0).integers(0, 2, 3 * bbd_tree.RUN).tolist()
+    words = []
+    for start in range(0, len(goes_left), bbd_tree.RUN):
+        bits = sum(bit << place for place, bit in enumerate(goes_left[start : start + bbd_tree.RUN]))
+        words.append(sum(goes_left[:start]) << bbd_tree.RUN | bits)
+    offsets, left = np.array([[0, 0], [9, 1]]), np.array([-1, *words])
+    for rank in range(len(goes_left)):
+        assert bbd_tree.rank_in_first_child(offsets, left, 1, rank) == sum(goes_left[:rank])

@@ -1,0 +1,86 @@
+"""A slice holds every site that matters in it, and its grid is as fine as the size bound's proof needs."""
+
+import itertools
+from unittest import mock
+
+import numpy as np
+from gmpy2 import mpq
+
+from exactann.clarkson import formulas, walk
+from exactann.clarkson.containment import prover
+from exactann.clarkson.lists import slices
+from exactann.points.ragged import Ragged
+from tests.clarkson.stuck import HALF, is_contained, site_of, sites_of, uncompiled
+
+
+def wins_between(x, factor, bottom, top):
+    """Whether a site at x on a line beats the origin by more than 1 + factor at some q with bottom ≤ q² ≤ top."""
+    nearest, farthest = x * (1 + factor) / mpq(2 + factor), x * (1 + factor) / mpq(factor)
+    return nearest**2 < top and bottom < farthest**2
+
+
+def test_a_run_holds_just_the_sites_that_can_be_a_move_at_its_heights():
+    points = [[mpq(x)] for x in (0, 3, -1, 6, 48, mpq(3, 8), 7)]  # at the step 1, many end on a power of two
+    lists = [[4, 1, 0, 2, 3, 5, 6], [], [2], [0, 1]]
+    found = walk.SliceLists.of(Ragged.of(lists), range(4), points.__getitem__, mpq(1))
+    assert found.runs.shape == (found.starts[-1], 2)
+    for (s, members), e in itertools.product(enumerate(lists), range(-9, 18)):
+        begin, end = walk.run_of(found, s, e)
+        heights = mpq(2) ** e, mpq(2) ** (e + 1)
+        expected = [t for t in members if wins_between(points[t][0] - points[s][0], 1, *heights)]
+        assert sorted(found.by_length[k] for k in range(begin, end)) == sorted(expected)
+    for members, stored in zip(lists, Ragged(Ragged.of(lists).starts, found.by_length).rows(), strict=True):
+        assert sorted(stored) == sorted(members)  # for a walk that reads the whole list
+
+
+@uncompiled()
+def test_the_slices_hold_every_height_at_which_a_site_matters():
+    places = [0, 3, -300, 400]
+    found = list(slices.slices(site_of([[x] for x in places], 1, HALF), exactly=True))
+    for part in found:
+        assert part.candidates == sum(wins_between(x, 1, part.bottom, part.top) for x in places) > 0
+    for x, share in itertools.product(places[1:], (mpq(2, 3) + mpq(1, 10**9), 1, 2 - mpq(1, 10**9))):
+        assert any(part.bottom <= (share * x) ** 2 <= part.top for part in found)
+    assert not list(slices.slices(site_of([[0]], 1, HALF), exactly=True))
+
+
+def test_the_cells_are_the_fewest_that_are_fine_enough():
+    for d, gap in itertools.product((1, 2, 3), (mpq(1, 2), mpq(8, 17), mpq(16, 33), mpq(16, 31), mpq(8), mpq(99))):
+        least = next(m for m in itertools.count(1) if m * m >= formulas.cells_squared(d, 1, gap))
+        assert slices.cells(d, mpq(1), gap) == least
+
+
+def test_each_cell_on_the_cube_has_one_centre():
+    for d, m in ((1, 1), (2, 1), (2, 3), (3, 2)):
+        middles = [np.mean(ends) for ends in itertools.pairwise(np.linspace(-2 * m, 2 * m, m + 1))]
+        points = itertools.product([-2 * m, *middles, 2 * m], repeat=d)
+        on_one_face = [point for point in points if sum(abs(x) == 2 * m for x in point) == 1]
+        assert sorted(map(tuple, slices._centres(d, m).tolist())) == on_one_face
+
+
+@uncompiled()
+def test_the_cube_holds_the_slice_and_little_more():
+    site = site_of([[0], [3]], 1, HALF)
+    for top in (mpq(4), mpq(5), mpq(63, 4), mpq(2) ** -200, mpq(2) ** 200):
+        with mock.patch.object(slices, "cells", wraps=slices.cells) as cells:
+            slices._dudley(site, [1], top * 9 / 10, top, exactly=True)
+        assert top <= cells.call_args.args[1] ** 2 <= 2 * top  # as slice_cells_are_few assumes
+
+
+@uncompiled()
+def test_a_slice_keeps_the_sites_that_bound_the_cross_section():
+    places = [0, 20, 21, 22, -23, -24, 15]
+    for exactly, top, unit in itertools.product((False, True), (mpq(200), mpq(400), mpq(900)), (1, 2.0**-8)):
+        site, scaled = site_of([[x * unit] for x in places], 1, HALF), top * mpq(unit) ** 2
+        ends = {t: (places[t] ** 2 + top * 5 / 9) / (2 * places[t]) for t in range(1, 7)}  # of G(t), at the top
+        expected = {min((t for t in ends if side * ends[t] > 0), key=lambda t: abs(ends[t])) for side in (1, -1)}
+        assert slices._dudley(site, list(ends), scaled * 9 / 10, scaled, exactly).kept == expected
+
+
+@uncompiled()
+def test_the_list_is_right_even_if_floats_project_wrongly():
+    points = [[0], [20], [21], [22], [-23], [-24], [-25]]
+    right = slices.slices
+    with mock.patch.object(slices, "slices", lambda site, exactly: right(site, exactly) if exactly else []):
+        kept = slices.sliced(prover.Prover(sites_of(points), mpq(1), HALF), 0).kept
+    assert is_contained(points[0], [points[t] for t in kept], points[1:], 1, HALF)

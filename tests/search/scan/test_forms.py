@@ -1,0 +1,90 @@
+"""The scan's intervals hold the true values, and are single doubles only where equal ends mean a true tie."""
+
+import math
+import sys
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+from exactann.points.convert import as_points
+from exactann.points.frame import IDENTITY
+from exactann.search.scan import forms
+from exactann.search.scan.forms import EXACT, INEXACT, WHOLE, Rows
+
+LARGEST = sys.float_info.max
+
+
+def interval(form, site, query, site_grade=EXACT, query_grade=EXACT, input_error=0.0):
+    sites = Rows(np.array([site], float), np.array([site_grade]))
+    queries = forms.QueryRows(np.array([query], float), np.array([query_grade]), np.array([input_error]))
+    return tuple(map(float, form.of(len(site)).interval(sites, 0, queries, 0)))
+
+
+def holds_distance(ends, site, query):
+    low, high = ends
+    square = sum((mpq(p) - mpq(q)) ** 2 for p, q in zip(site, query, strict=True))
+    return (low <= 0 or mpq(low) ** 2 <= square) and (high == math.inf or (high >= 0 and square <= mpq(high) ** 2))
+
+
+@pytest.mark.interpreted
+def test_integer_rows_that_differ_by_1_on_another_axis_do_not_tie():
+    for size in (3, 2**24, 2**25 - 1, 2**25, 2**26, 2**26 + 1, 3 * 2**25, 2**27):
+        nearer, farther = (interval(forms.DistanceForm, (size, other), (0, 0), WHOLE, WHOLE) for other in (0, 1))
+        assert nearer[0] < farther[1]  # or the nearer one is dropped, if it comes second
+    assert interval(forms.DistanceForm, (3, 4), (0, 0), WHOLE, WHOLE) == (5, 5)
+
+
+@pytest.mark.interpreted
+def test_distances_of_every_size():
+    for size in (5e-324, 1e-310, 1e-200, 1e-160, 1e-125, 1e-100, 0.3, 1e100, 1e152, 1e200, 1e300, 1e305, LARGEST):
+        site, query = (size, size / 3, 0), (0, 0, -size)
+        low, high = ends = interval(forms.DistanceForm, site, query, WHOLE, EXACT, 1.0)
+        assert holds_distance(ends, site, query)
+        assert high - low < size * 1e-13 + 1e-307 or (size > 1e301 and low > 1e300)
+
+
+@pytest.mark.interpreted
+def test_inexact_and_saturated_rows():
+    assert holds_distance(interval(forms.DistanceForm, (1,), (0,), INEXACT, WHOLE, 0.5), (1.4,), (0,))
+    assert holds_distance(interval(forms.DistanceForm, (LARGEST,), (0,), INEXACT), (10**400,), (0,))
+    assert holds_distance(interval(forms.DistanceForm, (2.0**1000 * 1.01,), (0,)), (2.0**1000 * 1.01,), (0,))
+
+
+@pytest.mark.interpreted
+def test_only_rows_with_no_axis_in_common_are_at_right_angles():
+    assert interval(forms.ChordForm, (0.6, 0.8, 0), (0, 0, 1)) == (math.sqrt(2),) * 2
+    for site, grade in (((1, 1e-30), EXACT), ((1, 0), INEXACT), ((0.6, 0.8), EXACT)):
+        low, high = ends = interval(forms.ChordForm, site, (0, 1), grade)
+        assert holds_distance(ends, site, (0, 1)) and 0 < high - low < 1e-13
+
+
+@pytest.mark.interpreted
+def test_products():
+    for site, query, grade in [((3, 4), (1, 2), WHOLE), ((0.1, 0), (0, 0.3), EXACT)]:
+        assert interval(forms.ProductForm, site, query, grade, grade) == (-np.dot(site, query),) * 2
+    rows = [((2**53, 1), (1, 1), WHOLE), ((0.1, 0.7), (3, 5), EXACT), ((1e-200, 0), (1e-200, 1), EXACT)]
+    for site, query, grade in [*rows, ((1, 0), (0, 1), INEXACT), ((1e200, 1), (0.3, 1), EXACT)]:
+        low, high = interval(forms.ProductForm, site, query, grade, grade)
+        assert low < -sum(mpq(p) * mpq(q) for p, q in zip(site, query, strict=True)) < high < math.inf
+    for query in (0.0, 1.0):  # the site may be far beyond its row
+        assert interval(forms.ProductForm, (LARGEST,), (query,), INEXACT) == (-math.inf, math.inf)
+    assert interval(forms.ProductForm, (1,), (0.5,), INEXACT)[1] < 0
+
+
+@pytest.mark.interpreted
+def test_the_rows_that_each_form_reads():
+    points = as_points(np.array([[3.0, 4.0], [0.0, 2.0]]))
+    frame = IDENTITY
+    chords, products = forms.ChordForm.of(2), forms.ProductForm.of(2)
+    assert np.allclose(chords.sites(points, frame).values, [[0.6, 0.8], [0, 1]])
+    assert products.queries(points, frame).values.tolist() == [[3, 4], [0, 2]]
+    assert (chords.queries(points, frame).input_errors >= 2 * chords.direction_error).all()  # both rows are off
+    assert all(chords.row_errors(np.ones((1, 2)))[grade] >= chords.direction_error for grade in (INEXACT, EXACT, WHOLE))
+    errors = products.row_errors(np.ones((1, 2)))
+    assert errors[INEXACT] >= 4 * 2.0**-53 and errors[EXACT] == errors[WHOLE] == 0
+
+
+def test_only_distances_let_a_query_move_with_the_sites():
+    assert [form.of(2).moves_queries for form in (forms.DistanceForm, forms.ChordForm)] == [True, True]
+    assert not forms.ProductForm.of(2).moves_queries

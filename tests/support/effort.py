@@ -1,0 +1,11 @@
+"""The opposite of `patience.none_left`: every job runs in rationals, whatever its size and whatever ran before."""
+
+import math
+from collections import defaultdict
+from unittest import mock
+
+from exactann.runtime import jit
+
+
+def in_rationals():
+    return mock.patch.multiple(jit, SECONDS=math.inf, _spent=defaultdict(float))

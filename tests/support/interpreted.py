@@ -1,0 +1,160 @@
+"""Run kernels as plain Python, with NumPy arrays for lanes, so that a test of one decision compiles nothing.
+
+The tests in this folder take no arguments, since `python -m proofs.mutate` calls them without pytest. They reach a
+kernel through its module, as in `wide.add`: a name that a test imported would still be the compiled one.
+"""
+
+import contextlib
+import math
+import sys
+import types
+from unittest import mock
+
+import numpy as np
+from gmpy2 import ieee
+from numba.core.dispatcher import Dispatcher
+
+from exactann.runtime import gemm16, jit, simd
+from exactann.runtime.simd import PACKET, WIDTH
+from tests.support.records import with_records
+
+FMA = np.frompyfunc(ieee(64).fma, 3, 1)
+
+
+def where(condition, a, b):
+    return np.where(condition, a, b)[()]
+
+
+def load(array, start, size, filler):
+    loaded, size = np.full(WIDTH, filler), min(size, WIDTH)
+    loaded[:size] = entries(array, start, size)
+    return loaded
+
+
+def load_some(array, start, size):
+    loaded = np.zeros(PACKET, array.dtype)
+    loaded[:size] = entries(array, start, size)
+    return loaded
+
+
+def entries(array, start, size):
+    assert 0 <= start <= start + size <= array.size, "past the end of an array"
+    return array.reshape(-1)[start : start + size]
+
+
+def gather(array, start, offsets):
+    assert np.min(start + offsets) >= 0, "before the start of an array"
+    return array.reshape(-1)[start + offsets]
+
+
+def store(array, start, values):
+    entries(array, start, len(values))[:] = values
+
+
+def unsigned(x):
+    assert x >= 0
+    return int(x)
+
+
+def fma(a, b, c):
+    return np.asarray(FMA(a, b, c), float) if np.ndim(a) else float(FMA(float(a), float(b), float(c)))
+
+
+def score_tile(sites, queries, bias, thresholds, count, scores):
+    def steps(words):
+        return np.ascontiguousarray(words.T).view(np.int16).astype(np.int64)
+
+    sums = (steps(sites[:-2]) @ steps(queries[:-1]).T + bias).astype(np.int32)
+    squares, radii = sites[-2:, :, None].view(np.float32)
+    scores[:] = queries[-1].view(np.float32) * squares - radii * sums.astype(np.float32)
+    scores[:, count:] = math.nan  # they mean nothing
+    return (scores <= thresholds[: gemm16.STRIP]).any()
+
+
+def passing(scores, at, thresholds, start):
+    return mask_of(~(entries(scores, at, gemm16.STRIP) > entries(thresholds, start, gemm16.STRIP)))
+
+
+def mask_of(flags):
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def entry_point(function, *examples):
+    """Machine code takes a plain tuple for a named one."""
+
+    def named(example, argument):
+        return example._make(argument) if hasattr(example, "_make") else argument
+
+    return lambda *arguments: function(*map(named, examples, arguments))
+
+
+MODELS = {
+    "bits_of": lambda x: np.asarray(x, np.float64).view(np.int64)[()],
+    "copies_like": lambda model, x: np.full(np.shape(model), x)[()],
+    "entry_point": entry_point,
+    "first_lane": lambda mask: (int(mask) & -int(mask)).bit_length() - 1,
+    "first_lanes": lambda size: np.arange(WIDTH) < size,
+    "fma": fma,
+    "from_bits": lambda bits: np.asarray(bits, np.int64).view(np.float64)[()],
+    "gather": gather,
+    "greater": lambda a, b: where(a > b, a, b),
+    "greatest": np.max,
+    "lane_count": lambda mask: int(mask).bit_count(),
+    "least": np.min,
+    "lesser": lambda a, b: where(a < b, a, b),
+    "load": load,
+    "load_packet": lambda array, start: entries(array, start, PACKET).copy(),
+    "load_some": load_some,
+    "mask_of": mask_of,
+    "passing": passing,
+    "score_tile": score_tile,
+    "scratch": lambda size, dtype: np.full(size, 77, dtype),
+    "shifted": lambda values, filler: np.append(values[1:], filler),
+    "signed": int,
+    "spread": lambda x: np.full(PACKET, x),
+    "store": store,
+    "store_some": lambda array, start, size, values: store(array, start, values[:size]),
+    "total": np.sum,
+    "unsigned": unsigned,
+    "where": where,
+}
+MATH = types.SimpleNamespace(**vars(math) | {"sqrt": np.sqrt, "isfinite": np.isfinite})
+
+
+def stand_in(name, value):
+    if name in MODELS and value is (vars(simd).get(name) or vars(gemm16).get(name) or vars(jit)[name]):
+        return MODELS[name]
+    if isinstance(value, Dispatcher):
+        return lambda *arguments: value.py_func(*map(with_records, arguments))
+    return MATH if value is math else getattr(value, "py_func", value)
+
+
+def imported_modules():
+    names = [name for name in sys.modules if name.startswith("exactann.") and not name.startswith("exactann.runtime")]
+    return [sys.modules[name] for name in names]
+
+
+@contextlib.contextmanager
+def interpreted():
+    """Inside this, no module of the package that is already imported runs compiled code."""
+    modules = imported_modules()
+    classes = {x for module in modules for x in vars(module).values() if isinstance(x, type)}
+    with contextlib.ExitStack() as undo, np.errstate(all="ignore"):
+        for owner in [*modules, *classes]:
+            for name, value in list(vars(owner).items()):
+                if (plain := stand_in(name, value)) is not value:
+                    undo.callback(setattr, owner, name, value)
+                    setattr(owner, name, plain)
+        yield
+    assert len(imported_modules()) == len(modules), "a module that is imported meanwhile would keep the stand-ins"
+
+
+def stale_memory(floats=math.nan, others=0):
+    """Inside this, `np.empty` fills its arrays, so that a read of what was never written goes wrong on every run."""
+
+    def empty(shape, dtype=float):
+        array = np.zeros(shape, dtype)
+        array.fill(floats if array.dtype.kind == "f" else others)
+        return array
+
+    return mock.patch.object(np, "empty", empty)
