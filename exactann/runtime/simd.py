@@ -3,6 +3,8 @@
 Operators, `abs`, `math.sqrt` and `math.isfinite` act lane by lane, with the rounding of plain doubles, and a scalar
 stands for a vector of its copies. A comparison gives lanes of booleans. The functions here take scalars as well, so
 code that chooses with `where`, and not with `if`, runs on both. A mask is an integer with one bit for each lane.
+
+Lanes that come from `load_singles` hold float32. They round as float32 does, and so does a scalar that meets them.
 """
 
 import math
@@ -24,7 +26,12 @@ PACKET = 16
 """The lanes of `load_packet` and `spread`: one for each query of a packet."""
 
 _INDEX = ir.IntType(32)
-_ELEMENTS = {types.float64: ir.DoubleType(), types.int64: ir.IntType(64), types.boolean: ir.IntType(1)}
+_ELEMENTS = {
+    types.float64: ir.DoubleType(),
+    types.float32: ir.FloatType(),
+    types.int64: ir.IntType(64),
+    types.boolean: ir.IntType(1),
+}
 _SCALARS = types.Number, types.Boolean
 
 
@@ -47,6 +54,8 @@ def emit_copies(builder: Any, value: Any, width: int) -> Any:
 
 def _element(*kinds: Any) -> Any:
     """The type in which operands of these types are combined."""
+    if any(isinstance(kind, LanesType) and kind.dtype == types.float32 for kind in kinds):
+        return types.float32
     elements = [types.unliteral(getattr(kind, "dtype", kind)) for kind in kinds]
     if any(isinstance(element, types.Float) for element in elements):
         return types.float64
@@ -87,7 +96,7 @@ def _lanewise(function: Any, arity: int, emit: Callable[..., Any], result: Any =
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         common = _shaped(_element(*signature.args), *signature.args)
         operands = [_converted(context, builder, *both, common) for both in zip(args, signature.args, strict=True)]
-        return emit(builder, _element(common) == types.float64, *operands)
+        return emit(builder, isinstance(_element(common), types.Float), *operands)
 
     typers = {1: lambda a: typer(a), 2: lambda a, b: typer(a, b), 3: lambda a, b, c: typer(a, b, c)}
     type_callable(function)(lambda _context: typers[arity])
@@ -326,7 +335,7 @@ def shifted(_context: Any, lanes: Any, filler: Any) -> Any:
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
-    """Combine the two halves of a vector of doubles, until one lane is left."""
+    """Combine the two halves of a vector of floats, until one lane is left."""
 
     def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
         lanes = args[0]
@@ -335,7 +344,7 @@ def _reduction(combine: Callable[..., Any]) -> Any:
             lanes = combine(builder, True, *(builder.shuffle_vector(lanes, lanes, some) for some in places))
         return builder.extract_element(lanes, _INDEX(0))
 
-    return intrinsic(lambda _context, lanes: (types.float64(lanes), emit))
+    return intrinsic(lambda _context, lanes: (lanes.dtype(lanes), emit))
 
 
 least = _reduction(_choice("<"))
@@ -361,3 +370,39 @@ def first_lane(_context: Any, mask: Any) -> Any:
 @intrinsic
 def lane_count(_context: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda _c, builder, _s, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def load_singles(_context: Any, array: Any, start: Any, places: Any) -> Any:
+    """A lane for each item of the tuple `places`, from a contiguous array of float32 at the flat index `start`."""
+    result = LanesType(types.float32, len(places))
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(result)
+        return builder.load(_address(context, builder, array, args[0], args[1], vector), align=4)
+
+    return (result(array, types.intp, places), emit) if (array.layout, array.dtype) == ("C", types.float32) else None
+
+
+@intrinsic
+def bits_in_lane(_context: Any, singles: Any, lane: Any) -> Any:
+    """The 32 bits of one float32 lane, as a signed integer. `where` moves such bits without changing them."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.sext(builder.bitcast(builder.extract_element(*args), _INDEX), ir.IntType(64))
+
+    return (types.int64(singles, types.uintp), emit) if singles.dtype == types.float32 else None
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, index: Any) -> Any:
+    """Start to bring an entry of a contiguous array into the cache. The flat index need not exist."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        address = _address(context, builder, array, args[0], args[1], ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        for_reading, every_level, as_data = _INDEX(0), _INDEX(3), _INDEX(1)
+        function = declare_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, for_reading, every_level, as_data])
+
+    return types.void(array, types.intp), emit

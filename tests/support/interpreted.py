@@ -89,6 +89,7 @@ def entry_point(function, *examples):
 
 
 MODELS = {
+    "bits_in_lane": lambda singles, lane: int(singles.view(np.int32)[lane]),
     "bits_of": lambda x: np.asarray(x, np.float64).view(np.int64)[()],
     "copies_like": lambda model, x: np.full(np.shape(model), x)[()],
     "entry_point": entry_point,
@@ -104,9 +105,11 @@ MODELS = {
     "lesser": lambda a, b: where(a < b, a, b),
     "load": load,
     "load_packet": lambda array, start: entries(array, start, PACKET).copy(),
+    "load_singles": lambda array, start, places: entries(array, start, len(places)).copy(),
     "load_some": load_some,
     "mask_of": mask_of,
     "passing": passing,
+    "prefetch": lambda array, index: None,
     "score_tile": score_tile,
     "scratch": lambda size, dtype: np.full(size, 77, dtype),
     "shifted": lambda values, filler: np.append(values[1:], filler),
