@@ -26,54 +26,13 @@ from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import Stopped, on_threads, stopping_when, worker_count
 
-# Time a sample of some work, so as to foresee the whole. Compiling happens once, so it must not count.
-
-
-@contextlib.contextmanager
-def stopwatch() -> Iterator[Callable[[], float]]:
-    """Give a function that tells this thread's time since the block began. Kernels compile and load on another."""
-    began = time.thread_time()
-    yield lambda: max(time.thread_time() - began, 1e-9)
-
-
-# Reach a Dask cluster, by its scheduler's address or through the caller's own client.
-
-CONNECT_SECONDS = 5
-
-
-@contextlib.contextmanager
-def connected(scheduler: Any) -> Iterator[Any]:
-    """Give a `distributed.Client`. Inside the block, work that the cluster gives up raises `ConnectionError`."""
-    distributed = require("distributed", "dask", "work on Dask")
-    with contextlib.ExitStack() as stack:
-        client = scheduler
-        if isinstance(scheduler, str) and scheduler.strip():
-            try:
-                distributed.comm.resolve_address(scheduler)  # a client that fails on its address is slow to close
-                client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-            except OSError as error:
-                raise ConnectionError(f"{scheduler}: no Dask scheduler answers there ({error})") from None
-            except ValueError as error:
-                raise ValueError(f"{scheduler}: this is no address of a Dask scheduler ({error})") from None
-            stack.callback(client.close)
-        elif not isinstance(scheduler, distributed.Client):
-            raise ValueError(f"scheduler must be an address or a distributed.Client; got {scheduler!r}")
-        stack.enter_context(warnings.catch_warnings())
-        warnings.filterwarnings("ignore", "Sending large graph")  # scattered data would die with a worker
-        try:
-            yield client
-        except (CancelledError, distributed.KilledWorker) as error:
-            raise ConnectionError(f"the Dask cluster gave the work up: {error}") from error
-
-
-# Run a long job on threads, processes or a Dask cluster, or refuse it if it would take too long.
-
 T = TypeVar("T")
 Items = Sequence[Any] | np.ndarray
 Task = Callable[[Any], Iterable[T]]
 Submit = Callable[[Items], Any]  # gives a future of a piece's results
 
 MAX_SECONDS = 3600
+CONNECT_SECONDS = 5
 
 THREAD_SECONDS = 0.05
 """The least work in a thread's piece. A shorter job runs in the caller's thread."""
@@ -183,6 +142,38 @@ class Executor:
         pace = spent() / tried
         self._check_time_limit(pace * total, cores)
         return pace
+
+
+@contextlib.contextmanager
+def connected(scheduler: Any) -> Iterator[Any]:
+    """Give a `distributed.Client`. Inside the block, work that the cluster gives up raises `ConnectionError`."""
+    distributed = require("distributed", "dask", "work on Dask")
+    with contextlib.ExitStack() as stack:
+        client = scheduler
+        if isinstance(scheduler, str) and scheduler.strip():
+            try:
+                distributed.comm.resolve_address(scheduler)  # a client that fails on its address is slow to close
+                client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+            except OSError as error:
+                raise ConnectionError(f"{scheduler}: no Dask scheduler answers there ({error})") from None
+            except ValueError as error:
+                raise ValueError(f"{scheduler}: this is no address of a Dask scheduler ({error})") from None
+            stack.callback(client.close)
+        elif not isinstance(scheduler, distributed.Client):
+            raise ValueError(f"scheduler must be an address or a distributed.Client; got {scheduler!r}")
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Sending large graph")  # scattered data would die with a worker
+        try:
+            yield client
+        except (CancelledError, distributed.KilledWorker) as error:
+            raise ConnectionError(f"the Dask cluster gave the work up: {error}") from error
+
+
+@contextlib.contextmanager
+def stopwatch() -> Iterator[Callable[[], float]]:
+    """Give a function that tells this thread's time since the block began. Kernels compile and load on another."""
+    began = time.thread_time()
+    yield lambda: max(time.thread_time() - began, 1e-9)
 
 
 @standard_mode

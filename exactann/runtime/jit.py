@@ -1,7 +1,10 @@
-"""The decorators for compiled code. Nothing compiles at import, and no arithmetic is reordered.
+"""The decorators for compiled code, and the rule for when a job is worth compiling.
+
+A *kernel* is a compiled function that Python calls. A *part* is a function that is merged into kernels. Nothing
+compiles at import, and no arithmetic is reordered.
 
 A kernel that takes a named tuple with compiled methods is compiled anew for each class of tuple, with the methods
-merged in. That is how a walk, a metric and a visitor become one loop.
+merged in. That is how a traversal, a metric and a visitor become one loop.
 """
 
 import contextlib
@@ -38,6 +41,12 @@ unsigned: Callable[[Any], int] = cast(Any, np.uintp)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINE_OPTIONS = {"forceinline": True, **WITHOUT_REFERENCE_COUNTS, **_OPTIONS}
 _AS_PART = {"pipeline_class": PartCompiler}
+_VARIANT_OPTIONS = {"forceinline": True, "pipeline_class": CheckedCompiler, **WITHOUT_REFERENCE_COUNTS}
+
+SECONDS = float(os.environ.get("EXACTANN_SECONDS_BEFORE_COMPILING", "0.3"))
+"""How long one kind of job may run in Python, in all. At 0, every job is compiled."""
+
+_spent: defaultdict[Hashable, float] = defaultdict(float)
 
 
 def kernel(function: F) -> F:
@@ -137,17 +146,10 @@ def on_compiling(notify: Callable[[], None]) -> contextlib.AbstractContextManage
     return on_start_of("numba:compile", functools.cache(notify))
 
 
-# A function with one body for Python's numbers and another for compiled code.
-
-V = TypeVar("F", bound=Callable[..., Any])
-
-_VARIANT_OPTIONS = {"forceinline": True, "pipeline_class": CheckedCompiler, **WITHOUT_REFERENCE_COUNTS}
-
-
-def compiled_variant(function: Callable[..., Any]) -> Callable[[V], V]:
+def compiled_variant(function: Callable[..., Any]) -> Callable[[F], F]:
     """Kernels that call `function` run the decorated one in its place, merged into them as an `inline` part is."""
 
-    def register(variant: V) -> V:
+    def register(variant: F) -> F:
         overload(function, jit_options=_VARIANT_OPTIONS, strict=False)(lambda *_: variant)
         return variant
 
@@ -165,21 +167,17 @@ def as_python(function: Any) -> Any:
 
 
 def _checked_range(*ends: int) -> range:
-    """An interpreted kernel may run for minutes, so each of its loops begins by listening for Ctrl-C."""
+    """An interpreted kernel may run for minutes, so each of its loops begins with a check for Ctrl-C."""
     checkpoint()
     return range(*ends)
 
 
-# Whether a job repays compiling. Small jobs run in Python, with the same answer, until they add up.
-
-SECONDS = float(os.environ.get("EXACTANN_SECONDS_BEFORE_COMPILING", "0.3"))
-"""How long one kind of job may run in Python, in all. At 0, every job is compiled."""
-
-_spent: defaultdict[Hashable, float] = defaultdict(float)
-
-
 def repays_compiling(kind: Hashable, seconds: float) -> bool:
-    """Count a job that would take about that long in Python. Once its kind is worth compiling, it stays so."""
+    """Whether to compile, given a job that would take about that long in Python.
+
+    The seconds come from counting the job's work, not from a clock. They add up over the jobs of one kind, and once a
+    kind is worth compiling it stays so. The answers are the same either way.
+    """
     _spent[kind] += seconds
     return _spent[kind] >= SECONDS
 

@@ -1,4 +1,4 @@
-"""Locks that a `fork` waits for, so that the child inherits neither a held lock nor the half-done work behind it."""
+"""Keep objects whole when they are copied while other threads use them, by `fork` or by `pickle`."""
 
 import os
 import threading
@@ -11,7 +11,7 @@ _watching = threading.Lock()
 
 
 def wait_for_at_fork(lock: threading.Lock) -> None:
-    """The caller must not hold the lock."""
+    """Make `fork` wait for this lock, so that the child inherits no half-done work. The caller must not hold it."""
     with _watching:
         _watched.add(lock)
 
@@ -31,9 +31,6 @@ def _release_all() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_hold_all, after_in_parent=_release_all, after_in_child=_release_all)
-
-
-# Pickling of objects that other threads are using.
 
 
 class CachesAttributes:

@@ -1,4 +1,4 @@
-"""Share a range of work among threads, in pieces short enough for Ctrl-C to be heard between them.
+"""Share a range of work among threads, in pieces short enough for Ctrl-C to take effect between them.
 
 No thread outlives its call, so a process may fork at any other time.
 """
@@ -40,7 +40,7 @@ def worker_count(workers: int | None) -> int:
 def checkpoint() -> None:
     """End this thread's piece if its call has been interrupted, has failed elsewhere, or is out of time.
 
-    Only the main thread hears Ctrl-C, so a piece that may run long calls this between its steps.
+    Only the main thread receives Ctrl-C, so a piece that may run long calls this between its steps.
     """
     if _should_stop.get()():
         raise Stopped

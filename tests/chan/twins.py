@@ -25,7 +25,7 @@ def uncompiled(leaf=None):
     with contextlib.ExitStack() as stack:
         stack.enter_context(interpreted())
         stack.enter_context(stale_memory(77, 77))
-        stack.enter_context(mock.patch.object(arithmetics, "_interpreted", lambda function: function))
+        stack.enter_context(mock.patch.object(arithmetics, "as_python", lambda function: function))
         stack.enter_context(mock.patch.object(morton, "level", level))
         for module in [module for name, module in sys.modules.items() if name.startswith("exactann.chan.")]:
             if leaf and hasattr(module, "LEAF"):
