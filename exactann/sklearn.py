@@ -9,6 +9,7 @@ from scipy import sparse
 from exactann.arithmetic.numbers import positive_integer
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import check_suits_index, chosen_metric, order_by_name
+from exactann.metrics.registry import SYNONYMS
 from exactann.points.convert import as_points
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
@@ -26,7 +27,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 __all__ = ["KNeighborsTransformer", "NearestNeighbors", "RadiusNeighborsTransformer"]
 
-_SYNONYMS = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean", "infinity": "chebyshev", "p": "minkowski"}
 _MODES = ("connectivity", "distance")
 
 
@@ -69,7 +69,7 @@ class _Neighbors(BaseEstimator):
 
     def _metric_and_parameters(self) -> tuple[str, dict[str, Any]]:
         """As in scikit-learn, only the Minkowski distance looks at p, and `metric_params` overrides it."""
-        name = _SYNONYMS.get(self.metric, self.metric)
+        name = SYNONYMS.get(self.metric, self.metric)
         given = {"p": self.p, "boxsize": self.boxsize} | (self.metric_params or {})
         if name != "minkowski":
             del given["p"]

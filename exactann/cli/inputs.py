@@ -9,8 +9,6 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from gmpy2 import mpq
-
 from exactann.arithmetic.numbers import fraction, is_infinite, non_negative, round_to_nearest
 from exactann.files.read import PointFile, open_points
 from exactann.metrics.base import Metric
@@ -21,11 +19,10 @@ from exactann.metrics.matching import (
     chosen_metric,
     column_order,
 )
+from exactann.metrics.radii import METRES, split_unit, without_unit
 from exactann.metrics.registry import adjusted
 from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning, spelled
 from exactann.points.pointset import Points
-
-_METRES = {"m": mpq(1), "km": mpq(1000), "ft": mpq(3048, 10_000), "mi": mpq(1_609_344, 1000), "nmi": mpq(1852)}
 
 
 @dataclass
@@ -69,22 +66,11 @@ class CommandInputs:
 
     def radius(self, text: str) -> Any:
         """The value of -r: in metres on the globe, and under --as the nearest double."""
-        value, unit = split_radius(text)
-        if unit and self.metric != "great_circle":
-            raise ValueError(f"-r {text}: a unit is for great_circle; give a plain number for the {self.metric} metric")
+        value = non_negative(without_unit(text, self.metric, "-r"), "-r")
+        _, unit = split_unit(text, "-r")
         if value and not unit and self.metric == "great_circle" and not self.args.metric:
-            raise ValueError(f"-r {text}: on the globe a radius needs a unit, as in 50km: one of {', '.join(_METRES)}")
-        value *= _METRES.get(unit, 1)
+            raise ValueError(f"-r {text}: on the globe a radius needs a unit, as in 50km: one of {', '.join(METRES)}")
         return round_to_nearest(value) if self.args.dtype else value
-
-
-def split_radius(text: str) -> tuple[mpq, str]:
-    """A radius's number, and its unit or ""."""
-    match = re.fullmatch(r"(.*[\d.])\s*([a-z]+)", text.strip().lower())
-    number, unit = match.groups() if match else (text, "")
-    if unit and unit not in _METRES:
-        raise ValueError(f"-r {text}: the unit must be one of {', '.join(_METRES)}")
-    return non_negative(number, "-r"), unit
 
 
 class MetricOptions(NamedTuple):

@@ -1,6 +1,7 @@
 """Radii: exact, not negative, perhaps infinite, one for all queries or one for each. Searches and audits share them."""
 
 import math
+import string
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,33 @@ from exactann.points.cloud import Cloud
 from exactann.points.convert import as_points, unmasked
 from exactann.points.pointset import Points
 
+METRES = {"m": mpq(1), "km": mpq(1000), "ft": mpq(3048, 10_000), "mi": mpq(1_609_344, 1000), "nmi": mpq(1852)}
+"""The units in which a great-circle radius may be given."""
+
+
+def split_unit(text: str, name: str) -> tuple[str, str]:
+    """The number and the unit of a radius such as "50km". The unit is "" if there is none."""
+    stripped = text.strip().lower()
+    number = stripped.rstrip(string.ascii_lowercase)
+    unit, number = stripped[len(number) :], number.rstrip()
+    if not unit or not number.endswith((*string.digits, ".")):
+        return text, ""
+    if unit not in METRES:
+        raise ValueError(f"{name} {text[:40]}: the unit must be one of {', '.join(METRES)}")
+    return number, unit
+
+
+def without_unit(radius: Any, metric_name: str, name: str) -> Any:
+    """A radius as it was given, or in metres if it is text with a unit."""
+    number, unit = split_unit(radius, name) if isinstance(radius, str) else (radius, "")
+    if not unit:
+        return radius
+    if metric_name != "great_circle":
+        raise ValueError(
+            f"{name} {radius[:40]}: a unit is for great_circle; give a plain number for the {metric_name} metric"
+        )
+    return non_negative(number, name) * METRES[unit]
+
 
 @dataclass(frozen=True)
 class Radii:
@@ -19,8 +47,8 @@ class Radii:
     infinite: np.ndarray
 
     @classmethod
-    def of(cls, r: Any, shape: tuple[int, ...] = (), name: str = "the radius") -> "Radii":
-        """A copy of what a caller gave for queries of that shape."""
+    def of(cls, r: Any, shape: tuple[int, ...] = (), name: str = "the radius", metric_name: str = "") -> "Radii":
+        """A copy of what a caller gave for queries of that shape. Text may have a unit, if the metric is named."""
         if isinstance(r, Radii):
             return r
         r = unmasked(r, name)
@@ -34,6 +62,8 @@ class Radii:
         if given.dtype.kind in "fiu" and (given >= 0).all():
             infinite = given == math.inf
             return cls(Points(np.where(infinite, 0, given)[:, None]), infinite)
+        if metric_name:
+            given = np.fromiter((without_unit(radius, metric_name, name) for radius in given.tolist()), object)
         infinite = np.array(list(map(is_infinite, given.tolist())), bool)
         finite = np.where(infinite, 0, given.astype(object))
         for radius in finite.tolist():

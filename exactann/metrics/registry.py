@@ -18,6 +18,24 @@ from exactann.points.convert import unmasked
 METRICS: dict[str, Metric] = {
     metric.name: metric for metric in (EUCLIDEAN, MANHATTAN, CHEBYSHEV, GREAT_CIRCLE, HAVERSINE, COSINE, INNER_PRODUCT)
 }
+SYNONYMS = {
+    "l2": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+    "linf": "chebyshev",
+    "infinity": "chebyshev",
+    "p": "minkowski",
+}
+"""What SciPy, scikit-learn and FAISS call the p-norms."""
+
+_ADVICE = {
+    ("sqeuclidean", "l2sq", "squared_euclidean"): 'write metric="euclidean", which gives the same neighbours, and '
+    "square its distances; KDTree.squared_distances gives the squares exactly",
+    ("ip", "dot", "dot_product", "mips"): 'write metric="inner_product", which reports the product, largest first',
+    ("angular", "cos"): 'write metric="cosine", which reports 1 − cos',
+    ("geodesic", "greatcircle"): 'write metric="great_circle", which takes degrees and reports metres on a sphere',
+    ("hamming",): 'for vectors of 0 and 1, write metric="manhattan", which counts the places that differ',
+}
 _NORMS = {metric.p: metric for metric in METRICS.values() if metric.p is not None}
 
 
@@ -34,6 +52,7 @@ def adjusted(metric: Metric, name: str | None = None, p: Any = None, boxsize: An
     """A tree's metric, with whatever one call names in place of its own. Its box stays, unless another is given."""
     if name is p is boxsize is None:
         return metric
+    name = None if name is None else _standard_name(name)
     if p is None and name in (None, metric.name):
         name, p = metric.name, metric.p
     elif name is None and metric.p is None:  # a p does not take a search off the globe
@@ -52,14 +71,21 @@ def as_keywords(metric: Metric) -> dict[str, str]:
 
 
 def _in_open_space(name: str | None, p: mpq | float | None) -> Metric:
-    if name is not None and (not isinstance(name, str) or name not in (*METRICS, "minkowski")):
-        raise ValueError(f"metric must be one of {', '.join(METRICS)}, minkowski; got {name!r}")
+    name = None if name is None else _standard_name(name)
     if name in (None, "minkowski"):
         return EUCLIDEAN if p is None else _NORMS.get(p) or Minkowski(p)
     metric = METRICS[name]
     if p not in (None, metric.p or 2):  # 2 is the default of SciPy and scikit-learn, whatever the metric
         raise ValueError(f'the {name} metric cannot take p = {p}; p goes with metric="minkowski"')
     return metric
+
+
+def _standard_name(given: Any) -> str:
+    name = SYNONYMS.get(given.lower(), given.lower()) if isinstance(given, str) else ""
+    if name not in (*METRICS, "minkowski"):
+        advice = "".join(f": {text}" for names, text in _ADVICE.items() if name in names)
+        raise ValueError(f"metric must be one of {', '.join(METRICS)}, minkowski; got {given!r}{advice}")
+    return name
 
 
 def _as_p(p: Any) -> mpq | float:
@@ -77,6 +103,13 @@ def _as_p(p: Any) -> mpq | float:
 def _as_sizes(boxsize: Any) -> tuple[mpq, ...]:
     """One size for all axes, or one for each. An axis that does not wrap has 0."""
     given = np.array(boxsize.split(",") if isinstance(boxsize, str) else unmasked(boxsize, "boxsize"), object)
+    if given.ndim == 2 and given.shape[0] == given.shape[1] > 1:  # the cell's vectors, as ASE and MDTraj give them
+        if any(rational(entry) for entry in given[~np.eye(len(given), dtype=bool)]):
+            raise ValueError(
+                "boxsize is a matrix of a skewed cell, and only a box whose sides lie along the axes can wrap: "
+                "give its sides, as in boxsize=[a, b, c], or search among the points and their periodic images"
+            )
+        given = given.diagonal()
     if given.ndim > 1 or not given.size:
         raise ValueError(f"boxsize must be a number, or one for each axis; got shape {given.shape}")
     return tuple(mpq(0) if is_infinite(size) else non_negative(size, "boxsize") for size in given.flat)

@@ -195,6 +195,8 @@ def _lossless_array(x: Any, name: str) -> tuple[np.ndarray, Meaning]:
         return _array_of_objects(unmasked(x, name), name), NO_MEANING
     if isinstance(x, NamedArray):
         return np.asarray(x), x.meaning
+    if hasattr(x, "nnz"):  # a sparse matrix
+        raise ValueError(f"{name} must be dense, and this is a sparse matrix: pass its .toarray()")
     if not getattr(getattr(x, "dtype", None), "names", None):  # the masks of records are read field by field
         x = unmasked(x, name)
     if table := table_as_array(x, name):

@@ -1,6 +1,7 @@
 """Exact neighbours in one call, with no index to keep. For many calls, pass a `KDTree` as the points."""
 
 import math
+import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,6 @@ from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.threads import worker_count
 from exactann.search.dispatch import k_nearest, searched_rows
 from exactann.search.inputs import is_dask_array, matched
-from exactann.search.kdtree import searches
 from exactann.search.kdtree.batch import QueryBatch
 from exactann.search.kdtree.searches import in_balls, without_absent
 from exactann.search.kdtree.store import UNBROKEN, Numbering, SiteStore
@@ -29,6 +29,7 @@ def knn(
     queries: Any = None,
     k: int = 1,
     *,
+    radius: Any = None,
     metric: str | Metric | None = None,
     p: Any = None,
     boxsize: Any = None,
@@ -44,6 +45,8 @@ def knn(
     queries : array_like of shape (m, d), optional
         Without them, each point asks, and is left out of its own answer by index. Named columns are matched by name.
     k : int
+    radius : number or str, optional
+        Only points in the closed ball of this radius count. Under "great_circle" it may have a unit, as in "50km".
     metric : str, optional
         "euclidean" (the default), "manhattan", "chebyshev", "minkowski", "great_circle", "haversine", "cosine" or
         "inner_product". Cosine reports 1 − cos. The inner product is reported as it is, largest first. A KDTree, or
@@ -74,25 +77,42 @@ def knn(
     """
     k = positive_integer(k, "k")
     worker_count(workers)
+    _refuse_number_as_queries(queries, "knn", "k")
     measure, points, queries, _ = matched(points, queries, metric, p, boxsize, keep_lazy=True)
+    if np.ndim(radius):
+        raise ValueError("radius must be one number, for all queries; `within` takes one for each")
+    limit = None if radius is None else _radii(radius, (), measure)
+    if limit is not None and limit.infinite[0]:
+        limit = None
     if scheduler is not None or is_dask_array(points) or is_dask_array(queries):
         from exactann.search.dask import knn_on_dask
 
         held = points._described_points() if isinstance(points, KDTree) else points
-        return knn_on_dask(held, queries, k, measure, skip_zeros, workers, scheduler)
+        return knn_on_dask(held, queries, k, limit, measure, skip_zeros, workers, scheduler)
     if not isinstance(points, KDTree):
         held, numbering = searched_rows(points, measure, "points", skip_zeros)
         asked, rows = (None, numbering) if queries is None else searched_rows(queries, measure, "queries", skip_zeros)
-        distances, labels = k_nearest(held, asked, k, measure, workers)
+        distances, labels = k_nearest(held, asked, k, measure, workers, limit)
         return _by_index(Answer(distances, numbering.indices(labels)), rows, len(points), measure)
     asked, rows = (None, UNBROKEN) if queries is None else searched_rows(queries, measure, "queries")
     with points._reading(math.inf if asked is None else len(asked)) as sites:
-        if sites.is_changing:
-            distances, labels = searches.k_nearest_in_tree(QueryBatch.of(measure, sites, asked, "nearest", workers), k)
-        else:
-            distances, labels = k_nearest(sites, asked, k, measure, workers)
+        distances, labels = k_nearest(sites, asked, k, measure, workers, limit)
         found = Answer(distances, sites.indices_of(labels))
         return _by_index(found, sites.numbering if asked is None else rows, sites.n, measure)
+
+
+def _refuse_number_as_queries(queries: Any, call: str, keyword: str) -> None:
+    if isinstance(queries, numbers.Number | str):
+        raise ValueError(
+            f"the second argument of {call} is the queries, and {queries!r:.40} is no array of points. For the "
+            f"neighbours of the points themselves, write {call}(points, {keyword}={queries!r:.40})"
+        )
+
+
+def _radii(radius: Any, shape: tuple[int, ...], metric: Metric) -> Radii:
+    if not metric.is_spatial:
+        raise ValueError(f"there is no radius search under the {metric.name} metric")
+    return Radii.of(radius, shape, metric_name=metric.name)
 
 
 def _by_index(found: Answer, rows: Numbering, n: int, metric: Metric) -> Answer:
@@ -134,7 +154,8 @@ def within(
     points : array_like of shape (n, d), or a KDTree
     queries : array_like of shape (m, d), optional
         Without them, each point asks, and is left out of its own answer by index.
-    radius : number or array_like of shape (m,)
+    radius : number, str, or array_like of shape (m,)
+        Under "great_circle" it may have a unit, as in "50km".
     metric, p, boxsize
         As in `knn`. Cosine and the inner product have no balls.
     workers : int
@@ -152,6 +173,7 @@ def within(
     >>> starts.tolist(), indices.tolist()
     ([0, 2, 2], [1, 2])
     """
+    _refuse_number_as_queries(queries, "within", "radius")
     measure, points, queries, _ = matched(points, queries, metric, p, boxsize)
     if not measure.is_spatial:
         raise ValueError(f"there is no radius search under the {measure.name} metric")
@@ -167,7 +189,7 @@ def _balls(
     sites: SiteStore, asked: Points | None, asking: Numbering, radius: Any, measure: Metric, workers: int
 ) -> Balls:
     asking, m = (sites.numbering, sites.n) if asked is None else (asking, len(asked) + asking.skipped)
-    radii = without_absent(Radii.of(radius, (m,)), asking)
+    radii = without_absent(_radii(radius, (m,), measure), asking)
     sizes = np.zeros(m + 1, np.intp)
 
     def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from exactann.metrics.answer import Answer, Shortlist, blank_answer, first_k, leave_out_selves, ranks_in_runs
 from exactann.metrics.base import Metric
+from exactann.metrics.radii import Radii
 from exactann.points.convert import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.runtime.executor import connected
@@ -45,7 +46,14 @@ class _Part(NamedTuple):
 
 
 def knn_on_dask(
-    points: Any, queries: Any, k: int, metric: Metric, skip_zeros: bool, workers: int, scheduler: Any
+    points: Any,
+    queries: Any,
+    k: int,
+    radius: Radii | None,
+    metric: Metric,
+    skip_zeros: bool,
+    workers: int,
+    scheduler: Any,
 ) -> Answer:
     dask = require("dask", "dask", "a search on Dask")
     threads = 1 if workers == -1 else worker_count(workers)  # in each task: Dask runs one task for each core
@@ -54,7 +62,11 @@ def knn_on_dask(
         asked = sites if queries is None else _Sharded(queries, "queries", sites.d)
         wanted = k + (queries is None)
         answer = blank_answer(
-            asked.n, wanted, sites.n, metric.missing, short=skip_zeros or sites.has_absent_rows or asked.has_absent_rows
+            asked.n,
+            wanted,
+            sites.n,
+            metric.missing,
+            short=radius is not None or skip_zeros or sites.has_absent_rows or asked.has_absent_rows,
         )
         shards = sites.spans(min(_SHARD_VALUES // sites.d, math.ceil(sites.n / slots)))
         batches = asked.spans(min(_SHARD_VALUES // sites.d, _TASK_NEIGHBOURS // wanted))
@@ -63,7 +75,7 @@ def knn_on_dask(
         def task(job: _Job) -> Any:
             shard = sites.rows(job.shard), _Part(sites.name, job.shard.start)
             batch = asked.rows(job.batch), _Part(asked.name, job.batch.start)
-            return dask.delayed(_search_shard)(*shard, *batch, wanted, metric, skip_zeros, threads)
+            return dask.delayed(_search_shard)(*shard, *batch, wanted, radius, metric, skip_zeros, threads)
 
         def load(job: _Job) -> int:
             return 4 * len(job.batch) * wanted + sites.sent(job.shard) + asked.sent(job.batch)
@@ -152,11 +164,19 @@ def _checked(rows: Any, part: _Part, metric: Metric, skip_zeros: bool) -> tuple[
 
 @standard_mode
 def _search_shard(
-    shard: Any, of_sites: _Part, batch: Any, of_queries: _Part, k: int, metric: Metric, skip_zeros: bool, threads: int
+    shard: Any,
+    of_sites: _Part,
+    batch: Any,
+    of_queries: _Part,
+    k: int,
+    radius: Radii | None,
+    metric: Metric,
+    skip_zeros: bool,
+    threads: int,
 ) -> Shortlist:
     sites, numbering = _checked(shard, of_sites, metric, skip_zeros)
     queries, rows = _checked(batch, of_queries, metric, skip_zeros)
-    values, labels = k_nearest(sites, queries, max(1, min(k, len(sites))), metric, threads)
+    values, labels = k_nearest(sites, queries, max(1, min(k, len(sites))), metric, threads, radius)
     found = labels < len(sites)
     asking, indices = rows.indices(np.nonzero(found)[0]), numbering.indices(labels[found])
     return Shortlist(of_queries.first + asking, of_sites.first + indices, values[found])

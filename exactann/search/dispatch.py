@@ -2,11 +2,13 @@
 
 import math
 import os
+from functools import partial
 
 import numpy as np
 
 from exactann.metrics.answer import Answer, blank_answer, leave_out_selves
 from exactann.metrics.base import Metric
+from exactann.metrics.radii import Radii
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.executor import stopwatch
@@ -20,8 +22,17 @@ _FEW_AXES = 6  # up to here, building the tree costs little more than reading th
 _FEW_AXES_ONCE_BUILT = 10
 
 
-def k_nearest(sites: Points | SiteStore, queries: Points | None, k: int, metric: Metric, workers: int | None) -> Answer:
+def k_nearest(
+    sites: Points | SiteStore,
+    queries: Points | None,
+    k: int,
+    metric: Metric,
+    workers: int | None,
+    radius: Radii | None = None,
+) -> Answer:
     """Each query's k nearest sites. Without queries, each site asks and is left out of its own answer."""
+    if isinstance(sites, SiteStore) and sites.is_changing:
+        return searches.k_nearest_in_tree(QueryBatch.of(metric, sites, queries, "nearest", workers), k, 0, radius, True)
     held = sites.cloud if isinstance(sites, SiteStore) else sites
     n, wanted = len(held), k + (queries is None)
     m = n if queries is None else len(queries)
@@ -31,10 +42,15 @@ def k_nearest(sites: Points | SiteStore, queries: Points | None, k: int, metric:
         by_tree = metric.is_spatial and (not metric.can_scan or suits_tree(n, m, held.d, k))
     if by_tree:
         searched = sites if isinstance(sites, SiteStore) else SiteStore(metric.cloud(sites))
-        answer = searches.k_nearest_in_tree(QueryBatch.of(metric, searched, queries, "nearest", workers), wanted)
+        answer = searches.k_nearest_in_tree(
+            QueryBatch.of(metric, searched, queries, "nearest", workers), wanted, 0, radius, True
+        )
     else:
         points = sites.cloud.points() if isinstance(sites, SiteStore) else sites
-        answer = scanned(points, points if queries is None else queries, wanted, metric, workers)
+        asked = points if queries is None else queries
+        answer = scanned(points, asked, wanted, metric, workers)
+        if radius is not None:
+            searches.drop_outside(answer, n, radius, True, partial(metric.pairs, points, asked))
     return leave_out_selves(answer) if queries is None else answer
 
 

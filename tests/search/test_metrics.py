@@ -79,7 +79,7 @@ def test_a_zero_vector_has_no_cosine():
 
 def test_an_unknown_metric_is_refused():
     with pytest.raises(ValueError, match=r"euclidean, manhattan, .* minkowski; got 'l1'"):
-        metric_named("l1")
+        metric_named("canberra")
 
 
 @pytest.mark.parametrize("k", [10, 40, 3000])

@@ -37,13 +37,14 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from exactann.cli.inputs import split_radius
+    from exactann.arithmetic.numbers import non_negative
     from exactann.files.clouds import CLOUD_FORMATS, CloudOutput
     from exactann.files.write import LIST_FORMATS, write_lists
+    from exactann.metrics.radii import split_unit
     from exactann.runtime.atomic import suffix
     from exactann.search.api import within
 
-    split_radius(args.radius)  # a bad one is refused before any reading
+    non_negative(split_unit(args.radius, "-r")[0], "-r")  # a bad one is refused before any reading
     target = options.output(args, (*LIST_FORMATS, *CLOUD_FORMATS), args.points, args.queries)
     search = options.load_search(args)
     radius = search.radius(args.radius)

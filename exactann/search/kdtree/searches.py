@@ -33,8 +33,10 @@ _PACKETS_FROM = 3.0  # queries in a leaf
 _FEW_TIES = 256
 
 
-def k_nearest_in_tree(batch: QueryBatch, k: int, eps: mpq | int = 0, below: Radii | None = None) -> Answer:
-    """Each query's k nearest sites; with `below`, only those strictly nearer than that."""
+def k_nearest_in_tree(
+    batch: QueryBatch, k: int, eps: mpq | int = 0, below: Radii | None = None, is_closed: bool = False
+) -> Answer:
+    """Each query's k nearest sites; with `below`, only those in the ball of that radius, which may be closed."""
     n = len(batch.sites)
     answer = blank_answer(len(batch.queries), k, n, short=below is not None or batch.may_come_short)
     radius = None if below is None else batch.lengths(below)
@@ -48,12 +50,17 @@ def k_nearest_in_tree(batch: QueryBatch, k: int, eps: mpq | int = 0, below: Radi
         ):
             left = _answer(knn_packet.answer_in_packets, left, question, answer)
         left = _answer(answer_singly, left, question, answer)
-        if radius is None and (recentred := left.recentred()):
-            unsettled = _answer(answer_singly, recentred, question._replace(inexact=True), answer)
+        if recentred := left.recentred():
+            restated = _question(recentred, min(k, n), min(k, n), eps, below and recentred.lengths(below))
+            unsettled = _answer(answer_singly, recentred, restated._replace(inexact=True), answer)
             left = left.take(np.flatnonzero(np.isin(left.queries.labels, unsettled.queries.labels)))
     _propose(left, question, lambda pairs: pairs.write_nearest(answer))
-    if radius is not None:
-        _drop_beyond(batch, radius, answer)
+    if below is not None:
+
+        def pairs_at(rows: np.ndarray, labels: np.ndarray) -> Pairs:
+            return batch.pairs(batch.queries.positions()[rows], batch.sites.positions()[labels])
+
+        drop_outside(answer, n, below, is_closed, pairs_at)
     return answer
 
 
@@ -144,17 +151,26 @@ def _propose_up_to(
     return results, batch.take(np.flatnonzero(too_many))
 
 
-def _drop_beyond(batch: QueryBatch, radius: Lengths, answer: Answer) -> None:
-    """Make each neighbour that is not strictly within the radius a missing one. Its reported distance mostly tells."""
-    limit = radius.radii.rounded_up()[0]
-    n = len(batch.sites)
-    beyond = answer.distances > limit
-    rows, ranks = np.nonzero((answer.distances == limit) & (answer.indices < n))
-    if len(rows):
-        pairs = batch.pairs(batch.queries.positions()[rows], batch.sites.positions()[answer.indices[rows, ranks]])
-        beyond[rows, ranks] = pairs.compare_radii(radius, np.zeros(len(rows), np.intp)) >= 0
-    answer.distances[beyond] = math.inf
-    answer.indices[beyond] = n
+def drop_outside(
+    answer: Answer, n: int, radius: Radii, is_closed: bool, pairs_at: Callable[[np.ndarray, np.ndarray], Pairs]
+) -> None:
+    """Make each neighbour outside the ball a missing one. `pairs_at` gives the pairs of some rows and site labels.
+
+    Distances are rounded up, so only one that equals the rounded radius is in doubt. If the radius is a double, a
+    closed ball holds those too.
+    """
+    limit, k = radius.rounded_up()[0], answer.indices.shape[1]
+    distances, labels = answer.distances.reshape(-1), answer.indices.reshape(-1)
+    outside = distances > limit
+    if not (is_closed and limit == radius.rationals()[0]):
+        doubtful = np.flatnonzero((distances == limit) & (labels < n))
+        if len(doubtful):
+            pairs = pairs_at(doubtful // k, labels[doubtful])
+            lengths = Lengths(radius, pairs.metric.lengths(radius.column, pairs.sites))
+            signs = pairs.compare_radii(lengths, np.zeros(len(pairs), np.intp))
+            outside[doubtful] = signs > 0 if is_closed else signs >= 0
+    np.copyto(distances, math.inf, where=outside)
+    np.copyto(labels, n, where=outside)
 
 
 # A batch's closed balls: their pairs, or how many there are. Kernels propose, and `Pairs` decides each doubt.

@@ -378,7 +378,9 @@ class KDTree(TreeBase):
             raise ValueError("k must be an integer or a sequence of integers; for a ball, use query_ball_point")
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
-        below = None if unbounded else Radii.of(distance_upper_bound, name="distance_upper_bound")
+        below = (
+            None if unbounded else Radii.of(distance_upper_bound, name="distance_upper_bound", metric_name=metric.name)
+        )
         with self._reading(len(queries)) as sites:
             columns = None if np.ndim(k) == 0 else [min(positive_integer(rank, "k") - 1, sites.live) for rank in k]
             count = positive_integer(k, "k") if columns is None else max(columns, default=0) + 1
@@ -472,7 +474,7 @@ class KDTree(TreeBase):
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
         with self._reading(len(queries)) as sites:
-            radii = searches.without_absent(Radii.of(r, shape), rows)
+            radii = searches.without_absent(Radii.of(r, shape, metric_name=metric.name), rows)
             job = "count" if return_length else "balls"
             batch = QueryBatch.of(metric, sites, queries, job, workers, excluded=sites.mask_by_label(exclude))
             if return_length:
@@ -507,7 +509,9 @@ class KDTree(TreeBase):
         _check_eps(eps)
         metric, (own, others) = self._metric(p), self._with_partner(other)
         batch = QueryBatch.of(metric, others, own.live_points(), "balls", 1)
-        pieces = searches.in_balls(batch, Radii.of(r), partial(outputs.sorted_lists, others.numbering))
+        pieces = searches.in_balls(
+            batch, Radii.of(r, metric_name=metric.name), partial(outputs.sorted_lists, others.numbering)
+        )
         renumbered = [(own.indices_of(rows), lists) for rows, lists in pieces]
         return outputs.gathered(renumbered, (own.n,)).tolist()
 
@@ -538,7 +542,7 @@ class KDTree(TreeBase):
             raise ValueError(f"output_type must be 'set' or 'ndarray'; got {output_type!r}")
         metric, sites = self._metric(p), self._settled()
         batch = QueryBatch.of(metric, sites, None, "balls", 1)
-        pieces = searches.close_pairs(batch, Radii.of(r), outputs.pair_codes)
+        pieces = searches.close_pairs(batch, Radii.of(r, metric_name=metric.name), outputs.pair_codes)
         pairs = sites.indices_of(outputs.pair_array(pieces))
         return pairs if output_type == "ndarray" else outputs.pair_set(pairs)
 
@@ -573,7 +577,7 @@ class KDTree(TreeBase):
         if np.ndim(r) > 1:
             raise ValueError("r must be one radius or a list of them")
         metric, (own, others) = self._metric(p), self._with_partner(other)
-        radii, places = Radii.of(r, np.shape(r)).distinct()
+        radii, places = Radii.of(r, np.shape(r), metric_name=metric.name).distinct()
         if not cumulative and (np.diff(places) < 0).any():
             raise ValueError("r must not decrease when cumulative is False")
         both = _weights(own, others, weights)
@@ -611,7 +615,7 @@ class KDTree(TreeBase):
             raise ValueError(f"unknown output_type {output_type!r}")
         metric, (own, others) = self._metric(p), self._with_partner(other)
         batch = QueryBatch.of(metric, others, own.live_points(), "balls", 1)
-        pieces = searches.in_balls(batch, Radii.of(max_distance), outputs.entries)
+        pieces = searches.in_balls(batch, Radii.of(max_distance, metric_name=metric.name), outputs.entries)
         return outputs.matrix(pieces, own, others, output_type)
 
     def _directly(self, kind: type[Direct], p: Any, x: Any, size: Any, exclude: Any) -> Any:
