@@ -78,7 +78,7 @@ def test_a_zero_vector_has_no_cosine():
 
 
 def test_an_unknown_metric_is_refused():
-    with pytest.raises(ValueError, match=r"euclidean, manhattan, .* minkowski; got 'l1'"):
+    with pytest.raises(ValueError, match=r"euclidean, manhattan, .* minkowski; got 'canberra'"):
         metric_named("canberra")
 
 

@@ -18,9 +18,9 @@ LOW_DIMENSIONS = [name for name in SETS if name != "eight dimensions"]
 @pytest.fixture
 def in_packets(monkeypatch):
     """Send every batch through the packets, however small, and list how many queries they were given."""
-    sizes, kernel = [], searches.packets.answer_in_packets
+    sizes, kernel = [], searches.knn_packet.answer_in_packets
     monkeypatch.setattr(searches, "_PACKETS_FROM", 0)
-    monkeypatch.setattr(searches.packets, "answer_in_packets", lambda *args: sizes.append(args[-1]) or kernel(*args))
+    monkeypatch.setattr(searches.knn_packet, "answer_in_packets", lambda *args: sizes.append(args[-1]) or kernel(*args))
     return sizes
 
 
