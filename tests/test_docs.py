@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import exactann as ea
-from exactann.cli.main import COMMANDS, main
+from exactann.cli.main import main
+from exactann.cli.parsers import make_parser
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
@@ -39,6 +40,7 @@ def test_links(name):
 
 def test_the_reference_is_whole():
     reference, readme = PAGES["reference.md"].read_text(), PAGES["README.md"].read_text()
-    commands = [f"exactann {command.__name__.rpartition('.')[2].replace('_', '-')} " for command in COMMANDS]
+    commands = [f"exactann {name} " for name in re.findall(r"(?m)^    ([a-z-]+)", make_parser().format_help())]
+    assert len(commands) > 10
     assert [name for name in (*ea.__all__, *commands) if name not in reference] == []
     assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []

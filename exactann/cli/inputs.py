@@ -6,10 +6,12 @@ The rules are the library's, in `metrics/matching.py`. Here they are applied to 
 import argparse
 import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from exactann.arithmetic.numbers import fraction, is_infinite, non_negative, round_to_nearest
+from exactann.cli.parsers import METRICS, note
 from exactann.files.read import PointFile, open_points
 from exactann.metrics.base import Metric
 from exactann.metrics.matching import (
@@ -58,11 +60,14 @@ class CommandInputs:
         noun = noun if len(points) > 1 else {"points": "point", "queries": "query"}[noun]
         self.files.append(file)
         self.descriptions.append(f"{len(points):,} {noun} from {file.path} (columns {columns}; {skipped})")
+        return points
+
+    def announce(self) -> None:
+        """Say which points, columns and metric are used. Call this after the checks, so that a refusal is one line."""
         given = [f"p {spelled([self.measure.p or 2])}"] if self.metric == "minkowski" else []
         given += [f"boxsize {spelled(self.measure.boxsize)}"] if self.measure.boxsize else []
         given += ["zero vectors skipped"] * self.args.skip_zeros
-        self.args.summary = "; ".join([*self.descriptions, ", ".join([f"metric {self.metric}", *given])])
-        return points
+        note("; ".join([*self.descriptions, ", ".join([f"metric {self.metric}", *given])]))
 
     def radius(self, text: str) -> Any:
         """The value of -r: in metres on the globe, and under --as the nearest double."""
@@ -102,7 +107,14 @@ def metric_options(args: argparse.Namespace, round_p: bool = False, round_box: b
     return MetricOptions(name, p, sizes if len(sizes) > 1 else sizes[0])
 
 
-def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> CommandInputs:
+def load_points(args: argparse.Namespace) -> CommandInputs:
+    """POINTS, for a command that has no queries and no choice of metric."""
+    return load_search(args, ["euclidean"], euclidean_only=True)
+
+
+def load_search(
+    args: argparse.Namespace, metrics: Collection[str] = METRICS, euclidean_only: bool = False
+) -> CommandInputs:
     """POINTS, and QUERIES if the command has them. For a job that is Euclidean only, naming that metric drops a box."""
     name, p, boxsize = metric_options(args, round_p=bool(args.dtype), round_box=bool(args.dtype))
     files = [_open(args, args.points, args.columns, args.format, "train")]
@@ -110,7 +122,6 @@ def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> Comma
         files.append(_open_queries(args))
     ours, theirs = files[0].meaning, files[1].meaning if len(files) > 1 else NO_MEANING
     _check_same_system(args, ours, theirs)
-    euclidean_only |= list(args.metrics) == ["euclidean"]
     if euclidean_only and name == "euclidean" and boxsize is None:  # which asks for flat space, whatever the file says
         boxsize = 0
     try:
@@ -119,7 +130,7 @@ def load_search(args: argparse.Namespace, euclidean_only: bool = False) -> Comma
         raise ValueError(re.sub("^boxsize", "--boxsize", str(error))) from None
     if args.dtype and metric.boxsize:
         metric = adjusted(metric, boxsize=[round_to_nearest(size) for size in metric.boxsize])
-    _check_fit(args, metric)
+    _check_fit(args, metric, metrics)
     if metric.name in SPHERICAL:
         picked_apart = args.query_columns is not None  # one --columns for both files says nothing of each one's order
         check_order_on_globe(*(replace(side, is_picked=side.is_picked and picked_apart) for side in (ours, theirs)))
@@ -165,9 +176,9 @@ def _check_same_system(args: argparse.Namespace, points: Meaning, queries: Meani
         check_same_system(points, queries)
 
 
-def _check_fit(args: argparse.Namespace, metric: Metric) -> None:
+def _check_fit(args: argparse.Namespace, metric: Metric, metrics: Collection[str]) -> None:
     """Refuse, before reading the points, a metric that the command or its other options cannot take."""
-    if metric.name not in args.metrics or (metric.boxsize and list(args.metrics) == ["euclidean"]):
+    if metric.name not in metrics or (metric.boxsize and list(metrics) == ["euclidean"]):
         box = " in a periodic box" if metric.boxsize else ""
         raise ValueError(
             f"{args.points}: it is meant for the metric {metric.name}{box}, which `exactann {args.command}` lacks; "

@@ -12,7 +12,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from exactann.cli.options import note
+from exactann.cli.parsers import note
 
 INTERRUPTED = 130
 

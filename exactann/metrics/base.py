@@ -23,6 +23,7 @@ from exactann.points.cloud import MAX_POINTS, Cloud, Floats
 from exactann.points.frame import Frame
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
+from exactann.runtime.errors import RowError
 from exactann.runtime.jit import inline, outline, scratch
 from exactann.runtime.simd import copies_like, greater, where
 
@@ -242,7 +243,7 @@ class Metric(ABC):
     def _refuse_undefined(self, points: Points, rows: np.ndarray | range, name: str) -> None:
         undefined = np.flatnonzero(self.undefined(points.described(NO_MEANING)) & ~points.absent)
         if len(undefined):
-            raise ValueError(f"{name}, row {rows[undefined[0]]}: {self.why_undefined}")
+            raise RowError(name, int(rows[undefined[0]]), self.why_undefined)
 
 
 # What kernels ask of a metric, and the answers that several metrics share.

@@ -1,6 +1,6 @@
 """What an audited program was asked: points, queries and a metric. Pairs are named by the caller's indices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -127,6 +127,9 @@ def _doubles(points: Points) -> np.ndarray:
 
 # The input as a program that computes in floats would have seen it.
 
+Judge = Callable[..., Any]
+"""An audit of fixed answers. It takes the point sets, the type that they were rounded to, and a tolerance."""
+
 
 def rounded_inputs(inputs: Sequence[Any], always: bool = False) -> Iterator[tuple[str, list[Any]]]:
     """Each float type that can take the point sets and may change them, or `always`, with the sets rounded to it.
@@ -143,3 +146,28 @@ def rounded_inputs(inputs: Sequence[Any], always: bool = False) -> Iterator[tupl
         except ValueError:  # the type is too narrow for these points
             continue
         yield dtype, rounded
+
+
+def recheck_with_rounding(
+    judge: Judge, inputs: list[Any], report: Any, dtype: str | None, tolerance: str | None, has_radius: bool
+) -> list[str]:
+    """After a failed audit, a note on the mildest options under which the answers pass, or no note if none do.
+
+    Rounding the input is tried first, and then a tolerance too. `report` was made with `dtype` and `tolerance`.
+    """
+    readings = {dtype: (inputs, report)}
+    for narrower, rounded in () if dtype else rounded_inputs(inputs, always=has_radius):
+        try:
+            again = judge(rounded, narrower, tolerance)
+        except ValueError:  # rounding made a vector zero, say
+            continue
+        if again.ok:
+            return [f"The faults vanish under --as {narrower}: the answers are right for the rounded input."]
+        readings[narrower] = rounded, again
+    for precision in ("float64", "float32"):
+        for read_as, (points, found) in readings.items():
+            is_too_large = "gross" in found.sizes or (precision == "float64" and "float32 last bit" in found.sizes)
+            if not is_too_large and judge(points, read_as, precision).ok:
+                rounding = f"--as {read_as} " if read_as else ""
+                return [f"The faults vanish under {rounding}--tolerance {precision}: rounding explains them all."]
+    return []

@@ -15,6 +15,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import rational
 from exactann.points.meaning import NO_MEANING, Meaning, NamedArray
 from exactann.points.pointset import WHOLE_DOUBLES, GatheredPoints, Points
+from exactann.runtime.errors import RowError
 
 # Masked values are refused in every argument, since NumPy's conversions would drop the mask and use what it hides.
 
@@ -32,7 +33,7 @@ def unmasked(x: Any, name: str) -> Any:
         if isinstance(x, np.ndarray) and not x.ndim:
             raise ValueError(f"{name}: the value is masked")
         row = next(i for i, part in enumerate(x) if _has_masked_value([part]))
-        raise ValueError(f"{name}, row {row}: a value is masked")
+        raise RowError(name, row, "a value is masked")
     return x
 
 
@@ -180,10 +181,12 @@ def rounded_to(points: Points, dtype: Any) -> Points:
 
 def _without_absent_rows(points: Points, name: str) -> Points:
     if points.has_absent_rows:
-        raise ValueError(
-            f"{name}, row {points.absent.argmax()}: this point is withheld or deleted, and only the exact searches and "
+        raise RowError(
+            name,
+            int(points.absent.argmax()),
+            "this point is withheld or deleted, and only the exact searches and "
             "their audits can pass over such a row. Remove those from the file (in Python, pass "
-            "points[~points.absent]), which changes the later indices"
+            "points[~points.absent]), which changes the later indices",
         )
     return points
 
@@ -212,7 +215,7 @@ def _array_of_objects(x: Any, name: str) -> np.ndarray:
         raise ValueError(f"{name} has rows of different shapes") from None
     if array.ndim == 1 and any(isinstance(row, list | tuple) or np.ndim(row) for row in array):
         ragged = next((i for i, row in enumerate(array) if np.shape(row) != np.shape(array[0])), 0)
-        raise ValueError(f"{name}, row {ragged}: its length differs from the first row's")
+        raise RowError(name, ragged, "its length differs from the first row's")
     return array
 
 
@@ -226,7 +229,7 @@ def _checked(array: np.ndarray, name: str) -> Points:
             finite = np.isfinite(array[start : start + step])
             if np.count_nonzero(finite) < finite.size:
                 row, column = np.argwhere(~finite)[0]
-                raise ValueError(f"{name}, row {start + row}: {array[start + row, column]} is not finite")
+                raise RowError(name, start + int(row), f"{array[start + row, column]} is not finite")
     elif kind == "b":
         array = array.astype(np.uint8)
     elif kind in "OUT":
@@ -247,7 +250,7 @@ def _from_objects(array: np.ndarray, name: str) -> Points:
     try:
         exact.extend(map(rational, flat))
     except ValueError as error:
-        raise ValueError(f"{name}, row {len(exact) // array.shape[1]}: {error}") from None
+        raise RowError(name, len(exact) // array.shape[1], str(error)) from None
     return from_rationals(exact, array.shape[1])
 
 

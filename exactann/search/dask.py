@@ -7,7 +7,6 @@ redo a lost worker's.
 import contextlib
 import itertools
 import math
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from exactann.metrics.base import Metric
 from exactann.metrics.radii import Radii
 from exactann.points.convert import as_batch, as_points
 from exactann.points.pointset import Points
+from exactann.runtime.errors import RowError
 from exactann.runtime.executor import connected
 from exactann.runtime.extras import require
 from exactann.runtime.fpmode import standard_mode
@@ -157,9 +157,9 @@ def _checked(rows: Any, part: _Part, metric: Metric, skip_zeros: bool) -> tuple[
     """`searched_rows` of a part of the input. A complaint counts rows from the start of the whole."""
     try:
         return searched_rows(as_points(rows, part.name, allow_absent=True), metric, part.name, skip_zeros)
-    except ValueError as error:
-        complaint = re.sub(r"(?<=, row )\d+", lambda row: str(part.first + int(row[0])), str(error), count=1)
-        raise ValueError(complaint) from None
+    except RowError as error:
+        error.row += part.first
+        raise
 
 
 @standard_mode

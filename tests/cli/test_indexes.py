@@ -11,6 +11,7 @@ import pytest
 import exactann as ea
 from exactann.checker import verify
 from exactann.cli.main import main
+from exactann.cli.parsers import METHODS
 from exactann.files.store import KINDS
 from tests import brute
 
@@ -31,7 +32,7 @@ def assert_within(indices, squared_factor):
         assert {i: square for square, i in row}[found] <= squared_factor * row[0][0]
 
 
-@pytest.mark.parametrize("method", KINDS)
+@pytest.mark.parametrize("method", METHODS)
 def test_build_then_query_with_the_columns_in_another_order(capfd, method):
     assert main(["build", "sites.csv", "--method", method, "--eps", "1/2", "-o", "a.index", "--workers", "1"]) == 0
     assert main(["query", "a.index", "queries.csv"]) == 0
@@ -111,7 +112,7 @@ def test_a_file_of_an_earlier_format_may_be_replaced(writer, old):
     assert copy.read_bytes() != contents
 
 
-@pytest.mark.parametrize("method", KINDS)
+@pytest.mark.parametrize("method", METHODS)
 def test_format_version_1_still_opens(method):
     index = ea.load(STORED / f"1-{method}.index")
     assert f"{type(index).__module__}:{type(index).__name__}" == KINDS[method]

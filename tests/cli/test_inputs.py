@@ -14,8 +14,9 @@ import numpy as np
 import pytest
 
 from exactann.cli import inputs
-from exactann.cli.commands import knn
-from exactann.cli.main import _parser, main
+from exactann.cli.commands import search as handlers
+from exactann.cli.main import main
+from exactann.cli.parsers import make_parser
 from exactann.metrics.registry import metric_named
 
 FILES = {
@@ -40,7 +41,7 @@ def files(tmp_path, monkeypatch):
 
 
 def loaded(command):
-    return inputs.load_search(_parser().parse_args(command.split()))
+    return inputs.load_search(make_parser().parse_args(command.split()))
 
 
 @pytest.mark.parametrize("options", ["", "--columns lon,lat", "--columns 2,3 --query-columns 1,0"])
@@ -142,7 +143,7 @@ def test_zero_vectors_are_skipped_and_keep_their_indices(capsys):
 
 
 def test_a_crash_is_one_line_and_status_3(capsys, monkeypatch):
-    monkeypatch.setattr(knn, "run", lambda _: {}["missing"])
+    monkeypatch.setattr(handlers, "run_knn", lambda _: {}["missing"])
     assert main(["knn", "plane.csv"]) == 3
     [line] = capsys.readouterr().err.splitlines()
     assert "KeyError: 'missing'" in line
@@ -169,7 +170,7 @@ def swallowed(_):
 
 @pytest.mark.parametrize("run", [disguised, swallowed])
 def test_ctrl_c_is_status_130_whatever_becomes_of_it(capsys, monkeypatch, run):
-    monkeypatch.setattr(knn, "run", run)
+    monkeypatch.setattr(handlers, "run_knn", run)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         assert (main(["knn", "plane.csv"]), *capsys.readouterr()) == (130, "", "exactann: interrupted\n")
@@ -183,7 +184,7 @@ import signal, sys, threading
 from concurrent.futures import ThreadPoolExecutor
 from numba import extending, njit
 from exactann.cli import main
-from exactann.cli.commands import knn
+from exactann.cli.commands import search as handlers
 
 def endless(): ...
 
@@ -197,7 +198,7 @@ def run(_):
         pool.submit(njit(lambda: endless())).result()
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-knn.run = run
+handlers.run_knn = run
 sys.exit(main.main())
 """
     done = subprocess.run([sys.executable, "-c", program, "knn", "a"], capture_output=True, text=True, timeout=100)

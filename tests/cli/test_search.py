@@ -9,7 +9,7 @@ import numba
 import numpy as np
 import pytest
 
-from exactann.cli.commands import knn
+from exactann.cli.commands import search as handlers
 from exactann.cli.main import main
 from exactann.files.answers import read_answers
 from tests.brute import is_rounded_up, ranked
@@ -61,7 +61,7 @@ def test_columns_of_queries_are_matched_by_name(run):
 
 def test_an_angular_file_is_searched_by_cosine(run, monkeypatch):
     search = Mock(return_value=(np.zeros((1, 1)), np.ones((1, 1), int)))
-    monkeypatch.setattr("exactann.search.api.knn", search)
+    monkeypatch.setattr(handlers, "knn", search)
     with h5py.File("a.hdf5", "w") as file:
         file["train"], file["test"] = np.float32([[1, 1], [9, 0]]), np.float32([[1, 0]])
         file.attrs["distance"] = "angular"
@@ -98,13 +98,13 @@ def test_bad_input_is_one_line_and_status_2(run, argv, message):
 
 
 def test_ctrl_c(run, monkeypatch):
-    monkeypatch.setattr(knn, "run", lambda _: signal.default_int_handler(signal.SIGINT, None))
+    monkeypatch.setattr(handlers, "run_knn", lambda _: signal.default_int_handler(signal.SIGINT, None))
     assert run("knn", SURVEY) == (130, "", "exactann: interrupted\n")
 
 
 def test_compiling_is_noted_once_and_only_when_it_happens(run, monkeypatch):
     first, second = numba.njit(lambda: 0), numba.njit(lambda: 0)
-    monkeypatch.setattr(knn, "run", lambda _: first() + second())
+    monkeypatch.setattr(handlers, "run_knn", lambda _: first() + second())
     assert [run("knn", SURVEY)[2].count("compiling") for _ in range(2)] == [1, 0]
 
 

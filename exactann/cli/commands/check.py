@@ -1,4 +1,4 @@
-"""`exactann check`: any executable, tried on degenerate inputs."""
+"""`exactann check` and `cases`: try a program on degenerate inputs, or write those inputs with their exact answers."""
 
 import argparse
 import contextlib
@@ -6,73 +6,41 @@ import dataclasses
 import shlex
 import shutil
 import tempfile
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-from exactann.cli import case_options, options
+import numpy as np
 
-FAILED = 1
-
-_DESCRIPTION = """\
-Run PROGRAM on degenerate inputs, and audit every answer. No shell is involved.
-In its arguments, {points} and {queries} become files with one point to a line, and
-{k} the number of neighbours; with {radius} in place of {k}, it is a radius search.
-With neither, PROGRAM is asked for one neighbour.
-{n}, {m} and {d} are the numbers of points, queries and dimensions.
-
-PROGRAM prints one line for each query: indices from 0, nearest first. If it prints
-INDEX:DISTANCE for each, the distances are judged too.
-
-A wrong answer, a crash, a hang or garbage is shrunk, and saved with the command
-that repeats it. Exit status: 0 if there is none, 1 if there is."""
-
-_EXAMPLES = """\
-examples:
-  exactann check --tolerance float64 -- ./kdtree {points} {queries} {k}
-  exactann check --tolerance float64 --ties index --dimensions 3 -o failure -- ./kdtree {points} {queries} {k}
-  exactann check --tolerance float32 --format fvecs -- ./balls {points} {queries} {radius}"""
-
-
-def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser(
-        "check",
-        help="try a program in any language on degenerate inputs",
-        usage="%(prog)s [options] -- PROGRAM [ARG ...]",
-        description=_DESCRIPTION,
-        epilog=_EXAMPLES,
-    )
-    parser.add_argument("program", metavar="PROGRAM ARG", nargs=argparse.REMAINDER, help="the command to run")
-    parser.add_argument(
-        "-o", "--output", metavar="DIR", type=Path, help="where a failure goes (default: a new exactann-failure-…)"
-    )
-    parser.add_argument("--replay", metavar="DIR", type=Path, help="run only the case saved in this folder")
-    parser.add_argument("--timeout", metavar="S", type=float, default=10, help="seconds for one run (default: 10)")
-    group = parser.add_argument_group("what the program promises")
-    group.add_argument(
-        "--tolerance", choices=("float64", "float32"), help="forgive what rounding in this precision could confuse"
-    )
-    group.add_argument("--eps", metavar="E", default=0, help="allow 1 + E times the true distance at each rank")
-    group.add_argument("--ties", choices=("any", "index"), default="any", help="index: a tie goes to the lower index")
-    group.add_argument("--max-k", metavar="K", type=options.count, help="it is asked for no more neighbours")
-    group.add_argument("--squared", action="store_true", help="the distances that it prints are squared")
-    group.add_argument("--open", action="store_true", help="points at exactly {radius} are outside")
-    case_options.add_case_options(parser, examples=24)
-    parser.intermixing = True  # already done, as it were: what follows PROGRAM is not ours to reorder
+from exactann.arithmetic.numbers import non_negative
+from exactann.cli.inputs import metric_options
+from exactann.cli.outputs import FAILED
+from exactann.cli.parsers import note
+from exactann.runtime.atomic import cleaning_up
+from exactann.runtime.progress import bar
+from exactann.testing.cases import MetricSpace, knn_cases, radius_cases, with_k_at_most
+from exactann.testing.checks import search_failure, try_case
+from exactann.testing.contracts import Contract
+from exactann.testing.programs import (
+    CASE_FILE,
+    SUITE_FILE,
+    Program,
+    check_folder,
+    placeholders,
+    read_case,
+    write_case,
+    write_suite,
+)
+from exactann.testing.sandbox import Sandbox
+from exactann.testing.shrinking import Failure
 
 
-def run(args: argparse.Namespace) -> int:
-    from exactann.runtime.atomic import cleaning_up
-    from exactann.testing.cases import with_k_at_most
-    from exactann.testing.checks import search_failure
-    from exactann.testing.contracts import Contract
-    from exactann.testing.programs import CASE_FILE, Program, check_folder, placeholders
-    from exactann.testing.sandbox import Sandbox
-
+def run_check(args: argparse.Namespace) -> int:
     command = _command(args.program)
     is_radius = "radius" in placeholders(command)
     max_k = _max_k(placeholders(command), args.max_k)
     contract = Contract(
-        case_options.space(args),
+        _space(args),
         eps=args.eps,
         closed=not args.open,
         ties=args.ties,
@@ -90,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
         with Sandbox(program, args.timeout) as sandbox:
             if args.replay is not None:
                 return _replay(args.replay, sandbox, contract, is_radius, max_k)
-            cases = case_options.cases(args, is_radius, args.tolerance)
+            cases = _cases(args, is_radius, args.tolerance)
             with contextlib.closing(cases):
                 failure = search_failure(sandbox, contract, with_k_at_most(cases, max_k), dimensions)
     if failure is None:
@@ -103,8 +71,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _command(words: list[str]) -> list[str]:
-    from exactann.testing.programs import placeholders
-
     command = words[1:] if words[:1] == ["--"] else words
     if not command:
         raise ValueError("name a program, as in: exactann check -- ./search {points} {queries} {k}")
@@ -114,7 +80,7 @@ def _command(words: list[str]) -> list[str]:
     if {"k", "radius"} <= used:
         raise ValueError("a search has {k} or {radius}, not both")
     if not {"points", "queries"} <= used:
-        options.note("the program is not given both {points} and {queries}, so it cannot know the case")
+        note("the program is not given both {points} and {queries}, so it cannot know the case")
     return command
 
 
@@ -132,11 +98,6 @@ def _max_k(used: set[str], asked: int | None) -> int | None:
 
 
 def _replay(folder: Path, sandbox: Any, contract: Any, is_radius: bool, max_k: int | None) -> int:
-    from exactann.testing.cases import with_k_at_most
-    from exactann.testing.checks import try_case
-    from exactann.testing.programs import read_case
-    from exactann.testing.shrinking import Failure
-
     case = read_case(folder, contract.space)
     case = dataclasses.replace(case, k=None) if is_radius else dataclasses.replace(case, radius=None)
     if case.argument is None:
@@ -153,8 +114,6 @@ def _replay(folder: Path, sandbox: Any, contract: Any, is_radius: bool, max_k: i
 
 def _save(failure: Any, program: Any, contract: Any, args: argparse.Namespace) -> str:
     """Write the case, and return the report that is saved beside it."""
-    from exactann.testing.programs import write_case
-
     case = failure.case
     folder = args.output or Path(Path(tempfile.mkdtemp(prefix="exactann-failure-", dir=".")).name)
     write_case(folder, case, contract.space, args.format)
@@ -178,3 +137,41 @@ def _flag(name: str, value: Any) -> str:
         return "--open" if name == "closed" else f"--{name}"
     text = ",".join(map(str, value)) if isinstance(value, list) else value
     return f"-p{text}" if name == "p" else f"--{name}={text}"
+
+
+def run_cases(args: argparse.Namespace) -> int:
+    space = _space(args)
+    Contract(space).validate(space.dimensions(args.dimensions)[0], is_radius=False)
+    check_folder(args.output, SUITE_FILE)
+    count = write_suite(args.output, _cases(args), space, args.format)
+    note(f"wrote {count:,} cases to {args.output}; {SUITE_FILE} there specifies the files")
+    return 0
+
+
+def _space(args: argparse.Namespace) -> Any:
+    """The metric. A box's sides are the nearest doubles, as a program would read them."""
+    name, p, boxsize = metric_options(args, round_box=True)
+    return MetricSpace(name or "euclidean", p, boxsize)
+
+
+def _cases(args: argparse.Namespace, is_radius: bool = False, tolerance: str | None = None) -> Generator:
+    """The cases that the options choose, with a progress bar. Bad options raise before the first case is asked for."""
+    try:
+        dtype = np.dtype(args.dtype or ("float32" if args.format == "fvecs" else tolerance or "float64"))
+    except TypeError:
+        raise ValueError(f"--dtype must be float64, float32 or an integer type; got {args.dtype!r}") from None
+    if args.format == "fvecs" and dtype != np.float32:
+        raise ValueError(f"fvecs files hold float32, not {dtype}")
+    non_negative(args.seed, "--seed")
+    chosen = _space(args)
+    families = chosen.families(args.families, dtype, tolerance)
+    dimensions = chosen.dimensions(args.dimensions)
+    make = radius_cases if is_radius else knn_cases
+
+    def counted() -> Generator:
+        with bar(len(families) * args.examples, "cases") as advance:
+            for case in make(families, dtype, args.seed, dimensions, args.examples, args.max_points, **chosen.options):
+                yield case
+                advance(1)
+
+    return counted()

@@ -1,53 +1,102 @@
-"""`exactann compile`: fill the cache of machine code ahead of time."""
+"""`exactann compile`: fill the cache of machine code, by small jobs that call each kernel through the public calls."""
 
 import argparse
-from typing import Any
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
 
-from exactann.cli import options
+import numpy as np
 
-_DESCRIPTION = """\
-Compile now what large jobs would otherwise compile on first use, and keep it on disk:
-for a container image, or for each machine of a cluster. Run it with the same Python,
-processor type and NUMBA_CACHE_DIR as those jobs."""
+import exactann as ea
+from exactann.cli.inputs import metric_options
+from exactann.cli.parsers import PARTS, USUAL_PARTS, note
+from exactann.files.write import write_knn
+from exactann.metrics.base import Metric
+from exactann.metrics.registry import adjusted, metric_named
+from exactann.runtime.jit import always_compile, require_cache
 
-_EXAMPLES = """\
-examples:
-  exactann compile
-  exactann compile search --dimension 3
-  exactann compile search --metric manhattan
-  exactann compile chan clarkson"""
-
-_USUAL = ("search", "scan", "audit")
-_PARTS = (*_USUAL, "predicates", "chan", "clarkson")
+_ENOUGH = 1000  # points for packets, and for more than one leaf
+_FEW_AXES = 4  # kernels are compiled apart for 2 and 3 axes, and once for any other number
 
 
-def add_parser(subparsers: Any) -> None:
-    parser = subparsers.add_parser(
-        "compile", help="fill the cache of machine code ahead of time", description=_DESCRIPTION, epilog=_EXAMPLES
-    )
-    parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"any of {', '.join(_PARTS)}; by default, {', '.join(_USUAL)}"
-    )
-    parser.add_argument(
-        "--dimension", type=int, action="append", metavar="D", help="only for points with D axes; by default, for all"
-    )
-    options.add_metric(parser, options.DISTANCES, default="euclidean; for the part `search`")
-
-
-def run(args: argparse.Namespace) -> int:
-    from exactann.cli import rehearsal
-    from exactann.cli.inputs import metric_options
-    from exactann.metrics.registry import adjusted, metric_named
-
-    unknown = [part for part in args.parts if part not in _PARTS]
+def run_compile(args: argparse.Namespace) -> int:
+    unknown = [part for part in args.parts if part not in PARTS]
     if unknown:
-        raise ValueError(f"there is no part {unknown[0]!r}; choose from {', '.join(_PARTS)}")
+        raise ValueError(f"there is no part {unknown[0]!r}; choose from {', '.join(PARTS)}")
     if min(args.dimension or [1]) < 1:
         raise ValueError("--dimension must be at least 1")
     metric = metric_named(*metric_options(args))
     if metric.boxsize:
         metric = adjusted(metric, boxsize=1)  # all boxes share their code
-    for part in args.parts or _USUAL:
-        rehearsal.rehearse(part, args.dimension or [2, 3, 4], metric)
-        options.note(f"{part} is ready")
+    for part in args.parts or USUAL_PARTS:
+        _compile(part, args.dimension or [2, 3, 4], metric)
+        note(f"{part} is ready")
     return 0
+
+
+def _compile(part: str, dimensions: list[int], metric: Metric) -> None:
+    require_cache()
+    rng = np.random.default_rng(0)
+    with always_compile():
+        for d in sorted({d if d in (2, 3) else _FEW_AXES for d in dimensions}):
+            _JOBS[part](rng.random((_ENOUGH, d)), metric)
+
+
+def _search(points: np.ndarray, metric: Metric) -> None:
+    points = points if metric.p else points[:, :2]  # on the globe
+    tree = ea.KDTree(points, boxsize=metric.boxsize, metric=metric.name, p=metric.p)
+    ea.knn(tree, points, 2)
+    ea.knn(tree, points[:1], 2)
+    ea.within(tree, points, "0.1")
+    tree.query(np.append(points[0, :-1], 1e30))
+    tree.query_ties(points, 2)
+    tree.query_ball_point(points, tree.query(points, 2)[0][:, 1])
+    tree.count_neighbors(tree, [0.1], weights=points[:, 0])
+    tree.query([["0.1"] * points.shape[1]] * 2)
+    with tempfile.TemporaryDirectory() as folder:
+        write_knn(Path(folder, "answer.csv"), *ea.knn(tree, k=100), points)
+    tree.insert(points[:1])
+    tree.delete([0])
+
+
+def _scan(points: np.ndarray, _metric: Metric) -> None:
+    wide = np.tile(points, 64)
+    for vectors in (wide, wide.astype(np.float32)):
+        for metric in ("euclidean", "cosine", "inner_product"):
+            ea.knn(vectors, vectors[:200], 2, metric=metric)
+
+
+def _audit(points: np.ndarray, _metric: Metric) -> None:
+    distances, indices = ea.knn(points, points, 3)
+    ea.audit(points, points, indices[:, ::-1], distances=distances, tolerance="float32")
+    ea.audit_radius(points, points, 0.1, indices.tolist())
+
+
+def _predicates(points: np.ndarray, _metric: Metric) -> None:
+    d = points.shape[1]
+    simplices = np.resize(points, (8 * _ENOUGH, d + 1, d))
+    ea.predicates.orientation(np.round(simplices, 1))
+
+
+def _chan(points: np.ndarray, _metric: Metric) -> None:
+    ea.BBDTree(points, 1).query(points)
+    ea.ZOrderIndex(points).query(points)
+    if points.shape[1] < _FEW_AXES:
+        ea.ConeIndex(points[:40], 1).query(points)
+
+
+def _clarkson(points: np.ndarray, _metric: Metric) -> None:
+    index = ea.ClarksonIndex(points[:20], 1)
+    index.query(points)
+    index.certificate()
+    ea.DelaunayWalk(points[:20])
+
+
+_JOBS: dict[str, Callable[[np.ndarray, Metric], None]] = {
+    "search": _search,
+    "scan": _scan,
+    "audit": _audit,
+    "predicates": _predicates,
+    "chan": _chan,
+    "clarkson": _clarkson,
+}
