@@ -257,3 +257,25 @@ def test_a_side_beyond_the_doubles_shortens_no_gap():
     query, without_the_first = [[-0.45 * LARGEST, 0]], [True, False, False]
     assert tree.query(query, exclude=without_the_first)[1].tolist() == [2]
     assert tree.query_ball_point(query, 0.9 * LARGEST).tolist() == [[0, 2]]
+
+
+NEAR_INDEXES = {
+    "bbd": lambda points: ea.BBDTree(points, "0.1"),
+    "cones": lambda points: ea.ConeIndex(points, "0.5"),
+    "planes": lambda points: ea.PlaneIndex(points, "0.5"),
+    "zorder": ea.ZOrderIndex,
+    "clarkson": lambda points: ea.ClarksonIndex(points, "0.5"),
+    "delaunay": ea.DelaunayWalk,
+}
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+@pytest.mark.parametrize("name", NEAR_INDEXES)
+def test_chans_and_clarksons_structures_keep_their_factors(name, seed):
+    rng = np.random.default_rng([seed, len(name)])
+    points, queries = draw_points(rng, 12, 2), draw_points(rng, 4, 2)
+    index = NEAR_INDEXES[name](points)
+    for distance, found, row in zip(*index.query(queries), brute.ranked(points, queries), strict=True):
+        square = next(square for square, i in row if i == found)
+        assert square <= index.squared_factor * row[0][0]
+        assert brute.is_rounded_up(distance, square)
