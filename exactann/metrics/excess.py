@@ -2,7 +2,7 @@
 
 A site's *excess* rises with its distance, and is 0 at a *centre* c near the sites that matter. For Euclidean distance
 it is |p − q|² − |c − q|², or Σ (p − c)·((p − q) + (c − q)), in which nothing cancels. Each operation rounds an interval
-outward, so the bounds hold for any c, and through underflow and overflow. The other norms are in norm_excess.py.
+outward, so the bounds hold for any c, and through underflow and overflow. The other norms follow below.
 
 A metric's excess has these compiled methods:
 

@@ -2,7 +2,7 @@
 
 On paper: the induction over the axes, which multiplies the factors of the steps. Hölder's inequality and convexity give
 a polygon's `over` and `under`. Rounding keeps order. `input_error_at` is for the 1-norm, which no other exceeds. Gaps
-under a share r of the greatest raise a p-norm by at most d·r^p of it. The intervals of `norm_excess.py`, which rest
+under a share r of the greatest raise a p-norm by at most d·r^p of it. The intervals of `PowerExcess`, which rest
 on outward rounding and on the convexity of a power.
 """
 
