@@ -3,7 +3,7 @@
 import doctest
 import importlib
 import inspect
-import pkgutil
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +11,12 @@ import exactann as ea
 from exactann.search.index import Index
 
 PUBLIC_MODULES = ["", ".predicates", ".testing", ".checker", ".plots", ".sklearn", ".lemmas"]
-MODULES = [found.name for found in pkgutil.walk_packages(ea.__path__, "exactann.") if "__main__" not in found.name]
+PACKAGE = Path(ea.__file__).parent
+WITH_EXAMPLES = [
+    ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")
+    for path in sorted(PACKAGE.rglob("*.py"))
+    if ">>> " in path.read_text("utf-8")
+]
 
 
 def public_calls():
@@ -38,7 +43,9 @@ def test_a_public_call_is_documented(name, call):
     assert [section for section in sections if f"{section}\n---" not in inspect.getdoc(call)] == []
 
 
-@pytest.mark.parametrize("name", MODULES)
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
 def test_examples(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert doctest.testmod(importlib.import_module(name), optionflags=doctest.ELLIPSIS).failed == 0
+    results = doctest.testmod(importlib.import_module(name), optionflags=doctest.ELLIPSIS)
+    assert results.attempted > 0
+    assert results.failed == 0

@@ -19,7 +19,7 @@ from exactann.testing.cases import (
 )
 from exactann.testing.contracts import Contract
 from exactann.testing.sandbox import TIMEOUT, Sandbox
-from exactann.testing.shrinking import Failure, SearchMoves, first_failure, keywords, raise_with_test
+from exactann.testing.shrinking import Failure, SearchMoves, keywords, raise_with_test, shrunk_failure
 
 Search = Callable[[np.ndarray, np.ndarray, Any], Any]
 
@@ -87,7 +87,8 @@ def check_knn(
     Raises
     ------
     AssertionError
-        For a wrong answer or an exception. The message ends with a shrunk case, as a test to paste.
+        For a wrong answer or an exception. The message ends with a shrunk case, as a test to paste. An error as
+        small as rounding is reported only if no case shows a worse one.
 
     Examples
     --------
@@ -213,10 +214,10 @@ def assert_radius(search: Search, points: np.ndarray, queries: np.ndarray, radiu
 def search_failure(
     search: Search, contract: Contract, cases: Iterable[Case], dimensions: list[int]
 ) -> Failure[Case] | None:
-    """The first failure, shrunk within `dimensions`."""
+    """The most severe failure, shrunk within `dimensions`."""
     moves = SearchMoves(contract.space, dimensions).all()
     sandbox = search if isinstance(search, Sandbox) else None
-    return first_failure(lambda case: try_case(search, contract, case), cases, moves, sandbox)
+    return shrunk_failure(lambda case: try_case(search, contract, case), cases, moves, sandbox)
 
 
 def try_case(search: Search, contract: Contract, case: Case) -> None:

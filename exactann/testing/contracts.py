@@ -4,14 +4,17 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.numbers import non_negative
 from exactann.oracle.indices import as_table
+from exactann.oracle.kinds import FLOAT32_ULP, FLOAT64_ULP, GROSS
 from exactann.oracle.knn import audit
 from exactann.oracle.radius import audit_radius
+from exactann.oracle.report import Report
 from exactann.search.api import knn
 from exactann.testing.cases import Case, MetricSpace
 
@@ -110,8 +113,34 @@ def _is_unrounded(
 # What a search promises, and the judgement of one answer against that. The oracle decides; nothing here is inexact.
 
 
+_OBVIOUS_RATIO = 1.01
+
+
+class Severity(IntEnum):
+    """How bad a failure looks: the size of its worst fault, with one more grade above "gross"."""
+
+    FLOAT64_ROUNDING = FLOAT64_ULP  # or a tie that went to the wrong index
+    FLOAT32_ROUNDING = FLOAT32_ULP
+    SLIGHT = GROSS  # more than rounding explains, but at a ratio so near 1 that a reader may dismiss it
+    OBVIOUS = GROSS + 1
+
+    @classmethod
+    def of(cls, report: Report) -> "Severity":
+        sizes, ratios = report.faults.sizes, report.faults.ratios
+        is_slight = (ratios > 0) & (ratios < _OBVIOUS_RATIO)  # 0 stands for no ratio, as with a repeated index
+        return cls.OBVIOUS if ((sizes == GROSS) & ~is_slight).any() else cls(sizes.max())
+
+
+class WrongAnswer(AssertionError):
+    """What the search gave back has the form of an answer, but is not a right one."""
+
+    def __init__(self, message: Report | str, severity: Severity = Severity.OBVIOUS) -> None:
+        super().__init__(message)  # a report is put into words only if someone reads it
+        self.severity = severity
+
+
 class Garbage(AssertionError):
-    """What the search gave back has not the form of an answer."""
+    """What the search gave back does not have the form of an answer."""
 
 
 @dataclass(frozen=True)
@@ -158,58 +187,57 @@ class Contract:
         distances, indices = answer if _has_distances(answer) else (None, answer)
         try:
             if case.k is None:
-                fault = self._fault_in_balls(case, distances, indices)
+                self._judge_radius(case, distances, indices)
             else:
-                fault = self._fault_in_ranks(case, case.k, distances, indices)
+                self._judge_knn(case, case.k, distances, indices)
         except (ValueError, TypeError) as error:
             raise Garbage(f"GARBAGE: a search returns indices, or (distances, indices): {error}") from None
-        if fault is not None:
-            raise AssertionError(fault)
 
     @property
     def _shared(self) -> dict[str, Any]:
         return {"tolerance": self.tolerance, "workers": self.workers} | self.space.options
 
-    def _fault_in_ranks(self, case: Case, k: int, distances: Any, indices: Any) -> object:
+    def _judge_knn(self, case: Case, k: int, distances: Any, indices: Any) -> None:
+        __tracebackhide__ = True
         table = as_table(indices, (len(case.queries),))
         if table.shape[1] > k:
-            return f"FAILED: the search returned {table.shape[1]} neighbours for k = {k}"
+            raise WrongAnswer(f"FAILED: the search returned {table.shape[1]} neighbours for k = {k}")
         table = np.pad(table, ((0, 0), (0, k - table.shape[1])), constant_values=-1)
         given = None if distances is None else _distance_table(distances, indices, k)
         report = audit(
             case.points, case.queries, table, eps=self.eps, distances=given, squared=self.squared, **self._shared
         )
         if not report.ok:
-            return report
+            raise WrongAnswer(report, Severity.of(report))
         if self.ties == "index" and (tie := broken_tie(case.points, case.queries, table, self.tolerance, self.space)):
-            return f"FAILED: the neighbours are right, but ties must go to the lower index\n  {tie}"
-        return None
+            message = f"FAILED: the neighbours are right, but ties must go to the lower index\n  {tie}"
+            raise WrongAnswer(message, Severity.FLOAT64_ROUNDING)
 
-    def _fault_in_balls(self, case: Case, distances: Any, indices: Any) -> object:
+    def _judge_radius(self, case: Case, distances: Any, indices: Any) -> None:
+        __tracebackhide__ = True
         report = audit_radius(case.points, case.queries, case.radius, indices, closed=self.closed, **self._shared)
         if not report.ok:
-            return report
+            raise WrongAnswer(report, Severity.of(report))
         if distances is None or not (width := max(map(len, indices))):
-            return None
+            return
         given = _distance_table(distances, indices, width)
-        table = as_table(indices, (len(case.queries),))
-        for row, ball in enumerate(table):
+        for row, ball in enumerate(as_table(indices, (len(case.queries),))):
             inside = (ball >= 0) & (ball < len(case.points))
-            if inside.any() and (fault := self._wrong_distance(case, row, ball[inside], given[row, inside])):
-                return fault
-        return None
+            if inside.any():
+                self._judge_ball_distances(case, row, ball[inside], given[row, inside])
 
-    def _wrong_distance(self, case: Case, row: int, ball: np.ndarray, given: np.ndarray) -> str | None:
-        """Among its own points, a ball in order is a list of nearest neighbours, whose distances `audit` judges."""
+    def _judge_ball_distances(self, case: Case, row: int, ball: np.ndarray, given: np.ndarray) -> None:
+        """Sorted by distance, a ball is the list of nearest neighbours among its own points, which `audit` judges."""
+        __tracebackhide__ = True
         points, query = case.points[ball], case.queries[[row]]
         true, order = knn(points, query, len(ball), workers=1, **self.space.options)
         report = audit(points, query, order, distances=given[order], squared=self.squared, **self._shared)
-        if report.ok:
-            return None
-        rank = report.faults[0].rank
-        place = order[0, rank]
-        fault = f"query {row}: wrong distance: {ball[place]} is at {true[0, rank]}, given as {given[place]}"
-        return "\n".join([f"FAILED: the balls are right, but not their distances\n  {fault}", *report.notes])
+        if not report.ok:
+            rank = report.worst(1)[0].rank
+            place = order[0, rank]
+            fault = f"query {row}: wrong distance: {ball[place]} is at {true[0, rank]}, given as {given[place]}"
+            lines = ["FAILED: the balls are right, but not their distances", f"  {fault}", *report.notes]
+            raise WrongAnswer("\n".join(lines), Severity.of(report))
 
 
 def _has_distances(answer: Any) -> bool:

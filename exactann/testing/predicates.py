@@ -16,7 +16,7 @@ import numpy as np
 from exactann import predicates
 from exactann.arithmetic.numbers import non_negative, positive_integer
 from exactann.testing.sandbox import TIMEOUT, Sandbox
-from exactann.testing.shrinking import first_failure, keywords, raise_with_test, shorter_numbers
+from exactann.testing.shrinking import keywords, raise_with_test, shorter_numbers, shrunk_failure
 
 EXPONENTS = (-1074, 1023)
 
@@ -104,7 +104,7 @@ def check_predicate(
     moves = [lambda case, move=move: filter(is_fair, move(case)) for move in (_nearer_to_one, _shorter)]
     with Sandbox(function, timeout) if isolate else contextlib.nullcontext(function) as called:
         sandbox = called if isinstance(called, Sandbox) else None
-        failure = first_failure(lambda case: _judge(called, name, _plain(case.arguments)), cases, moves, sandbox)
+        failure = shrunk_failure(lambda case: _judge(called, name, _plain(case.arguments)), cases, moves, sandbox)
     if failure is not None:
         arguments = failure.case.arguments
         options = keywords({"isolate": True, "timeout": timeout} if isolate else {})

@@ -1,4 +1,9 @@
-"""Find a failing case and make it small. Every step keeps it failing in the same way."""
+"""Find a failing case and make it small.
+
+The search for a failure goes on until one is obvious, and the most severe is kept. Shrinking is then greedy: a *move*
+offers simpler cases, such as those with fewer points, and the first that still fails takes the old one's place. It
+must fail with the same type of error, and no less severely, so a gross failure never shrinks into a rounding error.
+"""
 
 import contextlib
 import itertools
@@ -14,12 +19,13 @@ import numpy as np
 
 from exactann.search.api import knn
 from exactann.testing.cases import Case, MetricSpace
+from exactann.testing.contracts import Severity, WrongAnswer
 from exactann.testing.sandbox import Hang, Sandbox
 
 _MOST_TRIES = 3000
 _MOST_SECONDS = 20
-_RIVALS = 2  # further failures to shrink,
-_CASES_AFTER = 60  # sought among so many cases
+_MORE_FAILURES = 2  # that are shrunk besides the first, since shrinking can stall
+_MORE_CASES = 60  # among which those are sought
 
 AnyCase = TypeVar("AnyCase")
 Move = Callable[[AnyCase], Iterable[AnyCase]]  # from a case to simpler ones
@@ -31,6 +37,15 @@ class Failure(Generic[AnyCase]):
     error: Exception
     repeats: bool = True  # whether the case failed again when it was run once more, in a new process if isolated
 
+    @property
+    def severity(self) -> Severity:
+        """An exception, a crash or a hang is always obvious."""
+        return self.error.severity if isinstance(self.error, WrongAnswer) else Severity.OBVIOUS
+
+    def reproduces(self, other: "Failure") -> bool:
+        """Whether this is a failure of the other's kind, and at least as severe."""
+        return type(self.error) is type(other.error) and self.severity >= other.severity
+
     def __str__(self) -> str:
         if isinstance(self.error, AssertionError):
             lines = [str(self.error), *getattr(self.error, "__notes__", [])]
@@ -41,54 +56,73 @@ class Failure(Generic[AnyCase]):
         return "\n".join(lines)
 
 
-class TrialBudget:
-    """The tries and the time that shrinking may take."""
-
-    def __init__(self) -> None:
-        self._tries = itertools.count()
-        self._deadline = time.monotonic() + _MOST_SECONDS
-
-    def afforded(self, cases: Iterable[AnyCase]) -> Iterator[AnyCase]:
-        return itertools.takewhile(
-            lambda _: next(self._tries) < _MOST_TRIES and time.monotonic() < self._deadline, cases
-        )
-
-
-def first_failure(
+def shrunk_failure(
     judge: Callable[[AnyCase], None], cases: Iterable[AnyCase], moves: Sequence[Move], sandbox: Sandbox | None
 ) -> Failure[AnyCase] | None:
-    """A case on which `judge` raises, shrunk. `sandbox` is the one that `judge` calls, if any.
+    """The most severe failure of `judge` on these cases, shrunk. `sandbox` is the one that `judge` calls, if any."""
 
-    Shrinking can stall, so the next few failures of the same kind are shrunk too, and that of least `size` is kept.
-    """
-
-    def attempt(case: Any, kind: type | None = None) -> Failure[AnyCase] | None:
+    def attempt(case: AnyCase) -> Failure[AnyCase] | None:
         try:
             judge(case)
         except Exception as error:
-            if kind in (None, type(error)):
-                return Failure(case, error)
+            return Failure(case, error)
         return None
 
     cases = iter(cases)
-    found = next(filter(None, map(attempt, cases)), None)
-    if found is None:
+    found = _most_severe(filter(None, map(attempt, cases)))
+    if not found:
         return None
-    kind, budget = type(found.error), TrialBudget()
-
-    def failures(some: Iterable[AnyCase]) -> Iterator[Failure]:
-        return filter(None, (attempt(case, kind) for case in budget.afforded(some)))
-
-    with _short_timeout(sandbox) if sandbox and kind is Hang else contextlib.nullcontext():
-        rivals = itertools.islice(failures(itertools.islice(cases, _CASES_AFTER)), _RIVALS)
-        shrunk = (_shrink(failure, failures, moves) for failure in itertools.chain([found], rivals))
-        small = min(shrunk, key=lambda failure: failure.case.size)
-    for failure in [found] if small is found else [small, found]:
+    first, shrinker = found[0], _Shrinker(attempt, moves)
+    is_hang = isinstance(first.error, Hang)
+    with _short_timeout(sandbox) if sandbox and is_hang else contextlib.nullcontext():
+        later = shrinker.reproductions(first, itertools.islice(cases, _MORE_CASES))
+        shrunk = map(shrinker.shrink, itertools.islice(itertools.chain(found, later), 1 + _MORE_FAILURES))
+        small = min(shrunk, key=lambda failure: (-failure.severity, failure.case.size))
+    for failure in [first] if small is first else [small, first]:
         if sandbox:
             sandbox.close()
-        if again := attempt(failure.case, kind):
+        if (again := attempt(failure.case)) and again.reproduces(failure):
             return again
-    return replace(found if kind is Hang else small, repeats=False)
+    return replace(first if is_hang else small, repeats=False)
+
+
+def _most_severe(failures: Iterable[Failure]) -> list[Failure]:
+    """The first few of the greatest severity. Nothing is read past an obvious failure."""
+    worst: list[Failure] = []
+    for failure in failures:
+        if failure.severity == Severity.OBVIOUS:
+            return [failure]
+        if not worst or failure.severity > worst[0].severity:
+            worst = [failure]
+        elif failure.reproduces(worst[0]) and len(worst) <= _MORE_FAILURES:
+            worst.append(failure)
+    return worst
+
+
+class _Shrinker:
+    """Tries cases until `_MOST_TRIES` or `_MOST_SECONDS` are used up."""
+
+    def __init__(self, attempt: Callable[[Any], Failure | None], moves: Sequence[Move]) -> None:
+        self._attempt, self._moves = attempt, moves
+        self._tries = itertools.count()
+        self._deadline = time.monotonic() + _MOST_SECONDS
+
+    def reproductions(self, failure: Failure, cases: Iterable[Any]) -> Iterator[Failure]:
+        for case in cases:
+            if next(self._tries) >= _MOST_TRIES or time.monotonic() >= self._deadline:
+                return
+            if (again := self._attempt(case)) and again.reproduces(failure):
+                yield again
+
+    def shrink(self, failure: Failure) -> Failure:
+        """Make each move for as long as the case still fails, until none helps."""
+        while True:
+            before = failure
+            for move in self._moves:
+                while smaller := next(self.reproductions(failure, move(failure.case)), None):
+                    failure = smaller
+            if failure is before:
+                return failure
 
 
 @contextlib.contextmanager
@@ -100,17 +134,6 @@ def _short_timeout(sandbox: Sandbox) -> Iterator[None]:
         yield
     finally:
         sandbox.timeout = limit
-
-
-def _shrink(failure: Failure, failures: Callable[[Iterable], Iterator[Failure]], moves: Sequence[Move]) -> Failure:
-    """Make each move for as long as the case still fails, until none helps."""
-    while True:
-        before = failure
-        for move in moves:
-            while smaller := next(failures(move(failure.case)), None):
-                failure = smaller
-        if failure is before:
-            return failure
 
 
 def shorter_numbers(value: Any) -> Iterator[float]:

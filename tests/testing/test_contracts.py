@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import subprocess
 import sys
 from fractions import Fraction
@@ -9,7 +10,9 @@ import pytest
 from scipy import spatial
 
 import exactann as ea
-from exactann.testing import assert_knn, check_knn, check_radius
+from exactann.testing import Case, assert_knn, check_knn, check_radius
+from exactann.testing.checks import search_failure
+from exactann.testing.contracts import Contract
 from tests.brute import ranked
 
 
@@ -148,6 +151,55 @@ def test_a_planted_bug_is_caught_shrunk_and_printed_as_a_failing_test(check, sea
     [(n, m)] = seen
     assert n <= size
     assert m == 1
+
+
+def moves_only_by_a_margin(points, queries, k):
+    def nearest(row):
+        best = 0
+        for index, square in enumerate(row):
+            if square < row[best] - 1e-12:
+                best = index
+        return [best]
+
+    return [nearest(row) for row in squares(points, queries).tolist()]
+
+
+def ball_with_a_margin(points, queries, radius):
+    return [np.flatnonzero(row <= radius**2 + 1e-12) for row in squares(points, queries)]
+
+
+def worst_ratio(message):
+    return float(re.search(r"worst ratio (\S+)", message)[1].rstrip(","))  # "1 + 2e-16" reads as 1
+
+
+IN_RANGE = ["lattice", "bisectors", "near_ties", "cospherical", "uniform", "clusters"]  # no square overflows
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("options", [{}, DOUBLES, {"families": IN_RANGE}], ids=["default", "tolerance", "in range"])
+def test_a_check_looks_past_a_rounding_error_for_a_gross_one(options, seed):
+    message = failure(check_knn, moves_only_by_a_margin, max_k=1, seed=seed, **options)
+    assert "(gross)" in message
+    assert worst_ratio(message) >= 1.01
+    with pytest.raises(AssertionError, match="gross"):
+        paste(message, moves_only_by_a_margin=moves_only_by_a_margin)
+
+
+def test_a_check_of_balls_looks_past_a_rounding_error_too():
+    assert worst_ratio(failure(check_radius, ball_with_a_margin, families=IN_RANGE)) >= 1.01
+
+
+def test_a_rounding_error_is_reported_if_there_is_nothing_worse():
+    assert "(float64 last bit)" in failure(check_knn, direct, families=["near_ties", "lattice"], examples=8)
+
+
+def test_a_gross_failure_is_not_shrunk_into_a_rounding_error():
+    """The second query fails by an ulp, and shrinking first tries the case without the other."""
+    points = np.array([[-3e-7, 0], [-1e-7, 0], [5, 1], [5, np.nextafter(1, 0)]])
+    case = Case("given", points, np.array([[0.0, 0], [5, 0]]), k=1)
+    found = search_failure(moves_only_by_a_margin, Contract(), [case], [2])
+    assert len(found.case.points) == 2
+    assert worst_ratio(str(found)) >= 3
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.uint8])
