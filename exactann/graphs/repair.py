@@ -1,7 +1,9 @@
 """`repair_lists`: keep every edge of a graph, and add few until it is right.
 
-In few dimensions, each list grows as those of `ClarksonIndex` do. Otherwise the rivals that a list leaves open are a
-set to cover, and the greedy rule adds the point that covers most of them.
+In few dimensions, each list grows as those of `ClarksonIndex` do. Otherwise the repair is a set cover. Every other
+point is a *rival* of a site. An entry of the site's list *covers* a rival if it offers a move to every query for which
+that rival beats the site, and a rival that no entry covers is *open*. The greedy rule adds the point that covers the
+most open rivals, until none is left.
 """
 
 from collections.abc import Iterator
@@ -21,7 +23,9 @@ from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.threads import checkpoint
 
 _BATCH_PAIRS = 1 << 25  # open pairs that are held at once
-_CANDIDATES = 96  # of the nearest open rivals, as many of the rest, and twice as many points from their lists
+# The points that may be added: so many of the nearest open rivals, as many again from the other open rivals, and twice
+# as many from those rivals' own lists.
+_CANDIDATES = 96
 _SOLVER_SECONDS = 10  # up to this estimate, the solver is asked which lists are right as they stand
 
 
@@ -31,7 +35,7 @@ def repair_lists(
 ) -> list[list[int]]:
     """Add few edges to a neighbour graph, so that it is right at eps or, without an eps, is navigable.
 
-    The work is quadratic in n, but for an eps in up to 4 dimensions.
+    The work is quadratic in n, except with an eps in up to 4 dimensions.
 
     Parameters
     ----------
@@ -72,6 +76,7 @@ def repair_lists(
 
 
 def _by_covers(graph: GivenLists, rule: Rule, executor: Executor) -> Iterator[tuple[int, list[int]]]:
+    """Each site that has open rivals, with the points to add to its list."""
     covering = Covering(graph.points, graph.lists, executor)
     counts = covering.open_counts(rule, covering.everyone)
     sites = np.flatnonzero(counts)
@@ -103,7 +108,7 @@ def _greedy_cover(covering: Covering, rule: Rule, s: int, rivals: np.ndarray) ->
     while count := len(rivals):
         checkpoint()
         chosen = np.union1d(np.arange(min(count, _CANDIDATES)), np.arange(0, count, count // _CANDIDATES + 1))
-        others, other_lengths = _beside(covering, s, rivals[chosen])
+        others, other_lengths = _from_rivals_lists(covering, s, rivals[chosen])
         candidates = np.concatenate([rivals[chosen], others])
         table = distances.table(candidates, rivals)
         covers = surely_covered(rule, table, np.concatenate([lengths[chosen], other_lengths]), lengths)
@@ -118,9 +123,9 @@ def _greedy_cover(covering: Covering, rule: Rule, s: int, rivals: np.ndarray) ->
     return added
 
 
-def _beside(covering: Covering, s: int, rivals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _from_rivals_lists(covering: Covering, s: int, rivals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Of the points on these rivals' lists, those nearest to the site, with their distances from it."""
     points = np.unique(covering.lists.take(rivals).indices)
     lengths = covering.distances.table(np.array([s]), points)[0]
-    nearest = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :][: 2 * _CANDIDATES]
-    return points[nearest], lengths[nearest]
+    chosen = np.argsort(lengths, kind="stable")[np.count_nonzero(lengths == 0) :][: 2 * _CANDIDATES]
+    return points[chosen], lengths[chosen]

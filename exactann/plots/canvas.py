@@ -1,4 +1,4 @@
-"""A square window on the plane. It takes exact coordinates, and moves or scales them only where floats would fail."""
+"""What the pictures share: their colours, and a matplotlib figure on which to draw exact points."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -17,15 +17,17 @@ Point = Sequence[Any]
 
 INK, GREY, BLUE, PALE, ORANGE, RED = "#1b1b1b", "#9a9a9a", "#1f6fb2", "#d3e5f5", "#e08a00", "#c1272d"
 
-_OUT_OF_SIGHT = 1e6  # half-widths
+_OUT_OF_SIGHT = 1e6  # half-widths of the window. Anything farther is clipped, so that its coordinates stay finite
 
 
 class Canvas:
-    def __init__(self, centre: Point, squared_reach: Any, title: str) -> None:
-        """Show all that is within √squared_reach of the centre."""
+    """A square window on the plane. It takes exact coordinates, and moves or scales them where floats would fail."""
+
+    def __init__(self, centre: Point, squared_radius: Any, title: str) -> None:
+        """Show everything within √squared_radius of the centre."""
         centre = [rational(x) for x in centre]
-        square = rational(squared_reach) or mpq(1)
-        power = binary_exponent(square) * 30103 // 200000  # about log₁₀ of the reach
+        square = rational(squared_radius) or mpq(1)
+        power = binary_exponent(square) * 30103 // 200000  # about log₁₀ of the radius
         power = power if abs(power) > 30 else 0
         self.unit = mpq(10) ** power
         moved = max(x * x for x in centre) > 10**16 * square
@@ -75,7 +77,7 @@ class Canvas:
         return self.figure
 
 
-def squared_reach_of(points: Points, centre: Point, count: int) -> mpq:
+def squared_distance_to_kth(points: Points, centre: Point, count: int) -> mpq:
     """The squared distance from the centre to the farthest of its `count` nearest points."""
     _, [index] = KDTree(points).query(centre, [min(count, len(points))])
     return squared_distance(points.row(index), centre)

@@ -14,14 +14,26 @@ from exactann.chan.bbd import BBDTree
 from exactann.chan.cones import ConeIndex
 from exactann.chan.steps import Box, Cone, Hint, Shift
 from exactann.clarkson.index import WalkIndex
-from exactann.plots.canvas import BLUE, GREY, INK, ORANGE, PALE, RED, Canvas, Point, check_plane, squared_reach_of
+from exactann.plots.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    RED,
+    Canvas,
+    Point,
+    check_plane,
+    squared_distance_to_kth,
+)
 from exactann.points.convert import as_point
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_distance
 from exactann.runtime.fpmode import standard_mode
 from exactann.search.index import Index, NearIndex
 
-_IN_RANGE, _IN_VIEW = 25, 30  # sites
+_IN_RANGE = 25  # sites in a BBD-tree's default range query
+_IN_VIEW = 30  # sites in the window
 
 
 @standard_mode
@@ -68,7 +80,7 @@ def plot_query(index: Index, at: Any, radius: Any = None) -> Figure:
 
 def _cells(tree: BBDTree, points: Points, q: Point, radius: Any) -> Canvas:
     if radius is None:
-        radius = _round_root(squared_reach_of(points, q, _IN_RANGE))
+        radius = _round_root(squared_distance_to_kth(points, q, _IN_RANGE))
     radius = non_negative(radius, "the radius")
     found = tree.range_query(q, radius)
     cells = "1 cell holds" if len(found.cells) == 1 else f"{len(found.cells)} cells hold"
@@ -103,8 +115,10 @@ def _round_root(square: Any) -> Any:
 def _cones(index: ConeIndex, points: Points, q: Point) -> Canvas:
     steps = index.trace(q).steps
     hint = next((step for step in steps if isinstance(step, Hint)), None)
-    reach = max(squared_reach_of(points, q, 12), 2 * rational(hint.squared_radius) if hint else 0)
-    canvas = Canvas(q, reach, f"{len(index.axes)} double cones at ε = {index.eps}, and the site that each proposes")
+    squared_view = max(squared_distance_to_kth(points, q, 12), 2 * rational(hint.squared_radius) if hint else 0)
+    canvas = Canvas(
+        q, squared_view, f"{len(index.axes)} double cones at ε = {index.eps}, and the site that each proposes"
+    )
     apex = canvas.xy([q])[0]
     half_angle = math.degrees(math.asin(math.sqrt(index.squared_sine)))
     candidates = {step.axis: step.candidate for step in steps if isinstance(step, Cone)}
@@ -132,9 +146,11 @@ def _walk(index: WalkIndex, points: Points, q: Point) -> Canvas:
     scans, levels = index.trace(q).steps, index.levels
     path = [q, *(points.row(scan.site) for scan in scans)]
     centre = [(min(axis) + max(axis)) / 2 for axis in zip(*path, strict=True)]
-    reach = max(squared_reach_of(points, q, _IN_VIEW), *(squared_distance(p, centre) for p in path))
+    squared_view = max(squared_distance_to_kth(points, q, _IN_VIEW), *(squared_distance(p, centre) for p in path))
     moves = [scan for scan in scans if scan.move is not None]
-    canvas = Canvas(centre, reach, f"The walk: {len(moves)} moves and {len(scans)} lists, down {len(levels)} levels")
+    canvas = Canvas(
+        centre, squared_view, f"The walk: {len(moves)} moves and {len(scans)} lists, down {len(levels)} levels"
+    )
     colours = colormaps["viridis"](np.linspace(0.85, 0, len(levels)))
     for level in range(1, len(levels)):
         canvas.dots(points.take(levels[level]).rationals(), None, color=colours[level], s=5 + 9 * level, zorder=4)
@@ -149,9 +165,9 @@ def _walk(index: WalkIndex, points: Points, q: Point) -> Canvas:
 
 
 def _answer(index: Index, points: Points, q: Point, answer: Point) -> Canvas:
-    reach = max(squared_reach_of(points, q, _IN_VIEW), squared_distance(answer, q))
-    canvas = Canvas(q, reach, f"{type(index).__name__}: the answer, and the empty ball about the query")
-    canvas.circle(q, squared_reach_of(points, q, 1), "the nearest distance", color=INK)
+    squared_view = max(squared_distance_to_kth(points, q, _IN_VIEW), squared_distance(answer, q))
+    canvas = Canvas(q, squared_view, f"{type(index).__name__}: the answer, and the empty ball about the query")
+    canvas.circle(q, squared_distance_to_kth(points, q, 1), "the nearest distance", color=INK)
     steps = index.trace(q).steps if isinstance(index, NearIndex) else ()
     tried = {site for step in steps if isinstance(step, Shift) for site in (step.before, step.after)}
     if beside := [points.row(site) for site in tried if site is not None]:

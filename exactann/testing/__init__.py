@@ -1,10 +1,9 @@
 """Degenerate inputs, and checks that run other people's searches and predicates through them."""
 
 from exactann.testing.cases import DIMENSIONS, Case, PointSet, generate, knn_cases, radius_cases
-from exactann.testing.checks import assert_knn, assert_radius, check_knn, check_radius
+from exactann.testing.checks import assert_knn, assert_radius, check_knn, check_radius, point_sets
 from exactann.testing.families import FAMILIES
 from exactann.testing.predicates import assert_predicate, check_predicate
-from exactann.testing.strategies import point_sets
 
 __all__ = [
     "DIMENSIONS",

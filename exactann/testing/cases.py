@@ -1,4 +1,9 @@
-"""Which searches a check asks for: every family at growing sizes, in many dimensions, with many k. A seed fixes all."""
+"""The cases of a check: every family of inputs, at growing sizes, in many dimensions and with many k.
+
+A `MetricSpace` knows which families and dimensions suit a metric, and brings a family's points into its domain: inside
+the periodic box, onto the globe, or away from the zero vector. `knn_cases` draws from it in rounds of growing size, so
+that a failure shows first on a small input. The seed fixes every case.
+"""
 
 import functools
 import itertools
@@ -17,16 +22,22 @@ from exactann.runtime.fpmode import standard_mode
 from exactann.search.api import knn
 from exactann.testing.families import BOX_FAMILIES, FAMILIES, SPHERE_FAMILIES, Family, Sampler
 
-# A metric, with the families and dimensions that suit it. Every point drawn here is one that any search must take:
-# inside the box, on the map, or with a direction.
+EXAMPLES = 24
+MAX_POINTS = 5000
 
-# Every remainder of a loop over 2, 4 or 8 lanes, and both sides of the wider loops.
+# These leave every remainder after a SIMD loop of 2, 4 or 8 lanes, and lie on both sides of the larger vector sizes.
 DIMENSIONS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 14, 16, 17, 20, 31, 32, 33, 64, 67, 100, 129)
 
 Families = str | Iterable[str] | None
 Dimensions = int | Iterable[int] | None
 
-_EXTREME = ("overflow", "underflow", "spread", "wide_integers", "timestamps")  # families that test the type's range
+_EXTREME = ("overflow", "underflow", "spread", "wide_integers", "timestamps")  # these use the type's whole range
+_SMALL = 300  # points, in all but the last eighth of the cases
+_MOST_COORDINATES = 60_000  # in a large case, at the default `max_points`
+_MOST_RANKS = 6000  # in an answer, unless it has only two rows
+_QUERY_COUNTS = (1, 7, 16, 24, 24, 25, 25, 33, 33, 67)
+_SMALL_KS = (1, 1, 1, 2, 2, 3, 4, 5, 8, 10, 17, 40)
+_LARGE_KS = (1, 1, 2, 5, 10, 10, 33, 100, 300)
 
 
 class PointSet(NamedTuple):
@@ -34,6 +45,26 @@ class PointSet(NamedTuple):
 
     points: np.ndarray
     queries: np.ndarray
+
+
+@dataclass(frozen=True)
+class Case:
+    """One call of a search: with a `k`, or else with a `radius`."""
+
+    family: str
+    points: np.ndarray
+    queries: np.ndarray
+    k: int | None = None
+    radius: float | None = None
+
+    @property
+    def argument(self) -> int | float | None:
+        return self.radius if self.k is None else self.k
+
+    @property
+    def size(self) -> tuple[int, ...]:
+        """A key that orders cases by how hard they are to read."""
+        return len(self.points) + len(self.queries), self.k or 0, self.points.shape[1]
 
 
 @dataclass(frozen=True)
@@ -83,7 +114,7 @@ class MetricSpace:
         return checked
 
     def families(self, families: Families, dtype: Any, tolerance: str | None = None) -> list[str]:
-        """The names of some families, checked. By default, all for which the tolerance's error bound holds."""
+        """The names of some families, checked. By default, all for which the tolerance's error bound contains."""
         known = list(self._known(np.dtype(dtype)))
         if families is None:
             has_square_range = self.power is not None and self.power <= 2
@@ -95,6 +126,7 @@ class MetricSpace:
         return names
 
     def draw(self, family: str, n: int, d: int, m: int, dtype: Any, seed: int) -> PointSet:
+        """n points and m queries of a family, all in the metric's domain."""
         dtype = np.dtype(dtype)
         make = self._known(dtype)[family]
         in_box = self.boxsize is not None
@@ -102,7 +134,7 @@ class MetricSpace:
         with np.errstate(under="ignore"):
             values = make(sampler)
             if self.is_sphere:
-                both = self._on_map(values, dtype)
+                both = self._on_globe(values, dtype)
             elif in_box:
                 both = self._in_box(values if family in BOX_FAMILIES else _below_one(values), dtype)
             else:
@@ -111,10 +143,10 @@ class MetricSpace:
             both[~both.any(axis=1), 0] = 1
         return PointSet(both[:n].copy(), both[n:].copy())
 
-    def holds(self, points: np.ndarray) -> bool:
-        """Whether these are points that any search must take."""
+    def contains(self, points: np.ndarray) -> bool:
+        """Whether the points lie in the metric's domain, so that any search must accept them."""
         if self.is_sphere:
-            return bool((abs(points) <= self._map_corner(points.dtype)).all())
+            return bool((abs(points) <= self._greatest_angles(points.dtype)).all())
         if self.metric == "cosine":
             return bool(points.any(axis=1).all())
         sides = self.sides(points.shape[1])
@@ -132,21 +164,22 @@ class MetricSpace:
         return {name: make for name, make in FAMILIES.items() if is_float or name not in ("overflow", "underflow")}
 
     def _in_box(self, shares: np.ndarray, dtype: np.dtype) -> np.ndarray:
+        """Coordinates in the box, from coordinates that are fractions of its sides."""
         sides = self.sides(shares.shape[1])
         lengths = np.where(sides > 0, sides, sides.max() or 1)
         if dtype.kind != "f" and lengths.max() > np.iinfo(dtype).max + 1:
             raise ValueError(f"a box of side {lengths.max():g} does not fit in {dtype}")
         both = (shares % 1 * lengths).astype(dtype)
-        return np.where(both < lengths, both, 0)  # rounding can reach the far face, which is the near one
+        return np.where(both < lengths, both, 0)  # a point may round onto the upper face, which wraps to 0
 
-    def _on_map(self, degrees: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    def _on_globe(self, degrees: np.ndarray, dtype: np.dtype) -> np.ndarray:
         longitudes = degrees[:, 1]
         longitudes -= 360 * np.sign(longitudes) * (abs(longitudes) > 180)
         angles = degrees if self.metric == "great_circle" else np.radians(degrees)
-        corner = self._map_corner(dtype)
+        corner = self._greatest_angles(dtype)
         return np.clip(angles.astype(dtype), -corner, corner)
 
-    def _map_corner(self, dtype: np.dtype) -> np.ndarray:
+    def _greatest_angles(self, dtype: np.dtype) -> np.ndarray:
         """The greatest latitude and longitude in a type."""
         corner = np.array([90.0, 180.0] if self.metric == "great_circle" else [math.pi / 2, math.pi])
         rounded = corner.astype(dtype)
@@ -202,39 +235,6 @@ def generate(
     return space.draw(family, n, axes[0] if len(axes) == 1 else 3, m, dtype, int(non_negative(seed, "seed")))
 
 
-# Which searches a check asks for: every family at growing sizes, in many dimensions, with many k. A seed fixes all.
-
-EXAMPLES = 24
-MAX_POINTS = 5000
-
-_SMALL = 300  # points, in all but the last eighth of the cases
-_MOST_COORDINATES = 60_000  # in a large case, at the default `max_points`
-_MOST_RANKS = 6000  # in an answer, unless it has only two rows
-_QUERY_COUNTS = (1, 7, 16, 24, 24, 25, 25, 33, 33, 67)
-_SMALL_KS = (1, 1, 1, 2, 2, 3, 4, 5, 8, 10, 17, 40)
-_LARGE_KS = (1, 1, 2, 5, 10, 10, 33, 100, 300)
-
-
-@dataclass(frozen=True)
-class Case:
-    """One call of a search: with a `k`, or else with a `radius`."""
-
-    family: str
-    points: np.ndarray
-    queries: np.ndarray
-    k: int | None = None
-    radius: float | None = None
-
-    @property
-    def argument(self) -> int | float | None:
-        return self.radius if self.k is None else self.k
-
-    @property
-    def size(self) -> tuple[int, ...]:
-        """Orders cases by how hard they are to read."""
-        return len(self.points) + len(self.queries), self.k or 0, self.points.shape[1]
-
-
 def knn_cases(
     families: Families = None,
     dtype: Any = np.float64,
@@ -267,28 +267,20 @@ def knn_cases(
     seed = int(non_negative(seed, "seed"))
     limits = _size_limits(positive_integer(examples, "examples"), positive_integer(max_points, "max_points"))
     rng = np.random.default_rng([seed, *"".join(names).encode()])
-    axes = _dealt(space.dimensions(dimensions), rng)
+    axes = _shuffled_dimensions(space.dimensions(dimensions), rng)
     for low, high in itertools.pairwise([0, *limits]):
         for place, family in enumerate(rng.permutation(names).tolist()):
             if place % 3 != 2:  # every third case has the shape of the one before, which exposes a stale cache
                 d = next(axes)
-                n = max_points if high == max_points else _size(low, high, rng)
+                n = max_points if high == max_points else _point_count(low, high, rng)
                 n = min(n, max(_SMALL, _MOST_COORDINATES * max(1, max_points // MAX_POINTS) // d))
             k = _neighbour_count(family, n, rng)
             m = _query_count(n, k, rng)
             yield Case(family, *space.draw(family, n, d, m, dtype, int(rng.integers(2**62))), k=k)
 
 
-def with_k_at_most(cases: Iterable[Case], max_k: int | None) -> Iterable[Case]:
-    """The same points and queries, with no more than `max_k` neighbours asked for. None sets no limit."""
-    if max_k is None:
-        return cases
-    most = positive_integer(max_k, "max_k")
-    return (replace(case, k=case.k and min(case.k, most)) for case in cases)
-
-
 def radius_cases(*args: Any, **kwargs: Any) -> Iterator[Case]:
-    """The cases of `check_radius`. A radius is 0, or its sphere passes through a point or a last bit from it.
+    """The cases of `check_radius`. A radius is 0, or its sphere passes through a point or an ulp from it.
 
     Parameters
     ----------
@@ -310,11 +302,19 @@ def radius_cases(*args: Any, **kwargs: Any) -> Iterator[Case]:
         yield replace(with_radius(case, number, space), k=None)
 
 
+def with_k_at_most(cases: Iterable[Case], max_k: int | None) -> Iterable[Case]:
+    """The same points and queries, with no more than `max_k` neighbours asked for. None sets no limit."""
+    if max_k is None:
+        return cases
+    most = positive_integer(max_k, "max_k")
+    return (replace(case, k=case.k and min(case.k, most)) for case in cases)
+
+
 @standard_mode
 def with_radius(case: Case, seed: int, space: MetricSpace) -> Case:
     """Add a radius, of the points' own type, at about the first query's k-th neighbour.
 
-    Of the queries whose balls hold over `_SMALL` points, only the first stays: the others would add cost and no more.
+    Of the queries whose balls hold over `_SMALL` points, only the first stays: the others would only add cost.
     """
     n = len(case.points)
     form = np.float32 if case.points.dtype == np.float32 else np.float64
@@ -336,8 +336,8 @@ def _size_limits(count: int, largest: int) -> list[int]:
     return [*map(int, small), *map(int, np.geomspace(_SMALL, largest, large + 1)[1:])]
 
 
-def _size(low: int, high: int, rng: np.random.Generator) -> int:
-    """Above `low` if possible, and up to `high`; often at or beside a power of two, where leaves and blocks fill."""
+def _point_count(low: int, high: int, rng: np.random.Generator) -> int:
+    """Above `low` if possible, and up to `high`. It is often near a power of two, where leaves and blocks fill up."""
     edges = [n for power in range(high.bit_length() + 1) for n in range(2**power - 1, 2**power + 2) if low < n <= high]
     if edges and rng.random() < 0.4:
         return int(rng.choice(edges))
@@ -351,13 +351,13 @@ def _neighbour_count(family: str, n: int, rng: np.random.Generator) -> int:
 
 
 def _query_count(n: int, k: int, rng: np.random.Generator) -> int:
-    """Counts that leave every kind of last block, and now and then far more queries than points."""
+    """The counts leave various remainders after blocks of queries. Now and then they far exceed the points."""
     m = 261 if n <= 40 and rng.random() < 0.02 else int(rng.choice(_QUERY_COUNTS[2 * (n > _SMALL) :]))
     return min(m, max(2, _MOST_RANKS // k))
 
 
-def _dealt(dimensions: list[int], rng: np.random.Generator) -> Iterator[int]:
+def _shuffled_dimensions(dimensions: list[int], rng: np.random.Generator) -> Iterator[int]:
     """Every dimension in turn, shuffled. Those up to 3, where trees prune the most, come five times as often."""
-    deck = [d for d in dimensions for _ in range(5 if d <= 3 else 1)]
+    weighted = [d for d in dimensions for _ in range(5 if d <= 3 else 1)]
     while True:
-        yield from rng.permutation(deck).tolist()
+        yield from rng.permutation(weighted).tolist()

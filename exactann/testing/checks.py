@@ -1,11 +1,16 @@
-"""Run someone's search through the cases, and judge every answer. The same seed gives the same cases."""
+"""Run someone's search on degenerate inputs, and judge every answer.
 
-import contextlib
+`cases` draws the inputs, a `Contract` judges each answer, and `shrinking` makes a failure small. With `isolate`, the
+search runs in a `Sandbox`. `point_sets` offers the same inputs to Hypothesis, for use with `assert_knn`.
+"""
+
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from exactann.arithmetic.numbers import positive_integer
+from exactann.runtime.extras import require
 from exactann.testing.cases import (
     EXAMPLES,
     MAX_POINTS,
@@ -13,15 +18,32 @@ from exactann.testing.cases import (
     Dimensions,
     Families,
     MetricSpace,
+    PointSet,
+    generate,
     knn_cases,
     radius_cases,
     with_k_at_most,
 )
 from exactann.testing.contracts import Contract
-from exactann.testing.sandbox import TIMEOUT, Sandbox
+from exactann.testing.sandbox import TIMEOUT, sandboxed
 from exactann.testing.shrinking import Failure, SearchMoves, keywords, raise_with_test, shrunk_failure
 
 Search = Callable[[np.ndarray, np.ndarray, Any], Any]
+
+_QUERIES = 10  # at most, in a set that Hypothesis draws
+
+
+class _Suite(NamedTuple):
+    """The keywords of a check that choose its cases."""
+
+    families: Families
+    dtype: Any
+    seed: int
+    dimensions: Dimensions
+    examples: int
+    max_points: int
+    max_k: int | None = None
+    is_radius: bool = False
 
 
 def check_knn(
@@ -99,11 +121,8 @@ def check_knn(
     """
     __tracebackhide__ = True
     contract = Contract(MetricSpace(metric, p, boxsize), eps=eps, ties=ties, squared=squared, tolerance=tolerance)
-    axes = contract.space.dimensions(dimensions)
-    contract.validate(axes[0], is_radius=False)
-    names = contract.space.families(families, dtype, tolerance)
-    cases = knn_cases(names, dtype, seed, axes, examples, max_points, **contract.space.options)
-    _check(search, contract, with_k_at_most(cases, max_k), axes, isolate, timeout)
+    suite = _Suite(families, dtype, seed, dimensions, examples, max_points, max_k)
+    _check(search, contract, suite, isolate, timeout)
 
 
 def check_radius(
@@ -154,11 +173,8 @@ def check_radius(
     """
     __tracebackhide__ = True
     contract = Contract(MetricSpace(metric, p, boxsize), closed=bool(closed), squared=squared, tolerance=tolerance)
-    axes = contract.space.dimensions(dimensions)
-    contract.validate(axes[0], is_radius=True)
-    names = contract.space.families(families, dtype, tolerance)
-    cases = radius_cases(names, dtype, seed, axes, examples, max_points, **contract.space.options)
-    _check(search, contract, cases, axes, isolate, timeout)
+    suite = _Suite(families, dtype, seed, dimensions, examples, max_points, is_radius=True)
+    _check(search, contract, suite, isolate, timeout)
 
 
 def assert_knn(search: Search, points: np.ndarray, queries: np.ndarray, k: int, **options: Any) -> None:
@@ -211,16 +227,58 @@ def assert_radius(search: Search, points: np.ndarray, queries: np.ndarray, radiu
     _assert(search, Case("given", points, queries, radius=radius), **options)
 
 
+def point_sets(
+    families: Families = None,
+    *,
+    dtype: Any = np.float64,
+    dimensions: Dimensions = None,
+    max_points: int = 200,
+) -> Any:
+    """A strategy for `(points, queries)`, arrays of shape (n, d) and (m, d).
+
+    A draw shrinks towards fewer points, fewer queries and fewer dimensions.
+
+    Parameters
+    ----------
+    families, dtype, dimensions, max_points
+        As for `check_knn`.
+
+    Returns
+    -------
+    hypothesis.strategies.SearchStrategy
+        Its values are `PointSet`s.
+
+    Examples
+    --------
+    >>> from hypothesis import find, settings
+    >>> find(point_sets(dimensions=2), lambda drawn: True, settings=settings(database=None)).points.shape
+    (1, 2)
+    """
+    st = require("hypothesis.strategies", "testing", "point_sets")
+    names = MetricSpace().families(families, dtype)
+    axes = MetricSpace().dimensions(dimensions)
+    largest = positive_integer(max_points, "max_points")
+
+    @st.composite
+    def point_set(draw: Any) -> PointSet:
+        family, d = draw(st.sampled_from(names)), draw(st.sampled_from(axes))
+        n, seed = draw(st.integers(1, largest)), draw(st.integers(0, 2**32))
+        points, queries = generate(family, n, d, m=_QUERIES, dtype=dtype, seed=seed)
+        return PointSet(points[: draw(st.integers(1, n))], queries[: draw(st.integers(1, _QUERIES))])
+
+    return point_set()
+
+
 def search_failure(
     search: Search, contract: Contract, cases: Iterable[Case], dimensions: list[int]
 ) -> Failure[Case] | None:
     """The most severe failure, shrunk within `dimensions`."""
     moves = SearchMoves(contract.space, dimensions).all()
-    sandbox = search if isinstance(search, Sandbox) else None
-    return shrunk_failure(lambda case: try_case(search, contract, case), cases, moves, sandbox)
+    return shrunk_failure(lambda case: try_case(search, contract, case), cases, moves, search)
 
 
 def try_case(search: Search, contract: Contract, case: Case) -> None:
+    """Call the search on copies of the case's arrays, and raise `AssertionError` if its answer is wrong."""
     __tracebackhide__ = True
     contract.judge(case, search(case.points.copy(), case.queries.copy(), case.argument))
 
@@ -229,21 +287,23 @@ def _assert(search: Search, case: Case, isolate: bool = False, timeout: float = 
     __tracebackhide__ = True
     contract = Contract.of(**terms)
     contract.validate(np.shape(case.points)[-1], is_radius=case.k is None)
-    with Sandbox(search, timeout) if isolate else contextlib.nullcontext(search) as called:
+    with sandboxed(search, isolate, timeout) as called:
         try_case(called, contract, case)
 
 
-def _check(
-    search: Search, contract: Contract, cases: Iterable[Case], dimensions: list[int], isolate: bool, timeout: float
-) -> None:
+def _check(search: Search, contract: Contract, suite: _Suite, isolate: bool, timeout: float) -> None:
     __tracebackhide__ = True
-    with Sandbox(search, timeout) if isolate else contextlib.nullcontext(search) as called:
-        failure = search_failure(called, contract, cases, dimensions)
+    space = contract.space
+    dimensions = space.dimensions(suite.dimensions)
+    contract.validate(dimensions[0], suite.is_radius)
+    families = space.families(suite.families, suite.dtype, contract.tolerance)
+    draw = radius_cases if suite.is_radius else knn_cases
+    cases = draw(families, suite.dtype, suite.seed, dimensions, suite.examples, suite.max_points, **space.options)
+    with sandboxed(search, isolate, timeout) as called:
+        failure = search_failure(called, contract, with_k_at_most(cases, suite.max_k), dimensions)
     if failure is not None:
-        case = failure.case
         options = contract.options | ({"isolate": True, "timeout": timeout} if isolate else {})
-        arrays = {"points": case.points, "queries": case.queries}
-        assertion = "assert_radius" if case.k is None else "assert_knn"
-        raise_with_test(
-            failure, "search", search, assertion, arrays, [*arrays, repr(case.argument), *keywords(options)]
-        )
+        arrays = {"points": failure.case.points, "queries": failure.case.queries}
+        arguments = [*arrays, repr(failure.case.argument), *keywords(options)]
+        assertion = "assert_radius" if suite.is_radius else "assert_knn"
+        raise_with_test(failure, "search", search, assertion, arrays, arguments)

@@ -1,4 +1,8 @@
-"""What a search promises, and the judgement of one answer against that. The oracle decides; nothing here is inexact."""
+"""What a search promises, and the judgement of one answer against that promise.
+
+`Contract.judge` passes the answer to the oracle's `audit` or `audit_radius`, and raises `WrongAnswer` or `Garbage`. The
+oracle accepts any choice among tied points, so the optional rule that a tie goes to the lower index is checked here.
+"""
 
 import itertools
 import math
@@ -17,101 +21,6 @@ from exactann.oracle.radius import audit_radius
 from exactann.oracle.report import Report
 from exactann.search.api import knn
 from exactann.testing.cases import Case, MetricSpace
-
-# Sets of exactly tied points, under any metric, and the rule that a tie goes to the lower index.
-
-
-class TiedSet(NamedTuple):
-    members: np.ndarray  # all the points at one exact distance from a query, in order of index
-    distance: float  # rounded up
-
-
-def tied_sets(points: np.ndarray, queries: np.ndarray, k: int, space: MetricSpace) -> Iterator[list[TiedSet]]:
-    """For each query, the sets that hold its k nearest points, nearest first. The last set is whole.
-
-    `knn` orders by (exact distance, index). So two points are tied just if they swap when the points are reversed.
-    """
-    n = len(points)
-    k = min(k, n)
-    depth = min(n, 2 * k + 8)
-    while True:
-        distances, forward = knn(points, queries, depth, workers=1, **space.options)
-        if depth == n or (distances[:, -1] != distances[:, k - 1]).all():
-            break
-        depth = min(n, 8 * depth)
-    backward = n - 1 - knn(points[::-1], queries, depth, workers=1, **space.options)[1]
-    for row, order in enumerate(forward):
-        rank_backward = np.full(n, depth)
-        rank_backward[backward[row]] = np.arange(depth)
-        starts = [0, *(1 + np.flatnonzero(np.diff(rank_backward[order]) >= 0)).tolist()]
-        spans = zip(starts, [*starts[1:], depth], strict=True)
-        yield [TiedSet(order[start:stop], float(distances[row, start])) for start, stop in spans if start < k]
-
-
-def broken_tie(
-    points: np.ndarray, queries: np.ndarray, table: np.ndarray, tolerance: str | None, space: MetricSpace
-) -> str | None:
-    """Words for the first tie that went to the higher index, in a table of neighbours that is otherwise right."""
-    k = min(table.shape[1], len(points))
-    table = table[:, :k]
-    rows = np.flatnonzero((table != knn(points, queries, k, workers=1, **space.options)[1]).any(axis=1))
-    if not len(rows):
-        return None
-    for row, sets in zip(rows, tied_sets(points, queries[rows], k, space), strict=True):
-        rank = np.full(len(points), k)
-        rank[table[row]] = np.arange(k)
-        for tied in sets:
-            if len(tied.members) == 1 or (np.diff(rank[tied.members]) >= 0).all():
-                continue
-            for group in _computed_ties(points, queries[row], tied, tolerance, space):
-                for place in np.flatnonzero(np.diff(rank[group]) < 0):
-                    lower, higher = group[place : place + 2]
-                    return (
-                        f"query {row}, rank {rank[higher]}: wrong side of a tie: returned {higher}, "
-                        f"but {lower} is at the same distance, {tied.distance!r}, and has the lower index"
-                    )
-    return None
-
-
-def _computed_ties(
-    points: np.ndarray, query: np.ndarray, tied: TiedSet, tolerance: str | None, space: MetricSpace
-) -> Iterator[np.ndarray]:
-    """The parts of a tied set that rounding cannot separate: copies, and points whose distances have no rounding."""
-    if tolerance is None:
-        yield tied.members
-        return
-    members = points[tied.members]
-    yield tied.members[_is_unrounded(members, query, tied.distance, np.finfo(tolerance), space)]
-    _, place, counts = np.unique(members, axis=0, return_inverse=True, return_counts=True)
-    yield from (tied.members[place.ravel() == copied] for copied in np.flatnonzero(counts > 1))
-
-
-def _is_unrounded(
-    members: np.ndarray, query: np.ndarray, distance: float, form: np.finfo, space: MetricSpace
-) -> np.ndarray:
-    """Whether all coordinates are multiples of a power of two so large that each difference, power and sum is a whole
-    number of units, under 2^bits.
-    """
-    none = np.zeros(len(members), bool)
-    if space.power not in (1, 2) or not math.isfinite(distance):
-        return none
-    power, bits = int(space.power), form.nmant + 1
-    sides = space.sides(len(query))
-    exponent = math.frexp(distance)[1] - bits // power
-    if sides.any():  # a difference is as long as a side before it is wrapped
-        exponent = max(exponent, math.frexp(sides.max())[1] + 1 - bits)
-    if not form.minexp <= power * exponent <= form.maxexp - bits:
-        return none
-    if members.dtype.kind != "f" and abs(np.vstack([members, query]).astype(float)).max() >= 2**bits:
-        return none
-    unit = np.float64(2.0**exponent)
-    if np.fmod(query, unit).any() or np.fmod(sides, unit).any():
-        return none
-    return ~np.fmod(members, unit).any(axis=1)
-
-
-# What a search promises, and the judgement of one answer against that. The oracle decides; nothing here is inexact.
-
 
 _OBVIOUS_RATIO = 1.01
 
@@ -177,9 +86,9 @@ class Contract:
         if not is_radius and not self.closed:
             raise ValueError("only a radius search can be open")
         point = np.ones((1, d))
-        audit(point, point, [[0]], eps=self.eps, squared=self.squared, **self._shared)
+        audit(point, point, [[0]], eps=self.eps, squared=self.squared, **self._audit_options)
         if is_radius:
-            audit_radius(point, point, 1, [[0]], **self._shared)
+            audit_radius(point, point, 1, [[0]], **self._audit_options)
 
     def judge(self, case: Case, answer: Any) -> None:
         """Raise `AssertionError` unless `answer`, indices or (distances, indices), is right for the case."""
@@ -194,7 +103,7 @@ class Contract:
             raise Garbage(f"GARBAGE: a search returns indices, or (distances, indices): {error}") from None
 
     @property
-    def _shared(self) -> dict[str, Any]:
+    def _audit_options(self) -> dict[str, Any]:
         return {"tolerance": self.tolerance, "workers": self.workers} | self.space.options
 
     def _judge_knn(self, case: Case, k: int, distances: Any, indices: Any) -> None:
@@ -205,7 +114,7 @@ class Contract:
         table = np.pad(table, ((0, 0), (0, k - table.shape[1])), constant_values=-1)
         given = None if distances is None else _distance_table(distances, indices, k)
         report = audit(
-            case.points, case.queries, table, eps=self.eps, distances=given, squared=self.squared, **self._shared
+            case.points, case.queries, table, eps=self.eps, distances=given, squared=self.squared, **self._audit_options
         )
         if not report.ok:
             raise WrongAnswer(report, Severity.of(report))
@@ -215,7 +124,9 @@ class Contract:
 
     def _judge_radius(self, case: Case, distances: Any, indices: Any) -> None:
         __tracebackhide__ = True
-        report = audit_radius(case.points, case.queries, case.radius, indices, closed=self.closed, **self._shared)
+        report = audit_radius(
+            case.points, case.queries, case.radius, indices, closed=self.closed, **self._audit_options
+        )
         if not report.ok:
             raise WrongAnswer(report, Severity.of(report))
         if distances is None or not (width := max(map(len, indices))):
@@ -227,11 +138,11 @@ class Contract:
                 self._judge_ball_distances(case, row, ball[inside], given[row, inside])
 
     def _judge_ball_distances(self, case: Case, row: int, ball: np.ndarray, given: np.ndarray) -> None:
-        """Sorted by distance, a ball is the list of nearest neighbours among its own points, which `audit` judges."""
+        """Sorted by distance, a ball is a list of nearest neighbours among its own points, for `audit` to judge."""
         __tracebackhide__ = True
         points, query = case.points[ball], case.queries[[row]]
         true, order = knn(points, query, len(ball), workers=1, **self.space.options)
-        report = audit(points, query, order, distances=given[order], squared=self.squared, **self._shared)
+        report = audit(points, query, order, distances=given[order], squared=self.squared, **self._audit_options)
         if not report.ok:
             rank = report.worst(1)[0].rank
             place = order[0, rank]
@@ -257,3 +168,94 @@ def _distance_table(distances: Any, indices: Any, width: int) -> np.ndarray:
     for place, row in enumerate(rows):
         table[place, : len(row)] = row
     return table
+
+
+class TiedSet(NamedTuple):
+    members: np.ndarray  # all the points at one exact distance from a query, in order of index
+    distance: float  # rounded up
+
+
+def tied_sets(points: np.ndarray, queries: np.ndarray, k: int, space: MetricSpace) -> Iterator[list[TiedSet]]:
+    """For each query, the sets that hold its k nearest points, nearest first. The last set is whole.
+
+    `knn` orders by (exact distance, index). So two points are tied exactly if they swap when the input is reversed.
+    """
+    n = len(points)
+    k = min(k, n)
+    depth = min(n, 2 * k + 8)
+    while True:
+        distances, forward = knn(points, queries, depth, workers=1, **space.options)
+        if depth == n or (distances[:, -1] != distances[:, k - 1]).all():
+            break
+        depth = min(n, 8 * depth)
+    backward = n - 1 - knn(points[::-1], queries, depth, workers=1, **space.options)[1]
+    for row, order in enumerate(forward):
+        rank_backward = np.full(n, depth)
+        rank_backward[backward[row]] = np.arange(depth)
+        starts = [0, *(1 + np.flatnonzero(np.diff(rank_backward[order]) >= 0)).tolist()]
+        spans = zip(starts, [*starts[1:], depth], strict=True)
+        yield [TiedSet(order[start:stop], float(distances[row, start])) for start, stop in spans if start < k]
+
+
+def broken_tie(
+    points: np.ndarray, queries: np.ndarray, table: np.ndarray, tolerance: str | None, space: MetricSpace
+) -> str | None:
+    """Describe the first tie that went to the higher index, in a table of neighbours that is otherwise right."""
+    k = min(table.shape[1], len(points))
+    table = table[:, :k]
+    rows = np.flatnonzero((table != knn(points, queries, k, workers=1, **space.options)[1]).any(axis=1))
+    if not len(rows):
+        return None
+    for row, sets in zip(rows, tied_sets(points, queries[rows], k, space), strict=True):
+        rank = np.full(len(points), k)
+        rank[table[row]] = np.arange(k)
+        for tied in sets:
+            if len(tied.members) == 1 or (np.diff(rank[tied.members]) >= 0).all():
+                continue
+            for group in _computed_ties(points, queries[row], tied, tolerance, space):
+                for place in np.flatnonzero(np.diff(rank[group]) < 0):
+                    lower, higher = group[place : place + 2]
+                    return (
+                        f"query {row}, rank {rank[higher]}: wrong side of a tie: returned {higher}, "
+                        f"but {lower} is at the same distance, {tied.distance!r}, and has the lower index"
+                    )
+    return None
+
+
+def _computed_ties(
+    points: np.ndarray, query: np.ndarray, tied: TiedSet, tolerance: str | None, space: MetricSpace
+) -> Iterator[np.ndarray]:
+    """The parts of a tied set that rounding cannot separate: copies, and points whose distances have no rounding."""
+    if tolerance is None:
+        yield tied.members
+        return
+    members = points[tied.members]
+    yield tied.members[_is_unrounded(members, query, tied.distance, np.finfo(tolerance), space)]
+    _, place, counts = np.unique(members, axis=0, return_inverse=True, return_counts=True)
+    yield from (tied.members[place.ravel() == copied] for copied in np.flatnonzero(counts > 1))
+
+
+def _is_unrounded(
+    members: np.ndarray, query: np.ndarray, distance: float, form: np.finfo, space: MetricSpace
+) -> np.ndarray:
+    """For each member, whether this float type computes its distance from the query with no rounding.
+
+    That is so if all coordinates are multiples of a unit, a power of two, that is large enough for every difference,
+    power and sum to be a whole number of units below 2^bits.
+    """
+    none = np.zeros(len(members), bool)
+    if space.power not in (1, 2) or not math.isfinite(distance):
+        return none
+    power, bits = int(space.power), form.nmant + 1
+    sides = space.sides(len(query))
+    exponent = math.frexp(distance)[1] - bits // power
+    if sides.any():  # a difference is as long as a side before it is wrapped
+        exponent = max(exponent, math.frexp(sides.max())[1] + 1 - bits)
+    if not form.minexp <= power * exponent <= form.maxexp - bits:
+        return none
+    if members.dtype.kind != "f" and abs(np.vstack([members, query]).astype(float)).max() >= 2**bits:
+        return none
+    unit = np.float64(2.0**exponent)
+    if np.fmod(query, unit).any() or np.fmod(sides, unit).any():
+        return none
+    return ~np.fmod(members, unit).any(axis=1)

@@ -1,6 +1,7 @@
 """Inputs of the kinds that break neighbour searches. Each is a function of its seed, and needs NumPy alone.
 
-A family aims at ties and rounding but vouches for no answer: the oracle judges the values as they came out.
+A family is designed to produce ties and rounding errors, but does not know the right answers. The oracle finds those
+from the values as they were generated.
 """
 
 import itertools
@@ -29,10 +30,11 @@ class Sampler:
         return self.rng.integers(-bound, bound, shape or self.shape, endpoint=True)
 
     def stepped(self, integers: np.ndarray) -> np.ndarray:
-        """Times a step that keeps ties exact, or one that leaves them to the last bit."""
+        """The integers times a step: a power of two, which keeps ties exact, or a number whose rounding breaks them."""
         return integers if self.is_integer else integers * self.pick(1.0, 2.0**-20, 0.1, 0.1, 1 / 3, 1e-5)
 
     def cast(self, values: np.ndarray) -> np.ndarray:
+        """The values in the type. Integers are shifted, and then clipped, into its range."""
         if not self.is_integer:
             return values.astype(self.dtype)
         limits = np.iinfo(self.dtype)
@@ -87,7 +89,7 @@ def duplicates(draw: Sampler) -> np.ndarray:
 
 
 def near_ties(draw: Sampler) -> np.ndarray:
-    """Clusters whose members differ in their last bits, seen from afar."""
+    """Clusters whose members differ by a few ulps, with distant queries."""
     size = 2 ** (draw.bits - 2)
     centres = draw.integers(size, 1 + draw.n // 6, draw.d)
     points = centres[draw.rng.integers(len(centres), size=draw.n)] + draw.integers(2, draw.n, draw.d)
@@ -96,14 +98,14 @@ def near_ties(draw: Sampler) -> np.ndarray:
 
 
 def close_calls(draw: Sampler) -> np.ndarray:
-    """An uneven comb along an axis, with queries midway. The winner is often just across a tree's split."""
+    """Points almost evenly spaced on an axis, with queries midway. The nearest is often just across a tree's split."""
     room = draw.bits - (2 * draw.n).bit_length() - 1
     half_step = 2 ** max(0, draw.pick(room // 3, room * 2 // 3, room - 5, room - 5))
-    teeth = 2 * half_step * draw.rng.permutation(draw.n) + draw.integers(3, draw.n)
-    probes = half_step * (2 * draw.rng.integers(draw.n, size=draw.m) + draw.pick(0, 1, 1))
-    comb = np.zeros(draw.shape, np.int64)
-    comb[:, draw.rng.integers(draw.d)] = np.concatenate([teeth, probes])
-    return comb if draw.is_integer else comb / half_step
+    points = 2 * half_step * draw.rng.permutation(draw.n) + draw.integers(3, draw.n)
+    queries = half_step * (2 * draw.rng.integers(draw.n, size=draw.m) + draw.pick(0, 1, 1))
+    both = np.zeros(draw.shape, np.int64)
+    both[:, draw.rng.integers(draw.d)] = np.concatenate([points, queries])
+    return both if draw.is_integer else both / half_step
 
 
 def survey(draw: Sampler) -> np.ndarray:
@@ -149,7 +151,7 @@ def wide_integers(draw: Sampler) -> np.ndarray:
 
 
 def bisectors(draw: Sampler) -> np.ndarray:
-    """Pairs of close points, with queries midway between them or a last bit to one side."""
+    """Pairs of close points, with queries midway between them or an ulp to one side."""
     centres = draw.integers(min(2 ** (draw.bits - 2), 10 * draw.n), (draw.n + 1) // 2, draw.d)
     arms = draw.integers(5, *centres.shape)
     points = draw.rng.permutation(np.vstack([centres + arms, centres - arms])[: draw.n])
@@ -219,11 +221,11 @@ FAMILIES = by_name(
 )
 
 
-# In a periodic box. Coordinates are shares of the box's sides, and any whole number may be added to them.
+# In a periodic box. Coordinates are fractions of the box's sides, and any whole number may be added to them.
 
 
 def faces(draw: Sampler) -> np.ndarray:
-    """Points on, beside and a last bit from the faces and corners, whose neighbours are on the other side."""
+    """Points on, beside and an ulp from the faces and corners, whose neighbours are on the other side."""
     offsets = draw.integers(64) * draw.pick(2.0**-9, 1e-3, 2.0**-20, 2.0**-53)
     return np.where(draw.rng.random(draw.shape) < draw.pick(1, 0.7), offsets, draw.rng.random(draw.d))
 

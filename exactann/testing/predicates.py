@@ -1,9 +1,8 @@
-"""Try someone's geometric predicate on inputs that are degenerate, or a last bit from it, at every scale of doubles.
+"""Try someone's geometric predicate on inputs that are degenerate, or a few ulps from it, at every scale of doubles.
 
 A configuration is an array of points with at most two scalars. It starts with sign 0, and a family then disturbs it.
 """
 
-import contextlib
 import itertools
 import math
 import numbers
@@ -15,7 +14,7 @@ import numpy as np
 
 from exactann import predicates
 from exactann.arithmetic.numbers import non_negative, positive_integer
-from exactann.testing.sandbox import TIMEOUT, Sandbox
+from exactann.testing.sandbox import TIMEOUT, sandboxed
 from exactann.testing.shrinking import keywords, raise_with_test, shorter_numbers, shrunk_failure
 
 EXPONENTS = (-1074, 1023)
@@ -94,17 +93,16 @@ def check_predicate(
         raise ValueError(f"exponents must be (low, high), with −1074 ≤ low ≤ 0 < high ≤ 1023; got {exponents!r}")
     rng = np.random.default_rng(int(non_negative(seed, "seed")))
 
-    def is_fair(case: PredicateCase) -> bool:
+    def is_allowed(case: PredicateCase) -> bool:
         sizes = abs(np.concatenate([value.ravel() for value in case.arguments.values()]))
         powers = np.frexp(sizes[sizes != 0])[1] - 1
         in_range = np.isfinite(sizes).all() and ((low <= powers) & (powers <= high)).all()
         return bool(in_range) and _exact(name, case.arguments) is not None
 
-    cases = filter(is_fair, _cases(name, d, examples, exponents, rng))
-    moves = [lambda case, move=move: filter(is_fair, move(case)) for move in (_nearer_to_one, _shorter)]
-    with Sandbox(function, timeout) if isolate else contextlib.nullcontext(function) as called:
-        sandbox = called if isinstance(called, Sandbox) else None
-        failure = shrunk_failure(lambda case: _judge(called, name, _plain(case.arguments)), cases, moves, sandbox)
+    cases = filter(is_allowed, _cases(name, d, examples, exponents, rng))
+    moves = [lambda case, move=move: filter(is_allowed, move(case)) for move in (_nearer_to_one, _shorter)]
+    with sandboxed(function, isolate, timeout) as called:
+        failure = shrunk_failure(lambda case: _judge(called, name, _plain(case.arguments)), cases, moves, called)
     if failure is not None:
         arguments = failure.case.arguments
         options = keywords({"isolate": True, "timeout": timeout} if isolate else {})
@@ -135,7 +133,7 @@ def assert_predicate(
     """
     __tracebackhide__ = True
     _check_name(name)
-    with Sandbox(function, timeout) if isolate else contextlib.nullcontext(function) as called:
+    with sandboxed(function, isolate, timeout) as called:
         _judge(called, name, list(arguments))
 
 
@@ -169,7 +167,8 @@ def _judge(function: Callable[..., Any], name: str, arguments: list[Any]) -> Non
         raise AssertionError(f"FAILED: {name} is {right}, but the function returned {result!r}")
 
 
-# Degenerate configurations. Those of whole numbers up to about `size` are exactly so; the others, but for rounding.
+# Degenerate configurations. With a `size`, they have whole numbers up to about that, and are exactly degenerate.
+# Without one they have random doubles, and are degenerate up to rounding.
 
 
 def _vectors(rng: Rng, size: int | None, *shape: int) -> np.ndarray:
@@ -192,7 +191,7 @@ def _on_bisector(rng: Rng, size: int | None, d: int) -> Arguments:
 
 
 def _on_cone(rng: Rng, size: int | None, d: int) -> Arguments:
-    """On the rim, which may be the axis itself or the plane across it; or else on the mirrored rim, or at the apex."""
+    """A point on a cone's surface, on its mirror image, or at its apex. The cone may be a ray or a half-space."""
     apex, axis, other = _vectors(rng, size, 3, d)
     across = np.zeros(d)
     if d > 1:
@@ -220,14 +219,14 @@ def _on_lifted_plane(rng: Rng, size: int | None, d: int) -> Arguments:
 
 
 def _flat_simplex(rng: Rng, size: int | None, d: int) -> Arguments:
-    """Points in a hyperplane, and at times in less."""
+    """Points in a hyperplane, and sometimes in a flat of lower dimension."""
     rank = d - 1 if rng.random() < 0.8 else int(rng.integers(d))
     weights = _vectors(rng, size and min(size, 30), d + 1, rank)
     return {"simplex": _vectors(rng, size, d) + weights @ _vectors(rng, size, rank, d)}
 
 
 def _on_circumsphere(rng: Rng, size: int | None, d: int) -> Arguments:
-    """Round, or at times a sliver, whose sphere is huge."""
+    """A simplex and a point on its circumsphere. Sometimes it is nearly flat, so that the sphere is huge."""
     points = _vectors(rng, size, d) + _on_sphere(rng, size, d + 2, d)
     if size is None and rng.random() < 0.2:
         points[:-1] = _flat_simplex(rng, size, d)["simplex"]
@@ -245,7 +244,7 @@ _DEGENERATE: dict[str, Callable[[Rng, int | None, int], Arguments]] = {
 
 
 def _cases(name: str, d: int, examples: int, exponents: tuple[int, int], rng: Rng) -> Iterator[PredicateCase]:
-    """The mildest families come first. In each, about half of the inputs are moved by a few last bits."""
+    """The mildest families come first. In each, about half of the inputs are moved by a few ulps."""
     families = ("plain", "whole", "rounded", "offset", "scaled", "mixed", "extreme")
     for family, _ in itertools.product(families, range(examples)):
         is_whole = family == "whole" or (family != "rounded" and rng.random() < 0.5)
@@ -272,8 +271,8 @@ def _disturbed(arguments: Arguments, family: str, exponents: tuple[int, int], rn
         edge = rng.choice(exponents) // rng.integers(1, 6) + rng.integers(-40, 20)
         return _scaled(arguments, int(rng.choice([edge, rng.integers(low, high + 1)])))
     if family == "mixed":  # each axis on a scale of its own, or tiny numbers in place of some
-        reach = rng.choice([30, 300, 1100])
-        powers = rng.integers(max(low, -reach), min(high, reach) + 1, next(iter(arguments.values())).shape[-1])
+        spread = rng.choice([30, 300, 1100])
+        powers = rng.integers(max(low, -spread), min(high, spread) + 1, next(iter(arguments.values())).shape[-1])
         if rng.random() < 0.5:
             return each(lambda value: np.ldexp(value, powers), (*_POSITIONS, "axis"))
         origin = 0 if "y" in arguments else np.atleast_2d(next(iter(arguments.values())))[0]
@@ -290,7 +289,7 @@ def _scaled(arguments: Arguments, power: int) -> Arguments:
 
 
 def _nudged(arguments: Arguments, rng: Rng) -> Arguments:
-    """One argument, moved by up to two last bits in each number."""
+    """One argument, moved by up to two ulps in each number."""
     label = rng.choice(list(arguments))
     value = arguments[label]
     steps = rng.integers(-2, 3, np.shape(value)) * (value != 0)

@@ -1,4 +1,9 @@
-"""An executable as a search: files in, and one line of indices for each query out. No shell is involved."""
+"""Cases as plain files, and programs in any language that read them.
+
+A `Program` makes an executable look like a Python search: it writes the points and queries to files, runs the command
+with no shell, and parses one line of indices for each query. `write_case` saves a case as a folder with its exact
+answers, and `write_suite` saves many. `FORMAT` specifies those folders.
+"""
 
 import os
 import re
@@ -16,9 +21,7 @@ from exactann.runtime.fpmode import standard_mode
 from exactann.search.api import within
 from exactann.testing.cases import Case, MetricSpace, with_radius
 from exactann.testing.contracts import Garbage, tied_sets
-from exactann.testing.sandbox import POLL, Crash, adopt_orphans, end_children, ending
-
-# A case as a folder of plain files, with its exact answers, for programs in any language. `FORMAT` specifies it.
+from exactann.testing.sandbox import POLL, Crash, adopt_orphans, describe_exit, end_children
 
 SUFFIXES = {"text": ".txt", "npy": ".npy", "fvecs": ".fvecs"}
 
@@ -51,6 +54,97 @@ boundary.txt   Those of them at exactly the radius, which an open ball leaves ou
 Under cosine and inner_product a case has no radius, and so no within.txt or boundary.txt.
 """
 
+_PLACEHOLDER = re.compile(r"\{(points|queries|k|radius|n|m|d)\}")
+_INDEX = re.compile(r"[-+]?[0-9]{1,20}")
+_BYTES_PER_NEIGHBOUR = 400  # `%f` prints the largest double in 316 characters
+_SPARE_BYTES = 1 << 16
+_MOST_BYTES = 1 << 26
+_SIZE_MAX = 2**64 - 1  # an unsigned −1, which is padding
+
+
+def placeholders(command: Sequence[str]) -> set[str]:
+    return {name for word in command for name in _PLACEHOLDER.findall(word)}
+
+
+@dataclass(frozen=True)
+class Program:
+    """An executable, called as a search.
+
+    Call it only in a `Sandbox`. That keeps the time limit, and a call ends all the children of the calling process.
+    """
+
+    command: Sequence[str]
+    folder: Path  # for the input files
+    form: str = "text"
+
+    def __call__(self, points: np.ndarray, queries: np.ndarray, argument: float) -> Any:
+        for path, array in zip(point_files(self.folder, self.form), (points, queries), strict=True):
+            write_points(path, array)
+        width = len(points) if "radius" in placeholders(self.command) else int(argument)
+        limit = min(_MOST_BYTES, _SPARE_BYTES + _BYTES_PER_NEIGHBOUR * len(queries) * width)
+        printed = _run(self.arguments(points, queries, argument), limit)
+        return self._parse_answer(printed.decode(errors="replace"), len(queries))
+
+    def arguments(self, points: np.ndarray, queries: np.ndarray, argument: float | None) -> list[str]:
+        """The command with its placeholders filled. Other braces stay as they are."""
+        values: dict[str, Any] = dict(zip(("points", "queries"), point_files(self.folder, self.form), strict=True))
+        values |= {"k": argument, "radius": argument, "n": len(points), "m": len(queries), "d": points.shape[1]}
+        return [_PLACEHOLDER.sub(lambda found: str(values[found[1]]), word) for word in self.command]
+
+    def _parse_answer(self, text: str, m: int) -> Any:
+        """Indices, or (distances, indices) if the words are INDEX:DISTANCE."""
+        *lines, rest = [*text.split("\n", m), ""][: m + 1]
+        if len(lines) < m or text.count("\n") < m - 1 or rest.strip():
+            count = len(text.splitlines())
+            raise Garbage(f"GARBAGE: expected one line for each query, {m} in all, and got {count}: {text[:80]!r}")
+        has_distances = ":" in text
+        indices: list[list[int]] = [[] for _ in lines]
+        distances: list[list[float]] = [[] for _ in lines]
+        for row, line in enumerate(lines):
+            for found in re.finditer(r"[^\s,]+", line):
+                index, _, distance = found[0].partition(":")
+                try:
+                    indices[row].append(_parse_index(index))
+                    distances[row].append(float(distance) if has_distances else 0)
+                except ValueError:
+                    expected = "INDEX:DISTANCE" if has_distances else "an index"
+                    raise Garbage(f"GARBAGE: on line {row + 1}, {found[0][:40]!r} is not {expected}") from None
+        return (distances, indices) if has_distances else indices
+
+
+def _parse_index(word: str) -> int:
+    if not _INDEX.fullmatch(word) or not (abs(int(word)) < 2**63 or int(word) == _SIZE_MAX):
+        raise ValueError(word)
+    return -1 if int(word) == _SIZE_MAX else int(word)
+
+
+def _run(command: list[str], limit: int) -> bytes:
+    """What the program printed. It is over when it exits, even if a child of its own still holds the pipe."""
+    adopt_orphans()
+    printed = bytearray()
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        assert process.stdout is not None
+        while len(printed) <= limit:
+            has_ended = process.poll() is not None
+            if select.select([process.stdout], [], [], 0 if has_ended else POLL)[0]:
+                if not (chunk := os.read(process.stdout.fileno(), 1 << 16)):
+                    break
+                printed += chunk
+            elif has_ended:
+                break
+        else:
+            process.kill()
+    end_children()
+    if len(printed) > limit:
+        raise Garbage(f"GARBAGE: over {limit:,} bytes of output, more than any answer needs: {bytes(printed[:80])!r}")
+    if process.returncode:
+        raise Crash(f"CRASHED: {describe_exit(process.returncode)}")
+    return bytes(printed)
+
+
+def point_files(folder: Path, form: str) -> tuple[Path, Path]:
+    return folder / f"points{SUFFIXES[form]}", folder / f"queries{SUFFIXES[form]}"
+
 
 def write_points(path: Path, points: np.ndarray) -> None:
     """In the format that the suffix names. Text has the shortest decimals that give back the same doubles."""
@@ -61,10 +155,6 @@ def write_points(path: Path, points: np.ndarray) -> None:
         np.hstack([lengths, points.astype("<f4").view("<i4")]).tofile(path)
     else:
         _write_rows(path, points.tolist())
-
-
-def point_files(folder: Path, form: str) -> tuple[Path, Path]:
-    return folder / f"points{SUFFIXES[form]}", folder / f"queries{SUFFIXES[form]}"
 
 
 def check_folder(folder: Path, marker: str) -> None:
@@ -95,9 +185,9 @@ def write_suite(folder: Path, cases: Iterable[Case], space: MetricSpace, form: s
 def write_case(folder: Path, case: Case, space: MetricSpace, form: str) -> None:
     """The inputs, with the answers for the case's k, its radius, or both. They replace any earlier case there."""
     folder.mkdir(parents=True, exist_ok=True)
-    answers = _nearest(case, case.k, space) if case.k else {}
+    answers = _knn_answers(case, case.k, space) if case.k else {}
     if case.radius is not None:
-        answers |= _balls(case, space)
+        answers |= _radius_answers(case, space)
     (n, d), m = case.points.shape, len(case.queries)
     facts = {"family": case.family, "format": form, "dtype": case.points.dtype, "n": n, "m": m, "d": d}
     facts |= {"k": case.k, "radius": case.radius, "metric": space.metric} | space.options
@@ -137,7 +227,7 @@ def _read_points(path: Path, dtype: str) -> np.ndarray:
     return np.loadtxt(path, dtype, ndmin=2)
 
 
-def _nearest(case: Case, k: int, space: MetricSpace) -> dict[str, list]:
+def _knn_answers(case: Case, k: int, space: MetricSpace) -> dict[str, list]:
     rows: dict[str, list] = {"nearest": [], "distances": [], "ties": []}
     for sets in tied_sets(case.points, case.queries, k, space):
         members = [tied.members.tolist() for tied in sets]
@@ -147,8 +237,8 @@ def _nearest(case: Case, k: int, space: MetricSpace) -> dict[str, list]:
     return rows
 
 
-def _balls(case: Case, space: MetricSpace) -> dict[str, list]:
-    """The boundary is what the audit of an open ball objects to in the closed one."""
+def _radius_answers(case: Case, space: MetricSpace) -> dict[str, list]:
+    """The closed balls, and their points on the sphere: those that are faults if the ball is audited as an open one."""
     points, queries = case.points, case.queries
     starts, indices, _ = within(points, queries, case.radius, workers=1, **space.options)
     balls = [np.sort(ball).tolist() for ball in np.split(indices, starts[1:-1])]
@@ -160,90 +250,3 @@ def _balls(case: Case, space: MetricSpace) -> dict[str, list]:
 
 def _write_rows(path: Path, rows: Iterable[Iterable[Any]]) -> None:
     path.write_text("".join(" ".join(map(str, row)) + "\n" for row in rows), newline="\n")
-
-
-# An executable as a search: files in, and one line of indices for each query out. No shell is involved.
-
-_PLACEHOLDER = re.compile(r"\{(points|queries|k|radius|n|m|d)\}")
-_INDEX = re.compile(r"[-+]?[0-9]{1,20}")
-_BYTES_PER_NEIGHBOUR = 400  # `%f` spells the largest double in 316
-_SPARE_BYTES = 1 << 16
-_MOST_BYTES = 1 << 26
-_SIZE_MAX = 2**64 - 1  # an unsigned −1, which is padding
-
-
-def placeholders(command: Sequence[str]) -> set[str]:
-    return {name for word in command for name in _PLACEHOLDER.findall(word)}
-
-
-@dataclass(frozen=True)
-class Program:
-    """Call it only in a `Sandbox`, which keeps the time limit: a call ends all children of its process."""
-
-    command: Sequence[str]
-    folder: Path  # for the input files
-    form: str = "text"
-
-    def __call__(self, points: np.ndarray, queries: np.ndarray, argument: float) -> Any:
-        for path, array in zip(point_files(self.folder, self.form), (points, queries), strict=True):
-            write_points(path, array)
-        width = len(points) if "radius" in placeholders(self.command) else int(argument)
-        limit = min(_MOST_BYTES, _SPARE_BYTES + _BYTES_PER_NEIGHBOUR * len(queries) * width)
-        printed = _run(self.arguments(points, queries, argument), limit)
-        return self._answer(printed.decode(errors="replace"), len(queries))
-
-    def arguments(self, points: np.ndarray, queries: np.ndarray, argument: float | None) -> list[str]:
-        """The command with its placeholders filled. Other braces stay as they are."""
-        values: dict[str, Any] = dict(zip(("points", "queries"), point_files(self.folder, self.form), strict=True))
-        values |= {"k": argument, "radius": argument, "n": len(points), "m": len(queries), "d": points.shape[1]}
-        return [_PLACEHOLDER.sub(lambda found: str(values[found[1]]), word) for word in self.command]
-
-    def _answer(self, text: str, m: int) -> Any:
-        """Indices, or (distances, indices) if the words are INDEX:DISTANCE."""
-        *lines, rest = [*text.split("\n", m), ""][: m + 1]
-        if len(lines) < m or text.count("\n") < m - 1 or rest.strip():
-            count = len(text.splitlines())
-            raise Garbage(f"GARBAGE: expected one line for each query, {m} in all, and got {count}: {text[:80]!r}")
-        has_distances = ":" in text
-        indices: list[list[int]] = [[] for _ in lines]
-        distances: list[list[float]] = [[] for _ in lines]
-        for row, line in enumerate(lines):
-            for found in re.finditer(r"[^\s,]+", line):
-                index, _, distance = found[0].partition(":")
-                try:
-                    indices[row].append(_index(index))
-                    distances[row].append(float(distance) if has_distances else 0)
-                except ValueError:
-                    expected = "INDEX:DISTANCE" if has_distances else "an index"
-                    raise Garbage(f"GARBAGE: on line {row + 1}, {found[0][:40]!r} is not {expected}") from None
-        return (distances, indices) if has_distances else indices
-
-
-def _index(word: str) -> int:
-    if not _INDEX.fullmatch(word) or not (abs(int(word)) < 2**63 or int(word) == _SIZE_MAX):
-        raise ValueError(word)
-    return -1 if int(word) == _SIZE_MAX else int(word)
-
-
-def _run(command: list[str], limit: int) -> bytes:
-    """What the program printed. It is over when it exits, even if a child of its own still holds the pipe."""
-    adopt_orphans()
-    printed = bytearray()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        while len(printed) <= limit:
-            has_ended = process.poll() is not None
-            if select.select([process.stdout], [], [], 0 if has_ended else POLL)[0]:
-                if not (chunk := os.read(process.stdout.fileno(), 1 << 16)):
-                    break
-                printed += chunk
-            elif has_ended:
-                break
-        else:
-            process.kill()
-    end_children()
-    if len(printed) > limit:
-        raise Garbage(f"GARBAGE: over {limit:,} bytes of output, more than any answer needs: {bytes(printed[:80])!r}")
-    if process.returncode:
-        raise Crash(f"CRASHED: {ending(process.returncode)}")
-    return bytes(printed)

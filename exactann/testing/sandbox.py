@@ -21,14 +21,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 TIMEOUT = 10.0  # seconds for one call
-POLL = 0.05  # seconds between looks at a process that has said nothing
+POLL = 0.05  # seconds between checks on a process that has sent nothing
 
 _KEPT_OUTPUT = 4000  # bytes
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 class Crash(AssertionError):
-    """The code under test was ended by a signal, or exited when or as it should not."""
+    """The code under test was ended by a signal, exited early, or exited with a status other than 0."""
 
 
 class Hang(AssertionError):
@@ -36,7 +36,7 @@ class Hang(AssertionError):
 
 
 class _Children(NamedTuple):
-    """The caller's hold on a supervisor and its worker."""
+    """The caller's connections to a supervisor and its worker."""
 
     supervisor: int
     control: Connection  # any message stops the supervisor, which replies with the worker's exit code
@@ -73,7 +73,7 @@ class Sandbox:
             self._await_reply(children, began + self.timeout)
             error, result = children.calls.recv()
         except (EOFError, ConnectionError):
-            error = Crash(f"CRASHED: {ending(self.close())}")
+            error = Crash(f"CRASHED: {describe_exit(self.close())}")
         except TimeoutError:
             self.close()
             error = Hang(f"HUNG: no answer within {self.timeout:g} s")
@@ -126,8 +126,13 @@ class Sandbox:
         return bool(chunk)
 
 
-def ending(code: int | None) -> str:
-    """Words for an exit code, which is minus the signal's number if a signal ended the process."""
+def sandboxed(function: Callable[..., Any], isolate: bool, timeout: float) -> contextlib.AbstractContextManager:
+    """A context that gives the function in a `Sandbox` if `isolate` is true, and otherwise as it is."""
+    return Sandbox(function, timeout) if isolate else contextlib.nullcontext(function)
+
+
+def describe_exit(code: int | None) -> str:
+    """Describe an exit code, which is minus the signal's number if a signal ended the process."""
     if code is None:
         return "ended from outside"
     return f"exit status {code}" if code >= 0 else f"ended by signal {-code} ({signal.strsignal(-code)})"
@@ -178,6 +183,7 @@ def _fork(task: Callable[[], None]) -> int:
 
 
 def _start(function: Callable[..., Any]) -> _Children:
+    """Fork the supervisor, which forks the worker. Each process closes the ends of the pipes that are not its own."""
     control, their_control = Pipe()
     calls, their_calls = Pipe()
     output, their_output = os.pipe()
@@ -196,7 +202,7 @@ def _start(function: Callable[..., Any]) -> _Children:
         worker = _fork(work)
         their_calls.close()
         os.close(their_output)
-        their_control.send(_outlive(worker, caller, their_control))
+        their_control.send(_supervise_worker(worker, caller, their_control))
 
     supervisor = _fork(supervise)
     their_control.close()
@@ -206,7 +212,7 @@ def _start(function: Callable[..., Any]) -> _Children:
     return _Children(supervisor, control, calls, output)
 
 
-def _outlive(worker: int, caller: int, control: Connection) -> int:
+def _supervise_worker(worker: int, caller: int, control: Connection) -> int:
     """Wait until the worker or the caller is done, end every descendant, and return the worker's exit code."""
     ended, status = 0, 0
     try:
@@ -226,7 +232,8 @@ def _outlive(worker: int, caller: int, control: Connection) -> int:
 
 
 def _work(function: Callable[..., Any], calls: Connection, output: int) -> None:
-    import resource
+    """Answer calls until the process is killed."""
+    import resource  # Windows has no such module
 
     os.setpgid(0, 0)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # shrinking a crash repeats it hundreds of times

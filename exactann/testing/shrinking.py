@@ -3,6 +3,7 @@
 The search for a failure goes on until one is obvious, and the most severe is kept. Shrinking is then greedy: a *move*
 offers simpler cases, such as those with fewer points, and the first that still fails takes the old one's place. It
 must fail with the same type of error, and no less severely, so a gross failure never shrinks into a rounding error.
+Last, `raise_with_test` prints the shrunk case as a test that the user can paste.
 """
 
 import contextlib
@@ -57,9 +58,9 @@ class Failure(Generic[AnyCase]):
 
 
 def shrunk_failure(
-    judge: Callable[[AnyCase], None], cases: Iterable[AnyCase], moves: Sequence[Move], sandbox: Sandbox | None
+    judge: Callable[[AnyCase], None], cases: Iterable[AnyCase], moves: Sequence[Move], function: Callable[..., Any]
 ) -> Failure[AnyCase] | None:
-    """The most severe failure of `judge` on these cases, shrunk. `sandbox` is the one that `judge` calls, if any."""
+    """The most severe failure of `judge` on these cases, shrunk. `function` is the one that `judge` tests."""
 
     def attempt(case: AnyCase) -> Failure[AnyCase] | None:
         try:
@@ -68,6 +69,7 @@ def shrunk_failure(
             return Failure(case, error)
         return None
 
+    sandbox = function if isinstance(function, Sandbox) else None
     cases = iter(cases)
     found = _most_severe(filter(None, map(attempt, cases)))
     if not found:
@@ -136,20 +138,9 @@ def _short_timeout(sandbox: Sandbox) -> Iterator[None]:
         sandbox.timeout = limit
 
 
-def shorter_numbers(value: Any) -> Iterator[float]:
-    """Zero, and then the value with fewer digits."""
-    if value:
-        yield 0
-    if value.dtype.kind == "f":
-        for digits in (1, 3):
-            rounded = float(f"{value:.{digits}g}")
-            if abs(rounded) <= float(np.finfo(value.dtype).max) and value.dtype.type(rounded) != value:
-                yield rounded
-
-
 @dataclass(frozen=True)
 class SearchMoves:
-    """The ways to simplify a search, within the dimensions and the space that it was promised."""
+    """The moves that simplify a search. They stay within the dimensions and the space that the check was given."""
 
     space: MetricSpace
     dimensions: Sequence[int]
@@ -170,16 +161,16 @@ class SearchMoves:
         for d in self.dimensions:
             for kept in (slice(d), slice(-d, None)) if d < case.points.shape[1] else ():
                 points, queries = case.points[:, kept], case.queries[:, kept]
-                if self.space.holds(points) and self.space.holds(queries):
+                if self.space.contains(points) and self.space.contains(queries):
                     yield replace(case, points=points, queries=queries)
 
     def fewer_points(self, case: Case) -> Iterator[Case]:
-        """k exceeds n by no more than it did, so that a wrong answer never turns into a quarrel about padding."""
+        """k exceeds n by no more than it did, so that a wrong answer does not become a fault in the padding."""
         n = len(case.points)
         order = knn(case.points, case.queries[:1], n, workers=1, **self.space.options)[1][0]
 
         def balls(counts: Iterable[int]) -> Iterator[np.ndarray]:
-            """These keep a tree's split by the query."""
+            """The points nearest to the first query. They keep any split of a tree that passes close to it."""
             return (np.sort(order[:count]) for count in counts if count < n)
 
         just_past_a_leaf = [1, *(2**power + 1 for power in range(n.bit_length()))]
@@ -188,7 +179,7 @@ class SearchMoves:
             yield replace(case, points=case.points[kept], k=k)
 
     def shorter_coordinates(self, case: Case) -> Iterator[Case]:
-        """Zero for a whole axis, and then each of the first numbers made shorter."""
+        """Set a whole axis to zero, or else give one of the first coordinates fewer digits."""
         n = len(case.points)
         both = np.vstack([case.points, case.queries])
         changes: list[tuple[tuple, float]] = [(np.s_[:, axis], 0) for axis in np.flatnonzero(both.any(axis=0))]
@@ -197,7 +188,7 @@ class SearchMoves:
         for place, value in changes:
             changed = both.copy()
             changed[place] = value
-            if self.space.holds(changed):
+            if self.space.contains(changed):
                 yield replace(case, points=changed[:n], queries=changed[n:])
 
 
@@ -210,7 +201,15 @@ def _without_runs(count: int) -> Iterator[np.ndarray]:
         size //= 2
 
 
-# A failure as an `AssertionError` whose message ends with a test, ready to paste, that fails for the same reason.
+def shorter_numbers(value: Any) -> Iterator[float]:
+    """Zero, and then the value with fewer digits."""
+    if value:
+        yield 0
+    if value.dtype.kind == "f":
+        for digits in (1, 3):
+            rounded = float(f"{value:.{digits}g}")
+            if abs(rounded) <= float(np.finfo(value.dtype).max) and value.dtype.type(rounded) != value:
+                yield rounded
 
 
 def raise_with_test(

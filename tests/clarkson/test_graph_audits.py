@@ -42,7 +42,7 @@ def test_reach_counts_who_is_stuck_and_understates_the_reachability_by_a_hair():
             found = audit.navigability(covering_of(points, lists))
         stuck = open_pairs(points, lists, None, 0)
         assert found.stuck.tolist() == [sum(s == site for s, _ in stuck) for site in range(len(points))]
-        assert found.lost in (stuck or {None})
+        assert found.dead_end in (stuck or {None})
         assert 1 - 1e-8 < exact(found.reachability) ** 2 * worst_ratio(points, lists) < 1
     assert audit.navigability(covering_of([[0], [1]], [[1], [0]])).reachability == math.inf
     assert audit.navigability(covering_of([[0], [1]], [[1], []])).reachability == 0

@@ -26,7 +26,7 @@ def test_sites_fail_just_under_the_least_eps():
 
 @uncompiled()
 def test_in_up_to_four_dimensions_the_bounds_come_from_bisection():
-    with mock.patch.object(audit.bounds, "by_bisection", return_value=audit.bounds.Bounds(mpq(1), mpq(1), None)):
+    with mock.patch.object(audit, "by_bisection", return_value=audit.EpsBounds(mpq(1), mpq(1), None)):
         assert audit.audit_graph([[x, 0, 0, 0] for x in PLACES], LISTS, workers=1).eps_bounds == (1, 1)
 
 

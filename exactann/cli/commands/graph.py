@@ -32,7 +32,7 @@ def run_audit_graph(args: argparse.Namespace) -> int:
     points = search.points
     if args.plot is not None:
         from exactann.plots.canvas import check_plane  # only now, since matplotlib is an extra
-        from exactann.plots.graph import plot_failures
+        from exactann.plots.lists import plot_failures
 
         check_output(args.plot, PICTURE_FORMATS, (args.points, args.lists))
         check_plane(points)

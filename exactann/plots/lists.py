@@ -1,21 +1,30 @@
-"""Why a list is right, or is not: the other sites' Apollonius balls must lie inside the union of the list's."""
+"""Pictures of neighbour lists: why one site's list is right or is not, and where a whole graph fails.
+
+The queries for which another point beats a site by a given factor form a ball, its Apollonius ball. A list is right if
+the balls of all the other points lie inside the union of the balls of the list's entries.
+"""
 
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 from gmpy2 import mpq
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from exactann.clarkson.certificate import factors
 from exactann.clarkson.formulas import apollonius
 from exactann.clarkson.verdict import check_containment
-from exactann.plots.canvas import BLUE, INK, ORANGE, PALE, RED, Canvas, check_plane, squared_reach_of
+from exactann.graphs.report import GraphReport
+from exactann.plots.canvas import BLUE, INK, ORANGE, PALE, RED, Canvas, check_plane, squared_distance_to_kth
 from exactann.points.convert import as_euclidean
+from exactann.points.pointset import Points
 from exactann.predicates.formulas import alpha, difference, squared_distance
 from exactann.runtime.fpmode import standard_mode
 from exactann.search.kdtree.tree import KDTree
 
-_IN_VIEW, _BALLS = 14, 150
+_IN_VIEW = 14  # sites in the window
+_BALLS = 150  # of the nearest sites are drawn
 _HALF_PLANE = mpq(1, 1000)  # a smaller eps or step is drawn as this one, whose ball looks like a half-plane
 
 
@@ -48,9 +57,9 @@ def plot_cover(points: Any, site: int, kept: Iterable[int], eps: Any, step: Any 
         raise ValueError(f"a site is an index from 0 to {len(points) - 1}")
     s = points.row(site)
     verdict = check_containment(s, points.take(kept), points, eps, step)
-    reach = max(squared_reach_of(points, s, _IN_VIEW), 2 * squared_distance(verdict.witness or s, s))
+    squared_view = max(squared_distance_to_kth(points, s, _IN_VIEW), 2 * squared_distance(verdict.witness or s, s))
     outcome = "covers every other site's ball" if verdict.proved else "leaves a query uncovered"
-    canvas = Canvas(s, reach, f"Site {site}, ε = {eps}: its list of {len(kept)} {outcome}")
+    canvas = Canvas(s, squared_view, f"Site {site}, ε = {eps}: its list of {len(kept)} {outcome}")
 
     def balls(indices: Iterable[int], factor: Any, label: str | None, **style: Any) -> None:
         for b in points.take(list(indices)).rationals():
@@ -68,4 +77,47 @@ def plot_cover(points: Any, site: int, kept: Iterable[int], eps: Any, step: Any 
         balls([verdict.better], eps, None, color=RED, linewidth=1.6)
         canvas.dots([points.row(verdict.better)], "the better site", color=RED, s=36)
         canvas.dots([verdict.witness], "the walk is stuck here", marker="x", color=RED, s=70, zorder=8)
+    return canvas.finished()
+
+
+@standard_mode
+def plot_failures(points: Any, report: GraphReport) -> Figure:
+    """Draw the failing sites of an audit in 2-D, with their queries. Without an eps, draw the dead ends.
+
+    Parameters
+    ----------
+    points : (n, 2) points
+    report : GraphReport
+        From `audit_graph` on these points.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> points = [[0, 0], [1, 0], [5, 2]]
+    >>> plot_failures(points, ea.audit_graph(points, [[1], [0], [1]], eps=1)).axes[0].get_title()
+    '1 of 3 sites fail at ε = 1'
+    """
+    points = as_euclidean(points, "plot_failures").bare()
+    check_plane(points)
+    if len(points) != len(report.stuck):
+        raise ValueError(f"the report is for {len(report.stuck):,} points, not {len(points):,}")
+    failures = report.failures or []
+    sites = np.flatnonzero(report.stuck) if report.failures is None else [failure.site for failure in failures]
+    outcome = "are dead ends for a stored point" if report.failures is None else f"fail at ε = {report.eps}"
+    ends = np.stack([points.values.min(axis=0), points.values.max(axis=0)])
+    low, high = Points(ends, points.scale, points.offset).rationals()
+    canvas = Canvas((low + high) / 2, (max(high - low) / 2) ** 2, f"{len(sites):,} of {len(points):,} sites {outcome}")
+    canvas.sites(points)
+    size = max(1, min(24, 20_000 / len(points)))
+    places, queries = points.take(np.array(sites, np.intp)).rationals(), [failure.witness or () for failure in failures]
+    style: dict[str, Any] = {"s": size, "rasterized": len(sites) > 5000}
+    canvas.dots(places, "failing sites", color=RED, linewidths=0, **style)
+    if queries:
+        joins = np.stack([canvas.xy(places), canvas.xy(queries)], axis=1)
+        canvas.axes.add_collection(LineCollection(list(joins), color=ORANGE, linewidth=0.5, zorder=4), autolim=False)
+        canvas.dots(queries, "their queries", color=ORANGE, marker="x", linewidths=0.6, zorder=4, **style)
     return canvas.finished()
