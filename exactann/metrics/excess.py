@@ -314,7 +314,9 @@ class PowerExcess(NamedTuple):
         at_centre = Weighted(_gap_to_centre(query, axis), query.noted(axis))
         return plus(total, power_difference(self.exponent.p, at_site, at_centre, gap.growth))
 
-    add_box = add_site
+    @inline
+    def add_box(self, total: Interval, query: FarQuery, axis: int, side: Interval) -> Interval:
+        return self.add_site(total, query, axis, side)
 
 
 @compiled_methods
@@ -342,4 +344,6 @@ class GreatestGapExcess(NamedTuple):
         excess = plus(gap.growth, query.noted(axis))
         return _greatest_of(total, excess) if axis else excess
 
-    add_box = add_site
+    @inline
+    def add_box(self, total: Interval, query: FarQuery, axis: int, side: Interval) -> Interval:
+        return self.add_site(total, query, axis, side)

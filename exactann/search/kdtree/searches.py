@@ -51,7 +51,8 @@ def k_nearest_in_tree(
             left = _answer(knn_packet.answer_in_packets, left, question, answer)
         left = _answer(answer_singly, left, question, answer)
         if recentred := left.recentred():
-            restated = _question(recentred, min(k, n), min(k, n), eps, below and recentred.lengths(below))
+            restated_radius = None if below is None else recentred.lengths(below)
+            restated = _question(recentred, min(k, n), min(k, n), eps, restated_radius)
             unsettled = _answer(answer_singly, recentred, restated._replace(inexact=True), answer)
             left = left.take(np.flatnonzero(np.isin(left.queries.labels, unsettled.queries.labels)))
     _propose(left, question, lambda pairs: pairs.write_nearest(answer))
@@ -175,7 +176,6 @@ def drop_outside(
 
 # A batch's closed balls: their pairs, or how many there are. Kernels propose, and `Pairs` decides each doubt.
 
-R = TypeVar("T")
 
 _ONES = np.empty(0)
 _LONGEST_RUN = 1024
@@ -200,7 +200,7 @@ def without_absent(radii: Radii, queries: Numbering) -> Radii:
     return radii.take(queries.by_label(np.arange(len(radii)))) if queries.skipped and len(radii) > 1 else radii
 
 
-def in_balls(batch: QueryBatch, radii: Radii, use: Callable[[Pairs], R]) -> list[R]:
+def in_balls(batch: QueryBatch, radii: Radii, use: Callable[[Pairs], T]) -> list[T]:
     """Call `use` on the pairs within a radius (one for all, or one for each query), some queries at a time."""
     lengths = batch.lengths(radii)
     if len(radii) != 1:
@@ -208,15 +208,15 @@ def in_balls(batch: QueryBatch, radii: Radii, use: Callable[[Pairs], R]) -> list
     return _in_balls(batch, lengths, SINGLE_QUERIES, False, use)
 
 
-def close_pairs(batch: QueryBatch, radius: Radii, use: Callable[[Pairs], R]) -> list[R]:
+def close_pairs(batch: QueryBatch, radius: Radii, use: Callable[[Pairs], T]) -> list[T]:
     """For sites that ask themselves, call `use` on each two within the radius, once, and in no order."""
     runs = SINGLE_QUERIES if batch.tree is None else leaf_runs(batch.tree)
     return _in_balls(batch, batch.lengths(radius), runs, True, use)
 
 
 def _in_balls(
-    batch: QueryBatch, lengths: Lengths, starts: np.ndarray, later_only: bool, use: Callable[[Pairs], R]
-) -> list[R]:
+    batch: QueryBatch, lengths: Lengths, starts: np.ndarray, later_only: bool, use: Callable[[Pairs], T]
+) -> list[T]:
     def is_inside(pairs: Pairs) -> np.ndarray:
         return pairs.compare_radii(lengths, pairs.query_positions % max(1, len(lengths))) <= 0
 
@@ -229,7 +229,7 @@ def _in_balls(
     runs = Runs(batch.queries.floats, starts, lengths.highs(), batch.is_inexact(lengths))
     arguments = *batch.kernel_arguments(), runs, later_only
 
-    def steps(first: int, last: int) -> Iterator[R]:
+    def steps(first: int, last: int) -> Iterator[T]:
         capacity = min(4 * PAIRS_AT_ONCE, 1024 * (last - first))
         while first < last:
             out = BallPairs.with_room(capacity)
