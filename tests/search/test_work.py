@@ -99,13 +99,15 @@ def test_nodata_queries_see_few_sites(nodata, k, flat, work):
 @pytest.mark.parametrize("p", [1, 1.5, 2, 3, math.inf])
 def test_nodata_is_quick_under_every_norm(p, boxsize, nodata, work):
     points, queries = CLEAN[:, :2] - 50, [[nodata, 0.5], [nodata, nodata]]
-    points[7, 0] = -nodata / 4
+    points[7] = -nodata / 4, 0.5
+    x, across = points[:, 0], abs(points[:, 1] - 0.5) * (p == 1)  # under any other p, the small gap adds too little
+    across = np.minimum(across, 100 - across) if boxsize else across
     tree = ea.KDTree(points, metric="minkowski", p=p, boxsize=boxsize)
-    assert tree.query(queries, 5)[1][0].tolist() == np.argsort(points[:, 0])[:5].tolist()
-    assert ea.knn(tree, k=5).indices[7].tolist() == np.argsort(-points[:, 0])[1:6].tolist()
+    assert tree.query(queries, 5)[1][0].tolist() == np.argsort(x + across)[:5].tolist()
+    assert ea.knn(tree, k=5).indices[7].tolist() == np.argsort(across - x)[1:6].tolist()
     assert work["ranked"] < 100
     sizes = tree.query_ball_point(queries, [-nodata, math.inf], return_length=True)
-    assert sizes.tolist() == [np.sum(points[:, 0] < 0), N]
+    assert sizes.tolist() == [np.sum(x + across < 0), N]
     assert work["exact"] < 100
 
 
