@@ -21,6 +21,7 @@ COMPARISONS = {
     ">=": operator.ge,
     ">": operator.gt,
 }
+_ON_VARIABLE_EXPONENTS = "write one case for each whole exponent, with @lemma(cases=[…]), or a variable for the power"
 
 
 class LemmaError(ValueError):
@@ -83,14 +84,20 @@ class Expression:
     def __pow__(self, exponent: Any) -> "Expression":
         power = None if isinstance(exponent, float) else operand(exponent)
         if power is None or not power.is_number or power.value.denominator != 1:
-            raise LemmaError(f"the exponent {exponent} is not an integer; declare a root r, with p.given(r**2 == x)")
+            advice = "write √x as p.root(x)" if power is None or power.is_number else _ON_VARIABLE_EXPONENTS
+            raise LemmaError(f"the exponent {exponent} is not an integer; {advice}")
         if power.value < 0:
             return 1 / self**-power
         return number(self.value**power.value) if self.is_number else Expression("power", (self,), int(power.value))
 
+    def __rpow__(self, base: Any) -> "Expression":
+        return operand(base) ** self
+
     def __abs__(self) -> "Expression":
         if not self.is_number:
-            raise LemmaError(f"abs({self}) is not a rational function; write |x| ≤ b as within(x, b)")
+            raise LemmaError(
+                f"abs({self}) is not a rational function; write |x| ≤ b as within(x, b), or |x| as p.root(x**2)"
+            )
         return number(abs(self.value))
 
     def __bool__(self) -> bool:
@@ -203,7 +210,7 @@ def evaluate(expression: Expression, point: Mapping[str, Any]) -> Any:
 
 
 def holds(relation: Relation, point: Mapping[str, Any]) -> bool:
-    """Whether it is true at rational values. It raises `ZeroDivisionError` where it is undefined."""
+    """Whether it is true at exact values. It raises `ZeroDivisionError` where it is undefined."""
     return COMPARISONS[relation.sign](evaluate(relation.left, point), evaluate(relation.right, point))
 
 

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 from gmpy2 import mpq
 
 from exactann.lemmas import guesses, simplex
-from exactann.lemmas.checker import Fact, Polynomial, Proof, Quotient, Term, Unproved, cleared, facts_of
+from exactann.lemmas.checker import Fact, Polynomial, Proof, Term, Unproved, facts_of
 from exactann.lemmas.expressions import Expression
+from exactann.lemmas.guesses import numerator_of
 from exactann.lemmas.language import Otherwise
-from exactann.lemmas.simplex import Budget
+from exactann.lemmas.simplex import MAX_WORK, Budget
 
 Monomial = tuple[int, ...]
 
@@ -56,22 +57,24 @@ class _Debt(NamedTuple):
     positive: bool
 
 
-def find(facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> Proof:
-    """A proof of the goal, or `Unproved`."""
+def find(
+    facts: Sequence[Fact], goal: Fact, hints: Sequence[Any], degree: int = MAX_DEGREE, work: int = MAX_WORK
+) -> Proof:
+    """A proof of the goal, or `Unproved`. `degree` limits the monomials that multiply facts, and `work` each step."""
     ring, denial = goal.polynomial.ring, goal.denied()
     known = [*dict.fromkeys(facts), denial]
     steps: list[Proof] = []
 
     def step(fact: Fact, its_hints: Sequence[Any] = ()) -> Fact:
         if fact not in known:
-            steps.append(find(known, fact, its_hints))
+            steps.append(find(known, fact, its_hints, degree, work))
             known.append(fact)
         return fact
 
     seeds = []
     for hint in () if goal in known else hints:
         if isinstance(hint, Otherwise):
-            for fact in facts_of(hint.relation.sign, _numerator(ring, hint.relation.left - hint.relation.right)):
+            for fact in facts_of(hint.relation.sign, numerator_of(ring, hint.relation.left - hint.relation.right)):
                 step(fact, hint.hints)
             continue
         root, factors = ring.one, []
@@ -82,12 +85,7 @@ def find(facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> Proof:
                 factors += [step(_strongest(known, polynomial))] * power
         seeds.append(_Product(root, tuple(factors)))
     seeds += [_Product(ring.one, (fact,)) for fact in [denial, *(proof.goal for proof in steps)]]
-    return Proof(goal, tuple(steps), _widening_search(known, seeds, denial))
-
-
-def _numerator(ring: Any, expression: Expression) -> Polynomial:
-    """As if every divisor were positive. A wrong guess only makes a hint useless."""
-    return cleared(ring, expression, lambda divisor: Quotient(ring.one, Counter([divisor]))).numerator
+    return Proof(goal, tuple(steps), _widening_search(known, seeds, denial, degree, Budget(work)))
 
 
 def _factors(ring: Any, hint: Expression) -> Counter:
@@ -97,7 +95,7 @@ def _factors(ring: Any, hint: Expression) -> Counter:
     if hint.kind in ("*", "/") and not any(part.is_number and part.value < 0 for part in hint.parts):
         left, right = hint.parts
         return _factors(ring, left) + _factors(ring, right) if hint.kind == "*" else _factors(ring, left)
-    return Counter() if hint.is_number else Counter([_numerator(ring, hint)])
+    return Counter() if hint.is_number else Counter([numerator_of(ring, hint)])
 
 
 class _Round(NamedTuple):
@@ -126,15 +124,17 @@ def _rounds(known: list[Fact], seeds: list[_Product], denial: Fact) -> Iterator[
         yield _Round(seeds + squares + pairs, known, 2)
 
 
-def _widening_search(known: list[Fact], seeds: list[_Product], denial: Fact) -> tuple[Term, ...]:
-    ring, budget = denial.polynomial.ring, Budget()
+def _widening_search(
+    known: list[Fact], seeds: list[_Product], denial: Fact, limit: int, budget: Budget
+) -> tuple[Term, ...]:
+    ring = denial.polynomial.ring
     for fact in known:
         if fact.denied() in known:
             return Term(ring.one, ring.one, (fact,)), Term(ring.one, ring.one, (fact.denied(),))
     for first, facts, most in _rounds(known, seeds, denial):
         offers = [_offer(known, *product) for product in first] + [_offer(known, ring.one, (fact,)) for fact in facts]
         search = _Search(ring, known, offers, len(first))
-        for degree in range(most + 1):
+        for degree in range(min(most, limit) + 1):
             if not search.exhausted and (terms := search.attempt(degree, budget)):
                 return terms
     raise Unproved("no proof was found")

@@ -1,18 +1,21 @@
 """The hints that a reader would try first, for a line that fails without them. A bad guess only costs time."""
 
 import itertools
+import math
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
-from exactann.lemmas.checker import Fact, Polynomial
+from exactann.lemmas.checker import Fact, Polynomial, Quotient, cleared
 from exactann.lemmas.expressions import Expression, exact
-from exactann.lemmas.language import Statement
-from exactann.lemmas.vectors import Vector
+from exactann.lemmas.language import Role, Statement
+from exactann.lemmas.surds import Surd, square_root
+from exactann.lemmas.vectors import Space, Vector, norm2
 
 MAX_GUESSES = 120  # of each kind
+MAX_LENGTHS = 7
 
 Form = dict[Any, dict[Any, Polynomial]]  # the symmetric matrix of a quadratic form
 
@@ -20,9 +23,9 @@ Form = dict[Any, dict[Any, Polynomial]]  # the symmetric matrix of a quadratic f
 def roots(goal: Polynomial, known: Sequence[Fact]) -> list[Polynomial]:
     """Polynomials whose squares may show that the goal is not negative."""
     ring = goal.ring
-    found = [*_completed_squares(goal), *_completed_binomials(goal)]
+    found = [*completed_squares(goal), *_completed_binomials(goal)]
     for fact in known:
-        found += _completed_squares(-fact.polynomial)
+        found += completed_squares(-fact.polynomial)
     variables = [x for x in ring.gens if any(fact.polynomial.degree(x) > 0 for fact in known)]
     for x, y in itertools.combinations([*variables, ring.one], 2):
         found += [x - y, x + y]
@@ -38,22 +41,65 @@ def pairs(known: Sequence[Fact]) -> list[tuple[Fact, Fact]]:
 def vector_facts(statement: Statement, gap: Polynomial) -> list[tuple[Vector, ...]]:
     """Vectors whose lengths, and pairs whose Cauchy–Schwarz inequality, may give the gap its sign."""
     found: list[tuple[Vector, ...]] = []
-    variables = dict(zip(statement.point, gap.ring.gens, strict=True))
+    for (v, _), (w, _) in itertools.combinations(lengths(statement, gap.ring), 2):
+        if v.space is w.space:
+            found += [(v, w), (w,)]
     for space in statement.spaces:
-        basis = dict(zip(space.coordinates, space.basis(), strict=True))
         for sign in (1, -1):
-            form: Form = {v: {} for v in basis}
-            for (v, w), product in space.products.items():
-                form[v][w] = sign * gap.diff(variables[product.value]) * (2 if v == w else 1)
-            for row in _pivot_rows(form):
-                weighted = [basis[v] * _expression(statement, weight) for v, weight in row.items() if weight]
-                found.append((sum(weighted[1:], weighted[0]),))
-        for a, b in itertools.combinations(basis.values(), 2):
+            found += [(v,) for v in _completed_vectors(statement, space, sign * gap)]
+        for a, b in itertools.combinations(space.basis(), 2):
             found += [(a, b), (a - b,), (a + b,)]
     return found[:MAX_GUESSES]
 
 
-def _expression(statement: Statement, polynomial: Polynomial) -> Expression:
+def lengths(statement: Statement, ring: Any) -> list[tuple[Vector, Expression]]:
+    """Each v and r for which a hypothesis reads |v|² = r² or |v|² ≤ r², as that of `Statement.norm` does."""
+    found = []
+    for relation, space in itertools.product(statement.of(Role.GIVEN), statement.spaces):
+        gap = numerator_of(ring, relation.left - relation.right)
+        for excess in {"==": [gap, -gap], "<=": [gap], "<": [gap], ">=": [-gap], ">": [-gap]}.get(relation.sign, []):
+            for v in _completed_vectors(statement, space, excess)[:1]:
+                square = numerator_of(ring, norm2(v))
+                first = next(monomial for monomial in square if sum(monomial) == 1)
+                length = _root_of(square - excess * (square[first] / excess[first])) if first in excess else None
+                if length is not None:
+                    found.append((v, expression_of(statement, length)))
+    return found[:MAX_LENGTHS]
+
+
+def _root_of(polynomial: Polynomial) -> Polynomial | None:
+    """A polynomial of which this is the square, if there is one."""
+    constant, factors = polynomial.sqf_list()
+    if constant <= 0 or any(power % 2 for _, power in factors):
+        return None
+    root = square_root(Fraction(int(constant.numerator), int(constant.denominator)))
+    if isinstance(root, Surd):
+        return None
+    start = polynomial.ring(polynomial.ring.domain(root.numerator, root.denominator))
+    return math.prod((factor ** (power // 2) for factor, power in factors), start=start)
+
+
+def _completed_vectors(statement: Statement, space: Space, polynomial: Polynomial) -> list[Vector]:
+    """Read it as a quadratic form in the space's vectors, and complete the squares."""
+    variables = dict(zip(statement.point, polynomial.ring.gens, strict=True))
+    basis = dict(zip(space.coordinates, space.basis(), strict=True))
+    form: Form = {v: {} for v in basis}
+    for (v, w), product in space.products.items():
+        form[v][w] = polynomial.diff(variables[product.value]) * (2 if v == w else 1)
+    vectors = []
+    for row in _pivot_rows(form):
+        pivot = next(weight.LC for weight in row.values() if weight and weight.is_ground)
+        weighted = [basis[v] * expression_of(statement, x.quo_ground(pivot)) for v, x in row.items() if x]
+        vectors.append(sum(weighted[1:], weighted[0]))
+    return vectors
+
+
+def numerator_of(ring: Any, expression: Expression) -> Polynomial:
+    """As if every divisor were positive. A wrong guess only makes a hint useless."""
+    return cleared(ring, expression, lambda divisor: Quotient(ring.one, Counter([divisor]))).numerator
+
+
+def expression_of(statement: Statement, polynomial: Polynomial) -> Expression:
     total = exact(0)
     for monomial, coefficient in polynomial.items():
         term = exact(Fraction(int(coefficient.numerator), int(coefficient.denominator)))
@@ -73,7 +119,7 @@ def _pivot_rows(form: Form) -> Iterator[dict[Any, Polynomial]]:
         form = {i: {j: form[i][j] - (row[i] * row[j]).quo_ground(pivot) for j in form} for i in form}
 
 
-def _completed_squares(polynomial: Polynomial) -> list[Polynomial]:
+def completed_squares(polynomial: Polynomial) -> list[Polynomial]:
     """Write it as a quadratic form in monomials, on the diagonal where possible, and complete the squares."""
     ring = polynomial.ring
     halves = [tuple(power // 2 for power in m) for m in polynomial if not any(power % 2 for power in m)]

@@ -1,13 +1,13 @@
-"""How a lemma is written: variables with a rational point, hypotheses, steps and conclusions. Nothing here proves."""
+"""How a lemma is written: variables with a point, hypotheses, steps and conclusions. Nothing here proves."""
 
 import enum
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from fractions import Fraction
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from exactann.lemmas.expressions import Expression, LemmaError, Relation, evaluate, exact, holds, nodes, operand
+from exactann.lemmas.surds import Surd, square_root
 from exactann.lemmas.vectors import Space, Vector, norm2
 
 
@@ -136,7 +136,8 @@ class Statement:
 
     def __init__(self) -> None:
         self._variables: dict[str, Expression] = {}
-        self._point: dict[str, Fraction] = {}
+        self._point: dict[str, Any] = {}
+        self._roots: dict[str, Expression] = {}
         self.spaces: tuple[Space, ...] = ()
         self.lines: tuple[Line, ...] = ()
 
@@ -146,9 +147,14 @@ class Statement:
         return MappingProxyType(self._variables)
 
     @property
-    def point(self) -> Mapping[str, Fraction]:
-        """Each variable's declared value, by name."""
+    def point(self) -> Mapping[str, Any]:
+        """Each variable's declared value, by name: a `Fraction`, or a `Surd` if it holds a root."""
         return MappingProxyType(self._point)
+
+    @property
+    def roots(self) -> Mapping[str, Expression]:
+        """The radicand of each variable that `root` or `norm` made, by name."""
+        return MappingProxyType(self._roots)
 
     def variable(self, name: str, value: Any) -> Expression:
         """A new real variable, whose name may be any text."""
@@ -190,6 +196,32 @@ class Statement:
         self.lengths(*space.basis())
         return _one_or_all(space.basis())
 
+    def angle(self, name: str, *, cos: Any = None, sin: Any = None) -> tuple[Expression, Expression]:
+        """The cosine and the sine of a new angle. A value that is left out is the one that is not negative."""
+        if sin is None:
+            cos = 1 if cos is None else cos
+            sin = self._root_at(1 - self.at(cos) ** 2, f"1 - cos({name})**2")
+        elif cos is None:
+            cos = self._root_at(1 - self.at(sin) ** 2, f"1 - sin({name})**2")
+        if self.at(cos) ** 2 + self.at(sin) ** 2 != 1:
+            raise LemmaError(
+                f'({cos}, {sin}) is not on the unit circle; give one value, or two such as "3/5" and "4/5"'
+            )
+        cosine, sine = self.variable(f"cos({name})", cos), self.variable(f"sin({name})", sin)
+        self.given(cosine**2 + sine**2 == 1)
+        return cosine, sine
+
+    def root(self, x: Any) -> Expression:
+        """The square root that is not negative. That x ≥ 0 is a step, to be proved from the lines above."""
+        return self._root(f"√({operand(x)})", operand(x))
+
+    def norm(self, v: Vector) -> Expression:
+        """The length of a vector."""
+        if not isinstance(v, Vector):
+            raise LemmaError(f"p.norm takes a vector, and {v} is not one; write |x| as p.root(x**2)")
+        self.lengths(v)
+        return self._root(f"|{v}|", norm2(v))
+
     def lengths(self, *vectors: Vector) -> None:
         """Recall that |v|² ≥ 0."""
         for v in vectors:
@@ -226,8 +258,10 @@ class Statement:
         """The relations that were written in this role."""
         return [line.relation for line in self.lines if line.role is role]
 
-    def at(self, expression: Any) -> Fraction:
-        """Its value at the point."""
+    def at(self, expression: Any) -> Any:
+        """Its exact value at the point."""
+        if isinstance(expression, Surd):
+            return expression
         try:
             return evaluate(self._own(exact(expression)), self._point)
         except ZeroDivisionError:
@@ -239,6 +273,21 @@ class Statement:
             return holds(_relation(relation), self._point)
         except ZeroDivisionError:
             return False
+
+    def _root(self, name: str, radicand: Expression) -> Expression:
+        """The step comes first, or else the two hypotheses would assume that the radicand is not negative."""
+        value = self._root_at(self.at(radicand), radicand)
+        if name not in self._roots or repr(self._roots[name]) != repr(radicand):
+            self.have(radicand >= 0)
+            root = self.variable(name, value)
+            self._roots[name] = radicand
+            self.given(root >= 0, root**2 == radicand)
+        return self._variables[name]
+
+    def _root_at(self, value: Any, radicand: Any) -> Any:
+        if value < 0:
+            raise LemmaError(f"{radicand} is negative at the declared values, so it has no root")
+        return square_root(value)
 
     def _declare(self, values: dict[str, Any], hypothesis: Callable[[Expression, Any], Any]) -> Any:
         variables = [self.variable(name, value) for name, value in values.items()]

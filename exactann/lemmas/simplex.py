@@ -11,7 +11,8 @@ _WORK_FOR_AN_ENTRY = 1000
 class Budget:
     """Counts work and not seconds, so a lemma that checks on one machine checks on all."""
 
-    left = MAX_WORK
+    def __init__(self, work: int = MAX_WORK) -> None:
+        self.left = work
 
     def spend(self, work: int) -> None:
         self.left -= work

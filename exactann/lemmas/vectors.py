@@ -64,6 +64,15 @@ class Vector:
 
     __bool__ = __eq__
 
+    def __abs__(self) -> NoReturn:
+        raise LemmaError("write the length of a vector as p.norm(v), or its square as norm2(v)")
+
+    def __str__(self) -> str:
+        terms = (
+            {"1": name, "-1": f"-{name}"}.get(str(weight), f"({weight}) * {name}") for name, weight in self.weights
+        )
+        return " + ".join(terms).replace("+ -", "- ")
+
     def _beside(self, other: Any) -> "Vector":
         if not (isinstance(other, Vector) and other.space is self.space):
             raise LemmaError("a vector can be combined only with those declared in the same call of p.vectors")

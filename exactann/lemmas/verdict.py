@@ -1,16 +1,27 @@
-"""Checks one lemma. It is proved only if the checker accepts it, and refuted only by rationals that break it."""
+"""Checks one lemma. It is proved only if the checker accepts it, and refuted only by exact values that break it."""
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from exactann.lemmas.checker import Checked, Divisor, Proof, Unproved, check
+from exactann.lemmas.checker import Checked, Divisor, Fact, Polynomial, Proof, Unproved, check
+from exactann.lemmas.counterexamples import refute
 from exactann.lemmas.expressions import LemmaError
 from exactann.lemmas.finder import find
 from exactann.lemmas.guesses import vector_facts
 from exactann.lemmas.language import Lemma, Role, Statement, lemma
-from exactann.lemmas.solver import CONFIRMED, REFUTED, UNKNOWN, confirm, refute
+from exactann.lemmas.roots import find_by_squaring, may_help
+from exactann.lemmas.solver import CONFIRMED, REFUTED, UNKNOWN, confirm
+from exactann.lemmas.vectors import Vector
 
 FAILED = "FAILED"
+
+# What Python, NumPy and SymPy say when a function such as `sin` is missing, or is given an expression.
+_UNKNOWN_FUNCTION = re.compile(r"\b(a?sin|a?cos|a?tan|exp|log|sqrt)\b|not Expression|not 'Expression'|SympifyError")
+_WHAT_TO_WRITE = (
+    'Write a root as p.root(x), and a cosine and a sine as cos, sin = p.angle("t"). For any other function, such as '
+    "log or exp, declare a variable, and state its polynomial bounds with p.given"
+)
 
 
 class Verdict(NamedTuple):
@@ -27,7 +38,8 @@ class Verdict(NamedTuple):
     z3 : str
         The second opinion: "confirmed", "unknown" or "refuted". It is empty if z3 was not asked.
     counterexample : dict or None
-        For a refuted lemma, each declared name's value: a `Fraction`, or a tuple of them for a vector.
+        For a refuted lemma, each declared name's value: a `Fraction`, or a tuple of them for a vector. Roots and
+        norms follow from those, and are left out.
     """
 
     ok: bool
@@ -40,9 +52,30 @@ class Verdict(NamedTuple):
         return self.ok
 
 
+class _Search:
+    """A direct proof is sought first, then one with the facts about vectors, and last one that squares both sides."""
+
+    def __init__(self, statement: Statement) -> None:
+        self.statement = statement
+        self.has_vector_facts = not statement.spaces
+
+    def recall(self, statement: Statement, gap: Polynomial) -> list[tuple[Vector, ...]]:
+        self.has_vector_facts = True
+        return vector_facts(statement, gap)
+
+    def find(self, facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> Proof:
+        try:
+            return find(facts, goal, hints)
+        except Unproved:
+            if not (self.has_vector_facts and may_help(self.statement, facts)):
+                raise
+        return find_by_squaring(self.statement, facts, goal, hints)
+
+
 def derivation(statement: Statement) -> list[Divisor | Checked]:
     """The verified proof of every divisor and line, in order; or `Unproved`."""
-    return check(statement, find, vector_facts)
+    search = _Search(statement)
+    return check(statement, search.find, search.recall)
 
 
 def identities(proofs: Iterable[Proof]) -> Iterator[Proof]:
@@ -53,7 +86,10 @@ def identities(proofs: Iterable[Proof]) -> Iterator[Proof]:
 
 
 def crashed(error: BaseException) -> Verdict:
-    return Verdict(False, FAILED, str(error) if isinstance(error, LemmaError) else f"{type(error).__name__}: {error}")
+    if isinstance(error, LemmaError):
+        return Verdict(False, FAILED, str(error))
+    reason = f"{type(error).__name__}: {error}"
+    return Verdict(False, FAILED, f"{reason}. {_WHAT_TO_WRITE}" if _UNKNOWN_FUNCTION.search(reason) else reason)
 
 
 def prove(item: Lemma | Callable[[Statement], None], second_opinion: bool = True) -> Verdict:
@@ -113,7 +149,10 @@ def _unproved(statements: list[Statement], reason: str, second_opinion: bool) ->
             return Verdict(False, "refuted", method, REFUTED if second_opinion else "", found.values)
     if not second_opinion:
         return Verdict(False, FAILED, reason)
-    true = all(statement.of(Role.SHOW) and confirm(statement.lines) == CONFIRMED for statement in statements)
+    answers = [confirm(statement.lines) if statement.of(Role.SHOW) else UNKNOWN for statement in statements]
+    true = set(answers) == {CONFIRMED}
+    if any(reason.endswith(f": {conclusion}") for conclusion in statements[0].of(Role.SHOW)):
+        reason += "; z3 finds it true, so a hint may be missing" if true else "; no counterexample was found either"
     return Verdict(False, FAILED, reason, CONFIRMED if true else UNKNOWN)
 
 

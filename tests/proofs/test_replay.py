@@ -11,6 +11,7 @@ from exactann.lemmas.checker import Proof, Term
 from exactann.lemmas.language import Line, Role
 from exactann.lemmas.verdict import derivation
 from proofs import replay
+from tests.lemmas import test_papers
 
 SOURCES = Path(replay.__file__).parent / "coq" / "Lemmas"
 
@@ -88,6 +89,12 @@ def test_the_theorem_keeps_the_order_of_the_lemma_and_states_its_divisors():
 def test_every_part_of_the_language_is_replayed(coq):
     lemmas = [divisors_of_every_sign, awkward_names_and_numbers, two_spaces, numbers_alone, half]
     assert not coq("".join(map(theorem, lemmas)))
+
+
+@needs_coq
+def test_inequalities_with_roots_lengths_and_angles_are_replayed(coq):
+    statements = [written(write) for write in test_papers.TRUE.values()]
+    assert not coq("".join(replay.theorem(f"paper{i}", one, derivation(one)) for i, one in enumerate(statements)))
 
 
 @needs_coq
