@@ -250,7 +250,7 @@ class _Theorem:
         swaps = [f"rewrite ?(dot_comm {dimension} {w} {v}); " for v, w in pairs]
         return (
             f"  split. {{ change ({self._relation(line.relation)}).\n"
-            f"    apply ({theorem} {dimension} {vectors}); expand_products; {''.join(swaps)}unfold Rdiv; ring. }}\n"
+            f"    apply ({theorem} {dimension} {vectors}); expand_products; {''.join(swaps)}same_polynomial. }}\n"
         )
 
     def proof(self, script: str) -> str:

@@ -1,8 +1,8 @@
 """Looks for values that meet a lemma's hypotheses and break a conclusion. Exact arithmetic checks each candidate.
 
 z3 proposes first, but on a circle or a sphere its values are seldom rational. So a candidate, z3's or a random one, is
-then moved along a line to a rational solution of each equation among the hypotheses. At that stage vectors are only their
-inner products. They get coordinates last, in as many dimensions as it takes to make those rational.
+then moved along a line to a rational solution of each equation among the hypotheses. At that stage vectors are only
+their inner products. They get coordinates last, in as many dimensions as it takes to make those rational.
 """
 
 import contextlib
@@ -137,8 +137,8 @@ def _rational(model: Any, unknown: Any, fixings: list[Any], digits: int = 6) -> 
 def _targets(statement: Statement, problem: Problem) -> Iterator[tuple[Point, list[Relation]]]:
     """Points that may be near a counterexample, each with the hypotheses that it should meet with equality.
 
-    z3's come first. Random ones follow, unless z3 finds that there is none. A claim often fails only where an inequality
-    among its hypotheses is tight, so some of those count as equations.
+    z3's come first. Random ones follow, unless z3 finds that there is none. A claim often fails only where an
+    inequality among its hypotheses is tight, so some of those count as equations.
     """
     equations = [relation for relation in statement.of(Role.GIVEN) if relation.sign == "=="]
     inequalities = [

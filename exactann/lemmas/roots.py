@@ -1,7 +1,7 @@
 """Guesses for a line about square roots, lengths or angles that has no direct proof. Nothing here is trusted.
 
-They are the moves of a proof on paper. First note the plain bounds: Cauchy–Schwarz in lengths, |cos| ≤ 1, and the digits
-of a constant root. Then square both sides. Each move is a list of hints, which the finder turns into an identity.
+They are the moves of a proof on paper. First note the plain bounds: Cauchy–Schwarz in lengths, |cos| ≤ 1, and the
+digits of a constant root. Then square both sides. Each move is a list of hints, which the finder makes an identity of.
 """
 
 import contextlib
@@ -33,7 +33,7 @@ class _Roots:
 
     def __init__(self, facts: Sequence[Fact]) -> None:
         self.quadrics = list(dict.fromkeys(fact.polynomial for fact in facts if _squared_variables(fact.polynomial)))
-        self.radicands = {}
+        self.radicands: dict[Polynomial, Polynomial] = {}
         for quadric in self.quadrics:
             x, *more = _squared_variables(quadric)
             radicand = x**2 - quadric.quo_ground(quadric.coeff(x**2))

@@ -63,6 +63,7 @@ def two_spaces(p):
     v, w = p.vectors(v=(1, 0), w=(1, 1))
     z, t = p.vectors(z=[1]), p.positive(t=2)
     p.cauchy_schwarz(w - v / t, v)
+    p.cauchy_schwarz(w / 3 - v / t, v / 3)
     p.show([(v * w) ** 2 <= norm2(v) * norm2(w) + norm2(z), 2 * (v * w) <= t * norm2(v) + norm2(w) / t])
 
 

@@ -46,3 +46,11 @@ Proof.
     specialize (quadratic (- (ww + 1) / (2 * vw))).
     replace (2 * (- (ww + 1) / (2 * vw)) * vw) with (- (ww + 1)) in quadratic by (field; exact nonzero). lra.
 Qed.
+
+(* An identity between expanded products. `field` multiplies out fractions such as 1/3, which `ring` cannot. The inverse
+   of anything else becomes a variable, so that it need not be shown to exist. *)
+Ltac same_polynomial :=
+  unfold Rdiv;
+  repeat match goal with |- context [/ ?x] =>
+    lazymatch x with IZR _ => fail | _ => generalize (/ x); intro end end;
+  field || ring.
