@@ -12,7 +12,10 @@ from typing import Any, NamedTuple
 
 from exactann.arithmetic.numbers import fraction, is_infinite, non_negative, round_to_nearest
 from exactann.cli.parsers import METRICS, note
+from exactann.files.formats.las import Las
 from exactann.files.read import PointFile, open_points
+from exactann.files.store import load_ids
+from exactann.files.write import Ids
 from exactann.metrics.base import Metric
 from exactann.metrics.matching import (
     check_order_on_globe,
@@ -56,11 +59,25 @@ class CommandInputs:
             is_range = len(file.chosen) > 1 and file.chosen == list(range(file.chosen[0], file.chosen[-1] + 1))
             columns = f"{file.chosen[0]}-{file.chosen[-1]}" if is_range else ", ".join(map(str, file.chosen))
         skipped = f"{file.source.skipped:,} row{'s' * (file.source.skipped != 1)} skipped"
-        skipped += f"; {points.absent.sum():,} withheld" if points.has_absent_rows else ""
+        if points.has_absent_rows:
+            reason = "withheld" if isinstance(file.source, Las) else "with a missing coordinate"
+            skipped += f"; {points.absent.sum():,} {reason}"
         noun = noun if len(points) > 1 else {"points": "point", "queries": "query"}[noun]
         self.files.append(file)
         self.descriptions.append(f"{len(points):,} {noun} from {file.path} (columns {columns}; {skipped})")
         return points
+
+    def ids(self) -> Ids:
+        """The columns of --id and --query-id. Where the points are their own queries, --id gives both."""
+        args = self.args
+        if args.command == "query":
+            return Ids(None if args.id is None else load_ids(args.index, args.id), self.files[0].ids())
+        of_points = self.files[0].ids()
+        if self.queries is not None:
+            return Ids(of_points, self.files[1].ids())
+        if args.query_id is None:
+            return Ids(of_points, of_points)
+        return Ids(of_points, self.files[0].ids(args.query_id))
 
     def announce(self) -> None:
         """Say which points, columns and metric are used. Call this after the checks, so that a refusal is one line."""
@@ -117,7 +134,7 @@ def load_search(
 ) -> CommandInputs:
     """POINTS, and QUERIES if the command has them. For a job that is Euclidean only, naming that metric drops a box."""
     name, p, boxsize = metric_options(args, round_p=bool(args.dtype), round_box=bool(args.dtype))
-    files = [_open(args, args.points, args.columns, args.format, "train")]
+    files = [_open(args, args.points, columns=args.columns, format=args.format, id_column=args.id)]
     if getattr(args, "queries", None) is not None:
         files.append(_open_queries(args))
     ours, theirs = files[0].meaning, files[1].meaning if len(files) > 1 else NO_MEANING
@@ -155,13 +172,15 @@ def load_queries(args: argparse.Namespace, index: Any) -> CommandInputs:
     return search
 
 
-def _open(args: argparse.Namespace, path: str, columns: str | None, format: str | None, dataset: str) -> PointFile:
-    layout = {"format": format, "delimiter": args.delimiter, "header": args.header, "comments": args.comments}
-    return open_points(path, columns=columns, dataset=dataset, **layout)
+def _open(args: argparse.Namespace, path: str, **options: Any) -> PointFile:
+    header = args.header_line or args.header
+    layout = {"delimiter": args.delimiter, "header": header, "comments": args.comments}
+    return open_points(path, skip_missing=args.skip_missing, **layout, **options)
 
 
 def _open_queries(args: argparse.Namespace) -> PointFile:
-    return _open(args, args.queries, args.query_columns or args.columns, args.query_format or args.format, "test")
+    columns, format = args.query_columns or args.columns, args.query_format or args.format
+    return _open(args, args.queries, columns=columns, format=format, dataset="test", id_column=args.query_id)
 
 
 def _read_queries(search: CommandInputs, file: PointFile, d: int, origin: str) -> Any:

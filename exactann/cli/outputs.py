@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from typing import IO, NamedTuple
 
 from exactann.files.read import POINT_FORMATS
-from exactann.files.write import KNN_FORMATS
+from exactann.files.write import KNN_FORMATS, output_format
 from exactann.runtime.atomic import AnyPath, check_output, suffix
 
 FAILED = 1  # the exit status of an audit or a proof that fails
@@ -41,7 +41,7 @@ def output(path: str | None, suffixes: Collection[str], *inputs: str | None) -> 
     """The file of -o, which must be none of the `inputs`; or standard output."""
     if path is None or path == "-":
         return sys.stdout.buffer
-    check_output(path, suffixes, inputs)
+    check_output(path, () if output_format(path) in suffixes else suffixes, inputs)
     return path
 
 

@@ -127,6 +127,7 @@ examples:
   exactann knn survey.csv -k 3
   exactann knn scan.laz -k 10 -o neighbours.npz
   exactann knn airports.csv -k 5 -o nearest.csv
+  exactann knn airports.csv customers.parquet -r 50km --id icao --query-id customer --skip-missing
   exactann knn before.laz after.laz -o change.laz
   exactann knn scan.laz -k 8 -o outliers.laz
   exactann knn atoms.csv -k 12 --boxsize 10
@@ -139,6 +140,8 @@ def _add_knn(commands: _Commands) -> None:
     parser = _command(commands, "knn", "search", "the k nearest points to each query", _KNN)
     _add_inputs(parser)
     parser.add_argument("-k", type=_count, default=1, help="neighbours for each query (default: 1)")
+    parser.add_argument("-r", "--radius", metavar="R", help="only those within R; on the globe, with a unit, as 50km")
+    _add_ids(parser)
     _add_metric(parser)
     _add_skip_zeros(parser)
     _add_output(parser, ".csv, .npz; ground truth as .ivecs, .ibin, .bin, .hdf5; a cloud as .las, .laz, .ply")
@@ -166,6 +169,7 @@ def _add_radius(commands: _Commands) -> None:
     parser.add_argument(
         "-r", "--radius", metavar="R", required=True, help="exact, as 0.1 or 1/3; on the globe, with a unit, as 50km"
     )
+    _add_ids(parser)
     _add_metric(parser, DISTANCES)
     _add_output(parser, ".csv, .npz; a cloud as .las, .laz, .ply")
     _add_workers(parser)
@@ -185,6 +189,7 @@ def _add_query(commands: _Commands) -> None:
     parser.add_argument("index", metavar="INDEX", help="the stored index")
     parser.add_argument("queries", metavar="QUERIES", help="the file of queries")
     parser.add_argument("-k", type=_count, default=1, help="kdtree: neighbours for each query (default: 1)")
+    _add_ids(parser, "the column of ids that `exactann build --id` stored")
     _add_output(parser, ".csv or .npz")
     _add_workers(parser)
     _add_file_options(parser, queries=False, stored=True)
@@ -214,6 +219,7 @@ def _add_build(commands: _Commands) -> None:
     parser.add_argument("--method", choices=METHODS, default="kdtree", help="default: kdtree")
     parser.add_argument("--eps", metavar="E", help="exact, as 0.1 or 1/3; needed by the methods that are within 1+E")
     parser.add_argument("-o", "--output", metavar="INDEX", required=True, help="where to store the index")
+    parser.add_argument("--id", metavar="COLUMN", help="also store this column, for `exactann query --id`")
     parser.add_argument("--certificate", metavar="FILE", help="clarkson, delaunay: also write the proof")
     parser.add_argument("--lists", choices=("greedy", "reweight", "slices"), help="clarkson: how (default: greedy)")
     parser.add_argument("--seed", type=int, help="clarkson: fixes the levels and samples (default: 0)")
@@ -221,7 +227,7 @@ def _add_build(commands: _Commands) -> None:
     parser.add_argument("--max-bytes", metavar="B", type=_count, help="cones, planes: the largest build to try")
     _add_workers(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="clarkson, delaunay: build on this Dask cluster")
-    _add_file_options(parser, queries=False)
+    _add_file_options(parser, queries=False, indexed=True)
     _add_metric(parser, DISTANCES)
 
 
@@ -539,8 +545,10 @@ def _add_reading(parser: argparse.ArgumentParser, queries: bool = False) -> None
     parser.add_argument("--metric", choices=["euclidean"], help="even if the file is meant for another, as lat,lon is")
 
 
-def _add_file_options(parser: argparse.ArgumentParser, queries: bool, stored: bool = False) -> None:
-    """For POINTS, perhaps with `queries`; or for the queries of a `stored` index."""
+def _add_file_options(
+    parser: argparse.ArgumentParser, queries: bool, stored: bool = False, indexed: bool = False
+) -> None:
+    """For POINTS, perhaps with `queries` or to be `indexed`; or for the queries of a `stored` index."""
     parser.epilog = f"{_FORMATS}\n\n{parser.epilog}"
     group = parser.add_argument_group("reading files")
     group.add_argument("--columns", metavar="A,B,C", help="the coordinates, by name, position from 0, or range as 1-3")
@@ -552,12 +560,18 @@ def _add_file_options(parser: argparse.ArgumentParser, queries: bool, stored: bo
         group.add_argument(
             "--ignore-system", action="store_true", help="even if the coordinate systems or units differ"
         )
+    if queries or stored or indexed:
+        group.add_argument(
+            "--skip-missing", action="store_true", help="pass over rows that lack a coordinate, keeping the indices"
+        )
     group.add_argument("--delimiter", metavar="C", help="between a table's cells: a character, tab or space")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="whether a table has a row of names")
+    group.add_argument("--header-line", metavar="N", type=_count, help="the line that holds the names, counted from 1")
     group.add_argument("--comments", action=argparse.BooleanOptionalAction, help="whether #, %% or // starts a comment")
     group.add_argument("--as", dest="dtype", choices=("float64", "float32"), help="round the input to this type first")
-    parser.set_defaults(query_columns=None, query_format=None, ignore_system=False)
-    parser.set_defaults(p=None, boxsize=None, skip_zeros=False)  # for the commands that lack these options
+    # The files of every command are read by the same code, so an option that a command lacks has its default.
+    parser.set_defaults(query_columns=None, query_format=None, id=None, query_id=None, p=None, boxsize=None)
+    parser.set_defaults(ignore_system=False, skip_missing=False, skip_zeros=False)
 
 
 def _add_metric(parser: argparse.ArgumentParser, metrics: Collection[str] = METRICS, default: str = _IMPLIED) -> None:
@@ -566,6 +580,11 @@ def _add_metric(parser: argparse.ArgumentParser, metrics: Collection[str] = METR
     group.add_argument("--metric", metavar="NAME", choices=metrics, help=f"{', '.join(metrics)} (default: {default})")
     group.add_argument("-p", metavar="P", help="minkowski: the power, from 1 to inf")
     group.add_argument("--boxsize", metavar="L[,L…]", help="a periodic box, or its size on each axis (0: no wrapping)")
+
+
+def _add_ids(parser: argparse.ArgumentParser, source: str = "this column of POINTS") -> None:
+    parser.add_argument("--id", metavar="COLUMN", help=f"add {source} to the CSV, as id")
+    parser.add_argument("--query-id", metavar="COLUMN", help="add this column of QUERIES to the CSV, as query_id")
 
 
 def _add_skip_zeros(parser: argparse.ArgumentParser) -> None:

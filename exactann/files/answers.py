@@ -15,14 +15,15 @@ from scipy import sparse
 from exactann.files.arrays import VECS, block, read_bins, read_npy, read_vecs
 from exactann.files.formats.hdf5 import HDF5, dataset_names, read_dataset
 from exactann.files.read import reading
-from exactann.files.source import decoding
-from exactann.files.tables.decimals import Place
+from exactann.files.source import decoding, format_of, unpacked
+from exactann.files.tables.decimals import ErrorAt
 from exactann.files.tables.table import COMMENT, Table
 from exactann.files.tables.text import open_text
 from exactann.files.write import CSV_COLUMNS, TRUTHS
 from exactann.points.meaning import bare, is_label
 from exactann.points.ragged import Ragged, starts_of
 from exactann.runtime.atomic import AnyPath, suffix
+from exactann.runtime.errors import line_error, row_error
 from exactann.runtime.fpmode import standard_mode
 
 _TEXTS = (".csv", ".tsv", ".txt")
@@ -55,7 +56,7 @@ def read_answers(path: AnyPath, m: int | None = None) -> Answers:
     Parameters
     ----------
     path : str or path
-        Rows of indices, the CSV of `exactann knn`, .npz, .npy, .ivecs, .ibin, .bin or HDF5.
+        Rows of indices, the CSV of `exactann knn`, .npz, .npy, .ivecs, .ibin, .bin or HDF5. It may be compressed.
     m : int, optional
         The number of queries, which is checked.
 
@@ -72,6 +73,7 @@ def read_answers(path: AnyPath, m: int | None = None) -> Answers:
     ...     read_answers(f"{folder}/near.txt").indices.tolist()
     [[4, 2], [7, -1]]
     """
+    path, _ = unpacked(path)
     with reading(path):
         lists = _read(path, m, ragged=False)
         sizes = lists.sizes
@@ -108,6 +110,7 @@ def read_lists(path: AnyPath, m: int | None = None, n: int | None = None) -> Rag
     >>> lists.starts.tolist(), lists.indices.tolist()
     ([0, 2, 3], [4, 2, 7])
     """
+    path, _ = unpacked(path)
     with reading(path):
         lists = _read(path, m, ragged=True)
     is_padding = np.isin(lists.indices, [-1, 2**32 - 1, -1 if n is None else n])
@@ -118,8 +121,9 @@ def read_lists(path: AnyPath, m: int | None = None, n: int | None = None) -> Rag
 
 
 def conventions(path: AnyPath) -> Conventions:
-    big_ann = suffix(path) in _BIG_ANN
-    return Conventions(squared=big_ann, doubled_cosine=big_ann, float32_arithmetic=suffix(path) in HDF5)
+    """How to understand the distances in a file of this name."""
+    big_ann = format_of(path) in _BIG_ANN
+    return Conventions(squared=big_ann, doubled_cosine=big_ann, float32_arithmetic=format_of(path) in HDF5)
 
 
 def _read(path: AnyPath, m: int | None, ragged: bool) -> Ragged:
@@ -172,18 +176,18 @@ def _ragged(indices: np.ndarray, distances: np.ndarray | None = None) -> Ragged:
     if distances is not None:
         native = distances.dtype.newbyteorder("=") if distances.dtype.kind == "f" else float
         distances = distances.astype(native).ravel()
-    whole = _whole(indices.ravel(), lambda i: f"row {np.searchsorted(starts, i, 'right') - 1}")
+    whole = _whole(indices.ravel(), lambda i, problem: row_error(_list_of(i, starts), problem))
     return Ragged(starts, whole, distances)
 
 
-def _whole(values: np.ndarray, place: Place) -> np.ndarray:
+def _whole(values: np.ndarray, error_at: ErrorAt) -> np.ndarray:
     """Indices as int64. An unsigned 2⁶⁴−1 is the −1 that it was written for."""
     if values.dtype.kind not in "fiu":
         raise ValueError(f"the indices must be integers, not {values.dtype}")
     with np.errstate(invalid="ignore"):
         whole = values.astype(np.int64)
     if values.dtype.kind == "f" and (wrong := np.flatnonzero(whole != values)).size:
-        raise ValueError(f"{place(wrong[0])}: {values[wrong[0]]} is not an index")
+        raise error_at(wrong[0], f"{values[wrong[0]]} is not an index")
     return whole
 
 
@@ -219,7 +223,7 @@ def _archive(path: AnyPath) -> Ragged:
         raise ValueError(f"there is no array 'indices'; the file holds {', '.join(names) or 'nothing'}")
     starts, indices, distances = _ragged(arrays["indices"], arrays.get("distances"))
     if (stated := arrays.get("starts", arrays.get("indptr"))) is not None:
-        starts = _whole(stated.ravel(), lambda i: f"starts[{i}]")
+        starts = _whole(stated.ravel(), lambda i, problem: ValueError(f"starts[{i}]: {problem}"))
     if not len(starts) or starts[0] != 0 or starts[-1] != len(indices) or (np.diff(starts) < 0).any():
         raise ValueError(f"'starts' must rise from 0 to the number of indices, {len(indices):,}")
     return Ragged(starts, indices, distances)
@@ -242,7 +246,7 @@ def _text(path: AnyPath, m: int | None) -> Ragged:
     if numbered and re.sub(r"\d", "", names[0]) == re.sub(r"\d", "", names[1]) != "":  # id_0, id_1… are all neighbours
         numbered = False
     chosen = list(range(numbered, table.width))
-    indices = [_whole(_floats(cells, place), place) for cells, place in table.chunks(chosen)]
+    indices = [_whole(_floats(*chunk), chunk.error_at) for chunk in table.chunks(chosen)]
     return _ragged(np.concatenate(indices).reshape(-1, len(chosen)))
 
 
@@ -264,24 +268,28 @@ def _bare_rows(path: AnyPath, m: int | None) -> Ragged:
         rows.pop()
     starts = starts_of([len(values) for _, values in rows])
     flat = np.concatenate([[], *(values for _, values in rows)])
-    indices = _whole(flat, lambda i: f"line {rows[np.searchsorted(starts, i, 'right') - 1][0]}")
+    indices = _whole(flat, lambda i, problem: line_error(rows[_list_of(i, starts)][0], problem))
     return Ragged(starts, indices)
 
 
-def _on_line(number: int) -> Place:
-    return lambda _: f"line {number}"
+def _on_line(number: int) -> ErrorAt:
+    return lambda _, problem: line_error(number, problem)
+
+
+def _list_of(entry: int, starts: np.ndarray) -> int:
+    return int(np.searchsorted(starts, entry, "right")) - 1
 
 
 def _row_per_neighbour(table: Table, names: list[str], m: int | None) -> Ragged:
     present = [name for name in CSV_COLUMNS if name in names]
     parts: dict[str, list[np.ndarray]] = {name: [] for name in present}
-    for cells, place in table.chunks([names.index(name) for name in present]):
-        values = _floats(cells, place).reshape(-1, len(present))
+    for cells, error_at in table.chunks([names.index(name) for name in present]):
+        values = _floats(cells, error_at).reshape(-1, len(present))
         counts = values.copy()
         counts[:, present.index("index") + 1 :] = 0  # only the distance follows the index
-        whole = _whole(counts.ravel(), place).reshape(values.shape)
+        whole = _whole(counts.ravel(), error_at).reshape(values.shape)
         if (wrong := np.flatnonzero((whole[:, 0] < 0) | (whole[:, 0] >= (_MOST_CELLS if m is None else m)))).size:
-            raise ValueError(f"{place(wrong[0] * len(present))}: there is no query {whole[wrong[0], 0]}")
+            raise error_at(wrong[0] * len(present), f"there is no query {whole[wrong[0], 0]}")
         for i, name in enumerate(present):
             parts[name].append((values if name == "distance" else whole)[:, i])
     column = {name: np.concatenate(part) for name, part in parts.items()}
@@ -290,10 +298,10 @@ def _row_per_neighbour(table: Table, names: list[str], m: int | None) -> Ragged:
     return Ragged(starts, column["index"][order], column["distance"][order] if "distance" in column else None)
 
 
-def _floats(cells: list[str], place: Place) -> np.ndarray:
+def _floats(cells: list[str], error_at: ErrorAt) -> np.ndarray:
     values: list[float] = []
     try:
         values.extend(map(float, cells))
     except ValueError:
-        raise ValueError(f"{place(len(values))}: {reprlib.repr(cells[len(values)])} is not a number") from None
+        raise error_at(len(values), f"{reprlib.repr(cells[len(values)])} is not a number") from None
     return np.array(values)

@@ -7,15 +7,17 @@ import math
 import os
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from exactann.files.source import Source, decoding
+from exactann.files.source import TEXT, Source, decoding
 from exactann.files.tables.columns import coordinates
 from exactann.points.convert import as_points, side_by_side
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, replacing, suffix
+from exactann.runtime.errors import row_error
 from exactann.runtime.fpmode import standard_mode
 
 VECS = {".fvecs": "<f4", ".ivecs": "<i4", ".bvecs": "u1"}
@@ -36,12 +38,20 @@ class Array(Source):
             raise ValueError(f"points must have shape (n, d) with d ≥ 1; got {array.shape}")
         self.width = len(self.names) or array.shape[1]
 
-    def coordinates(self) -> list[int]:
+    @cached_property
+    def sample(self) -> list[list[str]]:
         if not self.names:
-            return list(range(self.width))
+            return [[]] * self.width
         first = [self.array[name][:_SAMPLED_ROWS] for name in self.names]
-        values = [field.astype(float).ravel() if _is_numeric(field) else field for field in first]
-        return coordinates(self.names, [list(map(str, column.tolist())) for column in values])
+        return [list(map(str, _sampled(field).tolist())) for field in first]
+
+    def coordinates(self) -> list[int]:
+        if self.names:
+            return coordinates(self.names, self.sample, self.id_column)
+        return [i for i in range(self.width) if i != self.id_column]
+
+    def labels(self, column: int) -> np.ndarray:
+        return (self.array[self.names[column]] if self.names else self.array[:, column]).astype(TEXT)
 
     def points(self, chosen: list[int]) -> np.ndarray:
         if self.names:
@@ -56,6 +66,10 @@ class Array(Source):
             if not _is_numeric(self.array[self.names[i]]):
                 raise ValueError(f"column {self.names[i]!r} holds {self.array.dtype[i]}, not real numbers")
         return [self.array[self.names[i]] for i in chosen]
+
+
+def _sampled(field: np.ndarray) -> np.ndarray:
+    return field.astype(float).ravel() if _is_numeric(field) else field
 
 
 def _is_numeric(field: np.ndarray) -> bool:
@@ -85,7 +99,9 @@ def read_npy(path: AnyPath) -> np.ndarray:
         raise ValueError(f"the header is damaged: it announces an array of {dtype} with shape {shape}")
     array = block(path, dtype, shape[::-1], offset).T if by_column else block(path, dtype, shape, offset)
     if (end := offset + array.nbytes) < os.path.getsize(path):
-        raise ValueError(f"byte {end:,}: there are more data than the header announces; a .npy file holds one array")
+        raise ValueError(
+            f"there are more data than the header announces, from byte {end:,} on; a .npy file holds one array"
+        )
     return array
 
 
@@ -94,12 +110,12 @@ def read_vecs(path: AnyPath, code: str) -> np.ndarray:
     dtype, size = np.dtype(code), os.path.getsize(path)
     d = int(block(path, "<i4", (1,), 0)[0])
     if d < 1:
-        raise ValueError(f"row 0 announces {d} values")
+        raise row_error(0, f"it announces {d} values")
     n, rest = divmod(size, 4 + d * dtype.itemsize)
     rows = block(path, np.uint8, (n, 4 + d * dtype.itemsize), 0)
     lengths = rows[:, :4].view("<i4")[:, 0]
     if (wrong := np.flatnonzero(lengths != d)).size:
-        raise ValueError(f"row {wrong[0]} announces {lengths[wrong[0]]} values, but row 0 has {d}")
+        raise row_error(wrong[0], f"it announces {lengths[wrong[0]]} values, but row 0 has {d}")
     if rest:
         raise ValueError(f"the file is cut short in row {n}, which should hold {d:,} values")
     values = rows[:, 4:].view(dtype)

@@ -10,6 +10,7 @@ from exactann.clarkson.certify import as_lists
 from exactann.files.answers import ANSWER_FORMATS, read_lists, read_sparse
 from exactann.files.arrays import block
 from exactann.files.read import reading
+from exactann.files.source import unpacked
 from exactann.graphs.intake import faiss_lists
 from exactann.points.ragged import Ragged
 from exactann.runtime.atomic import AnyPath, replacing, suffix
@@ -45,6 +46,7 @@ def read_graph(path: AnyPath, n: int, d: int | None = None) -> list[list[int]]:
     ...     read_graph(f"{folder}/graph.txt", 3)
     [[1, 2], [0], [1]]
     """
+    path, _ = unpacked(path)
     with reading(path):
         with open(path, "rb") as file:
             head = file.read(_HNSWLIB.size)

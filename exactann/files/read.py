@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +16,7 @@ from exactann.files.formats.pcd import open_pcd
 from exactann.files.formats.ply import open_ply
 from exactann.files.formats.text_formats import Molecule, Obj, Off, Tsp, is_molecule
 from exactann.files.source import Source, unpacked
-from exactann.files.tables.columns import Columns, picked
+from exactann.files.tables.columns import Columns, check_signs, one_column, picked
 from exactann.files.tables.parquet import PARQUET, Parquet
 from exactann.files.tables.table import TABLES, Table
 from exactann.metrics.matching import order_by_name
@@ -34,6 +33,7 @@ from exactann.points.meaning import (
 )
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath
+from exactann.runtime.errors import RowError
 from exactann.runtime.fpmode import standard_mode
 
 _READERS = {".ply": open_ply, ".pcd": open_pcd, ".obj": Obj, ".off": Off, ".tsp": Tsp} | dict.fromkeys(LAS, Las)
@@ -49,7 +49,7 @@ def read_points(
     dtype: Any = None,
     format: str | None = None,
     delimiter: str | None = None,
-    header: bool | None = None,
+    header: bool | int | None = None,
     comments: bool | None = None,
 ) -> np.ndarray | Points:
     """Read the points in a file, without loss.
@@ -68,8 +68,8 @@ def read_points(
         An extension such as "csv", to use in place of the file's own.
     delimiter : str, optional
         What separates the cells of a table. "space" is any run of white space.
-    header : bool, optional
-        Whether a table has a row of names.
+    header : bool or int, optional
+        Whether a table has a row of names; or the number of the line that holds them, counted from 1.
     comments : bool, optional
         Whether a table's lines that begin with #, % or // are comments. By default they are, unless one may be a point.
 
@@ -159,6 +159,20 @@ class PointFile:
                 raise ValueError("there are no points")
             return points if dtype is None else rounded_to(points, dtype)
 
+    def ids(self, column: str | None = None) -> np.ndarray | None:
+        """The text of a column, by default the id column if there is one, for each row that takes an index."""
+        source = self.source
+        with reading(self.path):
+            position = source.id_column if column is None else one_column(column, source.names, source.width)
+            if position is None:
+                return None
+            ids = source.labels(position)
+            if ids.ndim > 1:
+                raise ValueError("the column of ids holds several values in each row")
+            if (spoilt := np.flatnonzero(np.strings.find(ids, "\ufffd") >= 0)).size:
+                raise ValueError(f"the id {ids[spoilt[0]][:40]!r} is not UTF-8; save the table as UTF-8 text")
+        return ids
+
 
 @standard_mode
 def open_points(
@@ -167,11 +181,17 @@ def open_points(
     columns: Columns = None,
     format: str | None = None,
     delimiter: str | None = None,
-    header: bool | None = None,
+    header: bool | int | None = None,
     comments: bool | None = None,
     dataset: str = "train",
+    id_column: str | None = None,
+    skip_missing: bool = False,
 ) -> PointFile:
-    """Read a file's header and choose its coordinates. The options are those of `read_points`."""
+    """Read a file's header and choose its coordinates.
+
+    The first options are those of `read_points`. `dataset` is the one to read of an HDF5 file, and `id_column` the
+    column that `PointFile.ids` gives. Under `skip_missing`, a row with an empty or non-finite coordinate is absent.
+    """
     path, kind = unpacked(path, format)
     with reading(path):
         if kind not in POINT_FORMATS:
@@ -179,7 +199,10 @@ def open_points(
             raise ValueError(f"{kind or 'a name without an extension'} is no known format: give --format, from {known}")
         kind = ".extxyz" if kind == ".xyz" and is_molecule(path) else kind
         source = Table(path, kind, delimiter, header, comments) if kind in TABLES else _source(path, kind, dataset)
+        source.skips_missing = skip_missing
+        source.id_column = None if id_column is None else one_column(id_column, source.names, source.width)
         chosen = source.coordinates() if columns is None else picked(columns, source.names, source.width)
+        check_signs(source.names, source.sample, chosen, source.labels)
     return PointFile(source, chosen, was_picked=columns is not None)
 
 
@@ -206,7 +229,7 @@ def reading(path: AnyPath) -> Iterator[None]:
         if not size:
             raise ValueError("the file is empty")
         yield
+    except RowError as error:
+        raise replace(error, role=str(path)) from None
     except ValueError as error:
-        message = str(error).removeprefix("points, ")
-        joint = "," if re.match(r"(line|row|byte) [0-9]", message) else ":"
-        raise ValueError(f"{path}{joint} {message}") from None
+        raise ValueError(f"{path}: {error}") from None

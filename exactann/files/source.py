@@ -1,4 +1,8 @@
-"""What the reader of every format offers: the file's columns by name, before any of them is read."""
+"""What lies beneath the reader of every format: a plain file to open, and the `Source` that a reader makes of it.
+
+Standard input and compressed files are copied to a plain temporary file, so that any reader can seek in it and open it
+again. A `Source` offers the file's columns by name, before any of them is read.
+"""
 
 import contextlib
 import importlib
@@ -7,7 +11,8 @@ import sys
 import tempfile
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +23,12 @@ from exactann.files.tables.columns import coordinates, named_axes, unclear
 from exactann.points.convert import side_by_side
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, suffix
+
+STANDARD_INPUT = "-"
+TEXT = np.dtypes.StringDType()  # it holds a short label in 16 bytes, where a Python string takes over 50
+
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zip": "zipfile"}
+"""The module of the standard library that reads each."""
 
 
 class Source(ABC):
@@ -31,22 +42,28 @@ class Source(ABC):
     system: object | None = None  # the coordinate system that it states. Files in unequal systems are not matched
     absent: np.ndarray | None = None  # after a reading, a mask of the rows that keep their indices but are no points
     skips_missing = False  # set before a reading, to make absent each row with an empty or non-finite coordinate
+    id_column: int | None = None  # set before the coordinates are chosen, so that it is not taken for one
     skipped = 0  # the rows that the last reading passed over
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The first cells of each column, as text. A format that says what its columns are need give none."""
+        return [[]] * self.width
 
     def coordinates(self) -> list[int]:
         """The columns that are read when the caller picks none."""
         if named_axes(self.names):
-            return coordinates(self.names, [[]] * self.width)
+            return coordinates(self.names, self.sample, self.id_column)
         raise unclear("no columns are named x and y", self.names, self.width)
 
     def points(self, chosen: list[int]) -> np.ndarray | Points:
         """These columns, exactly, as rows."""
         return self._present(side_by_side(self.fields(chosen)))
 
-    def labels(self, column: int) -> list[str]:
-        """One column as text, with a cell for each row that takes an index."""
+    def labels(self, column: int) -> np.ndarray:
+        """One column as `TEXT`, with a cell for each row that takes an index."""
         [values] = self.fields([column])
-        return values.astype(str).tolist()
+        return values.astype(TEXT)
 
     def _present(self, values: np.ndarray) -> np.ndarray:
         """Under `skips_missing`, mark as absent each row that is not finite, and put zeros in its place."""
@@ -61,6 +78,11 @@ class Source(ABC):
         """These columns, each in a NumPy type of its own, to be written to another file. They may hold NaN."""
 
 
+def as_labels(parts: Iterable[list[str]]) -> np.ndarray:
+    """Lists of text as one array. `np.fromiter` would be shorter, but it loses long strings of this type."""
+    return np.concatenate([np.empty(0, TEXT), *(np.array(part, TEXT) for part in parts)])
+
+
 @contextlib.contextmanager
 def decoding(kind: str) -> Iterator[None]:
     """Around a call to another library's decoder, which may answer a damaged file with an exception of any class."""
@@ -71,13 +93,6 @@ def decoding(kind: str) -> Iterator[None]:
     except BaseException as error:  # a panic in Rust is no Exception
         cause = str(error)[:200] or type(error).__name__
         raise ValueError(f"the file is cut short, damaged or not {kind} ({cause})") from None
-
-
-# Standard input and compressed files. Each is copied to a plain temporary file, which any reader can open again.
-
-STANDARD_INPUT = "-"
-
-_MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zip": "zipfile"}
 
 
 class Unpacked(os.PathLike[str]):
@@ -96,13 +111,18 @@ class Unpacked(os.PathLike[str]):
         return self.name
 
 
+def format_of(path: AnyPath) -> str:
+    """The extension that names a file's format: .csv for both a.csv and a.csv.gz."""
+    return suffix(Path(path).stem) if suffix(path) in COMPRESSIONS else suffix(path)
+
+
 def unpacked(path: AnyPath, format: str | None = None) -> tuple[AnyPath, str]:
     """A plain file with the same contents, and the extension that names its format. Standard input is a table."""
     is_piped = path == STANDARD_INPUT
     stated = "" if format is None else "." + format.lower().removeprefix(".")
     name = "input.csv" if is_piped else os.fspath(path).lower()
-    packing = next((ending for ending in _MODULES if stated.endswith(ending) or name.endswith(ending)), "")
-    kind = stated.removesuffix(packing) or suffix(name.removesuffix(packing))
+    packing = next((ending for ending in COMPRESSIONS if stated.endswith(ending) or name.endswith(ending)), "")
+    kind = stated.removesuffix(packing) or format_of(name)
     if not is_piped and not packing:
         return path, kind
     if is_piped and (sys.stdin is None or sys.stdin.closed):
@@ -125,7 +145,7 @@ def _decompressed(file: IO[bytes], packing: str) -> Iterator[tuple[IO[bytes], st
     if not packing:
         yield file, ""
     elif packing != ".zip":
-        with importlib.import_module(_MODULES[packing]).open(file) as stream:
+        with importlib.import_module(COMPRESSIONS[packing]).open(file) as stream:
             yield stream, ""
     else:
         with decoding(packing):

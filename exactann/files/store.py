@@ -8,7 +8,7 @@ import json
 import os
 import pkgutil
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import IO, Any
 
@@ -17,6 +17,7 @@ from gmpy2 import mpq
 
 from exactann.files.formats.las_system import StoredSystem
 from exactann.files.read import reading
+from exactann.files.source import TEXT
 from exactann.points.convert import as_points
 from exactann.points.meaning import Meaning, metric_for_names
 from exactann.points.pointset import Points
@@ -41,7 +42,9 @@ _READ_AT_ONCE = 1 << 20
 
 
 @standard_mode
-def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
+def save(
+    index: Index, path: AnyPath, *, columns: Sequence[str] = (), ids: Mapping[str, Sequence[str]] | None = None
+) -> None:
     """Store an index, replacing `path` only once the new file is whole.
 
     Parameters
@@ -50,6 +53,8 @@ def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
     path : str or path
     columns : sequence of str, optional
         Names for the coordinates, in place of any that the points came with. Queries are matched to them by name.
+    ids : dict, optional
+        From the name of a column to its text for each point, which `exactann query --id` can then write.
 
     Examples
     --------
@@ -73,6 +78,7 @@ def save(index: Index, path: AnyPath, *, columns: Sequence[str] = ()) -> None:
         "spelled": spelled,
         "state": {name: value for name, value in state.items() if name not in arrays},
         "arrays": list(arrays),
+        **({"ids": {name: list(column) for name, column in ids.items()}} if ids else {}),
     }
     with replacing(path) as file:
         stream = _Digesting(file)
@@ -120,6 +126,17 @@ def load(path: AnyPath) -> Any:
             return index
         except (KeyError, TypeError, ZeroDivisionError) as error:
             raise ValueError(f"its header does not describe an index ({error!r})") from error
+
+
+def load_ids(path: AnyPath, column: str) -> np.ndarray:
+    """A column of ids from a stored index, which `load` has checked."""
+    with reading(path), open(path, "rb") as file:
+        file.readline()
+        stored = json.loads(file.readline()).get("ids", {})
+        for name, ids in stored.items():
+            if name.casefold() == column.casefold():
+                return np.array(ids, TEXT)
+        raise ValueError(f"it holds no ids {column!r}: build it with --id {column}")
 
 
 def _meant_for(meaning: Meaning) -> dict[str, Any]:

@@ -1,100 +1,24 @@
 """Answers into files, as each format's own tools expect them. A format that would lose a value is refused."""
 
-import decimal
+import contextlib
+import importlib
 import os
-from typing import IO, Any
+import re
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from exactann.files.arrays import write_vectors
 from exactann.files.formats.hdf5 import HDF5, THEIR_METRICS, write_hdf5
+from exactann.files.source import COMPRESSIONS, format_of
+from exactann.files.tables.decimals import format_counts, format_distances
 from exactann.points.convert import as_points
 from exactann.points.ragged import starts_of
 from exactann.runtime.atomic import AnyPath, replacing, suffix
 from exactann.runtime.extras import require
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.progress import bar
-
-# Numbers as rows of ASCII bytes, padded with zero bytes.
-#
-# A distance is spelled as a decimal that reads back as its double and is not below it. So it holds its neighbour as a
-# radius whether it is read as a double or, as this package reads text, exactly. Nothing here needs compiling.
-
-_DIGITS = 18  # rounding up to this many moves a double by under a fifth of its last place
-_DECADES = np.array([float(f"1e{e}") for e in range(-4, 16)])
-_MOST_PLACES = _DIGITS + 3
-_POWERS = np.array([float(10**e) for e in range(_MOST_PLACES + 1)])  # each is exact
-_WHOLE_POWERS = 10 ** np.arange(20, dtype=np.uint64)
-_UPWARD = [decimal.Context(digits, decimal.ROUND_CEILING) for digits in (1, 15, 16, 17, _DIGITS)]
-
-
-def format_counts(counts: np.ndarray, least_digits: np.ndarray | int = 1) -> np.ndarray:
-    """Whole numbers, with leading zeros up to `least_digits`."""
-    width = max(len(str(counts.max())), int(np.max(least_digits)))
-    text = np.empty((width, len(counts)), np.uint8)
-    for place in range(width):
-        rest = counts // 10
-        digit = (counts - 10 * rest).astype(np.uint8)
-        text[width - 1 - place] = (digit + ord("0")) * ((counts > 0) | (place < least_digits))
-        counts = rest
-    return text.T
-
-
-def format_distances(distances: np.ndarray) -> np.ndarray:
-    moderate = (_DECADES[0] <= distances) & (distances < _DECADES[-1])
-    digits, places = _rounded_up(np.where(moderate, distances, np.pi))
-    whole, fraction = np.divmod(digits, _WHOLE_POWERS.take(places, mode="clip"))
-    point = np.full((len(distances), 1), ord("."), np.uint8)
-    text = np.hstack([format_counts(whole), point, format_counts(fraction, places)])
-    if moderate.all():
-        return text
-    distinct, which = np.unique(distances[~moderate], return_inverse=True)
-    words = np.array([_spell(x) for x in distinct.tolist()], "S")
-    others = np.zeros((len(distances), words.itemsize), np.uint8)
-    others[~moderate] = words.view(np.uint8).reshape(len(words), -1)[which]
-    return np.hstack([text * moderate[:, None], others])
-
-
-def _spell(x: float) -> str:
-    if decimal.Decimal(repr(x)) >= decimal.Decimal.from_float(x):
-        return repr(x)
-    upward = (context.normalize(context.create_decimal_from_float(x)) for context in _UPWARD)
-    return next(f"{word:g}" for word in upward if float(word) == x)
-
-
-def _rounded_up(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The digits and decimal places of doubles from 1e-4 to 1e15, which an exact power of ten takes to 18 digits."""
-    places = _MOST_PLACES + 1 - np.searchsorted(_DECADES, x, side="right")
-    power = _POWERS[places]
-    product = x * power
-    digits = product.astype(np.int64) + np.ceil(_residual(x, power, product)).astype(np.int64)
-    spare = np.ceil(np.spacing(x) / 2 * power).astype(np.int64) - 2  # whole steps that surely still read as x
-    highest = digits + spare
-    shortening = np.arange(len(x))
-    while shortening.size:
-        shorter, limit = (digits[shortening] + 9) // 10, highest[shortening] // 10
-        fits = (shorter <= limit) & (places[shortening] > 1)
-        shortening = shortening[fits]
-        digits[shortening], highest[shortening] = shorter[fits], limit[fits]
-        places[shortening] -= 1
-    return digits.astype(np.uint64), places
-
-
-def _residual(a: np.ndarray, b: np.ndarray, product: np.ndarray) -> np.ndarray:
-    """a·b − product exactly, by Dekker's method, since NumPy has no fused multiply-add."""
-    a_high, a_low = _halves(a)
-    b_high, b_low = _halves(b)
-    return a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
-
-
-def _halves(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two doubles of 26 bits whose sum is x."""
-    spread = x * (2**27 + 1)
-    high = spread - (spread - x)
-    return high, x - high
-
-
-# Answers into files, as each format's own tools expect them. A format that would lose a value is refused.
 
 TRUTHS = (".ibin", ".bin")
 LIST_FORMATS = (".csv", ".npz")
@@ -107,11 +31,49 @@ Target = AnyPath | IO[bytes]
 """A file's name, which gives its format, or an open stream, which takes CSV."""
 
 _ROWS_AT_ONCE = 1 << 15
+_WRITTEN_COMPRESSIONS = (".gz", ".bz2", ".xz")
+_FORMULA = re.compile(r"\s*[-+=@＋－＝＠]")  # how a cell begins that a spreadsheet would run
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_MAY_NEED_CARE = re.compile(f"{_NEEDS_QUOTES.pattern}|\0{_FORMULA.pattern}")  # among ids that each follow a zero byte
+
+
+class Ids(NamedTuple):
+    """The text that names each point and each query, for the columns of a CSV that have these names."""
+
+    id: np.ndarray | None = None
+    query_id: np.ndarray | None = None
+
+
+NO_IDS = Ids()
+
+
+def output_format(target: Target) -> str:
+    """The extension that names the format to write. A stream takes CSV, and only CSV is written compressed."""
+    if not isinstance(target, str | os.PathLike):
+        return ".csv"
+    return ".csv" if format_of(target) == ".csv" and suffix(target) in _WRITTEN_COMPRESSIONS else suffix(target)
+
+
+@contextlib.contextmanager
+def _opened(target: Target) -> Iterator[IO[bytes]]:
+    """A stream as it is; or a file, which appears whole or not at all, and is compressed if its name says so."""
+    if not isinstance(target, str | os.PathLike):
+        yield target
+        return
+    with replacing(target) as file:
+        if suffix(target) not in _WRITTEN_COMPRESSIONS:
+            yield file
+            return
+        module = importlib.import_module(COMPRESSIONS[suffix(target)])
+        is_gzip = suffix(target) == ".gz"  # which would otherwise record the draft's name, and take the slowest level
+        with module.GzipFile("", "wb", 6, file) if is_gzip else module.open(file, "wb") as stream:
+            yield stream
 
 
 def check_knn_output(path: AnyPath, points: Any, queries: Any, metric: str) -> None:
     """Refuse a format that cannot hold this search. It is quick, so that a command can ask before it searches."""
-    kind = suffix(path)
+    kind = output_format(path)
     if kind not in KNN_FORMATS:
         raise ValueError(f"{path}: the output's name must end in one of {', '.join(KNN_FORMATS)}")
     if kind in (".ivecs", *TRUTHS) and len(points) > 2**31:
@@ -132,6 +94,7 @@ def write_knn(
     points: Any,
     queries: Any = None,
     metric: str = "euclidean",
+    ids: Ids = NO_IDS,
 ) -> None:
     """Write the answer of a search for the k nearest.
 
@@ -145,6 +108,8 @@ def write_knn(
         What was searched. Only HDF5 stores them, and needs the queries.
     metric : str
         That of the search, on which the benchmarks' formats depend.
+    ids : Ids, optional
+        Arrays of text for the columns `id` and `query_id`, which only CSV has.
 
     Examples
     --------
@@ -157,79 +122,93 @@ def write_knn(
     found = indices < len(points)
     if isinstance(target, str | os.PathLike):
         check_knn_output(target, points, queries, metric)
-    if not isinstance(target, str | os.PathLike) or suffix(target) == ".csv":
-        starts = starts_of(found.sum(axis=1))
-        write_lists(target, starts, indices[found], distances[found])
-    elif suffix(target) == ".npz":
+    kind = output_format(target)
+    if kind == ".csv" or not isinstance(target, str | os.PathLike):
+        write_lists(target, starts_of(found.sum(axis=1)), indices[found], distances[found], ids)
+    elif kind == ".npz":
         with replacing(target) as file:
             np.savez(file, indices=indices, distances=distances)
     else:
-        ids = np.where(found, indices.astype(np.int64, copy=False), -1)
-        if suffix(target) == ".ivecs":
-            write_vectors(target, ids)
-        elif suffix(target) in TRUTHS:
-            _write_truth(target, ids, distances, squared=metric == "euclidean")
+        padded = np.where(found, indices.astype(np.int64, copy=False), -1)
+        if kind == ".ivecs":
+            write_vectors(target, padded)
+        elif kind in TRUTHS:
+            _write_truth(target, padded, distances, squared=metric == "euclidean")
         else:
             datasets = {"train": as_points(points).values, "test": as_points(queries).values}
-            write_hdf5(target, datasets | {"neighbors": ids, "distances": distances}, metric)
+            write_hdf5(target, datasets | {"neighbors": padded, "distances": distances}, metric)
 
 
-def write_lists(target: Target, starts: np.ndarray, indices: np.ndarray, distances: np.ndarray) -> None:
+def write_lists(
+    target: Target, starts: np.ndarray, indices: np.ndarray, distances: np.ndarray, ids: Ids = NO_IDS
+) -> None:
     """Write a ragged answer: the neighbours of query i are at starts[i]:starts[i + 1]."""
-    if not isinstance(target, str | os.PathLike):
-        _write_csv(target, starts, indices, distances)
-        return
-    if suffix(target) not in LIST_FORMATS:
+    if output_format(target) not in LIST_FORMATS:
         raise ValueError(f"{target}: the output's name must end in one of {', '.join(LIST_FORMATS)}")
-    with replacing(target) as file:
-        if suffix(target) == ".csv":
-            _write_csv(file, starts, indices, distances)
+    with _opened(target) as file:
+        if output_format(target) == ".csv":
+            _write_csv(file, starts, indices, distances, ids)
         else:
             np.savez(file, starts=starts, indices=indices, distances=distances)
 
 
-def _write_csv(file: IO[bytes], starts: np.ndarray, indices: np.ndarray, distances: np.ndarray) -> None:
-    file.write(",".join(CSV_COLUMNS).encode() + b"\n")
+def _write_csv(file: IO[bytes], starts: np.ndarray, indices: np.ndarray, distances: np.ndarray, ids: Ids) -> None:
+    added = [name for name, column in ids._asdict().items() if column is not None]
+    file.write(",".join([*CSV_COLUMNS, *added]).encode() + b"\n")
     with bar(len(indices), "writing") as advance:
         for start in range(0, len(indices), _ROWS_AT_ONCE):
             rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(indices)))
             query = np.searchsorted(starts, rows, side="right") - 1
-            comma, newline = (np.full((len(rows), 1), byte, np.uint8) for byte in b",\n")
-            cells = []
-            for counts in (query, rows - starts[query], indices[rows]):
-                cells += [format_counts(counts), comma]
-            _write_cells(file, [*cells, format_distances(distances[rows]), newline])
+            counts = [format_counts(column) for column in (query, rows - starts[query], indices[rows])]
+            text = _lines([*counts, format_distances(distances[rows])], ",")
+            if added:
+                named = zip(ids, (indices[rows], query), strict=True)
+                cells = [_as_cells(column[which].tolist()) for column, which in named if column is not None]
+                lines = map(",".join, zip(text.decode().splitlines(), *cells, strict=True))
+                text = "\n".join([*lines, ""]).encode()
+            _write_all(file, text)
             advance(len(rows))
 
 
-def _write_cells(file: IO[bytes], cells: list[np.ndarray]) -> None:
-    """Write blocks of text side by side, without the zero bytes that pad them."""
-    text = np.hstack(cells)
-    unwritten = text[text != 0].data
+def _as_cells(ids: list[str]) -> list[str]:
+    return list(map(_as_cell, ids)) if _MAY_NEED_CARE.search("\0".join(["", *ids])) else ids
+
+
+def _as_cell(text: str) -> str:
+    """An id as a cell of CSV. An apostrophe before a formula makes a spreadsheet show it, and not run it."""
+    if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _lines(columns: list[np.ndarray], separator: str) -> bytes:
+    """Formatted columns side by side, without the zero bytes that pad them."""
+    blocks = []
+    for column, ending in zip(columns, separator * (len(columns) - 1) + "\n", strict=True):
+        blocks += [column, np.full((len(column), 1), ord(ending), np.uint8)]
+    text = np.hstack(blocks)
+    return text[text != 0].tobytes()
+
+
+def _write_all(file: IO[bytes], text: bytes) -> None:
+    unwritten = memoryview(text)
     while unwritten:  # unbuffered standard output may take only a part
         unwritten = unwritten[file.write(unwritten) :]
 
 
 def write_simplices(target: Target, simplices: np.ndarray) -> None:
     """Write a row of indices for each simplex, with no header."""
-    if not isinstance(target, str | os.PathLike):
-        _write_indices(target, simplices, ",")
-    elif suffix(target) == ".ivecs":
+    kind = output_format(target)
+    if kind == ".ivecs" and isinstance(target, str | os.PathLike):
         write_vectors(target, simplices)
-    else:
-        with replacing(target) as file:
-            if suffix(target) == ".npy":
-                np.save(file, simplices)
-            else:
-                _write_indices(file, simplices, _SEPARATORS[suffix(target)])
-
-
-def _write_indices(file: IO[bytes], table: np.ndarray, separator: str) -> None:
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        rows, cells = table[start : start + _ROWS_AT_ONCE], []
-        for column, ending in zip(rows.T, separator * (table.shape[1] - 1) + "\n", strict=True):
-            cells += [format_counts(column), np.full((len(rows), 1), ord(ending), np.uint8)]
-        _write_cells(file, cells)
+        return
+    with _opened(target) as file:
+        if kind == ".npy":
+            np.save(file, simplices)
+            return
+        for start in range(0, len(simplices), _ROWS_AT_ONCE):
+            columns = [format_counts(column) for column in simplices[start : start + _ROWS_AT_ONCE].T]
+            _write_all(file, _lines(columns, _SEPARATORS[kind]))
 
 
 def _write_truth(path: AnyPath, ids: np.ndarray, distances: np.ndarray, squared: bool) -> None:

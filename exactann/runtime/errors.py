@@ -22,3 +22,13 @@ class RowError(ValueError):
 
     def __reduce__(self) -> tuple[type, tuple]:
         return RowError, (self.role, self.row, self.problem, self.unit, self.column)
+
+
+def line_error(line: int, problem: str, column: str | int | None = None) -> RowError:
+    """A fault on a line of the file that is being read."""
+    return RowError("", line, problem, "line", column)
+
+
+def row_error(row: int, problem: str, column: str | int | None = None) -> RowError:
+    """A fault in a row of the binary file that is being read."""
+    return RowError("", int(row), problem, "row", column)

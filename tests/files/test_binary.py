@@ -71,7 +71,7 @@ def test_vector_files_refuse_to_change_a_value(tmp_path, kind, value):
 
 def test_every_row_of_vecs_is_checked(tmp_path):
     (tmp_path / "a.ivecs").write_bytes(struct.pack("<6i", 2, 0, 0, 1, 0, 0))
-    with pytest.raises(ValueError, match="row 1 announces 1 values"):
+    with pytest.raises(ValueError, match="row 1: it announces 1 values"):
         read_points(tmp_path / "a.ivecs")
 
 

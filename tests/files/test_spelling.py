@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from exactann.files.write import format_distances
+from exactann.files.tables.decimals import format_distances
 
 
 def spelled(values):

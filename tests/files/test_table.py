@@ -165,6 +165,24 @@ def test_a_first_row_that_may_be_a_header_is_asked_about(read, first):
     assert rows(read(text, columns="1-3", header=False)) == [[*map(int, first.split(separator)[1:])], *below]
 
 
+@pytest.mark.parametrize("title", ["Vectors,made,by,hand", "a,b,c,d", "Model,GloVe,corpus,news"])
+@pytest.mark.parametrize("first", ["word,0,1,2", ",0,1,2", "id,1,2,3"])
+@pytest.mark.parametrize("label", ["the", "7"])
+def test_a_title_as_wide_as_the_table_does_not_make_a_header_a_point(read, title, first, label):
+    text = f"{title}\n{first}\n{label},0.5,1.5,2.0\n{label}1,3.0,4.5,5.5\n"
+    for header in (None, True):
+        with pytest.raises(ValueError, match=r"line 2: .* --header-line"):
+            read(text, columns="1-3", header=header)
+    below = rows([[0.5, 1.5, 2], [3, 4.5, 5.5]])
+    assert rows(read(text, columns="1-3", header=2)) == below
+    assert rows(read(text, columns="1-3", header=1)) == [[*map(int, first.split(",")[1:])], *below]
+
+
+@pytest.mark.parametrize("header", ["x,y,z", "a,b,c", "V1,V2,V3"])
+def test_rising_numbers_below_a_sure_header_are_a_point(read, header):
+    assert len(read(f"{header}\n0,1,2\n0.5,1.5,2.5\n")) == 2
+
+
 @pytest.mark.parametrize("first", ["id,0,1\n7", "w,0,1\na", "0,1,2\n7", "land,2019,2020\na"])
 def test_column_numbers_above_whole_numbers_are_asked_about(read, first):
     text = f"{first},5,4\n{first[-1]},2,2\n"
@@ -194,6 +212,9 @@ def test_a_point_that_equals_the_header_is_kept_or_asked_about(read):
         "d,3,4\n" + led_by("a", "b", "c").replace("\n", ",note\n"),
         "3 4 origin\n" + SPACED,
         "P1 3 4\n" + SPACED,
+        "d,3\n" + led_by("a", "b", "c"),
+        "Oslo 59.9\n" + led_by("a", "b", "c", separator=" "),
+        "3,NA\n" + led_by("a", "b", "c"),
         "P1,3,4\n" + BODY,
     ],
 )
@@ -253,8 +274,12 @@ def test_units_that_differ_are_asked_about(read, head, message):
 
 def test_a_column_of_hemispheres_is_asked_about(read):
     for text in ("lat,NS,lon,EW\n33.9,S,151.2,E\n", "lat,lon,side\n40.7,74,west\n48.9,2.4,East\n"):
-        with pytest.raises(ValueError, match="may hold the signs"):
-            read(text)
+        for columns in (None, "lat,lon"):
+            with pytest.raises(ValueError, match="may hold the signs"):
+                read(text, columns=columns)
+    with pytest.raises(ValueError, match="column 1 may hold the signs of column 0"):
+        read("50.5 N 3.5 E\n" * 5000 + "33.9 S 151.2 E\n", columns="0,2")
+    assert rows(read("lat,NS,lon,EW\n50.5,N,3.5,E\n", columns="lat,lon")) == rows([[50.5, 3.5]])
     assert rows(read("lat,lon,hemisphere\n-33.5,151,S\n", dtype=float)) == rows([[-33.5, 151]])
     assert len(read("lat,lon,size\n1,2,S\n3,4,M\n5,6,L\n")) == 3
 

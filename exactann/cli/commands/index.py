@@ -40,10 +40,11 @@ def run_build(args: argparse.Namespace) -> int:
     for name in takes:
         if getattr(args, name) is not None:
             keywords["method" if name == "lists" else name] = getattr(args, name)
+    ids = search.files[0].ids()
     search.announce()
     index = kind(search.points, **keywords)
     index._meaning = search.files[0].meaning
-    save(index, args.output)
+    save(index, args.output, ids=None if ids is None else {args.id: ids.tolist()})
     if args.certificate:
         index.certificate().save(args.certificate)
     promise = "exact" if index.squared_factor == 1 else f"within a factor of {_root(index.squared_factor):.6g}"

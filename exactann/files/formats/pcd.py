@@ -14,6 +14,7 @@ from exactann.files.formats.scans import RangeScan
 from exactann.files.source import decoding
 from exactann.files.tables.text import Row, TextSource, words_by_line
 from exactann.runtime.atomic import AnyPath
+from exactann.runtime.errors import line_error
 from exactann.runtime.extras import require
 
 _KEYS = ("VERSION", "FIELDS", "COLUMNS", "SIZE", "TYPE", "COUNT", "WIDTH", "HEIGHT", "VIEWPOINT", "POINTS", "DATA")
@@ -70,7 +71,7 @@ class TextPcd(Pcd, TextSource):
         found = 0
         for line, row in words_by_line(self.path, below=self.header.lines):
             if len(row) not in (self.width, len(is_stored)):
-                raise ValueError(f"line {line}: {len(row)} values, but the header declares {self.width}")
+                raise line_error(line, f"{len(row)} values, but the header declares {self.width}")
             found += 1
             yield line, row if len(row) == self.width else list(compress(row, is_stored))
         if found != self.header.points:
@@ -127,7 +128,7 @@ class BinaryPcd(Pcd):
         body = block(self.path, np.uint8, (size,), offset)
         rest = os.path.getsize(self.path) - offset - size
         if rest > _LARGEST_PAGE or block(self.path, np.uint8, (rest,), offset + size).any():
-            raise ValueError(f"byte {offset + size:,}: there are more data than the header announces")
+            raise ValueError(f"there are more data than the header announces, from byte {offset + size:,} on")
         return body
 
 
@@ -148,11 +149,11 @@ def _header(path: AnyPath) -> PcdHeader:
                 raise ValueError("the file is cut short in its header, or is not PCD")
             if words := line.removeprefix("\xef\xbb\xbf").partition("#")[0].split():
                 if words[0].upper() not in _KEYS:
-                    raise ValueError(f"line {lines}: {reprlib.repr(line.strip())} does not belong in a PCD header")
+                    raise line_error(lines, f"{reprlib.repr(line.strip())} does not belong in a PCD header")
                 entries[words[0].upper()] = words[1:]
     data = " ".join(entries["DATA"]).lower()
     if data not in ("ascii", "binary", "binary_compressed"):
-        raise ValueError(f"line {lines}: DATA must be ascii, binary or binary_compressed; got {reprlib.repr(data)}")
+        raise line_error(lines, f"DATA must be ascii, binary or binary_compressed; got {reprlib.repr(data)}")
     return PcdHeader(_fields(entries), _point_count(entries), data, lines, size)
 
 

@@ -13,6 +13,7 @@ from exactann.files.formats.scans import RangeScan, Values
 from exactann.files.tables.columns import unclear
 from exactann.files.tables.text import Row, TextSource
 from exactann.runtime.atomic import AnyPath
+from exactann.runtime.errors import line_error
 
 TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
 TYPES |= {"float": "f4", "double": "f8"}
@@ -127,7 +128,7 @@ class BinaryPly(Ply):
                 vertices = rows
         rest, first = data[offset : offset + 3].tobytes(), data[self.header.size :][:1].tobytes()
         if rest and (rest not in _LINE_ENDS or first in _LINE_ENDS):  # a line end at both ends may be stray at either
-            raise ValueError(f"byte {offset:,}: there are more data than the header announces")
+            raise ValueError(f"there are more data than the header announces, from byte {offset:,} on")
         return vertices
 
 
@@ -140,7 +141,7 @@ def _header(path: AnyPath) -> PlyHeader:
     with open(path, encoding="latin-1", newline="") as file:  # a character for each byte, and any line end
         first = file.readline(16)
         if first.removeprefix("\xef\xbb\xbf").strip().lower() != "ply":
-            raise ValueError("line 1: a PLY file begins with the word 'ply'")
+            raise line_error(1, "a PLY file begins with the word 'ply'")
         header = PlyHeader("", [], [first.encode("latin-1")])
         while (line := file.readline(_LONGEST_LINE)).endswith(("\n", "\r")):
             raw = line.encode("latin-1")
@@ -170,7 +171,7 @@ def _declare(header: PlyHeader, line: str) -> None:
         case ["property", "list", length, kind, name] if elements and kind in _ALL_TYPES and _is_integer(length):
             elements[-1].lists[len(elements[-1].names)] = np.dtype(header.order + _ALL_TYPES[length])
         case _:
-            raise ValueError(f"line {number}: {reprlib.repr(line.strip())} does not belong in a PLY header")
+            raise line_error(number, f"{reprlib.repr(line.strip())} does not belong in a PLY header")
     elements[-1].names.append(name)
     elements[-1].types.append(np.dtype(header.order + _ALL_TYPES[kind]))
     elements[-1].last_line = number

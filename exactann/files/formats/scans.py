@@ -7,6 +7,7 @@ import numpy as np
 from exactann.files.source import Source
 from exactann.files.tables.text import Row, words_by_line
 from exactann.runtime.atomic import AnyPath
+from exactann.runtime.errors import line_error
 
 _NOT_FINITE = {
     sign + word
@@ -41,7 +42,7 @@ class Values:
             self._next_line()
         length = self._words[self.taken]
         if not length.isdecimal() or len(length) > 18:
-            raise ValueError(f"line {self.line}: the length of a list belongs where {length[:40]!r} is")
+            raise line_error(self.line, f"the length of a list belongs where {length[:40]!r} is")
         self.taken += 1
         return self.take(int(length))
 
@@ -73,14 +74,14 @@ class Values:
         except EOFError:
             if not suspect:
                 raise
-        raise ValueError(f"line {suspect}: from here on, the values do not make the vertices that the header announces")
+        raise line_error(suspect, "from here on, the values do not make the vertices that the header announces")
 
     def check_end(self) -> None:
         try:
             self.take(1)
         except EOFError:
             return
-        raise ValueError(f"line {self.line}: there are more values than the header announces")
+        raise line_error(self.line, "there are more values than the header announces")
 
 
 class RangeScan(Source):
@@ -90,7 +91,9 @@ class RangeScan(Source):
 
     @property
     def axes(self) -> list[int]:
-        """The columns that can mark a row as blank."""
+        """The columns that can mark a row as blank. Under `skips_missing` none can, since the row keeps its index."""
+        if self.skips_missing:
+            return []
         return [i for i, name in enumerate(self.names) if name.lower() in ("x", "y", "z")]
 
     def seen_rows(self, rows: Iterable[Row]) -> Iterator[Row]:

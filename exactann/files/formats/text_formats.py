@@ -17,6 +17,7 @@ from exactann.points.convert import as_points, from_rationals
 from exactann.points.meaning import has_axes
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath
+from exactann.runtime.errors import line_error
 
 _POSITION = ["x", "y", "z"]
 _COLOUR = ["red", "green", "blue"]
@@ -55,7 +56,7 @@ class Obj(TextSource):
         for line, (keyword, *values) in self._statements():
             if keyword == "v":
                 if len(values) < min(self.width, 3):
-                    raise ValueError(f"line {line}: this vertex is cut short")
+                    raise line_error(line, "this vertex is cut short")
                 vertices += 1
                 yield line, values + [""] * (self.width - len(values))
             elif keyword == "f":
@@ -64,7 +65,7 @@ class Obj(TextSource):
                     if vertex.isdecimal() and int(vertex) > highest:
                         highest, highest_line = int(vertex), line
         if highest > vertices:
-            raise ValueError(f"line {highest_line}: a face has vertex {highest:,}, but the file holds {vertices:,}")
+            raise line_error(highest_line, f"a face has vertex {highest:,}, but the file holds {vertices:,}")
 
 
 class Off(TextSource):
@@ -78,7 +79,7 @@ class Off(TextSource):
             words = ["OFF", *words]
         keyword = _OFF_KEYWORD.fullmatch(words[0])
         if keyword is None:
-            raise ValueError(f"line {self.header_lines}: an OFF file begins with OFF, not {reprlib.repr(words[0])}")
+            raise line_error(self.header_lines, f"an OFF file begins with OFF, not {reprlib.repr(words[0])}")
         if keyword["weight"] or "BINARY" in words:
             raise ValueError("homogeneous and binary OFF files are not read: save the mesh as plain OFF")
         counts = [*keyword["count"].split(), *words[1:]]  # ModelNet runs the first count into the keyword
@@ -87,7 +88,7 @@ class Off(TextSource):
             self.header_lines, words = next(lines, (self.header_lines, [""]))
             counts += words
         if len(counts) > 3 + any_d or not all(count.isdecimal() and len(count) < 19 for count in counts):
-            raise ValueError(f"line {self.header_lines}: the numbers of vertices, faces and edges belong here")
+            raise line_error(self.header_lines, "the numbers of vertices, faces and edges belong here")
         self.d = int(counts.pop(0)) if any_d else 3
         self.vertices, self.faces = int(counts[0]), int(counts[1])
         _, first = next(lines, (0, []))
@@ -112,7 +113,7 @@ class Off(TextSource):
             yield from values.vertices(values.take(self.width) for _ in range(self.vertices))
             for _ in range(self.faces):
                 if not all(map(str.isdecimal, values.take_list())):
-                    raise ValueError(f"line {values.line}: this is no face, but {announced}")
+                    raise line_error(values.line, f"this is no face, but {announced}")
                 values.skip_line()  # a colour may follow
         except EOFError:
             raise ValueError(f"the file is cut short: {announced}") from None
@@ -162,7 +163,7 @@ class Molecule(TextSource):
         with open_text(path) as file:
             count, comment = file.readline().strip(), file.readline()
         if not re.fullmatch("[0-9]{1,18}", count):
-            raise ValueError(f"line 1: {count[:30]!r} is not the number of atoms")
+            raise line_error(1, f"{count[:30]!r} is not the number of atoms")
         self.count, entries = int(count), _entries(comment)
         if "properties" in entries:
             self.names = _columns(entries["properties"])
@@ -179,15 +180,15 @@ class Molecule(TextSource):
         lines, found = words_by_line(self.path, below=2), 0
         for line, words in islice(lines, self.count):
             if len(words) != self.width:
-                raise ValueError(f"line {line}: {len(words)} cells, but an atom has {self.width}")
+                raise line_error(line, f"{len(words)} cells, but an atom has {self.width}")
             found += 1
             yield line, words
         if found < self.count:
             raise ValueError(f"the file announces {self.count:,} atoms, but holds {found:,} below its comment line")
         for line, words in lines:
             if len(words) == 1 and words[0].isdigit():
-                raise ValueError(f"line {line}: the file holds several frames; save the one to search on its own")
-            raise ValueError(f"line {line}: more follows the {self.count:,} atoms that the file announces")
+                raise line_error(line, "the file holds several frames; save the one to search on its own")
+            raise line_error(line, f"more follows the {self.count:,} atoms that the file announces")
 
 
 def _entries(comment: str) -> dict[str, str]:
@@ -208,7 +209,7 @@ def _columns(properties: str) -> list[str]:
         else:
             names += [name] if count == "1" else [f"{name}_{i}" for i in range(int(count))]
     if _PROPERTY.sub("", properties) or any(names.count(axis) != 1 for axis in "xyz"):
-        raise ValueError(f"line 2: Properties must list name:type:count, with pos:R:3; got {properties[:60]!r}")
+        raise line_error(2, f"Properties must list name:type:count, with pos:R:3; got {properties[:60]!r}")
     return names
 
 
@@ -216,22 +217,23 @@ def _box(entries: dict[str, str]) -> tuple[mpq, ...] | None:
     """The size along x, y and z, or 0 where nothing repeats. With a Lattice and no pbc, every vector repeats."""
     flags = _items(entries.get("pbc", "T" if "lattice" in entries else "F").lower())
     if len(flags) not in (1, 3) or not set(flags) <= _TRUTHS.keys():
-        raise ValueError(f"line 2: pbc must be T or F for each of three vectors; got {entries['pbc'][:30]!r}")
+        raise line_error(2, f"pbc must be T or F for each of three vectors; got {entries['pbc'][:30]!r}")
     repeats = [_TRUTHS[flag] for flag in flags] * (3 // len(flags))
     if not any(repeats):
         return None
     cells = _items(entries.get("lattice", ""))
     if len(cells) != 9 or not all(map(is_number, cells)):
-        raise ValueError("line 2: a periodic cell needs a Lattice of nine numbers")
+        raise line_error(2, "a periodic cell needs a Lattice of nine numbers")
     sizes = [mpq(0)] * 3
     for start in (3 * vector for vector in range(3) if repeats[vector]):
         vector = [rational(cell) for cell in cells[start : start + 3]]
         axes = [axis for axis in range(3) if vector[axis]]
         if len(axes) != 1 or sizes[axes[0]]:
-            raise ValueError(
-                f"line 2: the cell is slanted or flat, since the Lattice vector {' '.join(cells[start : start + 3])} "
+            raise line_error(
+                2,
+                f"the cell is slanted or flat, since the Lattice vector {' '.join(cells[start : start + 3])} "
                 "lies along no axis of its own. Only a rectangular cell can be searched; to search with no cell, "
-                'write pbc="F F F"'
+                'write pbc="F F F"',
             )
         sizes[axes[0]] = abs(vector[axes[0]])
     return tuple(sizes)
@@ -256,7 +258,7 @@ class Tsp(TextSource):
                 self.header_lines = line
                 break
             if entries.get("EDGE_WEIGHT_TYPE") == "EXPLICIT":
-                raise ValueError(f"line {line}: EXPLICIT weights are a table of distances, which no points give")
+                raise line_error(line, "EXPLICIT weights are a table of distances, which no points give")
         else:
             raise ValueError("there is no NODE_COORD_SECTION")
         if not entries.get("DIMENSION", "").isdecimal() or not entries.get("EDGE_WEIGHT_TYPE"):
@@ -273,9 +275,9 @@ class Tsp(TextSource):
         nodes: dict[int, Row] = {}
         for line, (node, *cells) in takewhile(lambda row: not row[1][0][0].isalpha(), lines):
             if len(cells) != self.width:
-                raise ValueError(f"line {line}: {len(cells)} coordinates, but {self.weights} takes {self.width}")
+                raise line_error(line, f"{len(cells)} coordinates, but {self.weights} takes {self.width}")
             if not node.isdecimal() or not 1 <= int(node) <= self.count or int(node) in nodes:
-                raise ValueError(f"line {line}: nodes are numbered from 1 to {self.count:,}, each once; got {node!r}")
+                raise line_error(line, f"nodes are numbered from 1 to {self.count:,}, each once; got {node!r}")
             nodes[int(node)] = line, cells
         if len(nodes) != self.count:
             raise ValueError(f"the header announces {self.count:,} nodes, but the file holds {len(nodes):,}")

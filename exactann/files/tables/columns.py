@@ -1,12 +1,12 @@
 """Which columns are coordinates: those that the caller picks, those named as axes, or all of them if they are alike.
 
-In doubt, ask. Columns that the caller picks are taken as they are written.
+In doubt, ask. Columns that the caller picks are taken as they are written, unless their signs stand in another column.
 """
 
 import math
 import re
-from collections.abc import Iterable, Sequence
-from itertools import pairwise, product
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from numbers import Integral
 
 from exactann.files.tables.decimals import holds_numbers
@@ -25,6 +25,9 @@ from exactann.points.meaning import (
 
 Columns = str | int | Sequence[str | int] | None
 
+Cells = Sequence[Sequence[str]]
+"""The first cells of each column."""
+
 Sample = list[float] | None
 """The first values of a column: None if it holds text, and empty if it is blank."""
 
@@ -32,7 +35,10 @@ ELEMENTS = 118
 
 _LISTED = 16
 _WIDEST_SCAN = 13  # a position, a colour, a normal and a few readings
-_HEMISPHERES = {LATITUDE: "[ns]|(nor|sou)th(ern)?", LONGITUDE: "[ew]|(ea|we)st(ern)?"}
+_HEMISPHERES = {  # the words for the positive one, and for the negative one
+    LATITUDE: ({"n", "north", "northern"}, {"s", "south", "southern"}),
+    LONGITUDE: ({"e", "east", "eastern"}, {"w", "west", "western"}),
+}
 _ENOUGH_ROWS = 20  # to show that a column holds nothing but whole numbers
 
 
@@ -43,6 +49,14 @@ def picked(columns: Columns, names: Sequence[str], width: int) -> list[int]:
     if not positions or len(set(positions)) < len(positions):
         raise ValueError(f"--columns must name one or more columns, each once; got {columns!r}")
     return positions
+
+
+def one_column(column: str, names: Sequence[str], width: int) -> int:
+    """The position of a column that is given by name or by position."""
+    position, *more = _positions(column, names, width)
+    if more:
+        raise ValueError(f"the ids must be in one column; got {column!r}")
+    return position
 
 
 def _positions(column: str | int, names: Sequence[str], width: int) -> Sequence[int]:
@@ -91,11 +105,11 @@ def named_axes(names: Sequence[str]) -> list[int]:
     return axes if bare(names[axes[0]]) == "x" else sorted(axes)
 
 
-def coordinates(names: Sequence[str], cells: Sequence[Sequence[str]], scan: bool = False) -> list[int]:
+def coordinates(names: Sequence[str], cells: Cells, id_column: int | None = None, scan: bool = False) -> list[int]:
     """Choose by the first `cells` of each column, and any `names`. A `scan` begins each row with x, y and z."""
-    chosen = named_axes(names) or _alike(names, [_sample(column) for column in cells], scan)
+    chosen = named_axes(names) or _alike(names, [_sample(column) for column in cells], id_column, scan)
     titles = [names[i] for i in chosen if names]
-    if titles and (doubt := doubt_about_units(titles) or _doubt_about_signs(names, cells, chosen)):
+    if doubt := doubt_about_units(titles):
         raise unclear(doubt, names, len(cells), ". Convert the numbers; or, to take them as they are written,")
     if is_geographic(titles) and any(map(sky_angle, titles)):
         doubt = "these are angles on the sky, and a right ascension may be in hours"
@@ -115,20 +129,32 @@ def _roughly(cell: str) -> float:
         return math.nan
 
 
-def _doubt_about_signs(names: Sequence[str], cells: Sequence[Sequence[str]], chosen: list[int]) -> str | None:
-    """An angle that is never negative may have its sign in a column of N and S, or of E and W."""
-    unsigned = [i for i in chosen if meaning(names[i]) in _HEMISPHERES and not any("-" in c[:1] for c in cells[i])]
-    for i, (name, column) in product(unsigned, zip(names, cells, strict=True)):
-        words = {cell.casefold() for cell in column if cell}
-        signs = [word for word in words if re.fullmatch(_HEMISPHERES[meaning(names[i]) or ""], word)]
-        if 2 * len(signs) > len(words):
-            return f"column {name!r} may hold the signs of {names[i]!r}: south and west are negative"
-    return None
+def check_signs(names: Sequence[str], cells: Cells, chosen: list[int], whole: Callable[[int], Iterable[str]]) -> None:
+    """Refuse an angle that is never negative, beside a column of hemispheres that holds an S or a W.
+
+    This holds for picked columns too. Without names, any column that hemispheres follow may be an angle. The first
+    `cells` show which columns are suspect, and only those are read `whole`.
+    """
+    for i in chosen:
+        for angle, (positive, negative) in _HEMISPHERES.items():
+            if names and meaning(names[i]) != angle:
+                continue
+            for j in range(len(cells)) if names else range(i + 1, len(cells))[:1]:
+                words = {cell.casefold() for cell in cells[j] if cell}
+                if 2 * len(words & (positive | negative)) <= len(words):
+                    continue
+                if negative & set(map(str.casefold, whole(j))) and not any(c.startswith(("-", "−")) for c in whole(i)):
+                    raise ValueError(
+                        f"column {names[j] if names else j!r} may hold the signs of column "
+                        f"{names[i] if names else i!r}. Make the angles to the south and west negative; or, if that "
+                        "column holds no signs, remove it"
+                    )
 
 
-def _alike(names: Sequence[str], samples: Sequence[Sample], scan: bool) -> list[int]:
+def _alike(names: Sequence[str], samples: Sequence[Sample], id_column: int | None, scan: bool) -> list[int]:
     """Every column but the labels, unless one of them may be no coordinate."""
-    kept = [i for i, sample in enumerate(samples) if not _is_left_out(names[i] if names else "", sample, bool(names))]
+    others = (i for i in range(len(samples)) if i != id_column)
+    kept = [i for i in others if not _is_left_out(names[i] if names else "", samples[i], bool(names))]
     chosen = kept[:3] if scan else kept
     if not chosen:
         raise unclear("no column looks like a coordinate", names, len(samples))

@@ -1,16 +1,18 @@
 """Parquet tables, decoded by pyarrow. Each column keeps its own type, and a column of lists is one vector to a row."""
 
 import re
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from exactann.files.source import Source, decoding
+from exactann.files.source import Source, as_labels, decoding
 from exactann.files.tables.columns import coordinates, unclear
-from exactann.files.tables.decimals import Notation, Numbers
+from exactann.files.tables.decimals import EMPTY_CELL, Notation, Numbers
 from exactann.points.convert import side_by_side
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath
+from exactann.runtime.errors import row_error
 from exactann.runtime.extras import require
 
 PARQUET = (".parquet", ".pq")
@@ -20,6 +22,8 @@ _CELLS_AT_ONCE = 1 << 15
 
 
 class Parquet(Source):
+    """Only the columns that are asked for are decoded."""
+
     def __init__(self, path: AnyPath) -> None:
         self.path = path
         self.arrow = require("pyarrow", "parquet", "reading Parquet")
@@ -29,12 +33,16 @@ class Parquet(Source):
         self.names = [re.sub(r"^__index_level_\d+__$", "", name) for name in self.schema.names]  # from pandas
         self.width = len(self.names)
 
-    def coordinates(self) -> list[int]:
+    @cached_property
+    def sample(self) -> list[list[str]]:
         with open(self.path, "rb") as file, decoding("Parquet"):
             first = next(self.reader(file).iter_batches(_SAMPLED_ROWS), None)
         if first is None:
             raise ValueError("there are no points")
-        chosen = coordinates(self.names, [self._sample(column) for column in first.columns])
+        return [self._sample(column) for column in first.columns]
+
+    def coordinates(self) -> list[int]:
+        chosen = coordinates(self.names, self.sample, self.id_column)
         for i in chosen:
             if self._is_list(self.schema.types[i]) and len(chosen) > 1:
                 raise unclear(f"column {self.names[i]!r} may hold the whole point", self.names, self.width)
@@ -51,10 +59,11 @@ class Parquet(Source):
         self.absent = numbers.absent(len(chosen))
         return numbers.points(len(chosen))
 
-    def labels(self, column: int) -> list[str]:
+    def labels(self, column: int) -> np.ndarray:
         [cells] = self._columns([column])
         try:
-            return self._text(cells)
+            starts = range(0, len(cells), _CELLS_AT_ONCE)
+            return as_labels(self._text(cells.slice(start, _CELLS_AT_ONCE)) for start in starts)
         except self.arrow.ArrowException:
             raise ValueError(f"column {self.names[column]!r} holds {str(cells.type)[:60]}, not text") from None
 
@@ -83,7 +92,7 @@ class Parquet(Source):
             if column.null_count:
                 is_null = column.is_null().to_numpy()
                 if not self.skips_missing or is_null.all():
-                    raise ValueError(f"row {is_null.argmax()}, column {self.names[i]!r}: the cell is empty")
+                    raise row_error(is_null.argmax(), EMPTY_CELL, self.names[i])
                 missing |= is_null
                 column = column.take(np.where(is_null, is_null.argmin(), np.arange(len(is_null))))
             arrays.append(self._field(column, i))
@@ -99,7 +108,7 @@ class Parquet(Source):
             compute = require("pyarrow.compute", "parquet", "reading Parquet")
             lengths = compute.list_value_length(column).fill_null(0).to_numpy()
             if (wrong := np.flatnonzero(lengths != lengths[0])).size:
-                raise ValueError(f"row {wrong[0]}: {lengths[wrong[0]]} values, but row 0 has {lengths[0]}")
+                raise row_error(wrong[0], f"{lengths[wrong[0]]} values, but row 0 has {lengths[0]}")
             return compute.list_flatten(column).to_numpy().reshape(len(lengths), lengths[0])
         if self.arrow.types.is_decimal(column.type):
             return np.array([float(cell or "nan") for cell in self._text(column)])
@@ -111,19 +120,19 @@ class Parquet(Source):
         numbers, d = Numbers(Notation(), self.skips_missing), len(columns)
         step = 1 + _CELLS_AT_ONCE // d
 
-        def place(cell: int) -> str:
-            return f"row {(numbers.count + cell) // d}, column {self.names[chosen[cell % d]]!r}"
+        def error_at(cell: int, problem: str) -> ValueError:
+            return row_error((numbers.count + cell) // d, problem, self.names[chosen[cell % d]])
 
         for start in range(0, len(columns[0]), step):
             parts = [self._text(column.slice(start, step)) for column in columns]
-            numbers.extend([cell.strip() for row in zip(*parts, strict=True) for cell in row], place)
+            numbers.extend([cell.strip() for row in zip(*parts, strict=True) for cell in row], error_at)
         return numbers
 
     def _text(self, column: Any) -> list[str]:
         return column.cast("string").fill_null("").to_pylist()
 
     def _sample(self, column: Any) -> list[str]:
-        """The cells as text. A list stands for its values, and a type with no spelling for its name."""
+        """The cells as text. A list stands for its values, and a type that has no text stands for its own name."""
         column = column.flatten()[:_SAMPLED_ROWS] if self._is_list(column.type) else column
         try:
             return self._text(column)

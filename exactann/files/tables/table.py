@@ -1,28 +1,358 @@
-"""Text tables. Every line below the header is a row of the table's width, a comment, a blank, or an error."""
+"""Text tables, as people and programs really save them.
+
+One rule governs their lines: a line is skipped only if it cannot be a point, and is a point only if it cannot be a
+header. A line that may be either is an error, which names the option that settles it.
+
+`Layout` finds the separator, the header and the first row of data, from the first few hundred lines. It takes the
+width and the numeric columns from the *body*, the rows of the commonest width that hold a number, and judges each line
+above the first sound point against those. `Table` then reads the whole file. Below the header, every line is a row of
+the table's width, a comment, a blank, a repeated heading, or an error.
+"""
 
 import csv
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+from itertools import chain
 from typing import TextIO
 
 from exactann.files.tables.columns import coordinates, unclear
 from exactann.files.tables.decimals import Notation, holds_numbers, is_missing, is_number
-from exactann.files.tables.text import Row, TextSource, open_text
-from exactann.points.meaning import has_axes, is_label, is_unit, marks_a_header, may_head_columns, with_unit
+from exactann.files.tables.text import Row, TextSource, batches, open_text
+from exactann.points.meaning import has_axes, is_label, is_series, is_unit, marks_a_header, may_head_columns, with_unit
 from exactann.runtime.atomic import AnyPath
+from exactann.runtime.errors import line_error
 from exactann.runtime.progress import bar
 
-# The shape of a text table, from its first lines: the separator, the header, and where the data begin.
-#
-# A line is skipped only if it cannot be a point, and is a point only if it cannot be a header.
-
+TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".xyz", ".pts")
 COMMENT = re.compile(r"\s*(?:#(?!N/A|[A-Z/0]+[!?]|##+[,;\t])|//|%)")  # but #N/A and #REF! are a spreadsheet's cells
 
 _DASHES = re.compile(r"[-–—=_:+ ]*")
 _WORD = re.compile(r'"([^"]*)"(?!\S)|(\S+)')
 _REMARK = re.compile(r"(?<=\S)\s+#(?:\s.*)?$")
+_HEAD_LINES = 200  # the layout is judged from at least this many lines that are not comments
+_HEAD_CHARACTERS = 1 << 15
+_FEW_ROWS = 10  # among which a point may well equal the table's shape
+_CHARACTERS_AT_ONCE = 1 << 16
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+_OTHER_FORMATS = {
+    r"(?i:ncols|nrows|rows:|cols:)\s+\d+|DSAA": "a raster, whose rows are not points: export it as x y z",
+    r"end_header": "PLY: give --format ply",
+    r"DATA\s+(ascii|binary\w*)": "PCD: give --format pcd",
+    r"[STCN]*OFF[\d\s]*": "OFF: give --format off",
+    r"NODE_COORD_SECTION": "TSPLIB: give --format tsp",
+}
+
+
+class Table(TextSource):
+    """`kind` is the extension that the table is read as. The options are those of `read_points`."""
+
+    def __init__(
+        self, path: AnyPath, kind: str, delimiter: str | None, header: bool | int | None, comments: bool | None
+    ) -> None:
+        self.path, self.kind, self.comments = path, kind, comments
+        separator = None if delimiter is None else _DELIMITERS.get(delimiter, delimiter)
+        if separator is not None and not re.fullmatch(r'[^\w"\r\n.+-]', separator):
+            raise ValueError(f"--delimiter must be one mark of punctuation, tab or space; got {delimiter!r}")
+        self.layout = layout = Layout(_head(path), separator, header, comments)
+        self.names, self.width = layout.names, layout.width
+        whole_rows = [cells for _, cells in layout.first_rows if len(cells) >= self.width]
+        self.sample = [[cells[i] for cells in whole_rows] for i in range(self.width)]
+
+    def notation(self) -> Notation:
+        return Notation(expects_comma=self.layout.separator == ";")
+
+    def coordinates(self) -> list[int]:
+        scan = self.kind == ".xyz" or (self.kind == ".pts" and self.layout.count is not None)
+        if self.kind == ".pts" and not scan and self.width in (4, 6, 7) and not has_axes(self.names):
+            raise unclear("the columns after the third may be intensity and colour", self.names, self.width)
+        return coordinates(self.names, self.sample, self.id_column, scan)
+
+    def rows(self, chosen: list[int]) -> Iterator[Row]:
+        return chain.from_iterable(self._batches_of_points(chosen))
+
+    def _batches_of_points(self, chosen: list[int]) -> Iterator[list[Row]]:
+        """Only a batch that has a ragged row, or one that begins as a blank or a heading does, is read row by row."""
+        layout, width = self.layout, self.width
+        odd_starts = {"", *(cells[0] for cells in layout.headings)}
+        found, last = 0, layout.first_rows[0]
+        self.announced = layout.count
+        self.skipped = -bool(self.names) - (layout.count is not None)  # a header and a count are not said to be skipped
+        with open_text(self.path) as file:
+            lines = chain.from_iterable(self._uncommented(file, chosen))
+            for batch in batches(split(lines, layout.separator), width):
+                if {row[0] if len(row) == width else "" for _, row in batch} & odd_starts:
+                    batch = [(line, row[:width]) for line, row in batch if self._is_point(line, row)]
+                found += len(batch)
+                last = batch[-1] if batch else last
+                yield batch
+        self._check_end(found, *last)
+
+    def _is_point(self, line: int, row: list[str]) -> bool:
+        """Whether a row takes an index. One that is damaged raises an error, and any other is counted."""
+        layout, cells = self.layout, [cell.strip() for cell in row]
+        if self.skips_missing and len(cells) == self.width > 1 and not any(cells):  # as pandas writes a row of NaN
+            return True
+        if not any(cells) or (cells in layout.headings and not all(map(is_number, cells))):
+            self.skipped += 1
+            return False
+        if cells in layout.headings and not layout.has_whole_numbers:
+            raise line_error(line, "this may be a point, or the header again: rename the columns")
+        if self.announced is not None and _is_count(cells, self.width):
+            if self.kind == ".xyz":
+                raise line_error(line, "the file holds several frames; --format pts joins them")
+            self.announced += int(cells[0])  # one file may hold several scans
+            return False
+        if len(cells) < self.width or any(cells[self.width :]):
+            raise line_error(line, _ragged(cells, self.width))
+        return True
+
+    def _check_end(self, found: int, line: int, last_row: list[str]) -> None:
+        """What can be judged only once the number of rows and the last of them are known."""
+        if self.announced not in (None, found):
+            raise line_error(line, f"the file announces {self.announced:,} points, but holds {found:,}")
+        if found > 1 and (label := next(filter(_TOTAL.fullmatch, map(str.strip, last_row)), None)):
+            raise line_error(line, f"{label!r} looks like a summary, not a point: delete or rename it")
+        is_shape = self.layout.first_rows[0][1] == [str(found - 1), str(self.width)]
+        if is_shape and found > _FEW_ROWS and self.layout.header is None and not self.names:
+            raise self.layout.doubt_about_first_row("the numbers of rows and columns")
+
+    def _uncommented(self, file: TextIO, chosen: list[int]) -> Iterator[list[str]]:
+        """The lines in blocks, with comments and all that stands above the data left blank."""
+        first_line = self.layout.first_rows[0][0]
+        next_line = 1
+        with bar(os.path.getsize(self.path), "reading") as advance:
+            while block := file.readlines(_CHARACTERS_AT_ONCE):
+                text = "".join(block)
+                if next_line < first_line or "#" in text or "%" in text or "//" in text:
+                    numbered = enumerate(block, next_line)
+                    block = ["\n" if self._is_left_out(number, line, chosen) else line for number, line in numbered]
+                next_line += len(block)
+                advance(len(text))
+                yield block
+
+    def _is_left_out(self, number: int, line: str, chosen: list[int]) -> bool:
+        """Whether a line is a comment or stands above the data. A comment that may be a point raises an error."""
+        layout = self.layout
+        if self.comments is False or not COMMENT.match(line):
+            is_empty_row = bool(self.names) and number > layout.header_line and not line.strip(layout.separator + "\n")
+            return number < layout.first_rows[0][0] and not is_empty_row
+        _, row = next(split([line], layout.separator, strict=False))
+        may_be_data = self.comments is None and number > layout.header_line
+        fits = len(row) > max(chosen) and not "".join(row[self.width :]).strip()
+        if may_be_data and fits and _count_numbers(row, chosen):
+            doubt = f"{row[0][:30]!r} may be a label or start a comment"
+            raise line_error(number, f"{doubt}: give --no-comments or --comments")
+        return True
+
+
+class Likeness(IntEnum):
+    """How much a line is like a header, as against a title. The likest line is the header, and of equals the last."""
+
+    NONE = 0
+    SLIGHT = 1  # it has units, or several cells, but does not fit the columns
+    REPEATED_NAMES = 2  # it has a name for each numeric column, but some are equal; or it lacks the first, as in R
+    DISTINCT_NAMES = 3
+    AXES = 4
+
+
+class Layout:
+    """The shape of a table that begins with the lines in `head`. What the caller states is not guessed."""
+
+    separator: str  # " " stands for any run of white space
+    width: int
+    numeric: list[int]  # the columns that hold numbers
+    names: list[str]  # empty without a header
+    header_line: int  # 0 if the names stand in a comment or nowhere
+    headings: list[list[str]]  # the header and the rows of units, as they are written
+    count: int | None  # of points, if a scanner has announced it
+    first_rows: list[Row]  # of data
+
+    def __init__(
+        self, head: list[str], separator: str | None, header: bool | int | None, comments: bool | None
+    ) -> None:
+        self.header = header
+        stated_line = 0 if header is None or isinstance(header, bool) else header
+        if not 0 <= stated_line <= len(head) or (header is not False and header == 0):
+            raise ValueError(f"the header must be on one of the lines 1 to {len(head)}; got {header}")
+        lines = ["" if comments is not False and COMMENT.match(line) else line for line in head]
+        if stated := re.fullmatch(r'"?sep=(.)"?\W*', "".join(lines[:1]), re.IGNORECASE):  # as Excel reads it
+            lines[0], separator = "", separator or stated[1]
+        lines[:stated_line] = [""] * stated_line
+        self.separator = separator or _separator(lines)
+        rows = _rows(lines, self.separator)
+        if not (body := _body(rows)):
+            raise _no_numbers(rows, has_comments=lines[stated_line:] != head[stated_line:])
+        self.width = len(body[0][1])
+        self.numeric = [i for i in range(self.width) if holds_numbers(cells[i] for _, cells in body)]
+
+        first_point = next((line for line, cells in body if self._has_coordinates(cells)), body[-1][0])
+        self.header_line, self.names = self._find_header(head, rows, first_point, stated_line)
+        below = [row for row in rows if row[0] > self.header_line]
+        start = next(i for i, (line, cells) in enumerate(below) if line >= first_point or self._is_data(cells))
+        passed, self.first_rows = [cells for _, cells in below[:start]], below[start:]
+        self.count = next((int(cells[0]) for cells in reversed(passed) if _is_count(cells, self.width)), None)
+        if not self.names and header is not False:
+            self.names = _commented_header(head[: self.first_rows[0][0] - 1], self.separator, self.width)
+        is_settled = header is False or bool(stated_line) or self._take_first_row_as_header()
+
+        names = self._fitted(self.names, body, head) if self.names else []
+        self.headings = [names, *(cells for cells in passed if len(cells) == self.width)] if names else []
+        for units in self.headings[1:]:
+            names = list(map(with_unit, names, units))
+        self.width = max(len(_trimmed(cells)) for cells in [names, *(cells for _, cells in body)])
+        self.names, self.numeric = names[: self.width], [i for i in self.numeric if i < self.width]
+
+        others = [cells for _, cells in self.first_rows[0 if is_settled else 1 :] if len(cells) >= self.width]
+        others = [cells for cells in others if cells not in self.headings]
+        self.has_whole_numbers = any(row[i].lstrip("-").isdigit() for row in others for i in self.numeric)
+        if not is_settled:
+            self._check_first_row(others)
+
+    def _find_header(self, head: list[str], rows: list[Row], first_point: int, stated_line: int) -> Row:
+        """The header's line and its names; or line 0 and no names."""
+        if stated_line:
+            text = head[stated_line - 1]
+            mark = COMMENT.match(text)
+            found = _rows([text[mark.end() :] if mark else text], self.separator)
+            if not found:
+                raise line_error(stated_line, "it is blank, and so is no header")
+            return stated_line, found[0][1]
+        candidates = [(self._likeness(cells), line, cells) for line, cells in rows if line < first_point]
+        likeness, line, names = max(candidates, default=(Likeness.NONE, 0, []))
+        return (line, names) if likeness and self.header is not False else (0, [])
+
+    def _take_first_row_as_header(self) -> bool:
+        """Where no names were found, do so if the caller says that there is a header, or if it is that of pandas."""
+        line, first = self.first_rows[0]
+        is_from_pandas = first == ["", *map(str, range(self.width - 1))]  # an unnamed index, and unnamed columns
+        if self.names or not (self.header or is_from_pandas):
+            return False
+        del self.first_rows[0]
+        if not self.first_rows:
+            raise ValueError("there are no rows below the header")
+        if len(first) == self.width:  # or else it is a title
+            self.header_line, self.names = line, first
+        return True
+
+    def _check_first_row(self, others: list[list[str]]) -> None:
+        """Ask about a first row of data that may be a header, since it is unlike the `others`.
+
+        Names above it do not settle that, for they may be a title's words, unless they name axes or form a series.
+        """
+        (line, first), advice = self.first_rows[0], "if the line is a title or a header, give --header"
+        if len(first) < self.width or any(first[self.width :]):
+            raise line_error(line, _ragged(first, self.width) + ("" if self.names else f"; {advice}"))
+        for i in () if self.names else self.numeric:
+            if not is_number(first[i]) and not is_missing(first[i]):
+                raise line_error(line, f"{first[i][:30]!r} is not a number; {advice}", i)
+        numeric = [i for i in self.numeric if is_number(first[i])]
+        labels = [i for i in range(self.width) if i not in numeric and (first[i] or i == 0)]
+        numbers, *numbers_below = ([row[i] for i in numeric] for row in (first, *others))
+        is_whole = bool(numbers) and all(map(str.isdigit, numbers))
+        is_heading = any(is_label(first[i]) and first[i] not in ["#", *(row[i] for row in others)] for i in labels)
+        if labels:
+            stands_out = numbers[:1] == ["0"] or not any(map(may_head_columns, numbers_below))
+        else:  # pandas numbers its columns from 0, and parts them by commas
+            stands_out = numbers[:3] == ["0", "1", "2"] and self.separator != " "
+        stands_out = stands_out or (is_whole and not self.has_whole_numbers)
+        if has_axes(self.names) or not others:
+            return
+        if self.names and is_series([self.names[i] for i in numeric]):
+            stands_out = False
+        if ((stands_out or is_heading) and may_head_columns(numbers)) or (is_heading and is_whole and not self.names):
+            raise self.doubt_about_first_row("a header of numbers")
+
+    def doubt_about_first_row(self, other_meaning: str) -> ValueError:
+        line, cells = self.first_rows[0]
+        doubt = f"{','.join(cells[:4])!r} may be a point, or {other_meaning}"
+        if self.names:
+            return line_error(line, f"{doubt} below a title: give --header-line, with the line that holds the names")
+        return line_error(line, f"{doubt}: give --header or --no-header")
+
+    def _has_coordinates(self, cells: list[str], shift: int = 0) -> bool:
+        return _count_numbers(cells, (i + shift for i in self.numeric)) >= (2 if len(self.numeric) > 1 else 1)
+
+    def _is_data(self, cells: list[str]) -> bool:
+        """Whether a row below any header, and above the first sound point, is a damaged point."""
+        if not self.names:
+            return self._may_be_point(cells) or (self.header is False and len(cells) == self.width)
+        is_filled = len(cells) == self.width or any(map(is_number, cells))
+        return is_filled and not _is_count(cells, self.width) and not self._are_units(cells)
+
+    def _may_be_point(self, cells: list[str]) -> bool:
+        """Whether a row with no header above it may be a point, perhaps damaged."""
+        if len(cells) == self.width:
+            values = [cells[i] for i in self.numeric if cells[i]]
+            is_wordless = bool(values) and not any(re.match(r"\W*[^\W\d]", value) for value in values)
+            has_value = any(is_number(value) or is_missing(value) for value in values)
+            return has_value or (is_wordless and not self._are_units(cells))
+        extra = len(cells) - self.width
+        if extra < 0:  # a point that has lost its first or its last cells
+            has_number = any(_count_numbers(cells, (i + shift for i in self.numeric)) for shift in range(extra, 1))
+            return has_number and not _is_count(cells, self.width)
+        if len(self.numeric) == 1:  # one number amid words, as in "Run 3 of the day", is no point
+            return self._has_coordinates(cells) or (
+                (self.width > 1 or extra == 1) and self._has_coordinates(cells, extra)
+            )
+        most_leading = extra if len(self.numeric) < self.width else 1  # a label may have split into many cells
+        return any(self._has_coordinates(cells, shift) for shift in range(most_leading + 1))
+
+    def _likeness(self, cells: list[str]) -> Likeness:
+        width, is_all_known = self.width, all(map(marks_a_header, _trimmed(cells)))
+        if has_axes(cells) and (len(cells) in (width - 1, width) or is_all_known):
+            return Likeness.AXES
+        if self._may_be_point(cells) or not any(map(str.isalpha, "".join(cells))):
+            return Likeness.NONE
+        if all(is_unit(cell) or _DASHES.fullmatch(cell) for cell in cells[min(self.numeric, default=0) :]):
+            return Likeness.SLIGHT if len(cells) == width and all(cells) else Likeness.NONE
+        if len(cells) == width and all(cells[i] for i in self.numeric[1:] or self.numeric):
+            are_distinct = len({cells[i] for i in self.numeric}) == len(self.numeric)
+            return Likeness.DISTINCT_NAMES if are_distinct else Likeness.REPEATED_NAMES
+        if len(cells) == width - 1 > 1 and (self.separator != " " or any(map(marks_a_header, cells))):
+            return Likeness.REPEATED_NAMES  # R gives its row names no heading
+        has_several_cells = self.separator != " " and len(_trimmed(cells)) > 2
+        return Likeness.SLIGHT if is_all_known or has_several_cells else Likeness.NONE
+
+    def _are_units(self, cells: list[str]) -> bool:
+        """Whether a row is all dashes, or has units where numbers would stand: two, or one and no number."""
+        values = [cells[i] for i in self.numeric if i < len(cells)]
+        return all(map(_DASHES.fullmatch, cells)) or sum(map(is_unit, values)) > any(map(is_number, values))
+
+    def _fitted(self, names: list[str], body: list[Row], head: list[str]) -> list[str]:
+        """One name for each cell of a row. R's row names are quoted, or text, or 1, 2, 3…"""
+        firsts = [cells[0] for _, cells in body]
+        is_quoted = all(head[line - 1].startswith('"') for line, _ in body)
+        has_row_names = is_quoted or not holds_numbers(firsts) or firsts == [str(i + 1) for i in range(len(body))]
+        if len(names) == self.width - 1 > 1 and self.separator != "," and has_row_names:
+            return ["", *names]
+        if len(_trimmed(names)) <= self.width and all(len(_trimmed(cells)) <= len(names) for _, cells in body):
+            return (names + [""] * self.width)[: self.width]
+        line, cells = next((row for row in self.first_rows if len(_trimmed(row[1])) != len(names)), self.first_rows[0])
+        raise line_error(line, f"{len(cells)} cells, but the header has {len(names)}; --no-header skips a title")
+
+
+def _head(path: AnyPath) -> list[str]:
+    """The first lines, unless they show that this is no table."""
+    head: list[str] = []
+    lines = characters = 0
+    with open_text(path) as file:
+        for number, line in enumerate(file, 1):
+            for sign, advice in _OTHER_FORMATS.items():
+                if re.fullmatch(sign, line.strip()):
+                    raise line_error(number, f"{line.strip()[:30]!r} marks {advice}")
+            if "\0" in line:
+                raise line_error(number, "this is UTF-16 or binary; save the table as UTF-8 text")
+            head.append(line)
+            if line.strip() and not COMMENT.match(line):
+                lines += 1
+                characters += len(line)
+            if lines >= _HEAD_LINES and characters >= _HEAD_CHARACTERS:
+                break
+    return head
 
 
 def split(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
@@ -41,117 +371,22 @@ def split(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator
             yield number, cells
             number = 1 + reader.line_num
     except csv.Error as error:
-        raise ValueError(f"line {number}: a quote is out of place or a cell is too long ({error})") from None
+        raise line_error(number, f"a quote is out of place or a cell is too long ({error})") from None
 
 
-def count_numbers(cells: Sequence[str], columns: Iterable[int]) -> int:
+def _count_numbers(cells: Sequence[str], columns: Iterable[int]) -> int:
     """How many of these columns hold a number; or 0, if one of them holds other text."""
     values = [cells[i].strip() for i in columns if 0 <= i < len(cells)]
     return sum(map(is_number, values)) if all(is_number(value) or is_missing(value) for value in values) else 0
 
 
-def is_count(cells: list[str], width: int) -> bool:
+def _is_count(cells: list[str], width: int) -> bool:
     """Whether this is a scanner's count of the points that follow."""
     return len(cells) == 1 and width >= 2 and cells[0].isascii() and cells[0].isdigit()
 
 
-class Layout:
-    """Of a table that begins with the lines in `head`. What the caller states is not guessed."""
-
-    names: list[str]  # empty without a header
-    sample: list[Row]  # the first rows of data
-
-    def __init__(self, head: list[str], separator: str | None, header: bool | None, comments: bool | None) -> None:
-        lines = ["" if comments is not False and COMMENT.match(line) else line for line in head]
-        if stated := re.fullmatch(r'"?sep=(.)"?\W*', "".join(lines[:1]), re.IGNORECASE):  # as Excel reads it
-            lines[0], separator = "", separator or stated[1]
-        self.separator = separator or _separator(lines)  # " " stands for any run of white space
-        rows = _rows(lines, self.separator)
-        if not (body := _body(rows)):
-            raise _no_numbers(rows, has_comments=lines != head)
-        self.width = width = len(body[0][1])
-        self.numeric = [i for i in range(width) if holds_numbers(cells[i] for _, cells in body)]
-
-        first_point = next((line for line, cells in body if self._has_coordinates(cells)), body[-1][0])
-        candidates = [(self._as_header(cells), line, cells) for line, cells in rows if line < first_point]
-        sureness, self.header_line, self.names = max(candidates, default=(0, 0, []))
-        if header is False or not sureness:
-            self.header_line, self.names = 0, []
-        below = [row for row in rows if row[0] > self.header_line]
-        start = next(i for i, (line, cells) in enumerate(below) if line >= first_point or self._is_data(cells, header))
-        passed, self.sample = [cells for _, cells in below[:start]], below[start:]
-        self.count = next((int(cells[0]) for cells in reversed(passed) if is_count(cells, width)), None)  # of points
-
-        if not self.names and header is not False:
-            self.names = _commented_header(head[: self.sample[0][0] - 1], self.separator, width)
-        pandas = ["", *map(str, range(width - 1))]  # its header for an unnamed index and unnamed columns
-        if not self.names and (header or (header is None and self.sample[0][1] == pandas)):
-            (_, first), *self.sample = self.sample
-            self.names = first if len(first) == width else []  # or else it is a title
-            if not self.sample:
-                raise ValueError("there are no rows below the header")
-        names = self._fitted(self.names, body, head) if self.names else []
-        self.headings = [names, *(cells for cells in passed if len(cells) == width)] if names else []  # as written
-        for units in self.headings[1:]:
-            names = list(map(with_unit, names, units))
-        self.width = max(len(_trimmed(cells)) for cells in [names, *(cells for _, cells in body)])
-        self.names, self.numeric = names[: self.width], [i for i in self.numeric if i < self.width]
-
-    def _has_coordinates(self, cells: list[str], shift: int = 0) -> bool:
-        return count_numbers(cells, (i + shift for i in self.numeric)) >= (2 if len(self.numeric) > 1 else 1)
-
-    def _is_data(self, cells: list[str], header: bool | None) -> bool:
-        """Whether a row below any header, and above the first sound point, is a damaged point."""
-        if not self.names:
-            return self._may_be_point(cells) or (header is False and len(cells) == self.width)
-        is_filled = len(cells) == self.width or any(map(is_number, cells))
-        return is_filled and not is_count(cells, self.width) and not self._are_units(cells)
-
-    def _may_be_point(self, cells: list[str]) -> bool:
-        """Whether a row with no header above it may be a point, perhaps damaged."""
-        if len(cells) == self.width:
-            values = [cells[i] for i in self.numeric if cells[i]]
-            is_wordless = bool(values) and not any(re.match(r"\W*[^\W\d]", value) for value in values)
-            has_value = any(is_number(value) or is_missing(value) for value in values)
-            return has_value or (is_wordless and not self._are_units(cells))
-        extra = len(cells) - self.width
-        leading = extra if len(self.numeric) < self.width else min(extra, 1)  # a label may have split into many cells
-        shifts = range(min(extra, 0), max(leading, 0) + 1)
-        is_telling = len(self.numeric) > 1  # one number amid words, as in "Run 3 of the day", is not
-        fits = any(self._has_coordinates(cells, shift) for shift in shifts if is_telling or shift in (0, extra))
-        return fits or (all(map(is_number, _trimmed(cells))) and not is_count(cells, self.width))
-
-    def _as_header(self, cells: list[str]) -> int:
-        """How sure it is that a row is the header, and no title: from 0 to 4."""
-        width, is_all_known = self.width, all(map(marks_a_header, _trimmed(cells)))
-        if has_axes(cells) and (len(cells) in (width - 1, width) or is_all_known):
-            return 4
-        if self._may_be_point(cells) or not any(map(str.isalpha, "".join(cells))):
-            return 0
-        if all(is_unit(cell) or _DASHES.fullmatch(cell) for cell in cells[min(self.numeric, default=0) :]):
-            return int(len(cells) == width and all(cells))
-        if len(cells) == width and all(cells[i] for i in self.numeric[1:] or self.numeric):
-            return 3 if len({cells[i] for i in self.numeric}) == len(self.numeric) else 2
-        if len(cells) == width - 1 > 1 and (self.separator != " " or any(map(marks_a_header, cells))):
-            return 2  # R gives its row names no heading
-        return int(is_all_known or (self.separator != " " and len(_trimmed(cells)) > 2))
-
-    def _are_units(self, cells: list[str]) -> bool:
-        """Whether a row is all dashes, or has units where numbers would stand: two, or one and no number."""
-        values = [cells[i] for i in self.numeric if i < len(cells)]
-        return all(map(_DASHES.fullmatch, cells)) or sum(map(is_unit, values)) > any(map(is_number, values))
-
-    def _fitted(self, names: list[str], body: list[Row], head: list[str]) -> list[str]:
-        """One name for each cell of a row. R's row names are quoted, or text, or 1, 2, 3…"""
-        firsts = [cells[0] for _, cells in body]
-        is_quoted = all(head[line - 1].startswith('"') for line, _ in body)
-        has_row_names = is_quoted or not holds_numbers(firsts) or firsts == [str(i + 1) for i in range(len(body))]
-        if len(names) == self.width - 1 > 1 and self.separator != "," and has_row_names:
-            return ["", *names]
-        if len(_trimmed(names)) <= self.width and all(len(_trimmed(cells)) <= len(names) for _, cells in body):
-            return (names + [""] * self.width)[: self.width]
-        line, cells = next((row for row in self.sample if len(_trimmed(row[1])) != len(names)), self.sample[0])
-        raise ValueError(f"line {line}: {len(cells)} cells, but the header has {len(names)}; --no-header skips a title")
+def _ragged(row: list[str], width: int) -> str:
+    return f"{len(row)} cell{'s' * (len(row) > 1)}, but other rows have {width}"
 
 
 def _no_numbers(rows: list[Row], has_comments: bool) -> ValueError:
@@ -159,7 +394,7 @@ def _no_numbers(rows: list[Row], has_comments: bool) -> ValueError:
     message = "there are no rows of numbers" + ", unless --no-comments finds some" * has_comments
     if cells := [(line, i, cell) for line, row in rows for i, cell in enumerate(row) if cell]:
         line, i, cell = min(cells, key=lambda found: (not re.match(r"\W*\d", found[2]), found[0] == rows[0][0]))
-        message = f"line {line}, column {i}: {cell[:30]!r} is not a number, and {message}"
+        return line_error(line, f"{cell[:30]!r} is not a number, and {message}", i)
     return ValueError(message)
 
 
@@ -211,150 +446,3 @@ def _commented_header(above: list[str], separator: str, width: int) -> list[str]
 
 def _trimmed(cells: list[str]) -> list[str]:
     return cells[: max((i + 1 for i, cell in enumerate(cells) if cell), default=0)]
-
-
-# Text tables. Every line below the header is a row of the table's width, a comment, a blank, or an error.
-
-TABLES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".xyz", ".pts")
-
-_HEAD_LINES = 200  # the layout is judged from at least this many lines that are not comments
-_HEAD_CHARACTERS = 1 << 15
-_FEW_ROWS = 10  # among which a point may well equal the table's shape
-_LINES_A_TICK = 1 << 12
-_TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
-_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
-_OTHER_FORMATS = {
-    r"(?i:ncols|nrows|rows:|cols:)\s+\d+|DSAA": "a raster, whose rows are not points: export it as x y z",
-    r"end_header": "PLY: give --format ply",
-    r"DATA\s+(ascii|binary\w*)": "PCD: give --format pcd",
-    r"[STCN]*OFF[\d\s]*": "OFF: give --format off",
-    r"NODE_COORD_SECTION": "TSPLIB: give --format tsp",
-}
-
-
-class Table(TextSource):
-    """`kind` is the extension that the table is read as. An option that is None is found out."""
-
-    def __init__(
-        self, path: AnyPath, kind: str, delimiter: str | None, header: bool | None, comments: bool | None
-    ) -> None:
-        self.path, self.kind, self.comments = path, kind, comments
-        separator = None if delimiter is None else _DELIMITERS.get(delimiter, delimiter)
-        if separator is not None and not re.fullmatch(r'[^\w"\r\n.+-]', separator):
-            raise ValueError(f"--delimiter must be one mark of punctuation, tab or space; got {delimiter!r}")
-        self.layout = layout = Layout(_head(path), separator, header, comments)
-        self.names, self.width, (self.first_line, self.first_row) = layout.names, layout.width, layout.sample[0]
-        self.sample = [cells for _, cells in layout.sample if len(cells) >= self.width]
-        others = [cells for cells in self.sample[0 if self.names else 1 :] if cells not in layout.headings]
-        self.has_whole_numbers = any(row[i].lstrip("-").isdigit() for row in others for i in layout.numeric)
-        self.may_have_header = header is None and not self.names
-        if self.may_have_header:
-            self._check_first_row(self.first_row, others)
-
-    def notation(self) -> Notation:
-        return Notation(expects_comma=self.layout.separator == ";")
-
-    def coordinates(self) -> list[int]:
-        scan = self.kind == ".xyz" or (self.kind == ".pts" and self.layout.count is not None)
-        if self.kind == ".pts" and not scan and self.width in (4, 6, 7) and not has_axes(self.names):
-            raise unclear("the columns after the third may be intensity and colour", self.names, self.width)
-        return coordinates(self.names, [[row[i] for row in self.sample] for i in range(self.width)], scan)
-
-    def rows(self, chosen: list[int]) -> Iterator[Row]:
-        width, headings, announced = self.width, self.layout.headings, self.layout.count
-        odd_starts = {"", *(cells[0] for cells in headings)}
-        found = passed = last_line = 0
-        last_row: list[str] = []
-        with open_text(self.path) as file:
-            for line, row in split(self._uncommented(file, chosen), self.layout.separator):
-                if len(row) != width or row[0] in odd_starts:
-                    cells = [cell.strip() for cell in row]
-                    if not any(cells) or (cells in headings and not all(map(is_number, cells))):
-                        passed += 1
-                        continue
-                    if cells in headings and not self.has_whole_numbers:
-                        raise ValueError(f"line {line}: this may be a point, or the header again: rename the columns")
-                    if announced is not None and is_count(row, width):
-                        if self.kind == ".xyz":
-                            raise ValueError(f"line {line}: the file holds several frames; --format pts joins them")
-                        announced += int(row[0])  # one file may hold several scans
-                        continue
-                    if len(row) < width or any(cells[width:]):
-                        raise ValueError(f"line {line}: {_ragged(row, width)}")
-                    row = row[:width]
-                found += 1
-                last_line, last_row = line, row
-                yield line, row
-        if announced not in (None, found):
-            raise ValueError(f"line {last_line}: the file announces {announced:,} points, but holds {found:,}")
-        if found > 1 and (label := next(filter(_TOTAL.fullmatch, map(str.strip, last_row)), None)):
-            raise ValueError(f"line {last_line}: {label!r} looks like a summary, not a point: delete or rename it")
-        if self.may_have_header and found > _FEW_ROWS and self.first_row == [str(found - 1), str(width)]:
-            raise self._doubtful_first_row("the numbers of rows and columns")
-        self.skipped = passed - bool(self.names) - (announced is not None)
-
-    def _uncommented(self, file: TextIO, chosen: list[int]) -> Iterator[str]:
-        """The lines, with comments and all that stands above the data left blank."""
-        first_line, position = self.first_line, 0
-        with bar(os.path.getsize(self.path), "reading") as advance:
-            for number, line in enumerate(file, 1):
-                if line[0] in "#/% \t" and self.comments is not False and COMMENT.match(line):
-                    _, row = next(split([line], self.layout.separator, strict=False))
-                    may_be_data = self.comments is None and number > self.layout.header_line
-                    fits = len(row) > max(chosen) and not "".join(row[self.width :]).strip()
-                    if may_be_data and fits and count_numbers(row, chosen):
-                        doubt = f"{row[0][:30]!r} may be a label or start a comment"
-                        raise ValueError(f"line {number}: {doubt}: give --no-comments or --comments")
-                    line = "\n"
-                if not number % _LINES_A_TICK:
-                    advance(file.buffer.tell() - position)
-                    position = file.buffer.tell()
-                yield line if number >= first_line else "\n"
-
-    def _check_first_row(self, first: list[str], others: list[list[str]]) -> None:
-        """Ask about a first row that may be a header, since it is unlike the others."""
-        numeric, advice = self.layout.numeric, "if the line is a title or a header, give --header"
-        if len(first) < self.width or any(first[self.width :]):
-            raise ValueError(f"line {self.first_line}: {_ragged(first, self.width)}; {advice}")
-        for i in numeric:
-            if not is_number(first[i]) and not is_missing(first[i]):
-                raise ValueError(f"line {self.first_line}, column {i}: {first[i][:30]!r} is not a number; {advice}")
-        labels = [i for i in range(self.width) if i not in numeric]
-        numbers, *numbers_below = ([row[i] for i in numeric] for row in (first, *others))
-        is_whole = all(map(str.isdigit, numbers))
-        is_heading = any(is_label(first[i]) and first[i] not in ["#", *(row[i] for row in others)] for i in labels)
-        if labels:
-            stands_out = numbers[:1] == ["0"] or not any(map(may_head_columns, numbers_below))
-        else:  # pandas numbers its columns from 0, and parts them by commas
-            stands_out = numbers[:3] == ["0", "1", "2"] and self.layout.separator != " "
-        stands_out = stands_out or (is_whole and not self.has_whole_numbers)
-        if others and ((is_heading and is_whole) or (stands_out and may_head_columns(numbers))):
-            raise self._doubtful_first_row("a header of numbers")
-
-    def _doubtful_first_row(self, other: str) -> ValueError:
-        cells = ",".join(self.first_row[:4])
-        return ValueError(f"line {self.first_line}: {cells!r} may be a point, or {other}: give --header or --no-header")
-
-
-def _ragged(row: list[str], width: int) -> str:
-    return f"{len(row)} cell{'s' * (len(row) > 1)}, but other rows have {width}"
-
-
-def _head(path: AnyPath) -> list[str]:
-    """The first lines, unless they show that this is no table."""
-    head: list[str] = []
-    lines = characters = 0
-    with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            for sign, advice in _OTHER_FORMATS.items():
-                if re.fullmatch(sign, line.strip()):
-                    raise ValueError(f"line {number}: {line.strip()[:30]!r} marks {advice}")
-            if "\0" in line:
-                raise ValueError(f"line {number}: this is UTF-16 or binary; save the table as UTF-8 text")
-            head.append(line)
-            if line.strip() and not COMMENT.match(line):
-                lines += 1
-                characters += len(line)
-            if lines >= _HEAD_LINES and characters >= _HEAD_CHARACTERS:
-                break
-    return head

@@ -1,21 +1,23 @@
-"""Formats that spell their numbers in text. No digit is dropped, even where a header declares too narrow a type."""
+"""Formats that write their numbers in text. No digit is dropped, even where a header declares too narrow a type."""
 
 import contextlib
 import math
 import re
 import reprlib
 from abc import abstractmethod
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple, TextIO
 
 import numpy as np
 
-from exactann.files.source import Source
-from exactann.files.tables.decimals import Notation, Numbers, Place, scan
+from exactann.files.source import Source, as_labels
+from exactann.files.tables.decimals import ErrorAt, Notation, Numbers, scan
 from exactann.points.convert import as_points, side_by_side
 from exactann.points.pointset import Points, may_round_twice
 from exactann.runtime.atomic import AnyPath
+from exactann.runtime.errors import line_error
 
 Row = tuple[int, list[str]]
 """A line number, from 1, and the cells there."""
@@ -29,7 +31,7 @@ _WINDOWS_NOT_FINITE = re.compile(
 
 class Chunk(NamedTuple):
     cells: list[str]  # row by row
-    place: Place
+    error_at: ErrorAt
 
 
 class DigitsDropped(ValueError):
@@ -54,7 +56,15 @@ def uncommented(line: str) -> str:
     return _WINDOWS_NOT_FINITE.sub(lambda word: "nan".rjust(len(word[0])), line).partition("#")[0]
 
 
+def batches(rows: Iterator[Row], width: int) -> Iterator[list[Row]]:
+    """The rows in lists of a few thousand cells."""
+    while batch := list(islice(rows, 1 + _CELLS_AT_ONCE // width)):
+        yield batch
+
+
 class TextSource(Source):
+    """A format that writes its numbers as text. A subclass finds the rows, and this class converts their cells."""
+
     types: list[np.dtype] | None = None  # for each column, if the header declares them
 
     @abstractmethod
@@ -66,25 +76,16 @@ class TextSource(Source):
 
     def chunks(self, chosen: list[int]) -> Iterator[Chunk]:
         """The chosen cells, a few thousand at a time."""
-        rows = self.rows(chosen)
-        every_column = chosen == list(range(self.width))
-        while True:
-            cells: list[str] = []
-            lines = []
-            for line, row in islice(rows, 1 + _CELLS_AT_ONCE // len(chosen)):
-                cells += row if every_column else [row[i] for i in chosen]
-                lines.append(line)
-            if not lines:
-                return
-            yield Chunk(list(map(str.strip, cells)), self._place(lines, chosen))
+        is_every_column = chosen == list(range(self.width))
+        for batch in batches(self.rows(chosen), self.width):
+            lines, rows = zip(*batch, strict=True)
+            cells = chain.from_iterable(rows) if is_every_column else [row[i] for row in rows for i in chosen]
+            yield Chunk(list(map(str.strip, cells)), partial(self._error_at, lines, chosen))
 
-    def _place(self, lines: list[int], chosen: list[int]) -> Place:
-        def place(cell: int) -> str:
-            row, column = divmod(cell, len(chosen))
-            name = self.names[chosen[column]] if self.names else ""
-            return f"line {lines[row]}, column {name or chosen[column]!r}"
-
-        return place
+    def _error_at(self, lines: Sequence[int], chosen: list[int], cell: int, problem: str) -> ValueError:
+        row, column = divmod(cell, len(chosen))
+        name = self.names[chosen[column]] if self.names else ""
+        return line_error(lines[row], problem, name or chosen[column])
 
     def points(self, chosen: list[int]) -> np.ndarray | Points:
         """In the declared types if these hold every digit, and otherwise as the decimals written."""
@@ -93,14 +94,15 @@ class TextSource(Source):
                 columns = self._typed(chosen, [self.types[i] for i in chosen], finite=not self.skips_missing)
                 return self._present(side_by_side(columns))
         numbers = Numbers(self.notation(), self.skips_missing)
-        for cells, place in self.chunks(chosen):
-            numbers.extend(cells, place)
+        for cells, error_at in self.chunks(chosen):
+            numbers.extend(cells, error_at)
         self.absent = numbers.absent(len(chosen))
         return numbers.points(len(chosen)) if numbers.count else np.empty((0, len(chosen)))
 
-    def labels(self, column: int) -> list[str]:
+    def labels(self, column: int) -> np.ndarray:
         """As they are written. All columns count as chosen, so that no comment is in doubt for this column's sake."""
-        return [row[column].strip() for _, row in self.rows(list(range(self.width)))]
+        rows = self.rows(list(range(self.width)))
+        return as_labels([row[column].strip() for _, row in batch] for batch in batches(rows, self.width))
 
     def fields(self, chosen: list[int]) -> list[np.ndarray]:
         if self.types is not None:
@@ -120,18 +122,18 @@ class TextSource(Source):
                     parts[column].append(_converted(cells, dtype, finite))
                 except ValueError:
                     for row, cell in enumerate(cells):
-                        _check(cell, dtype, finite, chunk.place(row * len(chosen) + column))
+                        _check(cell, dtype, finite, partial(chunk.error_at, row * len(chosen) + column))
                     raise
         return [np.concatenate(part) for part in parts]
 
 
-def _check(cell: str, dtype: np.dtype, finite: bool, place: str) -> None:
+def _check(cell: str, dtype: np.dtype, finite: bool, error: Callable[[str], ValueError]) -> None:
     try:
         _converted([cell], dtype, finite)
     except DigitsDropped:
-        raise DigitsDropped(f"{place}: {dtype} cannot hold {reprlib.repr(cell)}") from None
+        raise DigitsDropped(error(f"{dtype} cannot hold {reprlib.repr(cell)}")) from None
     except ValueError:
-        raise ValueError(f"{place}: {reprlib.repr(cell)} is not a {'finite ' * finite}{dtype}") from None
+        raise error(f"{reprlib.repr(cell)} is not a {'finite ' * finite}{dtype}") from None
 
 
 def _converted(cells: list[str], dtype: np.dtype, finite: bool) -> np.ndarray:
