@@ -89,7 +89,7 @@ def violators_lie_in_a_ball(p: Statement, covers: bool) -> None:
         0,
         0,
         k,
-        estimates=true_numbers,
+        filter=true_numbers,
         ZERO=(0, 0),
         ONE=(1, 0),
         **models,

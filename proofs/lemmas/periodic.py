@@ -49,7 +49,7 @@ def periodic_margins_suffice(p: Statement) -> None:
     p.given(site <= query + between, faces <= query + between)  # of the halves of the sides that are crossed
     p.given(miss <= 2 * u * (site + query + faces) + 8 * d * η)
     p.given(total >= (1 - exact(bounds.gamma(MAX_AXES))) * query)
-    metric = SimpleNamespace(norm=SimpleNamespace(reach=lambda *arguments: arguments), side_error=0.0)
+    metric = SimpleNamespace(norm=SimpleNamespace(pruning_threshold=lambda *arguments: arguments), side_error=0.0)
     estimate, input_error = m.run(
         periodic.Torus.pruning_threshold, metric, 1.0, m.run(bounds.input_error_at, [m.load(total)])
     )
