@@ -7,7 +7,6 @@ the walk's step. A row (a, b, c) stands for the half-space ⟨a,q⟩ + b·y + c 
 from collections.abc import Sequence
 from typing import Any
 
-from exactann.arithmetic.bounds import U, gamma
 from exactann.predicates.formulas import Matrix, Vector, dot, squared_distance, squared_norm
 
 # The walk
@@ -30,16 +29,6 @@ def gain(q: Vector, s: Vector, t: Vector, step: Any) -> Any:
 def scan_bound(levels: Any, closer: Sequence[Any]) -> Any:
     """The most lists that one query scans. closer[j] counts the sites of level j nearer than all of the level above."""
     return 2 * levels + sum(closer)
-
-
-def ratio_above(ratio: Any, u: Any = U) -> Any:
-    """A product with this, rounded, is at least the true product with `ratio`."""
-    return ratio * (1 + gamma(1, u))  # lemma: walk_ratios_bracket
-
-
-def ratio_below(ratio: Any, u: Any = U) -> Any:
-    """A product with this, rounded, is at most the true product with `ratio`."""
-    return ratio * (1 - gamma(1, u))  # lemma: walk_ratios_bracket
 
 
 # Rows

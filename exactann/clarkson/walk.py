@@ -1,81 +1,56 @@
-"""The walk over a skip list of neighbour lists. It moves to a list's nearest site while that is a strict improvement.
+"""The greedy walk over a neighbour graph, which answers the queries of `DelaunayWalk` and `ClarksonIndex`.
 
-Among equally near sites it takes the least index. The compiled walk takes the steps of the exact one, or says that it
-is unsure and leaves that query to it.
+Each site s has a list of neighbours. A *scan* finds the entry t that is nearest to the query q, with ties to the least
+index, and the walk moves there if (1 + step)·|q − t| < |q − s|. An entry's *gain* is ⟨q − s, t − s⟩ − |t − s|²/2, which
+is half of what the move takes off the squared distance, so a scan is one maximum over inner products. On the Delaunay
+graph at step 0, the walk ends at a nearest site. On Clarkson's lists at step ε/2, it ends at a (1+ε)-neighbour.
+
+That holds from any start, so this is a jump-and-walk: it begins on the bottom level, at the caller's site or at one
+that a grid offers. If it has not ended after a few scans, Clarkson's walk begins again at the top of the skip list and
+descends it, in O(log n) expected scans, and the exact walk asks a kd-tree.
+
+The lists are kept as a `SkipList`, in compressed sparse rows. `Walk.scans` is the definition, in rationals. For the
+first job that repays compiling, `packed.py` lays the lists out as blocks of float32 offsets, sorted by length, and
+`start_grid.py` fills the grid. Then `walk_kernel.py` gives the same answers, and leaves here what it cannot settle.
+
+References: Clarkson, "An algorithm for approximate closest-point queries" (1994); Green and Sibson, "Computing
+Dirichlet tessellations in the plane" (1978); Mücke, Saias and Zhu, "Fast randomized point location without
+preprocessing in two- and three-dimensional Delaunay triangulations" (1996).
 """
 
 import functools
-import math
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import input_error_at, point_square, pruning_slack, pruning_threshold
-from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.numbers import binary_exponent, round_down, round_up
-from exactann.clarkson.formulas import gain, matters_between, ratio_above, ratio_below, squared_ratio
+from exactann.arithmetic.numbers import round_to_nearest
+from exactann.clarkson import walk_kernel
+from exactann.clarkson.formulas import gain
+from exactann.clarkson.packed import PackedLists, lanes_for, length_ratios
 from exactann.clarkson.skiplist import SkipList
-from exactann.metrics.euclidean import compare_squares
-from exactann.points.cloud import Cloud, Floats
-from exactann.points.ragged import Ragged
+from exactann.clarkson.start_grid import CROWD, StartGrid
+from exactann.clarkson.walk_kernel import LONG_LIST, UNSETTLED, Rule
+from exactann.metrics.answer import Answer
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.pairs import Pairs
+from exactann.points.cloud import NO_REST, Cloud, Copies
+from exactann.points.frame import IDENTITY
+from exactann.points.pointset import Points
 from exactann.predicates.formulas import Vector, squared_distance
-from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
+from exactann.runtime.jit import axes, entry_point, repays_compiling
+from exactann.runtime.threads import checkpoint, share
+from exactann.search.kdtree.tree import KDTree
 
-# A list for each slice of heights, so that a step of the walk reads no more sites however great the spread is.
-#
-# A site t can be an improvement only while |q − s|² is within a fixed ratio of |t − s|². So once a list is sorted by
-# length, those of its sites that matter for 2^e ≤ |q − s|² < 2^(e+1) are one run of it. The walk's moves are unchanged.
+MOST_SCANS, MOST_EXACT_SCANS = 16, 48
+"""How long a walk goes on from its start: about as long as the skip list, or the tree, would take in its place."""
 
+FEW_QUERIES = 256
 
-class SliceLists(NamedTuple):
-    """List i has the slices starts[i]:starts[i + 1], for e = lowest[i] and up. At other heights no site matters."""
-
-    by_length: np.ndarray
-    """The members of all the lists, with each list's nearest first."""
-    lowest: np.ndarray
-    starts: np.ndarray
-    runs: np.ndarray
-    """(slices, 2): where each begins and ends in `by_length`."""
-
-    @classmethod
-    def of(cls, lists: Ragged, list_sites: Iterable[int], point: Callable[[int], Vector], step: mpq) -> "SliceLists":
-        """`list_sites` names each list's site, and `point` gives any site in the unit of the heights."""
-        by_length, lowest, starts, runs = list[int](), [], [0], []
-        for s, members in zip(list_sites, lists.rows(), strict=True):
-            ranked = sorted((squared_distance(point(s), point(t)), t) for t in members.tolist() if t != s)
-            spans = [matters_between(square, step) for square, _ in ranked]
-            bottoms, tops = [bottom for bottom, _ in spans], [top for _, top in spans]
-            exponents = range(binary_exponent(bottoms[0]), binary_exponent(tops[-1]) + 1) if spans else range(0)
-            for e in exponents:
-                run = bisect_right(tops, mpq(2) ** e), bisect_left(bottoms, mpq(2) ** (e + 1))
-                runs.append([len(by_length) + end for end in run])
-            by_length += [t for _, t in ranked] + [s] * (len(members) - len(ranked))
-            lowest.append(exponents.start)
-            starts.append(len(runs))
-        return cls(
-            np.array(by_length, np.uint32),
-            np.array(lowest, np.intp),
-            np.array(starts, np.intp),
-            np.array(runs, np.intp).reshape(-1, 2),
-        )
-
-
-def run_of(slices: SliceLists, node: int, exponent: int) -> tuple[int, int]:
-    """Where in `by_length` a list's slice for 2^exponent ≤ |q − s|² < 2^(exponent + 1) begins and ends."""
-    place = slices.starts[node] + exponent - slices.lowest[node]
-    if slices.starts[node] <= place < slices.starts[node + 1]:
-        return slices.runs[place, 0], slices.runs[place, 1]
-    return 0, 0
-
-
-# The walk over a skip list of neighbour lists. It moves to a list's nearest site while that is a strict improvement.
-
-_LARGEST_STEP = 2**40  # up to here, FLOOR outweighs a square's underflow even after it is multiplied by the ratio
-
-_run_of = inline(run_of)
+_SECONDS_IN_RATIONALS = 1e-3  # for one query, apart from the search for its start
+_CELLS_AT_ONCE = 1 << 18
 
 
 class Scan(NamedTuple):
@@ -96,38 +71,71 @@ class Scan(NamedTuple):
     move: int | None
 
 
-class _Graph(NamedTuple):
-    nodes: np.ndarray
-    starts: np.ndarray
-    members: np.ndarray
-    slices: SliceLists  # empty if each list is read whole
-    entry: int
-    top_level: int
-
-
-class _Bounds(NamedTuple):
-    ratio_above: float  # these two bracket (1 + step)²
-    ratio_below: float
-    input_error_factor: float  # 1 + step, by which a distance's input error is multiplied too; 0 for exact input
-    slack: float
-
-
 class Walk:
-    """Over these sites and their lists. If `sliced`, each step reads only the slice of a list that its query is in."""
+    """The walk at one step, over some sites and their lists. The sites are in the caller's order."""
 
-    def __init__(self, sites: Cloud, graph: SkipList, step: mpq, sliced: bool) -> None:
-        self.sites, self.graph, self.step, self.sliced = sites, graph, step, sliced
-        lists = graph.lists if sliced else Ragged.of([])
-        list_sites = np.repeat(np.arange(len(sites)), graph.heights).tolist() if sliced else []
-        in_units = functools.cache(lambda s: [x / sites.frame.unit for x in sites.point(s)])
-        self.slices = SliceLists.of(lists, list_sites, in_units, step)
+    def __init__(self, sites: Cloud, copies: Copies, graph: SkipList, step: mpq) -> None:
+        self.sites, self.copies, self.graph, self.step = sites, copies, graph, step
+        self.most_scans = MOST_SCANS if step else MOST_EXACT_SCANS
+        self._has_grid = len(copies.firsts) > CROWD
+        self._direct: Callable[..., int] | None = None
 
-    def scans(self, q: Vector) -> Iterator[Scan]:
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is derived."""
+        return type(self), (self.sites, self.copies, self.graph, self.step)
+
+    def answer(self, queries: Cloud, starts: np.ndarray | None, workers: int) -> Answer:
+        """For queries in the sites' frame."""
+        indices = np.empty(len(queries), np.intp) if starts is None else starts.astype(np.intp)
+        answer = Answer(np.empty(len(queries)), indices)
+        arguments = self._arguments if len(queries) and self._repays_compiling(len(queries)) else None
+
+        def piece(first: int, last: int) -> None:
+            if arguments is None:
+                answer.distances[first:last], answer.indices[first:last] = np.nan, UNSETTLED
+            elif not walk_kernel.answer_queries(*arguments, queries.floats, answer, starts is not None, first, last):
+                return
+            self._settle(queries, starts, first + np.flatnonzero(np.isnan(answer.distances[first:last])), answer)
+
+        share(piece, len(queries), workers, "searching", FEW_QUERIES)
+        return answer
+
+    def answer_directly(self, columns: np.ndarray, start: Any) -> tuple[np.ndarray, np.ndarray] | None:
+        """For a few plain doubles, with no threads or conversions; or None, if they need `answer`.
+
+        The kernel checks no types here, so `columns` must be a contiguous (d, m) array of float64.
+        """
+        if self._direct is None:
+            if self.sites.frame != IDENTITY or not self._repays_compiling(0):
+                return None
+            examples = self.sites.floats, Answer(np.empty(0), np.empty(0, np.intp)), False, 0, 0
+            kernel = entry_point(walk_kernel.answer_queries, *self._arguments, *examples)
+            self._direct = functools.partial(kernel, *self._arguments)
+        m = columns.shape[1]
+        answer = np.empty(m), np.empty(m, np.intp)  # plain tuples stand for named ones
+        if start is not None:
+            answer[1][...] = start
+        return None if self._direct((columns, NO_REST), answer, start is not None, 0, m) else answer
+
+    def scans(self, q: Vector, start: int | None = None) -> Iterator[Scan]:
         """The walk in rationals."""
-        s, point = self.graph.entry, functools.cache(self.sites.point)
-        for level in reversed(range(self.graph.heights[s])):
+        entry, point = self.graph.entry, functools.cache(self.sites.point)
+        top = int(self.graph.heights[entry]) - 1
+        if start is not None or self._has_grid:
+            s = self._grid_start(q) if start is None else self.copies.firsts[self.copies.groups[start]]
+            for scan in itertools.islice(self._descent(q, point, int(s), 0), self.most_scans):
+                yield scan
+            if scan.move is None:
+                return
+            if not self.step:
+                entry, top = int(self._tree.query(q)[1]), 0
+        yield from self._descent(q, point, entry, top)
+
+    def _descent(self, q: Vector, point: Callable[[int], Vector], s: int, top: int) -> Iterator[Scan]:
+        for level in reversed(range(top + 1)):
             while True:
-                members = self._to_test(self.graph.nodes[s] + level, squared_distance(q, point(s)))
+                checkpoint()
+                members = self._to_test(q, point, s, level)
                 t = min(members, key=lambda t: (squared_distance(q, point(t)), t), default=s)
                 moves = gain(q, point(s), point(t), self.step) > 0
                 yield Scan(level, s, len(members), t if moves else None)
@@ -135,93 +143,66 @@ class Walk:
                     break
                 s = t
 
-    def ends(self, queries: Cloud, first: int, last: int) -> np.ndarray:
-        """Where the walk ends for each query in the range."""
-        ends = np.full(last - first, -1)
-        if self.step <= _LARGEST_STEP:
-            graph, sites = self._compiled_graph(), self.sites
-            _descend(axes(sites.d), sites.floats, queries.floats, graph, self._bounds(queries), first, ends)
-        for i in np.flatnonzero(ends < 0).tolist():
-            *_, final = self.scans(queries.point(first + i))
-            ends[i] = final.site
-        return ends
+    def _to_test(self, q: Vector, point: Callable[[int], Vector], s: int, level: int) -> list[int]:
+        """The entries in the blocks that the kernel reads. No other is of the right length to be a move."""
+        members, width = self.graph.lists.row(self.graph.nodes[s] + level).tolist(), len(lanes_for(self.sites.d))
+        if len(members) <= width:
+            return members
+        ranked = sorted((squared_distance(point(s), point(t)), t) for t in members)
+        least_squares = [square for square, _ in ranked[::width]]
+        shortest, longest = (ratio**2 * squared_distance(q, point(s)) for ratio in length_ratios(self.step))
+        first = sum(square < shortest for square in least_squares[1:]) if len(least_squares) > LONG_LIST else 0
+        last = sum(square <= longest for square in least_squares[1:])
+        return [t for _, t in ranked[first * width : (last + 1) * width]]
 
-    def _to_test(self, node: int, height: mpq) -> list[int]:
-        if not self.sliced:
-            return self.graph.lists.row(node).tolist()
-        begin, end = run_of(self.slices, node, binary_exponent(height / self.sites.frame.unit**2)) if height else (0, 0)
-        return self.slices.by_length[begin:end].tolist()
+    def _settle(self, queries: Cloud, starts: np.ndarray | None, rows: np.ndarray, answer: Answer) -> None:
+        """Answer the queries that the kernel has left, or has left with no distance."""
+        unfinished = rows[answer.indices[rows] == UNSETTLED]
+        if self.step:
+            for row in unfinished.tolist():
+                *_, final = self.scans(queries.point(row), None if starts is None else starts[row])
+                answer.indices[row] = final.site
+        elif len(unfinished):
+            answer.distances[unfinished], answer.indices[unfinished] = self._tree.query(queries.points(unfinished))
+        rows = rows[np.isnan(answer.distances[rows])]
+        if len(rows):
+            answer.distances[rows] = Pairs(EUCLIDEAN, self.sites, queries, rows, answer.indices[rows]).distances()
 
-    def _compiled_graph(self) -> _Graph:
-        graph = self.graph
-        members = self.slices.by_length if self.sliced else graph.lists.indices
-        top_level = int(graph.heights[graph.entry]) - 1
-        return _Graph(graph.nodes, graph.lists.starts, members, self.slices, graph.entry, top_level)
+    def _repays_compiling(self, queries: int) -> bool:
+        seconds = _SECONDS_IN_RATIONALS + self.sites.high.size * EUCLIDEAN.seconds_per_coordinate
+        return repays_compiling(("walk", self.sites.d), queries * seconds)
 
-    def _bounds(self, queries: Cloud) -> _Bounds:
-        ratio, exact = squared_ratio(self.step), self.sites.is_exact and queries.is_exact
-        return _Bounds(
-            ratio_above=round_up(ratio_above(ratio)) if self.step else 1.0,
-            ratio_below=round_down(ratio_below(ratio)) if self.step else 1.0,
-            input_error_factor=0.0 if exact else round_up(ratio_above(1 + self.step)),
-            slack=pruning_slack(self.sites.d),
-        )
+    def _grid_start(self, q: Vector) -> int:
+        frame = self.sites.frame
+        offsets = zip(q, frame.origin or (0,) * len(q), strict=True)
+        cell = self._grid.cell([round_to_nearest((x - origin) / frame.unit) for x, origin in offsets])
+        return self._sites_of_cells(np.array([cell]))[0]
 
+    def _sites_of_cells(self, cells: np.ndarray) -> np.ndarray:
+        """The site nearest to the middle of each."""
+        frame = self.sites.frame
+        return self._tree.query(Points(self._grid.middles(cells), frame.unit, frame.origin))[1]
 
-@inline
-def _run(graph: _Graph, node: int, here: float, input_error: float, slack: float) -> tuple[int, int]:
-    """The members to test: the query's slice, if it is certain which that is, and otherwise the whole list."""
-    if len(graph.slices.lowest):
-        exponent = math.frexp(here)[1] - 1
-        bottom = math.ldexp(1.0, exponent)
-        if here > pruning_threshold(bottom, input_error, slack) and math.inf > 2 * bottom > pruning_threshold(
-            here, input_error, slack
-        ):
-            return _run_of(graph.slices, node, exponent)  # lemma: threshold_is_safe
-    return graph.starts[node], graph.starts[node + 1]
+    @functools.cached_property
+    def _grid(self) -> StartGrid:
+        return StartGrid.over(self.sites.high.take(self.copies.firsts, axis=1))
 
+    @functools.cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.sites.points())
 
-@kernel
-def _descend(
-    dimension: Any, sites: Floats, queries: Floats, graph: _Graph, bounds: _Bounds, first: int, ends: np.ndarray
-) -> None:
-    """Set where the walk ends for each query from `first` on, or −1 where floats cannot tell."""
-    d, rows, members, slack = len(dimension), sites[0].T, graph.members, bounds.slack
-    q = np.empty(d)
-    for i in range(first, first + len(ends)):
-        for axis in range(d):
-            q[axis] = queries[0][axis, i]
-        input_error = input_error_at(q) * bounds.input_error_factor if bounds.input_error_factor else 0.0
-        s, level = graph.entry, graph.top_level
-        here = point_square(d, rows, s, q)
-        while level >= 0 and s >= 0:
-            begin, end = _run(graph, graph.nodes[s] + level, here, input_error, slack)
-            t, least, second = -1, math.inf, math.inf
-            for k in range(begin, end):
-                square = point_square(d, rows, members[unsigned(k)], q)
-                t = members[unsigned(k)] if square < least else t
-                second = min(second, max(least, square))
-                least = min(least, square)
-            if begin == end or least * bounds.ratio_below > pruning_threshold(here, input_error, slack):
-                level -= 1
-                continue
-            limit, sure = pruning_threshold(least, input_error, slack), True
-            if not second > limit:  # others may be as near
-                t = -1
-                for k in range(begin, end):
-                    other = signed(members[k])
-                    if not point_square(d, rows, other, q) > limit:
-                        side = -1 if t < 0 else compare_squares(sites, queries, i, other, t)
-                        sure &= side != UNSURE
-                        t = other if side < 0 or (side == 0 and other < t) else t
-            there = point_square(d, rows, t, q)
-            side = -1 if here > pruning_threshold(there * bounds.ratio_above, input_error, slack) else UNSURE
-            if side == UNSURE and bounds.ratio_above == 1:
-                side = compare_squares(sites, queries, i, t, s)
-            if side == UNSURE or not sure:
-                s = -1
-            elif side < 0:
-                s, here = t, there
-            else:
-                level -= 1
-        ends[i - first] = s
+    @functools.cached_property
+    def _arguments(self) -> tuple[Any, ...]:
+        """The kernel's, up to the queries. Its grid has an address in each innermost cell."""
+        sites, grid = self.sites, self._grid
+        lists, cells = PackedLists.of(sites, self.graph, self.copies.originals), grid.cells.copy()
+        innermost = np.flatnonzero(cells >= 0)
+
+        def fill(first: int, last: int) -> None:
+            for begin in range(first, last, _CELLS_AT_ONCE):
+                some = innermost[begin : min(begin + _CELLS_AT_ONCE, last)]
+                cells[some] = lists.addresses[self._sites_of_cells(some)] if self._has_grid else lists.top
+
+        share(fill, len(innermost), 1, "filling the grid", _CELLS_AT_ONCE)
+        rule, metric = Rule.of(sites.d, self.step, self.most_scans), EUCLIDEAN.compiled(sites, sites)
+        return axes(sites.d), lanes_for(sites.d), lists, grid._replace(cells=cells), rule, metric, sites.floats

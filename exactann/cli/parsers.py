@@ -27,7 +27,7 @@ METHODS = {
 }
 
 USUAL_PARTS = ("search", "scan", "audit")
-PARTS = (*USUAL_PARTS, "predicates", "chan", "clarkson")
+PARTS = (*USUAL_PARTS, "predicates", "delaunay", "chan", "clarkson")
 
 _Commands = argparse._SubParsersAction
 

@@ -34,6 +34,10 @@ _SECONDS_IN_RATIONALS = {2: 1e-3, 3: 5e-3}  # to insert or locate one point
 _FLATS = ("are all the same", "all lie on one line", "all lie in one plane")
 
 
+class FlatError(ValueError):
+    """The points do not span their space."""
+
+
 class Delaunay:
     """The exact Delaunay triangulation of points in 2-D or 3-D.
 
@@ -72,7 +76,7 @@ class Delaunay:
         if len(given) > MAX_POINTS:
             raise ValueError(f"{len(given):,} points are past a triangulation's limit of {MAX_POINTS:,}")
         cloud = Cloud.of(given)
-        self._adopt(cloud, *triangulate(cloud, _first_simplex(given), positive_integer(max_bytes, "max_bytes")))
+        self._adopt(cloud, *triangulate(cloud, first_simplex(given), positive_integer(max_bytes, "max_bytes")))
 
     def _adopt(self, cloud: Cloud, simplices: np.ndarray, neighbors: np.ndarray, copies: np.ndarray) -> None:
         simplices.flags.writeable = neighbors.flags.writeable = False  # kernels trust the indices in them
@@ -171,7 +175,7 @@ class Delaunay:
             np.empty(len(order), np.int32),
             RationalSigns(self.ndim, self._cloud.point, lambda i: queries.point(order[i])),
         )
-        is_compiled = _repays_compiling("locating", self.ndim, len(order) * self.npoints ** (1 / self.ndim) / 10)
+        is_compiled = repays_kernels("locating", self.ndim, len(order) * self.npoints ** (1 / self.ndim) / 10)
         signs = Signs.of(self._coordinates, Coordinates.of(queries, order)) if is_compiled else None
         tables = self.simplices, self.neighbors, found
 
@@ -219,18 +223,19 @@ class Delaunay:
         return f"<Delaunay triangulation of {self.npoints:,} points in {self.ndim}-D, with {self.nsimplex:,} simplices>"
 
 
-def _repays_compiling(job: str, d: int, points: float) -> bool:
+def repays_kernels(job: str, d: int, points: float) -> bool:
+    """Count a job on so many points, and say whether its kind is now worth compiling."""
     return repays_compiling((job, d), points * _SECONDS_IN_RATIONALS[d])
 
 
-def _first_simplex(points: Points) -> list[int]:
+def first_simplex(points: Points) -> list[int]:
     """The earliest d + 1 points that span the space, positively oriented. None is a copy of an earlier point."""
     if len(points) <= points.d:
-        raise ValueError(f"a triangulation in {points.d}-D needs {points.d + 1} points or more; got {len(points)}")
+        raise FlatError(f"a triangulation in {points.d}-D needs {points.d + 1} points or more; got {len(points)}")
     chosen = [0]
     for flat in _FLATS[: points.d]:
         if (found := _first_off_the_flat(points, chosen)) is None:
-            raise ValueError(
+            raise FlatError(
                 f"the points {flat}, so they span fewer than {points.d} dimensions and have no triangulation"
             )
         chosen.append(found)
@@ -286,7 +291,7 @@ class _Builder:
             return cloud.point(order[vertex])
 
         self.rationals, self.signs = RationalSigns(self.d, point, point), None
-        if _repays_compiling("triangulating", self.d, self.n):
+        if repays_kernels("triangulating", self.d, self.n):
             coordinates = Coordinates.of(cloud, order)
             self.signs = Signs.of(coordinates, coordinates)
 

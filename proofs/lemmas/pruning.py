@@ -14,7 +14,7 @@ from exactann.lemmas import Statement, equal, exact, lemma, within
 from proofs.lemmas.rounding import MAX_AXES, axes
 from proofs.machine import Machine, u, η
 
-UNDERFLOWS = 2**84 * MAX_AXES * η  # those of a square, even after the walk has multiplied it by its ratio
+UNDERFLOWS = 2**84 * MAX_AXES * η  # those of a square, with much to spare
 FLOOR = exact(bounds.FLOOR)
 
 

@@ -1,4 +1,4 @@
-"""Where the BBD-tree, the cones, the planes, the Z-orders, and Clarkson's walk trust doubles.
+"""Where the BBD-tree, the cones, the planes and the Z-orders trust doubles.
 
 At tolerance τ and blur b, a true length L and its computed value ℓ have |ℓ − L| ≤ τL + b.
 
@@ -13,11 +13,9 @@ from typing import Any
 from exactann.arithmetic import bounds
 from exactann.chan import bbd, planes
 from exactann.chan import formulas as chan
-from exactann.clarkson import formulas as clarkson
-from exactann.clarkson import walk
 from exactann.lemmas import Statement, exact, lemma, within
 from proofs.lemmas.pruning import UNDERFLOWS
-from proofs.lemmas.rounding import MAX_AXES, axes
+from proofs.lemmas.rounding import axes
 from proofs.machine import Machine, u, η
 
 
@@ -173,18 +171,3 @@ def zorder_answer_is_sure(p: Statement, case: str) -> None:
     else:  # the sites' cube has side 1/4
         p.given(chan.far_margin(rms, β) >= -β, truth >= rms * 7 / 8 - 2 * β, truth <= D + exact("1/4") + 2 * β, M >= 1)
     p.show(truth <= 2 * M * D)
-
-
-@lemma()
-def walk_ratios_bracket(p: Statement) -> None:
-    """Rounded products with `ratio_above` and `ratio_below` bracket the true product, and FLOOR outweighs the underflow
-    that they magnify. So `threshold_is_safe` compares (1+step)·|q − t| with |q − s|."""
-    m = Machine(p)
-    step, square, above, below = p.nonnegative(step=1, square=1, above=5, below=3)
-    ratio = clarkson.squared_ratio(step)
-    p.given(
-        step <= walk._LARGEST_STEP, above >= clarkson.ratio_above(ratio, u), below <= clarkson.ratio_below(ratio, u)
-    )
-    p.show((m.load(square) * m.load(above)).value >= ratio * square - η)
-    p.show((m.load(square) * m.load(below)).value <= ratio * square + η)
-    p.show(ratio * 4 * MAX_AXES * η + η <= UNDERFLOWS)

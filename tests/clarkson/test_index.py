@@ -7,11 +7,11 @@ import pytest
 
 from exactann.checker import verify
 from exactann.clarkson.delaunay_walk import DelaunayWalk
-from exactann.clarkson.formulas import scan_bound
 from exactann.clarkson.index import ClarksonIndex
-from exactann.clarkson.walk import Walk
-from tests.brute import rows, squared
-from tests.clarkson.reference import assert_within, beats, z3_contains
+from exactann.points.convert import as_points
+from exactann.points.meaning import NO_MEANING
+from tests.brute import rows
+from tests.clarkson.reference import assert_within
 
 RANDOM = np.random.default_rng(0)
 
@@ -94,40 +94,12 @@ def built():
     return points, ClarksonIndex(points, "1/2", seed=5, workers=1)
 
 
-def test_traces_keep_to_the_bound_on_scans(built):
-    points, index = built
-    sites, levels, lists = rows(points), index.levels, index.lists
-    assert len(levels) > 3 and all(set(upper) <= set(lower) for lower, upper in pairwise(levels))
-    for q in rows(np.random.default_rng(2).integers(-20, 100, (150, 2)) / 2):
-        squares = [[squared(q, sites[s]) for s in level] for level in levels]
-        closer = [sum(x < min(above) for x in here) for here, above in pairwise([*squares, [np.inf]])]
-        trace = index.trace(q)
-        assert len(trace.steps) <= scan_bound(len(levels), closer)
-        assert trace.cost == sum(1 + step.tested for step in trace.steps)
-        assert (trace.steps[-1].level, trace.steps[-1].site) == (0, trace.index)
-        for step, then in pairwise(trace.steps):
-            assert (then.level, then.site) == (
-                (step.level - 1, step.site) if step.move is None else (step.level, step.move)
-            )
-            assert step.move is None or beats(q, sites[step.site], sites[step.move], index.step)
-        assert not any(beats(q, sites[trace.index], sites[t], index.step) for t in lists[trace.index])
-
-
 def test_the_walk_moves_only_on_a_strict_improvement():
     """At q = 3/5, the site 1 is nearer than 0 by just the factor 3/2."""
     index = ClarksonIndex([[0], [5]], 1)
     entry = index.trace([0]).steps[0].site
     edge, toward = [3.0, 2.0][entry], [5, 0][entry]
     assert index.query([[edge], [np.nextafter(edge, toward)]])[1].tolist() == [entry, 1 - entry]
-
-
-def test_batches_run_compiled_even_on_ties(built, monkeypatch):
-    points, index = built
-    walk = DelaunayWalk(grid(5, 5))
-    monkeypatch.setattr(Walk, "scans", None)
-    index.query(np.random.default_rng(3).random((2000, 2)) * 40, workers=2)
-    assert index.query(points)[1].tolist() == list(range(len(points)))
-    assert (walk.query(grid(4, 4) + 0.5)[0] == np.sqrt(0.5)).all()
 
 
 def test_the_seed_decides_the_levels():
@@ -175,26 +147,6 @@ def test_stored_lists_that_are_wrong_get_no_certificate(built):
         loaded.certificate()
 
 
-def test_delaunay_lists_hold_the_facets_and_no_more():
-    for points in (grid(3, 3), on_sphere(2, 25)[:-1], grid(2, 2, 2), np.unique(RANDOM.integers(0, 5, (9, 2)), axis=0)):
-        for s, members in enumerate(DelaunayWalk(points).lists[:3]):
-            assert z3_contains(points[s], points[members], points, 0, 0)
-            for t in members:
-                assert not z3_contains(points[s], points[[x for x in members if x != t]], points[[t]], 0, 0)
-
-
-def test_delaunay_lists_on_skew_lines_are_quadratic():
-    k = 12
-    lists = DelaunayWalk([[i, 0, 0] for i in range(k)] + [[0, i, 1] for i in range(k)]).lists
-    assert sum(map(len, lists)) == 2 * k * k + 4 * (k - 1)
-
-
-def test_the_delaunay_walk_on_a_line_visits_every_site():
-    line = np.outer(np.arange(40), [1, 1])
-    assert [step.site for step in DelaunayWalk(line).trace([39, 39]).steps] == list(range(40))
-    assert len(ClarksonIndex(line, "1/2", workers=1).trace([39, 39]).steps) < 20
-
-
 def test_a_build_that_is_too_long_is_refused_with_its_estimate():
     many = np.random.default_rng(5).random((100_000, 4))
     for build in (
@@ -222,3 +174,29 @@ def test_a_build_that_is_too_long_is_refused_with_its_estimate():
 def test_bad_arguments(options, message):
     with pytest.raises(ValueError, match=message):
         ClarksonIndex([[0], [1]], **{"eps": 1} | options)
+
+
+@pytest.mark.parametrize(
+    "start", [-1, 10**6, 2**70, 0.0, True, "0", [0], [[0, 0]], np.array([0, -1]), np.array([0, 10**6]), [0, None]]
+)
+def test_a_bad_start_is_refused(built, start):
+    for queries in (np.zeros((2, 2)), [["0.1", 0]] * 2, np.zeros(2)):
+        with pytest.raises(ValueError, match="start"):
+            built[1].query(queries, start=start)
+
+
+def test_starts_take_the_shape_of_the_queries_and_pass_over_absent_rows(built):
+    index, queries = built[1], np.random.default_rng(6).random((2, 3, 2)) * 40
+    starts = np.arange(6, dtype=np.uint8).reshape(2, 3)
+    singly = [index.query(q, start=s)[1] for q, s in zip(queries.reshape(6, 2), starts.flat, strict=True)]
+    assert index.query(queries, 2, start=starts)[1].ravel().tolist() == singly
+
+    holed = as_points(queries[0]).described(NO_MEANING, np.array([False, True, False]))
+    first = index.query(holed)
+    assert first[1][1] == index.n and np.array_equal(index.query(holed, start=first[1]), first)
+
+
+def test_a_query_that_is_not_finite_is_refused(built):
+    for index, x in product((built[1], DelaunayWalk(built[0])), (np.nan, np.inf)):
+        with pytest.raises(ValueError, match=r"finite|NaN"):
+            index.query(np.array([0, x]), start=0)

@@ -85,13 +85,18 @@ def test_voronoi_cells_of_a_flat_do_not_test_every_site(no_rationals):
 @pytest.mark.parametrize("name", ["grid", "grid of tenths", "lattice sphere", "plane"])
 def test_rationals_find_the_same_voronoi_facets(name, monkeypatch):
     points = degenerate(3, 3)[name][:18]
-    compiled = DelaunayWalk(points, workers=1).lists
+
+    def facets():
+        prover = Prover(sites_of(points), mpq(0), mpq(0))
+        return [sorted(prover.facets(s).kept) for s in range(len(prover.sites))]
+
+    compiled = facets()
 
     def give_up(*_, **__):
         raise OutOfRange
 
     monkeypatch.setattr(Clipper, "clip", give_up)
-    assert DelaunayWalk(points, workers=1).lists == compiled
+    assert facets() == compiled
 
 
 def test_running_out_of_room_changes_nothing(monkeypatch):

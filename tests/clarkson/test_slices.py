@@ -6,10 +6,9 @@ from unittest import mock
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.clarkson import formulas, walk
+from exactann.clarkson import formulas
 from exactann.clarkson.containment import prover
 from exactann.clarkson.lists import slices
-from exactann.points.ragged import Ragged
 from tests.clarkson.stuck import HALF, is_contained, site_of, sites_of, uncompiled
 
 
@@ -17,20 +16,6 @@ def wins_between(x, factor, bottom, top):
     """Whether a site at x on a line beats the origin by more than 1 + factor at some q with bottom ≤ q² ≤ top."""
     nearest, farthest = x * (1 + factor) / mpq(2 + factor), x * (1 + factor) / mpq(factor)
     return nearest**2 < top and bottom < farthest**2
-
-
-def test_a_run_holds_just_the_sites_that_can_be_a_move_at_its_heights():
-    points = [[mpq(x)] for x in (0, 3, -1, 6, 48, mpq(3, 8), 7)]  # at the step 1, many end on a power of two
-    lists = [[4, 1, 0, 2, 3, 5, 6], [], [2], [0, 1]]
-    found = walk.SliceLists.of(Ragged.of(lists), range(4), points.__getitem__, mpq(1))
-    assert found.runs.shape == (found.starts[-1], 2)
-    for (s, members), e in itertools.product(enumerate(lists), range(-9, 18)):
-        begin, end = walk.run_of(found, s, e)
-        heights = mpq(2) ** e, mpq(2) ** (e + 1)
-        expected = [t for t in members if wins_between(points[t][0] - points[s][0], 1, *heights)]
-        assert sorted(found.by_length[k] for k in range(begin, end)) == sorted(expected)
-    for members, stored in zip(lists, Ragged(Ragged.of(lists).starts, found.by_length).rows(), strict=True):
-        assert sorted(stored) == sorted(members)  # for a walk that reads the whole list
 
 
 @uncompiled()

@@ -34,7 +34,7 @@ def test_large_jobs_compile_nothing_after_it(tmp_path):
 
 
 def test_every_part_runs():
-    assert main(["compile", "scan", "audit", "predicates", "chan", "clarkson", "--dimension", "2"]) == 0
+    assert main(["compile", "scan", "audit", "predicates", "delaunay", "chan", "clarkson", "--dimension", "2"]) == 0
 
 
 @pytest.mark.parametrize("metric", ["--metric great_circle", "--boxsize 1,2,3"])

@@ -85,11 +85,25 @@ def _chan(points: np.ndarray, _metric: Metric) -> None:
         ea.ConeIndex(points[:40], 1).query(points)
 
 
+def _delaunay(points: np.ndarray, _metric: Metric) -> None:
+    if points.shape[1] < _FEW_AXES:
+        ea.Delaunay(points).find_simplex(points)
+        _walk(points)
+
+
+def _walk(points: np.ndarray) -> None:
+    """With enough sites for a grid, which the tree fills. Decimal queries first pass through a kernel of their own."""
+    walk = ea.DelaunayWalk(points[:100])
+    walk.query(points)
+    walk.query([["0.1"] * points.shape[1]] * 2)
+
+
 def _clarkson(points: np.ndarray, _metric: Metric) -> None:
     index = ea.ClarksonIndex(points[:20], 1)
     index.query(points)
     index.certificate()
-    ea.DelaunayWalk(points[:20])
+    ea.DelaunayWalk(points[:20]).certificate()
+    _walk(points)
 
 
 _JOBS: dict[str, Callable[[np.ndarray, Metric], None]] = {
@@ -97,6 +111,7 @@ _JOBS: dict[str, Callable[[np.ndarray, Metric], None]] = {
     "scan": _scan,
     "audit": _audit,
     "predicates": _predicates,
+    "delaunay": _delaunay,
     "chan": _chan,
     "clarkson": _clarkson,
 }

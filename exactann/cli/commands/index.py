@@ -46,7 +46,8 @@ def run_build(args: argparse.Namespace) -> int:
     index._meaning = search.files[0].meaning
     save(index, args.output, ids=None if ids is None else {args.id: ids.tolist()})
     if args.certificate:
-        index.certificate().save(args.certificate)
+        provers = {name: keywords[name] for name in ("workers", "scheduler", "max_seconds") if name in keywords}
+        index.certificate(**provers).save(args.certificate)
     promise = "exact" if index.squared_factor == 1 else f"within a factor of {_root(index.squared_factor):.6g}"
     note(f"stored {index.n:,} points in {args.output}; every answer is {promise}")
     return 0
