@@ -1,7 +1,7 @@
 import importlib
 
 SEARCH = ["search", "awkward", "metrics", "updates", "drop_in", "predicates", "startup", "files", "scan"]
-OTHERS = ["audit", "delaunay", "chan", "clarkson", "proved", "graphs"]
+OTHERS = ["audit", "delaunay", "chan", "clarkson", "walk", "proved", "graphs"]
 
 for name in SEARCH + OTHERS:
     print(f"## {name}\n", flush=True)

@@ -1,4 +1,4 @@
-"""Clarkson's structure: building, checking and querying, on uniform and real sites; and its growth beside the theory.
+"""Clarkson's structure: building and checking, on uniform and real sites; and its growth beside the theory.
 
 python -m benchmarks.clarkson [certified] [level] [degenerate] [judging] [slices] [pruning] [reweighting] [plots]
 python -m benchmarks.clarkson --full FOLDER [--verify]    whole files and a million sites; it takes many minutes
@@ -67,17 +67,13 @@ def real(*names):
 
 
 def certified(cases=None, folder=None, check=True):
-    """Build each and write its certificate, time its queries, and check the file; all but the queries on every core."""
+    """Build each and write its certificate, and check the file, on every core."""
 
     def row(name, points):
         path, began = Path(folder or temporary, f"{Path(name).stem}.cert"), time.perf_counter()
         index = ea.ClarksonIndex(points, EPS)
         index.certificate().save(path)
         build, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        tree, floats = ea.KDTree(points), points.astype(float)
-        queries = np.random.default_rng(0).uniform(floats.min(axis=0), floats.max(axis=0), (100_000, index.m))
-        with shown(False):
-            times = race({"walk": lambda: index.query(queries), "tree": lambda: tree.query(queries)}, 2)
         graph = index._walk.graph
         return (
             name,
@@ -85,12 +81,11 @@ def certified(cases=None, folder=None, check=True):
             f"{peak:.2f}",
             f"{graph.lists.sizes[graph.nodes[graph.heights > 0]].mean():.1f}",
             f"{path.stat().st_size / len(points) / 1000:.2f}",
-            f"{times['walk'] / times['tree']:.1f}×",
             f"{seconds(lambda: verify(points, path, workers=-1)):.1f}" if check and len(points) < 10**6 else "",
         )
 
     cases = cases or {f"{n:,} uniform, {d}-D": uniform(n, d) for n, d in ((2000, 2), (1000, 3), (60, 4))}
-    header = "sites", "build and write, s", "peak so far, GiB", "mean list", "KB a site", "queries / KDTree", "check, s"
+    header = "sites", "build and write, s", "peak so far, GiB", "mean list", "KB a site", "check, s"
     with tempfile.TemporaryDirectory() as temporary:
         table(header, (row(*case) for case in cases.items()))
 
@@ -160,14 +155,11 @@ def judging():
 def slices():
     def row(name, points):
         index, queries = ea.ClarksonIndex(points, EPS, method="slices"), points[:: len(points) // 60] * 1.2 + 0.01
-        whole = type(index)._restore(index.points, index._state() | {"method": "greedy"})
-        tested = [max(step.tested for q in queries for step in each.trace(q).steps) for each in (whole, index)]
-        return name, f"{np.mean(list(map(len, index.lists))):.1f}", *tested
+        tested = max(step.tested for q in queries for step in index.trace(q).steps)
+        return name, f"{np.mean(list(map(len, index.lists))):.1f}", max(map(len, index.lists)), tested
 
     cases = {f"rings of 6, spread 2^{k}": rings(6, k) for k in (10, 20, 40)}
-    table(
-        ["sites", "mean list", "most tested in a step: whole lists", "slices"], (row(*case) for case in cases.items())
-    )
+    table(["sites", "mean list", "longest list", "most tested in a scan"], (row(*case) for case in cases.items()))
 
 
 def pruning():

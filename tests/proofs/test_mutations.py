@@ -55,7 +55,7 @@ IN_FUNCTIONS = [
         "multiplier_terms_are_those",
     ),
     ("clarkson.formulas.doubling_bound", "26 * c", "25 * c", "doublings_are_few"),
-    ("clarkson.packed.gain_bounds", "(size + length)", "size", "gain_is_bracketed"),
+    ("clarkson.packed.gain_bounds", "(size + length)", "(size + size)", "gain_is_bracketed"),
     ("clarkson.packed.gain_error", "d + 10", "d + 5", "gain_error_is_ample"),
     ("clarkson.packed.distance_bounds", "size * UNIT", "distance * UNIT", "distance_is_bracketed"),
     ("clarkson.packed.length_ratios", " * (1 + 4 * u)", "", "only_some_lengths_gain"),
