@@ -32,6 +32,7 @@ from .points.pointset import Points as Points
 from .search.api import Balls as Balls
 from .search.api import knn as knn
 from .search.api import within as within
+from .search.flat import FlatIndex as FlatIndex
 from .search.index import Trace as Trace
 from .search.kdtree.tree import KDTree as KDTree
 from .search.kdtree.tree import cKDTree as cKDTree

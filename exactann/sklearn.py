@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from exactann.arithmetic.numbers import positive_integer
-from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import check_suits_index, chosen_metric, order_by_name
 from exactann.metrics.registry import SYNONYMS
 from exactann.points.convert import as_points
@@ -16,6 +15,7 @@ from exactann.points.pointset import Points
 from exactann.runtime.extras import require
 from exactann.runtime.fpmode import standard_mode
 from exactann.search.api import Balls, knn, within
+from exactann.search.flat import FlatIndex
 from exactann.search.kdtree.tree import KDTree
 
 require("sklearn", "sklearn", "exactann.sklearn")
@@ -42,7 +42,7 @@ class _Neighbors(BaseEstimator):
 
     @standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Keep an exact copy of X, in a kd-tree."""
+        """Keep an exact copy of X, in a `KDTree`; or, for the cosine and the inner product, in a `FlatIndex`."""
         name, parameters = self._metric_and_parameters()
         points = self._points(X, reset=True)
         is_default = name == "minkowski" and parameters.get("p") == 2
@@ -55,9 +55,9 @@ class _Neighbors(BaseEstimator):
         )
         if getattr(self, "mode", None) == "distance":
             self._check_gives_distances()
-        self.tree_ = KDTree(points, metric=metric if metric.is_spatial else EUCLIDEAN)
         if not metric.is_spatial:
             metric.check(points, "X")
+        self.tree_: Any = (KDTree if metric.is_spatial else FlatIndex)(points, metric=metric)
         self.effective_metric_ = metric.name
         if metric.name != "minkowski":
             parameters.pop("p", None)

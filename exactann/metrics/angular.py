@@ -104,6 +104,10 @@ class Cosine(Metric):
         steps = -floor if key < 0 else floor + (floor * floor != scaled)
         return round_up(1 + mpq(steps, 2**bits))
 
+    def radius_key(self, radius: mpq) -> mpq:
+        cosine = 1 - radius
+        return -cosine * abs(cosine)
+
     def enclose(self, key: mpq, bits: int) -> Enclosure:
         size = Enclosure(abs(key), abs(key)).root(2, bits)
         return Enclosure(1 - size.high, 1 - size.low) if key < 0 else Enclosure(1 + size.low, 1 + size.high)

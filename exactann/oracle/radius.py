@@ -113,7 +113,7 @@ class TrueBalls:
         rows, indices = found.queries[chosen], answers.indices[found.cells[chosen]]
         points = Side.of_pairs(self.task, rows, indices, self.task.distances(rows, indices))
         self._weigh(found, chosen, points, self.radii.side(rows), precision)
-        found.sizes[chosen[points.costs == 0]] = GROSS
+        found.sizes[chosen[self._are_computed_as_zero(points)]] = GROSS
 
     def _weigh_inside(self, found: FaultTable, precision: Precision) -> None:
         """The points that were left out. A computed 0 is in every closed ball."""
@@ -125,7 +125,11 @@ class TrueBalls:
         points = Side.of_pairs(self.task, rows, self.truth.indices[cells], self.distances[cells])
         self._weigh(found, chosen, self.radii.side(rows), points, precision)
         if self.closed:
-            found.sizes[chosen[points.costs == 0]] = GROSS
+            found.sizes[chosen[self._are_computed_as_zero(points)]] = GROSS
+
+    def _are_computed_as_zero(self, points: Side) -> np.ndarray:
+        """Floats get a distance of 0 right, but 1 − cos may come out on either side of it."""
+        return (points.costs == 0) & self.task.metric.is_spatial
 
     def _weigh(self, found: FaultTable, chosen: np.ndarray, far: Side, near: Side, precision: Precision) -> None:
         """Give some faults their ratios, and their sizes or RIGHT if they are forgiven."""
@@ -198,7 +202,7 @@ def audit_radius(
     """
     task = Task.of(points, queries, metric, p, boxsize)
     precision = precision_named(tolerance)
-    if not task.metric.is_spatial:
+    if task.metric.sense < 0:
         raise ValueError(f"there is no radius search under the {task.metric.name} metric")
     if squared and task.metric.power != 2:
         raise ValueError("only a Euclidean radius can be squared")

@@ -12,8 +12,8 @@ from exactann.metrics.base import EvaluationError, Metric, Precision
 from exactann.points.convert import as_points, rounded_to
 from exactann.points.meaning import NO_MEANING, spelled
 from exactann.points.pointset import Points
-from exactann.search.dispatch import without_undefined
-from exactann.search.inputs import matched
+from exactann.search.api import matched
+from exactann.search.sites import without_undefined
 
 # The precisions that an audit can allow for, and what it allows. `proofs/` runs symbols through the formulas.
 

@@ -1,5 +1,10 @@
-"""Exact neighbours in one call, with no index to keep. For many calls, pass a `KDTree` as the points."""
+"""`knn` and `within`: exact neighbours in one call. For many calls, pass a `KDTree` or a `FlatIndex` as the points.
 
+Each takes three steps. `matched` turns the arguments into a metric, and points and queries whose columns agree.
+`searched_rows` leaves out the rows that are absent. Then `dispatch.py` answers, and its labels are made indices again.
+"""
+
+import contextlib
 import math
 import numbers
 from typing import Any, NamedTuple
@@ -9,18 +14,28 @@ import numpy as np
 from exactann.arithmetic.numbers import positive_integer
 from exactann.metrics.answer import Answer
 from exactann.metrics.base import Metric
+from exactann.metrics.matching import (
+    check_order_on_globe,
+    check_same_system,
+    check_suits_index,
+    chosen_metric,
+    column_order,
+)
 from exactann.metrics.pairs import Pairs
-from exactann.metrics.radii import Radii
+from exactann.metrics.registry import adjusted
+from exactann.points.convert import as_batch, as_points
+from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.threads import worker_count
-from exactann.search.dispatch import k_nearest, searched_rows
-from exactann.search.inputs import is_dask_array, matched
-from exactann.search.kdtree.batch import QueryBatch
-from exactann.search.kdtree.searches import in_balls, without_absent
-from exactann.search.kdtree.store import UNBROKEN, Numbering, SiteStore
+from exactann.search import dispatch
+from exactann.search.brute import DistanceLimit, NearestQuery
+from exactann.search.dask import is_dask_array
+from exactann.search.flat import FlatIndex
+from exactann.search.index import Index, by_index
 from exactann.search.kdtree.tree import KDTree
+from exactann.search.sites import FlatSites, Numbering, checked_radii, searched_rows
 
 
 @standard_mode
@@ -41,7 +56,7 @@ def knn(
 
     Parameters
     ----------
-    points : array_like of shape (n, d), a Dask array, or a KDTree
+    points : array_like of shape (n, d), a Dask array, a KDTree or a FlatIndex
     queries : array_like of shape (m, d), optional
         Without them, each point asks, and is left out of its own answer by index. Named columns are matched by name.
     k : int
@@ -49,7 +64,7 @@ def knn(
         Only points in the closed ball of this radius count. Under "great_circle" it may have a unit, as in "50km".
     metric : str, optional
         "euclidean" (the default), "manhattan", "chebyshev", "minkowski", "great_circle", "haversine", "cosine" or
-        "inner_product". Cosine reports 1 − cos. The inner product is reported as it is, largest first. A KDTree, or
+        "inner_product". Cosine reports 1 − cos. The inner product is reported as it is, largest first. An index, or
         what `read_points` gave, brings its own metric and box.
     p : number, optional
         Of the Minkowski distance, from 1 to infinity.
@@ -81,43 +96,15 @@ def knn(
     measure, points, queries, _ = matched(points, queries, metric, p, boxsize, keep_lazy=True)
     if np.ndim(radius):
         raise ValueError("radius must be one number, for all queries; `within` takes one for each")
-    limit = None if radius is None else _radii(radius, (), measure)
-    if limit is not None and limit.infinite[0]:
-        limit = None
-    if scheduler is not None or is_dask_array(points) or is_dask_array(queries):
-        from exactann.search.dask import knn_on_dask
-
-        held = points._described_points() if isinstance(points, KDTree) else points
-        return knn_on_dask(held, queries, k, limit, measure, skip_zeros, workers, scheduler)
-    if not isinstance(points, KDTree):
-        held, numbering = searched_rows(points, measure, "points", skip_zeros)
-        asked, rows = (None, numbering) if queries is None else searched_rows(queries, measure, "queries", skip_zeros)
-        distances, labels = k_nearest(held, asked, k, measure, workers, limit)
-        return _by_index(Answer(distances, numbering.indices(labels)), rows, len(points), measure)
-    asked, rows = (None, UNBROKEN) if queries is None else searched_rows(queries, measure, "queries")
-    with points._reading(math.inf if asked is None else len(asked)) as sites:
-        distances, labels = k_nearest(sites, asked, k, measure, workers, limit)
-        found = Answer(distances, sites.indices_of(labels))
-        return _by_index(found, sites.numbering if asked is None else rows, sites.n, measure)
-
-
-def _refuse_number_as_queries(queries: Any, call: str, keyword: str) -> None:
-    if isinstance(queries, numbers.Number | str):
-        raise ValueError(
-            f"the second argument of {call} is the queries, and {queries!r:.40} is no array of points. For the "
-            f"neighbours of the points themselves, write {call}(points, {keyword}={queries!r:.40})"
-        )
-
-
-def _radii(radius: Any, shape: tuple[int, ...], metric: Metric) -> Radii:
-    if not metric.is_spatial:
-        raise ValueError(f"there is no radius search under the {metric.name} metric")
-    return Radii.of(radius, shape, metric_name=metric.name)
-
-
-def _by_index(found: Answer, rows: Numbering, n: int, metric: Metric) -> Answer:
-    """With a row for each query, in which an absent or deleted one has no neighbours."""
-    return Answer(rows.by_index(found.distances, metric.missing), rows.by_index(found.indices, n))
+    radii = None if radius is None else checked_radii(radius, (), measure)
+    asked = NearestQuery(k, None if radii is None or radii.infinite[0] else DistanceLimit(radii, is_closed=True))
+    if dispatch.needs_dask(points, queries, scheduler):
+        held = points._described_points() if isinstance(points, Index) else points
+        return dispatch.k_nearest_on_dask(held, queries, asked, measure, skip_zeros, workers, scheduler)
+    with _sites_of(points, queries, measure, skip_zeros) as sites:
+        live, rows = _queries_of(queries, sites, measure, skip_zeros)
+        distances, labels = dispatch.k_nearest(sites, live, asked, measure, workers)
+        return by_index(Answer(distances, sites.indices_of(labels)), rows, sites.n, measure)
 
 
 class Balls(NamedTuple):
@@ -145,19 +132,20 @@ def within(
     metric: str | Metric | None = None,
     p: Any = None,
     boxsize: Any = None,
+    skip_zeros: bool = False,
     workers: int = -1,
 ) -> Balls:
     """Find the points in each query's closed ball.
 
     Parameters
     ----------
-    points : array_like of shape (n, d), or a KDTree
+    points : array_like of shape (n, d), a KDTree or a FlatIndex
     queries : array_like of shape (m, d), optional
         Without them, each point asks, and is left out of its own answer by index.
     radius : number, str, or array_like of shape (m,)
         Under "great_circle" it may have a unit, as in "50km".
-    metric, p, boxsize
-        As in `knn`. Cosine and the inner product have no balls.
+    metric, p, boxsize, skip_zeros
+        As in `knn`. The inner product has no balls.
     workers : int
         The number of threads, or −1 for all cores.
 
@@ -175,31 +163,19 @@ def within(
     """
     _refuse_number_as_queries(queries, "within", "radius")
     measure, points, queries, _ = matched(points, queries, metric, p, boxsize)
-    if not measure.is_spatial:
-        raise ValueError(f"there is no radius search under the {measure.name} metric")
-    asked, rows = (None, UNBROKEN) if queries is None else searched_rows(queries, measure, "queries")
-    if isinstance(points, KDTree):
-        with points._reading(math.inf if asked is None else len(asked)) as sites:
-            return _balls(sites, asked, rows, radius, measure, workers)
-    held, numbering = searched_rows(points, measure, "points")
-    return _balls(SiteStore(measure.cloud(held), numbering), asked, rows, radius, measure, workers)
+    with _sites_of(points, queries, measure, skip_zeros) as sites:
+        live, asking = _queries_of(queries, sites, measure, skip_zeros)
+        m = sites.n if queries is None else len(queries)
+        sizes = np.zeros(m + 1, np.intp)
 
+        def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            ranked = (pairs.others() if queries is None else pairs).nearest(sites.live)
+            runs = ranked.starts()
+            rows = asking.indices(ranked.rows[runs[:-1]])
+            sizes[rows + 1] = np.diff(runs)
+            return rows, sites.indices_of(ranked.indices), ranked.distances()
 
-def _balls(
-    sites: SiteStore, asked: Points | None, asking: Numbering, radius: Any, measure: Metric, workers: int
-) -> Balls:
-    asking, m = (sites.numbering, sites.n) if asked is None else (asking, len(asked) + asking.skipped)
-    radii = without_absent(_radii(radius, (m,), measure), asking)
-    sizes = np.zeros(m + 1, np.intp)
-
-    def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        ranked = (pairs.others() if asked is None else pairs).nearest(sites.live)
-        runs = ranked.starts()
-        rows = asking.indices(ranked.rows[runs[:-1]])
-        sizes[rows + 1] = np.diff(runs)
-        return rows, sites.indices_of(ranked.indices), ranked.distances()
-
-    pieces = in_balls(QueryBatch.of(measure, sites, asked, "balls", workers), radii, rank)
+        pieces = dispatch.in_balls(sites, live, checked_radii(radius, (m,), measure, asking), rank, measure, workers)
     starts = np.cumsum(sizes)
     balls = Ragged(starts, np.empty(starts[-1], np.intp))
     all_distances = np.empty(starts[-1])
@@ -208,3 +184,67 @@ def _balls(
         cells = balls.cells_of(rows)
         balls.indices[cells], all_distances[cells] = indices, distances
     return Balls(starts, balls.indices, all_distances)
+
+
+class Inputs(NamedTuple):
+    """Rows may still be absent. A Dask array, which has no names, is left as it was given."""
+
+    metric: Metric
+    points: Any  # `Points`, an exact index that serves the metric, or a Dask array
+    queries: Any  # `Points`, a Dask array, or None if the points ask
+    shape: tuple[int, ...] | None  # of the batch of queries, if they are `Points`
+
+
+def matched(points: Any, queries: Any, name: Any, p: Any, boxsize: Any, *, keep_lazy: bool = False) -> Inputs:
+    """Apply the rules of `metrics/matching.py`. Dask arrays are computed, unless they are to be kept lazy."""
+    if not isinstance(points, Index) and not (keep_lazy and is_dask_array(points)):
+        points = as_points(points, allow_absent=True)
+    shape = None
+    if queries is not None and not (keep_lazy and is_dask_array(queries)):
+        d = points.m if isinstance(points, Index) else points.d if isinstance(points, Points) else None
+        queries, shape = as_batch(queries, d, allow_absent=True)
+    ours, theirs = _meaning(points), _meaning(queries)
+    check_same_system(ours, theirs)
+    if isinstance(points, Index):
+        own = points._own_metric
+        check_suits_index(own, ours, theirs, name, boxsize)
+        metric = name if isinstance(name, Metric) else adjusted(own, name, p, boxsize)
+        serves = metric.shares_clouds_with(own) if isinstance(points, KDTree) else metric == own
+        if not (serves and isinstance(points, KDTree | FlatIndex)):
+            points = points._described_points()
+    else:
+        metric = chosen_metric(ours, theirs, name, p, boxsize)
+        if metric.name in SPHERICAL:
+            check_order_on_globe(ours, theirs)
+    if isinstance(points, Points):
+        points = points.in_order(column_order(ours, metric))
+    if isinstance(queries, Points):
+        queries = queries.in_order(column_order(theirs, metric, ours))
+    return Inputs(metric, points, queries, shape)
+
+
+def _meaning(x: Any) -> Meaning:
+    return x.meaning if isinstance(x, Points) else x._meaning if isinstance(x, Index) else NO_MEANING
+
+
+def _sites_of(
+    points: Points | KDTree | FlatIndex, queries: Points | None, metric: Metric, skip_zeros: bool
+) -> contextlib.AbstractContextManager[dispatch.Sites]:
+    """The sites to search, which no update changes inside this block."""
+    if isinstance(points, Points):
+        return contextlib.nullcontext(FlatSites(*searched_rows(points, metric, "points", skip_zeros)))
+    return points._reading(math.inf if queries is None else len(queries))
+
+
+def _queries_of(
+    queries: Points | None, sites: dispatch.Sites, metric: Metric, skip_zeros: bool
+) -> tuple[Points | None, Numbering]:
+    return (None, sites.numbering) if queries is None else searched_rows(queries, metric, "queries", skip_zeros)
+
+
+def _refuse_number_as_queries(queries: Any, call: str, keyword: str) -> None:
+    if isinstance(queries, numbers.Number | str):
+        raise ValueError(
+            f"the second argument of {call} is the queries, and {queries!r:.40} is no array of points. For the "
+            f"neighbours of the points themselves, write {call}(points, {keyword}={queries!r:.40})"
+        )

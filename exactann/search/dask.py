@@ -1,20 +1,22 @@
-"""The same search on Dask. Each shard of the sites gives its exact k best, and `merge.first_k` merges those lists.
+"""The k nearest on Dask. The sites are cut into *shards* and the queries into *batches*, and a task joins one of each.
 
-Rows are fetched and ranked exactly only where reported values tie. Tasks are pure and carry their inputs, so Dask can
-redo a lost worker's.
+A task gives each of its queries the exact k best in its shard, and `answer.first_k` merges those lists here. Rows are
+fetched and ranked exactly only where reported values tie. Tasks are pure and carry their inputs, so Dask can redo a
+lost worker's.
 """
 
 import contextlib
 import itertools
 import math
+import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from exactann.metrics.answer import Answer, Shortlist, blank_answer, first_k, leave_out_selves, ranks_in_runs
 from exactann.metrics.base import Metric
-from exactann.metrics.radii import Radii
 from exactann.points.convert import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.runtime.errors import RowError
@@ -23,8 +25,8 @@ from exactann.runtime.extras import require
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import worker_count
-from exactann.search.dispatch import k_nearest, searched_rows
-from exactann.search.kdtree.store import Numbering
+from exactann.search.brute import NearestQuery
+from exactann.search.sites import FlatSites, Numbering, searched_rows
 
 _SHARD_VALUES = 1 << 23  # coordinates in a shard that is cut here
 _TASK_NEIGHBOURS = 1 << 20  # neighbours that one task gives back
@@ -45,29 +47,31 @@ class _Part(NamedTuple):
     first: int
 
 
+LocalSearch = Callable[[FlatSites, Points, NearestQuery], Answer]
+"""How a task searches its shard."""
+
+
+def is_dask_array(x: Any) -> bool:
+    return isinstance(x, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
 def knn_on_dask(
     points: Any,
     queries: Any,
-    k: int,
-    radius: Radii | None,
+    question: NearestQuery,
     metric: Metric,
     skip_zeros: bool,
-    workers: int,
+    search: LocalSearch,
     scheduler: Any,
 ) -> Answer:
     dask = require("dask", "dask", "a search on Dask")
-    threads = 1 if workers == -1 else worker_count(workers)  # in each task: Dask runs one task for each core
     with _scheduling(scheduler) as slots:
         sites = _Sharded(points, "points")
         asked = sites if queries is None else _Sharded(queries, "queries", sites.d)
-        wanted = k + (queries is None)
-        answer = blank_answer(
-            asked.n,
-            wanted,
-            sites.n,
-            metric.missing,
-            short=radius is not None or skip_zeros or sites.has_absent_rows or asked.has_absent_rows,
-        )
+        wanted = question.k + (queries is None)
+        may_be_short = question.limit is not None or skip_zeros or sites.has_absent_rows or asked.has_absent_rows
+        answer = blank_answer(asked.n, wanted, sites.n, metric.missing, short=may_be_short)
+        search_shard = dask.delayed(partial(_search_shard, search, question._replace(k=wanted), metric, skip_zeros))
         shards = sites.spans(min(_SHARD_VALUES // sites.d, math.ceil(sites.n / slots)))
         batches = asked.spans(min(_SHARD_VALUES // sites.d, _TASK_NEIGHBOURS // wanted))
         merges = {batch: _Merge(sites, asked, batch, metric, wanted) for batch in batches}
@@ -75,7 +79,7 @@ def knn_on_dask(
         def task(job: _Job) -> Any:
             shard = sites.rows(job.shard), _Part(sites.name, job.shard.start)
             batch = asked.rows(job.batch), _Part(asked.name, job.batch.start)
-            return dask.delayed(_search_shard)(*shard, *batch, wanted, radius, metric, skip_zeros, threads)
+            return search_shard(*shard, *batch)
 
         def load(job: _Job) -> int:
             return 4 * len(job.batch) * wanted + sites.sent(job.shard) + asked.sent(job.batch)
@@ -164,19 +168,18 @@ def _checked(rows: Any, part: _Part, metric: Metric, skip_zeros: bool) -> tuple[
 
 @standard_mode
 def _search_shard(
+    search: LocalSearch,
+    question: NearestQuery,
+    metric: Metric,
+    skip_zeros: bool,
     shard: Any,
     of_sites: _Part,
     batch: Any,
     of_queries: _Part,
-    k: int,
-    radius: Radii | None,
-    metric: Metric,
-    skip_zeros: bool,
-    threads: int,
 ) -> Shortlist:
     sites, numbering = _checked(shard, of_sites, metric, skip_zeros)
     queries, rows = _checked(batch, of_queries, metric, skip_zeros)
-    values, labels = k_nearest(sites, queries, max(1, min(k, len(sites))), metric, threads, radius)
+    values, labels = search(FlatSites(sites), queries, question._replace(k=max(1, min(question.k, len(sites)))))
     found = labels < len(sites)
     asking, indices = rows.indices(np.nonzero(found)[0]), numbering.indices(labels[found])
     return Shortlist(of_queries.first + asking, of_sites.first + indices, values[found])

@@ -1,108 +1,196 @@
-"""The k nearest on one machine, by the tree or by the scan. The choice between them never changes an answer."""
+"""The one place that chooses how an exact query is answered. Every route gives the same answer.
+
+| Route       | Taken when                                              | Where                               |
+|-------------|---------------------------------------------------------|-------------------------------------|
+| Dask        | A scheduler or a Dask array is given                    | `dask.knn_on_dask`                  |
+| Small call  | A `KDTree` is asked about a few plain doubles           | `kdtree.small_calls`                |
+| Brute force | The job is too small to repay compiling                 | `brute.BruteForce`                  |
+| Scan        | The metric has no tree, or a tree would prune too       | `scan.scan.scan_nearest`,           |
+|             | little, or the sites are those of a `FlatIndex`         | `scan.scan.scan_balls`              |
+| Tree        | Otherwise                                               | `kdtree.searches.TreeSearch`        |
+
+On Dask, each shard comes back here. Within the tree, the k nearest pass through four stages: packets, single queries, a
+recentred tree, and exact ranking. `kdtree/searches.py` lists them.
+
+A choice rests on counted work, and never on a clock, so a busy machine takes the same route as an idle one. The costs
+below turn counts into nanoseconds. Only their ratios matter, and a wrong one loses nothing but time.
+"""
 
 import math
 import os
+from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from exactann.metrics.answer import Answer, blank_answer, leave_out_selves
+from exactann.metrics.answer import Answer, leave_out_selves
 from exactann.metrics.base import Metric
+from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Radii
-from exactann.points.meaning import NO_MEANING
+from exactann.points.frame import IDENTITY
 from exactann.points.pointset import Points
-from exactann.runtime.executor import stopwatch
 from exactann.runtime.jit import repays_compiling
-from exactann.search.kdtree import searches
-from exactann.search.kdtree.batch import QueryBatch
-from exactann.search.kdtree.store import Numbering, SiteStore, present
+from exactann.runtime.threads import worker_count
+from exactann.search.brute import BruteForce, NearestQuery, Search
+from exactann.search.dask import is_dask_array, knn_on_dask
+from exactann.search.kdtree.build import NO_MASK
+from exactann.search.kdtree.searches import TreeSearch
+from exactann.search.kdtree.small_calls import SmallCall
+from exactann.search.kdtree.store import SiteStore
+from exactann.search.sites import FlatSites
 
-_SAMPLE = 16  # queries
+if TYPE_CHECKING:
+    from exactann.search.scan.scan import QuantizedSites
+
+T = TypeVar("T")
+
+Sites: TypeAlias = FlatSites | SiteStore
+
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
-_FEW_AXES_ONCE_BUILT = 10
+_FEW_AXES_ONCE_BUILT = 10  # and up to here, a tree that exists is always used
+_SAMPLE = 16  # queries, whose work in the tree stands for that of a batch
+_NANOSECONDS_PER_COORDINATE = 0.6  # that a query reads in the tree
+_MOST_SMALL_CALLS = 16
+
+
+def needs_dask(points: Any, queries: Any, scheduler: Any) -> bool:
+    return scheduler is not None or is_dask_array(points) or is_dask_array(queries)
+
+
+def k_nearest_on_dask(
+    points: Any, queries: Any, asked: NearestQuery, metric: Metric, skip_zeros: bool, workers: int, scheduler: Any
+) -> Answer:
+    """`k_nearest` for `Points` or Dask arrays, by index."""
+    threads = 1 if workers == -1 else workers  # in each task: Dask runs one task for each core
+    search = partial(k_nearest, metric=metric, workers=threads)
+    return knn_on_dask(points, queries, asked, metric, skip_zeros, search, scheduler)
 
 
 def k_nearest(
-    sites: Points | SiteStore,
+    sites: Sites,
     queries: Points | None,
-    k: int,
+    asked: NearestQuery,
     metric: Metric,
     workers: int | None,
-    radius: Radii | None = None,
+    excluded: np.ndarray = NO_MASK,
 ) -> Answer:
-    """Each query's k nearest sites. Without queries, each site asks and is left out of its own answer."""
-    if isinstance(sites, SiteStore) and sites.is_changing:
-        return searches.k_nearest_in_tree(QueryBatch.of(metric, sites, queries, "nearest", workers), k, 0, radius, True)
-    held = sites.cloud if isinstance(sites, SiteStore) else sites
-    n, wanted = len(held), k + (queries is None)
-    m = n if queries is None else len(queries)
-    if isinstance(sites, SiteStore):
-        by_tree = not scan_is_faster(sites, queries, wanted, metric)
+    """The labels of each query's k nearest sites. Without queries, each site asks and is left out of its own answer."""
+    m = sites.live if queries is None else len(queries)
+    if queries is None:
+        asked = asked._replace(skips_self=True)
+    if isinstance(sites, FlatSites):
+        by_scan = _needs_scan(sites, metric) or (metric.can_scan and not suits_tree(sites.live, m, sites.d, asked.k))
     else:
-        by_tree = metric.is_spatial and (not metric.can_scan or suits_tree(n, m, held.d, k))
-    if by_tree:
-        searched = sites if isinstance(sites, SiteStore) else SiteStore(metric.cloud(sites))
-        answer = searches.k_nearest_in_tree(
-            QueryBatch.of(metric, searched, queries, "nearest", workers), wanted, 0, radius, True
-        )
-    else:
-        points = sites.cloud.points() if isinstance(sites, SiteStore) else sites
-        asked = points if queries is None else queries
-        answer = scanned(points, asked, wanted, metric, workers)
-        if radius is not None:
-            searches.drop_outside(answer, n, radius, True, partial(metric.pairs, points, asked))
+        by_scan = not len(excluded) and _scan_is_faster_for_nearest(sites, queries, asked, metric)
+    if not by_scan:
+        return tree_or_brute_force(sites, queries, metric, "nearest", workers, excluded).k_nearest(asked)
+    if _is_too_small_to_scan(sites, m, metric):
+        return _brute_force(sites, queries, metric).k_nearest(asked)
+    from exactann.search.scan.scan import scan_nearest
+
+    quantized = _quantized(sites, metric)
+    answer = scan_nearest(
+        quantized, quantized.points if queries is None else queries, asked.searched, asked.limit, workers
+    )
     return leave_out_selves(answer) if queries is None else answer
 
 
-def scanned(sites: Points, queries: Points, k: int, metric: Metric, workers: int | None) -> Answer:
-    answer = blank_answer(len(queries), k, len(sites), metric.missing)
-    seconds = len(queries) * len(sites) * sites.d * metric.seconds_per_coordinate
-    if repays_compiling(("scan", type(metric)), seconds):
-        from exactann.search.scan.scan import scan
+def in_balls(
+    sites: Sites,
+    queries: Points | None,
+    radii: Radii,
+    use: Callable[[Pairs], T],
+    metric: Metric,
+    workers: int | None,
+    excluded: np.ndarray = NO_MASK,
+) -> list[T]:
+    """Call `use` on the pairs in closed balls, as `Search.in_balls` does. Without queries, the sites ask."""
+    if not (isinstance(sites, FlatSites) and _needs_scan(sites, metric)):
+        sites = _in_store(sites, metric)
+        if len(excluded) or not _scan_is_faster_for_balls(sites, queries, radii, metric):
+            return tree_or_brute_force(sites, queries, metric, "balls", workers, excluded).in_balls(radii, use)
+    if _is_too_small_to_scan(sites, sites.live if queries is None else len(queries), metric):
+        return _brute_force(sites, queries, metric).in_balls(radii, use)
+    from exactann.search.scan.scan import scan_balls
 
-        scan(sites, queries, metric, answer, workers)
-    elif seconds:
-        pairs = metric.pairs(sites, queries, *np.indices((len(queries), len(sites))).reshape(2, -1))
-        pairs.compiled = False
-        pairs.write_nearest(answer)
-    return answer
-
-
-def searched_rows(points: Points, metric: Metric, name: str, skip_zeros: bool = False) -> tuple[Points, Numbering]:
-    """The rows that take part in a search. With `skip_zeros`, a point for which the metric is undefined is absent."""
-    if skip_zeros and not metric.is_spatial:
-        return present(without_undefined(points, metric))
-    metric.check(points, name)
-    return present(points)
-
-
-def without_undefined(points: Points, metric: Metric) -> Points:
-    return points.described(points.meaning, points.absent | metric.undefined(points.described(NO_MEANING)))
+    quantized = _quantized(sites, metric)
+    return scan_balls(quantized, quantized.points if queries is None else queries, radii, use, workers)
 
 
-def scan_is_faster(sites: SiteStore, queries: Points | None, k: int, metric: Metric) -> bool:
-    """Whether to scan although there is a tree. Real points may fill few of their axes, so a few queries are timed."""
-    n, d = len(sites.cloud), sites.cloud.d
-    m = n if queries is None else len(queries)
-    if d <= _FEW_AXES_ONCE_BUILT or m < 8 * _SAMPLE or not metric.can_scan or sites.is_changing:
-        return False
-    if suits_tree(n, m, d, k, built=True):
-        return False
-    rows = np.arange(_SAMPLE) * (m // _SAMPLE)
-    sample = sites.cloud.points(rows) if queries is None else queries.take(rows)
-    batch = QueryBatch.of(metric, sites, sample, "nearest", 1)
-    searches.k_nearest_in_tree(batch, k)  # a large batch would find the tree in the cache, as the second run does
-    with stopwatch() as seconds:
-        searches.k_nearest_in_tree(batch, k)
-        return seconds() * m / _SAMPLE > _scan_nanoseconds(n, m, d, k) * 1e-9
+def tree_or_brute_force(
+    sites: Sites,
+    queries: Points | SiteStore | None,
+    metric: Metric,
+    job: str,
+    workers: int | None = 1,
+    excluded: np.ndarray = NO_MASK,
+) -> Search:
+    """The route for every question but those above. `job` names the kernels that the tree would have to compile."""
+    threads, store = worker_count(workers), _in_store(sites, metric)
+    asking = store if queries is None else queries
+    m = asking.live if isinstance(asking, SiteStore) else len(asking)
+    if m and _repays_tree(store, m, metric, job):
+        return TreeSearch.of(metric, store, asking, excluded, threads)
+    if asking is store:
+        return BruteForce(metric, store.cloud, store.cloud, excluded)
+    points = asking.live_points() if isinstance(asking, SiteStore) else asking
+    return BruteForce(metric, store.cloud, metric.cloud(points, store.cloud), excluded)
 
 
-def _scan_nanoseconds(n: int, m: int, d: int, k: int) -> float:
-    return n * (d + 12) * (1.5 + 0.012 * m) + 500 * m * k
+def new_small_call(sites: SiteStore, kind: type[SmallCall], p: Any, metric: Metric) -> SmallCall | None:
+    """The route for a few plain doubles, if the tree is in their own coordinates. It is kept in `sites.small_calls`."""
+    if not (metric.keeps_coordinates and sites.cloud.frame == IDENTITY and _repays_tree(sites, 0, metric, kind.job)):
+        return None
+    if len(sites.small_calls) >= _MOST_SMALL_CALLS:
+        sites.small_calls.clear()
+    call = sites.small_calls[kind, p] = kind(metric, sites.tree)
+    return call
+
+
+# Brute force, or compiled code
+
+
+def _repays_tree(sites: SiteStore, m: int, metric: Metric, job: str) -> bool:
+    if sites.is_changing:  # its arrays have gaps, which only a traversal passes over
+        return True
+    seconds = (m + 1) * sites.cloud.high.size * metric.seconds_per_coordinate
+    return sites.live > 0 and repays_compiling((job, type(metric), sites.d), seconds)
+
+
+def _is_too_small_to_scan(sites: Sites, m: int, metric: Metric) -> bool:
+    seconds = m * sites.live * sites.d * metric.seconds_per_coordinate
+    return seconds > 0 and not repays_compiling(("scan", type(metric)), seconds)
+
+
+def _brute_force(sites: Sites, queries: Points | None, metric: Metric) -> BruteForce:
+    cloud = metric.cloud(sites.live_points())
+    return BruteForce(metric, cloud, cloud if queries is None else metric.cloud(queries, cloud), NO_MASK)
+
+
+def _in_store(sites: Sites, metric: Metric) -> SiteStore:
+    return sites if isinstance(sites, SiteStore) else SiteStore(metric.cloud(sites.points), sites.numbering)
+
+
+def _quantized(sites: Sites, metric: Metric) -> "QuantizedSites":
+    from exactann.search.scan.scan import QuantizedSites  # a search in a tree need not load the scan
+
+    if not (isinstance(sites, FlatSites) and sites.is_index):
+        return QuantizedSites(sites.live_points(), metric)
+    if sites.quantized is None:
+        sites.quantized = QuantizedSites(sites.points, metric, keeps_blocks=True)
+    return sites.quantized
+
+
+# The tree, or the scan
+
+
+def _needs_scan(sites: FlatSites, metric: Metric) -> bool:
+    return sites.is_index or not metric.is_spatial
 
 
 def suits_tree(n: int, m: int, d: int, k: int, built: bool = False) -> bool:
-    """Whether a copy of the sites fits in memory, and a tree is likely to be the faster."""
+    """From the sizes alone: whether a copy of the sites fits in memory, and a tree is likely to be the faster."""
     if not built and 8 * n * (d + 2) > _memory() // 4:
         return False
     if d <= _FEW_AXES:
@@ -111,6 +199,47 @@ def suits_tree(n: int, m: int, d: int, k: int, built: bool = False) -> bool:
     visited = min(n, 22 * k**0.7 * 1.55 ** min(d, 64))
     tree = (0 if built else 0.2 * n * d * math.log2(n + 1)) + 1.2 * m * visited * d
     return tree < _scan_nanoseconds(n, m, d, k)
+
+
+def _scan_is_faster_for_nearest(sites: SiteStore, queries: Points | None, asked: NearestQuery, metric: Metric) -> bool:
+    m = sites.live if queries is None else len(queries)
+    if not _may_scan(sites, m, metric) or suits_tree(sites.live, m, sites.d, asked.k, built=True):
+        return False
+    sample = _sample(sites, queries, metric, "nearest")
+    if not isinstance(sample, TreeSearch):
+        return False
+    work = sample.work_for_nearest(asked)
+    return m * work * _NANOSECONDS_PER_COORDINATE > _scan_nanoseconds(sites.live, m, sites.d, asked.k)
+
+
+def _scan_is_faster_for_balls(sites: SiteStore, queries: Points | None, radii: Radii, metric: Metric) -> bool:
+    m = sites.live if queries is None else len(queries)
+    if not _may_scan(sites, m, metric):
+        return False
+    sample = _sample(sites, queries, metric, "balls")
+    if not isinstance(sample, TreeSearch):
+        return False
+    work, size = sample.work_for_balls(radii.take(radii.places(_sampled_rows(m))))
+    # The scan asks for more and more neighbours until they fill the ball: about twice, and for four times too many.
+    return m * work * _NANOSECONDS_PER_COORDINATE > 2 * _scan_nanoseconds(sites.live, m, sites.d, 8 + 2 * size)
+
+
+def _may_scan(sites: SiteStore, m: int, metric: Metric) -> bool:
+    return sites.d > _FEW_AXES_ONCE_BUILT and m >= 8 * _SAMPLE and metric.can_scan and not sites.is_changing
+
+
+def _sample(sites: SiteStore, queries: Points | None, metric: Metric, job: str) -> Search:
+    """A few of the queries. Real points may fill few of their axes, so only a trial shows how well the tree prunes."""
+    rows = _sampled_rows(sites.live if queries is None else len(queries))
+    return tree_or_brute_force(sites, sites.points(rows) if queries is None else queries.take(rows), metric, job)
+
+
+def _sampled_rows(m: int) -> np.ndarray:
+    return np.arange(_SAMPLE) * (m // _SAMPLE)
+
+
+def _scan_nanoseconds(n: int, m: int, d: int, k: float) -> float:
+    return n * (d + 12) * (1.5 + 0.012 * m) + 500 * m * k
 
 
 def _memory() -> int:

@@ -1,21 +1,26 @@
-"""The shape of every index. It owns its sites as a `Cloud`, proposes candidates, and leaves decisions to `Pairs`."""
+"""What every index has in common: its points and their meaning, the checks on its input, and its stored state.
+
+An exact index, `KDTree` or `FlatIndex`, passes its queries to `dispatch.py`. A `NearIndex` has a search of its own,
+which proposes candidates among the sites of a `Cloud`, and leaves the decisions to `Pairs`.
+"""
 
 import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.numbers import fraction
-from exactann.metrics.answer import blank_answer
+from exactann.arithmetic.numbers import fraction, positive_integer
+from exactann.metrics.answer import Answer, blank_answer
 from exactann.metrics.base import Metric
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import matched_to_index
 from exactann.metrics.pairs import Pairs
+from exactann.metrics.registry import as_keywords
 from exactann.points.cloud import Cloud
 from exactann.points.convert import as_batch, as_point, unmasked
 from exactann.points.meaning import NO_MEANING, Meaning
@@ -23,7 +28,7 @@ from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.locks import CachesAttributes
 from exactann.runtime.threads import share
-from exactann.search.kdtree.store import present
+from exactann.search.sites import UNBROKEN, Numbering, present
 
 State = dict[str, str | int | np.ndarray]
 
@@ -120,15 +125,17 @@ class Index(CachesAttributes, ABC):
     def _as_batch(self, x: Any, name: str = "queries") -> tuple[Points, tuple[int, ...]]:
         """The rows of x, with their columns in the index's order, and the shape of the batch. Some may be absent."""
         points, shape = as_batch(x, self.m, name, allow_absent=True)
-        return points if points.meaning is NO_MEANING else matched_to_index(
-            points, self._own_metric, self._meaning
-        ), shape
+        if points.meaning is not NO_MEANING:
+            points = matched_to_index(points, self._own_metric, self._meaning)
+        return points, shape
 
     def _as_point(self, q: Any, rule: str) -> Points:
         return matched_to_index(as_point(q, rule, self.m), self._own_metric, self._meaning).bare()
 
     def _euclidean_metric(self) -> Metric:
-        return EUCLIDEAN
+        if self._own_metric.p != 2:
+            raise ValueError(f"squared distances are Euclidean, and this index's metric is {self._own_metric.name}")
+        return self._own_metric
 
     def _points_at(self, indices: np.ndarray) -> Points:
         return self._sites.points(self._positions[indices])
@@ -158,6 +165,55 @@ class Index(CachesAttributes, ABC):
 def shaped(distances: np.ndarray, indices: np.ndarray, shape: tuple[int, ...]) -> tuple[Any, Any]:
     """An answer in the shape of its queries. One neighbour of one point is a float and an int."""
     return (distances.reshape(shape), indices.reshape(shape)) if shape else (distances.item(), indices.item())
+
+
+class Ranks(NamedTuple):
+    """The k of SciPy's `query`: a number of neighbours, or a list of ranks."""
+
+    k: int  # how many neighbours to find
+    columns: list[int] | None  # which of them to give, if not all
+
+    @classmethod
+    def of(cls, k: Any, live: int) -> "Ranks":
+        if k is None:
+            raise ValueError("k must be an integer or a sequence of integers; for a ball, use query_ball_point")
+        if np.ndim(k) == 0:
+            return cls(positive_integer(k, "k"), None)
+        columns = [min(positive_integer(rank, "k") - 1, live) for rank in k]
+        return cls(max(columns, default=0) + 1, columns)
+
+    def shaped(self, answer: Answer, shape: tuple[int, ...]) -> tuple[Any, Any]:
+        """The answer in the shape of its queries, with a last axis unless k is the number 1."""
+        distances, indices = answer
+        if self.columns is not None:
+            distances, indices = distances[:, self.columns], indices[:, self.columns]
+        if self.columns is not None or self.k > 1:
+            shape = (*shape, distances.shape[1])
+        return distances.reshape(shape) if shape else distances.item(), indices.reshape(shape)[()]
+
+
+def by_index(found: Answer, queries: Numbering, n: int, metric: Metric) -> Answer:
+    """With a row for each query's index. An absent or deleted query has no neighbours."""
+    return Answer(queries.by_index(found.distances, metric.missing), queries.by_index(found.indices, n))
+
+
+def exact_state(metric: Metric, live_indices: np.ndarray, n: int) -> State:
+    """What a stored `KDTree` or `FlatIndex` holds besides its points."""
+    words = as_keywords(metric)
+    state: State = {"metric": words.pop("name"), **words}
+    return state if len(live_indices) == n else state | {"n": n, "indices": live_indices.astype(np.int64)}
+
+
+def read_exact_state(state: State, live: int) -> tuple[State, Numbering]:
+    """From `exact_state`, the constructor's keywords and the numbering of the points."""
+    keywords = {key: word for key, word in state.items() if key not in ("n", "indices")}
+    if "indices" not in state:
+        return keywords, UNBROKEN
+    n, kept = state["n"], np.asarray(state["indices"])
+    is_valid = type(n) is int and kept.dtype.kind == "i" and kept.shape == (live,)
+    if not (is_valid and (np.diff(kept, prepend=-1, append=n) > 0).all()):
+        raise ValueError("its indices are not valid")
+    return keywords, Numbering(kept.astype(np.intp), int(n) - live)
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,6 @@ from gmpy2 import mpq
 import exactann as ea
 from exactann.checker.points import exact_points
 from exactann.checker.proved import Answers, Balls, Nearest, SquareBetween, judge
-from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.points.convert import as_points
-from exactann.search.dispatch import scanned
 from exactann.testing import FAMILIES, generate
 
 
@@ -186,7 +183,7 @@ def test_the_tree_answers_to_it(family):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_scan_answers_to_it(family):
     points, queries = drawn(family, 80, 40, m=8)
-    assert_proved(points, queries, Nearest(4, None), *scanned(as_points(points), as_points(queries), 4, EUCLIDEAN, 1))
+    assert_proved(points, queries, Nearest(4, None), *ea.FlatIndex(points).query(queries, 4))
 
 
 @pytest.mark.parametrize("family", FAMILIES)

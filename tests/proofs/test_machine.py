@@ -132,7 +132,7 @@ def test_the_tree_gets_the_factor_that_its_lemma_assumes(eps, monkeypatch):
 
     def spy(dims, tree, metric, question, *rest):
         factors.append(Fraction(question.wanted.eps_factor))
-        return rest[-1], 0
+        return rest[-1], 0, 0
 
     monkeypatch.setattr(searches, "answer_singly", spy)
     KDTree([[0.0, 0.0], [1.0, 0.0]]).query([[0.0, 1.0], [2.0, 1.0]], eps=eps)

@@ -15,8 +15,9 @@ from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import entry_point, inline, kernel
 from exactann.runtime.threads import Stopped, checkpoint, share, stopping_when
+from exactann.search import dispatch
+from exactann.search.brute import NearestQuery
 from exactann.search.kdtree import searches, traverse
-from exactann.search.kdtree.batch import QueryBatch
 from exactann.search.kdtree.store import SiteStore
 
 
@@ -99,10 +100,10 @@ def test_a_kernel_returns_before_costly_queries_add_up():
     rng = np.random.default_rng(0)
     sphere = rng.normal(size=(20_000, 5))
     sites = SiteStore(EUCLIDEAN.cloud(ea.Points(sphere / np.linalg.norm(sphere, axis=1, keepdims=True))))
-    batch = QueryBatch.of(EUCLIDEAN, sites, ea.Points(np.zeros((4000, 5)) + 1e-6), "nearest", 1)
+    batch = dispatch.tree_or_brute_force(sites, ea.Points(np.zeros((4000, 5)) + 1e-6), EUCLIDEAN, "nearest")
     answer = ea.Answer(np.empty((4000, 1)), np.empty((4000, 1), np.intp))
-    question, queries = searches._question(batch, 1, 1, 0, None), batch.queries
-    done, _ = searches.answer_singly(
+    question, queries = batch._question(NearestQuery(1)), batch.queries
+    done, *_ = searches.answer_singly(
         *batch.kernel_arguments(), question, queries.floats, queries.labels, answer, 0, 4000
     )
     assert 0 < done <= 2 * traverse.WORK_PER_CALL / sphere.size

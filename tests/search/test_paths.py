@@ -7,8 +7,8 @@ import pytest
 
 import exactann as ea
 from exactann.runtime import jit
-from exactann.search import dispatch
-from exactann.search.kdtree import build, searches, tree
+from exactann.search.kdtree import build, searches
+from exactann.search.scan import scan
 from tests import brute
 from tests.search.test_exactness import SETS, check_everything
 
@@ -18,9 +18,9 @@ LOW_DIMENSIONS = [name for name in SETS if name != "eight dimensions"]
 @pytest.fixture
 def in_packets(monkeypatch):
     """Send every batch through the packets, however small, and list how many queries they were given."""
-    sizes, kernel = [], searches.knn_packet.answer_in_packets
+    sizes, kernel = [], searches.answer_in_packets
     monkeypatch.setattr(searches, "_PACKETS_FROM", 0)
-    monkeypatch.setattr(searches.knn_packet, "answer_in_packets", lambda *args: sizes.append(args[-1]) or kernel(*args))
+    monkeypatch.setattr(searches, "answer_in_packets", lambda *args: sizes.append(args[-1]) or kernel(*args))
     return sizes
 
 
@@ -118,12 +118,18 @@ def test_a_direct_call_refuses_what_is_not_finite(bad):
             call(np.array([0, bad, 0]))
 
 
-@pytest.mark.parametrize("nanoseconds", [0, np.inf], ids=["scan", "tree"])
-def test_a_tree_in_many_dimensions_may_scan_a_large_batch(nanoseconds, monkeypatch):
-    scans, scanned = [], tree.scanned
-    monkeypatch.setattr(dispatch, "suits_tree", lambda *_, **__: False)
-    monkeypatch.setattr(dispatch, "_scan_nanoseconds", lambda *_: nanoseconds)
-    monkeypatch.setattr(tree, "scanned", lambda *args: scans.append(None) or scanned(*args))
-    points, queries = np.random.default_rng(0).integers(0, 3, (2, 300, 12))
-    assert np.array_equal(ea.KDTree(points).query(queries, [1, 7])[1], lattice_truth(points, queries)[1][:, [0, 6]])
-    assert bool(scans) == (nanoseconds == 0)
+@pytest.mark.parametrize(("filled_axes", "is_scanned"), [(2, False), (24, True)])
+def test_the_work_of_a_sample_chooses_between_tree_and_scan(filled_axes, is_scanned, monkeypatch):
+    """The sizes are the same, but a tree prunes well among points that lie in a plane."""
+    scans, scan_nearest = [], scan.scan_nearest
+    monkeypatch.setattr(scan, "scan_nearest", lambda *args: scans.append(None) or scan_nearest(*args))
+    points = np.random.default_rng(0).integers(0, 30, (6200, 24)) * (np.arange(24) < filled_axes)
+    tree, queries = ea.KDTree(points[200:]), points[:200]
+    squares, order = lattice_truth(points[200:], queries)
+    assert np.array_equal(tree.query(queries, [1, 7])[1], order[:, [0, 6]])
+    assert bool(scans) == is_scanned
+    scans.clear()
+    radius = 35 if is_scanned else 1
+    expected = [np.flatnonzero(row <= radius**2).tolist() for row in squares]
+    assert tree.query_ball_point(queries, radius).tolist() == expected and any(expected)
+    assert bool(scans) == is_scanned

@@ -6,8 +6,9 @@ from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.points.cloud import Cloud
 from exactann.points.convert import as_points
 from exactann.points.frame import IDENTITY
-from exactann.search.kdtree.batch import QueryBatch
+from exactann.search.brute import BruteForce
 from exactann.search.kdtree.build import NO_MASK, Tree
+from exactann.search.kdtree.searches import TreeSearch
 
 
 def cloud_of(points):
@@ -21,4 +22,8 @@ def tree_over(points):
 def batch_of(points, queries, excluded=()):
     tree = tree_over(points)
     mask = np.isin(range(len(points)), excluded) if excluded else NO_MASK
-    return QueryBatch(EUCLIDEAN, tree, tree.sites, cloud_of(queries), per_leaf=0, workers=1, excluded=mask)
+    return TreeSearch(EUCLIDEAN, tree.sites, cloud_of(queries), mask, tree, workers=1)
+
+
+def by_brute_force(search):
+    return BruteForce(search.metric, search.sites, search.queries, search.excluded)

@@ -155,6 +155,7 @@ def write_rows(
     k: int,
     unsure: int,
     rows: np.ndarray,
+    skips_self: bool,
     answer: Answer,
     first: int,
     size: int,
@@ -171,11 +172,17 @@ def write_rows(
             answer.distances[row, 0] = math.nan
             unsettled += 1
             continue
+        column = 0
         for rank in range(k):
             position = ranked.positions[unsigned(rank * PACKET + lane)]
-            if position >= 0:
-                answer.distances[row, unsigned(rank)] = ranked.highs[unsigned(rank * PACKET + lane)]
-                answer.indices[row, unsigned(rank)] = tree.labels[unsigned(position)]
+            if position < 0:
+                continue
+            label = tree.labels[unsigned(position)]
+            if skips_self and (label == row or column == answer.indices.shape[1]):
+                continue
+            answer.distances[row, unsigned(column)] = ranked.highs[unsigned(rank * PACKET + lane)]
+            answer.indices[row, unsigned(column)] = label
+            column += 1
     return unsettled
 
 
@@ -384,8 +391,8 @@ def answer_in_packets(
     answer: Answer,
     first: int,
     last: int,
-) -> tuple[int, int]:
-    """`singles.answer_singly`, for k ≤ MOST_NEIGHBOURS in up to MOST_AXES dimensions."""
+) -> tuple[int, int, int]:
+    """`knn_single.answer_singly`, for k ≤ MOST_NEIGHBOURS in up to MOST_AXES dimensions."""
     k = question.wanted.k
     stack = new_stack(tree)
     asked, coordinates = scratch(PACKET, np.int64), scratch(_COORDINATES, np.float64)
@@ -414,9 +421,9 @@ def answer_in_packets(
         _reset(visitor, probe.outer_bound(question.radius))
         work += traverse(tree, probe, visitor, stack) * len(dims) * 4
         unsure = _rank(dims, tree, metric, queries, asked, visitor, ranked)
-        unsettled += write_rows(tree, metric, ranked, k, unsure, rows, answer, first, size)
+        unsettled += write_rows(tree, metric, ranked, k, unsure, rows, question.skips_self, answer, first, size)
         first += size
-    return first, unsettled
+    return first, unsettled, work
 
 
 @inline

@@ -250,6 +250,7 @@ class Question(NamedTuple):
     wanted: Wanted
     radius: float  # its high part, or infinity
     inexact: bool  # whether the sites, the queries or the radius are
+    skips_self: bool = False  # whether a query's row leaves out the site of the same label, which k counts
 
 
 class Proposals(NamedTuple):
@@ -320,11 +321,11 @@ def answer_singly(
     answer: Answer,
     first: int,
     last: int,
-) -> tuple[int, int]:
-    """Search, rank and round, until time runs out. The query at a position fills the row rows[position].
+) -> tuple[int, int, int]:
+    """Search, rank and round, up to WORK_PER_CALL. The query at a position fills the row rows[position].
 
-    Gives the first query that is left, and how many rows are *unsettled*: given a first distance of NaN, and no answer.
-    A query that is not finite is left so.
+    Gives the first query that is left, how many rows are *unsettled*, and how many coordinates were read. An unsettled
+    row has a first distance of NaN, and no answer. A query that is not finite is left so.
     """
     most = 2 * question.wanted.k + _SPARE
     capacity = most + (_BLOCK if last - first > 1 else 0)
@@ -349,8 +350,8 @@ def answer_singly(
             first += 1
         measure_pairs(dims, metric, pairs, count)
         round_pairs(metric, pairs, count, values)
-        unsettled += _write_runs(metric, pairs, count, values, rows, answer, order, counts)
-    return first, unsettled
+        unsettled += _write_runs(metric, pairs, count, values, rows, question.skips_self, answer, order, counts)
+    return first, unsettled, work
 
 
 @inline
@@ -368,12 +369,14 @@ def _write_runs(
     count: int,
     values: np.ndarray,
     rows: np.ndarray,
+    skips_self: bool,
     answer: Answer,
     order: np.ndarray,
     counts: np.ndarray,
 ) -> int:
     """Rank each query's pairs into its row of the answer, and count the rows that are left unsettled."""
-    k = answer.indices.shape[1]
+    width = answer.indices.shape[1]
+    k = width + skips_self
     begin = unsettled = 0
     while begin < count:
         query = pairs.query_positions[unsigned(begin)]
@@ -382,10 +385,15 @@ def _write_runs(
             size += 1
         row = rows[unsigned(query)]
         sure = rank_run(metric, pairs, begin, order[:size], k, counts)
+        column = 0
         for rank in range(min(k, size) if sure else 0):
-            answer.distances[row, rank] = distance = rounded_pair(metric, pairs, values, order[rank])
-            answer.indices[row, rank] = pairs.site_labels[unsigned(pairs.site_positions[order[rank]])]
+            label = pairs.site_labels[unsigned(pairs.site_positions[order[rank]])]
+            if skips_self and (label == row or column == width):
+                continue
+            answer.distances[row, unsigned(column)] = distance = rounded_pair(metric, pairs, values, order[rank])
+            answer.indices[row, unsigned(column)] = label
             sure &= not math.isnan(distance)
+            column += 1
         if not sure:
             answer.distances[row, 0] = math.nan
             unsettled += 1

@@ -9,7 +9,8 @@ import numpy as np
 
 from exactann.metrics.pairs import Pairs
 from exactann.points.ragged import Ragged
-from exactann.search.kdtree.store import Numbering, SiteStore
+from exactann.search.kdtree.store import SiteStore
+from exactann.search.sites import Numbering
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 

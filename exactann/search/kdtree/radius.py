@@ -108,10 +108,11 @@ class BallVisitor(NamedTuple):
 @kernel
 def propose_balls(
     dims: tuple, tree: TreeArrays, metric: Any, runs: Runs, later_only: bool, out: BallPairs, first: int, last: int
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, int]:
     """Propose pairs until time or room runs out, with one radius for all runs or one for each.
 
-    Gives the first run that is left, the number of pairs, and a number that is 0 if none of them is doubtful.
+    Gives the first run that is left, the number of pairs, a number that is 0 if none of them is doubtful, and how many
+    coordinates were read.
     """
     d = len(dims)
     stack, corners = new_stack(tree), np.empty(3 * d, np.float64)
@@ -132,4 +133,4 @@ def propose_balls(
             break
         kept = counts[_COUNT]
         first += 1
-    return first, kept, counts[_DOUBTS]
+    return first, kept, counts[_DOUBTS], work

@@ -1,7 +1,23 @@
-"""A batch's closed balls: their pairs, or how many there are. Kernels propose, and `Pairs` decides each doubt."""
+"""A batch of queries in the kd-tree: which kernels run for each question, and the one loop that drives them.
+
+The k nearest are found in stages. Each answers the queries that it can, and leaves the rest to the next:
+
+1. `knn_packet.answer_in_packets`, if many queries fall in each leaf.
+2. `knn_single.answer_singly`. Like the first stage, it ranks and rounds in compiled code.
+3. The same in a second tree, if the queries that are left crowd so far from the origin that doubles blur them.
+4. `knn_single.propose`, and `extremes.propose_far` for a query with too many candidates. `Pairs` ranks what they find.
+
+Balls are listed by `radius.propose_balls` and counted by `count.count_pairs`, and `Pairs` decides each doubtful pair.
+
+Every kernel is *resumable*. It takes a range of queries, returns when it has done a bounded amount of work or has
+filled its output, and tells where it stopped. `TreeSearch._drive` calls it until the range is done, so Ctrl-C is heard
+and memory is bounded. Queries are taken in the order of the leaves, and answers are filed by label.
+"""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,344 +28,391 @@ from exactann.metrics.answer import Answer, blank_answer
 from exactann.metrics.base import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Lengths, Radii
-from exactann.runtime.jit import any_axes
-from exactann.search.kdtree import knn_packet
-from exactann.search.kdtree.batch import PAIRS_AT_ONCE, QueryBatch
-from exactann.search.kdtree.build import Tree
+from exactann.points.cloud import Cloud
+from exactann.points.frame import Frame
+from exactann.points.pointset import Points
+from exactann.runtime.jit import any_axes, axes, kernel, scratch, signed, unsigned
+from exactann.runtime.threads import checkpoint, share
+from exactann.search.brute import NearestQuery, PointWeights, Search, add_to_bins, are_inside, write_nearest
+from exactann.search.kdtree.build import Tree, TreeArrays
 from exactann.search.kdtree.count import Doubts, Weights, count_pairs, sum_by_node
 from exactann.search.kdtree.extremes import propose_far
+from exactann.search.kdtree.knn_packet import MOST_AXES, MOST_NEIGHBOURS, answer_in_packets
 from exactann.search.kdtree.knn_single import Proposals, Question, Wanted, answer_singly, propose
 from exactann.search.kdtree.radius import SINGLE_QUERIES, BallPairs, Runs, propose_balls
-from exactann.search.kdtree.store import Numbering, SiteStore
-
-# A batch's k nearest. Each stage answers the queries that it can, and leaves the rest to the next.
-#
-# Packets go first, then single queries, both of which rank in compiled code. What is left is proposed to `Pairs`.
+from exactann.search.kdtree.store import SiteStore, overflows
 
 T = TypeVar("T")
+
+PAIRS_AT_ONCE = 1 << 14  # the work on so many fits the second-level cache
 
 _GREATEST_EPS = 2**20
 _PACKETS_FROM = 3.0  # queries in a leaf
 _FEW_TIES = 256
+_FEW_PAIRS = 256  # more than these, in Python, would take longer than the search that found them
+_WORTH_A_CENTRE = 4096  # sites for each query that would otherwise be ranked against a whole crowd
+_WORTH_A_TREE = 64  # sites for each query
+_LONGEST_RUN = 1024
+_RUNS_AT_ONCE = 1 << 10  # so few runs hold under 2^53 pairs, which doubles count exactly
+_UNIT_WEIGHTS = np.empty(0)
+
+_FEW_QUERIES = 256  # fewer are not worth sorting
+_LEAST_ORDERED = 1 << 16  # queries in one thread's piece, which take a millisecond or two
+_IN_STEP = 16  # queries that descend together
+_BUCKET_BITS = 3  # leaves whose starts differ only in so many bits count as one
 
 
-def k_nearest_in_tree(
-    batch: QueryBatch, k: int, eps: mpq | int = 0, below: Radii | None = None, is_closed: bool = False
-) -> Answer:
-    """Each query's k nearest sites; with `below`, only those in the ball of that radius, which may be closed."""
-    n = len(batch.sites)
-    answer = blank_answer(len(batch.queries), k, n, short=below is not None or batch.may_come_short)
-    radius = None if below is None else batch.lengths(below)
-    question = _question(batch, min(k, n), min(k, n), eps, radius)
-    left = batch
-    if batch.tree is not None:
-        if (
-            batch.per_leaf >= _PACKETS_FROM
-            and k <= knn_packet.MOST_NEIGHBOURS
-            and batch.sites.d <= knn_packet.MOST_AXES
-        ):
-            left = _answer(knn_packet.answer_in_packets, left, question, answer)
-        left = _answer(answer_singly, left, question, answer)
-        if recentred := left.recentred():
-            restated_radius = None if below is None else recentred.lengths(below)
-            restated = _question(recentred, min(k, n), min(k, n), eps, restated_radius)
-            unsettled = _answer(answer_singly, recentred, restated._replace(inexact=True), answer)
+@dataclass(frozen=True)
+class TreeSearch(Search):
+    tree: Tree  # whose cloud is `sites`
+    workers: int
+    per_leaf: float = 0  # the mean number of queries in the leaves that have any; 0 if they are not sorted
+    query_tree: Tree | None = None  # if the queries are the sites of a tree, in its order
+    has_gaps: bool = False  # whether updates have left positions that hold no site
+
+    @classmethod
+    def of(
+        cls, metric: Metric, sites: SiteStore, queries: Points | SiteStore, excluded: np.ndarray, workers: int
+    ) -> "TreeSearch":
+        """The queries may be the sites themselves, or those of another tree."""
+        tree = sites.tree
+        if queries is sites:
+            per_leaf = 2 * len(tree.sites) / len(tree.arrays.nodes)
+            return cls(metric, tree.sites, tree.sites, excluded, tree, workers, per_leaf, tree)
+        points = queries.live_points() if isinstance(queries, SiteStore) else queries
+        frame = metric.shared_frame(tree.sites.frame, points, many=len(points) * _WORTH_A_TREE > len(tree.sites))
+        if frame != tree.sites.frame:
+            tree = sites.tree_in(frame, metric)
+        asked = metric.cloud(points, tree.sites)
+        if isinstance(queries, SiteStore):
+            asked = asked.take(queries.tree.sites.labels)
+            return cls(metric, tree.sites, asked, excluded, tree, workers, query_tree=queries.tree)
+        asked, per_leaf = sorted_by_leaf(tree, asked, workers)
+        return cls(metric, tree.sites, asked, excluded, tree, workers, per_leaf, has_gaps=sites.is_changing)
+
+    def take(self, positions: np.ndarray) -> "TreeSearch":
+        """Some of the queries. They keep their labels."""
+        per_leaf = self.per_leaf * len(positions) / max(1, len(self.queries))
+        return replace(self, queries=self.queries.take(positions), per_leaf=per_leaf, query_tree=None)
+
+    def pairs(self, query_positions: np.ndarray, site_positions: np.ndarray) -> Pairs:
+        compiled = True if len(site_positions) > _FEW_PAIRS else None
+        return Pairs(self.metric, self.sites, self.queries, query_positions, site_positions, compiled)
+
+    def kernel_arguments(self) -> tuple[Any, TreeArrays, Any]:
+        """The first three of every kernel that traverses the tree: the axes, the tree and the compiled metric."""
+        tree = self.tree.arrays._replace(excluded=self.excluded)
+        return axes(self.sites.d), tree, self.metric.compiled(self.sites, self.queries)
+
+    def _drive(
+        self, step: Callable[[int, int, int], tuple[int, T]], starts: np.ndarray = SINGLE_QUERIES, most_room: int = 0
+    ) -> list[T]:
+        """Run a resumable kernel on threads, over all the queries, or over the runs of them that have these starts.
+
+        `step(first, last, room)` calls the kernel once, with room for that many pairs. It gives the first query or run
+        that is left, and a result. The room grows whenever it is too small for even one.
+        """
+
+        def piece(first: int, last: int) -> list[T]:
+            results, room = [], min(most_room or PAIRS_AT_ONCE, 1024 * (last - first))
+            while first < last:
+                done, result = step(first, last, room)
+                checkpoint()
+                results.append(result)
+                if done == first:
+                    room *= 4
+                first = done
+            return results
+
+        total = len(starts) - 1 if len(starts) else len(self.queries)
+        least = 32 if self.per_leaf < 1 or len(starts) else 1024
+        return [result for results in share(piece, total, self.workers, "searching", least) for result in results]
+
+    @property
+    def _may_lack_sites(self) -> bool:
+        return self.has_gaps or len(self.excluded) > 0
+
+    def _is_inexact(self, lengths: Lengths | None) -> bool:
+        return not (self.sites.is_exact and self.queries.is_exact and (lengths is None or lengths.cloud.is_exact))
+
+    # The k nearest
+
+    def _fill(self, answer: Answer, asked: NearestQuery) -> None:
+        question, left = self._question(asked), self
+        if self.per_leaf >= _PACKETS_FROM and asked.searched <= MOST_NEIGHBOURS and self.sites.d <= MOST_AXES:
+            left = left._answer_by(answer_in_packets, question, answer)
+        left = left._answer_by(answer_singly, question, answer)
+        if recentred := left._recentred():
+            unsettled = recentred._answer_by(answer_singly, recentred._question(asked)._replace(inexact=True), answer)
             left = left.take(np.flatnonzero(np.isin(left.queries.labels, unsettled.queries.labels)))
-    _propose(left, question, lambda pairs: pairs.write_nearest(answer))
-    if below is not None:
+        left._propose(question, partial(write_nearest, answer=answer, skips_self=asked.skips_self))
 
-        def pairs_at(rows: np.ndarray, labels: np.ndarray) -> Pairs:
-            return batch.pairs(batch.queries.positions()[rows], batch.sites.positions()[labels])
+    def _propose_with_ties(self, k: int, use: Callable[[Pairs], T]) -> list[T]:
+        wanted = Wanted(k, copies=len(self.sites), eps_factor=1.0)
+        return self._propose(Question(wanted, math.inf, self._is_inexact(None)), use)
 
-        drop_outside(answer, n, below, is_closed, pairs_at)
-    return answer
+    def _question(self, asked: NearestQuery) -> Question:
+        """What is asked, as kernels read it."""
+        k = min(asked.searched, len(self.sites))
+        factor = min(1.0, round_up(self.metric.eps_factor(mpq(min(asked.eps, _GREATEST_EPS))))) if asked.eps else 1.0
+        lengths = None if asked.limit is None else self._lengths(asked.limit.radii)
+        radius = math.inf if lengths is None else float(lengths.highs()[0])
+        return Question(Wanted(k, k, factor), radius, self._is_inexact(lengths), asked.skips_self)
 
+    def _answer_by(self, kernel: Callable[..., tuple[int, ...]], question: Question, answer: Answer) -> "TreeSearch":
+        """Run a kernel that fills rows of the answer, and give the queries that it left unsettled."""
+        labels = self.queries.labels
+        if not len(labels):
+            return self
+        search = partial(kernel, *self.kernel_arguments(), question, self.queries.floats, labels, answer)
 
-def with_ties(batch: QueryBatch, k: int, use: Callable[[Pairs], T]) -> list[T]:
-    """Call `use` on each query's k nearest and all that tie with the k-th, in order, some queries at a time."""
-    n = len(batch.sites)
-
-    def decide(pairs: Pairs) -> T:
-        ranked = pairs.nearest(n)
-        starts = ranked.starts()
-        kth = np.repeat(starts[:-1], np.diff(starts)) + min(k, n) - 1
-        later = np.flatnonzero(np.arange(len(ranked)) > kth)
-        kept = np.ones(len(ranked), bool)
-        kept[later] = ranked.compare(later, kth[later]) == 0
-        return use(ranked.take(np.flatnonzero(kept)))
-
-    return _propose(batch, _question(batch, min(k, n), n, 0, None), decide)
-
-
-def _question(batch: QueryBatch, k: int, copies: int, eps: mpq | int, radius: Lengths | None) -> Question:
-    length = math.inf if radius is None else float(radius.highs()[0])
-    return Question(Wanted(k, copies, _rounded_eps_factor(batch.metric, eps)), length, batch.is_inexact(radius))
-
-
-def _rounded_eps_factor(metric: Metric, eps: mpq | int) -> float:
-    return min(1.0, round_up(metric.eps_factor(mpq(min(eps, _GREATEST_EPS))))) if eps else 1.0
-
-
-def _answer(
-    kernel: Callable[..., tuple[int, int]], batch: QueryBatch, question: Question, answer: Answer
-) -> QueryBatch:
-    """Run a kernel that fills rows of the answer, and give the queries that it left unsettled."""
-    queries = batch.queries
-    if not len(queries):
-        return batch
-    arguments = *batch.kernel_arguments(), question, queries.floats, queries.labels, answer
-
-    def steps(first: int, last: int) -> Iterator[np.ndarray]:
-        while first < last:
-            done, unsettled = kernel(*arguments, first, last)
-            rows = queries.labels[first : done if unsettled else first]
+        def step(first: int, last: int, _room: int) -> tuple[int, np.ndarray]:
+            done, unsettled, _ = search(first, last)
+            rows = labels[first : done if unsettled else first]
             left = np.flatnonzero(np.isnan(answer.distances[rows, 0]))
             answer.distances[rows[left]] = math.inf
-            answer.indices[rows[left]] = len(batch.sites)
-            yield first + left
-            first = done
+            answer.indices[rows[left]] = len(self.sites)
+            return done, first + left
 
-    return batch.take(np.concatenate(batch.run(steps)))
+        return self.take(np.concatenate(self._drive(step)))
 
+    def _recentred(self) -> "TreeSearch | None":
+        """The search in a new tree, about a place where these queries crowd too closely for doubles, if there is one.
 
-def _propose(batch: QueryBatch, question: Question, use: Callable[[Pairs], T]) -> list[T]:
-    """Call `use` on the candidates of every query, some queries at a time.
+        Decimal rows of nodata are such a crowd. It must be large enough to repay the tree.
+        """
+        source = self.queries.source
+        is_worth_it = len(self.queries) * _WORTH_A_CENTRE > len(self.sites)
+        if source is None or self.has_gaps or not self.metric.keeps_coordinates or not is_worth_it:
+            return None
+        frame = Frame.fit(source.take(self.queries.labels))
+        if self.sites.is_exact or frame.origin == self.sites.frame.origin:
+            return None
+        sites = Cloud.of(self.sites.points(), frame)
+        if overflows(sites):
+            return None
+        tree = Tree.over(sites)
+        queries = Cloud.of(source, frame).take(self.queries.labels)
+        return TreeSearch(self.metric, tree.sites, queries, self.excluded, tree, self.workers)
 
-    A query with too many is far away or has many ties. The far walk tries it, and then both walks get more room.
-    """
-    if not len(batch.queries) or not len(batch.sites):
-        return []
-    if batch.tree is None:
-        return [use(batch.all_pairs())]
-    _, tree, metric = batch.kernel_arguments()
-    dims, excess = any_axes(batch.sites.d), batch.metric.excess(batch.sites)
-    results, ties = [], _FEW_TIES
-    while len(batch.queries):
-        most = min(2 * question.wanted.k + ties, len(batch.sites) + 1)
-        more, batch = _propose_up_to(most, propose, (dims, tree, metric), batch, question, use)
-        results += more
-        if len(batch.queries) and excess is not None:
-            more, batch = _propose_up_to(most + 3 * ties, propose_far, (dims, tree, excess), batch, question, use)
+    def _propose(self, question: Question, use: Callable[[Pairs], T]) -> list[T]:
+        """Call `use` on the candidates of every query.
+
+        A query with too many is far away or has many ties. The kernel for far queries tries it, and then both kernels
+        try again with more room.
+        """
+        if not len(self.queries):
+            return []
+        _, tree, metric = self.kernel_arguments()
+        dims, excess = any_axes(self.sites.d), self.metric.excess(self.sites)
+        near, far = partial(propose, dims, tree, metric), partial(propose_far, dims, tree, excess)
+        results, ties, left = [], _FEW_TIES, self
+        while len(left.queries):
+            most = min(2 * question.wanted.k + ties, len(self.sites) + 1)
+            more, left = left._propose_up_to(most, near, question, use)
             results += more
-        ties *= 16
-    return results
+            if len(left.queries) and excess is not None:
+                more, left = left._propose_up_to(most + 3 * ties, far, question, use)
+                results += more
+            ties *= 16
+        return results
 
+    def _propose_up_to(
+        self, most: int, kernel: Callable[..., tuple[int, int]], question: Question, use: Callable[[Pairs], T]
+    ) -> tuple[list[T], "TreeSearch"]:
+        """The results for the queries that have at most that many candidates, and the other queries."""
+        too_many = np.zeros(len(self.queries), bool)
 
-def _propose_up_to(
-    most: int, kernel: Any, arguments: tuple, batch: QueryBatch, question: Question, use: Callable[[Pairs], T]
-) -> tuple[list[T], QueryBatch]:
-    """The results for the queries that have at most that many candidates, and the other queries."""
-    too_many = np.zeros(len(batch.queries), bool)
-
-    def steps(first: int, last: int) -> Iterator[T]:
-        while first < last:
-            capacity = most + min(PAIRS_AT_ONCE, most * (last - first - 1))
+        def step(first: int, last: int, room: int) -> tuple[int, T]:
+            capacity = most + min(room, most * (last - first - 1))
             out = Proposals(np.empty(capacity, np.intp), np.empty(capacity, np.intp), too_many, most)
-            first, count = kernel(*arguments, batch.queries.floats, question, out, first, last)
-            yield use(batch.pairs(out.query_positions[:count], out.site_positions[:count]))
+            done, count = kernel(self.queries.floats, question, out, first, last)
+            return done, use(self.pairs(out.query_positions[:count], out.site_positions[:count]))
 
-    results = batch.run(steps)
-    return results, batch.take(np.flatnonzero(too_many))
+        results = self._drive(step)
+        return results, self.take(np.flatnonzero(too_many))
+
+    def work_for_nearest(self, asked: NearestQuery) -> float:
+        """How many coordinates a query reads, on average over the first few."""
+        m = len(self.queries)
+        rows, answer = np.arange(m, dtype=np.uint32), blank_answer(m, asked.k, len(self.sites))
+        question = self._question(asked)
+        done, _, work = answer_singly(*self.kernel_arguments(), question, self.queries.floats, rows, answer, 0, m)
+        return work / done
+
+    # Balls
+
+    def in_balls(self, radii: Radii, use: Callable[[Pairs], T]) -> list[T]:
+        return self._in_balls(self._lengths_by_position(radii), SINGLE_QUERIES, False, use)
+
+    def close_pairs(self, radius: Radii, use: Callable[[Pairs], T]) -> list[T]:
+        return self._in_balls(self._lengths(radius), _leaf_runs(self.tree), True, use)
+
+    def _in_balls(self, lengths: Lengths, starts: np.ndarray, later_only: bool, use: Callable[[Pairs], T]) -> list[T]:
+        search = partial(propose_balls, *self.kernel_arguments(), self._runs(starts, lengths), later_only)
+
+        def step(first: int, last: int, room: int) -> tuple[int, T]:
+            out = BallPairs.with_room(room)
+            done, count, doubts, _ = search(out, first, last)
+            pairs = self.pairs(out.query_positions[:count], out.site_positions[:count])
+            if doubts:
+                doubtful = np.flatnonzero(out.doubtful[:count])
+                kept = np.ones(count, bool)
+                kept[doubtful] = are_inside(pairs.take(doubtful), lengths)
+                pairs = pairs.take(np.flatnonzero(kept))
+            return done, use(pairs)
+
+        return self._drive(step, starts, 4 * PAIRS_AT_ONCE)
+
+    def _runs(self, starts: np.ndarray, lengths: Lengths) -> Runs:
+        return Runs(self.queries.floats, starts, lengths.highs(), self._is_inexact(lengths))
+
+    def work_for_balls(self, radii: Radii) -> tuple[float, float]:
+        """How many coordinates a query reads, and how many sites it finds, on average over the first few."""
+        runs, out = self._runs(SINGLE_QUERIES, self._lengths_by_position(radii)), BallPairs.with_room(PAIRS_AT_ONCE)
+        done, count, _, work = propose_balls(*self.kernel_arguments(), runs, False, out, 0, len(self.queries))
+        return work / max(done, 1), count / done if done else math.inf
+
+    # Counts
+
+    def ball_sizes(self, radii: Radii) -> np.ndarray:
+        if len(self.excluded):  # then no node can be counted whole
+            return super().ball_sizes(radii)
+        lengths = self._lengths(radii).take(radii.places(self.queries.labels))
+        by_position = np.zeros(len(self.queries))
+
+        def add(totals: np.ndarray, pairs: Pairs, weights: np.ndarray, _bins: np.ndarray) -> None:
+            inside = are_inside(pairs, lengths)
+            np.add.at(totals, pairs.query_positions[inside], weights[inside])
+
+        self._count(lengths, SINGLE_QUERIES, None, lambda: by_position, add)
+        sizes = np.empty(len(self.queries), np.intp)
+        sizes[self.queries.labels] = by_position
+        return sizes
+
+    def histogram(self, radii: Radii, weights: PointWeights | None) -> np.ndarray:
+        assert self.query_tree is not None, "the queries must be the sites of a tree"
+        lengths = self._lengths(radii)
+
+        def add(totals: np.ndarray, pairs: Pairs, products: np.ndarray, bins: np.ndarray) -> None:
+            add_to_bins(totals, lengths, pairs, products, bins)
+
+        total = np.zeros(len(radii), np.intp if weights is None else np.float64)
+        if len(radii):
+            for part in self._count(lengths, _leaf_runs(self.query_tree), weights, lambda: np.zeros(len(radii)), add):
+                total += part.astype(total.dtype)
+        return total
+
+    def _count(
+        self,
+        lengths: Lengths,
+        starts: np.ndarray,
+        given: PointWeights | None,
+        new_totals: Callable[[], np.ndarray],
+        add_doubts: Callable[[np.ndarray, Pairs, np.ndarray, np.ndarray], None],
+    ) -> list[np.ndarray]:
+        """Count pairs into arrays from `new_totals`. `add_doubts` gets one, and pairs with their weights and bins."""
+        weights, copies = self._weights(given), self.tree.arrays.copies
+        search = partial(count_pairs, *self.kernel_arguments(), self._runs(starts, lengths), weights)
+
+        def weights_of(pairs: Pairs) -> np.ndarray:
+            if given is not None:
+                return weights.queries[pairs.query_positions] * weights.sites[pairs.site_positions]
+            return np.maximum(copies[pairs.site_positions], 1.0) if len(copies) else np.ones(len(pairs))
+
+        def step(first: int, last: int, room: int) -> tuple[int, np.ndarray]:
+            totals, doubts = new_totals(), Doubts(*np.empty((3, room), np.intp))
+            done, count = search(totals, doubts, first, min(last, first + _RUNS_AT_ONCE) if len(starts) else last)
+            if count:
+                pairs = self.pairs(doubts.query_positions[:count], doubts.site_positions[:count])
+                add_doubts(totals, pairs, weights_of(pairs), doubts.bins[:count])
+            return done, totals
+
+        return self._drive(step, starts)
+
+    def _weights(self, given: PointWeights | None) -> Weights:
+        if given is None:
+            return Weights(_UNIT_WEIGHTS, _UNIT_WEIGHTS, _UNIT_WEIGHTS)
+        queries, sites = given.queries[self.queries.labels], given.sites[self.sites.labels]
+        nodes, copies = np.empty(len(self.tree.arrays.nodes)), self.tree.arrays.copies
+        sum_by_node(self.tree.arrays.nodes, sites, nodes)
+        firsts = np.flatnonzero(copies)
+        if len(firsts):
+            groups = np.column_stack([firsts, firsts + copies[firsts]]).ravel()
+            sites[firsts] = np.add.reduceat(np.append(sites, 0), groups)[::2]
+        return Weights(queries, sites, nodes)
 
 
-def drop_outside(
-    answer: Answer, n: int, radius: Radii, is_closed: bool, pairs_at: Callable[[np.ndarray, np.ndarray], Pairs]
-) -> None:
-    """Make each neighbour outside the ball a missing one. `pairs_at` gives the pairs of some rows and site labels.
-
-    Distances are rounded up, so only one that equals the rounded radius is in doubt. If the radius is a double, a
-    closed ball holds those too.
-    """
-    limit, k = radius.rounded_up()[0], answer.indices.shape[1]
-    distances, labels = answer.distances.reshape(-1), answer.indices.reshape(-1)
-    outside = distances > limit
-    if not (is_closed and limit == radius.rationals()[0]):
-        doubtful = np.flatnonzero((distances == limit) & (labels < n))
-        if len(doubtful):
-            pairs = pairs_at(doubtful // k, labels[doubtful])
-            lengths = Lengths(radius, pairs.metric.lengths(radius.column, pairs.sites))
-            signs = pairs.compare_radii(lengths, np.zeros(len(pairs), np.intp))
-            outside[doubtful] = signs > 0 if is_closed else signs >= 0
-    np.copyto(distances, math.inf, where=outside)
-    np.copyto(labels, n, where=outside)
-
-
-# A batch's closed balls: their pairs, or how many there are. Kernels propose, and `Pairs` decides each doubt.
-
-
-_ONES = np.empty(0)
-_LONGEST_RUN = 1024
-_RUNS_AT_ONCE = 1 << 10  # so few hold under 2^53 pairs, which doubles count exactly
-
-
-class PointWeights(NamedTuple):
-    """A weight for each index."""
-
-    queries: np.ndarray
-    sites: np.ndarray
-
-
-def leaf_runs(tree: Tree) -> np.ndarray:
+def _leaf_runs(tree: Tree) -> np.ndarray:
     """The starts of runs of a tree's positions that lie close together, and then their total."""
     n = len(tree.sites)
     return np.unique(np.concatenate([tree.leaves()["start"], np.arange(0, n, _LONGEST_RUN), [n]]).astype(np.intp))
 
 
-def without_absent(radii: Radii, queries: Numbering) -> Radii:
-    """Without the radii of absent queries."""
-    return radii.take(queries.by_label(np.arange(len(radii)))) if queries.skipped and len(radii) > 1 else radii
+class Ordered(NamedTuple):
+    queries: Cloud
+    per_leaf: float  # the mean number of queries in the leaves that have any; 0 if they are too few to order
 
 
-def in_balls(batch: QueryBatch, radii: Radii, use: Callable[[Pairs], T]) -> list[T]:
-    """Call `use` on the pairs within a radius (one for all, or one for each query), some queries at a time."""
-    lengths = batch.lengths(radii)
-    if len(radii) != 1:
-        lengths = lengths.take(batch.queries.labels)
-    return _in_balls(batch, lengths, SINGLE_QUERIES, False, use)
+def sorted_by_leaf(tree: Tree, queries: Cloud, workers: int | None) -> Ordered:
+    """Sort queries, given in the caller's order, by the leaf in which each falls.
+
+    Then each finds its part of the tree in the cache, and the queries of a packet are near each other.
+    """
+    m, n = len(queries), len(tree.sites)
+    if m < _FEW_QUERIES or m < n // _FEW_QUERIES:
+        return Ordered(queries, 0)
+    buckets = np.empty(m, np.uint32)
+    nodes = tree.arrays.nodes
+    share(
+        lambda first, last: _locate(nodes, queries.high, first, last, buckets), m, workers, "ordering", _LEAST_ORDERED
+    )
+    ordered = replace(queries, high=np.empty_like(queries.high), labels=np.empty_like(queries.labels))
+    occupied = _counting_sort(
+        buckets, np.zeros((n >> _BUCKET_BITS) + 1, np.uint32), queries.high, ordered.high, ordered.labels
+    )
+    if not queries.is_exact:
+        ordered.rest = queries.rest.take(ordered.labels, axis=2)
+    return Ordered(ordered, m / occupied)
 
 
-def close_pairs(batch: QueryBatch, radius: Radii, use: Callable[[Pairs], T]) -> list[T]:
-    """For sites that ask themselves, call `use` on each two within the radius, once, and in no order."""
-    runs = SINGLE_QUERIES if batch.tree is None else leaf_runs(batch.tree)
-    return _in_balls(batch, batch.lengths(radius), runs, True, use)
+@kernel
+def _locate(nodes: np.ndarray, queries: np.ndarray, first: int, last: int, buckets: np.ndarray) -> None:
+    """Several queries descend together and none branches, so that their loads overlap."""
+    reached = scratch(_IN_STEP, np.int64)
+    for start in range(first, last, _IN_STEP):
+        begin = min(start, queries.shape[1] - _IN_STEP)
+        for i in range(_IN_STEP):
+            reached[i] = 0
+        moving = 1
+        while moving:
+            moving = 0
+            for i in range(_IN_STEP):
+                node = nodes[unsigned(reached[i])]
+                is_right = queries[node.axis, unsigned(begin + i)] >= node.cut
+                reached[i] = max(reached[i], signed(node.child) + is_right)  # children follow their parents
+                moving |= node.child
+        for i in range(_IN_STEP):
+            buckets[unsigned(begin + i)] = nodes[unsigned(reached[i])].start >> _BUCKET_BITS
 
 
-def _in_balls(
-    batch: QueryBatch, lengths: Lengths, starts: np.ndarray, later_only: bool, use: Callable[[Pairs], T]
-) -> list[T]:
-    def is_inside(pairs: Pairs) -> np.ndarray:
-        return pairs.compare_radii(lengths, pairs.query_positions % max(1, len(lengths))) <= 0
-
-    if batch.tree is None:
-        pairs = batch.all_pairs()
-        if later_only:
-            pairs = pairs.take(np.flatnonzero(pairs.query_positions < pairs.site_positions))
-        return [use(pairs.take(np.flatnonzero(is_inside(pairs))))]
-
-    runs = Runs(batch.queries.floats, starts, lengths.highs(), batch.is_inexact(lengths))
-    arguments = *batch.kernel_arguments(), runs, later_only
-
-    def steps(first: int, last: int) -> Iterator[T]:
-        capacity = min(4 * PAIRS_AT_ONCE, 1024 * (last - first))
-        while first < last:
-            out = BallPairs.with_room(capacity)
-            done, count, doubts = propose_balls(*arguments, out, first, last)
-            if done == first:
-                capacity *= 4
-            pairs = batch.pairs(out.query_positions[:count], out.site_positions[:count])
-            if doubts:
-                doubtful = np.flatnonzero(out.doubtful[:count])
-                kept = np.ones(count, bool)
-                kept[doubtful] = is_inside(pairs.take(doubtful))
-                pairs = pairs.take(np.flatnonzero(kept))
-            yield use(pairs)
-            first = done
-
-    return batch.run(steps, len(starts) - 1 if len(starts) else None)
-
-
-def ball_sizes(batch: QueryBatch, radii: Radii) -> np.ndarray:
-    """How many sites each query's ball holds, with one radius for all or one for each."""
-    m = len(batch.queries)
-    if len(batch.excluded):  # then no node can be counted whole
-        sizes = np.zeros(m, np.intp)
-        in_balls(batch, radii, lambda pairs: np.put(sizes, *np.unique(pairs.rows, return_counts=True)))
-        return sizes
-    lengths = batch.lengths(radii).take(radii.places(batch.queries.labels))
-    totals = np.zeros(m)
-
-    def add(pairs: Pairs, weights: np.ndarray, _bins: np.ndarray) -> None:
-        inside = pairs.compare_radii(lengths, pairs.query_positions) <= 0
-        np.add.at(totals, pairs.query_positions[inside], weights[inside])
-
-    _count(batch, lengths, SINGLE_QUERIES, None, lambda: totals, lambda _, *doubts: add(*doubts))
-    sizes = np.empty(m, np.intp)
-    sizes[batch.queries.labels] = totals
-    return sizes
-
-
-def histogram(
-    metric: Metric, asking: SiteStore, sites: SiteStore, radii: Radii, weights: PointWeights | None
-) -> np.ndarray:
-    """For radii that rise, the pairs within each but not the one before: their number, or their weights' products."""
-    queries = None if asking is sites else asking.cloud.points()
-    batch = QueryBatch.of(metric, sites, queries, "count", 1, ordered=False)
-    starts = SINGLE_QUERIES
-    if batch.tree is not None and len(asking.cloud):
-        tree = asking.tree
-        starts = leaf_runs(tree)
-        batch = batch if queries is None else batch.take(tree.sites.labels)
-    lengths = batch.lengths(radii)
-
-    def add(totals: np.ndarray, pairs: Pairs, products: np.ndarray, bins: np.ndarray) -> None:
-        while len(left := np.flatnonzero(bins < len(lengths))):
-            pairs, products, bins = pairs.take(left), products[left], bins[left]
-            inside = pairs.compare_radii(lengths, bins) <= 0
-            np.add.at(totals, bins[inside], products[inside])
-            bins = np.where(inside, len(lengths), bins + 1)
-
-    total = np.zeros(len(radii), np.intp if weights is None else np.float64)
-    if len(radii) and len(batch.queries):
-        for part in _count(batch, lengths, starts, weights, lambda: np.zeros(len(radii)), add):
-            total += part.astype(total.dtype)
-    return total
-
-
-def _count(
-    batch: QueryBatch,
-    lengths: Lengths,
-    starts: np.ndarray,
-    given: PointWeights | None,
-    new_totals: Callable[[], np.ndarray],
-    add_doubts: Callable[[np.ndarray, Pairs, np.ndarray, np.ndarray], None],
-) -> list[np.ndarray]:
-    """Count pairs into arrays from `new_totals`. `add_doubts` gets one, with pairs, their weights and first bins."""
-    weights = _weights(batch, given)
-
-    def settled(totals: np.ndarray, pairs: Pairs, bins: np.ndarray) -> np.ndarray:
-        products = np.ones(len(pairs))
-        for factors, positions in ((weights.queries, pairs.query_positions), (weights.sites, pairs.site_positions)):
-            if len(factors):
-                products *= factors[positions]
-        if given is None and batch.tree is not None and len(batch.tree.arrays.copies):
-            products *= np.maximum(batch.tree.arrays.copies[pairs.site_positions], 1)
-        if len(pairs):
-            add_doubts(totals, pairs, products, bins)
-        return totals
-
-    if batch.tree is None:
-        pairs = batch.all_pairs()
-        return [settled(new_totals(), pairs, np.zeros(len(pairs), np.intp))]
-
-    runs = Runs(batch.queries.floats, starts, lengths.highs(), batch.is_inexact(lengths))
-    arguments = *batch.kernel_arguments(), runs, weights
-
-    def steps(first: int, last: int) -> Iterator[np.ndarray]:
-        capacity = min(PAIRS_AT_ONCE, 1024 * (last - first))
-        while first < last:
-            totals, doubts = new_totals(), Doubts(*np.empty((3, capacity), np.intp))
-            stop = min(last, first + _RUNS_AT_ONCE) if len(starts) else last
-            done, count = count_pairs(*arguments, totals, doubts, first, stop)
-            if done == first:
-                capacity *= 4
-            pairs = batch.pairs(doubts.query_positions[:count], doubts.site_positions[:count])
-            yield settled(totals, pairs, doubts.bins[:count])
-            first = done
-
-    return batch.run(steps, len(starts) - 1 if len(starts) else None)
-
-
-def _weights(batch: QueryBatch, given: PointWeights | None) -> Weights:
-    if given is None:
-        return Weights(_ONES, _ONES, _ONES)
-    queries, sites = given.queries[batch.queries.labels], given.sites[batch.sites.labels]
-    if batch.tree is None:
-        return Weights(queries, sites, _ONES)
-    nodes = np.empty(len(batch.tree.arrays.nodes))
-    sum_by_node(batch.tree.arrays.nodes, sites, nodes)
-    copies = batch.tree.arrays.copies
-    firsts = np.flatnonzero(copies)
-    if len(firsts):
-        groups = np.column_stack([firsts, firsts + copies[firsts]]).ravel()
-        sites[firsts] = np.add.reduceat(np.append(sites, 0), groups)[::2]
-    return Weights(queries, sites, nodes)
+@kernel
+def _counting_sort(
+    buckets: np.ndarray, places: np.ndarray, high: np.ndarray, ordered: np.ndarray, labels: np.ndarray
+) -> int:
+    """Write the points and their labels in order of bucket, and count the buckets in use. `places` starts as 0."""
+    for i in range(len(buckets)):
+        places[buckets[i]] += 1
+    placed = occupied = 0
+    for bucket in range(len(places)):
+        count = places[bucket]
+        places[bucket] = placed
+        placed += count
+        occupied += count > 0
+    for i in range(len(buckets)):
+        labels[places[buckets[i]]] = i
+        places[buckets[i]] += 1
+    for axis in range(len(high)):
+        for i in range(len(labels)):
+            ordered[axis, i] = high[axis, labels[i]]
+    return occupied

@@ -1,10 +1,12 @@
-"""A few queries that are plain doubles, passed straight to a kernel: ordering and threads would cost more than they do.
+"""A few queries that are plain doubles, passed straight to a kernel's machine code.
 
-Each call gives None where it cannot answer, and the caller then takes the general way.
+For one query, converting the input, sorting it and starting threads would cost several times as much as the search. A
+small call does none of that. It gives None where it cannot answer, and `KDTree` then treats the queries as a batch.
 """
 
 import math
-from typing import TYPE_CHECKING, Any, ClassVar
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,9 +19,7 @@ from exactann.runtime.jit import axes, entry_point
 from exactann.search.kdtree.build import Tree
 from exactann.search.kdtree.knn_single import Question, Wanted, answer_singly
 from exactann.search.kdtree.radius import SINGLE_QUERIES, BallPairs, Runs, propose_balls
-
-if TYPE_CHECKING:
-    from exactann.search.kdtree.store import SiteStore
+from exactann.search.kdtree.store import SiteStore
 
 MOST_QUERIES = 256
 
@@ -31,7 +31,7 @@ _NOTHING = np.empty((0, 0, 0))
 
 
 def plain_doubles(x: Any, sites: Meaning = NO_MEANING) -> np.ndarray:
-    """x as an array of float64, if it is one, or is plainly cast to one without loss. Else an array of no use.
+    """x as an array of float64, if it is one, or is plainly cast to one without loss. Otherwise an empty 3-D array.
 
     Named columns must already be in the order of the `sites`.
     """
@@ -46,10 +46,10 @@ def plain_doubles(x: Any, sites: Meaning = NO_MEANING) -> np.ndarray:
     return _NOTHING
 
 
-class Direct:
+class SmallCall(ABC):
     """What every call needs, made once. Kernels check no types here, so each array is made in the very type needed."""
 
-    job: ClassVar[str]
+    job: ClassVar[str]  # the name of its kernel, for `dispatch.py`
 
     def __init__(self, metric: Metric, tree: Tree) -> None:
         self.d = tree.sites.d
@@ -58,15 +58,15 @@ class Direct:
         self.labels = tree.sites.labels
         self.dims, self.tree, self.metric = axes(self.d), tree.arrays, metric.compiled(tree.sites, tree.sites)
 
-    def answer(self, sites: "SiteStore", x: np.ndarray, size: Any, exclude: Any) -> Any:
+    @abstractmethod
+    def answer(self, sites: SiteStore, x: np.ndarray, size: Any, exclude: Any) -> Any:
         """Answer for an array of float64, with a k or a radius. `exclude` is the caller's mask, or None."""
-        raise NotImplementedError
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.dims, self.tree, self.metric
 
 
-class DirectNearest(Direct):
+class SmallNearest(SmallCall):
     job = "nearest"
 
     def __init__(self, metric: Metric, tree: Tree) -> None:
@@ -80,7 +80,7 @@ class DirectNearest(Direct):
     def _question(self, k: int) -> Question:
         return Question(Wanted(k, k, 1.0), math.inf, self.inexact)
 
-    def answer(self, sites: "SiteStore", x: np.ndarray, k: int, exclude: Any) -> tuple[Any, Any] | None:
+    def answer(self, sites: SiteStore, x: np.ndarray, k: int, exclude: Any) -> tuple[Any, Any] | None:
         """What `KDTree.query` gives."""
         shape = x.shape
         is_one = shape == self.point_shape
@@ -99,7 +99,7 @@ class DirectNearest(Direct):
             tree = tree._replace(excluded=sites.mask_by_label(exclude))
             distances.fill(math.inf)
             indices.fill(sites.count)
-        done, unsettled = self.kernel(self.dims, tree, self.metric, question, queries, _ROWS, answer, 0, m)
+        done, unsettled, _ = self.kernel(self.dims, tree, self.metric, question, queries, _ROWS, answer, 0, m)
         if done < m or unsettled:
             return None
         if is_one and k == 1:
@@ -110,7 +110,7 @@ class DirectNearest(Direct):
         return (distances.ravel(), indices.ravel()) if is_one or k == 1 else (distances, indices)
 
 
-class DirectBall(Direct):
+class SmallBall(SmallCall):
     job = "balls"
 
     def __init__(self, metric: Metric, tree: Tree) -> None:
@@ -123,7 +123,7 @@ class DirectBall(Direct):
         runs = Runs(Floats(np.empty((self.d, 1)), NO_REST), SINGLE_QUERIES, np.empty(1), self.inexact)
         return runs, BallPairs.with_room(_BALL_CAPACITY)
 
-    def answer(self, sites: "SiteStore", x: np.ndarray, radius: Any, exclude: Any) -> list[int] | None:
+    def answer(self, sites: SiteStore, x: np.ndarray, radius: Any, exclude: Any) -> list[int] | None:
         """The sorted indices in the ball about one point."""
         if x.shape != self.point_shape or type(radius) not in (float, int, np.float64):
             return None
@@ -137,7 +137,7 @@ class DirectBall(Direct):
         runs, out = buffers
         runs.queries.high[:, 0] = x
         runs.radii[0] = radius
-        done, count, doubts = self.kernel(self.dims, tree, self.metric, runs, False, out, 0, 1)
+        done, count, doubts, _ = self.kernel(self.dims, tree, self.metric, runs, False, out, 0, 1)
         found = sites.numbering.indices(self.labels.take(out.site_positions[:count])).tolist()
         self.spare.append(buffers)
         found.sort()

@@ -1,92 +1,28 @@
-"""A set of sites, and the trees over it. A tree is built only when the work asked of it repays compiling."""
+"""The sites of a kd-tree: their points, their numbering, and the trees that have been built over them.
+
+The tree is built at once if that repays compiling its kernel, and otherwise when a search first needs it.
+"""
 
 import functools
 import sys
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import numpy as np
 
 from exactann.metrics.base import Metric
 from exactann.points.cloud import Cloud
 from exactann.points.convert import unmasked
-from exactann.points.frame import IDENTITY, Frame
-from exactann.points.meaning import NO_MEANING
+from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import repays_compiling
 from exactann.search.kdtree.build import NO_MASK, Tree
-from exactann.search.kdtree.small_calls import Direct
-
-# Indices and labels. A caller's *index* is never used again; kernels use *labels*, whose gaps each rebuild closes.
-#
-# Labels rise with indices, so a tie that is broken by one is broken by the other.
-
-
-class Numbering(NamedTuple):
-    kept: np.ndarray  # the indices of the first labels, rising
-    skipped: int  # what each later label falls short of its index
-
-    def index_of(self, label: int) -> int:
-        return self.kept.item(label) if label < len(self.kept) else label + self.skipped
-
-    def indices(self, labels: np.ndarray) -> np.ndarray:
-        if not self.skipped:
-            return labels
-        indices = labels.astype(np.intp) + self.skipped
-        if len(self.kept):
-            np.copyto(indices, self.kept.take(labels, mode="clip"), where=labels < len(self.kept))
-        return indices
-
-    def labels(self, indices: np.ndarray) -> np.ndarray:
-        """−1 for an index that has none."""
-        labels = indices - self.skipped
-        early = np.flatnonzero(labels < len(self.kept))
-        places = np.searchsorted(self.kept, indices[early])
-        is_kept = self.kept.take(places, mode="clip") == indices[early] if len(self.kept) else False
-        labels[early] = np.where(is_kept, places, -1)
-        return labels
-
-    def by_label(self, values: np.ndarray) -> np.ndarray:
-        """From a value for each index, one for each label."""
-        if not self.skipped:
-            return values
-        return np.concatenate([values.take(self.kept), values[len(self.kept) + self.skipped :]])
-
-    def by_index(self, values: np.ndarray, fill: Any) -> np.ndarray:
-        """From a row for each label, one for each index. An index that has no label gets `fill`."""
-        if not self.skipped:
-            return values
-        spread = np.full((len(values) + self.skipped, *values.shape[1:]), fill, values.dtype)
-        spread[self.indices(np.arange(len(values)))] = values
-        return spread
-
-    def keeping(self, labels: np.ndarray, count: int) -> "Numbering":
-        """The numbering in which only these, of the `count` labels so far, are left, and are labelled from 0."""
-        if len(labels) == count:
-            return self
-        return Numbering(self.indices(labels), self.skipped + count - len(labels))
-
-
-UNBROKEN = Numbering(np.empty(0, np.intp), 0)
-
-
-def present(points: Points) -> tuple[Points, Numbering]:
-    """The bare points in the rows that are not absent, and the numbering that gives those rows back."""
-    if not points.has_absent_rows:
-        return points if points.meaning is NO_MEANING else points.bare(), UNBROKEN
-    kept = np.flatnonzero(~points.absent)
-    return points.take(kept).bare(), Numbering(kept, len(points) - len(kept))
-
-
-# A set of sites, and the trees over it. A tree is built only when the work asked of it repays compiling.
-
-D = TypeVar("D", bound=Direct)
+from exactann.search.sites import UNBROKEN, Numbering
 
 _BUILD_SECONDS = 2e-5  # for each coordinate: as if a few queries were to be answered in Python
-_MOST_DIRECT = 16
 
 
 class SiteStore:
-    """Sites that never change. Those that do are in changing.py."""
+    """Sites that never change. `update.ChangingSites` are those that do."""
 
     is_changing = False
     is_lopsided = False  # whether updates have left the tree in need of a build
@@ -104,7 +40,7 @@ class SiteStore:
         self.cloud = cloud
         self.numbering = numbering
         self._tree = tree
-        self.directs: dict[tuple[type, Any], Any] = {}  # by their kind, and the p that the caller gave
+        self.small_calls: dict[tuple[type, Any], Any] = {}  # those of small_calls.py, by their class and the caller's p
 
     # Points, labels and indices
 
@@ -112,6 +48,10 @@ class SiteStore:
     def n(self) -> int:
         """The number of indices given. It is also the index of a missing neighbour, whose label is `count`."""
         return self.count + self.numbering.skipped
+
+    @property
+    def d(self) -> int:
+        return self.cloud.d
 
     def live_labels(self) -> np.ndarray:
         return np.arange(self.count)
@@ -172,7 +112,7 @@ class SiteStore:
         for column in cloud.high if len(cloud) else ():
             if cloud.is_exact:
                 positions += [column.argmin(), column.argmax()]
-            else:  # high parts may be out of order by a few places
+            else:  # high parts may be out of order by a few ulps
                 for end in (column.min(), column.max()):
                     with np.errstate(over="ignore"):
                         positions += np.flatnonzero(abs(column - end) <= 16 * np.spacing(abs(end) / 2)).tolist()
@@ -186,14 +126,6 @@ class SiteStore:
             self._tree = Tree.over(self.cloud.take(np.arange(len(self.cloud))))
         return self._tree
 
-    def tree_for(self, metric: Metric, job: str, queries: int) -> Tree | None:
-        """The tree; or None if it is cheaper to judge every pair of that many queries in Python."""
-        cloud = self.cloud
-        seconds = (queries + 1) * cloud.high.size * metric.seconds_per_coordinate
-        if not len(cloud) or not repays_compiling((job, type(metric), cloud.d), seconds):
-            return None
-        return self.tree
-
     def tree_in(self, frame: Frame, metric: Metric) -> Tree:
         """A tree over the same points in another frame. The last one is kept."""
         tree = self._reframed
@@ -204,20 +136,8 @@ class SiteStore:
             tree = self._reframed = Tree.over(cloud)
         return tree
 
-    def new_direct(self, kind: type[D], p: Any, metric: Metric) -> D | None:
-        """The way for a few plain doubles, once there is a tree in their own coordinates and its kernel is due."""
-        if not (metric.keeps_coordinates and self.cloud.frame == IDENTITY):
-            return None
-        tree = self.tree_for(metric, kind.job, 0)
-        if tree is None:
-            return None
-        if len(self.directs) >= _MOST_DIRECT:
-            self.directs.clear()
-        direct = self.directs[kind, p] = kind(metric, tree)
-        return direct
-
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_reframed": None, "directs": {}, "as_array": None}
+        return vars(self) | {"_reframed": None, "small_calls": {}, "as_array": None}
 
 
 def overflows(cloud: Cloud) -> bool:

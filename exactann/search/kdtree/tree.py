@@ -1,4 +1,16 @@
-"""`KDTree`: SciPy's interface, with every answer exact and every tie broken by index."""
+"""`KDTree`: SciPy's interface, with every answer exact and every tie broken by index.
+
+A node is split at the midpoint of its box's widest side. If all its points fall on one side, the box is first shrunk
+to fit them, which serves the same end as the sliding-midpoint rule. A leaf holds up to 32 points. build.py has the
+details, and traverse.py describes the arrays.
+
+This class checks arguments and shapes answers. It holds its points in a `SiteStore`, and passes each query to
+`dispatch.py`. Sites that have never been updated are read with no lock. Others are read and written under the tree's.
+
+References:
+    J. L. Bentley, "Multidimensional binary search trees used for associative searching", CACM 18 (1975).
+    S. Maneewongvatana and D. M. Mount, "It's okay to be skinny, if your friends are fat" (1999).
+"""
 
 import contextlib
 import math
@@ -12,39 +24,81 @@ from typing import Any, Self
 import numpy as np
 
 from exactann.arithmetic.numbers import fraction, is_infinite, non_negative, positive_integer, round_to_nearest
+from exactann.metrics.answer import Answer
 from exactann.metrics.base import Metric
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import check_same_system, chosen_metric, column_order
 from exactann.metrics.radii import Radii
-from exactann.metrics.registry import adjusted, as_keywords
+from exactann.metrics.registry import adjusted
 from exactann.points.convert import as_points, unmasked
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.locks import wait_for_at_fork
-from exactann.search.dispatch import scan_is_faster, scanned
-from exactann.search.index import Index, State
-from exactann.search.kdtree import outputs, searches, update
-from exactann.search.kdtree.batch import QueryBatch
-from exactann.search.kdtree.small_calls import MOST_QUERIES, Direct, DirectBall, DirectNearest, plain_doubles
-from exactann.search.kdtree.store import Numbering, SiteStore, present
+from exactann.search import dispatch
+from exactann.search.brute import DistanceLimit, NearestQuery, PointWeights
+from exactann.search.index import Index, Ranks, State, by_index, exact_state, read_exact_state
+from exactann.search.kdtree import outputs, update
+from exactann.search.kdtree.small_calls import MOST_QUERIES, SmallBall, SmallCall, SmallNearest, plain_doubles
+from exactann.search.kdtree.store import SiteStore
+from exactann.search.sites import checked_radii, present, with_absent_rows
 
-# What a `KDTree` holds: its points and metric, their updates, and their stored form. The searches are in interface.py.
-#
-# Sites that never change are read with no lock. Those that do are read and written under the tree's.
+_PLAIN_WORKERS = (1, -1, None)
+_PLAIN_NUMBERS = (int, float)
 
 
-class TreeBase(Index):
+class KDTree(Index):
+    """Exact neighbours of n points in m dimensions. It can stand where `scipy.spatial.KDTree` stands.
+
+    Parameters
+    ----------
+    data : array_like of shape (n, m)
+        The points, of any kind of number. The tree keeps its own copy, and their columns' names.
+    leafsize, compact_nodes, copy_data, balanced_tree
+        SciPy's tuning arguments, which change nothing here.
+    boxsize : number or sequence of m numbers, optional
+        The sides of a periodic box. An axis of size 0 or infinity does not wrap. Points may lie outside the box.
+    metric : str, optional
+        "euclidean", "manhattan", "chebyshev", "minkowski", "great_circle" or "haversine". The default metric and box
+        are those that the points' file is meant for, or else Euclidean distance.
+    p : number, optional
+        Of the Minkowski distance, from 1 to infinity. Each method may ask for another.
+
+    Examples
+    --------
+    >>> import exactann as ea
+    >>> ea.KDTree([[0, 0], [3, 4]])
+    <KDTree of 2 points in 2-D>
+    """
+
     squared_factor = Fraction(1)
 
-    def __init__(self, points: Points, metric: Metric) -> None:
-        if metric is not EUCLIDEAN:
-            metric.check(points, "points")
-        self._own_metric = metric
+    @standard_mode
+    def __init__(
+        self,
+        data: Any,
+        leafsize: int = 10,
+        compact_nodes: bool = True,
+        copy_data: bool = False,
+        balanced_tree: bool = True,
+        boxsize: Any = None,
+        *,
+        metric: str | Metric | None = None,
+        p: Any = None,
+    ) -> None:
+        points = as_points(data, allow_absent=True)
+        own = chosen_metric(points.meaning, NO_MEANING, metric, p, boxsize)
+        if not own.is_spatial:
+            raise ValueError(f"a tree cannot search by the {own.name} metric; `knn` and `FlatIndex` can")
+        self.leafsize = positive_integer(leafsize, "leafsize")
+        points = points.in_order(column_order(points.meaning, own))
+        if own is not EUCLIDEAN:
+            own.check(points, "points")
+        self._own_metric = own
         self._m = points.d
         self._meaning = points.meaning
         live, numbering = present(points)
-        self._searched = SiteStore(metric.cloud(live), numbering)
+        self._searched = SiteStore(own.cloud(live), numbering)
         self._lock = threading.Lock()
 
     @property
@@ -100,16 +154,6 @@ class TreeBase(Index):
                 sites.as_array = array
             return sites.as_array
 
-    def _described_points(self) -> Points:
-        """With a row for each index. That of a deleted point is absent."""
-        with self._reading() as sites:
-            points, absent = sites.live_points(), None
-            if sites.live < sites.n:
-                rows = np.full(sites.n, -1)
-                rows[sites.live_indices()] = np.arange(sites.live)
-                points, absent = points.take(rows) if sites.live else Points(np.zeros((sites.n, self.m))), rows < 0
-        return points.described(self._own_meaning(), absent)
-
     @property
     @standard_mode
     def mins(self) -> np.ndarray:
@@ -140,192 +184,6 @@ class TreeBase(Index):
         """The indices of the points, in the order of the leaves."""
         sites = self._settled()
         return sites.numbering.indices(sites.tree.sites.labels.astype(np.intp))
-
-    @standard_mode
-    def insert(self, points: Any) -> Any:
-        """Add points to the tree.
-
-        Parameters
-        ----------
-        points : array_like of shape (..., m)
-            Of any kind of number, whatever the tree holds so far.
-
-        Returns
-        -------
-        ndarray of shape (...)
-            Their indices, which continue from `n`.
-
-        Examples
-        --------
-        >>> import exactann as ea
-        >>> tree = ea.KDTree([[0, 0], [9, 9]])
-        >>> tree.insert([[5, 5], ["1/3", 2**70]])
-        array([2, 3])
-        >>> tree.query([[5, 6]])
-        (array([1.]), array([2]))
-        """
-        with self._lock:
-            sites = self._searched
-            if isinstance(sites, update.ChangingSites) and sites.insert_double(
-                x := plain_doubles(points, self._meaning)
-            ):
-                return np.intp(sites.n - 1) if x.ndim == 1 else np.array([sites.n - 1])
-        new, shape = self._as_batch(points, "points")
-        wait_for_at_fork(self._lock)
-        with self._lock:
-            sites, first = self._searched, self._searched.n
-            if new.has_absent_rows:
-                self._searched = update.rebuilt(sites, self._own_metric, adding=new)
-            else:
-                self._searched = update.inserted(sites, new.bare(), self._own_metric)
-        return np.arange(first, first + len(new)).reshape(shape)[()]
-
-    @standard_mode
-    def delete(self, indices: Any) -> None:
-        """Remove points for good. No index is used again, and `n` does not fall.
-
-        Parameters
-        ----------
-        indices : int or array_like of int
-            If one is unknown, deleted already or given twice, this raises `ValueError` and removes nothing.
-
-        Examples
-        --------
-        >>> import exactann as ea
-        >>> tree = ea.KDTree([[0], [1], [5]])
-        >>> tree.delete([1])
-        >>> tree.query([1], k=3)
-        (array([ 1.,  4., inf]), array([0, 2, 3]))
-        """
-        given = np.asarray(list(indices) if isinstance(indices, set | frozenset) else unmasked(indices, "indices"))
-        if given.size and given.dtype.kind not in "iu":
-            raise ValueError(f"indices must be integers; got {given.dtype}")
-        given = np.sort(given, axis=None)
-        if (repeats := given[1:][given[1:] == given[:-1]]).size:
-            raise ValueError(f"index {repeats[0]} is given twice")
-        wait_for_at_fork(self._lock)
-        with self._lock:
-            sites = self._searched
-            self._searched = update.deleted(sites, sites.labels_of(given), self._own_metric)
-
-    def _metric(self, p: Any) -> Metric:
-        return self._own_metric if p is None else adjusted(self._own_metric, p=p)
-
-    def _as_batch(self, x: Any, name: str = "queries") -> tuple[Points, tuple[int, ...]]:
-        """As in SciPy, a bare number is a point in one dimension."""
-        is_number = self._m == 1 and not isinstance(x, list | tuple | Points) and np.ndim(x) == 0
-        points, shape = super()._as_batch([x] if is_number else x, name)
-        if self._own_metric is not EUCLIDEAN:
-            self._own_metric.check(points, name)
-        return points, shape
-
-    @contextlib.contextmanager
-    def _reading(self, queries: float = 0) -> Iterator[SiteStore]:
-        """The sites, which no update changes inside this block, for a job of so many queries."""
-        sites = self._searched
-        if sites.is_changing:
-            with self._lock:
-                sites = self._searched
-                if isinstance(sites, update.ChangingSites):
-                    if not sites.repays_rebuilding(queries):
-                        yield sites
-                        return
-                    sites = self._searched = update.rebuilt(sites, self._own_metric)
-        yield sites
-
-    def _settled(self) -> SiteStore:
-        """The points as sites that never change, and whose labels are all live. After an update, that takes a build."""
-        with self._reading(math.inf) as sites:
-            return sites
-
-    def _points_at(self, indices: np.ndarray) -> Points:
-        with self._reading() as sites:
-            return sites.points(sites.labels_of(indices))
-
-    def _euclidean_metric(self) -> Metric:
-        if self._own_metric.p != 2:
-            raise ValueError(f"squared distances are Euclidean, and this tree's metric is {self.metric}")
-        return self._own_metric
-
-    def _stored(self) -> tuple[Points, State]:
-        words = as_keywords(self._own_metric)
-        state: State = {"metric": words.pop("name"), **words}
-        with self._reading() as sites:
-            if sites.live < sites.n:
-                state |= {"n": sites.n, "indices": sites.live_indices().astype(np.int64)}
-            return sites.live_points(), state
-
-    @classmethod
-    def _restore(cls, points: Points, state: State) -> Self:
-        tree = super()._restore(points, {key: word for key, word in state.items() if key not in ("n", "indices")})
-        if "indices" in state:
-            n, kept = state["n"], np.asarray(state["indices"])
-            is_valid = type(n) is int and kept.dtype.kind == "i" and kept.shape == (len(points),)
-            if not (is_valid and (np.diff(kept, prepend=-1, append=n) > 0).all()):
-                raise ValueError("its indices are not valid")
-            tree._searched.numbering = Numbering(kept.astype(np.intp), int(n) - len(kept))
-        return tree
-
-    @standard_mode
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_searched": self._settled(), "_lock": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock())
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} of {self._searched.live:,} points in {self.m}-D>"
-
-
-# `KDTree`: SciPy's interface, with every answer exact and every tie broken by index.
-
-_PLAIN_WORKERS = (1, -1, None)
-_PLAIN_NUMBERS = (int, float)
-
-
-class KDTree(TreeBase):
-    """Exact neighbours of n points in m dimensions. It can stand where `scipy.spatial.KDTree` stands.
-
-    Parameters
-    ----------
-    data : array_like of shape (n, m)
-        The points, of any kind of number. The tree keeps its own copy, and their columns' names.
-    leafsize, compact_nodes, copy_data, balanced_tree
-        SciPy's tuning arguments, which change nothing here.
-    boxsize : number or sequence of m numbers, optional
-        The sides of a periodic box. An axis of size 0 or infinity does not wrap. Points may lie outside the box.
-    metric : str, optional
-        "euclidean", "manhattan", "chebyshev", "minkowski", "great_circle" or "haversine". The default metric and box
-        are those that the points' file is meant for, or else Euclidean distance.
-    p : number, optional
-        Of the Minkowski distance, from 1 to infinity. Each method may ask for another.
-
-    Examples
-    --------
-    >>> import exactann as ea
-    >>> ea.KDTree([[0, 0], [3, 4]])
-    <KDTree of 2 points in 2-D>
-    """
-
-    @standard_mode
-    def __init__(
-        self,
-        data: Any,
-        leafsize: int = 10,
-        compact_nodes: bool = True,
-        copy_data: bool = False,
-        balanced_tree: bool = True,
-        boxsize: Any = None,
-        *,
-        metric: str | Metric | None = None,
-        p: Any = None,
-    ) -> None:
-        points = as_points(data, allow_absent=True)
-        own = chosen_metric(points.meaning, NO_MEANING, metric, p, boxsize)
-        if not own.is_spatial:
-            raise ValueError(f"a tree cannot search by the {own.name} metric; `knn` can, or give the tree another")
-        self.leafsize = positive_integer(leafsize, "leafsize")
-        TreeBase.__init__(self, points.in_order(column_order(points.meaning, own)), own)
 
     @standard_mode
     def query(
@@ -371,30 +229,19 @@ class KDTree(TreeBase):
         eps = 0 if type(eps) in _PLAIN_NUMBERS and not eps else non_negative(eps, "eps")
         unbounded = distance_upper_bound is math.inf or is_infinite(distance_upper_bound)
         if type(k) is int and unbounded and not eps and workers in _PLAIN_WORKERS:
-            found = self._directly(DirectNearest, p, x, k, exclude)
+            found = self._small_call(SmallNearest, p, x, k, exclude)
             if found:
                 return found
-        if k is None:
-            raise ValueError("k must be an integer or a sequence of integers; for a ball, use query_ball_point")
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
-        below = (
-            None if unbounded else Radii.of(distance_upper_bound, name="distance_upper_bound", metric_name=metric.name)
-        )
+        limit = None
+        if not unbounded:
+            limit = DistanceLimit(Radii.of(distance_upper_bound, (), "distance_upper_bound", metric.name), False)
         with self._reading(len(queries)) as sites:
-            columns = None if np.ndim(k) == 0 else [min(positive_integer(rank, "k") - 1, sites.live) for rank in k]
-            count = positive_integer(k, "k") if columns is None else max(columns, default=0) + 1
-            if unbounded and not eps and exclude is None and scan_is_faster(sites, queries, count, metric):
-                distances, labels = scanned(sites.live_points(), queries, count, metric, workers)
-            else:
-                batch = QueryBatch.of(metric, sites, queries, "nearest", workers, excluded=sites.mask_by_label(exclude))
-                distances, labels = searches.k_nearest_in_tree(batch, count, eps, below)
-            if columns is not None:
-                distances, labels, shape = distances[:, columns], labels[:, columns], (*shape, len(columns))
-            elif count > 1:
-                shape = (*shape, count)
-            distances, indices = rows.by_index(distances, math.inf), rows.by_index(sites.indices_of(labels), sites.n)
-        return distances.reshape(shape) if shape else distances.item(), indices.reshape(shape)[()]
+            ranks, excluded = Ranks.of(k, sites.live), sites.mask_by_label(exclude)
+            found = dispatch.k_nearest(sites, queries, NearestQuery(ranks.k, limit, eps), metric, workers, excluded)
+            answer = by_index(Answer(found.distances, sites.indices_of(found.indices)), rows, sites.n, metric)
+        return ranks.shaped(answer, shape)
 
     @standard_mode
     def query_ties(self, x: Any, k: int = 1, workers: int | None = 1, *, p: Any = None, exclude: Any = None) -> Any:
@@ -421,8 +268,8 @@ class KDTree(TreeBase):
         metric, k, (given, shape) = self._metric(p), positive_integer(k, "k"), self._as_batch(x)
         queries, rows = present(given)
         with self._reading(len(queries)) as sites:
-            batch = QueryBatch.of(metric, sites, queries, "ties", workers, excluded=sites.mask_by_label(exclude))
-            pieces = searches.with_ties(batch, k, partial(outputs.lists_as_ranked, sites.numbering))
+            search = dispatch.tree_or_brute_force(sites, queries, metric, "ties", workers, sites.mask_by_label(exclude))
+            pieces = search.with_ties(k, partial(outputs.lists_as_ranked, sites.numbering))
         return outputs.gathered([(rows.indices(asking), lists) for asking, lists in pieces], shape)
 
     @standard_mode
@@ -468,18 +315,18 @@ class KDTree(TreeBase):
         """
         _check_eps(eps)
         if workers in _PLAIN_WORKERS:
-            found = self._directly(DirectBall, p, x, r, exclude)
+            found = self._small_call(SmallBall, p, x, r, exclude)
             if found is not None:
                 return np.intp(len(found)) if return_length else found
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
         with self._reading(len(queries)) as sites:
-            radii = searches.without_absent(Radii.of(r, shape, metric_name=metric.name), rows)
-            job = "count" if return_length else "balls"
-            batch = QueryBatch.of(metric, sites, queries, job, workers, excluded=sites.mask_by_label(exclude))
+            radii, excluded = checked_radii(r, shape, metric, rows), sites.mask_by_label(exclude)
             if return_length:
-                return rows.by_index(searches.ball_sizes(batch, radii), 0).reshape(shape)[()]
-            pieces = searches.in_balls(batch, radii, partial(outputs.sorted_lists, sites.numbering))
+                search = dispatch.tree_or_brute_force(sites, queries, metric, "count", workers, excluded)
+                return rows.by_index(search.ball_sizes(radii), 0).reshape(shape)[()]
+            as_lists = partial(outputs.sorted_lists, sites.numbering)
+            pieces = dispatch.in_balls(sites, queries, radii, as_lists, metric, workers, excluded)
         return outputs.gathered([(rows.indices(asking), lists) for asking, lists in pieces], shape)
 
     @standard_mode
@@ -508,10 +355,8 @@ class KDTree(TreeBase):
             raise ValueError("r must be one radius")
         _check_eps(eps)
         metric, (own, others) = self._metric(p), self._with_partner(other)
-        batch = QueryBatch.of(metric, others, own.live_points(), "balls", 1)
-        pieces = searches.in_balls(
-            batch, Radii.of(r, metric_name=metric.name), partial(outputs.sorted_lists, others.numbering)
-        )
+        radius, as_lists = checked_radii(r, (), metric), partial(outputs.sorted_lists, others.numbering)
+        pieces = dispatch.in_balls(others, own.live_points(), radius, as_lists, metric, workers=1)
         renumbered = [(own.indices_of(rows), lists) for rows, lists in pieces]
         return outputs.gathered(renumbered, (own.n,)).tolist()
 
@@ -541,8 +386,8 @@ class KDTree(TreeBase):
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray'; got {output_type!r}")
         metric, sites = self._metric(p), self._settled()
-        batch = QueryBatch.of(metric, sites, None, "balls", 1)
-        pieces = searches.close_pairs(batch, Radii.of(r, metric_name=metric.name), outputs.pair_codes)
+        search = dispatch.tree_or_brute_force(sites, None, metric, "balls")
+        pieces = search.close_pairs(checked_radii(r, (), metric), outputs.pair_codes)
         pairs = sites.indices_of(outputs.pair_array(pieces))
         return pairs if output_type == "ndarray" else outputs.pair_set(pairs)
 
@@ -577,11 +422,11 @@ class KDTree(TreeBase):
         if np.ndim(r) > 1:
             raise ValueError("r must be one radius or a list of them")
         metric, (own, others) = self._metric(p), self._with_partner(other)
-        radii, places = Radii.of(r, np.shape(r), metric_name=metric.name).distinct()
+        radii, places = checked_radii(r, np.shape(r), metric).distinct()
         if not cumulative and (np.diff(places) < 0).any():
             raise ValueError("r must not decrease when cumulative is False")
         both = _weights(own, others, weights)
-        bins = searches.histogram(metric, own, others, radii, both)
+        bins = dispatch.tree_or_brute_force(others, own, metric, "count").histogram(radii, both)
         is_repeat = np.diff(places, prepend=-1) == 0
         totals = np.cumsum(bins)[places] if cumulative else np.where(is_repeat, 0, bins[places])
         return totals if np.ndim(r) else totals.item() if both is None else totals[0]
@@ -614,24 +459,89 @@ class KDTree(TreeBase):
         if output_type not in outputs.MATRIX_TYPES:
             raise ValueError(f"unknown output_type {output_type!r}")
         metric, (own, others) = self._metric(p), self._with_partner(other)
-        batch = QueryBatch.of(metric, others, own.live_points(), "balls", 1)
-        pieces = searches.in_balls(batch, Radii.of(max_distance, metric_name=metric.name), outputs.entries)
+        radius = checked_radii(max_distance, (), metric)
+        pieces = dispatch.in_balls(others, own.live_points(), radius, outputs.entries, metric, workers=1)
         return outputs.matrix(pieces, own, others, output_type)
 
-    def _directly(self, kind: type[Direct], p: Any, x: Any, size: Any, exclude: Any) -> Any:
-        """The answer for a few plain doubles, with a k or a radius; or None, if it needs the general way."""
+    @standard_mode
+    def insert(self, points: Any) -> Any:
+        """Add points to the tree.
+
+        Parameters
+        ----------
+        points : array_like of shape (..., m)
+            Of any kind of number, whatever the tree holds so far.
+
+        Returns
+        -------
+        ndarray of shape (...)
+            Their indices, which continue from `n`.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> tree = ea.KDTree([[0, 0], [9, 9]])
+        >>> tree.insert([[5, 5], ["1/3", 2**70]])
+        array([2, 3])
+        >>> tree.query([[5, 6]])
+        (array([1.]), array([2]))
+        """
+        with self._lock:
+            sites, x = self._searched, plain_doubles(points, self._meaning)
+            if isinstance(sites, update.ChangingSites) and sites.insert_double(x):
+                return np.intp(sites.n - 1) if x.ndim == 1 else np.array([sites.n - 1])
+        new, shape = self._as_batch(points, "points")
+        wait_for_at_fork(self._lock)
+        with self._lock:
+            sites, first = self._searched, self._searched.n
+            if new.has_absent_rows:
+                self._searched = update.rebuilt(sites, self._own_metric, adding=new)
+            else:
+                self._searched = update.inserted(sites, new.bare(), self._own_metric)
+        return np.arange(first, first + len(new)).reshape(shape)[()]
+
+    @standard_mode
+    def delete(self, indices: Any) -> None:
+        """Remove points for good. No index is used again, and `n` does not fall.
+
+        Parameters
+        ----------
+        indices : int or array_like of int
+            If one is unknown, deleted already or given twice, this raises `ValueError` and removes nothing.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> tree = ea.KDTree([[0], [1], [5]])
+        >>> tree.delete([1])
+        >>> tree.query([1], k=3)
+        (array([ 1.,  4., inf]), array([0, 2, 3]))
+        """
+        given = np.asarray(list(indices) if isinstance(indices, set | frozenset) else unmasked(indices, "indices"))
+        if given.size and given.dtype.kind not in "iu":
+            raise ValueError(f"indices must be integers; got {given.dtype}")
+        given = np.sort(given, axis=None)
+        if (repeats := given[1:][given[1:] == given[:-1]]).size:
+            raise ValueError(f"index {repeats[0]} is given twice")
+        wait_for_at_fork(self._lock)
+        with self._lock:
+            sites = self._searched
+            self._searched = update.deleted(sites, sites.labels_of(given), self._own_metric)
+
+    def _small_call(self, kind: type[SmallCall], p: Any, x: Any, size: Any, exclude: Any) -> Any:
+        """The answer for a few plain doubles, with a k or a radius; or None, if they must be treated as a batch."""
         if p is not None and type(p) not in _PLAIN_NUMBERS:
             return None
         sites, doubles = self._searched, plain_doubles(x, self._meaning)
-        direct = sites.directs.get((kind, p))
-        if direct is None and 0 < doubles.size <= MOST_QUERIES * self.m:  # a large batch need not compile its kernel
-            direct = sites.new_direct(kind, p, self._metric(p))
-        if direct is None:
+        call = sites.small_calls.get((kind, p))
+        if call is None and 0 < doubles.size <= MOST_QUERIES * self.m:  # a large batch need not compile its kernel
+            call = dispatch.new_small_call(sites, kind, p, self._metric(p))
+        if call is None:
             return None
         if not sites.is_changing:
-            return direct.answer(sites, doubles, size, exclude)
+            return call.answer(sites, doubles, size, exclude)
         with self._lock:
-            return direct.answer(sites, doubles, size, exclude) if sites is self._searched else None
+            return call.answer(sites, doubles, size, exclude) if sites is self._searched else None
 
     def _with_partner(self, other: Any) -> tuple[SiteStore, SiteStore]:
         """This tree's sites and another's, which may be SciPy's. As there, this tree's box serves for both."""
@@ -657,6 +567,66 @@ class KDTree(TreeBase):
             raise ValueError(f"the trees have different boxes, {self.boxsize} and {other.boxsize}")
         return own, SiteStore(metric.cloud(others.live_points().in_order(order)), others.numbering)
 
+    def _described_points(self) -> Points:
+        """With a row for each index. That of a deleted point is absent."""
+        with self._reading() as sites:
+            return with_absent_rows(sites.live_points(), sites.live_indices(), sites.n, self._own_meaning())
+
+    def _metric(self, p: Any) -> Metric:
+        return self._own_metric if p is None else adjusted(self._own_metric, p=p)
+
+    def _as_batch(self, x: Any, name: str = "queries") -> tuple[Points, tuple[int, ...]]:
+        """As in SciPy, a bare number is a point in one dimension."""
+        is_number = self._m == 1 and not isinstance(x, list | tuple | Points) and np.ndim(x) == 0
+        points, shape = super()._as_batch([x] if is_number else x, name)
+        if self._own_metric is not EUCLIDEAN:
+            self._own_metric.check(points, name)
+        return points, shape
+
+    @contextlib.contextmanager
+    def _reading(self, queries: float = 0) -> Iterator[SiteStore]:
+        """The sites, which no update changes inside this block, for a job of so many queries."""
+        sites = self._searched
+        if sites.is_changing:
+            with self._lock:
+                sites = self._searched
+                if isinstance(sites, update.ChangingSites):
+                    if not sites.repays_rebuilding(queries):
+                        yield sites
+                        return
+                    sites = self._searched = update.rebuilt(sites, self._own_metric)
+        yield sites
+
+    def _settled(self) -> SiteStore:
+        """The points as sites that never change, and whose labels are all live. After an update, that takes a build."""
+        with self._reading(math.inf) as sites:
+            return sites
+
+    def _points_at(self, indices: np.ndarray) -> Points:
+        with self._reading() as sites:
+            return sites.points(sites.labels_of(indices))
+
+    def _stored(self) -> tuple[Points, State]:
+        with self._reading() as sites:
+            return sites.live_points(), exact_state(self._own_metric, sites.live_indices(), sites.n)
+
+    @classmethod
+    def _restore(cls, points: Points, state: State) -> Self:
+        keywords, numbering = read_exact_state(state, len(points))
+        tree = super()._restore(points, keywords)
+        tree._searched.numbering = numbering
+        return tree
+
+    @standard_mode
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_searched": self._settled(), "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self._searched.live:,} points in {self.m}-D>"
+
 
 cKDTree = KDTree
 """The same tree, under SciPy's other name."""
@@ -666,7 +636,7 @@ def _is_scipys(tree: Any) -> bool:
     return isinstance(tree, getattr(sys.modules.get("scipy.spatial"), "cKDTree", ()))
 
 
-def _weights(own: SiteStore, others: SiteStore, weights: Any) -> searches.PointWeights | None:
+def _weights(own: SiteStore, others: SiteStore, weights: Any) -> PointWeights | None:
     if not isinstance(weights, tuple):
         if weights is not None and others is not own:
             raise ValueError("two different trees need a tuple of two arrays of weights")
@@ -675,11 +645,11 @@ def _weights(own: SiteStore, others: SiteStore, weights: Any) -> searches.PointW
         return None
     both = []
     for sites, given in zip((own, others), weights, strict=True):
-        by_index = np.ones(sites.n) if given is None else np.asarray(unmasked(given, "weights"), np.float64)
-        if by_index.shape != (sites.n,):
-            raise ValueError(f"weights of shape {by_index.shape} do not match a tree of {sites.n} points")
-        both.append(sites.numbering.by_label(by_index))
-    return searches.PointWeights(*both)
+        factors = np.ones(sites.n) if given is None else np.asarray(unmasked(given, "weights"), np.float64)
+        if factors.shape != (sites.n,):
+            raise ValueError(f"weights of shape {factors.shape} do not match a tree of {sites.n} points")
+        both.append(sites.numbering.by_label(factors))
+    return PointWeights(*both)
 
 
 def _check_eps(eps: Any) -> None:

@@ -40,7 +40,8 @@ from exactann.search.kdtree.build import (
     make_leaf,
     widest,
 )
-from exactann.search.kdtree.store import SiteStore, overflows, present
+from exactann.search.kdtree.store import SiteStore, overflows
+from exactann.search.sites import present
 
 # Kernels that change a tree in place. Each leaves it whole: the walk can search it after any call.
 #
@@ -495,9 +496,6 @@ class ChangingSites(SiteStore):
 
     def _positions_of(self, labels: np.ndarray) -> np.ndarray:
         return self.ledger.positions[labels]
-
-    def tree_for(self, metric: Metric, job: str, queries: int) -> Tree:
-        return self.tree
 
     def tree_in(self, frame: Frame, metric: Metric) -> Tree:
         """Another frame would only save time, and the next update would undo that."""

@@ -10,7 +10,8 @@ import pytest
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.runtime.jit import always_compile
 from exactann.search.kdtree import knn_single, small_calls
-from exactann.search.kdtree.store import Numbering, SiteStore
+from exactann.search.kdtree.store import SiteStore
+from exactann.search.sites import Numbering
 from tests.support.trees import cloud_of
 
 POINTS = [[3.0, 4.0], [0.0, 2.0], [6.0, 8.0]]
@@ -47,12 +48,12 @@ def test_only_numbers_that_doubles_hold_are_plain():
 @always_compile()
 def test_the_nearest_come_in_the_shape_that_was_asked_for():
     for skipped in (0, 5):
-        nearest, (a, b, c) = asking(small_calls.DirectNearest, skipped=skipped), np.arange(3) + skipped
+        nearest, (a, b, c) = asking(small_calls.SmallNearest, skipped=skipped), np.arange(3) + skipped
         assert nearest(ORIGIN, 1) == [2, b]
         assert nearest(ORIGIN, 3) == [[2, 5, 10], [b, a, c]]
         assert nearest([ORIGIN, [6, 7]], 1) == [[2, 1], [b, c]]
         assert nearest([ORIGIN], 2) == [[[2, 5]], [[b, a]]]
-    assert asking(small_calls.DirectNearest)(ORIGIN, 3, exclude=np.array([False, True, False])) == [
+    assert asking(small_calls.SmallNearest)(ORIGIN, 3, exclude=np.array([False, True, False])) == [
         [5, 10, math.inf],
         [0, 2, 3],
     ]
@@ -61,17 +62,17 @@ def test_the_nearest_come_in_the_shape_that_was_asked_for():
 @pytest.mark.interpreted
 @always_compile()
 def test_the_nearest_are_exact_across_leaves_and_for_inexact_sites():
-    assert asking(small_calls.DirectNearest, [[-5.0 - i / 64] for i in range(32)] + [[4.0 + i / 8] for i in range(32)])(
+    assert asking(small_calls.SmallNearest, [[-5.0 - i / 64] for i in range(32)] + [[4.0 + i / 8] for i in range(32)])(
         [0], 1
     ) == [4, 32]
     u, hair = Fraction(1, 2**53), Fraction(1, 2**80)
-    assert asking(small_calls.DirectNearest, [[1 + u + hair], [1 - u - 2 * hair]])([1], 1) == [u + hair, 0]
+    assert asking(small_calls.SmallNearest, [[1 + u + hair], [1 - u - 2 * hair]])([1], 1) == [u + hair, 0]
 
 
 @pytest.mark.interpreted
 @always_compile()
 def test_what_the_kernel_cannot_answer_is_declined():
-    nearest = asking(small_calls.DirectNearest)
+    nearest = asking(small_calls.SmallNearest)
     for x, k in ((ORIGIN, 0), (ORIGIN, 4), ([0], 1), ([[0]], 1), (np.zeros((1, 2, 2)), 1), ([math.nan, 0], 1)):
         assert nearest(x, k) is None
     assert nearest(np.zeros((small_calls.MOST_QUERIES + 1, 2)), 1) is None
@@ -82,7 +83,7 @@ def test_what_the_kernel_cannot_answer_is_declined():
 @pytest.mark.interpreted
 @always_compile()
 def test_a_ball_is_given_only_if_nothing_is_in_doubt():
-    ball = asking(small_calls.DirectBall)
+    ball = asking(small_calls.SmallBall)
     assert [ball(ORIGIN, radius) for radius in (0, 3, 6.5)] == [[], [1], [0, 1]]
     assert ball([6, 7], 2) == [2] and ball(ORIGIN, 6, exclude=np.array([False, True, False])) == [0]
     for x, radius in (
@@ -96,4 +97,4 @@ def test_a_ball_is_given_only_if_nothing_is_in_doubt():
     ):
         assert ball(x, radius) is None
     with mock.patch.object(small_calls, "_BALL_CAPACITY", 33):
-        assert asking(small_calls.DirectBall)(ORIGIN, 99) is None
+        assert asking(small_calls.SmallBall)(ORIGIN, 99) is None

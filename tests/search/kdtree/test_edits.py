@@ -11,8 +11,9 @@ from exactann.metrics.registry import metric_named
 from exactann.points.convert import as_points
 from exactann.points.frame import IDENTITY, SAFE_MAGNITUDE
 from exactann.runtime.jit import always_compile
-from exactann.search.kdtree import searches, update
-from exactann.search.kdtree.batch import QueryBatch
+from exactann.search import dispatch
+from exactann.search.brute import NearestQuery
+from exactann.search.kdtree import update
 from exactann.search.kdtree.build import HIGH, LEAF, LOW
 from exactann.search.kdtree.store import SiteStore
 from tests import brute
@@ -219,7 +220,7 @@ def test_a_neighbour_that_was_deleted_is_missing():
     tree = Mirror([[0.0], [1.0], [2.0], [3.0]])
     tree.delete([3])
     with stale_memory():
-        answer = searches.k_nearest_in_tree(QueryBatch.of(EUCLIDEAN, tree.sites, as_points([[0.0]]), "nearest", 1), 4)
+        answer = dispatch.k_nearest(tree.sites, as_points([[0.0]]), NearestQuery(4), EUCLIDEAN, 1)
     assert answer.distances.tolist() == [[0, 1, 2, np.inf]]
 
 

@@ -34,7 +34,7 @@ def answers(lanes, k, size=PACKET, first=0):
         key = tree.sites.coordinate(0, np.where(sites == NO_SITE, UNKNOWN - first, sites))
         unsure |= knn_packet.insert_row(tree, metric, floats([0]), asked, ranked, min(row, k), key, sites)
     answer, rows = blank_answer(PACKET, k, len(SITES), short=True), np.arange(-3, PACKET)
-    unsettled = knn_packet.write_rows(tree, metric, ranked, k, unsure, rows, answer, 3, size)
+    unsettled = knn_packet.write_rows(tree, metric, ranked, k, unsure, rows, False, answer, 3, size)
     found = [list(zip(*(part[lane].tolist() for part in answer), strict=True)) for lane in range(PACKET)]
     found = [None if math.isnan(row[0][0]) else row for row in found]
     assert found.count(None) == unsettled

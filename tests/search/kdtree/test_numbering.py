@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from exactann.search.kdtree.store import UNBROKEN
+from exactann.search.sites import UNBROKEN
 
 
 def test_labels_and_indices_agree_with_a_plain_list():

@@ -13,11 +13,13 @@ from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.radii import Radii
 from exactann.points.cloud import MAX_POINTS
 from exactann.runtime.jit import always_compile
+from exactann.search import dispatch
+from exactann.search.brute import PointWeights
 from exactann.search.kdtree import count, radius, searches
 from exactann.search.kdtree.store import SiteStore
 from tests import brute
 from tests.support.interpreted import stale_memory
-from tests.support.trees import batch_of, cloud_of, tree_over
+from tests.support.trees import batch_of, by_brute_force, cloud_of, tree_over
 
 HAIR = Fraction(1, 2**80)
 POINTS = [[3, 4], [0, 0], [5, 0], [1, 1], [5, 2.0**-40], [-6, 0], [0, 0]]
@@ -38,9 +40,13 @@ def inside(points, queries, radii):
     return sorted((row, i) for row, (truth, radius) in rows for square, i in truth if square <= Fraction(radius) ** 2)
 
 
+def histogram(asking, sites, radii, weights):
+    return dispatch.tree_or_brute_force(sites, asking, EUCLIDEAN, "count").histogram(radii, weights)
+
+
 def with_and_without_a_tree(points, queries, excluded=()):
     batch = batch_of(points, queries, excluded)
-    return batch, replace(batch, tree=None)
+    return batch, by_brute_force(batch)
 
 
 @pytest.mark.interpreted
@@ -51,9 +57,9 @@ def test_balls_are_listed_and_counted():
             sizes = [sum(row == query for row, _ in wanted) for query in range(len(QUERIES))]
             batch, plain = with_and_without_a_tree(points, QUERIES, excluded)
             for some in (batch.take(np.array([2, 0, 1])), plain):
-                assert listed(searches.in_balls(some, column(radii), lambda pairs: pairs)) == wanted
-            assert searches.ball_sizes(batch, column(radii)).tolist() == sizes
-    assert searches.ball_sizes(replace(batch_of(POINTS, QUERIES), tree=None), column([5])).tolist() == [5, 2, 0]
+                assert listed(some.in_balls(column(radii), lambda pairs: pairs)) == wanted
+            assert batch.ball_sizes(column(radii)).tolist() == sizes
+    assert by_brute_force(batch_of(POINTS, QUERIES)).ball_sizes(column([5])).tolist() == [5, 2, 0]
 
 
 @pytest.mark.interpreted
@@ -61,15 +67,15 @@ def test_each_query_has_its_own_radius_in_an_inexact_cloud():
     points, queries, radii = [[1 + HAIR], [2]], [[0], [0]], [1, 2]
     with stale_memory():
         batch = batch_of(points, queries)
-        assert listed(searches.in_balls(batch, column(radii), lambda pairs: pairs)) == inside(points, queries, radii)
-        assert searches.ball_sizes(batch, column(radii)).tolist() == [0, 2]
+        assert listed(batch.in_balls(column(radii), lambda pairs: pairs)) == inside(points, queries, radii)
+        assert batch.ball_sizes(column(radii)).tolist() == [0, 2]
 
 
 @pytest.mark.interpreted
 def test_a_radius_that_rounds_far_down_loses_no_site():
     least = 5e-324
     batch = batch_of([[least, least]], [[0.0, 0.0]])
-    assert searches.ball_sizes(batch, column([Fraction(least) * Fraction(149, 100)])).tolist() == [1]
+    assert batch.ball_sizes(column([Fraction(least) * Fraction(149, 100)])).tolist() == [1]
 
 
 @pytest.mark.interpreted
@@ -77,7 +83,7 @@ def test_each_close_pair_is_given_once():
     points = np.random.default_rng(0).integers(0, 30, (70, 2))
     wanted = [pair for pair in inside(points, points, [5]) if pair[0] < pair[1]]
     for batch in with_and_without_a_tree(points, QUERIES):
-        pieces = searches.close_pairs(replace(batch, queries=batch.sites), column([5]), lambda pairs: pairs)
+        pieces = replace(batch, queries=batch.sites).close_pairs(column([5]), lambda pairs: pairs)
         assert sorted(tuple(sorted(pair)) for pair in listed(pieces)) == wanted
 
 
@@ -86,19 +92,17 @@ def test_each_pair_falls_in_the_first_bin_that_holds_it():
     radii, rng = [0, 5 - HAIR, 5, 5 + HAIR, 6, 11], np.random.default_rng(0)
     with always_compile():
         asking, sites = SiteStore(cloud_of(QUERIES + POINTS[:2])), SiteStore(cloud_of(CROWDED))
-        given = searches.PointWeights(rng.integers(1, 9, 5) / 4, rng.integers(1, 9, len(CROWDED)) / 4)
+        given = PointWeights(rng.integers(1, 9, 5) / 4, rng.integers(1, 9, len(CROWDED)) / 4)
         for weights in (None, given):
             queries, factors = weights or (np.ones(5), np.ones(len(CROWDED)))
             within = [
                 sum(queries[q] * factors[p] for q, p in inside(CROWDED, QUERIES + POINTS[:2], [r])) for r in radii
             ]
-            assert np.cumsum(searches.histogram(EUCLIDEAN, asking, sites, column(radii), weights)).tolist() == within
-        itself = searches.histogram(EUCLIDEAN, asking, asking, column([5]), None)
+            assert np.cumsum(histogram(asking, sites, column(radii), weights)).tolist() == within
+        itself = histogram(asking, asking, column([5]), None)
         assert itself.tolist() == [len(inside(QUERIES + POINTS[:2], QUERIES + POINTS[:2], [5]))]
-        assert searches.histogram(
-            EUCLIDEAN, SiteStore(cloud_of(np.empty((0, 2)))), sites, column([5]), None
-        ).tolist() == [0]
-        assert searches.histogram(EUCLIDEAN, asking, sites, column([]), None).tolist() == []
+        assert histogram(SiteStore(cloud_of(np.empty((0, 2)))), sites, column([5]), None).tolist() == [0]
+        assert histogram(asking, sites, column([]), None).tolist() == []
 
 
 @pytest.mark.interpreted
@@ -119,16 +123,16 @@ def test_a_search_goes_on_when_room_or_time_runs_out():
     for limit in ((searches, "PAIRS_AT_ONCE", 9), (radius, "WORK_PER_CALL", 1), (count, "WORK_PER_CALL", 1)):
         with mock.patch.object(*limit):
             batch = batch_of(points, [[0, 0]] * 2)
-            assert listed(searches.in_balls(batch, column([5]), lambda pairs: pairs)) == [(0, 20), (1, 20)]
-            assert searches.ball_sizes(batch, column([5])).tolist() == [1, 1]
+            assert listed(batch.in_balls(column([5]), lambda pairs: pairs)) == [(0, 20), (1, 20)]
+            assert batch.ball_sizes(column([5])).tolist() == [1, 1]
 
 
 @pytest.mark.interpreted
 def test_an_infinite_radius_holds_sites_whose_estimates_overflow():
     for batch in with_and_without_a_tree([[1e308, 1e308], [0, 0]], [[-1e308, -1e308]] * 2):
         radii = column([math.inf, 1e308])
-        assert listed(searches.in_balls(batch, radii, lambda pairs: pairs)) == [(0, 0), (0, 1)]
-        assert searches.ball_sizes(batch, radii).tolist() == [2, 0]
+        assert listed(batch.in_balls(radii, lambda pairs: pairs)) == [(0, 0), (0, 1)]
+        assert batch.ball_sizes(radii).tolist() == [2, 0]
 
 
 def test_infinity_is_the_last_of_the_distinct_radii():

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from exactann.metrics.angular import INNER_PRODUCT
-from exactann.metrics.answer import blank_answer
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.points.convert import as_points
 from exactann.runtime.gemm16 import STRIP
@@ -20,10 +19,8 @@ SCATTERED = RNG.integers(-99, 99, (70, 2))
 
 
 def scanned(points, queries, k, metric=EUCLIDEAN, **limits):
-    answer = blank_answer(len(queries), k, len(points), metric.missing, short=True)
     with mock.patch.multiple(scan, **limits) if limits else contextlib.nullcontext():
-        scan.scan(as_points(points), as_points(queries), metric, answer, 1)
-    return answer
+        return scan.scan_nearest(scan.QuantizedSites(as_points(points), metric), as_points(queries), k, None, 1)
 
 
 def assert_scan(points, queries, k, **limits):
@@ -63,7 +60,7 @@ def test_candidates_that_fill_their_room_are_thinned_exactly():
 @pytest.mark.interpreted
 def test_a_candidate_is_dropped_only_if_it_is_past_a_bound():
     points = as_points([[0.0]])
-    one = scan._Sweep(scan._Batch(points, points, EUCLIDEAN, scan.Quantizer.fit(points, EUCLIDEAN), 1), None, 4)
+    one = scan._Sweep(scan._Batch(scan.QuantizedSites(points, EUCLIDEAN), points, 1), None, 4)
     one.count, one.found.rows[:] = 4, 0
     one.found.coarse_lows[:], one.found.fine_lows[:] = (1, 2, 0, 0), (5, 0, 6, np.nan)
     assert one.undropped(thresholds=np.array([1]), kth_highs=np.array([5])).tolist() == [0, 3]
@@ -87,7 +84,7 @@ def test_sweeps_of_separate_sites_pool_their_bounds():
     """Each is a thread's. They meet ties that the fine filter measures exactly, in either order."""
     points, queries = as_points([[3, 4], [0, 5], [5, 0], [4, 3], [1, 0], [9, 9]] * 2), as_points([[0, 0]])
     for k in (1, 3, 4):
-        batch = scan._Batch(points, queries, EUCLIDEAN, scan.Quantizer.fit(points, EUCLIDEAN), k)
+        batch = scan._Batch(scan.QuantizedSites(points, EUCLIDEAN), queries, k)
         sweeps = [scan._Sweep(batch, batch._first_thresholds(), 999) for _ in range(2)]
         for one, sites in zip(sweeps, (range(6), range(6, 12)), strict=True):
             one.bounds.close_calls[:] = 99

@@ -1,0 +1,109 @@
+"""`FlatIndex` gives the exact answer, as an index, as the points of a call, and after it is stored."""
+
+import math
+import pickle
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import exactann as ea
+from exactann.search.scan import filters, scan
+from exactann.sklearn import NearestNeighbors
+from tests import brute
+from tests.search.truth import METRICS, assert_answer, key, sample
+
+TINY = Fraction(1, 10**30)
+
+
+def in_ball(metric, points, queries, radii):
+    """Each query's indices, nearest first."""
+    balls = []
+    for q, radius in zip(brute.rows(queries), radii, strict=True):
+        r = radius if radius == math.inf else Fraction(radius)
+        limit = r * r if metric == "euclidean" else (r - 1) * abs(r - 1)
+        ranked = sorted((key(metric, p, q), i) for i, p in enumerate(brute.rows(points)))
+        balls.append([i for value, i in ranked if value <= limit])
+    return balls
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("family", ["float32", "int8 ties", "decimals", "duplicates", "outliers"])
+def test_the_nearest(metric, family, small_jobs, monkeypatch):
+    monkeypatch.setattr(scan, "_BLOCK_VALUES", 1)
+    points, queries = sample(family, 140, 5, 4)
+    index = ea.FlatIndex(points, metric=metric)
+    for k in (2, 5, 141):
+        assert_answer(index.query(queries, k), points, queries, k, metric)
+    assert_answer(ea.knn(index, queries, 3), points, queries, 3, metric)
+    assert_answer(ea.knn(ea.FlatIndex(points[:20], metric=metric), k=3), points[:20], None, 3, metric)
+    assert index.query(queries[0]) == tuple(part[0, 0] for part in index.query(queries, [1]))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("family", ["float32", "int8 ties", "decimals", "duplicates"])
+def test_balls_of_every_size(metric, family, small_jobs, monkeypatch):
+    monkeypatch.setattr(scan, "_VALUES_AT_ONCE", 300)
+    points, queries = sample(family, 200, 8, 4)
+    index, radii = ea.FlatIndex(points, metric=metric), [0, "1/5", "1/2", 1, 1 - TINY, 1 + TINY, 3, math.inf]
+    expected = in_ball(metric, points, queries, radii)
+    assert index.query_ball_point(queries, radii).tolist() == list(map(sorted, expected))
+    assert index.query_ball_point(queries, radii, return_length=True).tolist() == list(map(len, expected))
+    for searched in (index, points):
+        starts, indices, _ = ea.within(searched, queries, radii, metric=metric)
+        assert [ball.tolist() for ball in np.split(indices, starts[1:-1])] == expected
+    assert ea.audit_radius(index, queries, radii, expected).ok
+    assert not ea.audit_radius(index, queries, radii, [*expected[:-1], expected[-1][1:]]).ok
+
+
+def test_a_cosine_ball_is_closed(small_jobs):
+    points, fifth = [[4, 3], [0, 1], [8, 6], [1, 0]], Fraction(1, 5)  # the first is at exactly 1/5 from the last
+    assert ea.within(points, [[1, 0]], fifth, metric="cosine").indices.tolist() == [3, 0, 2]
+    assert ea.within(points, [[1, 0]], fifth - TINY, metric="cosine").indices.tolist() == [3]
+    assert ea.knn(points, k=2, radius=fifth, metric="cosine").indices.tolist() == [[2, 3], [4, 4], [0, 3], [0, 2]]
+    fitted = NearestNeighbors(metric="cosine", radius=fifth).fit(points)
+    assert fitted.radius_neighbors([[1, 0]], return_distance=False)[0].tolist() == [3, 0, 2]
+    assert not ea.audit_radius(points, [[1, 0]], fifth, [[3, 0, 2]], metric="cosine", closed=False).ok
+
+
+def test_a_tolerance_forgives_a_cosine_that_floats_put_outside():
+    points, query = [[1, 1], [3, 3], [1, 0]], [[1, 1]]
+    assert not ea.audit_radius(points, query, 0, [[0]], metric="cosine").ok
+    assert ea.audit_radius(points, query, 0, [[0]], metric="cosine", tolerance="float64").ok
+    assert not ea.audit_radius(points, query, 0.1, [[0]], metric="cosine", tolerance="float64").ok
+
+
+def test_the_sites_are_quantized_once_and_owned(monkeypatch):
+    points, queries = sample("float32", 5000, 3, 16)
+    index = ea.FlatIndex(points)
+    first = index.query(queries, 3)
+    points[:] = 0
+    monkeypatch.setattr(filters.Quantizer, "sites", None)
+    np.testing.assert_array_equal(index.query(queries[2:], 3), np.array(first)[:, 2:])
+
+
+@pytest.mark.parametrize("options", [{"metric": "cosine"}, {"metric": "inner_product"}, {}, {"p": 3}])
+def test_it_is_stored_and_pickled_with_its_absent_rows(options, tmp_path):
+    tree = ea.KDTree([[1, 0], [9, 9], ["1/3", 2], [2, 1]])
+    tree.delete([1])
+    index = ea.FlatIndex(tree.points, **options)
+    expected = ea.knn(tree.points, [[1, 1]], 4, **options)
+    index.query([1, 1])
+    ea.save(index, tmp_path / "flat.index")
+    for copy in (index, ea.load(tmp_path / "flat.index"), pickle.loads(pickle.dumps(index))):
+        assert (type(copy), copy.n, copy.metric) == (ea.FlatIndex, 4, index.metric)
+        np.testing.assert_array_equal(copy.query([[1, 1]], 4), expected)
+        assert copy.points.absent.tolist() == [False, True, False, False] and math.isnan(copy.data[1, 0])
+        assert ea.audit(copy, [[1, 1]], expected.indices[:, :3]).ok
+
+
+def test_empty_input_and_refusals(small_jobs):
+    empty, index = ea.FlatIndex(np.empty((0, 2)), metric="cosine"), ea.FlatIndex(np.eye(2), metric="cosine")
+    assert empty.query([1, 0]) == (math.inf, 0) and empty.query_ball_point([1, 0], 1) == []
+    assert index.query(np.empty((0, 2)), 2)[1].shape == (0, 2)
+    assert index.query_ball_point(np.empty((0, 2)), 1).shape == (0,)
+    assert ea.FlatIndex([["1/3", 1]]).squared_distances([0, 0], 0) == Fraction(10, 9)
+    with pytest.raises(ValueError, match="queries, row 0: a zero vector"):
+        index.query([0, 0])
+    with pytest.raises(ValueError, match="no radius search"):
+        ea.FlatIndex(np.eye(2), metric="inner_product").query_ball_point([1, 0], 1)
