@@ -137,6 +137,6 @@ def test_bad_parameters_are_refused(search, metric, message):
         search([[0, 0], [1, 1]], **metric)
 
 
-def test_there_are_no_balls_of_cosine():
+def test_there_are_no_balls_of_inner_products():
     with pytest.raises(ValueError, match="no radius search"):
-        ea.within([[1, 0]], metric="cosine")
+        ea.within([[1, 0]], metric="inner_product")

@@ -156,5 +156,5 @@ def test_the_command(header, options, radius, tmp_path, monkeypatch):
 
 
 def test_a_metric_without_balls_is_refused():
-    with pytest.raises(ValueError, match="no radius search under the cosine metric"):
-        ea.audit_radius([[1]], [[1]], 1, [[0]], metric="cosine")
+    with pytest.raises(ValueError, match="no radius search under the inner_product metric"):
+        ea.audit_radius([[1]], [[1]], 1, [[0]], metric="inner_product")
