@@ -84,7 +84,8 @@ Section Radius.
   Proof. apply Rmult_le_pos; [apply Rlt_le, Error | apply norm_nonnegative]. Qed.
 
   Lemma outer_bound_keeps length e : is_from_above d scale radius length -> not_over d e apart ->
-    in_closed_ball radius true_radius (distance d position query) -> (e <=? Code.pruning_threshold length error slack)%D = true.
+    in_closed_ball radius true_radius (distance d position query) ->
+      (e <=? Code.pruning_threshold length error slack)%D = true.
   Proof.
     intros (NL & Narrow & Under) Over Within. pose proof apart_nonnegative as Apart.
     destruct Error as (Scale & N & Number & Underflow & Agrees), (ample_slack _ _ D Slack) as [? NS].
@@ -100,7 +101,8 @@ Section Radius.
   Qed.
 
   Lemma inner_bound_admits inner e : is_from_below d scale radius inner -> not_under d e apart ->
-    (Code.pruning_threshold e error slack <? inner)%D = true -> in_open_ball radius true_radius (distance d position query).
+    (Code.pruning_threshold e error slack <? inner)%D = true ->
+      in_open_ball radius true_radius (distance d position query).
   Proof.
     intros Over Under Test FR. pose proof apart_nonnegative as Apart.
     destruct Error as (Scale & N & _ & Underflow & Agrees), Radius as (NR%not_negative_value & _ & Near).

@@ -1,4 +1,5 @@
-(* exactann/arithmetic/double_double.py: what is decided from a double-double is true of the number that it stands for. *)
+(* exactann/arithmetic/double_double.py: what is decided from a double-double is true of the number that it stands
+   for. *)
 From Exactann.Kernel Require Export DoubleDouble.
 From Exactann.Kernel.Generated Require Code.
 
@@ -66,7 +67,8 @@ Qed.
 Definition least_above (r : binary64) (x : R) :=
   (r = inf \/ finite r /\ x <= value r) /\ forall y, finite y -> x <= value y -> finite r /\ value r <= value y.
 
-Theorem double_double_is_rounded_up a x : stands_for a x -> Code.rounded_up a = nan \/ least_above (Code.rounded_up a) x.
+Theorem double_double_is_rounded_up a x : stands_for a x -> Code.rounded_up a = nan \/
+  least_above (Code.rounded_up a) x.
 Proof.
   destruct a as [[high low] error]. intros [N A]. unfold Code.rounded_up. inline.
   destruct (isfinite high) eqn:High; [| now left]. destruct (_ || _) eqn:Clear; [right | now left]. cbn [andb].

@@ -1,4 +1,5 @@
-(* exactann/arithmetic/double_double.py: sums and products of double-doubles are right, whatever underflows or overflows. *)
+(* exactann/arithmetic/double_double.py: sums and products of double-doubles are right, whatever underflows or
+   overflows. *)
 From Exactann.Kernel Require Export ErrorFree.
 From Exactann.Kernel.Generated Require Code.
 

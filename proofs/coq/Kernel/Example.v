@@ -94,7 +94,7 @@ Notation single_bounds := (collected (Code.Probe_outer_bound probe inf)
 Notation single_output :=
   (proposed tree members height dims frame origin false (literal 1 0) (fun _ => 0%Z) (fun _ => 1%Z) single_bounds).
 
-Example the_walk_never_sees_site_one : walk (is_leaf tree) members (Code.Probe_to_box probe (fields tree))
+Example the_traversal_never_sees_site_one : traverse (is_leaf tree) members (Code.Probe_to_box probe (fields tree))
   (Code.Probe_fork probe (fields tree)) (fun _ => []) single_bounds 2 0 [] = [0%Z].
 Proof. evaluate. Qed.
 

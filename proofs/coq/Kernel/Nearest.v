@@ -1,6 +1,6 @@
 (* The visitor of the k nearest: its bounds start at that of the radius, and are tightened as sites are seen. Single
-   queries and packets share this proof that the walk then keeps the guarantee. *)
-From Exactann.Kernel Require Export Balls Walk.
+   queries and packets share this proof that the traversal then keeps the guarantee. *)
+From Exactann.Kernel Require Export Balls Traversal.
 From Exactann.Kernel.Generated Require Code.
 
 (* What building promises. `members node` lists the sites under a node, and `height` falls from parent to child. *)
@@ -26,30 +26,31 @@ Section Nearest.
   Variables (d : Z) (inexact : bool) (slack error radius length inner factor : binary64) (scale true_radius eps : R).
   Variables (k : nat) (high query : Z -> R) (site position : Z -> Z -> R).
 
-  Let reach square := Code.pruning_threshold square error slack.
+  Let threshold square := Code.pruning_threshold square error slack.
   Let apart s := scale * distance d (site s) high.
   Let true_distance s := distance d (position s) query.
   Let is_kth seen kth := has_sites k seen (is_at_most members estimate kth).
 
   Definition is_site_bound seen bound :=
-    bound = reach length \/ exists kth, is_kth seen kth /\ finite (reach kth) /\ bound = reach kth.
+    bound = threshold length \/ exists kth, is_kth seen kth /\ finite (threshold kth) /\ bound = threshold kth.
   Definition is_box_bound seen bound := is_site_bound seen bound \/
-    exists kth, is_kth seen kth /\ (reach kth <? inner)%D = true /\ bound = reach (kth * factor).
+    exists kth, is_kth seen kth /\ (threshold kth <? inner)%D = true /\ bound = threshold (kth * factor).
   Definition are_justified seen pair := is_site_bound seen (fst pair) /\ is_box_bound seen (snd pair).
 
   Hypotheses (D : axes_in_range d) (Slack : is_ample d slack) (Error : accounts_for d inexact scale error high query).
 
-  (* A value that k sites do not back changes nothing, if its reach overflows. *)
+  (* A value that k sites do not back changes nothing, if its threshold overflows. *)
   Lemma tightening_is_justified seen kth site_bound box_bound : not_negative kth ->
-    (finite (reach kth) -> is_kth seen kth) -> are_justified seen (site_bound, box_bound) ->
-    are_justified seen (lesser (reach kth) site_bound,
-                        lesser (if (reach kth <? inner)%D then reach (kth * factor) else reach kth) box_bound).
+    (finite (threshold kth) -> is_kth seen kth) -> are_justified seen (site_bound, box_bound) ->
+    are_justified seen (lesser (threshold kth) site_bound,
+                        lesser (if (threshold kth <? inner)%D then threshold (kth * factor) else threshold kth)
+                          box_bound).
   Proof.
-    intros N Kth [Site Box]. pose proof (fun y => less_is_finite (reach kth) y
+    intros N Kth [Site Box]. pose proof (fun y => less_is_finite (threshold kth) y
       (threshold_not_negative _ _ _ N (proj2 (ample_slack _ _ D Slack)))) as Finite.
     split; cbn [fst snd] in *; unfold lesser.
-    - destruct (reach kth <? site_bound)%D eqn:L; [right; exists kth | exact Site]. apply Finite in L. auto.
-    - destruct (reach kth <? inner)%D eqn:Inside; destruct (_ <? box_bound)%D eqn:L; try exact Box;
+    - destruct (threshold kth <? site_bound)%D eqn:L; [right; exists kth | exact Site]. apply Finite in L. auto.
+    - destruct (threshold kth <? inner)%D eqn:Inside; destruct (_ <? box_bound)%D eqn:L; try exact Box;
         [right | left; right]; exists kth; [pose proof (Finite _ Inside) | apply Finite in L]; auto.
   Qed.
 
@@ -79,14 +80,14 @@ Section Nearest.
   Qed.
 
   Lemma within_or_beyond square e p : square <> nan -> not_negative square -> not_over d e (apart p) ->
-    (e <=? reach square)%D = true \/ (reach square <? e)%D = true.
+    (e <=? threshold square)%D = true \/ (threshold square <? e)%D = true.
   Proof.
     intros Number N [E _]. pose proof (ample_slack _ _ D Slack).
     apply (not_greater _ _ E), threshold_not_nan; (apply Error || easy || lra).
   Qed.
 
   Lemma beyond_is_farther margin square s e p : 0 <= margin -> In s (members 0%Z) -> In p (members 0%Z) ->
-    not_under d square (apart s / (1 + margin)) -> not_over d e (apart p) -> (reach square <? e)%D = true ->
+    not_under d square (apart s / (1 + margin)) -> not_over d e (apart p) -> (threshold square <? e)%D = true ->
     true_distance s < (1 + margin) * true_distance p.
   Proof.
     intros Margin [S _]%Sites [P _]%Sites Under Over Beyond. pose proof Error as (Scale & N & _ & _ & Agrees).
@@ -96,7 +97,7 @@ Section Nearest.
   Qed.
 
   Lemma beyond_is_strictly_farther kth s e p : is_at_most members estimate kth s -> In p (members 0%Z) ->
-    not_over d e (apart p) -> (reach kth <? e)%D = true -> true_distance s < true_distance p.
+    not_over d e (apart p) -> (threshold kth <? e)%D = true -> true_distance s < true_distance p.
   Proof.
     intros S P Over Beyond. enough (true_distance s < (1 + 0) * true_distance p) by lra.
     apply (beyond_is_farther 0 kth s e p (Rle_refl 0) (proj1 S) P); try assumption.
@@ -105,9 +106,9 @@ Section Nearest.
 
   Lemma site_bound_is_positive seen : finite (fst (bounds seen)) -> 0 < value (fst (bounds seen)).
   Proof.
-    assert (Positive : forall square, not_negative square -> finite (reach square) -> 0 < value (reach square)).
+    assert (Positive : forall square, not_negative square -> finite (threshold square) -> 0 < value (threshold square)).
     { intros square N F%(threshold_is_above d); try (assumption || apply Error). apply not_negative_value in N.
-      unfold reach. lra. }
+      unfold threshold. lra. }
     destruct (Bounds seen) as [[-> | (kth & [_ N]%kth_is_a_number & _ & ->)] _]; apply Positive;
       [apply Length | exact N].
   Qed.

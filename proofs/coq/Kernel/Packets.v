@@ -1,5 +1,6 @@
-(* The walk of Walk.v keeps the guarantee for each query of a packet. The estimates, their tags, and the bounds that
-   come from the k-th tag are the generated ones. The other queries choose the order of the walk, and add to it. *)
+(* The traversal of Traversal.v keeps the guarantee for each query of a packet. The estimates, their tags, and the
+   bounds that come from the k-th tag are the generated ones. The other queries choose the order of the traversal, and
+      add to it. *)
 From Exactann.Kernel Require Export Nearest Tags.
 From Exactann.Kernel.Generated Require Code.
 
@@ -46,7 +47,7 @@ Section Packet.
 
   Let fork node := let child := fst (fst (get (nodes tree) node)) in
     if right_first node then ((child + 1)%Z, child, zero) else (child, (child + 1)%Z, zero).
-  Let seen := walk (is_leaf tree) members (Code.PacketProbe_to_box lane probe (fields tree)) fork unasked bounds
+  Let seen := traverse (is_leaf tree) members (Code.PacketProbe_to_box lane probe (fields tree)) fork unasked bounds
                 (S (height 0%Z)) 0 nil.
 
   Definition proposed_by_packet := filter (fun s => (tag s <=? Code.ceiling (fst (bounds seen)) (Z.ones width))%D) seen.

@@ -1,5 +1,5 @@
-(* exactann/search/kdtree/traverse.py and packets.py, under the Euclidean metric: how the estimate of a site, a box, a cut
-   or a length stands to the scaled distance between high parts, in any dimension. *)
+(* exactann/search/kdtree/traverse.py and packets.py, under the Euclidean metric: how the estimate of a site, a box,
+   a cut or a length stands to the scaled distance between high parts, in any dimension. *)
 From Exactann.Kernel Require Export Inputs.
 From Exactann.Kernel.Generated Require Code.
 

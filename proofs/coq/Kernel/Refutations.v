@@ -118,7 +118,8 @@ Proof.
   intros i I. assert (i = 0 \/ i = 1 \/ i = 2)%Z as [-> | [-> | ->]] by (cbn in I; lia); now repeat split.
 Qed.
 
-(** Threshold.v, Inputs.v and Probes.v: no slack, no input error, a factor that is too small, and estimates that are off. *)
+(** Threshold.v, Inputs.v and Probes.v: no slack, no input error, a factor that is too small, and estimates that are
+   off. *)
 
 Example no_slack : ~ is_ample 3 one.
 Proof. intros [_ Ample]. revert Ample. unfold kept. numerals. lra. Qed.

@@ -1,5 +1,5 @@
-(* The walk of Walk.v keeps the guarantee for a single query, on any well-formed tree. The probe, its slack, the factor
-   for eps and both bounds are the generated ones. *)
+(* The traversal of Traversal.v keeps the guarantee for a single query, on any well-formed tree. The probe, its slack,
+   the factor for eps and both bounds are the generated ones. *)
 From Exactann.Kernel Require Export Nearest.
 From Exactann.Kernel.Generated Require Code.
 

@@ -1,4 +1,4 @@
-(* exactann/arithmetic/bounds.py and bounds.py: a computed square beyond `pruning_threshold` of another is truly farther, in any
+(* exactann/arithmetic/bounds.py: a computed square beyond `pruning_threshold` of another is truly farther, in any
    dimension, at the slack that `pruning_slack` gives. *)
 From Flocq Require Import BinarySingleNaN.
 From Exactann.Kernel Require Export Squares.
@@ -75,7 +75,8 @@ Proof. intros. unfold Code.pruning_threshold. inline. never_negative. Qed.
 Lemma threshold_finite square error slack : finite (Code.pruning_threshold square error slack) -> finite square.
 Proof. unfold Code.pruning_threshold. inline. destruct (error =? zero)%D; intro F; now to_reals F. Qed.
 
-Lemma threshold_not_nan square error slack : not_negative square -> square <> nan -> not_negative error -> error <> nan ->
+Lemma threshold_not_nan square error slack : not_negative square -> square <> nan -> not_negative error ->
+  error <> nan ->
   0 < value slack -> Code.pruning_threshold square error slack <> nan.
 Proof.
   intros Square NS Error NE Slack. unfold Code.pruning_threshold. inline.
@@ -86,11 +87,12 @@ Proof.
   now apply (result_not_nan _ _ (mul_result (literal 2 0) _ eq_refl F)).
 Qed.
 
-(* What the reach is at least, on both of its branches. *)
+(* What the threshold is at least, on both of its branches. *)
 Lemma threshold_is_ample d square near error slack : axes_in_range d -> 0 <= near -> not_under d square near ->
   not_negative error -> 1 <= value slack -> finite (Code.pruning_threshold square error slack) ->
   let radius := near + margin + 2 * value error in
-  finite error /\ kept d * (1 - 13 * u) * (radius * radius) * value slack <= value (Code.pruning_threshold square error slack).
+  finite error /\ kept d * (1 - 13 * u) * (radius * radius) * value slack <=
+    value (Code.pruning_threshold square error slack).
 Proof.
   intros D Near Under Error%not_negative_value Slack. pose proof (floored_square d square near D Under) as Floored.
   apply kept_range in D as [_ K]. pose proof margin_squared as [Margin _]. relate (-1022)%Z (-902)%Z.
@@ -156,7 +158,8 @@ Proof.
   apply Rnot_le_lt. intro Within. pose proof (Rmult_le_compat _ _ _ _ Far Far Within Within). lra.
 Qed.
 
-(* A search within 1 + eps takes the pruning threshold of a share of its k-th computed square. That share is at most 1. *)
+(* A search within 1 + eps takes the pruning threshold of a share of its k-th computed square. That share is at most
+   1. *)
 Definition is_share (factor : binary64) (eps : R) :=
   0 <= eps /\ (value factor = 1 \/ Code.eps_factor eps u <= value factor).
 

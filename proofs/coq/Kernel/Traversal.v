@@ -1,5 +1,5 @@
-(* What a search for the k nearest must propose, and a model of its walk through the kd-tree. The model is written by
-   hand. Search.v and Packets.v run it with the estimates and the bounds that are generated from the code. *)
+(* What a search for the k nearest must propose, and a model of its traversal through the kd-tree. The model is
+   written by hand. Search.v and Packets.v run it with the estimates and the bounds that are generated from the code. *)
 From Coq Require Export List.
 From Coq Require Import Classical.
 From Exactann.Kernel Require Export Comparisons.
@@ -55,7 +55,7 @@ Section Guarantee.
   Qed.
 End Guarantee.
 
-(** The walk. *)
+(** The traversal. *)
 
 Section Model.
   (* Nodes are numbers too. `fork` gives the nearer child, the farther one, and an estimate for the farther. *)
@@ -70,22 +70,22 @@ Section Model.
   Let site_bound seen := fst (bounds seen).
   Let box_bound seen := snd (bounds seen).
 
-  Fixpoint walk (depth : nat) (node : Z) (seen : list Z) : list Z :=
+  Fixpoint traverse (depth : nat) (node : Z) (seen : list Z) : list Z :=
     match depth with O => seen | S depth =>
       if (to_box node <=? box_bound seen)%D then
         if is_leaf node then members node ++ seen else
         let '(nearer, farther, beyond_cut) := fork node in
-        let seen := walk depth nearer seen in
-        if (beyond_cut <=? box_bound seen)%D then walk depth farther seen else seen
+        let seen := traverse depth nearer seen in
+        if (beyond_cut <=? box_bound seen)%D then traverse depth farther seen else seen
       else unasked node ++ seen
     end.
 
   Definition proposals depth :=
-    let seen := walk depth 0 nil in filter (fun s => (estimate s <=? site_bound seen)%D) seen.
+    let seen := traverse depth 0 nil in filter (fun s => (estimate s <=? site_bound seen)%D) seen.
 
-  Lemma walk_keeps depth : forall node seen, incl seen (walk depth node seen).
+  Lemma traversal_keeps depth : forall node seen, incl seen (traverse depth node seen).
   Proof.
-    induction depth as [| depth IH]; intros node seen; cbn [walk]; [apply incl_refl |].
+    induction depth as [| depth IH]; intros node seen; cbn [traverse]; [apply incl_refl |].
     destruct (_ <=? _)%D; [destruct (is_leaf node) |]; try apply incl_appr, incl_refl.
     destruct (fork node) as [[nearer farther] cut]. destruct (_ <=? _)%D; [eapply incl_tran |]; apply IH.
   Qed.
@@ -129,20 +129,20 @@ Section Model.
   Hypothesis Keeps : forall seen, let is_kept s := (estimate s <=? site_bound seen)%D = true in
     (forall s, stands_in s -> is_kept s) \/ holds_of_the_k_least seen is_kept.
 
-  Lemma walk_finds depth : forall node seen, (height node < depth)%nat -> In p (members node) ->
-    In p (walk depth node seen) \/ beaten (walk depth node seen).
+  Lemma traversal_finds depth : forall node seen, (height node < depth)%nat -> In p (members node) ->
+    In p (traverse depth node seen) \/ beaten (traverse depth node seen).
   Proof.
     induction depth as [| depth IH]; intros node seen Depth Member; [lia |].
     assert (Later : forall a b, incl a b -> In p a \/ beaten a -> In p b \/ beaten b).
     { intros a b More [I | (kth & Sites & All)]; [left; auto | right]. exists kth. split; [| exact All].
       revert Sites. apply has_sites_weaken. auto. }
     destruct (BoxBound seen _ (Boxes node Member)) as [Enters | Beaten];
-      [| apply (Later seen); [apply walk_keeps | now right]].
-    cbn [walk]. rewrite Enters. destruct (is_leaf node) eqn:Leaf; [left; apply in_or_app; now left |].
+      [| apply (Later seen); [apply traversal_keeps | now right]].
+    cbn [traverse]. rewrite Enters. destruct (is_leaf node) eqn:Leaf; [left; apply in_or_app; now left |].
     specialize (Forks node Member Leaf). destruct (fork node) as [[nearer farther] cut].
-    set (first := walk depth nearer seen).
-    assert (More : incl first (if (cut <=? box_bound first)%D then walk depth farther first else first)).
-    { destruct (cut <=? _)%D; [apply walk_keeps | apply incl_refl]. }
+    set (first := traverse depth nearer seen).
+    assert (More : incl first (if (cut <=? box_bound first)%D then traverse depth farther first else first)).
+    { destruct (cut <=? _)%D; [apply traversal_keeps | apply incl_refl]. }
     destruct Forks as [Heights [Near | [Far Cut]]]; [apply (Later _ _ More), IH; [lia | exact Near] |].
     destruct (BoxBound first _ Cut) as [-> | Beaten]; [apply IH; [lia | exact Far] | apply (Later _ _ More); now right].
   Qed.
@@ -150,8 +150,8 @@ Section Model.
   Lemma proposed_or_beaten depth : (height 0 < depth)%nat ->
     In p (proposals depth) \/ has_sites k (proposals depth) stands_in.
   Proof.
-    intro Depth. pose proof (walk_finds depth 0 nil Depth Site) as Found. unfold proposals.
-    set (seen := walk depth 0 nil) in *. cbv zeta.
+    intro Depth. pose proof (traversal_finds depth 0 nil Depth Site) as Found. unfold proposals.
+    set (seen := traverse depth 0 nil) in *. cbv zeta.
     assert (In p seen /\ (estimate p <=? site_bound seen)%D = true \/ beaten seen) as [Kept | Beaten].
     { destruct Found, (SiteBound seen _ Estimate); auto. }
     { left. now apply filter_In. }
