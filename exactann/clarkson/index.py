@@ -31,7 +31,7 @@ from exactann.runtime.executor import MAX_SECONDS, Executor
 from exactann.runtime.fpmode import standard_mode
 from exactann.search.index import Index, State, Trace, shaped
 from exactann.search.kdtree.small_calls import plain_doubles
-from exactann.search.kdtree.store import present
+from exactann.search.sites import present
 
 METHODS = ("greedy", "reweight", "slices")
 

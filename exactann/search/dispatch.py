@@ -50,7 +50,7 @@ Sites: TypeAlias = FlatSites | SiteStore
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
 _FEW_AXES_ONCE_BUILT = 10  # and up to here, a tree that exists is always used
 _SAMPLE = 16  # queries, whose work in the tree stands for that of a batch
-_NANOSECONDS_PER_COORDINATE = 0.6  # that a query reads in the tree
+_NANOSECONDS_PER_COORDINATE = 1.0  # that a query reads in the tree
 _MOST_SMALL_CALLS = 16
 
 
