@@ -154,7 +154,7 @@ class TreeSearch(Search):
     def _question(self, asked: NearestQuery) -> Question:
         """What is asked, as kernels read it."""
         k = min(asked.searched, len(self.sites))
-        factor = min(1.0, round_up(self.metric.eps_factor(mpq(min(asked.eps, _GREATEST_EPS))))) if asked.eps else 1.0
+        factor = _rounded_eps_factor(self.metric, asked.eps)
         lengths = None if asked.limit is None else self._lengths(asked.limit.radii)
         radius = math.inf if lengths is None else float(lengths.highs()[0])
         return Question(Wanted(k, k, factor), radius, self._is_inexact(lengths), asked.skips_self)
@@ -416,3 +416,8 @@ def _counting_sort(
         for i in range(len(labels)):
             ordered[axis, i] = high[axis, labels[i]]
     return occupied
+
+
+def _rounded_eps_factor(metric: Metric, eps: mpq | int) -> float:
+    """`Wanted.eps_factor`. It is a function of its own because the kernel's proofs translate it."""
+    return min(1.0, round_up(metric.eps_factor(mpq(min(eps, _GREATEST_EPS))))) if eps else 1.0
