@@ -19,9 +19,9 @@ from benchmarks.measure import DATA, FIGURES, race, seconds, table
 from exactann.checker import verify
 from exactann.clarkson.certify import GivenLists, Judge
 from exactann.clarkson.containment.prover import Prover
+from exactann.clarkson.containment.sites import Sites
 from exactann.clarkson.lists import slices as dudley
 from exactann.clarkson.lists.reweight import reweight
-from exactann.clarkson.sites import Sites
 from exactann.points.convert import as_points
 from exactann.points.ragged import Ragged
 from exactann.runtime.executor import Executor

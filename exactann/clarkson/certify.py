@@ -7,6 +7,7 @@ test that settles it. First, each site's hardest rival is tried for a failing qu
 cover most rivals, or all. Only the pairs that are still open go to the solver, and too many of those are refused.
 """
 
+import math
 import reprlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -17,13 +18,12 @@ import numpy as np
 from gmpy2 import mpq
 from scipy import sparse
 
-from exactann.arithmetic.numbers import round_to_nearest
-from exactann.clarkson.certificate import CertificateWriter, copy_record, factors, written
-from exactann.clarkson.containment.all_pairs import MARGIN, Covering, Rule
-from exactann.clarkson.containment.prover import ListProof, Prover, has_fans
-from exactann.clarkson.containment.single_rival import FailingQuery, hard_query
-from exactann.clarkson.cost import pair_seconds, time_limit
-from exactann.clarkson.sites import Sites
+from exactann.arithmetic.numbers import non_negative, round_to_nearest
+from exactann.clarkson.certificate import CertificateWriter, copy_record, factors, proof_record
+from exactann.clarkson.containment.all_pairs import MARGIN, Covering, CoveringRule
+from exactann.clarkson.containment.prover import ListProof, Prover, has_fans, pair_seconds
+from exactann.clarkson.containment.single_rival import hard_query
+from exactann.clarkson.containment.sites import FailingQuery, Sites
 from exactann.clarkson.verdict import Verdict, proved, refuted, shortened
 from exactann.points.cloud import Copies
 from exactann.points.convert import as_euclidean
@@ -33,38 +33,10 @@ from exactann.runtime.executor import MAX_SECONDS, Executor, Items, TooLong
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.threads import checkpoint
 
-# The forms in which callers give a list of neighbours for each point.
-
-
-def as_lists(lists: Any, n: int) -> list[list[int]]:
-    """n lists of indices, without their padding. A sparse matrix lists its entries that are not 0."""
-    if sparse.issparse(lists):
-        if lists.shape != (n, n):
-            raise ValueError(f"a sparse matrix of lists must have shape ({n}, {n}); got {lists.shape}")
-        lists = sparse.csr_array(lists != 0).tolil().rows
-    try:
-        rows = [list(row) for row in (np.asanyarray(lists).tolist() if hasattr(lists, "__array__") else lists)]
-    except TypeError:
-        raise ValueError("lists must hold one list of indices for each point") from None
-    if len(rows) != n:
-        raise ValueError(f"there are {len(rows):,} lists for {n:,} points")
-    for s, row in enumerate(rows):
-        if set(map(type, row)) == {int} and min(row) >= -1 and max(row) < n:
-            continue
-        for t in row:
-            if type(t) is bool or not (isinstance(t, int | float | np.integer | np.floating) and -1 <= t < n) or t % 1:
-                raise ValueError(
-                    f"list {s}: {reprlib.repr(t)} is neither an index from 0 to {n - 1} nor the padding −1"
-                )
-    return [[int(t) for t in row if t >= 0] for row in rows]
-
-
-# `certify_lists`: the exact verdict on anyone's neighbour graph, for every query and every start.
-
 T = TypeVar("T")
 
-_BATCH_PAIRS = 1 << 26  # whose hints are held at once
-_GLANCE = 20_000  # coordinates to look at for a plain failure, before a job is refused
+_BATCH_PAIRS = 1 << 26  # pairs whose covering entries are held at once
+_SPOT_CHECK_WORK = 20_000  # coordinates that are read in search of a failure, before a job is refused as too long
 
 
 @standard_mode
@@ -114,6 +86,33 @@ def certify_lists(
     return Judge(graph, eps, step, Executor(workers, scheduler, time_limit(max_seconds))).verdict()
 
 
+def as_lists(lists: Any, n: int) -> list[list[int]]:
+    """n lists of indices, without their padding. A sparse matrix lists its entries that are not 0."""
+    if sparse.issparse(lists):
+        if lists.shape != (n, n):
+            raise ValueError(f"a sparse matrix of lists must have shape ({n}, {n}); got {lists.shape}")
+        lists = sparse.csr_array(lists != 0).tolil().rows
+    try:
+        rows = [list(row) for row in (np.asanyarray(lists).tolist() if hasattr(lists, "__array__") else lists)]
+    except TypeError:
+        raise ValueError("lists must hold one list of indices for each point") from None
+    if len(rows) != n:
+        raise ValueError(f"there are {len(rows):,} lists for {n:,} points")
+    for s, row in enumerate(rows):
+        if set(map(type, row)) == {int} and min(row) >= -1 and max(row) < n:
+            continue
+        for t in row:
+            if type(t) is bool or not (isinstance(t, int | float | np.integer | np.floating) and -1 <= t < n) or t % 1:
+                raise ValueError(
+                    f"list {s}: {reprlib.repr(t)} is neither an index from 0 to {n - 1} nor the padding −1"
+                )
+    return [[int(t) for t in row if t >= 0] for row in rows]
+
+
+def time_limit(max_seconds: Any) -> float:
+    return math.inf if max_seconds in (math.inf, "inf") else round_to_nearest(non_negative(max_seconds, "max_seconds"))
+
+
 class Failed(NamedTuple):
     site: int  # the caller's index
     failure: FailingQuery
@@ -152,7 +151,7 @@ class GivenLists:
         q = hard_query(site, kept, rival)
         return Failed(s, FailingQuery(q, rival)) if site.beats(rival, q, site.eps) else None
 
-    def record(self, prover: Prover, s: int, proof: ListProof | None = None, hints: Any = None) -> bytes | Failed:
+    def record(self, prover: Prover, s: int, proof: ListProof | None = None, entries: Any = None) -> bytes | Failed:
         """The certificate's record of the point s. Without a proof, its list is decided now, and may fail."""
         original, members = int(self.sites.labels[self.positions[s]]), self.lists.row(s)
         if original < s and np.array_equal(self.lists.row(original), members):
@@ -160,7 +159,9 @@ class GivenLists:
         found = proof or self.decide(prover, s)
         if isinstance(found, Failed):
             return found
-        return written(found, self.sites, s, members.tolist(), self.positions[members].tolist(), self.positions, hints)
+        return proof_record(
+            found, self.sites, s, members.tolist(), self.positions[members].tolist(), self.positions, entries
+        )
 
     def additions(self, prover: Prover, s: int) -> list[int]:
         return self.sites.labels[prover.additions(*self.kept(s))].tolist() if self.failure(prover, s) else []
@@ -185,8 +186,8 @@ class Judge:
         points, failed = self.graph.points, None
         writer = CertificateWriter(points, self.eps, self.step, self.graph.sites.frame.unit if len(points) else mpq(1))
         try:
-            with closing(self._plain_failures(self._everyone)) as plain:
-                failed = next(plain, None)
+            with closing(self._quick_failures(self._everyone)) as quick:
+                failed = next(quick, None)
             with closing(self._records(self._everyone[: failed.site] if failed else self._everyone)) as records:
                 for record in records:
                     if isinstance(record, Failed):
@@ -194,7 +195,7 @@ class Judge:
                         break
                     writer.add(record)
         except TooLong:
-            failed = failed or self._glance()
+            failed = failed or self._spot_check()
             if not failed:
                 raise
         return self.graph.refute(self._prover, failed, shorten=True) if failed else proved(writer.finish())
@@ -202,10 +203,10 @@ class Judge:
     def failures(self, among: np.ndarray | None = None) -> list[Verdict]:
         """The verdict against each point that fails, of all points or of those with the indices `among`, in order."""
         sites = self._everyone if among is None else np.asarray(among, np.intp)
-        found: list[Any] = list(self._plain_failures(sites))
+        found: list[Any] = list(self._quick_failures(sites))
         rest = np.setdiff1d(sites, np.array([failed.site for failed in found], np.intp))
         if self._has_fans:
-            found += self._ask(self.graph.failure, rest[:, None], "judging")
+            found += self._for_each(self.graph.failure, rest[:, None], "judging")
         else:
             found += (decision for _, _, decision in self._decide_pairs(rest))
         failures = sorted((failed for failed in found if isinstance(failed, Failed)), key=lambda failed: failed.site)
@@ -215,7 +216,7 @@ class Judge:
         """For each point, a few entries with which its list is right; none, if it is right already."""
         if self.step > self.eps:
             raise ValueError(f"no lists are right for a step of {self.step}, which is larger than eps")
-        return list(self._ask(self.graph.additions, self._everyone[:, None], "repairing"))
+        return list(self._for_each(self.graph.additions, self._everyone[:, None], "repairing"))
 
     @cached_property
     def _prover(self) -> Prover:
@@ -225,48 +226,48 @@ class Judge:
     def _covering(self) -> Covering:
         return Covering(self.graph.points, self.graph.lists, self.executor)
 
-    def _ask(
+    def _for_each(
         self, question: Callable[..., T], cases: Items, label: str, until_failure: bool = False
     ) -> Generator[T, None, None]:
         """`question(prover, *case)` for each case, on the executor."""
-        task = partial(_answers, question, self.graph, self.eps, self.step, until_failure)
+        task = partial(_answer_each, question, self.graph, self.eps, self.step, until_failure)
         return self.executor.map(task, cases, label, holds_gil=not self._has_fans)
 
     def _records(self, sites: np.ndarray) -> Generator[bytes | Failed, None, None]:
         """The record of each site, up to the first that fails."""
         if self._has_fans:
-            yield from self._ask(self.graph.record, sites[:, None], "proving", until_failure=True)
+            yield from self._for_each(self.graph.record, sites[:, None], "proving", until_failure=True)
         else:
-            for s, hints, found in self._decide_pairs(sites):
-                yield found if isinstance(found, Failed) else self.graph.record(self._prover, s, found, hints)
+            for s, entries, found in self._decide_pairs(sites):
+                yield found if isinstance(found, Failed) else self.graph.record(self._prover, s, found, entries)
 
-    def _plain_failures(self, sites: np.ndarray) -> Generator[Failed, None, None]:
+    def _quick_failures(self, sites: np.ndarray) -> Generator[Failed, None, None]:
         """Where there are no fans: the sites that a query near their hardest rival refutes, with no solver."""
         if self._has_fans:
             return
-        factors, rivals = self._covering.hardest(self.step)
-        doubtful = sites[factors[sites] < MARGIN * round_to_nearest(1 / (1 + self.eps))]
+        ratios, rivals = self._covering.hardest(self.step)
+        doubtful = sites[ratios[sites] < MARGIN * round_to_nearest(1 / (1 + self.eps))]
         cases = np.column_stack([doubtful, rivals[doubtful]])
-        with closing(self._ask(self.graph.hard_failure, cases, "finding queries")) as answers:
+        with closing(self._for_each(self.graph.hard_failure, cases, "finding queries")) as answers:
             yield from filter(None, answers)
 
     def _decide_pairs(self, sites: np.ndarray) -> Iterator[tuple[int, np.ndarray, ListProof | Failed]]:
-        """Each site with its hints, and with the solver's decision on the rivals that those leave open."""
+        """Each site with its covering entries, and the solver's decision on the rivals that those leave open."""
         n, d = self.graph.points.shape
         size, originals = _BATCH_PAIRS // n + 1, self._covering.distances.originals
         for start in range(0, len(sites), size):
             batch = sites[start : start + size]
-            hints = self._covering.hints(Rule(self.eps, self.step), batch)
-            is_open = (hints == 0) & (originals == self._everyone) & (originals != originals[batch, None])
+            entries = self._covering.covering_entries(CoveringRule(self.eps, self.step), batch)
+            is_open = (entries == 0) & (originals == self._everyone) & (originals != originals[batch, None])
             self.executor.check_time_limit(pair_seconds(np.count_nonzero(is_open) * len(sites) / len(batch), d))
             cases = {s: np.flatnonzero(row) for s, row in zip(batch.tolist(), is_open, strict=True) if row.any()}
-            with closing(self._ask(self.graph.decide, list(cases.items()), "solving")) as decisions:
-                for s, row in zip(batch.tolist(), hints, strict=True):
+            with closing(self._for_each(self.graph.decide, list(cases.items()), "solving")) as decisions:
+                for s, row in zip(batch.tolist(), entries, strict=True):
                     yield s, row, next(decisions) if s in cases else ListProof([])
 
-    def _glance(self) -> Failed | None:
+    def _spot_check(self) -> Failed | None:
         """Try a few near sites as queries. Most graphs that are too large to prove fail there."""
-        left = _GLANCE
+        left = _SPOT_CHECK_WORK
         for s in range(len(self._everyone)):
             index, kept = self.graph.kept(s)
             site = self._prover.site(index)
@@ -279,10 +280,10 @@ class Judge:
         return None
 
 
-def _answers(
+def _answer_each(
     question: Callable[..., T], graph: GivenLists, eps: mpq, step: mpq, until_failure: bool, cases: Items
 ) -> Iterator[T]:
-    """One piece of `Judge._ask`. It makes its own prover, since no two threads may share one."""
+    """One piece of `Judge._for_each`. It makes its own prover, since no two threads may share one."""
     prover = Prover(graph.sites, eps, step)
     for case in cases.tolist() if isinstance(cases, np.ndarray) else cases:
         checkpoint()

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 from gmpy2 import mpq
 
+from exactann.clarkson.certify import time_limit
 from exactann.clarkson.containment.prover import Prover
-from exactann.clarkson.cost import time_limit
+from exactann.clarkson.containment.sites import MAX_DIMENSION
 from exactann.clarkson.index import WalkIndex
 from exactann.clarkson.lists.build import Recipe
-from exactann.clarkson.sites import MAX_DIMENSION
 from exactann.clarkson.skiplist import SkipList
 from exactann.clarkson.walk import Walk
 from exactann.delaunay.graph import delaunay_graph

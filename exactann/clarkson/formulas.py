@@ -1,7 +1,8 @@
 """Every formula that a lemma about Clarkson's structure speaks of, in field operations alone.
 
-The site is the origin, and a query q is lifted to (q, y). `weight` is α = alpha(eps); `step_weight` is α′, the same at
-the walk's step. A row (a, b, c) stands for the half-space ⟨a,q⟩ + b·y + c ≥ 0.
+The site is the origin, and a query q is lifted to (q, y). The docstring of the package `containment` defines Ψ, G, H,
+tangents and the cap. `weight` is α = alpha(eps), and `step_weight` is α′, the same at the walk's step. A row (a, b, c)
+stands for the half-space ⟨a,q⟩ + b·y + c ≥ 0.
 """
 
 from collections.abc import Sequence
@@ -45,6 +46,7 @@ def tangent(z: Vector) -> list[Any]:
 
 
 def slack(row: Vector, q: Vector, y: Any) -> Any:
+    """Positive where (q, y) is strictly inside the row."""
     return dot(row, [*q, y, 1])
 
 

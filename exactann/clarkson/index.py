@@ -13,9 +13,8 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import fraction, non_negative
 from exactann.clarkson.certificate import Certificate, factors
-from exactann.clarkson.certify import GivenLists, Judge
-from exactann.clarkson.containment.prover import ListProof, Prover, has_fans
-from exactann.clarkson.cost import pair_seconds, time_limit
+from exactann.clarkson.certify import GivenLists, Judge, time_limit
+from exactann.clarkson.containment.prover import ListProof, Prover, has_fans, pair_seconds
 from exactann.clarkson.formulas import default_step
 from exactann.clarkson.lists.build import Recipe, build
 from exactann.clarkson.lists.reweight import reweight

@@ -1,4 +1,7 @@
-"""Verdicts, in the caller's coordinates and indices: a certificate, or a query that fails."""
+"""`Verdict`, which holds a certificate or a failing query, and `check_containment`, which judges one list.
+
+The containment test measures from the site, in its own frame. Verdicts use the caller's coordinates and indices.
+"""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -7,10 +10,9 @@ from typing import Any
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import binary_exponent, fraction
-from exactann.clarkson.certificate import Certificate, CertificateWriter, factors, written
+from exactann.clarkson.certificate import Certificate, CertificateWriter, factors, proof_record
 from exactann.clarkson.containment.prover import Prover
-from exactann.clarkson.containment.single_rival import FailingQuery
-from exactann.clarkson.sites import Site, Sites
+from exactann.clarkson.containment.sites import FailingQuery, Site, Sites
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import column_order
 from exactann.points.cloud import Copies
@@ -105,11 +107,9 @@ def shortened(site: Site, kept: list[int], failure: FailingQuery) -> Vector:
 
 
 def _place(site: Site) -> list[Any]:
+    """The site in the caller's coordinates."""
     frame = site.sites.frame
     return [origin + frame.unit * x for origin, x in zip(frame.origin or [0] * site.d, site.place, strict=True)]
-
-
-# `check_containment`: the exact verdict on one site's list, for every query in space.
 
 
 @standard_mode
@@ -151,7 +151,7 @@ def check_containment(site: Any, kept: Any, others: Any, eps: Any, step: Any = N
         origin = prover.site(0)
         return refuted(origin, distinct, shortened(origin, distinct, found), None, rivals.index(found.better))
     writer = CertificateWriter(points, eps, step, prover.sites.frame.unit, first_rival=first_rival)
-    writer.add(written(found, prover.sites, 0, range(1, first_rival), members, rivals))
+    writer.add(proof_record(found, prover.sites, 0, range(1, first_rival), members, rivals))
     return proved(writer.finish())
 
 

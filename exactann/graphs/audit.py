@@ -21,11 +21,10 @@ from gmpy2 import isqrt, mpq
 
 from exactann.arithmetic.numbers import binary_exponent, fraction, rational
 from exactann.clarkson.certificate import factors
-from exactann.clarkson.certify import GivenLists, Judge
-from exactann.clarkson.containment.all_pairs import MARGIN, Covering, Rule, Tile
+from exactann.clarkson.certify import GivenLists, Judge, time_limit
+from exactann.clarkson.containment.all_pairs import MARGIN, Covering, CoveringRule, Tile
 from exactann.clarkson.containment.prover import FAN_DIMENSIONS, Prover
-from exactann.clarkson.cost import time_limit
-from exactann.clarkson.sites import Site
+from exactann.clarkson.containment.sites import Site
 from exactann.clarkson.verdict import Verdict, refuted
 from exactann.graphs.intake import as_graph
 from exactann.graphs.report import GraphReport
@@ -34,7 +33,7 @@ from exactann.predicates.formulas import squared_distance
 from exactann.runtime.executor import MAX_SECONDS, Executor
 from exactann.runtime.fpmode import standard_mode
 
-GREEDY = Rule(eps=None, step=mpq(0))
+GREEDY = CoveringRule(eps=None, step=mpq(0))
 
 CLOSENESS = mpq(101, 100)
 """In few dimensions, 1 + high is at most this times 1 + low."""
@@ -146,7 +145,7 @@ def navigability(covering: Covering) -> Navigability:
 def _dead_end_at_step(covering: Covering, step: mpq) -> tuple[int, int] | None:
     """For a navigable graph: a site, and a stored point for which a walk with this step is stuck there."""
     if step:
-        for sites, rivals in covering.open_pairs(Rule(None, step), covering.everyone):
+        for sites, rivals in covering.open_pairs(CoveringRule(None, step), covering.everyone):
             if len(sites):
                 return int(sites[0]), int(rivals[0])
     return None
@@ -194,7 +193,7 @@ def by_one_multiplier(graph: GivenLists, covering: Covering, step: mpq) -> EpsBo
     queries = [graph.refute(prover, failed) for failed in found if failed]
     proposal = 1 / mpq(np.clip(factors.min() * (1 + 1e-6), 2.0**-50, 1.0))  # a round number is tried before the next
     high, growth, suspects = _shortened(proposal, math.ceil) - 1, 1 + mpq(1, 10**_DIGITS), covering.everyone
-    while len(suspects := np.flatnonzero(covering.open_counts(Rule(high, step), suspects))):
+    while len(suspects := np.flatnonzero(covering.open_counts(CoveringRule(high, step), suspects))):
         high, growth = _shortened((1 + high) * growth, math.ceil) - 1, _shortened(growth**8, math.ceil)
     return _raised(graph, EpsBounds(mpq(0), high, None), queries)
 

@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 from exactann.clarkson.certificate import factors
-from exactann.clarkson.certify import GivenLists, Judge
-from exactann.clarkson.containment.all_pairs import Covering, Rule, surely_covered
-from exactann.clarkson.containment.prover import has_fans
-from exactann.clarkson.cost import pair_seconds, time_limit
+from exactann.clarkson.certify import GivenLists, Judge, time_limit
+from exactann.clarkson.containment.all_pairs import Covering, CoveringRule, surely_covered
+from exactann.clarkson.containment.prover import has_fans, pair_seconds
 from exactann.graphs.intake import as_graph
 from exactann.points.convert import as_euclidean
 from exactann.runtime.executor import MAX_SECONDS, Executor
@@ -71,11 +70,11 @@ def repair_lists(
     if eps is not None and has_fans(points.d, asked):
         additions = dict(enumerate(Judge(graph, asked, step, executor).additions()))
     else:
-        additions = dict(_by_covers(graph, Rule(None if eps is None else asked, step), executor))
+        additions = dict(_by_covers(graph, CoveringRule(None if eps is None else asked, step), executor))
     return [members.tolist() + additions.get(s, []) for s, members in enumerate(graph.lists.rows())]
 
 
-def _by_covers(graph: GivenLists, rule: Rule, executor: Executor) -> Iterator[tuple[int, list[int]]]:
+def _by_covers(graph: GivenLists, rule: CoveringRule, executor: Executor) -> Iterator[tuple[int, list[int]]]:
     """Each site that has open rivals, with the points to add to its list."""
     covering = Covering(graph.points, graph.lists, executor)
     counts = covering.open_counts(rule, covering.everyone)
@@ -98,7 +97,7 @@ def _by_covers(graph: GivenLists, rule: Rule, executor: Executor) -> Iterator[tu
         yield from executor.map(cover, cases, "repairing", pace=executor.measure_pace(cover, cases, len(sites)))
 
 
-def _greedy_cover(covering: Covering, rule: Rule, s: int, rivals: np.ndarray) -> list[int]:
+def _greedy_cover(covering: Covering, rule: CoveringRule, s: int, rivals: np.ndarray) -> list[int]:
     """A few points that cover a site's open rivals. The candidates are redrawn each time that those halve."""
     distances, site = covering.distances, np.array([s])
     rivals = np.unique(distances.originals[rivals])

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.clarkson.containment import clipper, cutting_planes, polytope
+from exactann.clarkson.containment import cutting_planes, polytope
 from exactann.clarkson.containment.polytope import CAP, CUT_OFF, ROWS, TANGENT, VERTICES, G, H
 from tests.clarkson.stuck import sites_of
 from tests.support.records import with_records
@@ -53,7 +53,7 @@ class Cell:
 
     def __init__(self, points, eps, step, site=0):
         self.sites, self.site = sites_of(points), site
-        self.clipper = clipper.Clipper(self.sites, mpq(eps), mpq(step))
+        self.clipper = cutting_planes.Clipper(self.sites, mpq(eps), mpq(step))
         self.weights = {G: weight_at(step), H: weight_at(eps), TANGENT: 1, CAP: -1 if eps else 0}
         self.clipper.clip(site, [], exempt=range(len(points)))
 

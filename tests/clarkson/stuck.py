@@ -9,9 +9,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.checker import verify_containment
-from exactann.clarkson import certify, sites
+from exactann.clarkson import certify
 from exactann.clarkson import verdict as containment
-from exactann.clarkson.containment import clipper, cutting_planes, single_rival
+from exactann.clarkson.containment import cutting_planes, single_rival, sites
 from exactann.points.convert import as_points
 from exactann.points.ragged import Ragged
 from tests.brute import ranked
@@ -48,8 +48,8 @@ def uncompiled():
             cutting_planes, "_JUST_OVER_ONE", np.float64(cutting_planes._JUST_OVER_ONE)
         ),  # it is divided by 0
         stale_memory(77, 77),
-        mock.patch.object(clipper, "_FIRST_ROWS", min(clipper._FIRST_ROWS, 64)),
-        mock.patch.object(clipper, "_FIRST_VERTICES", min(clipper._FIRST_VERTICES, 512)),
+        mock.patch.object(cutting_planes, "_FIRST_ROWS", min(cutting_planes._FIRST_ROWS, 64)),
+        mock.patch.object(cutting_planes, "_FIRST_VERTICES", min(cutting_planes._FIRST_VERTICES, 512)),
     ):
         yield
 

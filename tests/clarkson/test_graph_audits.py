@@ -130,7 +130,7 @@ def test_a_repaired_graph_keeps_its_edges_and_is_right():
     places, lists = [0, 4, 3, 2, 0, -1, 9], [[4], [0, 2, 6], [], [5], [1], [0], [1]]
     for d, eps, step in ((1, None, 0), (1, None, HALF), (5, 1, 0), (5, HALF, HALF)):
         points = [[x, *[0] * (d - 1)] for x in places]
-        with mock.patch.object(prover, "under", side_effect=AssertionError("a linear program for each pair")):
+        with mock.patch.object(prover, "find_multipliers", side_effect=AssertionError("a program for each pair")):
             check_repair(points, lists, eps, step)
         with mock.patch.multiple(repair, _BATCH_PAIRS=5, _CANDIDATES=1, _SOLVER_SECONDS=0):
             check_repair(points, lists, eps, step)

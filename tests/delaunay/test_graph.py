@@ -8,7 +8,7 @@ import pytest
 from gmpy2 import mpq
 
 from exactann.clarkson.containment.prover import Prover
-from exactann.clarkson.sites import Sites
+from exactann.clarkson.containment.sites import Sites
 from exactann.delaunay.graph import delaunay_graph
 from exactann.points.convert import as_points
 

@@ -1,10 +1,12 @@
-"""Which rivals does one entry of a site's list cover by itself? It is asked of all pairs, in any dimension.
+"""Which rivals does one entry of a site's list cover by itself? This is asked of all pairs, in any dimension.
 
-With the site at the origin, t covers b if |b−t| + |t|/(1+eps) ≤ |b|/(1+step): the one-multiplier rule of
-docs/certificates.md. With no eps, it is |b−t| < |b|/(1+step): the walk moves on from the query b.
+With the site at the origin, the entry t *covers* the rival b if |b−t| + |t|/(1+eps) ≤ |b|/(1+step). Then one multiplier
+proves the list right against b (see docs/certificates.md). With no eps, the rule is |b−t| < |b|/(1+step), which says
+that the walk moves on from the query b. A pair that no entry covers is *open*.
 
-The pairs come in tiles of a few rivals against many sites, so that each distance is computed once. In few dimensions
-the rivals of a tile lie together, and a site that covers their whole box is left out. The work is quadratic in n.
+The pairs come in tiles of a few rivals against many sites, so that each distance is computed once. Doubles decide a
+pair if its two sides differ by `MARGIN`, and rationals decide the rest. In a few dimensions the rivals of a tile lie
+close together, and a site that covers their whole bounding box is left out. The work is quadratic in n.
 """
 
 import functools
@@ -27,13 +29,16 @@ from exactann.runtime.executor import Executor
 from exactann.runtime.jit import inline, kernel
 from exactann.runtime.threads import checkpoint
 
-# Tables of distances between stored points, in the unit of their frame, each with a small relative error.
-#
-# Every entry is within `ERROR` of the truth, relatively, and is 0 just for copies. Where doubles cannot promise that,
-# rationals give the entry. So whoever reads a table has one margin to allow for, and no underflow or overflow.
+T = TypeVar("T")
 
 ERROR = 2.0**-32
+"""The relative error of every entry of a `DistanceTable`."""
+
+MARGIN = 1 + 4 * ERROR
+"""Two sums of table entries that differ by this factor are in their true order. Lemma: margin_orders_sums."""
+
 MAX_DIMENSION = 2**18
+MAX_STEP = 10**100
 
 LEAST, GREATEST = 2.0**-400, 2.0**500
 """Between these, the square of a distance neither overflows nor loses anything that matters to underflow."""
@@ -43,6 +48,8 @@ EXACT_ORDER = 2**50
 
 _RANGE = 2.0**1000  # an entry from rationals is refused past this, or under its inverse
 _CACHED_POINTS = 1 << 12
+_BOX_DIMENSIONS = 4  # in more, boxes leave out too few sites to repay their test
+_TILE_WITH_BOX, _TILE = 256, 64  # rivals in a tile
 
 
 def resolution(input_error: Any, error: Any = ERROR) -> Any:
@@ -51,6 +58,12 @@ def resolution(input_error: Any, error: Any = ERROR) -> Any:
 
 
 class DistanceTable:
+    """Distances between stored points, in the unit of their frame.
+
+    Every entry is within `ERROR` of the truth, relatively, and is 0 only for copies. Where doubles cannot promise that,
+    rationals give the entry. So the reader of a table has one margin to allow for, and no underflow or overflow.
+    """
+
     def __init__(self, points: Points) -> None:
         if points.d > MAX_DIMENSION:
             raise ValueError(f"{points.d:,} dimensions are past the limit of {MAX_DIMENSION:,}")
@@ -74,25 +87,26 @@ class DistanceTable:
     def table(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The distance from each of `rows` to each of `columns`."""
         table = _table(self.floats, rows, np.ascontiguousarray(self.floats[columns].T))
-        return self._mended(table, rows[:, None], columns[None, :])
+        return self._repaired(table, rows[:, None], columns[None, :])
 
     def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """The distance from each of `left` to its own one of `right`."""
-        return self._mended(_between(self.floats, left, right), left, right)
+        return self._repaired(_between(self.floats, left, right), left, right)
 
-    def _mended(self, lengths: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    def _repaired(self, lengths: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Replace the lengths that doubles cannot be trusted with by the roots of exact squares."""
         if self.keeps_order:
             return lengths
         with np.errstate(over="ignore"):
             least = LEAST + resolution(self.input_errors[left] + self.input_errors[right])
         doubtful = np.nonzero((lengths < least) | (lengths > GREATEST))
         left, right = (np.broadcast_to(side, lengths.shape)[doubtful] for side in (left, right))
-        mended = np.zeros(len(left))
+        exact = np.zeros(len(left))
         for k in np.flatnonzero(self.originals[left] != self.originals[right]):
-            mended[k] = root_up(self.square(int(left[k]), int(right[k])) / self._unit_square)
-            if not 1 / _RANGE < mended[k] < _RANGE:
+            exact[k] = root_up(self.square(int(left[k]), int(right[k])) / self._unit_square)
+            if not 1 / _RANGE < exact[k] < _RANGE:
                 raise ValueError(f"the distance from point {left[k]} to point {right[k]} is past the range of doubles")
-        lengths[doubtful] = mended
+        lengths[doubtful] = exact
         return lengths
 
 
@@ -124,20 +138,9 @@ def _between(floats: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndar
     return lengths
 
 
-# Which rivals does one entry of a site's list cover by itself? It is asked of all pairs, in any dimension.
+class CoveringRule(NamedTuple):
+    """The inequality by which one entry covers a rival, as the module's docstring states it."""
 
-T = TypeVar("T")
-
-MARGIN = 1 + 4 * ERROR
-"""Two sums of table entries that differ by this factor are in their true order. Lemma: margin_orders_sums."""
-
-MAX_STEP = 10**100
-
-_BOX_DIMENSIONS = 4  # in more, boxes leave out too few sites to repay their test
-_TILE_WITH_BOX, _TILE = 256, 64
-
-
-class Rule(NamedTuple):
     eps: mpq | None
     step: mpq
 
@@ -163,13 +166,15 @@ def clearly_less(left: Any, right: Any) -> Any:
     return left * MARGIN + 2.0**-1070 < right  # lemma: margin_orders_sums
 
 
-def surely_covered(rule: Rule, table: np.ndarray, entries: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+def surely_covered(rule: CoveringRule, table: np.ndarray, entries: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     """For a table from some entries to some rivals, and their distances from the site: where floats prove the rule."""
     near, far = rule.floats()
     return _compare(table + near * entries[:, None], np.tile(rivals, (len(table), 1)), far)[0]
 
 
 class Tile(NamedTuple):
+    """A few rivals, and their distances from many sites and from the entries of those sites' lists."""
+
     sites: np.ndarray
     rivals: np.ndarray
     table: np.ndarray  # from some points to the rivals
@@ -182,15 +187,15 @@ class Tile(NamedTuple):
 
 
 class Cover(NamedTuple):
-    """For each site and rival of a tile."""
+    """The verdicts on a tile. Each array has a row for each site and a column for each rival."""
 
     costs: np.ndarray  # the least left side of the rule, in floats
-    hints: np.ndarray  # 1 + the position of an entry that covers, or 0
+    entries: np.ndarray  # 1 + the position of an entry that covers, or 0
     is_open: np.ndarray  # no entry covers, and the rival is not at the site's place
 
 
 class Covering:
-    """A list for each of at least one point. The executor's time limit applies to each sweep by itself."""
+    """Sweeps over all pairs of a graph that has at least one point. The time limit applies to each sweep by itself."""
 
     def __init__(self, points: Points, lists: Ragged, executor: Executor) -> None:
         self.distances = DistanceTable(points)
@@ -213,20 +218,22 @@ class Covering:
 
         return self.executor.map(read_tiles, range(0, len(self.order), width), f"{label} (all pairs)")
 
-    def sweep_covers(self, read: Callable[[Tile, Cover], T], rule: Rule, sites: np.ndarray, label: str) -> Iterator[T]:
+    def sweep_covers(
+        self, read: Callable[[Tile, Cover], T], rule: CoveringRule, sites: np.ndarray, label: str
+    ) -> Iterator[T]:
         """`read` of each tile and its cover. Without an eps, pairs that are covered may be left out."""
         ratio = round_down(1 / (1 + rule.step))
         skip_under = (lambda: ratio) if rule.eps is None else None
         return self.sweep(lambda tile: read(tile, self.cover(tile, rule)), sites, label, skip_under)
 
-    def open_counts(self, rule: Rule, sites: np.ndarray) -> np.ndarray:
+    def open_counts(self, rule: CoveringRule, sites: np.ndarray) -> np.ndarray:
         """For each point, how many rivals its list leaves open; 0 for those not among `sites`."""
         counts = np.zeros(len(self.everyone), np.intp)
         for found, more in self.sweep_covers(lambda t, c: (t.sites, c.is_open.sum(axis=1)), rule, sites, "covering"):
             counts[found] += more
         return counts
 
-    def open_pairs(self, rule: Rule, sites: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def open_pairs(self, rule: CoveringRule, sites: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The sites and the rivals of the open pairs, a tile at a time."""
 
         def read(tile: Tile, cover: Cover) -> tuple[np.ndarray, np.ndarray]:
@@ -235,17 +242,19 @@ class Covering:
 
         return self.sweep_covers(read, rule, sites, "covering")
 
-    def hints(self, rule: Rule, sites: np.ndarray) -> np.ndarray:
-        """For a rule with an eps: the table of `Cover.hints`, with a row for each site and a column for each point."""
+    def covering_entries(self, rule: CoveringRule, sites: np.ndarray) -> np.ndarray:
+        """For a rule with an eps: `Cover.entries`, with a row for each site and a column for each point."""
         table = np.empty((len(sites), len(self.everyone)), np.min_scalar_type(self.lists.sizes.max()))
-        for rivals, hints in self.sweep_covers(lambda tile, cover: (tile.rivals, cover.hints), rule, sites, "hints"):
-            table[:, rivals] = hints
+        for rivals, entries in self.sweep_covers(
+            lambda tile, cover: (tile.rivals, cover.entries), rule, sites, "covering"
+        ):
+            table[:, rivals] = entries
         return table
 
-    def cover(self, tile: Tile, rule: Rule) -> Cover:
+    def cover(self, tile: Tile, rule: CoveringRule) -> Cover:
         """The exact verdict on each pair."""
         near, far = rule.floats()
-        costs, hints = _cheapest(tile.table, tile.rows, tile.sites, *self._arrays(), near)
+        costs, entries = _cheapest(tile.table, tile.rows, tile.sites, *self._arrays(), near)
         own = tile.own
         if rule.eps is None and not rule.step and self.distances.keeps_order:
             covered = costs < own
@@ -253,9 +262,9 @@ class Covering:
             covered, unsure = _compare(costs, own, far)
             for i, j in np.argwhere(unsure).tolist():
                 checkpoint()
-                hints[i, j] = self._exact_hint(rule, int(tile.sites[i]), int(tile.rivals[j]), hints[i, j] - 1)
-                covered[i, j] = hints[i, j] > 0
-        return Cover(costs, hints * covered, ~covered & (own > 0))
+                entries[i, j] = self._exact_entry(rule, int(tile.sites[i]), int(tile.rivals[j]), entries[i, j] - 1)
+                covered[i, j] = entries[i, j] > 0
+        return Cover(costs, entries * covered, ~covered & (own > 0))
 
     def hardest(self, step: mpq) -> tuple[np.ndarray, np.ndarray]:
         """A proposal, for each site: the greatest 1/(1+eps) at which it covers all, and the rival that sets that."""
@@ -275,7 +284,8 @@ class Covering:
     def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.lists.starts, self.lists.indices, self.lengths
 
-    def _exact_hint(self, rule: Rule, s: int, b: int, likeliest: int) -> int:
+    def _exact_entry(self, rule: CoveringRule, s: int, b: int, likeliest: int) -> int:
+        """1 + the position of an entry that covers the rival b in rationals, or 0."""
         square, members = self.distances.square, self.lists.row(s).tolist()
         rival = square(s, b)
         for position in (likeliest, *range(len(members))):
@@ -307,17 +317,17 @@ def _cheapest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The least |b−t| + near·|t| over each list, and 1 + its position. An entry at the site's place is no help."""
     costs = np.full((len(sites), table.shape[1]), np.inf)
-    hints = np.zeros(costs.shape, np.int64)
+    entries = np.zeros(costs.shape, np.int64)
     for i, s in enumerate(sites):
-        cost, hint = costs[i], hints[i]
+        cost, cheapest = costs[i], entries[i]
         for entry in range(starts[s], starts[s + 1]):
             if lengths[entry] > 0:
-                gaps, fee, number = table[rows[members[entry]]], near * lengths[entry], entry - starts[s] + 1
+                gaps, entry_term, number = table[rows[members[entry]]], near * lengths[entry], entry - starts[s] + 1
                 for j in range(len(cost)):
-                    total, least, best = gaps[j] + fee, cost[j], hint[j]
-                    hint[j] = number if total < least else best
+                    total, least, best = gaps[j] + entry_term, cost[j], cheapest[j]
+                    cheapest[j] = number if total < least else best
                     cost[j] = total if total < least else least
-    return costs, hints
+    return costs, entries
 
 
 @kernel

@@ -1,12 +1,16 @@
-"""Decide ∩G ∩ Ψ ⊆ H(b) for one site b, on the surface itself. It ends with a proof or a failing query.
+"""Decide ∩G ∩ Ψ ⊆ H(b) for one rival b, in any dimension. The result is a proof or a failing query.
 
-X = ∩G ∖ H(b) is convex, so it misses Ψ only by lying under it, which multipliers prove, or over it, which a fan proves.
+The set X = ∩G ∖ H(b) is convex, so it misses Ψ only if it lies wholly under Ψ or wholly over it. *Multipliers* prove
+the first: they weight some of the G so that their sum implies H(b) on and over Ψ (`formulas.multiplier_terms`). HiGHS
+proposes them and rationals check them. If they fail, an exact projection finds either multipliers or a point of X. A
+fan whose vertices are all over Ψ proves the second case. Otherwise X crosses Ψ, and bisection finds a failing query.
+
+References: Lawson and Hanson, "Solving Least Squares Problems" (1974), chapter 23.
 """
 
 import functools
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import ParamSpec, TypeVar
 
 import numpy as np
@@ -14,7 +18,8 @@ from gmpy2 import mpq
 from scipy.optimize import linprog, nnls
 
 from exactann.arithmetic.numbers import rational, round_to_nearest
-from exactann.clarkson.containment.fans import NormalFan, RationalPolytope
+from exactann.clarkson.containment.rational import RationalPolytope
+from exactann.clarkson.containment.sites import FailingQuery, NormalFan, Site
 from exactann.clarkson.formulas import (
     apollonius,
     boundary_height,
@@ -23,18 +28,107 @@ from exactann.clarkson.formulas import (
     halfspace,
     multiplier_terms,
 )
-from exactann.clarkson.sites import Site
 from exactann.predicates.formulas import Matrix, Vector, difference, dot, squared_distance, squared_norm
 
-# The exact solver: projection onto a cone, and through it onto a polyhedron. Every number is rational.
-#
-# Lawson and Hanson's active sets end on any input, because the residual shrinks strictly and no set returns.
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Multipliers = dict[int, mpq]  # a weight for each of some listed sites
+Lifted = list[mpq]  # (q, y)
+
+_TANGENT_ROUNDS = 10  # linear programs for one proposal of multipliers
+_HARD_QUERY_ROUNDS = 8
+_INSIDE = 1 - 1e-6  # a hard query keeps clear of the boundary, where rounding could carry it over
+_LEAST_RATIO = 1.01
+
+
+def decide_one(site: Site, kept: list[int], b: int) -> Multipliers | NormalFan | FailingQuery:
+    """A proof that the list `kept` is right against the rival b, or else a query that fails."""
+    found = find_multipliers(site, kept, b)
+    if isinstance(found, dict):
+        return found
+    outside, above = found
+    if above is None:  # eps = 0: far enough out, no step is an improvement, or else the query fails as it stands
+        q = outside[:-1]
+        while not site.fails_at(q, kept, b):
+            q = [2 * x for x in q]
+        return FailingQuery(q, b)
+    if _height(outside) <= 0:
+        return _crossing(site, kept, b, above, outside)
+    if site.convex:
+        return FailingQuery(outside[:-1], b, _height(outside))
+    if site.fails_at(outside[:-1], kept, b):  # always so at step 0, where no G depends on y
+        return FailingQuery(outside[:-1], b)
+    return _decide_over_surface(site, kept, b, outside)
+
+
+def find_multipliers(site: Site, kept: list[int], b: int) -> Multipliers | tuple[Lifted, Lifted | None]:
+    """Multipliers, if there are any. If not, a point of X and, for eps > 0, a point of its closure strictly over Ψ."""
+    proposed = multipliers(site, kept, b)
+    if proposed is not None and len(proposed) <= site.d + 2 and proves(site, proposed, b):
+        return proposed
+    zeros, row = [0] * site.d, site.h(b)
+    weights, residual = onto_cone([*map(site.g, kept), [*zeros, 1, 0], [*zeros, 0, 1]], row)
+    if not any(residual):
+        return {kept[i]: x for i, x in weights.items() if i < len(kept)}
+    *outside, w = (-x for x in residual)
+    w = w or -dot(row[:-1], outside) / (2 * row[-1])  # along a ray, go twice as far as H(b)'s boundary
+    outside = [x / w for x in outside]
+    if not site.eps:
+        return outside, None
+    offset = site.offset(b)
+    centre, square = apollonius(offset, site.weight)
+    rows = [boundary_row(site.offset(t), offset, site.weight, site.step_weight) for t in kept]
+    weights, scale, q = onto_polyhedron(list(rows), centre)
+    if q is not None and squared_distance(q, centre) < square:
+        return outside, [*q, boundary_height(q, offset, site.weight)]
+    scale += site.step_weight * sum(weights.values())
+    return {kept[i]: site.weight * x / scale for i, x in weights.items()}
+
+
+def proves(site: Site, multipliers: Multipliers, b: int) -> bool:
+    """Whether the multipliers prove the containment, in rationals."""
+    kept, values = [site.offset(t) for t in multipliers], list(multipliers.values())
+    return min(*multiplier_terms(site.offset(b), kept, values, site.weight, site.step_weight), *values) >= 0
+
+
+def _decide_over_surface(site: Site, kept: list[int], b: int, above: Lifted) -> NormalFan | FailingQuery:
+    """X has a point over Ψ. Either all its vertices are over Ψ too, or an edge to one of them crosses."""
+    polytope = RationalPolytope(site)
+    polytope.cut([-x for x in site.h(b)])
+    for t in kept:
+        polytope.add_site(t)
+    for *point, w in polytope.vertices.tolist():
+        vertex = [mpq(x, w) for x in point]
+        if _height(vertex) < 0 or (_height(vertex) == 0 and site.beats(b, vertex[:-1], site.eps)):
+            return _crossing(site, kept, b, above, vertex)
+    return polytope.fan()
+
+
+def _crossing(site: Site, kept: list[int], b: int, above: Lifted, below: Lifted) -> FailingQuery:
+    """Bisect a segment of ∩G that crosses Ψ strictly outside H(b).
+
+    A point under Ψ stays in ∩G when raised to Ψ, and close to the crossing it stays outside H(b) too.
+    """
+    while not site.fails_at(below[:-1], kept, b):
+        middle = [(x + z) / 2 for x, z in zip(above, below, strict=True)]
+        above, below = (middle, below) if _height(middle) > 0 else (above, middle)
+    return FailingQuery(below[:-1], b)
+
+
+def _height(point: Lifted) -> mpq:
+    """How far a point is over Ψ."""
+    return point[-1] - squared_norm(point[:-1])
+
+
+# The exact solver. Every number is rational.
 
 
 def onto_cone(generators: Matrix, target: Vector) -> tuple[dict[int, mpq], list[mpq]]:
     """The positive weights of the cone's point nearest to the target, and the target less that point.
 
-    No generator has a positive product with that residual, and the weighted ones are independent.
+    No generator has a positive product with that residual, and the weighted ones are independent. This is Lawson and
+    Hanson's active-set method. It ends on any input, because the residual shrinks strictly and so no set returns.
     """
     weights: dict[int, mpq] = {}
     while True:
@@ -71,14 +165,7 @@ def _least_squares(columns: Matrix, target: Vector) -> list[mpq]:
     return [row[-1] for row in system]
 
 
-# What floating point suggests for one other site: HiGHS's multipliers, and the supports of a projection.
-#
-# Nothing here is trusted. A solver may fail or lie, and that costs time only.
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
-_ROUNDS = 10
+# Proposals in floating point. Nothing here is trusted: a solver may fail or be wrong, and that costs only time.
 
 
 def untrusted(function: Callable[P, R | None]) -> Callable[P, R | None]:
@@ -102,7 +189,7 @@ def multipliers(site: Site, kept: list[int], b: int) -> dict[int, mpq] | None:
     goal, rows = _rows(offsets[:1], float(site.weight))[0], _rows(offsets[1:], float(site.step_weight))
     cap = float(cap_height(mpq(4), site.weight)) if site.eps else math.inf
     bounds = [(-math.sqrt(cap), math.sqrt(cap))] * site.d + [(0, cap)]
-    for _ in range(_ROUNDS):
+    for _ in range(_TANGENT_ROUNDS):
         result = linprog(goal[:-1], A_ub=-rows[:, :-1], b_ub=rows[:, -1], bounds=bounds, method="highs")
         if result.fun + goal[-1] >= 0:
             return {t: rational(-x) for t, x in zip(kept, result.ineqlin.marginals, strict=False) if x < 0}
@@ -129,114 +216,13 @@ def _touching(q: np.ndarray, y: float) -> np.ndarray:
     return q * np.sqrt(max(y, 1 / 16) / (q @ q))
 
 
-# Decide ∩G ∩ Ψ ⊆ H(b) for one site b, on the surface itself. It ends with a proof or a failing query.
-
-Multipliers = dict[int, mpq]
-Lifted = list[mpq]  # (q, y)
-
-_ON_SURFACE = mpq(0)
-
-
-@dataclass
-class FailingQuery:
-    """At the query q, measured from the site, the walk is stuck although `better` is nearer by more than 1 + eps."""
-
-    q: Vector
-    better: int
-    height: mpq = _ON_SURFACE
-    """For the convex test only: how far over Ψ the failing point is."""
-
-
-def decide_one(site: Site, kept: list[int], b: int) -> Multipliers | NormalFan | FailingQuery:
-    found = under(site, kept, b)
-    if isinstance(found, dict):
-        return found
-    outside, above = found
-    if above is None:  # eps = 0: far enough out, no step is an improvement, or else the query fails as it stands
-        q = outside[:-1]
-        while not site.fails_at(q, kept, b):
-            q = [2 * x for x in q]
-        return FailingQuery(q, b)
-    if _height(outside) <= 0:
-        return _crossing(site, kept, b, above, outside)
-    if site.convex:
-        return FailingQuery(outside[:-1], b, _height(outside))
-    if site.fails_at(outside[:-1], kept, b):  # always so at step 0, where no G depends on y
-        return FailingQuery(outside[:-1], b)
-    return _over(site, kept, b, outside)
-
-
-def under(site: Site, kept: list[int], b: int) -> Multipliers | tuple[Lifted, Lifted | None]:
-    """Multipliers, if there are any. If not, a point of X and, for eps > 0, a point of its closure strictly over Ψ."""
-    proposed = multipliers(site, kept, b)
-    if proposed is not None and len(proposed) <= site.d + 2 and proves(site, proposed, b):
-        return proposed
-    zeros, row = [0] * site.d, site.h(b)
-    weights, residual = onto_cone([*map(site.g, kept), [*zeros, 1, 0], [*zeros, 0, 1]], row)
-    if not any(residual):
-        return {kept[i]: x for i, x in weights.items() if i < len(kept)}
-    *outside, w = (-x for x in residual)
-    w = w or -dot(row[:-1], outside) / (2 * row[-1])  # along a ray, go twice as far as H(b)'s boundary
-    outside = [x / w for x in outside]
-    if not site.eps:
-        return outside, None
-    offset = site.offset(b)
-    centre, square = apollonius(offset, site.weight)
-    rows = [boundary_row(site.offset(t), offset, site.weight, site.step_weight) for t in kept]
-    weights, scale, q = onto_polyhedron(list(rows), centre)
-    if q is not None and squared_distance(q, centre) < square:
-        return outside, [*q, boundary_height(q, offset, site.weight)]
-    scale += site.step_weight * sum(weights.values())
-    return {kept[i]: site.weight * x / scale for i, x in weights.items()}
-
-
-def proves(site: Site, multipliers: Multipliers, b: int) -> bool:
-    kept, values = [site.offset(t) for t in multipliers], list(multipliers.values())
-    return min(*multiplier_terms(site.offset(b), kept, values, site.weight, site.step_weight), *values) >= 0
-
-
-def _over(site: Site, kept: list[int], b: int, above: Lifted) -> NormalFan | FailingQuery:
-    """X has a point over Ψ. Either all its vertices are over Ψ too, or an edge to one of them crosses."""
-    polytope = RationalPolytope(site)
-    polytope.cut([-x for x in site.h(b)])
-    for t in kept:
-        polytope.add_site(t)
-    for *point, w in polytope.vertices.tolist():
-        vertex = [mpq(x, w) for x in point]
-        if _height(vertex) < 0 or (_height(vertex) == 0 and site.beats(b, vertex[:-1], site.eps)):
-            return _crossing(site, kept, b, above, vertex)
-    return polytope.fan()
-
-
-def _crossing(site: Site, kept: list[int], b: int, above: Lifted, below: Lifted) -> FailingQuery:
-    """Bisect a segment of ∩G that crosses Ψ strictly outside H(b).
-
-    A point under Ψ stays in ∩G when raised to Ψ, and close to the crossing it stays outside H(b) too.
-    """
-    while not site.fails_at(below[:-1], kept, b):
-        middle = [(x + z) / 2 for x, z in zip(above, below, strict=True)]
-        above, below = (middle, below) if _height(middle) > 0 else (above, middle)
-    return FailingQuery(below[:-1], b)
-
-
-def _height(point: Lifted) -> mpq:
-    """How far a point is over Ψ."""
-    return point[-1] - squared_norm(point[:-1])
-
-
-# A query at which the walk is stuck at a site, and which is as near to one rival as floats can find. Any dimension.
-#
-# The queries with |q| ≥ ratio·|q−b| form a ball. So the stuck query nearest to its centre has a ratio at least as
-# large, if any has, and that step is repeated. For a step above 0, the stuck region is replaced by a polyhedron inside
-# it.
-
-_HARD_QUERY_ROUNDS = 8
-_INSIDE = 1 - 1e-6  # proposals keep clear of the boundary, where rounding could carry them over it
-_LEAST_RATIO = 1.01
-
-
 def hard_query(site: Site, kept: list[int], b: int) -> Vector:
-    """Measured from the site. It is exactly stuck: at worst, it is the site itself."""
+    """A query at which the walk is stuck, and which is as near to the rival b as floats can find.
+
+    The queries with |q| ≥ ratio·|q−b| form a ball. So the stuck query nearest to its centre has a ratio at least as
+    large, if any has, and that projection is repeated. For a step above 0, the stuck region is replaced by a polyhedron
+    inside it. The result is measured from the site, and is stuck in exact arithmetic: at worst, it is the site itself.
+    """
 
     def is_stuck(q: Vector) -> bool:
         return not any(site.beats(t, q, site.step) for t in kept)

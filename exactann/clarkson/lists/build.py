@@ -1,4 +1,8 @@
-"""Build the lists of a skip list, level after level, and write the bottom level's certificate as its sites finish."""
+"""Build the lists of a skip list, level after level, and write the bottom level's certificate as its sites finish.
+
+A `Recipe` chooses each list: `Prover.grow` for the greedy method, or `reweight.py` or `slices.py`. The executor shares
+out runs of sites, and each run gets a `Prover` of its own.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -8,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.clarkson.certificate import Certificate, CertificateWriter, copy_record, written
+from exactann.clarkson.certificate import Certificate, CertificateWriter, copy_record, proof_record
 from exactann.clarkson.containment.prover import ListProof, Prover
-from exactann.clarkson.sites import Sites
+from exactann.clarkson.containment.sites import Sites
 from exactann.clarkson.skiplist import SkipList
 from exactann.points.cloud import Copies
 from exactann.points.pointset import Points
@@ -39,7 +43,7 @@ class _Piece(NamedTuple):
 def build(
     points: Points, copies: Copies, heights: np.ndarray, recipe: Recipe, executor: Executor
 ) -> tuple[SkipList, Certificate]:
-    """Only the first of each group of copies has a height."""
+    """The skip list and its certificate. Of each group of copies, only the first has a height above 0."""
     if not len(points):
         return SkipList.of(heights, []), CertificateWriter(points, recipe.eps, recipe.step, mpq(1)).finish()
     sites, total = Sites(points, copies.firsts), int(heights.sum())
@@ -47,7 +51,7 @@ def build(
     pace = executor.measure_pace(task, range(len(sites)), total)
     writer = CertificateWriter(points, recipe.eps, recipe.step, sites.frame.unit)
     nodes, originals, parts = np.cumsum(heights) - heights, copies.originals, []
-    with bar(total, "building lists") as advance:  # one for all the levels, which hides those of the executor
+    with bar(total, "building lists") as advance:  # one bar for all the levels, in place of the executor's
         for level in range(heights.max()):
             if level:
                 sites = Sites(points, np.flatnonzero(heights > level))
@@ -70,7 +74,7 @@ def _make_lists(sites: Sites, recipe: Recipe, positions: np.ndarray | None, run:
         kept = sorted(proof.kept)
         lists.append(sites.labels[kept].tolist())
         if positions is not None:
-            records.append(written(proof, sites, int(sites.labels[index]), lists[-1], kept, positions))
+            records.append(proof_record(proof, sites, int(sites.labels[index]), lists[-1], kept, positions))
     yield _Piece(run, Ragged.of(lists), records)
 
 

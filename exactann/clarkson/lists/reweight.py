@@ -10,9 +10,8 @@ import numpy as np
 
 from exactann.arithmetic.numbers import root_up
 from exactann.clarkson.containment.prover import ListProof, Prover
-from exactann.clarkson.containment.single_rival import FailingQuery
+from exactann.clarkson.containment.sites import FailingQuery, Site
 from exactann.clarkson.formulas import doubling_bound, guard, sample_size, slack, vertex_square
-from exactann.clarkson.sites import Site
 from exactann.predicates.formulas import squared_norm
 from exactann.runtime.threads import checkpoint
 

@@ -18,7 +18,7 @@ from exactann.clarkson import formulas
 from exactann.clarkson.containment import single_rival
 from exactann.clarkson.containment.prover import ListProof, Prover
 from exactann.clarkson.containment.single_rival import onto_polyhedron
-from exactann.clarkson.sites import Site
+from exactann.clarkson.containment.sites import Site
 from exactann.predicates.formulas import squared_norm
 from exactann.runtime.threads import checkpoint
 

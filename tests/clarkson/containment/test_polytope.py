@@ -8,15 +8,16 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.clarkson.containment import cutting_planes, polytope
-from exactann.clarkson.containment.polytope import DONE, FULL, OUT_OF_RANGE, ROWS, VERTICES, G, H
-from tests.clarkson.polytopes import Cell, corners, normalised, product
+from exactann.clarkson.containment.polytope import DONE, FULL, ROWS, TANGENT, VERTICES, G, H, first_tangents
+from exactann.clarkson.containment.sites import MAX_DIMENSION
+from tests.clarkson.polytopes import Cell, corners, lifted_row, normalised, product
 from tests.clarkson.stuck import HAIR, HALF, LONG, uncompiled
 from tests.predicates.reference import sign
 
 
 def check_whole(cell):
     """The vertices are those of the rows, each in the right order, and each edge leads to the one across it."""
-    bases, beside = cell.polytope.bases, cell.polytope.beside
+    bases, beside = cell.polytope.bases, cell.polytope.adjacent
     vertices = {v: cell.vertex(v) for v in cell.alive()}
     assert set(map(normalised, vertices.values())) == corners([cell.row(row) for row in range(cell.trial)])
     for v, vertex in vertices.items():
@@ -33,11 +34,61 @@ def check_sides(cell, rivals):
             assert polytope.side(cell.polytope, cell.trial, v) == sign(product(cell.site_row(kind, b), cell.vertex(v)))
 
 
+def facets(cell):
+    holds = np.zeros(cell.trial, bool)
+    status = polytope.mark_facets(cell.polytope, np.array(cell.alive()), holds)
+    return status, sorted(cell.polytope.rows.sites[: cell.trial][holds])
+
+
+@uncompiled()
+def test_the_prism_is_whole_and_holds_every_query_that_can_fail():
+    for points, eps in (
+        ([[0], [5 / 1024]], HALF),
+        ([[0], [7]], mpq(1, 50)),
+        ([[0, 0], [3, 4]], 1),
+        ([[0, 0], [3, 4]], 0),
+    ):
+        cell = Cell(points, eps, 0)
+        bases, vertices = cell.polytope.bases, {v: cell.vertex(v) for v in cell.alive()}
+        assert set(map(normalised, vertices.values())) == corners([cell.row(row) for row in range(cell.trial)])
+        for v, vertex in vertices.items():
+            assert vertex[-2] + vertex[-1] > 0
+            for row, other in zip(bases[v], cell.polytope.adjacent[v], strict=True):
+                assert set(bases[v]) - set(bases[other]) == {row}
+        top = max(y / w if w else math.inf for *_, y, w in vertices.values())
+        assert top == (cell.clipper.fan().cap or math.inf)
+        assert not eps or top >= cell.sites.diameter_squared * ((1 + eps) / mpq(eps)) ** 2
+        for v, vertex in vertices.items():
+            estimate = cell.polytope.vertices[v, :, 0].copy()
+            estimate[-2] *= cell.polytope.weights[0, TANGENT, 0]  # by which each y is divided
+            assert np.allclose(np.array(normalised(estimate), float), np.array(normalised(vertex), float), atol=0)
+
+
+def test_the_prism_s_bases_are_in_order_in_every_dimension():
+    for d in range(1, MAX_DIMENSION + 1):
+        rows = np.array([*(lifted_row(z, 1) for z in first_tangents(d)), [0] * d + [-1, 1]])
+        for basis in polytope._prism_bases(d)[0]:
+            assert np.linalg.det([*rows[basis], [0] * d + [1, 1]]) > 0.5  # it is y + w, and a whole number
+
+
+def test_the_weights_keep_their_ratios():
+    for weights in ([mpq(5, 9), mpq(3, 4), mpq(1), mpq(-1)], [mpq(0), 1 - mpq(1, 3**50), mpq(1)]):
+        (estimates,), expansions = polytope._scaled_weights(weights)
+        scaled = [sum(map(mpq, parts)) for parts in expansions]
+        assert 1 <= scaled[2] < 2
+        assert scaled == [scaled[2] * weight for weight in weights]
+        assert all(abs(mpq(value) - x) <= error for (value, error), x in zip(estimates, scaled, strict=True))
+        assert all(list(abs(parts[parts != 0])) == sorted(abs(parts[parts != 0])) for parts in expansions)
+    for tiny in (mpq(1, 2**1100), 1 + mpq(1, 2**1100)):  # a part underflows
+        parts = polytope._scaled_weights([tiny, mpq(1)])[1][0]
+        assert any(map(math.isnan, itertools.takewhile(bool, parts)))
+
+
 def test_marks_counts_and_endings_are_distinct():
-    marks = [polytope.CLEAR, polytope.CUT_OFF, cutting_planes.UNKNOWN]
+    marks = [polytope.CLEAR, polytope.CUT_OFF]
     assert len(set(marks)) == len(marks)
     assert max(marks) < 0  # the others are sites
-    endings = [DONE, FULL, OUT_OF_RANGE, cutting_planes.PAUSED, cutting_planes.FAILED]
+    endings = [DONE, FULL, UNSURE, cutting_planes.PAUSED, cutting_planes.FAILED]
     assert len(set(endings)) == len(endings)
 
 
@@ -50,7 +101,7 @@ def test_cuts_leave_the_intersection_of_the_rows():
 
 
 @uncompiled()
-def test_a_vertex_on_a_new_row_stays_and_one_a_hair_outside_goes():
+def test_a_vertex_on_a_new_row_stays_and_one_just_outside_goes():
     for shift in (-HAIR, 0, HAIR):
         cell = Cell([[0, 0], [2, 0], [0, 2], [2, 2 + shift]], 0, 0)
         assert cell.add(1, 3) == DONE
@@ -96,7 +147,7 @@ def test_an_estimated_row_holds_the_true_one():
     for high, low, error in ((1.0, 0.0, 0.25), (1.0, -0.5, 0.0), (3.0, 0.5, 0.25)):
         cell.polytope.rows.points[cell.trial, 0] = high, low, error
         polytope.write_row(cell.polytope, cell.trial, H, 1)
-        (normal, normal_error), _, (square, square_error) = cell.polytope.rows.estimates[cell.trial]
+        (normal, normal_error), _, (square, square_error) = cell.polytope.rows.approximations[cell.trial]
         for x in (high + low - error, high + low + error):
             assert abs(-2 * x - normal) <= normal_error
             assert abs(x * x - square) <= square_error
@@ -114,7 +165,7 @@ def test_a_tie_between_coordinates_with_errors_is_not_decided():
     assert {truths[v] for v in truths if sides[v] != truths[v]} == {0}
     assert all(sides[v] in (truths[v], UNSURE) for v in truths)
     assert np.isfinite(cell.polytope.vertices).all() == np.isfinite(estimates).all()
-    assert polytope.cut(cell.polytope, min(truths, key=truths.get)) == OUT_OF_RANGE
+    assert polytope.cut(cell.polytope, min(truths, key=truths.get)) == UNSURE
 
 
 @uncompiled()
@@ -128,12 +179,6 @@ def test_a_cut_leaves_room_for_a_trial_or_says_that_it_is_full():
         cell.clipper._allocate(rows + spare_rows, vertices + spare_vertices)
         cell.clipper.clip(0, [], exempt=[1])
         assert cell.add(1) == (DONE if spare_rows and spare_vertices else FULL)
-
-
-def facets(cell):
-    holds = np.zeros(cell.trial, bool)
-    status = polytope.mark_facets(cell.polytope, np.array(cell.alive()), holds)
-    return status, sorted(cell.polytope.rows.sites[: cell.trial][holds])
 
 
 @uncompiled()
@@ -154,4 +199,4 @@ def test_a_row_touches_at_a_corner_whose_basis_lacks_the_other_row():
     assert facets(cell) == (DONE, [4, 5])
     cell.polytope.exact.known[:] = False
     cell.polytope.rows.points[:, :, 2] = 2.0**-200
-    assert facets(cell)[0] == OUT_OF_RANGE
+    assert facets(cell)[0] == UNSURE

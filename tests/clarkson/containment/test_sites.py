@@ -5,9 +5,8 @@ import itertools
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.clarkson import sites
-from exactann.clarkson.containment import single_rival
-from exactann.clarkson.containment.fans import NormalFan
+from exactann.clarkson.containment import single_rival, sites
+from exactann.clarkson.containment.sites import NormalFan
 from exactann.points.cloud import Copies
 from exactann.points.convert import as_points
 from tests.brute import rows, squared
@@ -35,7 +34,7 @@ def test_the_frame_keeps_every_distance_and_the_box_bounds_them():
 
 
 @uncompiled()
-def test_wide_coordinates_hold_the_sites_and_have_no_error_if_two_doubles_are_enough():
+def test_double_doubles_hold_the_sites_and_have_no_error_if_two_doubles_are_enough():
     for points in ([[1, 2], [3, 5]], [[1 + HAIR, 2], [3, 5 - HAIR], [0, 7]], [[LONG, 2], [3, 5 - HAIR], [0, 7]]):
         framed = sites_of(points)
         for i, axis in itertools.product(range(len(points)), range(2)):

@@ -1,4 +1,4 @@
-"""The compiled polytope against rationals, on input that is all ties."""
+"""The machine code of the whole containment test, on input that is all ties."""
 
 import random
 from fractions import Fraction
@@ -10,14 +10,15 @@ import sympy
 from gmpy2 import mpq
 
 from exactann.arithmetic import cofactors
+from exactann.arithmetic.errorfree import UNSURE
 from exactann.checker import verify
-from exactann.clarkson.containment import clipper
-from exactann.clarkson.containment.clipper import Clipper, Growth, OutOfRange
+from exactann.clarkson.containment import cutting_planes
+from exactann.clarkson.containment.cutting_planes import Clipper, Growth
 from exactann.clarkson.containment.polytope import WORK
 from exactann.clarkson.containment.prover import Prover
+from exactann.clarkson.containment.sites import Sites
 from exactann.clarkson.delaunay_walk import DelaunayWalk
 from exactann.clarkson.index import ClarksonIndex
-from exactann.clarkson.sites import Sites
 from exactann.points.convert import as_points
 from tests.brute import rows
 
@@ -93,7 +94,7 @@ def test_rationals_find_the_same_voronoi_facets(name, monkeypatch):
     compiled = facets()
 
     def give_up(*_, **__):
-        raise OutOfRange
+        return UNSURE
 
     monkeypatch.setattr(Clipper, "clip", give_up)
     assert facets() == compiled
@@ -110,14 +111,14 @@ def test_running_out_of_room_changes_nothing(monkeypatch):
 
     roomy = fan()
     for room in (9, 10, 11):
-        monkeypatch.setattr(clipper, "_FIRST_ROWS", room)
-        monkeypatch.setattr(clipper, "_FIRST_VERTICES", room)
+        monkeypatch.setattr(cutting_planes, "_FIRST_ROWS", room)
+        monkeypatch.setattr(cutting_planes, "_FIRST_VERTICES", room)
         assert fan() == roomy
 
 
 def test_numbers_that_doubles_cannot_hold_are_not_guessed_at():
-    with pytest.raises(OutOfRange):
-        Clipper(sites_of([[0, 0], [1e-200, 0], [0, 1e-200], [1e200, 0]]), mpq(1), mpq(0)).clip(0, [], Growth(0.3))
+    outcome = Clipper(sites_of([[0, 0], [1e-200, 0], [0, 1e-200], [1e200, 0]]), mpq(1), mpq(0)).clip(0, [], Growth(0.3))
+    assert outcome == UNSURE
 
 
 @pytest.mark.parametrize("width", [3, 4, 6])

@@ -9,14 +9,25 @@ import pytest
 from gmpy2 import mpq
 
 from exactann.clarkson.containment import all_pairs
-from tests.brute import rows
+from exactann.points.convert import as_points
+from tests.brute import rows, squared
 from tests.clarkson.covers import covering_of, covers, open_pairs
+from tests.clarkson.stuck import HAIR, HALF
 
-HALF, HAIR = mpq(1, 2), mpq(1, 2**80)
+
+def checked_table(points):
+    distances, exact, everyone = all_pairs.DistanceTable(as_points(points)), rows(points), np.arange(len(points))
+    table, error = distances.table(everyone, everyone), mpq(all_pairs.ERROR)
+    for i, j in itertools.product(everyone, repeat=2):
+        assert distances.square(i, j) == squared(exact[i], exact[j])
+        square = distances.square(i, j) / distances._unit_square
+        assert (1 - error) ** 2 * square <= mpq(table[i, j]) ** 2 <= (1 + error) ** 2 * square
+    assert np.array_equal(distances.between(everyone, everyone[::-1]), table[everyone, everyone[::-1]])
+    return distances, table
 
 
 def rule_of(eps, step):
-    return all_pairs.Rule(None if eps is None else mpq(eps), mpq(step))
+    return all_pairs.CoveringRule(None if eps is None else mpq(eps), mpq(step))
 
 
 def check(points, lists, eps, step):
@@ -28,11 +39,63 @@ def check(points, lists, eps, step):
     assert graph.open_counts(rule, sites).tolist() == counts
     for tile, cover in graph.sweep_covers(lambda *both: both, rule, sites, "covering"):
         for (i, s), (j, b) in itertools.product(enumerate(tile.sites), enumerate(tile.rivals)):
-            if hint := cover.hints[i, j]:
+            if hint := cover.entries[i, j]:
                 assert hint > 0
                 assert covers(exact[s], exact[lists[s][hint - 1]], exact[b], eps, step)
             else:
                 assert (s, b) in expected or exact[s] == exact[b]
+
+
+def is_kept(site, entry, low, high, ratio=1.0, error=0.0):
+    floats, lists = np.array([site, entry], float), (np.array([0, 1]), np.array([1]))
+    box = np.array(low, float), np.array(high, float)
+    return all_pairs._near_box(floats, np.array([0]), *lists, *box, ratio, error)[0]
+
+
+@pytest.mark.interpreted
+def test_entries_are_near_at_every_scale():
+    for scale in (1, 2.0**-20, 2.0**-530, 2.0**-600, 2.0**520):
+        checked_table([[1, 1], [0, 0], [0.3 * scale, 0.7 * scale], [0, 0], [-0.9 * scale, 0], [2.0**-900, 0]])
+    checked_table([[1, 0], [1, 2.0**-600]])
+
+
+@pytest.mark.interpreted
+def test_entries_are_in_the_unit_of_the_frame():
+    distances, table = checked_table([[mpq(k, 3)] for k in (0, 1, 2, 2**700)])
+    assert mpq(table[0, 1]) ** 2 * distances._unit_square == mpq(1, 9)
+
+
+@pytest.mark.interpreted
+def test_entries_are_near_where_doubles_blur_the_points():
+    for far in (2**60, 2**110):
+        gaps = [far // 2**shift + far // 2**53 - 1 for shift in (55, 40, 23, 22, 21, 20, 19, 10)]
+        checked_table([[0, 1], *([0, far + gap] for gap in (0, *gaps)), [0, -far], [0, -far - 1], [0, 2], [0, 3]])
+
+
+@pytest.mark.interpreted
+def test_a_distance_past_the_range_of_doubles_is_refused():
+    for points in ([[1], [0], [2.0**-1070]], [[1], [1.7e308], [-1.7e308]]):
+        with pytest.raises(ValueError, match="past the range"):
+            checked_table(points)
+
+
+@pytest.mark.interpreted
+def test_entries_that_are_said_to_keep_order_do():
+    cases = [[[0, 0], [2**k, 0], [2**k, 1]] for k in (3, 24, 26, 27)]  # the last two roots round to one double
+    cases += [[[0, 0], [1, 0], [1, 2.0**-30]], [[0, 0], [2**60, 0], [2**60, 1], [2**60 + 1, 0], [1, 0], [2, 0]]]
+    cases += [[[mpq(1, 2**300) + 1, 0], [1, 0], [3, 0], [0, 5]]]
+    for points in cases:
+        distances, table = checked_table(points)
+        assert not distances.keeps_order or table[0, 1] < table[0, 2]
+    assert checked_table(cases[0])[0].keeps_order
+
+
+@pytest.mark.interpreted
+def test_more_dimensions_than_the_error_allows_for_are_refused():
+    most = all_pairs.MAX_DIMENSION
+    with pytest.raises(ValueError, match="past the limit"):
+        all_pairs.DistanceTable(as_points(np.zeros((1, most + 1))))
+    assert all_pairs.DistanceTable(as_points(np.zeros((1, most)))).floats.shape == (1, most)
 
 
 @pytest.mark.interpreted
@@ -54,7 +117,7 @@ def test_pairs_are_judged_truly_among_ties_and_copies():
 
 
 @pytest.mark.interpreted
-def test_a_hair_decides_where_floats_cannot():
+def test_rationals_decide_where_floats_cannot():
     for shift, (b, eps, step) in itertools.product((-HAIR, 0, HAIR), ((2, None, 0), (3, 1, 0), (mpq(18, 5), 1, HALF))):
         for members in ([1], [3, 1], [1, 3], [4, 1], [3, 4, 1, 4]):  # floats cannot tell points 1 and 3 apart
             check([[0], [4], [b + shift], [4 + 4 * HAIR], [0]], [members], eps, step)
@@ -71,7 +134,7 @@ def test_what_floats_surely_cover_is_covered():
 @pytest.mark.interpreted
 def test_a_step_so_large_that_its_factor_could_underflow_is_refused():
     assert rule_of(None, 10**100).floats()[1] == 1e-100
-    with np.testing.assert_raises_regex(ValueError, "1e100"):
+    with pytest.raises(ValueError, match="1e100"):
         rule_of(None, 10**100 + 1).floats()
 
 
@@ -109,12 +172,6 @@ def test_a_box_allows_for_the_errors_of_both_points():
     graph.distances.floats[:3, 0] = highs
     with mock.patch.object(all_pairs, "_TILE_WITH_BOX", 1):
         assert graph.open_counts(rule_of(None, 0), np.array([0]))[0] == 5  # all but the entry itself
-
-
-def is_kept(site, entry, low, high, ratio=1.0, error=0.0):
-    floats, lists = np.array([site, entry], float), (np.array([0, 1]), np.array([1]))
-    box = np.array(low, float), np.array(high, float)
-    return all_pairs._near_box(floats, np.array([0]), *lists, *box, ratio, error)[0]
 
 
 @pytest.mark.interpreted

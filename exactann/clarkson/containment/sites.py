@@ -1,6 +1,8 @@
-"""Distinct sites as the builders see them, and one of them moved to the origin.
+"""What the containment test is given, and what it finds.
 
-All work is in a frame fitted to the sites: compiled code reads double-doubles, and Python reads rationals.
+`Sites` holds the distinct points in a frame that is fitted to them: as double-doubles for compiled code, and as
+rationals for Python. `Site` is one of them, moved to the origin. A test of its list finds a `NormalFan`, which is a
+proof, or a `FailingQuery`, which is a counterexample.
 """
 
 from collections.abc import Iterable
@@ -21,9 +23,10 @@ from exactann.search.kdtree.build import Tree
 from exactann.search.kdtree.tree import KDTree
 
 MAX_DIMENSION = 6
-"""For a polytope, whose vertices are exponentially many."""
+"""The most dimensions in which a polytope is built, since its vertices are exponentially many."""
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 256  # points in each block of the elimination that looks for a flat
+_ON_SURFACE = mpq(0)
 
 
 class Sites:
@@ -36,14 +39,14 @@ class Sites:
         self.labels, self.d = labels, points.d
         self.frame = _frame(points, diameter_squared)
         self.diameter_squared = diameter_squared / self.frame.unit**2
-        """Of the sites' box."""
+        """The squared diagonal of the sites' bounding box."""
         shifts, factor = self.frame.chart(points)
         self.points = Points(points.values, factor, tuple(shifts))
         cloud = Cloud.of(points, self.frame)
         self.coordinates = _double_double_coordinates(cloud, self.points)
         self.tree = Tree.over(cloud)
         self.spanning = _spanning(self.points) if self.d <= MAX_DIMENSION else []
-        """If the sites lie in a flat of fewer dimensions, some that span it."""
+        """If the sites lie in an affine subspace of fewer dimensions (a flat), some sites that span it."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,12 +56,12 @@ class Sites:
 
     @cached_property
     def search(self) -> KDTree:
-        """For exact questions from Python."""
+        """An exact index of the sites, for the code that runs in Python."""
         return KDTree(self.points)
 
 
 def _double_double_coordinates(cloud: Cloud, exact: Points) -> np.ndarray:
-    """An (n, d, 3) array of double-doubles. Their error is 0 wherever two doubles are enough, so ties show."""
+    """An (n, d, 3) array of double-doubles. The error is 0 wherever two doubles suffice, so ties can be decided."""
     coordinates = np.zeros((len(cloud), cloud.d, 3))
     coordinates[:, :, 0] = cloud.high.T
     if not cloud.is_exact:
@@ -69,7 +72,10 @@ def _double_double_coordinates(cloud: Cloud, exact: Points) -> np.ndarray:
 
 
 def _spanning(points: Points) -> list[int]:
-    """By Gaussian elimination, a block at a time, since the first few points span everything as a rule."""
+    """Sites that span the flat of all the sites, or none if that flat is the whole space.
+
+    Gaussian elimination takes a block of points at a time, since the first few usually span the space.
+    """
     first, spanning, pivots = points.take([0]).rationals(), [0], list[tuple[int, np.ndarray]]()
     for start in range(0, len(points), _ROWS_AT_ONCE):
         rest = points.take(slice(start, start + _ROWS_AT_ONCE)).rationals() - first
@@ -88,7 +94,7 @@ def _spanning(points: Points) -> list[int]:
 
 
 def _frame(points: Points, diameter_squared: mpq) -> Frame:
-    """A frame in which the determinants of the containment are in the middle of the range of doubles."""
+    """A frame in which the polytope's determinants are far from both overflow and underflow."""
     frame = Frame.fit(points)
     exponent = binary_exponent(diameter_squared / frame.unit**2) // 2 if diameter_squared else 0
     return frame if -10 <= exponent <= 90 else Frame(frame.origin, frame.unit * mpq(2) ** (exponent - 90))
@@ -113,9 +119,11 @@ class Site:
         return difference(self.sites[b], self.place)
 
     def g(self, t: int) -> list[mpq]:
+        """The row of G(t)."""
         return halfspace(self.offset(t), self.step_weight)
 
     def h(self, b: int) -> list[mpq]:
+        """The row of H(b)."""
         return halfspace(self.offset(b), self.weight)
 
     def scaled_offsets(self, others: list[int]) -> tuple[np.ndarray, mpq]:
@@ -124,7 +132,7 @@ class Site:
         return np.array([[round_to_nearest(x / unit) for x in self.offset(t)] for t in others]), unit
 
     def neighbours(self, count: int) -> list[int]:
-        """So many of the other sites, nearest first."""
+        """The `count` nearest other sites, nearest first."""
         ranks = range(2, min(count + 1, len(self.sites)) + 1)
         return self.sites.search.query(self.sites.points.take([self.index]), ranks)[1][0].tolist()
 
@@ -141,8 +149,37 @@ class Site:
         return mpq(2) ** (binary_exponent(cap_height(self.sites.diameter_squared, self.weight)) + 1)
 
     def beats(self, t: int, q: Vector, step: mpq) -> bool:
+        """Whether the site t is nearer to q than this site is, by more than the factor 1 + step."""
         return gain(q, [0] * self.d, self.offset(t), step) > 0
 
     def fails_at(self, q: Vector, kept: Iterable[int], b: int) -> bool:
         """Whether the walk is stuck here at the query q, although b is nearer by more than 1 + eps."""
         return self.beats(b, q, self.eps) and not any(self.beats(t, q, self.step) for t in kept)
+
+
+@dataclass
+class FailingQuery:
+    """At the query q, measured from the site, the walk is stuck although `better` is nearer by more than 1 + eps."""
+
+    q: Vector
+    better: int
+    height: mpq = _ON_SURFACE
+    """For the convex test only: how far over Ψ the failing point is."""
+
+
+@dataclass
+class NormalFan:
+    """Bases over these rows: G of each site, the tangents, the cap, and perhaps the negation of one H."""
+
+    sites: list[int]
+    tangents: list[Vector] | np.ndarray  # rationals, or doubles
+    cap: mpq | None
+    bases: np.ndarray  # (count, d + 1) row numbers
+
+    def trimmed(self) -> "NormalFan":
+        """Without the sites and tangents that are in no basis."""
+        count, cap = len(self.sites), len(self.sites) + len(self.tangents)
+        used = np.union1d(self.bases, [cap])
+        sites = [self.sites[i] for i in used if i < count]
+        tangents = [self.tangents[i - count] for i in used if count <= i < cap]
+        return NormalFan(sites, tangents, self.cap, np.searchsorted(used, self.bases))

@@ -75,7 +75,9 @@ def test_ctrl_c_is_heard_in_the_middle_of_a_site(threads, alone, monkeypatch):
     alarm = threading.Timer(0.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
     monkeypatch.setattr(Executor, "_measure_pace", lambda *_: alarm.start() or 1.0)
     pauses = []
-    monkeypatch.setattr("exactann.clarkson.containment.clipper.checkpoint", lambda: pauses.append(1) or checkpoint())
+    monkeypatch.setattr(
+        "exactann.clarkson.containment.cutting_planes.checkpoint", lambda: pauses.append(1) or checkpoint()
+    )
     before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         ClarksonIndex(points, "1/1000", workers=threads)

@@ -20,7 +20,10 @@ BASES = np.array([[1, 0], [1, 2], [3, 2], [0, 3]])
 def worked(fan, folder=None):
     writer = CertificateWriter(as_points(POINTS), mpq(1), mpq(0), mpq(1), folder=folder)
     writer.add(record(0, [1], fan=fan))
-    writer.add(record(1, [0, 2], hints=[1, 0, 2]) + record(2, np.array([1]), hints=np.array([1, 1, 0])), 2)
+    writer.add(
+        record(1, [0, 2], covering_entries=[1, 0, 2]) + record(2, np.array([1]), covering_entries=np.array([1, 1, 0])),
+        2,
+    )
     return writer.finish()
 
 

@@ -1,14 +1,18 @@
 """A slice holds every site that matters in it, and its grid is as fine as the size bound's proof needs."""
 
 import itertools
+import math
 from unittest import mock
 
 import numpy as np
+import pytest
 from gmpy2 import mpq
 
 from exactann.clarkson import formulas
-from exactann.clarkson.containment import prover
+from exactann.clarkson.containment import prover, single_rival
 from exactann.clarkson.lists import slices
+from exactann.clarkson.lists.slices import cells, sliced
+from tests.clarkson.lists.cases import assert_valid, circle, prover_of
 from tests.clarkson.stuck import HALF, is_contained, site_of, sites_of, uncompiled
 
 
@@ -16,6 +20,33 @@ def wins_between(x, factor, bottom, top):
     """Whether a site at x on a line beats the origin by more than 1 + factor at some q with bottom ≤ q² ≤ top."""
     nearest, farthest = x * (1 + factor) / mpq(2 + factor), x * (1 + factor) / mpq(factor)
     return nearest**2 < top and bottom < farthest**2
+
+
+@pytest.mark.parametrize("eps", ["1/2", "3"])
+def test_slices_meet_their_bounds(eps, tmp_path):
+    points = circle(600)
+    site = prover_of(points, eps).site(0)
+    parts = list(slices.slices(site, exactly=False))
+    span = formulas.slice_span(mpq(10**12 - 10**7), mpq(10**12 + 10**7), site.weight)
+    assert len(parts) <= 1 + math.log(span, formulas.slice_ratio(site.weight, site.step_weight))
+    assert all(len(part.kept) <= part.bound < part.candidates for part in parts)
+    kept = sliced(prover_of(points, eps), 0).kept
+    assert set(kept) < set().union(*(part.kept for part in parts))
+    assert len(kept) < 1.5 * len(prover_of(points, eps).grow(0).kept)
+    assert_valid(points, kept, eps, tmp_path / "p")
+
+
+@pytest.mark.parametrize("supports", [lambda *_: None, lambda *_: [0]], ids=["fails", "lies"])
+def test_slices_fall_back_on_exact_projections(supports, monkeypatch, tmp_path):
+    points, asked = circle(100), []
+    monkeypatch.setattr(single_rival, "supports", lambda *arguments: asked.append(1) or supports(*arguments))
+    assert_valid(points, sliced(prover_of(points), 0).kept, "1/2", tmp_path / "p")
+    assert asked
+
+
+def test_cells_are_the_fewest_allowed():
+    assert [cells(2, mpq(1), mpq(8, x)) for x in (1, 2, 100, 101)] == [1, 2, 10, 11]
+    assert cells(1, mpq(1), mpq(1)) == 1
 
 
 @uncompiled()

@@ -4,10 +4,11 @@ import itertools
 from unittest import mock
 
 import numpy as np
+import pytest
 from gmpy2 import mpq
 
-from exactann.clarkson.containment import fans, prover, rational
-from exactann.clarkson.containment.clipper import Growth
+from exactann.clarkson.containment import prover, rational
+from exactann.clarkson.containment.cutting_planes import Growth
 from tests.clarkson.polytopes import corners, lifted_row, meeting_point, normalised, product, weight_at
 from tests.clarkson.stuck import HAIR, HALF, is_contained, is_failure, site_of, sites_of, uncompiled
 
@@ -40,7 +41,7 @@ def test_cuts_leave_the_intersection_of_the_rows():
     square = [[0, 0], [2, 0], [0, 2], [2, 2], [9, 9]]
     for points, eps in ((square, 0), (square, 1), ([[0], [mpq(1, 64)], [-1]], 1), ([[0, 0, 0], [1, 2, 3]], 0)):
         site = site_of(points, eps, mpq(eps, 2))
-        polytope, points = fans.RationalPolytope(site), [site.offset(b) for b in range(len(points))]
+        polytope, points = rational.RationalPolytope(site), [site.offset(b) for b in range(len(points))]
         rows = rows_of(polytope.fan(), points, site.step)
         for t in range(1, len(points)):
             before, polytope.fresh[:] = set(map(frozenset, polytope.bases.tolist())), False
@@ -57,7 +58,7 @@ def test_cuts_leave_the_intersection_of_the_rows():
 @uncompiled()
 def test_a_row_that_only_touches_is_in_no_basis():
     for shift in (-HAIR, 0):
-        polytope = fans.RationalPolytope(site_of([[0, 0], [2, 0], [0, 2], [2, 2 + shift]], 0, 0))
+        polytope = rational.RationalPolytope(site_of([[0, 0], [2, 0], [0, 2], [2, 2 + shift]], 0, 0))
         assert polytope.fresh.all()
         for t in (1, 2, 3):
             polytope.add_site(t)
@@ -66,18 +67,18 @@ def test_a_row_that_only_touches_is_in_no_basis():
 
 @uncompiled()
 def test_the_smallest_whole_numbers_have_their_signs():
-    polytope = fans.RationalPolytope(site_of([[0], [1]], 1, 0))
+    polytope = rational.RationalPolytope(site_of([[0], [1]], 1, 0))
     polytope.cut([-1, 0, 0])  # the vertex (1, 0, 2) is outside by 1
     assert (polytope.vertices[:, 0] <= 0).all()
     axes = np.eye(3, dtype=int).astype(object)
-    assert fans._meet(axes, np.array([[0, 1], [1, 0]])).tolist() == [[0, 0, 1]] * 2
+    assert rational._meet(axes, np.array([[0, 1], [1, 0]])).tolist() == [[0, 0, 1]] * 2
 
 
 @uncompiled()
 def test_a_polytope_is_refused_only_past_six_dimensions():
-    assert len(fans.RationalPolytope(site_of([[0] * 6, [1] * 6], 0, 0)).bases) == 14
-    with np.testing.assert_raises_regex(ValueError, "limited to 6"):
-        fans.RationalPolytope(site_of([[0] * 7, [1] * 7], 0, 0))
+    assert len(rational.RationalPolytope(site_of([[0] * 6, [1] * 6], 0, 0)).bases) == 14
+    with pytest.raises(ValueError, match="limited to 6"):
+        rational.RationalPolytope(site_of([[0] * 7, [1] * 7], 0, 0))
 
 
 @uncompiled()

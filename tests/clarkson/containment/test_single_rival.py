@@ -1,4 +1,4 @@
-"""One rival gets a proof that the checker passes, or a query that fails, even where the two all but meet."""
+"""One rival gets a proof that the checker passes, or a query that fails, even where the two nearly meet."""
 
 import itertools
 from unittest import mock
@@ -17,6 +17,19 @@ NUDGE = mpq(1, 2**12)
 def is_proved(kept, b, eps, step):
     with mock.patch.object(prover, "has_fans", lambda *_: False):
         return is_contained([0] * len(b), kept, [b], mpq(eps), mpq(step))
+
+
+def whole_numbers(rng, *shape):
+    return np.array(rng.integers(-3, 4, shape).tolist(), object) * mpq(1)
+
+
+def check_cone(generators, target):
+    weights, residual = single_rival.onto_cone(generators.tolist(), target.tolist())
+    assert all(x > 0 for x in weights.values())
+    assert (target - sum(x * generators[i] for i, x in weights.items()) == residual).all()
+    assert all(g @ residual <= 0 for g in generators)
+    assert all(generators[i] @ residual == 0 for i in weights)
+    assert not weights or np.linalg.matrix_rank(generators[list(weights)].astype(float)) == len(weights)
 
 
 @uncompiled()
@@ -85,10 +98,10 @@ def test_a_failing_query_is_found_where_all_heights_are_small():
 def test_a_point_over_the_surface_leads_to_a_query_that_fails():
     for last in (10, 10 + 2.0**-12):  # the lowest vertex is on Ψ at the query 6, or just under it
         points = [[0], [2], [last], [6]]
-        failure = single_rival._over(site_of(points, 1, HALF), [1, 2], 3, [mpq(6), mpq(37)])
+        failure = single_rival._decide_over_surface(site_of(points, 1, HALF), [1, 2], 3, [mpq(6), mpq(37)])
         assert is_failure(points, [1, 2], failure, 1, HALF)
     points, over = [[0], [4], [2]], [mpq(2), mpq(5)]
-    with mock.patch.object(single_rival, "under", return_value=(over, over)):
+    with mock.patch.object(single_rival, "find_multipliers", return_value=(over, over)):
         assert is_failure(points, [1], single_rival.decide_one(site_of(points, 1, 0), [1], 2), 1, 0)
 
 
@@ -118,4 +131,36 @@ def test_a_proposal_is_taken_if_it_is_right_and_short():
         proposal = {1: mpq(3, 8)} | {t: mpq(0) for t in range(2, count + 1)}
         with mock.patch.object(single_rival, "multipliers", lambda *_, proposal=proposal: proposal):
             assert is_proved(kept, [3], 1, 0)
-            assert (single_rival.under(site_of([[0], *kept, [3]], 1, 0), [1, 2, 3, 4], 5) is proposal) == (count < 4)
+            assert (single_rival.find_multipliers(site_of([[0], *kept, [3]], 1, 0), [1, 2, 3, 4], 5) is proposal) == (
+                count < 4
+            )
+
+
+def test_the_residual_is_normal_to_the_cone():
+    rng = np.random.default_rng(0)
+    for count in [0, *range(1, 9)] * 8:
+        generators, target = whole_numbers(rng, count, 4).reshape(count, 4), whole_numbers(rng, 4) / 5
+        check_cone(generators, target)
+
+
+def test_a_generator_that_enters_stays_while_others_leave():
+    generators, target = [[4, 2, -4], [3, -2, -1], [-2, -1, 0], [0, -1, 1], [1, 0, 0]], [1, -3, 4]
+    check_cone(np.array(generators, object) * mpq(1), np.array(target, object) * mpq(1))
+
+
+def test_a_polyhedron_has_a_nearest_point_or_a_proof_that_it_is_empty():
+    rng, outcomes = np.random.default_rng(0), set()
+    for count in [1, 2, 3, 5] * 6:
+        normals, bounds, x = whole_numbers(rng, count, 2), whole_numbers(rng, count), whole_numbers(rng, 2)
+        weights, scale, z = single_rival.onto_polyhedron(list(zip(normals.tolist(), bounds, strict=True)), x.tolist())
+        pull = sum((u * normals[i] for i, u in weights.items()), np.zeros(2, object))
+        outcomes.add(z is None)
+        if z is None:
+            assert (scale, *pull) == (0, 0, 0)
+            assert sum(u * bounds[i] for i, u in weights.items()) == -1
+        else:
+            assert scale > 0
+            assert (x - pull / scale == z).all()
+            assert (normals @ z <= bounds).all()
+            assert all(normals[i] @ z == bounds[i] for i in weights)
+    assert outcomes == {False, True}
