@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from exactann.arithmetic.numbers import positive_integer
-from exactann.metrics.matching import check_suits_index, chosen_metric, order_by_name
+from exactann.metrics.matching import check_suits_index, chosen_metric
 from exactann.metrics.registry import SYNONYMS
 from exactann.points.convert import as_points
-from exactann.points.meaning import NO_MEANING
+from exactann.points.meaning import NO_MEANING, order_by_name
 from exactann.points.pointset import Points
 from exactann.runtime.extras import require
 from exactann.runtime.fpmode import standard_mode

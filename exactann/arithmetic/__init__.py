@@ -1,1 +1,1 @@
-"""Numbers in without loss, floats with proved error, and the one way to compare distances."""
+"""Exact numbers, and floating-point arithmetic with proved error bounds. Nothing here knows of points."""

@@ -1,23 +1,22 @@
-"""The cofactors of m − 1 rows of width m: the vector x for which ⟨r,x⟩ is the determinant of those rows and any row r.
+"""The cofactors of m − 1 rows of width m: the vector x such that ⟨r, x⟩ is the determinant of those rows and any row r.
 
-One plan of Laplace's expansion runs in two arithmetics: in estimates, and exactly in expansions. Here an expansion is
-an array of its parts, smallest first, that ends at the first 0. One that doubles cannot hold is spoiled with NaN.
+They are computed by Laplace's method, with each minor computed once. `Minors` holds the plan, which runs in two
+arithmetics: first in the approximations of `filter.py`, and exactly in the expansions of `errorfree.py`.
 """
 
 import functools
-import math
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic import filter
-from exactann.arithmetic.errorfree import grow_by_product, two_sum
+from exactann.arithmetic.errorfree import add_product, copy
 from exactann.arithmetic.filter import ZERO, Approximation, entry, store
-from exactann.runtime.jit import inline, outline, signed, unsigned
+from exactann.runtime.jit import inline, signed, unsigned
 
 PARTS = 64
-"""The length of an expansion's array."""
+"""The room for an expansion's parts, and its closing 0."""
 
 
 class Minors(NamedTuple):
@@ -28,7 +27,7 @@ class Minors(NamedTuple):
 
     sizes: np.ndarray  # (minors,)
     terms: np.ndarray  # (minors, m − 1, 2): the entry's column, and the smaller minor
-    estimates: np.ndarray  # (1, minors, 2)
+    approximations: np.ndarray  # (1, minors, 2)
     expansions: np.ndarray  # (minors, PARTS)
 
     @classmethod
@@ -49,21 +48,21 @@ def _plan(width: int) -> tuple[np.ndarray, np.ndarray]:
 
 @inline
 def approximate_cofactors(minors: Minors, rows: np.ndarray, chosen: np.ndarray, out: np.ndarray, i: int) -> None:
-    """Set out[i] to the cofactors of the `chosen` rows. Both arrays hold estimates."""
+    """Set out[i] to the cofactors of the `chosen` rows. Both arrays hold approximations."""
     width, count = len(chosen) + 1, len(minors.sizes)
     for column in range(width):
-        store(minors.estimates, 0, column, entry(rows, unsigned(chosen[0]), column))
+        store(minors.approximations, 0, column, entry(rows, unsigned(chosen[0]), column))
     for minor in range(width, count):
         size = minors.sizes[unsigned(minor)]
         row = unsigned(chosen[unsigned(size - 1)])
         total = ZERO
         for k in range(size):
             factor = entry(rows, row, minors.terms[unsigned(minor), k, 0])
-            smaller = entry(minors.estimates, 0, minors.terms[unsigned(minor), k, 1])
+            smaller = entry(minors.approximations, 0, minors.terms[unsigned(minor), k, 1])
             total = filter.subtract(filter.multiply(factor, smaller), total)  # the signs alternate
-        store(minors.estimates, 0, unsigned(minor), total)
+        store(minors.approximations, 0, unsigned(minor), total)
     for column in range(width):
-        value, error = entry(minors.estimates, 0, unsigned(count - 1 - column))
+        value, error = entry(minors.approximations, 0, unsigned(count - 1 - column))
         store(out, i, column, (value * _alternation(column, width), error))
 
 
@@ -91,58 +90,11 @@ def _alternation(k: int, size: int) -> float:
 
 
 @inline
-def copy(parts: np.ndarray, factor: float, out: np.ndarray) -> None:
-    """Set `out` to an expansion times a small power of two, of either sign."""
-    for i in range(len(parts)):
-        out[i] = parts[i] * factor
-        if parts[i] == 0:
-            break
-
-
-@inline
 def approximation_of(parts: np.ndarray) -> Approximation:
+    """An expansion rounded to one double, with a bound on the error."""
     total = ZERO
     for i in range(len(parts)):
         if parts[i] == 0:
             break
         total = filter.add(total, (parts[i], 0.0))
     return total
-
-
-@outline
-def add_product(total: np.ndarray, length: int, a: np.ndarray, b: np.ndarray, direction: float) -> int:
-    """Add direction·a·b, for a direction of ±1, to the expansion total[:length], and return its new length."""
-    room = total[:-1]
-    for i in range(len(a)):
-        if a[i] == 0:
-            break
-        for j in range(len(b)):
-            if b[j] == 0:
-                break
-            length = grow_by_product(room, length, direction * a[i], b[j])
-            if length and math.isnan(total[length - 1]):  # or every later sum would lengthen it by a NaN
-                total[0], total[1] = math.nan, 0.0
-                return 1
-        if length > 2:
-            length = _compress(total, length)
-    total[length] = 0.0
-    return length
-
-
-@inline
-def _compress(parts: np.ndarray, length: int) -> int:
-    """Shewchuk's compression: the same sum in fewer parts, which still do not overlap."""
-    bottom, carried = length - 1, parts[length - 1]
-    for i in range(length - 2, -1, -1):
-        carried, residual = two_sum(carried, parts[i])
-        if residual != 0:
-            parts[bottom] = carried
-            bottom, carried = bottom - 1, residual
-    top = 0
-    for i in range(bottom + 1, length):
-        carried, residual = two_sum(parts[i], carried)
-        if residual != 0:
-            parts[top] = residual
-            top += 1
-    parts[top] = carried
-    return top + 1

@@ -1,35 +1,47 @@
-"""Double-doubles: (high, low, error) stands for a real number within `error` of high + low, and high = fl(high + low).
+"""Double-double arithmetic with a running error bound, and the conversion of exact numbers to it.
 
-The error is tallied from what each operation really dropped, so it is 0 when nothing was, and then ties are
-decided too. No operation branches, so each runs on lanes as it does on doubles.
+(high, low, error) stands for a real number within `error` of high + low, where `high` is that sum rounded to the
+nearest double. The bound adds up what each operation really dropped. So it is 0 when nothing was dropped, and then
+ties are decided too. No operation branches, so each runs on lanes as it does on doubles.
+
+Many double-doubles are stored as an array of shape (3, n), whose rows are the high parts, the low parts and the errors.
+
+References: Dekker, "A floating-point technique for extending the available precision" (1971).
 """
 
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import FLOOR, U, clear_gap, cross_error, tally_slack
-from exactann.arithmetic.errorfree import UNSURE, neighbour, two_product, two_sum, underflows
+from exactann.arithmetic.errorfree import neighbour, two_product, two_sum, underflows
 from exactann.arithmetic.numbers import round_to_nearest, round_up
+from exactann.arithmetic.unsure import UNSURE
 from exactann.runtime.jit import inline, kernel, repays_compiling
-from exactann.runtime.simd import copies_like, fma, where
+from exactann.runtime.simd import Lanes, copies_like, fma, where
 from exactann.runtime.threads import checkpoint
 
 TALLY_SLACK = round_up(tally_slack())
 CROSS_ERROR = round_up(cross_error())
 CLEAR_GAP = round_up(clear_gap())
 
+_U = float(U)
+_SECONDS_IN_RATIONALS = 8e-6  # to convert one number
+_ROWS_AT_ONCE = 4096
+_NONE = np.empty(0)
+_ONE_KIND = np.empty(0, np.intp)
+
 
 class DoubleDouble(NamedTuple):
     """Three doubles, or three vectors of lanes."""
 
-    high: Any
-    low: Any
-    error: Any
+    high: Lanes
+    low: Lanes
+    error: Lanes
 
 
 def as_double_double(value: mpq) -> DoubleDouble:
@@ -39,7 +51,7 @@ def as_double_double(value: mpq) -> DoubleDouble:
     if abs(rest) > U * abs(value) + mpq(FLOOR):
         return DoubleDouble(high, 0.0, math.inf)
     low = round_to_nearest(rest)
-    if high + low != high:  # the low part was rounded up to half a unit
+    if high + low != high:  # the low part was rounded up to half an ulp
         low = math.nextafter(low, 0.0)
     return DoubleDouble(high, low, round_up(abs(rest - mpq(low))))
 
@@ -58,14 +70,15 @@ def set_entry(triples: np.ndarray, i: int, a: DoubleDouble) -> None:
 
 
 @inline
-def exactly(x: Any) -> DoubleDouble:
+def exactly(x: Lanes) -> DoubleDouble:
     """A double as a double-double."""
     zero = copies_like(x, 0.0)
     return DoubleDouble(x, zero, zero)
 
 
 @inline
-def chosen(condition: Any, a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
+def chosen(condition: Lanes, a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
+    """In each lane, a if the condition holds, and otherwise b."""
     return DoubleDouble(
         where(condition, a.high, b.high), where(condition, a.low, b.low), where(condition, a.error, b.error)
     )
@@ -127,19 +140,11 @@ def order(a: DoubleDouble, b: DoubleDouble) -> int:
 
 @inline
 def rounded_up(a: DoubleDouble) -> float:
-    """The least double ≥ a, or NaN. The low part is at most half the gap on its side, so its sign decides."""
+    """The least double ≥ a, or NaN. The low part is at most half an ulp, so its sign decides."""
     # lemma: double_double_is_rounded_up
     certain = math.isfinite(a.high) & ((abs(a.low) > a.error) | (a.error == 0))
     above = neighbour(a.high, where(a.high > 0, 1, -1))
     return where(certain, where(a.low > 0, above, a.high + 0.0), math.nan)
-
-
-# Exact numbers to double-doubles, many at a time: shift + factor·x, with error 0 wherever two doubles hold it.
-
-_U = float(U)
-_SECONDS_IN_RATIONALS = 8e-6
-_NONE = np.empty(0)
-_ONE_KIND = np.empty(0, np.intp)
 
 
 class Terms(NamedTuple):
@@ -159,27 +164,27 @@ class Terms(NamedTuple):
 def fill_double_doubles(
     triples: np.ndarray, terms: Terms, factors: Sequence[mpq], shift: mpq, exact: Callable[[np.ndarray], Sequence[mpq]]
 ) -> None:
-    """Fill a (3, n) array with shift + terms. `exact` gives the terms at some rows, for those that floats cannot do.
+    """Fill a (3, n) array with shift + terms. The error is 0 wherever two doubles hold the number.
 
+    `exact` gives the terms at some rows as rationals, and is asked for those that the kernel cannot convert.
     Each high part is within 2u·|high| + 2^-1074 of its number, or is the largest double and falls short.
     """
-    if repays_compiling("widening", _SECONDS_IN_RATIONALS * len(terms.uppers)):
-        _widen(
-            triples, terms, np.array([as_double_double(factor) for factor in factors]).T.copy(), as_double_double(shift)
-        )
+    if repays_compiling("double-doubles", _SECONDS_IN_RATIONALS * len(terms.uppers)):
+        factor_triples = np.array([as_double_double(factor) for factor in factors]).T.copy()
+        _convert_terms(triples, terms, factor_triples, as_double_double(shift))
     else:
         triples[2] = math.inf
     left = np.flatnonzero(triples[2] == math.inf)
-    widened = functools.lru_cache(64)(lambda term: as_double_double(shift + term))
-    for start in range(0, len(left), 4096):
+    converted = functools.lru_cache(64)(lambda term: as_double_double(shift + term))
+    for start in range(0, len(left), _ROWS_AT_ONCE):
         checkpoint()
-        rows = left[start : start + 4096]
-        triples[:, rows] = np.array([widened(term) for term in exact(rows)]).T
+        rows = left[start : start + _ROWS_AT_ONCE]
+        triples[:, rows] = np.array([converted(term) for term in exact(rows)]).T
 
 
 @kernel
-def _widen(triples: np.ndarray, terms: Terms, factors: np.ndarray, shift: DoubleDouble) -> None:
-    """Products are taken one double by one double, since only those are known to lose nothing."""
+def _convert_terms(triples: np.ndarray, terms: Terms, factors: np.ndarray, shift: DoubleDouble) -> None:
+    """Each product is of two plain doubles where possible, since only such a product gets an error of 0."""
     for i in range(len(terms.uppers)):
         factor = entry(factors, terms.kinds[i] if len(terms.kinds) else 0)
         high, low = two_sum(terms.uppers[i], terms.lowers[i] if len(terms.lowers) else 0.0)
@@ -193,5 +198,5 @@ def _widen(triples: np.ndarray, terms: Terms, factors: np.ndarray, shift: Double
 
 @inline
 def usable_error(x: DoubleDouble) -> float:
-    """The error, or infinity if the number has overflowed or has cancelled to noise. Lemma: high_parts_are_near."""
+    """The error, or infinity if the number is too uncertain or has overflowed. Lemma: high_parts_are_near."""
     return x.error if 2 * x.error <= _U * abs(x.high) < math.inf else math.inf

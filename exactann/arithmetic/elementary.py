@@ -1,17 +1,19 @@
-"""Elementary functions of double-doubles, on lanes. A result's error is infinite where it cannot be bounded.
+"""The exponential, logarithm, inverse square root, cosine, sine and arc length of double-doubles, on lanes.
 
-Doubles only choose how to reduce an argument. The rest is double-double arithmetic, and a power series with a bounded
-tail.
+Each function reduces its argument to a small interval and sums a power series there, or else corrects a guess by one
+step of Newton's method. Plain doubles only choose the reduction or the guess. Everything else is double-double
+arithmetic, with the series' omitted terms added to the error, so every result encloses the true value. Its error is
+infinite where it cannot be bounded.
 """
 
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gmpy2 import const_log2, const_pi, mpq
 
-from exactann.arithmetic.bounds import FLOOR, U, gamma
+from exactann.arithmetic.bounds import FLOOR, Number, U, gamma
 from exactann.arithmetic.double_double import (
     TALLY_SLACK,
     DoubleDouble,
@@ -26,7 +28,7 @@ from exactann.arithmetic.errorfree import two_sum
 from exactann.arithmetic.irrational import rounding
 from exactann.arithmetic.numbers import round_to_nearest, round_up
 from exactann.runtime.jit import inline, outline
-from exactann.runtime.simd import bits_of, copies_like, fma, from_bits, greater, lesser, mask_of, where
+from exactann.runtime.simd import Lanes, bits_of, copies_like, fma, from_bits, greater, lesser, mask_of, where
 
 _U = float(U)
 _CONSTANT_BITS = 200
@@ -41,9 +43,9 @@ with rounding(_CONSTANT_BITS, 0):
 def constant_double_double(value: mpq) -> DoubleDouble:
     """A number that is known to nearly _CONSTANT_BITS bits, such as a rational times `PI`."""
     high, low, error = as_double_double(value)
-    return DoubleDouble(
-        high, low, error if error == math.inf else round_up(mpq(error) + abs(value) / 2 ** (_CONSTANT_BITS - 4))
-    )
+    if error < math.inf:
+        error = round_up(mpq(error) + abs(value) / 2 ** (_CONSTANT_BITS - 4))
+    return DoubleDouble(high, low, error)
 
 
 class Series(NamedTuple):
@@ -56,29 +58,33 @@ class Series(NamedTuple):
 
     @classmethod
     def of(cls, coefficient: Callable[[int], mpq], radius: float, bits: int) -> "Series":
-        """To about that many bits. From the second on, each term at the radius must be under half the one before."""
-        reach = mpq(radius) * (1 + 2 * U)
+        """A series that is accurate to about that many bits.
+
+        At the radius, each term after the second must be under half the one before, which bounds the omitted terms.
+        """
+        largest = mpq(radius) * (1 + 2 * U)
 
         def first_below(size: mpq) -> int:
-            return next(n for n in itertools.count(1) if abs(coefficient(n)) * reach**n < size)
+            return next(n for n in itertools.count(1) if abs(coefficient(n)) * largest**n < size)
 
         split, end = first_below(mpq(2) ** (52 - bits)), first_below(mpq(2) ** -bits)
-        if any(2 * abs(coefficient(n + 1)) * reach > abs(coefficient(n)) for n in range(1, 2 * end)):
+        if any(2 * abs(coefficient(n + 1)) * largest > abs(coefficient(n)) for n in range(1, 2 * end)):
             raise ValueError("each term must be under half the one before")
         tail = [coefficient(n) for n in range(split, end)]
-        rounded = sum(abs(c) * reach**j * tail_share(j) for j, c in enumerate(tail))
-        omitted = 2 * abs(coefficient(end)) * reach ** len(tail)
+        rounded = sum(abs(c) * largest**j * tail_share(j) for j, c in enumerate(tail))
+        omitted = 2 * abs(coefficient(end)) * largest ** len(tail)
         head = tuple(as_double_double(coefficient(n)) for n in reversed(range(split)))
         return cls(tuple(map(round_to_nearest, reversed(tail))), head, radius, round_up(rounded + omitted + mpq(FLOOR)))
 
 
-def tail_share(j: Any, u: Any = U) -> Any:
-    """The relative error of term j of a tail: its coefficient, j + 1 steps, and x^j for x off by 2u of the radius."""
+def tail_share(j: Number, u: Number = U) -> Number:
+    """The relative error of a tail's term j: from its coefficient, j + 1 steps of Horner's rule, and x^j."""
     return gamma(3 * j + 2, u)  # lemma: tail_step
 
 
 @inline
 def summed(series: Series, x: DoubleDouble) -> DoubleDouble:
+    """The series at x, by Horner's rule."""
     tail = copies_like(x.high, 0.0)
     for small in series.tail:
         tail = fma(tail, x.high, small)
@@ -90,18 +96,18 @@ def summed(series: Series, x: DoubleDouble) -> DoubleDouble:
 
 
 @inline
-def with_more_error(a: DoubleDouble, error: Any) -> DoubleDouble:
+def with_more_error(a: DoubleDouble, error: Lanes) -> DoubleDouble:
     return DoubleDouble(a.high, a.low, (a.error + error) * TALLY_SLACK)
 
 
 @inline
-def _times_whole(a: DoubleDouble, factor: Any) -> DoubleDouble:
-    """For a factor of ±1, or a power of two that is too small to overflow."""
+def _times_whole(a: DoubleDouble, factor: Lanes) -> DoubleDouble:
+    """The exact product with ±1, or with a power of two that is too small to overflow."""
     return DoubleDouble(a.high * factor, a.low * factor, a.error * abs(factor))
 
 
 @inline
-def _nearest_whole(x: Any) -> Any:
+def _nearest_whole(x: Lanes) -> Lanes:
     return (x + _WHOLE) - _WHOLE
 
 
@@ -111,6 +117,7 @@ _EXP = Series.of(lambda n: mpq(1, math.factorial(n)), 0.35, 86)
 
 @outline
 def exp(x: DoubleDouble) -> DoubleDouble:
+    """e^x, as 2^k·e^(x − k·log 2) for the nearest whole k."""
     doublings = _nearest_whole(lesser(greater(x.high, -_EXPONENT_RANGE), _EXPONENT_RANGE) / _LN2_DOUBLE_DOUBLE.high)
     power = from_bits(bits_of(doublings + (_WHOLE + 1023)) * 2**52)
     value = multiply(summed(_EXP, subtract(x, multiply(exactly(doublings), _LN2_DOUBLE_DOUBLE))), exactly(power))
@@ -122,8 +129,8 @@ _HALVINGS = tuple((float(2**i), 2.0 ** (2**i - 0.5), 2.0 ** -(2**i)) for i in re
 
 
 @outline
-def rough_log(x: Any) -> Any:
-    """Nearly the logarithm of a positive double. Nothing rests on how near."""
+def rough_log(x: Lanes) -> Lanes:
+    """A guess at the logarithm of a positive double. A poor guess gives a large error bound, never a wrong one."""
     above_one = greater(x, 1 / x)
     halvings = copies_like(x, 0.0)
     for count, threshold, factor in _HALVINGS:
@@ -138,14 +145,14 @@ def rough_log(x: Any) -> Any:
 
 @outline
 def log(x: DoubleDouble) -> DoubleDouble:
-    """With a guess y and x·e^-y = 1 + z, it is y + log(1 + z); and that is within z² of y + z, for |z| ≤ 1/2."""
+    """For a guess y, let x·e^-y = 1 + z. Then log x = y + log(1 + z), which is within z² of y + z if |z| ≤ 1/2."""
     guess = rough_log(x.high)
     z = subtract(multiply(x, exp(exactly(-guess))), exactly(1.0))
     return with_more_error(add(exactly(guess), z), log_remainder(z))
 
 
 @inline
-def log_remainder(z: DoubleDouble) -> Any:
+def log_remainder(z: DoubleDouble) -> Lanes:
     size = abs(z.high) + z.error
     return where(size < 0.25, fma(2 * size, size, FLOOR), math.inf)  # lemma: log_remainder_covers
 

@@ -1,7 +1,18 @@
-"""Sums and products of doubles with nothing lost: each returns the rounded result and its exact residual.
+"""Exact sums and products of doubles, in three forms.
 
-An expansion is an exact sum kept as doubles that do not overlap, smallest first, so the last one has its sign.
-Overflow shows as infinity or NaN, which no caller takes for a decision.
+*Error-free transformations* return the rounded result of one operation and its exact residual.
+
+An *expansion* is an exact sum of doubles that do not overlap. It is stored as an array of its parts, smallest first,
+and ends at the first 0. So its last part has its sign. A function that adds to an expansion takes and returns its
+length. An expansion that overflows, underflows or runs out of room is *spoiled*: it holds a NaN or an infinity from
+then on, and its sign is UNSURE.
+
+An *accumulator* is one long fixed-point integer, which holds any sum of products of two doubles. Nothing in it can
+overflow or underflow, but it cannot be multiplied again. Its limbs have 32 bits each and are stored in 64, so carries
+wait until the sign is read.
+
+References: Shewchuk, "Adaptive precision floating-point arithmetic and fast robust geometric predicates" (1997).
+Kulisch, "Computer Arithmetic and Validity" (2008).
 """
 
 import math
@@ -9,21 +20,27 @@ import math
 import numpy as np
 
 from exactann.arithmetic.bounds import FLOOR
+from exactann.arithmetic.unsure import UNSURE
 from exactann.runtime.jit import inline, outline, unsigned
 from exactann.runtime.simd import bits_of, fma, from_bits
 
-UNSURE = 2
-"""What a compiled sign is when floats cannot tell. It is never taken for zero."""
+LIMBS = 136
+"""The length of an accumulator: an int64 array that spans the products from 2^-2148 to 2^2048."""
+
+_LIMB_MASK = 2**32 - 1
+_HALF_BITS = 27
+_HALF_MASK = 2**_HALF_BITS - 1
 
 
 @inline
 def neighbour(x: float, steps: int) -> float:
-    """The double that many places farther from 0 than x."""
+    """The double that is that many ulps farther from 0 than x."""
     return from_bits(bits_of(x) + steps)
 
 
 @inline
 def two_sum(a: float, b: float) -> tuple[float, float]:
+    """The rounded sum and its residual."""
     total = a + b
     from_b = total - a
     return total, (a - (total - from_b)) + (b - from_b)
@@ -31,7 +48,7 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
 
 @inline
 def two_product(a: float, b: float) -> tuple[float, float]:
-    """Exact unless the product `underflows`."""
+    """The rounded product and its residual, which is exact unless the product `underflows`."""
     product = a * b
     return product, fma(a, b, -product)
 
@@ -41,13 +58,72 @@ def underflows(a: float, b: float) -> bool:
     return (abs(a * b) < FLOOR) & (a != 0) & (b != 0)
 
 
+# Expansions
+
+
 @inline
-def grow(parts: np.ndarray, count: int, x: float) -> int:
-    """Add x to the expansion parts[:count], which needs room for one more, and return its new length."""
+def copy(parts: np.ndarray, factor: float, out: np.ndarray) -> int:
+    """Set `out` to an expansion times 0 or a small power of two, of either sign. Return the original's length."""
+    length = 0
+    while parts[unsigned(length)] != 0:
+        out[unsigned(length)] = parts[unsigned(length)] * factor
+        length += 1
+    out[unsigned(length)] = 0.0
+    return length
+
+
+@inline
+def add_expansion(total: np.ndarray, length: int, a: np.ndarray, direction: float) -> int:
+    """Add direction·a to an expansion of this length, for a direction of ±1. Return its new length."""
+    i = 0
+    while a[unsigned(i)] != 0:
+        if length + 1 == len(total):
+            return _spoil(total)
+        length = _grow(total, length, direction * a[unsigned(i)])
+        i += 1
+    total[unsigned(length)] = 0.0
+    return length
+
+
+@outline
+def add_product(total: np.ndarray, length: int, a: np.ndarray, b: np.ndarray, direction: float) -> int:
+    """Add direction·a·b to an expansion of this length, for a direction of ±1. Return its new length."""
+    for i in range(len(a)):
+        if a[i] == 0:
+            break
+        for j in range(len(b)):
+            if b[j] == 0:
+                break
+            if underflows(a[i], b[j]) or length + 2 >= len(total):
+                return _spoil(total)
+            product, residual = two_product(direction * a[i], b[j])
+            length = _grow(total, _grow(total, length, residual), product)
+            if length and math.isnan(total[length - 1]):  # otherwise every later sum would lengthen it by a NaN
+                return _spoil(total)
+        if length > 2:
+            length = _compress(total, length)
+    total[length] = 0.0
+    return length
+
+
+@inline
+def expansion_sign(parts: np.ndarray, length: int) -> int:
+    """−1, 0, +1, or UNSURE if the expansion is spoiled."""
+    if length == 0:
+        return 0
+    for i in range(length):
+        if not math.isfinite(parts[i]):
+            return UNSURE
+    return 1 if parts[length - 1] > 0 else -1
+
+
+@inline
+def _grow(parts: np.ndarray, length: int, x: float) -> int:
+    """Add x to parts[:length], which needs room for one more. Return the new length, and leave the closing 0 unset."""
     if x == 0:
-        return count
+        return length
     kept = 0
-    for i in range(count):
+    for i in range(length):
         x, parts[kept] = two_sum(x, parts[i])
         kept += parts[kept] != 0
     parts[kept] = x
@@ -55,36 +131,31 @@ def grow(parts: np.ndarray, count: int, x: float) -> int:
 
 
 @inline
-def grow_by_product(parts: np.ndarray, count: int, a: float, b: float) -> int:
-    """Add a·b to an expansion. One that underflows or runs out of room is spoiled with NaN."""
-    if underflows(a, b) or count + 2 > len(parts):
-        parts[0] = math.nan
-        return 1
-    product, residual = two_product(a, b)
-    return grow(parts, grow(parts, count, residual), product)
+def _compress(parts: np.ndarray, length: int) -> int:
+    """Shewchuk's compression: the same sum in fewer parts, which still do not overlap."""
+    bottom, carried = length - 1, parts[length - 1]
+    for i in range(length - 2, -1, -1):
+        carried, residual = two_sum(carried, parts[i])
+        if residual != 0:
+            parts[bottom] = carried
+            bottom, carried = bottom - 1, residual
+    top = 0
+    for i in range(bottom + 1, length):
+        carried, residual = two_sum(parts[i], carried)
+        if residual != 0:
+            parts[top] = residual
+            top += 1
+    parts[top] = carried
+    return top + 1
 
 
 @inline
-def expansion_sign(parts: np.ndarray, count: int) -> int:
-    if count == 0:
-        return 0
-    for i in range(count):
-        if not math.isfinite(parts[i]):
-            return UNSURE
-    return 1 if parts[count - 1] > 0 else -1
+def _spoil(parts: np.ndarray) -> int:
+    parts[0], parts[1] = math.nan, 0.0
+    return 1
 
 
-# The exact sign of a sum of products of doubles, of any sizes: nothing can overflow or underflow.
-#
-# The sum is one long fixed-point integer (Kulisch's accumulator). Its limbs have 32 bits each but are stored in 64, so
-# carries wait until the sign is read.
-
-LIMBS = 136
-"""The length of an accumulator: an int64 array that spans the products from 2^-2148 to 2^2048."""
-
-_LIMB_MASK = 2**32 - 1
-_HALF_BITS = 27
-_HALF_MASK = 2**_HALF_BITS - 1
+# Accumulators
 
 
 @inline
@@ -114,8 +185,8 @@ def _deposit(limbs: np.ndarray, value: int, place: int) -> None:
 
 
 @outline
-def add_product(limbs: np.ndarray, a: float, b: float, weight: int) -> None:
-    """Add weight·a·b, for finite doubles and |weight| ≤ 2. An accumulator takes 2^28 products."""
+def accumulate(limbs: np.ndarray, a: float, b: float, weight: int) -> None:
+    """Add weight·a·b, for finite doubles and |weight| ≤ 2. An accumulator can take 2^28 products."""
     if a == 0 or b == 0:
         return
     a_mantissa, a_exponent = _decode(a)
@@ -130,6 +201,7 @@ def add_product(limbs: np.ndarray, a: float, b: float, weight: int) -> None:
 
 @outline
 def accumulated_sign(limbs: np.ndarray) -> int:
+    """−1, 0 or +1."""
     carry = rest = 0
     for i in range(LIMBS):
         carry += limbs[i]

@@ -1,4 +1,18 @@
-"""Irrational numbers in exact order: an exact test finds ties, and intervals of growing precision part the rest."""
+"""Exact comparison of sums of irrational numbers, for the keys of p-norms and of great-circle distance.
+
+Intervals of growing precision find the sign of a difference, but never end if it is 0. So each kind of sum also has an
+exact test for 0:
+
+* A `PowerSum` adds p-th powers of rationals, for a rational p = a/b > 0. These are b-th roots of rationals, which are
+  linearly independent over the rationals unless the ratio of two is rational. So the terms fall into classes with
+  rational ratios, and the sum is 0 only if each class cancels.
+* A `CosineSum` adds cosines of angles that are rational in radians or in turns. The cosines of distinct positive
+  rationals are linearly independent of each other and of 1 over the algebraic numbers (Lindemann–Weierstrass), so in
+  radians a sum is 0 only term by term. In turns it is a sum of roots of unity, which `_vanishes` tests.
+
+References: Besicovitch, "On the linear independence of fractional powers of integers" (1940). Mordell, "On the linear
+independence of algebraic numbers" (1953).
+"""
 
 import functools
 import itertools
@@ -15,10 +29,14 @@ from exactann.arithmetic.numbers import round_up
 
 H = TypeVar("H", bound=Hashable)
 
+Roots = dict[mpq, mpq]  # Σ coefficient·e^(2πi·turn), by turn in [0, 1)
+
 FIRST_BITS = 128
+_EXACT_BITS_FOR_ONE = 1 << 12  # so many bits of an exact power cost as much as one bit of an interval
 
 
 def precisions() -> Iterator[int]:
+    """The numbers of bits to try, without end."""
     return (FIRST_BITS << doublings for doublings in itertools.count())
 
 
@@ -43,7 +61,7 @@ class Combination(ABC):
 
     @abstractmethod
     def bounds(self, bits: int) -> tuple[mpq, mpq]:
-        """Around the sum, or around one rising function of it. They close in as `bits` grows."""
+        """Bounds on the sum, or on one fixed increasing function of it. They converge as `bits` grows."""
 
     @abstractmethod
     def sign_of(self, terms: dict[Any, Any]) -> int:
@@ -70,7 +88,7 @@ class Combination(ABC):
 
 
 def rounded_up(bounds: Callable[[int], tuple[mpq, mpq]], is_at_most: Callable[[mpq], bool]) -> float:
-    """The least double ≥ a number, from bounds on it and an exact test. The test is for a double between the bounds."""
+    """The least double ≥ a number, given bounds on it at any precision, and an exact test of number ≤ x."""
     bits = FIRST_BITS
     while True:
         low, high = bounds(bits)
@@ -82,19 +100,11 @@ def rounded_up(bounds: Callable[[int], tuple[mpq, mpq]], is_at_most: Callable[[m
         bits *= 2
 
 
-# Sums of p-th powers of rationals, for any rational p > 0, in exact order.
-#
-# With p = a/b in lowest terms, the powers are b-th roots of rationals. Such roots are linearly independent over the
-# rationals unless the ratio of two is rational (Besicovitch, Mordell), so a sum is 0 only if each such class cancels.
-
-_EXACT_BITS_FOR_ONE = 1 << 12  # exact powers are so much cheaper than intervals, bit for bit
-
-
 class _Step(NamedTuple):
     """The difference between the powers of two numbers."""
 
-    top: mpq  # the greater of them, in a unit that no number exceeds
-    share: mpq  # of it, by which the lesser falls short
+    top: mpq  # the greater number, divided by the greatest in the whole sum
+    share: mpq  # (greater − lesser)/greater
 
 
 class PowerSum(Combination):
@@ -171,26 +181,18 @@ class PowerSum(Combination):
 
 
 def _changes(terms: dict[mpq, int]) -> list[tuple[mpq, mpq]]:
-    """Each number whose power is added, with one whose power is taken away, or 0. Both go from the greatest down."""
+    """Pair each number whose power is added with one whose power is subtracted, or 0, greatest first."""
     added = sorted((x for x, count in terms.items() for _ in range(count)), reverse=True)
     taken = sorted((x for x, count in terms.items() for _ in range(-count)), reverse=True)
     return list(itertools.zip_longest(added, taken, fillvalue=mpq(0)))
 
 
 def _rational_root(x: mpq, degree: int) -> mpq | None:
-    """Of a positive number other than 1."""
+    """The root of a positive number other than 1, if it is rational."""
     if degree > max(x.numerator, x.denominator).bit_length():
         return None
     (top, is_top_whole), (bottom, is_bottom_whole) = iroot(x.numerator, degree), iroot(x.denominator, degree)
     return mpq(top, bottom) if is_top_whole and is_bottom_whole else None
-
-
-# Rational combinations of cosines, in exact order. An angle is a rational number of radians, or of turns.
-#
-# The cosines of distinct positive rationals are linearly independent of each other and of 1 over the algebraic numbers
-# (Lindemann–Weierstrass), so in radians a sum is 0 only term by term. In turns, it is a sum of roots of unity.
-
-Roots = dict[mpq, mpq]  # Σ coefficient·e^(2πi·turn), by turn in [0, 1)
 
 
 class Angle(NamedTuple):
@@ -204,12 +206,14 @@ class Angle(NamedTuple):
         return Angle(abs(self.size), False)
 
     def cosine(self, bits: int) -> mpq:
-        """To within 2^-bits. The argument has at most three roundings, and MPFR rounds the cosine correctly."""
+        """The cosine, to within 2^-bits. The argument has at most three roundings, and the cosine has one."""
         with rounding(bits + 6 + int(abs(self.size)).bit_length(), 0):
             return mpq(cos(mpfr(self.size) * (2 * const_pi() if self.in_turns else 1)))
 
 
 class CosineSum(Combination):
+    """Σ coefficient·cos(angle)."""
+
     def __init__(self, terms: Iterable[tuple[Angle, mpq]]) -> None:
         self.terms = collected((angle.reduced(), coefficient) for angle, coefficient in terms)
 

@@ -1,4 +1,4 @@
-"""Single numbers: into rationals without loss, and out to floats with a stated rounding."""
+"""Numbers into rationals without loss, and out to doubles with a stated rounding. Parameters are checked here too."""
 
 import math
 import numbers
@@ -20,11 +20,11 @@ _RATIO = re.compile(r"([+-]?\d+)\s*/\s*(0*[1-9]\d*)", re.ASCII)
 
 
 def rational(value: Any) -> mpq:
-    """The number that `value` is: a float's binary value, a decimal's digits, or what "1/3" and "0.1" spell."""
+    """The number that `value` is: a float's binary value, a decimal's digits, or the value of text such as "1/3"."""
     if isinstance(value, mpq):
         return value
     if isinstance(value, str | Decimal):
-        return _spelled(str(value).strip())
+        return _parsed(str(value).strip())
     if isinstance(value, int | np.integer | np.bool_):
         return mpq(int(value))
     if isinstance(value, numbers.Rational):
@@ -41,7 +41,7 @@ def rational(value: Any) -> mpq:
         raise ValueError(f"{reprlib.repr(value)} is not a rational number") from None
 
 
-def _spelled(text: str) -> mpq:
+def _parsed(text: str) -> mpq:
     if len(text) > MAX_DIGITS:
         raise ValueError(f"{reprlib.repr(text)} is past the limit of {MAX_DIGITS:,} digits")
     if match := _DECIMAL.fullmatch(text):
@@ -52,11 +52,12 @@ def _spelled(text: str) -> mpq:
         return mpq(digits * 10**exponent) if exponent >= 0 else mpq(digits, 10**-exponent)
     if match := _RATIO.fullmatch(text):
         return mpq(int(match[1]), int(match[2]))
-    endless = text.lstrip("+-").lower() in ("nan", "inf", "infinity")
-    raise ValueError(f"{reprlib.repr(text)} is not {'finite' if endless else 'a number'}")
+    is_not_finite = text.lstrip("+-").lower() in ("nan", "inf", "infinity")
+    raise ValueError(f"{reprlib.repr(text)} is not {'finite' if is_not_finite else 'a number'}")
 
 
 def is_infinite(value: Any) -> bool:
+    """Whether a parameter is +∞, as a number or as text."""
     if type(value) is float:
         return value == math.inf
     return value.lower() in ("inf", "infinity") if isinstance(value, str) else np.ndim(value) == 0 and value == math.inf
@@ -88,6 +89,19 @@ def fraction(value: mpq) -> Fraction:
     return Fraction(int(value.numerator), int(value.denominator))
 
 
+def exact_sum(doubles: np.ndarray) -> mpq:
+    """The sum of up to 2^36 finite doubles. Those with one exponent are added as integers, in two halves."""
+    fractions, exponents = np.frexp(doubles)
+    mantissas = np.ldexp(fractions, 53).astype(np.int64)
+    least = int(exponents.min(initial=0))
+    total = 0
+    for half, shift in ((mantissas >> 27, 27), (mantissas & (2**27 - 1), 0)):
+        sums = np.zeros(exponents.max(initial=0) - least + 1, np.int64)
+        np.add.at(sums, exponents - least, half)
+        total += sum(part << (place + shift) for place, part in enumerate(sums.tolist()))
+    return total * mpq(2) ** (least - 53)
+
+
 def binary_exponent(value: mpq) -> int:
     """The e with 2^e ≤ |value| < 2^(e+1), for a value other than 0."""
     e = int(value.numerator.bit_length() - value.denominator.bit_length())
@@ -117,9 +131,9 @@ def root_up(square: mpq) -> float:
     """The least double whose square is ≥ `square`: how every Euclidean distance is reported."""
     if not square:
         return 0.0
-    last_place = max(binary_exponent(square) // 2 - 52, -1074)
-    scaled = square / mpq(4) ** last_place
+    ulp_exponent = max(binary_exponent(square) // 2 - 52, -1074)
+    scaled = square / mpq(4) ** ulp_exponent
     try:
-        return math.ldexp(int(isqrt((scaled.numerator - 1) // scaled.denominator)) + 1, last_place)
+        return math.ldexp(int(isqrt((scaled.numerator - 1) // scaled.denominator)) + 1, ulp_exponent)
     except OverflowError:
         return math.inf

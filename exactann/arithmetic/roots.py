@@ -1,7 +1,16 @@
-"""Squared distances to reported ones, on doubles or on lanes. Each root is the least double ≥ the true one, or NaN."""
+"""From double-doubles in a frame's unit to the distances that are reported, on doubles or on lanes.
 
+A reported distance is the least double ≥ the true one. `distance_up` finds it from a squared distance, and `length_up`
+from the distance itself. Each multiplies by the unit in double-doubles, and returns NaN if the error bound leaves the
+rounding unsure.
+
+That always happens if the true distance is itself a double but the unit is not, as with 5 steps of 0.1. It is common
+on a decimal lattice, so both functions then test their guess by converting it back to the frame, which is exact.
+"""
+
+import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gmpy2 import mpq
 
@@ -9,8 +18,9 @@ from exactann.arithmetic.bounds import FLOOR, root_error
 from exactann.arithmetic.double_double import DoubleDouble, as_double_double, multiply, rounded_up
 from exactann.arithmetic.errorfree import neighbour, two_product
 from exactann.arithmetic.numbers import binary_exponent, round_down, round_to_nearest
+from exactann.arithmetic.unsure import is_unsure_value
 from exactann.runtime.jit import inline
-from exactann.runtime.simd import copies_like, fma, mask_of, where
+from exactann.runtime.simd import Lanes, copies_like, fma, mask_of, where
 
 ROOT_ERROR = round_down(root_error())
 LEAST_NORMAL = 2.0**-1022
@@ -19,18 +29,20 @@ LEAST_NORMAL = 2.0**-1022
 class Unit(NamedTuple):
     """A frame's unit of length, as mantissa·power."""
 
+    mantissa: DoubleDouble
     squared_mantissa: DoubleDouble
-    power: float  # of two
-    inverse: float  # 1/unit if that is a double, as it is for decimals; else NaN
+    power: float  # a normal power of two
+    inverse: float  # 1/unit if that is a double, as it is for decimals; otherwise NaN
 
     @classmethod
+    @functools.lru_cache(64)
     def of(cls, unit: mpq) -> "Unit":
         exponent = max(-1000, min(1000, binary_exponent(unit)))
         mantissa = unit / mpq(2) ** exponent
         inverse = round_to_nearest(1 / unit)
-        return cls(
-            as_double_double(mantissa * mantissa), 2.0**exponent, inverse if mpq(inverse) * unit == 1 else math.nan
-        )
+        if mpq(inverse) * unit != 1:
+            inverse = math.nan
+        return cls(as_double_double(mantissa), as_double_double(mantissa * mantissa), 2.0**exponent, inverse)
 
 
 @inline
@@ -67,46 +79,31 @@ def distance_up(square: DoubleDouble, unit: Unit) -> float:
 
 @inline
 def _is_distance(guess: float, square: DoubleDouble, unit: Unit) -> bool:
-    """Whether a guess is the very distance. On a decimal lattice that may be a double, such as 0.5, unlike the unit."""
+    """Whether a guess is certainly equal to unit·√square."""
     steps, lost = two_product(guess, copies_like(guess, unit.inverse))
     high, low = two_product(steps, steps)  # lemma: lattice_root_is_exact
     is_exact = (lost == 0) & (high > FLOOR) & math.isfinite(high)
     return is_exact & (high == square.high) & (low == square.low) & (square.error == 0)
 
 
-# Lengths in a frame to reported ones, on doubles or on lanes. Each is the least double ≥ the true length, or NaN.
-
-
-class LengthUnit(NamedTuple):
-    """A frame's unit of length, as mantissa·power."""
-
-    mantissa: DoubleDouble
-    power: float  # of two
-    inverse: float  # as in `Unit`
-
-    @classmethod
-    def of(cls, unit: mpq) -> "LengthUnit":
-        return cls(*mantissa_and_power(unit), Unit.of(unit).inverse)
-
-
-def mantissa_and_power(unit: mpq) -> tuple[DoubleDouble, float]:
-    """A unit as a double-double times a normal power of two."""
-    exponent = max(-1000, min(1000, binary_exponent(unit)))
-    return as_double_double(unit / mpq(2) ** exponent), 2.0**exponent
-
-
 @inline
-def length_up(length: DoubleDouble, unit: LengthUnit) -> Any:
+def length_up(length: DoubleDouble, unit: Unit) -> Lanes:
     """The least double ≥ unit·length, or NaN."""
-    reported = _times_power(rounded_up(_times_mantissa(length, unit)), unit)
-    if mask_of(reported != reported):
-        return where(reported == reported, reported, exact_length(length, unit))
+    reported = product_up(length, unit)
+    if mask_of(is_unsure_value(reported)):
+        return where(is_unsure_value(reported), exact_length(length, unit), reported)
     return reported
 
 
 @inline
-def exact_length(length: DoubleDouble, unit: LengthUnit) -> Any:
-    """unit·length if that is certainly a double, or NaN. On a decimal lattice it may be, as 0.5 is, unlike the unit."""
+def product_up(x: DoubleDouble, unit: Unit) -> Lanes:
+    """The least double ≥ unit·x, or NaN, for an x of either sign."""
+    return _times_power(rounded_up(_times_mantissa(x, unit)), unit)
+
+
+@inline
+def exact_length(length: DoubleDouble, unit: Unit) -> Lanes:
+    """unit·length if that is certainly a double, or NaN."""
     scaled = _times_mantissa(length, unit)
     guess = _times_power(scaled.high, unit)
     high, low = two_product(guess, copies_like(guess, unit.inverse))  # lemma: lattice_length_is_exact
@@ -115,7 +112,7 @@ def exact_length(length: DoubleDouble, unit: LengthUnit) -> Any:
 
 
 @inline
-def _times_mantissa(length: DoubleDouble, unit: LengthUnit) -> DoubleDouble:
+def _times_mantissa(length: DoubleDouble, unit: Unit) -> DoubleDouble:
     high, low, error = unit.mantissa
     if (high != 1) | (low != 0) | (error != 0):
         return multiply(length, unit.mantissa)
@@ -123,7 +120,7 @@ def _times_mantissa(length: DoubleDouble, unit: LengthUnit) -> DoubleDouble:
 
 
 @inline
-def _times_power(x: Any, unit: LengthUnit) -> Any:
-    """Exactly, or NaN."""
+def _times_power(x: Lanes, unit: Unit) -> Lanes:
+    """The product if it is exact, and otherwise NaN."""
     scaled = x * unit.power
-    return where((x == 0) | ((scaled > LEAST_NORMAL) & (scaled < math.inf)), scaled, math.nan)
+    return where((x == 0) | ((abs(scaled) > LEAST_NORMAL) & math.isfinite(scaled)), scaled, math.nan)

@@ -26,7 +26,7 @@ from exactann.metrics.matching import (
 )
 from exactann.metrics.radii import METRES, split_unit, without_unit
 from exactann.metrics.registry import adjusted
-from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning, spelled
+from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning, format_numbers
 from exactann.points.pointset import Points
 
 
@@ -81,8 +81,8 @@ class CommandInputs:
 
     def announce(self) -> None:
         """Say which points, columns and metric are used. Call this after the checks, so that a refusal is one line."""
-        given = [f"p {spelled([self.measure.p or 2])}"] if self.metric == "minkowski" else []
-        given += [f"boxsize {spelled(self.measure.boxsize)}"] if self.measure.boxsize else []
+        given = [f"p {format_numbers([self.measure.p or 2])}"] if self.metric == "minkowski" else []
+        given += [f"boxsize {format_numbers(self.measure.boxsize)}"] if self.measure.boxsize else []
         given += ["zero vectors skipped"] * self.args.skip_zeros
         note("; ".join([*self.descriptions, ", ".join([f"metric {self.metric}", *given])]))
 

@@ -19,7 +19,6 @@ from exactann.files.source import Source, unpacked
 from exactann.files.tables.columns import Columns, check_signs, one_column, picked
 from exactann.files.tables.parquet import PARQUET, Parquet
 from exactann.files.tables.table import TABLES, Table
-from exactann.metrics.matching import order_by_name
 from exactann.points.convert import as_points, rounded_to
 from exactann.points.meaning import (
     LATITUDE,
@@ -28,6 +27,7 @@ from exactann.points.meaning import (
     is_geographic,
     meaning,
     metric_for_names,
+    order_by_name,
     unit,
     with_meaning,
 )

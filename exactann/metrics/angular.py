@@ -1,20 +1,30 @@
-"""The inner product, largest first. The key is −⟨p, q⟩, and ⟨p, q⟩ is reported."""
+"""Cosine distance and the inner product, which compare vectors. Neither has estimates, so a scan searches by them.
+
+| Metric | Exact key | Double-double key | Reported value |
+|---|---|---|---|
+| Cosine | −cos·abs(cos), which is rational | 1 − cos | 1 − cos |
+| Inner product | −⟨p, q⟩ | −⟨p, q⟩ | ⟨p, q⟩, largest first |
+
+Moving the origin would change both, so their frames only scale. Vectors are long, so exact keys are computed on whole
+rows of integers (`WholeRows`), and not on a rational for each coordinate.
+"""
 
 import functools
 import math
 import sys
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import isqrt, mpq
 
-from exactann.arithmetic.bounds import FLOOR, U
+from exactann.arithmetic.bounds import U
 from exactann.arithmetic.double_double import DoubleDouble, add, exactly, multiply, rounded_up, subtract
 from exactann.arithmetic.elementary import inverse_root
-from exactann.arithmetic.errorfree import LIMBS, UNSURE, accumulated_sign, add_product, clear
+from exactann.arithmetic.errorfree import LIMBS, accumulate, accumulated_sign, clear
 from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
-from exactann.arithmetic.roots import LEAST_NORMAL, mantissa_and_power
+from exactann.arithmetic.roots import Unit, product_up
+from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics.base import (
     Enclosure,
     EvaluationError,
@@ -25,23 +35,25 @@ from exactann.metrics.base import (
     product_error,
     underflow_error,
 )
-from exactann.points.cloud import Cloud, Floats
+from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, outline, scratch
-from exactann.runtime.simd import copies_like, spread, where
+from exactann.runtime.simd import Lanes, copies_like
 
-# What the cosine and the inner product share: vectors are not moved to an origin, and exact work is on whole rows.
+_SAFE_EXPONENT = 100  # a product of four numbers this large or small is far inside the doubles
+_LARGEST = sys.float_info.max
+_MOST_STEPS = 16  # from a guess to the rounded product; past this, terms have cancelled
 
 
 def vector_cloud(points: Points) -> Cloud:
-    """The points about the true origin, in a unit that suits them."""
+    """The points in a frame that keeps the caller's origin, with a unit that suits them."""
     unit = points.scale if points.offset else Frame.fit(points).unit
     return Cloud.of(points, Frame((), unit))
 
 
 @inline
-def inner_product(dims: tuple, left: Floats, right: Floats, a: Any, b: Any) -> DoubleDouble:
+def inner_product(dims: tuple, left: FloatsLike, right: FloatsLike, a: Lanes, b: Lanes) -> DoubleDouble:
     """For lanes of positions, the inner products of the points in two clouds."""
     total = multiply(left.coordinate(0, a), right.coordinate(0, b))
     for axis in range(1, len(dims)):
@@ -74,11 +86,6 @@ class WholeRows(NamedTuple):
     def times(self, other: "WholeRows") -> np.ndarray:
         """The inner products of the numbers, row by row, as Python numbers."""
         return (self.numbers * other.numbers).sum(axis=1).astype(object)
-
-
-# Cosine distance. The exact key is −cos·|cos|, which is rational; double-doubles measure 1 − cos, which is reported.
-
-_SAFE_EXPONENT = 100  # a product of four numbers this large or small is far inside the doubles
 
 
 class Cosine(Metric):
@@ -139,7 +146,7 @@ class Cosine(Metric):
         return (points.values == zero).all(axis=1)
 
     def likeness(self, points: Points) -> np.ndarray:
-        """Rows in lowest terms, so that parallel vectors are alike."""
+        """Rows in lowest terms, so that parallel vectors get equal rows."""
         if points.offset or not (points.holds_integers or points.holds_doubles):
             return points.stored_rows
         values = points.values
@@ -163,8 +170,10 @@ class _CosineFields(NamedTuple):
 
 @compiled_methods
 class Cosines(_CosineFields, NoExactSteps):
+    """The compiled half of cosine distance."""
+
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+    def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
         product = inner_product(dims, sites, queries, site, query)
         site_square = inner_product(dims, sites, sites, site, site)
         query_square = inner_product(dims, queries, queries, query, query)
@@ -172,14 +181,8 @@ class Cosines(_CosineFields, NoExactSteps):
         return subtract(exactly(copies_like(site, self.one)), cosine)
 
     @inline
-    def round_up(self, key: DoubleDouble) -> Any:
+    def round_up(self, key: DoubleDouble) -> Lanes:
         return rounded_up(key)
-
-
-# The inner product, largest first. The key is −⟨p, q⟩, and ⟨p, q⟩ is reported.
-
-_LARGEST = sys.float_info.max
-_MOST_STEPS = 16  # from a guess to the rounded product; past this, terms have cancelled
 
 
 class InnerProduct(Metric):
@@ -212,81 +215,73 @@ class InnerProduct(Metric):
         return vector_cloud(points)
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Products":
-        return Products(*mantissa_and_power(sites.frame.unit * queries.frame.unit))
+        return Products(Unit.of(sites.frame.unit * queries.frame.unit))
 
 
 INNER_PRODUCT = InnerProduct()
 
 
 class _ProductFields(NamedTuple):
-    """The product of the two frames' units is mantissa·power."""
-
-    mantissa: DoubleDouble
-    power: float  # of two
+    unit: Unit  # the product of the two frames' units
 
 
 @compiled_methods
 class Products(_ProductFields, NoExactSteps):
+    """The compiled half of the inner product."""
+
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+    def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
         high, low, error = inner_product(dims, sites, queries, site, query)
         return DoubleDouble(-high, -low, error)
 
     @inline
-    def round_up(self, key: DoubleDouble) -> Any:
-        product = DoubleDouble(-key.high, -key.low, key.error)
-        high, low, error = self.mantissa
-        if (high != 1) | (low != 0) | (error != 0):
-            product = multiply(product, DoubleDouble(spread(high), spread(low), spread(error)))
-        rounded = rounded_up(product)
-        scaled = rounded * self.power
-        is_exact = (abs(rounded) > FLOOR) & (abs(scaled) > LEAST_NORMAL) & math.isfinite(scaled)
-        return where((rounded == 0) | is_exact, scaled, math.nan)
+    def round_up(self, key: DoubleDouble) -> Lanes:
+        return product_up(DoubleDouble(-key.high, -key.low, key.error), self.unit)
 
     @inline
-    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
         return _compare_products(sites, queries, query, a, b)
 
     @inline
-    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
-        high, low, error = self.mantissa
-        is_unscaled = high == 1 and low == 0 and error == 0 and self.power == 1
+    def round_exactly(self, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
+        high, low, error = self.unit.mantissa
+        is_unscaled = high == 1 and low == 0 and error == 0 and self.unit.power == 1
         return _round_product(sites, queries, site, query) if is_unscaled else math.nan
 
 
 @outline
-def _compare_products(sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
-    """The sign of ⟨b, q⟩ − ⟨a, q⟩, where one huge coordinate has hidden the rest from double-doubles."""
+def _compare_products(sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
+    """The sign of ⟨b, q⟩ − ⟨a, q⟩, or UNSURE. It serves where one huge term hides the others from double-doubles."""
     if sites.rest.size + queries.rest.size:
         return UNSURE
     limbs = scratch(LIMBS, np.int64)
     clear(limbs)
     for axis in range(len(sites.high)):
         if sites.high[axis, a] != sites.high[axis, b]:
-            add_product(limbs, sites.high[axis, b], queries.high[axis, query], 1)
-            add_product(limbs, sites.high[axis, a], queries.high[axis, query], -1)
+            accumulate(limbs, sites.high[axis, b], queries.high[axis, query], 1)
+            accumulate(limbs, sites.high[axis, a], queries.high[axis, query], -1)
     return accumulated_sign(limbs)
 
 
 @outline
-def _round_product(sites: Floats, queries: Floats, site: int, query: int) -> float:
-    """Guess the product, and step from double to double until one is no less and the one below is."""
+def _round_product(sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
+    """Guess the product, and step from double to double until one is no less than it and the one below is."""
     if sites.rest.size + queries.rest.size:
         return math.nan
     limbs = scratch(LIMBS, np.int64)
     clear(limbs)
     guess = 0.0
     for axis in range(len(sites.high)):
-        add_product(limbs, sites.high[axis, site], queries.high[axis, query], 1)
+        accumulate(limbs, sites.high[axis, site], queries.high[axis, query], 1)
         guess += sites.high[axis, site] * queries.high[axis, query]
     if math.isnan(guess):
         return math.nan
     guess = max(-_LARGEST, min(guess, _LARGEST))
     previous_step = 0
     for _ in range(_MOST_STEPS):
-        add_product(limbs, guess, 1.0, -1)
+        accumulate(limbs, guess, 1.0, -1)
         side = accumulated_sign(limbs)
-        add_product(limbs, guess, 1.0, 1)
+        accumulate(limbs, guess, 1.0, 1)
         if side == 0 or (side < 0 and (previous_step > 0 or guess == -_LARGEST)):
             return guess + 0.0
         beyond = np.nextafter(guess, side * math.inf)

@@ -1,4 +1,9 @@
-"""The answer to a search for the k nearest."""
+"""The answer to a search for the k nearest, and the exact merge of candidates into it.
+
+`first_k` picks each query's k best among candidates from anywhere, such as a scan's blocks or Dask's shards, whose
+reported values are known. Rounding up keeps order, so unequal values decide a comparison. Exact keys are computed only
+for candidates with equal values that compete for one of the k places.
+"""
 
 import heapq
 import itertools
@@ -27,7 +32,7 @@ class Answer(NamedTuple):
 
 
 def blank_answer(m: int, k: int, n: int, missing: float = math.inf, short: bool = False) -> Answer:
-    """Room for k of n sites for m queries. If a row may come up `short`, or k > n, it is filled with (missing, n)."""
+    """Room for k of n sites for m queries. If rows may be `short`, or k > n, it is filled with (missing, n)."""
     if m * k > MAX_ANSWER:
         raise ValueError(f"{m:,} queries with k = {k:,} are past the limit of {MAX_ANSWER:,} neighbours in one answer")
     if short or k > n:
@@ -39,7 +44,7 @@ def leave_out_selves(answer: Answer) -> Answer:
     """From the k + 1 nearest of each site, the k nearest others."""
     m, k = answer.indices.shape
     result = Answer(answer.distances[:, 1:].copy(), answer.indices[:, 1:].copy())
-    rows = np.flatnonzero(answer.indices[:, 0] != np.arange(m))  # a copy, or something better still, came first
+    rows = np.flatnonzero(answer.indices[:, 0] != np.arange(m))  # another point came before the site itself
     others = answer.indices[rows] != rows[:, None]
     others[others.all(axis=1), -1] = False
     for kept, found in zip(result, answer, strict=True):
@@ -47,13 +52,8 @@ def leave_out_selves(answer: Answer) -> Answer:
     return result
 
 
-# The one exact merge: each query's k best among candidates from anywhere, whose reported values are known.
-#
-# A reported value never falls as the key rises, so unequal values decide an order. Only equal ones need their keys.
-
-
 class Shortlist(NamedTuple):
-    """Candidates whose reported values are known."""
+    """Candidate neighbours whose reported values are known."""
 
     rows: np.ndarray  # of the queries
     indices: np.ndarray  # of the sites

@@ -1,47 +1,65 @@
-"""A metric is all that a search knows about distances. Nothing outside its own file asks which one it is.
+"""What a search or an audit knows about a metric. Nothing outside a metric's own file asks which one it is.
 
-Each pair of points has an exact *key*, smaller being better. The value that is reported rises with the key, or falls.
+A metric describes a pair of points in three ways, from the cheapest to the dearest:
+
+* The *estimate* is a plain double that rises with distance, up to rounding. A tree prunes by estimates.
+* The *double-double key* encloses a number that rises with distance. Kernels rank and round nearly all pairs by it.
+* The *exact key* is a Python object with exact `<` and `==`. It settles whatever kernels leave unsure.
+
+A smaller key is always better. The *value* is what a caller is told, such as the distance, rounded up to a double.
+
+`Metric` is the Python half of a metric, and `CompiledMetric` is the half that kernels call. The file ends with the
+parts that several compiled metrics share.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from gmpy2 import iroot, mpq
 
-from exactann.arithmetic.bounds import FLOOR, U, gamma
+from exactann.arithmetic.bounds import FLOOR, Number, U, gamma
 from exactann.arithmetic.double_double import DoubleDouble, subtract
-from exactann.arithmetic.errorfree import UNSURE, two_sum
+from exactann.arithmetic.errorfree import two_sum
 from exactann.arithmetic.numbers import binary_exponent, fraction
 from exactann.arithmetic.roots import length_up
-from exactann.metrics.pairs import Pairs
-from exactann.points.cloud import MAX_POINTS, Cloud, Floats
+from exactann.arithmetic.unsure import UNSURE
+from exactann.metrics.excess import ExcessBounds, norm_excess
+from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import Frame
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.errors import RowError
 from exactann.runtime.jit import inline, outline, scratch
-from exactann.runtime.simd import copies_like, greater, where
+from exactann.runtime.simd import Lanes, copies_like, greater, where
 
-# What another program's direct evaluation of a metric in floats can get wrong, which an audit may forgive.
-#
-# The model is that of `arithmetic.bounds`, and does not cover overflow. `proofs/` runs symbols through the formulas.
+Key = Any
+"""An exact key. Each metric has its own type, such as a rational or a `PowerSum`."""
+
+_VALUES_AT_ONCE = 1 << 20
+_MATCHED_AXES = 8
 
 
 class Precision(NamedTuple):
-    u: mpq
+    """A floating-point format, in the model of `arithmetic/bounds.py`."""
+
+    u: mpq  # the unit roundoff
     eta: mpq  # the absolute error of one underflow
 
 
 class EvaluationError(NamedTuple):
-    """A program ranks the metric's value to its `power`. It computes that as if the value were off by the shifts."""
+    """What another program can get wrong when it evaluates a metric directly in floats, which an audit may forgive.
 
-    roundings: int = 0  # in a row: the power then has a relative error of γ(roundings)
-    underflow: Any = 0  # and this absolute error
+    Such a program ranks pairs by value^power. The *shifts* are absolute errors of the value. The other fields are
+    errors of its power. Overflow is not covered.
+    """
+
+    roundings: int = 0  # the power has a relative error of γ(roundings)
+    underflow: mpq | int = 0  # and this absolute error
     shift: float = 0.0
     pair_shift: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray] | None = None
     """A shift for each pair, from its site and its query as doubles and from its reported value."""
@@ -49,13 +67,13 @@ class EvaluationError(NamedTuple):
 
 
 class Enclosure(NamedTuple):
-    """Rationals around a real number."""
+    """A rational interval that holds a real number."""
 
     low: mpq
     high: mpq
 
     def root(self, power: int, bits: int) -> "Enclosure":
-        """Around its root. An end is exact where its root is rational, and otherwise has that many bits."""
+        """An enclosure of its root. An end is exact where its root is rational, and otherwise has that many bits."""
         if power == 1:
             return self
         return Enclosure(_root(self.low, power, bits).low, _root(self.high, power, bits).high)
@@ -65,34 +83,85 @@ def _root(x: mpq, power: int, bits: int) -> Enclosure:
     (top, is_top_whole), (bottom, is_bottom_whole) = iroot(x.numerator, power), iroot(x.denominator, power)
     if is_top_whole and is_bottom_whole:
         return Enclosure(mpq(top, bottom), mpq(top, bottom))
-    last_place = mpq(2) ** (binary_exponent(x) // power - bits)
-    scaled = x / last_place**power
+    ulp = mpq(2) ** (binary_exponent(x) // power - bits)
+    scaled = x / ulp**power
     floor, _ = iroot(scaled.numerator // scaled.denominator, power)
-    return Enclosure(floor * last_place, (floor + 1) * last_place)
+    return Enclosure(floor * ulp, (floor + 1) * ulp)
 
 
-def underflow_error(d: Any, roundings: Any, u: Any, eta: Any) -> Any:
+def underflow_error(d: Number, roundings: Number, u: Number, eta: Number) -> Number:
     """The absolute error that underflow adds to a sum of d products. Sums and differences never underflow."""
     return d * eta * (1 + gamma(roundings, u))
 
 
-def cosine_error(d: Any, u: Any) -> Any:
+def cosine_error(d: Number, u: Number) -> Number:
     """The absolute error of 1 − cos, with the vectors normalised before or after their product, without underflow."""
     return gamma(2 * d + 8, u)  # lemma: cosine_error_covers
 
 
-def product_error(d: Any, u: Any) -> Any:
+def product_error(d: Number, u: Number) -> Number:
     """The error of ⟨p, q⟩ as a share of Σ|p·q|, apart from underflow."""
     return gamma(d, u)  # lemma: product_share_covers
 
 
-# A metric is all that a search knows about distances. Nothing outside its own file asks which one it is.
+class CompiledMetric(Protocol):
+    """What kernels call to rank pairs. It is a named tuple of constants, decorated with `compiled_methods`.
 
-_VALUES_AT_ONCE = 1 << 20
+    `site`, `query`, a and b are positions in the clouds. The first two methods work on lanes of pairs. The others are
+    asked about single pairs, where double-double keys cannot tell, and may be unsure too.
+    """
+
+    def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
+        """The double-double keys of some pairs."""
+
+    def round_up(self, key: DoubleDouble) -> Lanes:
+        """The values that some keys stand for, rounded up, or NaN."""
+
+    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
+        """The sign of key(a) − key(b), or UNSURE."""
+
+    def round_exactly(self, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
+        """A pair's value, rounded up, or NaN."""
+
+
+class CompiledSpatialMetric(CompiledMetric, Protocol):
+    """A compiled metric that also has balls, and estimates by which a tree can be searched.
+
+    A *gap* is the separation of two coordinates on one axis. An estimate is `start` of the first axis's gap, followed
+    by `add` for each further axis.
+    """
+
+    def key_of(self, length: DoubleDouble) -> DoubleDouble:
+        """The double-double key of a pair that is this far apart."""
+
+    def compare_length(
+        self, sites: FloatsLike, queries: FloatsLike, site: int, query: int, length: DoubleDouble
+    ) -> int:
+        """The sign of a pair's distance minus the length, or UNSURE."""
+
+    def gap(self, axis: int, a: Lanes, b: Lanes) -> Lanes:
+        """The gap between two coordinates. Its sign does not matter."""
+
+    def least_gap(self, axis: int, low: Lanes, high: Lanes, other_low: Lanes, other_high: Lanes) -> Lanes:
+        """A lower bound on the size of every computed gap between two intervals."""
+
+    def greatest_gap(self, axis: int, low: Lanes, high: Lanes, other_low: Lanes, other_high: Lanes) -> Lanes:
+        """An upper bound on the same."""
+
+    def start(self, gap: Lanes) -> Lanes:
+        """The estimate for one axis."""
+
+    def add(self, estimate: Lanes, gap: Lanes) -> Lanes:
+        """The estimate for one more axis."""
+
+    def pruning_threshold(self, estimate: Lanes, input_error: float) -> Lanes:
+        """Whatever has a greater estimate than this is truly farther than a site that has the given one."""
 
 
 @dataclass(frozen=True)
 class Metric(ABC):
+    """The Python half of a metric: its exact keys, its clouds, and what an audit needs to know of it."""
+
     name: ClassVar[str]
 
     sense: ClassVar[int] = 1
@@ -108,7 +177,7 @@ class Metric(ABC):
     """Whether its clouds are the points themselves, in a frame. Then plain doubles need no preparing."""
 
     seconds_per_coordinate: ClassVar[float] = 2e-6
-    """Roughly what an exact key costs."""
+    """Roughly what an exact key costs, which decides whether a job is worth compiling."""
 
     @property
     def missing(self) -> float:
@@ -136,14 +205,14 @@ class Metric(ABC):
     # Exact arithmetic
 
     @abstractmethod
-    def exact_keys(self, sites: Points, queries: Points) -> list[Any]:
+    def exact_keys(self, sites: Points, queries: Points) -> list[Key]:
         """The key of each site and the query in the same row. Keys have `<` and `==`, and both are exact."""
 
     @abstractmethod
-    def reported(self, key: Any) -> float:
+    def reported(self, key: Key) -> float:
         """The value that a key stands for, rounded up to a double."""
 
-    def radius_key(self, radius: mpq) -> Any:
+    def radius_key(self, radius: mpq) -> Key:
         """The key of a pair that is exactly this far apart."""
         raise NotImplementedError(f"there is no radius search under the {self.name} metric")
 
@@ -157,11 +226,11 @@ class Metric(ABC):
         """A direct evaluation ranks the value to this power, and takes the root last."""
         return 1
 
-    def enclose(self, key: Any, bits: int) -> Enclosure:
-        """Around (sense·value)^power, closing in as `bits` grows. If that is rational, both ends are it."""
+    def enclose(self, key: Key, bits: int) -> Enclosure:
+        """An enclosure of (sense·value)^power, which converges as `bits` grows. If that is rational, it is exact."""
         return Enclosure(key, key)
 
-    def exact_value(self, key: Any) -> Fraction | None:
+    def exact_value(self, key: Key) -> Fraction | None:
         """The rational that determines the value, if there is one."""
         return fraction(key)
 
@@ -184,27 +253,27 @@ class Metric(ABC):
         return Cloud.of(radii, Frame((), sites.frame.unit))
 
     def shared_frame(self, frame: Frame, queries: Points, many: bool) -> Frame:
-        """The sites' frame, or one that suits these queries so much better that it repays a new tree."""
+        """The sites' frame, or one that suits these queries so much better that a new tree is worth building."""
         if frame.holds(frame.restated(queries)):
             return frame
         return (frame.refined_for(queries) if many else frame).enlarged_for(queries)
 
     @abstractmethod
-    def compiled(self, sites: Cloud, queries: Cloud) -> Any:
-        """The half of the metric that kernels call, for these clouds. `compiled.py` lists its methods."""
+    def compiled(self, sites: Cloud, queries: Cloud) -> CompiledMetric:
+        """The compiled half, for these clouds. It is a `CompiledSpatialMetric` if the metric `is_spatial`."""
 
     def eps_factor(self, eps: mpq) -> mpq:
-        """A search within 1 + eps may skip a box beyond the pruning threshold of this share of its k-th estimate."""
+        """A (1 + eps)-search multiplies its k-th estimate by this before it takes the pruning threshold."""
         return mpq(1)
 
-    def excess(self, sites: Cloud) -> Any:
-        """What tells sites apart for a query that is too far away for estimates, or None. See `excess.py`."""
+    def excess(self, sites: Cloud) -> ExcessBounds | None:
+        """The bounds that tell sites apart when a query is too far away for estimates, if the metric has any."""
         return None
 
     # Points
 
     def undefined(self, points: Points) -> np.ndarray:
-        """A mask of the points that are at no distance from anything."""
+        """A mask of the points for which the metric is undefined, as the cosine is for a zero vector."""
         return np.zeros(len(points), bool)
 
     why_undefined: ClassVar[str] = ""
@@ -214,87 +283,55 @@ class Metric(ABC):
         step = max(1, _VALUES_AT_ONCE // points.d)
         for start in range(0, len(points), step):
             rows = range(first + start, first + start + step)
-            self._refuse_undefined(points.take(slice(start, start + step)), rows, name)
+            self.refuse_undefined(points.take(slice(start, start + step)), rows, name)
 
     def likeness(self, points: Points) -> np.ndarray:
         """A row for each point. Points whose rows are equal tie for every query."""
         return points.stored_rows
 
-    def pairs(self, sites: Points, queries: Points, rows: Any, indices: Any) -> Pairs:
-        """Pair i joins queries[rows[i]] to sites[indices[i]]. For `nearest`, each query's pairs must be adjacent.
-
-        The rows named are copied as doubles, so a caller with very many pairs passes some at a time.
-        """
-        asked, query_positions = np.unique(np.asarray(rows, np.intp), return_inverse=True)
-        named, site_positions = np.unique(np.asarray(indices, np.intp), return_inverse=True)
-        site_cloud = self._cloud_of_rows(sites, named, "points", None)
-        query_cloud = self._cloud_of_rows(queries, asked, "queries", site_cloud)
-        return Pairs(self, site_cloud, query_cloud, query_positions, site_positions)
-
-    def _cloud_of_rows(self, points: Points, rows: np.ndarray, name: str, sites: Cloud | None) -> Cloud:
-        """Some rows, labelled with their places among all the points."""
-        if len(points) > MAX_POINTS:
-            raise ValueError(f"{len(points):,} points are past the limit of {MAX_POINTS:,}")
-        some = points.take(rows)
-        self._refuse_undefined(some, rows, name)
-        cloud = self.cloud(some, sites)
-        return replace(cloud, labels=rows.astype(np.uint32), source=None if cloud.source is None else points)
-
-    def _refuse_undefined(self, points: Points, rows: np.ndarray | range, name: str) -> None:
+    def refuse_undefined(self, points: Points, rows: np.ndarray | range, name: str) -> None:
+        """Raise an error that names the first point for which the metric is undefined, by its entry in `rows`."""
         undefined = np.flatnonzero(self.undefined(points.described(NO_MEANING)) & ~points.absent)
         if len(undefined):
             raise RowError(name, int(rows[undefined[0]]), self.why_undefined)
 
 
-# What kernels ask of a metric, and the answers that several metrics share.
-#
-# The compiled half of a metric is a named tuple of its constants, with `compiled_methods`, which may inherit from the
-# classes here. To be ranked by, it has:
-#
-#     measure(dims, sites, queries, site, query)   for lanes of positions, the pairs' keys as double-doubles
-#     round_up(key)                                for lanes of keys, the reported values, or NaN
-#     key_of(length)                               the key of a pair that is this far apart, for a metric with balls
-#
-# Where double-doubles cannot tell, these are asked about single pairs. They may give up, with UNSURE or NaN:
-#
-#     compare_sites(sites, queries, query, a, b)            the sign of key(a) − key(b)
-#     compare_length(sites, queries, site, query, length)   the sign of the distance minus the length
-#     round_exactly(sites, queries, site, query)            the reported value
-#
-# To be searched in a tree, it also gives an *estimate* in plain doubles, which is a fold of `add` over the axes' gaps.
-# Each of these takes doubles or lanes:
-#
-#     gap(axis, a, b)                                    between two coordinates; its sign does not matter
-#     least_gap(axis, low, high, other_low, other_high)  no greater in size than any `gap` between two intervals
-#     greatest_gap(…)                                    and no less
-#     start(gap), add(estimate, gap)                     the estimate for one axis, and for one more
-#     reach(estimate, input_error)                       whatever has a greater estimate than this is truly farther
+class LengthNorm(Metric):
+    """A p-norm whose estimate and double-double key are the distance itself. `LengthKeys` is its compiled half."""
 
-_MATCHED_AXES = 8
+    def eps_factor(self, eps: mpq) -> mpq:
+        return length_eps_factor(eps)
+
+    def excess(self, sites: Cloud) -> ExcessBounds | None:
+        return norm_excess(self.p, np.full(sites.d, math.inf))
 
 
-def length_eps_factor(eps: Any, u: Any = U) -> Any:
+def length_eps_factor(eps: Number, u: Number = U) -> Number:
     """`bounds.eps_factor`, for an estimate of the distance itself."""
     return 1 / ((1 + eps) * (1 - u))  # lemma: length_eps_factor_is_safe
 
 
 @inline
-def straight_gap(metric: Any, axis: int, a: Any, b: Any) -> Any:
+def straight_gap(metric: object, axis: int, a: Lanes, b: Lanes) -> Lanes:
     return a - b
 
 
 @inline
-def least_straight_gap(metric: Any, axis: int, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+def least_straight_gap(
+    metric: object, axis: int, low: Lanes, high: Lanes, other_low: Lanes, other_high: Lanes
+) -> Lanes:
     return greater(greater(low - other_high, other_low - high), 0.0)
 
 
 @inline
-def greatest_straight_gap(metric: Any, axis: int, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+def greatest_straight_gap(
+    metric: object, axis: int, low: Lanes, high: Lanes, other_low: Lanes, other_high: Lanes
+) -> Lanes:
     return greater(high - other_low, other_high - low)
 
 
 class StraightGaps:
-    """The gaps of open space."""
+    """The gaps of a space that does not wrap."""
 
     gap = straight_gap
     least_gap = least_straight_gap
@@ -302,18 +339,20 @@ class StraightGaps:
 
 
 class NoExactSteps:
-    """Gives up on whatever double-doubles cannot tell."""
+    """For a metric that leaves to exact keys whatever its double-double keys cannot tell."""
 
     @inline
-    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
         return UNSURE
 
     @inline
-    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: DoubleDouble) -> int:
+    def compare_length(
+        self, sites: FloatsLike, queries: FloatsLike, site: int, query: int, length: DoubleDouble
+    ) -> int:
         return UNSURE
 
     @inline
-    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+    def round_exactly(self, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
         return math.nan
 
 
@@ -321,11 +360,11 @@ class LengthKeys(StraightGaps, NoExactSteps):
     """For a norm whose estimate and key are the distance itself. It has the fields `slack` and `unit`."""
 
     @inline
-    def start(self, gap: Any) -> Any:
+    def start(self, gap: Lanes) -> Lanes:
         return abs(gap)
 
     @inline
-    def pruning_threshold(self: Any, estimate: Any, input_error: float) -> Any:
+    def pruning_threshold(self: Any, estimate: Lanes, input_error: float) -> Lanes:
         return (estimate + (FLOOR + 2 * input_error)) * self.slack  # lemma: threshold_of_length_is_safe
 
     @inline
@@ -333,16 +372,16 @@ class LengthKeys(StraightGaps, NoExactSteps):
         return length
 
     @inline
-    def round_up(self: Any, key: DoubleDouble) -> Any:
+    def round_up(self: Any, key: DoubleDouble) -> Lanes:
         return length_up(key, self.unit)
 
     @inline
-    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
         return 0 if have_same_gaps(sites, queries, query, a, b) else UNSURE
 
 
 @inline
-def difference(sites: Any, queries: Any, axis: int, site: Any, query: Any) -> DoubleDouble:
+def difference(sites: FloatsLike, queries: FloatsLike, axis: int, site: Lanes, query: Lanes) -> DoubleDouble:
     """A site's coordinate minus a query's, for positions or for lanes of them."""
     p = sites.coordinate(axis, site)
     q = queries.coordinate(axis, query)
@@ -359,7 +398,7 @@ def absolute(a: DoubleDouble) -> DoubleDouble:
 
 @inline
 def larger(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
-    """A high part is its sum rounded, and rounding keeps order: so the low parts count only between equal ones."""
+    """The greater of two. Rounding keeps order, so the low parts matter only if the high parts are equal."""
     # lemma: double_double_larger
     is_first = (a.high > b.high) | ((a.high == b.high) & (a.low > b.low))
     error = where(math.isfinite(a.low + b.low), a.error + b.error, math.inf)
@@ -367,14 +406,14 @@ def larger(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
 
 
 @outline
-def have_same_gaps(sites: Floats, queries: Floats, query: int, a: int, b: int) -> bool:
-    """Whether two sites certainly have the same gaps from a query, but for order and sign, as most ties do."""
+def have_same_gaps(sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> bool:
+    """Whether two sites certainly have the same gaps from a query, up to order and sign, as most tied sites do."""
     d = len(sites.high)
     if d > _MATCHED_AXES:
         return False
     highs = scratch(_MATCHED_AXES, np.float64)
     lows = scratch(_MATCHED_AXES, np.float64)
-    for i in range(2 * d):  # keep the gaps of a, and then cross each off with one of b
+    for i in range(2 * d):  # store the gaps of a, and then match each gap of b with one of them
         gap = difference(sites, queries, i if i < d else i - d, a if i < d else b, query)
         if gap.error != 0:
             return False

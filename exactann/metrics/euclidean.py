@@ -1,8 +1,12 @@
-"""Euclidean distance. Both the estimate and the key are its square."""
+"""Euclidean distance. The estimate and both keys are its square, so no root is taken until a distance is reported.
+
+Where double-doubles cannot order two sites or round a distance, the squares are summed exactly in an accumulator. That
+needs coordinates with no error, so only fractions that no frame makes binary are left to rationals.
+"""
 
 import math
 import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -10,9 +14,10 @@ from gmpy2 import mpq
 from exactann.arithmetic import bounds
 from exactann.arithmetic.bounds import eps_factor, pruning_slack
 from exactann.arithmetic.double_double import DoubleDouble, add, exactly, multiply
-from exactann.arithmetic.errorfree import LIMBS, UNSURE, accumulated_sign, add_product, clear, neighbour
+from exactann.arithmetic.errorfree import LIMBS, accumulate, accumulated_sign, clear, neighbour
 from exactann.arithmetic.numbers import root_up
 from exactann.arithmetic.roots import Unit, distance_up
+from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics.base import (
     EvaluationError,
     Metric,
@@ -23,10 +28,10 @@ from exactann.metrics.base import (
     underflow_error,
 )
 from exactann.metrics.excess import Excess
-from exactann.points.cloud import Cloud, Floats
+from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, outline, scratch
-from exactann.runtime.simd import copies_like
+from exactann.runtime.simd import Lanes, copies_like
 
 _LARGEST = sys.float_info.max
 
@@ -75,20 +80,22 @@ class _Fields(NamedTuple):
 
 @compiled_methods
 class Squares(_Fields, StraightGaps):
+    """The compiled half of Euclidean distance."""
+
     @inline
-    def start(self, gap: Any) -> Any:
+    def start(self, gap: Lanes) -> Lanes:
         return gap * gap  # lemma: square_of_one_axis
 
     @inline
-    def add(self, estimate: Any, gap: Any) -> Any:
+    def add(self, estimate: Lanes, gap: Lanes) -> Lanes:
         return estimate + gap * gap  # lemma: sum_step
 
     @inline
-    def pruning_threshold(self, estimate: Any, input_error: float) -> Any:
+    def pruning_threshold(self, estimate: Lanes, input_error: float) -> Lanes:
         return bounds.pruning_threshold(estimate, input_error, self.slack)
 
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+    def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
         square = exactly(copies_like(site, 0.0))
         for axis in range(len(dims)):
             gap = difference(sites, queries, axis, site, query)
@@ -97,7 +104,7 @@ class Squares(_Fields, StraightGaps):
         return square
 
     @inline
-    def round_up(self, key: DoubleDouble) -> Any:
+    def round_up(self, key: DoubleDouble) -> Lanes:
         return distance_up(key, self.unit)
 
     @inline
@@ -105,20 +112,22 @@ class Squares(_Fields, StraightGaps):
         return multiply(length, length)
 
     @inline
-    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
         return compare_squares(sites, queries, query, a, b)
 
     @inline
-    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: DoubleDouble) -> int:
+    def compare_length(
+        self, sites: FloatsLike, queries: FloatsLike, site: int, query: int, length: DoubleDouble
+    ) -> int:
         return _compare_length(sites, queries, site, query, length)
 
     @inline
-    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+    def round_exactly(self, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
         return _round_exactly(sites, queries, site, query, self.unit)
 
 
 @outline
-def compare_squares(sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+def compare_squares(sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
     """The sign of |q − a|² − |q − b|². It is UNSURE only where a coordinate has an error."""
     if have_same_gaps(sites, queries, query, a, b):
         return 0
@@ -131,7 +140,7 @@ def compare_squares(sites: Floats, queries: Floats, query: int, a: int, b: int) 
 
 
 @outline
-def _compare_length(sites: Floats, queries: Floats, site: int, query: int, length: DoubleDouble) -> int:
+def _compare_length(sites: FloatsLike, queries: FloatsLike, site: int, query: int, length: DoubleDouble) -> int:
     limbs = scratch(LIMBS, np.int64)
     clear(limbs)
     if length.error != 0 or not _add_squared_distance(limbs, sites, queries, site, query, 1):
@@ -142,9 +151,9 @@ def _compare_length(sites: Floats, queries: Floats, site: int, query: int, lengt
 
 @outline
 def _add_squared_distance(
-    limbs: np.ndarray, sites: Floats, queries: Floats, site: int, query: int, weight: int
+    limbs: np.ndarray, sites: FloatsLike, queries: FloatsLike, site: int, query: int, weight: int
 ) -> bool:
-    """Tell whether the coordinates were exact."""
+    """Add weight·|site − query|². Return False if a coordinate has an error."""
     for axis in range(len(sites.high)):
         p = sites.coordinate(axis, site)
         q = queries.coordinate(axis, query)
@@ -159,12 +168,12 @@ def _add_square(limbs: np.ndarray, terms: tuple[float, float, float, float], wei
     """Add weight·(Σ terms)²."""
     for i in range(len(terms)):
         for j in range(i + 1):
-            add_product(limbs, terms[i], terms[j], weight if i == j else 2 * weight)
+            accumulate(limbs, terms[i], terms[j], weight if i == j else 2 * weight)
 
 
 @outline
-def _round_exactly(sites: Floats, queries: Floats, site: int, query: int, unit: Unit) -> float:
-    """Guess the distance, and step from double to double until one holds it and the one below does not."""
+def _round_exactly(sites: FloatsLike, queries: FloatsLike, site: int, query: int, unit: Unit) -> float:
+    """Guess the distance, and step from double to double until one is no less than it and the one below is."""
     guess = 0.0
     for axis in range(len(sites.high)):
         guess = math.hypot(guess, difference(sites, queries, axis, site, query).high)

@@ -1,19 +1,21 @@
-"""Bounds for a query q so far away that all its estimates are the same double, and the intervals that carry them.
+"""Interval bounds for a query q that is so far away that all its estimates round to the same double.
 
-A site's *excess* rises with its distance, and is 0 at a *centre* c near the sites that matter. For Euclidean distance
-it is |p − q|² − |c − q|², or Σ (p − c)·((p − q) + (c − q)), in which nothing cancels. Each operation rounds an interval
-outward, so the bounds hold for any c, and through underflow and overflow. The other norms follow below.
+Choose a *centre* c near the sites that matter. A site's *excess* rises with its distance from q, and is 0 at c. It is
+computed from differences with c, in which nothing large cancels, so it tells apart sites whose estimates are equal.
+Each operation rounds an interval outward, so the bounds hold for any c, and through underflow and overflow.
 
-A metric's excess has these compiled methods:
+* For Euclidean distance the excess is |p − q|² − |c − q|², which is Σ (p − c)·((p − q) + (c − q)).
+* For another finite p it is Σ (g^p − h^p) over the axes, where g is the site's gap from the query and h is the
+  centre's. The *growth* g − h is found without cancellation. The power is convex, so g^p − h^p lies between the growth
+  times the slope at h and the growth times the slope at g. Powers are taken by square roots and products of intervals.
+* For Chebyshev distance it is the greatest gap, less the size of the query's greatest coordinate.
 
-    prepare(query)                       note what depends only on the query and the centre
-    add_site(total, query, axis, site)   take in one more axis of a site, which lies anywhere in its interval
-    add_box(total, query, axis, side)    the same for a box; only the low end of the result holds, for all its sites
+The last two also serve in a periodic box. They divide every coordinate by 8 first, so that no sum of gaps overflows.
 """
 
 import math
 import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from gmpy2 import mpq
@@ -22,41 +24,46 @@ from exactann.arithmetic.bounds import FLOOR, U
 from exactann.arithmetic.double_double import DoubleDouble
 from exactann.arithmetic.numbers import round_down, round_up
 from exactann.runtime.jit import compiled_methods, inline, outline
-from exactann.runtime.simd import copies_like, greater, lesser, where
+from exactann.runtime.simd import Lanes, copies_like, greater, lesser, where
 
 _LARGEST = sys.float_info.max
 _OUTWARD = float(4 * U)
 _GREATEST_EXPONENT = 400  # of a scaled gap
+_EIGHTH = 0.125
+_MOST_PLACES = 40  # binary digits of an exponent, after the point
+
+GREATEST_P = 2**40
+"""Past this, the roundings in a power leave its bounds too far apart to be of use."""
 
 
 class Interval(NamedTuple):
     """Two doubles, or two vectors of lanes."""
 
-    low: Any
-    high: Any
+    low: Lanes
+    high: Lanes
 
 
 @inline
-def below(x: Any) -> Any:
-    """No greater than any number within 2u·|x| of x, or that rounds to x."""
+def below(x: Lanes) -> Lanes:
+    """A lower bound on every number that is within 2u·|x| of x, or that rounds to x."""
     x = lesser(_LARGEST, x)
     return x - abs(x) * _OUTWARD
 
 
 @inline
-def outward(low: Any, high: Any) -> Interval:
+def outward(low: Lanes, high: Lanes) -> Interval:
     """An interval that holds the true ends of a sum or a difference, given the computed ones."""
     return Interval(below(low), -below(-high))
 
 
 @inline
-def padded(low: Any, high: Any) -> Interval:
+def padded(low: Lanes, high: Lanes) -> Interval:
     """The same for a product, which may have underflowed; and for the high parts of inexact coordinates."""
     return outward(low - FLOOR, high + FLOOR)
 
 
 @inline
-def _product(a: Any, b: Any) -> Any:
+def _product(a: Lanes, b: Lanes) -> Lanes:
     """An infinite end stands for a finite number, so 0 times it is 0."""
     product = a * b
     return where(product == product, product, 0.0)
@@ -80,8 +87,8 @@ def times(x: Interval, y: Interval) -> Interval:
 
 
 @inline
-def true_range(low: Any, high: Any, inexact: bool) -> Interval:
-    """Where coordinates with high parts in this range may be."""
+def true_range(low: Lanes, high: Lanes, inexact: bool) -> Interval:
+    """An interval that holds all coordinates whose high parts are in this range."""
     return padded(low, high) if inexact else Interval(low, high)
 
 
@@ -92,7 +99,7 @@ def clamp(x: float, low: float, high: float) -> float:
 
 @compiled_methods
 class FarQuery(NamedTuple):
-    """A query and its centre, with room for what an excess notes about them."""
+    """A query and its centre, with room for what `ExcessBounds.prepare` works out about them."""
 
     point: np.ndarray  # high parts
     inexact: bool
@@ -112,6 +119,19 @@ class FarQuery(NamedTuple):
     @inline
     def noted(self, axis: int) -> Interval:
         return Interval(self.notes[2 * axis], self.notes[2 * axis + 1])
+
+
+class ExcessBounds(Protocol):
+    """The compiled bounds on a metric's excess, which a search adds up over the axes."""
+
+    def prepare(self, query: FarQuery) -> None:
+        """Store in the query whatever depends only on it and on the centre."""
+
+    def add_site(self, total: Interval, query: FarQuery, axis: int, site: Interval) -> Interval:
+        """The total after one more axis of a site, whose coordinate lies anywhere in the interval."""
+
+    def add_box(self, total: Interval, query: FarQuery, axis: int, side: Interval, /) -> Interval:
+        """The same for a box. Only the low end of the result holds, and it holds for every site in the box."""
 
 
 @compiled_methods
@@ -134,8 +154,8 @@ class Excess(NamedTuple):
     @inline
     def add_box(self, total: Interval, query: FarQuery, axis: int, side: Interval) -> Interval:
         q = query.coordinate(axis)
-        nearest = Interval(clamp(q.low, side.low, side.high), clamp(q.high, side.low, side.high))
-        return self.add_site(total, query, axis, nearest)
+        closest = Interval(clamp(q.low, side.low, side.high), clamp(q.high, side.low, side.high))
+        return self.add_site(total, query, axis, closest)
 
     @inline
     def add_axis(self, total: Interval, p: Interval, centre: float, q: Interval) -> Interval:
@@ -151,22 +171,6 @@ class Excess(NamedTuple):
         c, d = _product(along.high, across.low), _product(along.high, across.high)
         term = padded(lesser(lesser(a, b), lesser(c, d)), greater(greater(a, b), greater(c, d)))
         return outward(total.low + term.low, total.high + term.high)
-
-
-# Bounds on the excess (see excess.py) under any p-norm, in open space or in a periodic box.
-#
-# For a finite p, the excess is the sum over the axes of g^p − h^p, where g is a site's gap from the query and h is the
-# centre's. The *growth* g − h is found without cancellation. Since the power is convex, g^p − h^p lies between the
-# growth times the slope at h and the growth times the slope at g. Powers are taken by square roots and products of
-# intervals.
-#
-# Gaps are measured in eighths here, so that no sum of them overflows.
-
-GREATEST_P = 2**40
-"""Past this, the roundings in a power leave its bounds too far apart to be of use."""
-
-_EIGHTH = 0.125
-_MOST_PLACES = 40
 
 
 class Exponent(NamedTuple):
@@ -186,7 +190,7 @@ class Exponent(NamedTuple):
         return cls(Interval(round_down(p), round_up(p)), int(whole), int(fraction), places, bool(cut))
 
 
-def norm_excess(p: mpq | float, halves: np.ndarray) -> Any:
+def norm_excess(p: mpq | float, halves: np.ndarray) -> ExcessBounds | None:
     """The excess for a p-norm, or None. `halves` are the high parts of half the box's sides, or are infinite."""
     if p == math.inf:
         return GreatestGapExcess(halves)
@@ -200,8 +204,8 @@ def _eighth(x: Interval) -> Interval:
 
 
 @inline
-def eighth_of_wide(x: DoubleDouble) -> Interval:
-    """Around an eighth of a double-double, whose parts must be finite."""
+def eighth_of_double_double(x: DoubleDouble) -> Interval:
+    """An interval around an eighth of a double-double, whose parts must be finite."""
     high = padded(x.high * _EIGHTH, x.high * _EIGHTH)
     return plus(high, padded(-x.error * _EIGHTH, x.error * _EIGHTH))
 
@@ -223,13 +227,13 @@ def _greatest_of(a: Interval, b: Interval) -> Interval:
 
 @inline
 def _root(x: Interval) -> Interval:
-    """Of a number that is not negative, though the interval may reach below 0."""
+    """The square root of a number that is not negative, though its interval may extend below 0."""
     return outward(math.sqrt(greater(x.low, 0.0)), math.sqrt(x.high))
 
 
 @outline
 def weight(exponent: Exponent, gap: Interval, root_of_unit: float) -> Interval:
-    """Around (gap/unit)^(p − 1). With a unit near the greatest gap, the weights that matter are near 1."""
+    """Enclose (gap/unit)^(p − 1). With a unit near the greatest gap, the weights that matter are near 1."""
     root = _root(gap)
     base = padded(root.low / root_of_unit, root.high / root_of_unit)
     one = copies_like(base.low, 1.0)
@@ -255,7 +259,7 @@ class Weighted(NamedTuple):
 
 @inline
 def power_difference(p: Interval, site: Weighted, centre: Weighted, growth: Interval) -> Interval:
-    """Around (g^p − h^p)/unit^(p − 1). The slopes bound it closely where g is near h, and subtraction elsewhere."""
+    """Enclose (g^p − h^p)/unit^(p − 1). The slopes bound it closely where g is near h, and subtraction elsewhere."""
     step = times(p, growth)
     subtracted = minus(times(site.gap, site.weight), times(centre.gap, centre.weight))
     low = greater(subtracted.low, times(step, centre.weight).low)
@@ -270,7 +274,7 @@ class _Gap(NamedTuple):
 
 @inline
 def _gap(site: Interval, centre: float, query: Interval, half: float) -> _Gap:
-    """The site, the centre and the query are in eighths already."""
+    """A site's gap on one axis. The site, the centre and the query have been divided by 8 already."""
     step = outward(site.low - centre, site.high - centre)
     lead = outward(centre - query.high, centre - query.low)
     behind = Interval(2 * lesser(lead.low, 0.0), 2 * lesser(lead.high, 0.0))
@@ -321,9 +325,9 @@ class PowerExcess(NamedTuple):
 
 @compiled_methods
 class GreatestGapExcess(NamedTuple):
-    """For Chebyshev distance: the greatest gap, less the size of the query's greatest coordinate.
+    """For Chebyshev distance, with the origin as the centre.
 
-    The origin serves as the centre. For each axis it notes the size of the query's coordinate, less that greatest one.
+    For each axis it notes the size of the query's coordinate, less that of the greatest one.
     """
 
     halves: np.ndarray

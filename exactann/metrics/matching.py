@@ -1,29 +1,27 @@
 """How points and queries meet: under which metric, and with their columns in which order.
 
 These are the only rules on what a file or a frame means. The commands apply them to the files' headers, and the
-library's calls to the `Meaning` that points carry. So a message names an option in both spellings.
+library's calls to the `Meaning` that points carry. So a message names both the command's option and the keyword.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 from exactann.metrics.base import Metric
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.registry import METRICS, adjusted, metric_named
 from exactann.points.meaning import (
-    HEIGHT,
     LATITUDE,
     LONGITUDE,
     NO_MEANING,
     SPHERICAL,
     Meaning,
-    bare,
     doubt_about_units,
+    format_numbers,
     has_axes,
     is_geographic,
     is_reversed,
     meaning,
-    spelled,
+    order_by_name,
     unit,
 )
 from exactann.points.pointset import Points
@@ -33,7 +31,7 @@ _PICK_COLUMNS = "--columns and --query-columns (in Python, columns=, or pass a b
 
 
 def chosen_metric(points: Meaning, queries: Meaning, name: Any, p: Any, boxsize: Any) -> Metric:
-    """The metric of a search. What the caller leaves unsaid is what the points or the queries are meant for.
+    """The metric of a search. If the caller names none, it is the one that the points or the queries are meant for.
 
     As in a tree, a box stays under every p-norm, unless another is given.
     """
@@ -63,12 +61,12 @@ def _stated_metric(points: Meaning, queries: Meaning) -> Metric:
 
 
 def _stated_box(points: Meaning, queries: Meaning) -> Any:
-    """In the order of the points' columns."""
+    """The periodic box that the points or the queries state, in the order of the points' columns."""
     theirs = _box_in_order(queries, points)
     if points.boxsize and theirs and points.boxsize != theirs:
         raise ValueError(
-            f"{_subject(points, 'points')} in the periodic box {spelled(points.boxsize)} and "
-            f"{_subject(queries, 'queries')} in {spelled(theirs)}: choose with --boxsize (in Python, boxsize=)"
+            f"{_subject(points, 'points')} in the periodic box {format_numbers(points.boxsize)} and "
+            f"{_subject(queries, 'queries')} in {format_numbers(theirs)}: choose with --boxsize (in Python, boxsize=)"
         )
     return points.boxsize or theirs
 
@@ -107,7 +105,7 @@ def check_same_system(points: Meaning, queries: Meaning) -> None:
     """Refuse points and queries that state different coordinate systems, or different units for one column."""
     if points.system is not None and queries.system is not None:
         if points.system != queries.system:
-            raise _unlike(points, points.system, queries, queries.system)
+            raise _systems_differ(points, points.system, queries, queries.system)
     elif points.names and queries.names and (points.names, points.unit) != (queries.names, queries.unit):
         order = None if queries.is_picked else order_by_name(queries.names, points.names)
         for ours, theirs in zip(
@@ -115,16 +113,16 @@ def check_same_system(points: Meaning, queries: Meaning) -> None:
         ):
             is_either_foot = {ours, theirs} == {"feet", "US survey feet"} and (points.unit or queries.unit)
             if ours and theirs and ours != theirs and not is_either_foot:  # a table says "ft" for a tile's survey feet
-                raise _unlike(points, ours, queries, theirs)
+                raise _systems_differ(points, ours, queries, theirs)
             if is_reversed(ours) != is_reversed(theirs):
-                raise _unlike(points, ours or "degrees", queries, theirs or "degrees")
+                raise _systems_differ(points, ours or "degrees", queries, theirs or "degrees")
 
 
 def _units(given: Meaning) -> list[str | None]:
     return [unit(name) or (given.unit if name in ("x", "y") else None) for name in given.names]
 
 
-def _unlike(points: Meaning, ours: object, queries: Meaning, theirs: object) -> ValueError:
+def _systems_differ(points: Meaning, ours: object, queries: Meaning, theirs: object) -> ValueError:
     return ValueError(
         f"the coordinate systems or units differ: {_subject(points, 'points')} in {ours}; "
         f"{_subject(queries, 'queries')} in {theirs}. Convert one to the other's. If they are in truth alike, give "
@@ -133,7 +131,7 @@ def _unlike(points: Meaning, ours: object, queries: Meaning, theirs: object) -> 
 
 
 def check_order_on_globe(points: Meaning, queries: Meaning) -> None:
-    """Refuse a file that names no latitude, beside one that has its longitude first: it may well have the same."""
+    """Refuse a file that names no latitude if the other file has its longitude first, since it may have that too."""
     for one, other in ((points, queries), (queries, points)):
         if other.had_longitude_first and one.path and not one.is_picked and not is_geographic(one.names):
             raise _no_latitude(one)
@@ -156,23 +154,8 @@ def column_order(given: Meaning, metric: Metric, points: Meaning = NO_MEANING) -
     return None if order == sorted(order or ()) else order
 
 
-def order_by_name(names: Sequence[str], wanted: Sequence[str]) -> list[int] | None:
-    """The position of each wanted column, if both lists hold the same names, or names of the same axes."""
-    for key in (str, bare, _axis):
-        ours, theirs = [key(name) for name in names], [key(name) for name in wanted]
-        if ours and sorted(ours) == sorted(theirs) and len(set(ours)) == len(ours):
-            positions = {name: i for i, name in enumerate(ours)}
-            return [positions[name] for name in theirs]
-    return None
-
-
-def _axis(name: str) -> str:
-    axis = meaning(name)
-    return "z" if axis == HEIGHT else axis or bare(name)
-
-
 def _check_axes_agree(queries: Meaning, points: Meaning) -> None:
-    """Columns that cannot all be matched by name go by position, which must not put an axis that both have amiss."""
+    """Columns that cannot all be matched by name go by position, so an axis that both have must be in one place."""
     ours, theirs = ([meaning(name) for name in side.names] for side in (queries, points))
     for name, axis, partner in zip(queries.names, ours, theirs, strict=True):
         if axis is not None and axis != partner and axis in theirs:

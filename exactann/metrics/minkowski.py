@@ -1,7 +1,11 @@
-"""The p-norm, for any other real p > 1.
+"""The p-norms other than the Euclidean one. Their estimates and double-double keys are the distance itself.
 
-No power is taken in a walk. The estimate folds the gaps with a polygon that is close to the unit circle of the norm,
-and `slack` allows for the difference. The key is the distance itself, so that it stays in range however large p is.
+Manhattan and Chebyshev distance are the sum of the gaps and the greatest gap. One compiled class, `Steps`, serves both,
+so that each kernel is compiled once for the two.
+
+For any other real p > 1, powers are too slow for a traversal. So the estimate combines the gaps two at a time by a
+`Polygon` that is close to the norm's unit circle, and `slack` allows for the difference. The double-double key is
+computed through logarithms, so that it stays in range however large p is. The exact key is a `PowerSum`.
 """
 
 import functools
@@ -9,12 +13,12 @@ import itertools
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import exp2, mpfr, mpq
 
-from exactann.arithmetic.bounds import FLOOR, U, gamma, pruning_slack
+from exactann.arithmetic.bounds import FLOOR, Number, U, gamma, pruning_slack
 from exactann.arithmetic.double_double import (
     TALLY_SLACK,
     DoubleDouble,
@@ -27,44 +31,44 @@ from exactann.arithmetic.double_double import (
     subtract,
 )
 from exactann.arithmetic.elementary import exp, log, rough_log, with_more_error
-from exactann.arithmetic.errorfree import UNSURE, neighbour
+from exactann.arithmetic.errorfree import neighbour
 from exactann.arithmetic.irrational import PowerSum, rounded_up, rounding
 from exactann.arithmetic.numbers import fraction, round_down, round_to_nearest, round_up
-from exactann.arithmetic.roots import LengthUnit, exact_length
+from exactann.arithmetic.roots import Unit, exact_length
+from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics.base import (
     Enclosure,
     EvaluationError,
     LengthKeys,
-    Metric,
+    LengthNorm,
     Precision,
     absolute,
     difference,
     have_same_gaps,
     larger,
-    length_eps_factor,
 )
 from exactann.metrics.excess import (
     GREATEST_P,
     Exponent,
     Interval,
     Weighted,
-    eighth_of_wide,
-    norm_excess,
+    eighth_of_double_double,
     plus,
     power_difference,
     weight,
 )
-from exactann.points.cloud import Cloud, Floats
+from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, outline
-from exactann.runtime.simd import copies_like, fma, greater, lesser, where
+from exactann.runtime.simd import Lanes, copies_like, fma, greater, lesser, where
 
-# Manhattan and Chebyshev distance: the sum of the gaps, and the greatest. The estimate and the key are the distance.
-#
-# One compiled class serves both, so that each kernel is compiled once.
+_MOST_SIDES = 32  # of a polygon
+_GREATEST_WHOLE_P = 64  # for which an audit states the sum of powers
+_NO_SITE = -1
+_UNSEEN_BITS = 60  # a relative change so small moves a double by less than an ulp
 
 
-class _Rectilinear(Metric):
+class _Rectilinear(LengthNorm):
     def reported(self, key: mpq) -> float:
         return round_up(key)
 
@@ -72,13 +76,7 @@ class _Rectilinear(Metric):
         return radius
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Steps":
-        return Steps(float(self.p == 1), pruning_slack(sites.d), LengthUnit.of(sites.frame.unit))
-
-    def eps_factor(self, eps: mpq) -> mpq:
-        return length_eps_factor(eps)
-
-    def excess(self, sites: Cloud) -> Any:
-        return norm_excess(self.p, np.full(sites.d, math.inf))
+        return Steps(float(self.p == 1), pruning_slack(sites.d), sites.frame.compiled_unit)
 
 
 class Manhattan(_Rectilinear):
@@ -116,17 +114,19 @@ CHEBYSHEV = Chebyshev()
 class _StepFields(NamedTuple):
     carry: float  # 1 to add the gaps up, and 0 to keep the greatest
     slack: float
-    unit: LengthUnit
+    unit: Unit
 
 
 @compiled_methods
 class Steps(_StepFields, LengthKeys):
+    """The compiled half of Manhattan and of Chebyshev distance."""
+
     @inline
-    def add(self, estimate: Any, gap: Any) -> Any:
+    def add(self, estimate: Lanes, gap: Lanes) -> Lanes:
         return greater(fma(self.carry, estimate, abs(gap)), estimate)  # lemma: rectilinear_step
 
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+    def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
         length = exactly(copies_like(site, 0.0))
         for axis in range(len(dims)):
             size = absolute(difference(sites, queries, axis, site, query))
@@ -139,16 +139,8 @@ class Steps(_StepFields, LengthKeys):
         return length
 
 
-# The p-norm, for any other real p > 1.
-
-_MOST_SIDES = 32
-_GREATEST_WHOLE_P = 64  # for which an audit states the sum of powers
-_NO_SITE = -1
-_UNSEEN_BITS = 60  # a relative change so small moves a double less than one place
-
-
 @dataclass(frozen=True)
-class Minkowski(Metric):
+class Minkowski(LengthNorm):
     exponent: mpq
 
     name = "minkowski"
@@ -188,12 +180,6 @@ class Minkowski(Metric):
     def compiled(self, sites: Cloud, queries: Cloud) -> "Powers":
         return _powers(self.p, sites.d, sites.frame.unit)
 
-    def eps_factor(self, eps: mpq) -> mpq:
-        return length_eps_factor(eps)
-
-    def excess(self, sites: Cloud) -> Any:
-        return norm_excess(self.p, np.full(sites.d, math.inf))
-
 
 class Polygon(NamedTuple):
     """For x ≥ y ≥ 0, the greatest of x and each a·x + b·y is between |(x, y)|/under and over·|(x, y)|."""
@@ -204,7 +190,7 @@ class Polygon(NamedTuple):
 
     @classmethod
     def near(cls, p: mpq, count: int) -> "Polygon":
-        """Floats propose chords of t ↦ |(1, t)|, halving the worst each time. Intervals then measure them."""
+        """Choose chords of t ↦ |(1, t)| in floats, by halving the worst each time. Then bound their error exactly."""
 
         def height(t: float) -> float:
             return (1 + t ** round_to_nearest(p)) ** round_to_nearest(1 / p)
@@ -226,8 +212,8 @@ class Polygon(NamedTuple):
         return cls(np.array(sides), under, over)
 
 
-def negligible_margin(u: Any = U) -> Any:
-    """For the low parts of two gaps, and the rounding of a product."""
+def negligible_margin(u: Number = U) -> Number:
+    """The factor that allows for the low parts of two gaps, and for the rounding of a product."""
     return 1 - 4 * u
 
 
@@ -240,14 +226,14 @@ def _powers(p: mpq, d: int, unit: mpq) -> "Powers":
         negligible = round_down(mpq(exp2(mpfr(-(_UNSEEN_BITS + d.bit_length()) / p))) * negligible_margin())
     exponent = Exponent.of(p if p <= GREATEST_P else mpq(1))
     return Powers(
-        polygon.sides, slack, LengthUnit.of(unit), as_double_double(p), as_double_double(1 / p), negligible, exponent
+        polygon.sides, slack, Unit.of(unit), as_double_double(p), as_double_double(1 / p), negligible, exponent
     )
 
 
 class _PowerFields(NamedTuple):
     sides: np.ndarray
     slack: float
-    unit: LengthUnit
+    unit: Unit
     p: DoubleDouble
     inverse_p: DoubleDouble
     negligible: float  # gaps under this share of the greatest add less than 2^-_UNSEEN_BITS of it, all together
@@ -256,8 +242,10 @@ class _PowerFields(NamedTuple):
 
 @compiled_methods
 class Powers(_PowerFields, LengthKeys):
+    """The compiled half of `Minkowski`."""
+
     @inline
-    def add(self, estimate: Any, gap: Any) -> Any:
+    def add(self, estimate: Lanes, gap: Lanes) -> Lanes:
         x, y = greater(estimate, abs(gap)), lesser(estimate, abs(gap))
         total = x
         for side in range(len(self.sides)):
@@ -265,33 +253,35 @@ class Powers(_PowerFields, LengthKeys):
         return total
 
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+    def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
         return _norm(self, sites, queries, site, query)
 
     @inline
-    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
         if have_same_gaps(sites, queries, query, a, b):
             return 0
         return _compare_powers(self, sites, queries, a, query, _Rival(b, 0, exactly(0.0)))
 
     @inline
-    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: DoubleDouble) -> int:
+    def compare_length(
+        self, sites: FloatsLike, queries: FloatsLike, site: int, query: int, length: DoubleDouble
+    ) -> int:
         rival = _Rival(_NO_SITE, _axis_of_greatest_gap(sites, queries, site, query), length)
         return _compare_powers(self, sites, queries, site, query, rival)
 
     @inline
-    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+    def round_exactly(self, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
         return _round_near_greatest_gap(self, sites, queries, site, query)
 
 
 class _Gaps(NamedTuple):
     greatest: DoubleDouble  # without its error
-    nonzero: Any  # how many high parts are
-    error: Any  # of all of them, which bounds its effect on any norm
+    nonzero: Lanes  # how many of the gaps have a high part other than 0
+    error: Lanes  # the sum of the gaps' errors, which bounds their effect on any norm
 
 
 @inline
-def _survey(sites: Floats, queries: Floats, site: Any, query: Any) -> _Gaps:
+def _summarize_gaps(sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> _Gaps:
     zero = copies_like(site, 0.0)
     greatest, nonzero, error = exactly(zero), zero, zero
     for axis in range(len(sites.high)):
@@ -303,9 +293,9 @@ def _survey(sites: Floats, queries: Floats, site: Any, query: Any) -> _Gaps:
 
 
 @outline
-def _norm(metric: Powers, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+def _norm(metric: Powers, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
     """e^s·(Σ e^(p·(log|gap| − s)))^(1/p), for any s. With s near the log of the greatest gap, nothing overflows."""
-    gaps = _survey(sites, queries, site, query)
+    gaps = _summarize_gaps(sites, queries, site, query)
     shift = exactly(rough_log(gaps.greatest.high))
     total = exactly(copies_like(site, 0.0))
     for axis in range(len(sites.high)):
@@ -317,9 +307,9 @@ def _norm(metric: Powers, sites: Floats, queries: Floats, site: Any, query: Any)
 
 
 @outline
-def _round_near_greatest_gap(metric: Powers, sites: Floats, queries: Floats, site: int, query: int) -> float:
-    """Where the other gaps are too small for double-doubles: the double nearest the greatest gap, or the next."""
-    gaps = _survey(sites, queries, site, query)
+def _round_near_greatest_gap(metric: Powers, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
+    """The distance rounded up, if one gap dwarfs the others; or NaN. It is that gap's high part or the next double."""
+    gaps = _summarize_gaps(sites, queries, site, query)
     limit = metric.negligible * gaps.greatest.high  # lemma: negligible_gaps_are_small
     notable = 0
     for axis in range(len(sites.high)):
@@ -339,7 +329,7 @@ def _round_near_greatest_gap(metric: Powers, sites: Floats, queries: Floats, sit
 
 
 @inline
-def _axis_of_greatest_gap(sites: Floats, queries: Floats, site: int, query: int) -> int:
+def _axis_of_greatest_gap(sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> int:
     found, greatest = 0, 0.0
     for axis in range(len(sites.high)):
         size = abs(difference(sites, queries, axis, site, query).high)
@@ -358,7 +348,7 @@ class _Rival(NamedTuple):
 
 @inline
 def _gaps_on_axis(
-    sites: Floats, queries: Floats, axis: int, site: int, query: int, rival: _Rival
+    sites: FloatsLike, queries: FloatsLike, axis: int, site: int, query: int, rival: _Rival
 ) -> tuple[DoubleDouble, DoubleDouble]:
     """The site's gap from the query, and the rival's."""
     gap = absolute(difference(sites, queries, axis, site, query))
@@ -368,8 +358,13 @@ def _gaps_on_axis(
 
 
 @outline
-def _compare_powers(metric: Powers, sites: Floats, queries: Floats, site: int, query: int, rival: _Rival) -> int:
-    """The sign of the site's distance minus the rival's, or UNSURE. It sees differences that both keys round away."""
+def _compare_powers(
+    metric: Powers, sites: FloatsLike, queries: FloatsLike, site: int, query: int, rival: _Rival
+) -> int:
+    """The sign of the site's distance minus the rival's, or UNSURE.
+
+    It sums the differences between their powers, axis by axis, and so sees what both keys round away.
+    """
     grows = shrinks = is_unsure = False
     unit = FLOOR
     for axis in range(len(sites.high)):
@@ -382,7 +377,7 @@ def _compare_powers(metric: Powers, sites: Floats, queries: Floats, site: int, q
         shrinks |= side == -1
         is_unsure |= side == UNSURE
         if side != 0:
-            unit = greater(eighth_of_wide(larger(gap, other)).low, unit)
+            unit = greater(eighth_of_double_double(larger(gap, other)).low, unit)
     if not (is_unsure or (grows and shrinks)):
         return 1 if grows else -1 if shrinks else 0
     if not metric.p.high < GREATEST_P:
@@ -393,11 +388,11 @@ def _compare_powers(metric: Powers, sites: Floats, queries: Floats, site: int, q
         growth = subtract(gap, other)
         if sign(growth) != 0:
             own, theirs = _weighted(metric, gap, unit), _weighted(metric, other, unit)
-            total = plus(total, power_difference(metric.exponent.p, own, theirs, eighth_of_wide(growth)))
+            total = plus(total, power_difference(metric.exponent.p, own, theirs, eighth_of_double_double(growth)))
     return 1 if total.low > 0 else -1 if total.high < 0 else UNSURE
 
 
 @inline
 def _weighted(metric: Powers, gap: DoubleDouble, unit: float) -> Weighted:
-    size = eighth_of_wide(gap)
+    size = eighth_of_double_double(gap)
     return Weighted(size, weight(metric.exponent, size, math.sqrt(unit)))

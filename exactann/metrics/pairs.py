@@ -1,39 +1,54 @@
-"""The one way to compare distances. A search proposes (query, site) pairs; `Pairs` decides everything about them.
+"""The one way to compare distances. A search proposes (query, site) pairs, and `Pairs` decides everything about them.
 
-Kernels go first, and the metric's exact keys settle what they leave. A job too small to repay compiling leaves all.
+Each question is put first to a compiled filter from `ranking.py`, and then to the metric's exact keys where the filter
+is unsure. A job that is too small to be worth compiling skips the filter.
 """
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import filter_then_exact
 from exactann.metrics import ranking
 from exactann.metrics.answer import Answer, Shortlist, first_k, run_starts
+from exactann.metrics.base import CompiledMetric, Key, Metric
 from exactann.metrics.radii import Lengths
-from exactann.points.cloud import Cloud, Copies
+from exactann.points.cloud import Cloud, Copies, check_count
+from exactann.points.pointset import Points
+from exactann.points.ragged import cells_of, starts_of
 from exactann.runtime.jit import any_axes, repays_compiling
 from exactann.runtime.threads import checkpoint
 
-if TYPE_CHECKING:
-    from exactann.metrics.base import Metric
-
 _RATIONALS_AT_ONCE = 1 << 15
-_WORTH_GROUPING = 256  # pairs, among which copies of a site may spare exact keys
+_WORTH_GROUPING = 256  # among so many pairs, look for copies of a site, which share an exact key
 
 
 @dataclass(slots=True)
 class Pairs:
     """Pair i joins the query at query_positions[i] to the site at site_positions[i]. Each query's are adjacent."""
 
-    metric: "Metric"
+    metric: Metric
     sites: Cloud
     queries: Cloud  # as `metric.cloud` makes them for these sites
     query_positions: np.ndarray  # intp
     site_positions: np.ndarray  # intp
-    compiled: bool | None = None  # whether kernels go first; by default, if that repays compiling
+    compiled: bool | None = None  # whether the filter runs; by default, if the job is worth compiling
     _keys: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, metric: Metric, sites: Points, queries: Points, rows: ArrayLike, indices: ArrayLike) -> "Pairs":
+        """Pair i joins queries[rows[i]] to sites[indices[i]]. For `nearest`, each query's pairs must be adjacent.
+
+        The points that are named are copied as doubles, so a caller with very many pairs passes some at a time.
+        """
+        asked, query_positions = np.unique(np.asarray(rows, np.intp), return_inverse=True)
+        named, site_positions = np.unique(np.asarray(indices, np.intp), return_inverse=True)
+        site_cloud = _cloud_of_rows(metric, sites, named, "points", None)
+        query_cloud = _cloud_of_rows(metric, queries, asked, "queries", site_cloud)
+        return cls(metric, site_cloud, query_cloud, query_positions, site_positions)
 
     def __len__(self) -> int:
         return len(self.query_positions)
@@ -73,7 +88,7 @@ class Pairs:
         """Without the pairs that join an index to itself."""
         return self.take(np.flatnonzero(self.rows != self.indices))
 
-    def exact_keys(self, chosen: np.ndarray) -> list[Any]:
+    def exact_keys(self, chosen: np.ndarray) -> list[Key]:
         """The metric's keys for some pairs, in the caller's units."""
         queries, sites = self.query_positions[chosen], self.site_positions[chosen]
         if len(sites) < _WORTH_GROUPING:
@@ -86,67 +101,70 @@ class Pairs:
 
     def distances(self) -> np.ndarray:
         """Each true value, rounded up to a double."""
-        values = np.full(len(self), np.nan)
-        if self._is_compiled():
-            ranking.round_up(self._compiled_metric(), self._arrays(self.double_double_keys), values)
-        unsure = np.flatnonzero(np.isnan(values))
-        if len(unsure):
-            keys = self.exact_keys(unsure)
-            rounded = {identity: self.metric.reported(key) for identity, key in {id(key): key for key in keys}.items()}
-            values[unsure] = [rounded[id(key)] for key in keys]
-        return values
+
+        def exact(places: np.ndarray) -> list[float]:
+            keys = self.exact_keys(places)
+            distinct = {id(key): key for key in keys}  # copies of a site share one object, which is rounded once
+            rounded = {identity: self.metric.reported(key) for identity, key in distinct.items()}
+            return [rounded[id(key)] for key in keys]
+
+        return filter_then_exact(len(self), np.float64, self._filter(ranking.round_up), exact)
 
     def nearest(self, k: int) -> "Pairs":
         """Each query's k best, or all that it has, in order of (exact value, index)."""
         starts = self.starts()
         sizes = np.diff(starts)
         k = min(k, len(self))
-        sure = np.zeros(len(sizes), bool)
-        chosen = np.empty(len(self), np.uintp)
-        if self._is_compiled():
-            counts = np.empty(2 * sizes.max(initial=0), np.intp)
-            ranking.rank(
-                self._compiled_metric(), self._arrays(self.double_double_keys), starts, k, chosen, sure, counts
-            )
-        kept = np.minimum(sizes, k)
-        chosen = chosen[: kept.sum()].view(np.intp)
-        if not sure.all():
-            places = np.flatnonzero(np.repeat(~sure, sizes))
-            unsure = self.take(places)
-            runs = np.repeat(np.flatnonzero(~sure), sizes[~sure])
-            values = self.metric.sense * unsure.distances() if self.compiled else np.zeros(len(unsure))
-            chosen[np.repeat(~sure, kept)] = places[first_k(runs, values, unsure.indices, k, unsure.exact_keys)]
-        return self.take(chosen)
+        kept_starts = starts_of(np.minimum(sizes, k))
+        chosen = np.empty(len(self), np.intp)  # the filter sorts each query's pairs in here, before it keeps k
+        counts = np.empty(2 * sizes.max(initial=0), np.intp)
+
+        def exact(runs: np.ndarray) -> int:
+            places = cells_of(starts, runs)
+            some = self.take(places)
+            values = self.metric.sense * some.distances() if self.compiled else np.zeros(len(some))
+            winners = first_k(np.repeat(runs, sizes[runs]), values, some.indices, k, some.exact_keys)
+            chosen[cells_of(kept_starts, runs)] = places[winners]
+            return ranking.RANKED
+
+        filter_then_exact(
+            len(sizes), np.int8, self._filter(ranking.rank, starts, k, chosen.view(np.uintp), counts), exact
+        )
+        return self.take(chosen[: kept_starts[-1]])
 
     def compare(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """For each two pairs of one query: −1 where the left is the better, 0 for a tie, +1 where it is the worse."""
-        signs = np.full(len(left), UNSURE, np.int8)
-        if self._is_compiled():
-            ranking.compare(self._compiled_metric(), self._arrays(self.double_double_keys), left, right, signs)
-        unsure = np.flatnonzero(signs == UNSURE)
-        if len(unsure):
-            signs[unsure] = _signs(self.exact_keys(left[unsure]), self.exact_keys(right[unsure]))
-        return signs
+
+        def exact(places: np.ndarray) -> list[int]:
+            return _signs(self.exact_keys(left[places]), self.exact_keys(right[places]))
+
+        return filter_then_exact(len(left), np.int8, self._filter(ranking.compare, left, right), exact)
 
     def compare_radii(self, lengths: Lengths, which: np.ndarray) -> np.ndarray:
         """The sign of each pair's distance minus the radius at the position which[i]."""
-        signs = np.full(len(self), UNSURE, np.int8)
-        if self._is_compiled():
-            arrays = self._arrays(self.double_double_keys)
-            ranking.compare_lengths(self._compiled_metric(), arrays, lengths.cloud.floats, which, signs)
-        signs[lengths.are_infinite(which)] = -1
-        unsure = np.flatnonzero(signs == UNSURE)
-        if len(unsure):
-            named, places = np.unique(which[unsure], return_inverse=True)
-            exact = lengths.radii.take(lengths.cloud.labels[named]).rationals()
-            keys = [self.metric.radius_key(radius) for radius in exact]
-            signs[unsure] = _signs(self.exact_keys(unsure), [keys[place] for place in places.tolist()])
-        return signs
+
+        def filter(signs: np.ndarray) -> None:
+            self._filter(ranking.compare_lengths, lengths.cloud.floats, which)(signs)
+            signs[lengths.are_infinite(which)] = -1
+
+        def exact(places: np.ndarray) -> list[int]:
+            named, radius_of = np.unique(which[places], return_inverse=True)
+            radii = lengths.radii.take(lengths.cloud.labels[named]).rationals()
+            keys = [self.metric.radius_key(radius) for radius in radii]
+            return _signs(self.exact_keys(places), [keys[i] for i in radius_of.tolist()])
+
+        return filter_then_exact(len(self), np.int8, filter, exact)
 
     def write_nearest(self, answer: Answer) -> None:
         """Put each query's nearest, as many as fit, in its row of the answer."""
         ranked = self.nearest(answer.indices.shape[1])
         Shortlist(ranked.rows, ranked.indices, ranked.distances()).write(answer)
+
+    def _filter(self, kernel: Callable[..., object], *arguments: object) -> Callable[[np.ndarray], object]:
+        """A kernel of `ranking.py` as a filter on these pairs. For a small job, it is one that decides nothing."""
+        if not self._is_compiled():
+            return lambda _: None
+        return functools.partial(kernel, self._compiled_metric(), self._arrays(self.double_double_keys), *arguments)
 
     def _is_compiled(self) -> bool:
         if self.compiled is None:
@@ -154,14 +172,14 @@ class Pairs:
             self.compiled = repays_compiling(("pairs", type(self.metric)), seconds)
         return self.compiled
 
-    def _compiled_metric(self) -> Any:
+    def _compiled_metric(self) -> CompiledMetric:
         return self.metric.compiled(self.sites, self.queries)
 
     def _arrays(self, keys: np.ndarray) -> ranking.PairArrays:
         positions = np.ascontiguousarray(self.query_positions), np.ascontiguousarray(self.site_positions)
         return ranking.PairArrays(self.sites.floats, self.queries.floats, self.sites.labels, *positions, keys)
 
-    def _exact_keys(self, queries: np.ndarray, sites: np.ndarray) -> list[Any]:
+    def _exact_keys(self, queries: np.ndarray, sites: np.ndarray) -> list[Key]:
         keys = []
         step = max(1, _RATIONALS_AT_ONCE // self.sites.d)
         for start in range(0, len(sites), step):
@@ -171,5 +189,14 @@ class Pairs:
         return keys
 
 
-def _signs(left: list[Any], right: list[Any]) -> list[int]:
+def _cloud_of_rows(metric: Metric, points: Points, rows: np.ndarray, name: str, sites: Cloud | None) -> Cloud:
+    """The cloud of some rows, labelled with their indices among all the points."""
+    check_count(points)
+    some = points.take(rows)
+    metric.refuse_undefined(some, rows, name)
+    cloud = metric.cloud(some, sites)
+    return replace(cloud, labels=rows.astype(np.uint32), source=None if cloud.source is None else points)
+
+
+def _signs(left: list[Key], right: list[Key]) -> list[int]:
     return [0 if a == b else -1 if a < b else 1 for a, b in zip(left, right, strict=True)]

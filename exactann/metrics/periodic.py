@@ -1,8 +1,9 @@
-"""Any norm in a periodic box: the distance to a site's nearest image.
+"""Any p-norm in a periodic box: the distance to a site's nearest image.
 
 A cloud is wrapped, exactly, into the cell that is centred on its frame's origin, so no high part exceeds half a side.
-In that cell doubles wrap without rounding, and a gap across a face is the sum of two distances to it, in which nothing
-cancels. The norm itself knows nothing of the box: it is given such gaps, and is shown each site's nearest image.
+Doubles wrap into that cell without rounding. A gap across a face is then the sum of two distances to that face, in
+which nothing cancels. The norm itself knows nothing of the box: `Torus` gives it such gaps for its estimates, and gives
+it each site's nearest image, through `Images`, for its keys.
 """
 
 import functools
@@ -10,7 +11,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from gmpy2 import mpq
@@ -30,8 +31,10 @@ from exactann.arithmetic.double_double import (
 from exactann.arithmetic.elementary import with_more_error
 from exactann.arithmetic.numbers import round_up
 from exactann.metrics.base import (
+    CompiledSpatialMetric,
     Enclosure,
     EvaluationError,
+    Key,
     Metric,
     Precision,
     absolute,
@@ -39,15 +42,15 @@ from exactann.metrics.base import (
     greatest_straight_gap,
     least_straight_gap,
 )
-from exactann.metrics.excess import norm_excess
-from exactann.points.cloud import Cloud, Floats
+from exactann.metrics.excess import ExcessBounds, norm_excess
+from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, kernel, repays_compiling
-from exactann.runtime.simd import greater, lesser, mask_of, where
+from exactann.runtime.simd import Lanes, greater, lesser, mask_of, where
 from exactann.runtime.threads import checkpoint
 
-MARGIN = float(1 + 64 * U)  # of an estimate, for a second rounding of each gap and an inexact side
+MARGIN = float(1 + 64 * U)  # enlarges an estimate, for a second rounding of each gap and for an inexact side
 
 _HALF_THE_DOUBLES = 2.0**1022
 """A side beyond the doubles is cut short. That shortens a gap only if an end of it is this far from the origin."""
@@ -90,17 +93,17 @@ class Periodic(Metric):
 
     # Exact arithmetic
 
-    def exact_keys(self, sites: Points, queries: Points) -> list[Any]:
+    def exact_keys(self, sites: Points, queries: Points) -> list[Key]:
         gaps = sites.rationals() - queries.rationals()
         for axis, side in enumerate(self.sides(sites.d)):
             if side:
                 gaps[:, axis] = _wrapped(gaps[:, axis], side)
         return self.norm.exact_keys(Points(gaps), Points(np.zeros((1, sites.d), np.int8)))
 
-    def reported(self, key: Any) -> float:
+    def reported(self, key: Key) -> float:
         return self.norm.reported(key)
 
-    def radius_key(self, radius: mpq) -> Any:
+    def radius_key(self, radius: mpq) -> Key:
         return self.norm.radius_key(radius)
 
     # Audits
@@ -113,14 +116,14 @@ class Periodic(Metric):
     def power(self) -> int:
         return self.norm.power
 
-    def enclose(self, key: Any, bits: int) -> Enclosure:
+    def enclose(self, key: Key, bits: int) -> Enclosure:
         return self.norm.enclose(key, bits)
 
-    def exact_value(self, key: Any) -> Fraction | None:
+    def exact_value(self, key: Key) -> Fraction | None:
         return self.norm.exact_value(key)
 
     def evaluation_error(self, d: int, precision: Precision) -> EvaluationError:
-        """A program that takes a side from a difference is left with the roundings of both, however small the gap."""
+        """A program that subtracts a side from a difference keeps their rounding errors, however small the gap."""
         shift = round_up(gamma(4, precision.u) * sum(self.sides(d)))
         return self.norm.evaluation_error(d, precision)._replace(shift=shift)
 
@@ -146,17 +149,18 @@ class Periodic(Metric):
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Torus":
         halves = _halves(self.sides(sites.d), sites.frame.unit)
-        is_too_wide = (halves[2] == math.inf).any() and (np.abs(sites.high) > _HALF_THE_DOUBLES).any()
-        return Torus(self.norm.compiled(sites, queries), halves, math.inf if is_too_wide else 0.0)
+        is_too_large = (halves[2] == math.inf).any() and (np.abs(sites.high) > _HALF_THE_DOUBLES).any()
+        norm = cast(CompiledSpatialMetric, self.norm.compiled(sites, queries))
+        return Torus(norm, halves, math.inf if is_too_large else 0.0)
 
     def eps_factor(self, eps: mpq) -> mpq:
         return self.norm.eps_factor(eps)
 
-    def excess(self, sites: Cloud) -> Any:
+    def excess(self, sites: Cloud) -> ExcessBounds | None:
         return norm_excess(self.p, _halves(self.sides(sites.d), sites.frame.unit)[0])
 
 
-def _wrapped(x: Any, side: mpq) -> Any:
+def _wrapped(x: mpq | np.ndarray, side: mpq) -> mpq | np.ndarray:
     """The image of least size, of a rational or of an array of them."""
     return (x + side / 2) % side - side / 2
 
@@ -176,7 +180,7 @@ def _halves(sides: tuple[mpq, ...], unit: mpq) -> np.ndarray:
 
 
 def _wrap_doubles(coordinates: np.ndarray, half: float) -> None:
-    """A remainder is exact, and so is the difference of two doubles within a factor of 2 (Sterbenz)."""
+    """Wrap in place. A remainder is exact, and so is the difference of two doubles within a factor of 2 (Sterbenz)."""
     largest = max(coordinates.max(initial=0), -coordinates.min(initial=0))
     if largest > 2 * half:
         np.fmod(coordinates, 2 * half, out=coordinates)
@@ -220,12 +224,12 @@ class Images(NamedTuple):
 
     high: np.ndarray
     rest: np.ndarray  # the halves of the sides. It is never empty, since an image need not be a double
-    sites: Floats
-    queries: Floats
-    query: Any
+    sites: FloatsLike
+    queries: FloatsLike
+    query: Lanes
 
     @inline
-    def coordinate(self, axis: int, site: Any) -> DoubleDouble:
+    def coordinate(self, axis: int, site: Lanes) -> DoubleDouble:
         x, half = self.sites.coordinate(axis, site), entry(self.rest, axis)
         if not mask_of(abs(x.high - self.queries.coordinate(axis, self.query).high) >= half.high / 2):
             return x
@@ -244,52 +248,53 @@ def nearest_image(x: DoubleDouble, gap: DoubleDouble, excess: DoubleDouble, half
 
 
 @inline
-def across_the_face(upper: Any, lower: Any, half: float) -> Any:
-    """The way up from one coordinate, through the face, to another. Either may be infinite, for the face itself."""
+def across_the_face(upper: Lanes, lower: Lanes, half: float) -> Lanes:
+    """The gap from `upper` up through the face to `lower`. Either may be infinite, and then stands for the face."""
     return greater(half - upper, 0.0) + greater(half + lower, 0.0)
 
 
 @compiled_methods
 class Torus(NamedTuple):
-    norm: Any
+    """The compiled half of `Periodic`."""
+
+    norm: CompiledSpatialMetric
     halves: np.ndarray
     side_error: float = 0.0  # infinite if a side that was cut short may shorten a gap; then no estimate decides
 
     @inline
-    def gap(self, axis: int, a: Any, b: Any) -> Any:
+    def gap(self, axis: int, a: Lanes, b: Lanes) -> Lanes:
         upper, lower, half = greater(a, b), lesser(a, b), self.halves[0, axis]
         return lesser((half - upper) + (half + lower), upper - lower)  # lemma: periodic_gap_rounds_twice
 
     @inline
-    def least_gap(self, axis: int, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+    def least_gap(self, axis: int, low: Lanes, high: Lanes, other_low: Lanes, other_high: Lanes) -> Lanes:
         across = across_the_face(greater(high, other_high), lesser(low, other_low), self.halves[0, axis])
         return lesser(across, least_straight_gap(self, axis, low, high, other_low, other_high))
 
     @inline
-    def greatest_gap(self, axis: int, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+    def greatest_gap(self, axis: int, low: Lanes, high: Lanes, other_low: Lanes, other_high: Lanes) -> Lanes:
         across = across_the_face(greater(low, other_low), lesser(high, other_high), self.halves[0, axis])
         return lesser(across, greatest_straight_gap(self, axis, low, high, other_low, other_high))
 
     @inline
-    def start(self, gap: Any) -> Any:
+    def start(self, gap: Lanes) -> Lanes:
         return self.norm.start(gap)
 
     @inline
-    def add(self, estimate: Any, gap: Any) -> Any:
+    def add(self, estimate: Lanes, gap: Lanes) -> Lanes:
         return self.norm.add(estimate, gap)
 
     @inline
-    def pruning_threshold(self, estimate: Any, input_error: float) -> Any:
-        return self.norm.pruning_threshold(
-            estimate * MARGIN, 2 * input_error + self.side_error
-        )  # lemma: periodic_margins_suffice
+    def pruning_threshold(self, estimate: Lanes, input_error: float) -> Lanes:
+        # lemma: periodic_margins_suffice
+        return self.norm.pruning_threshold(estimate * MARGIN, 2 * input_error + self.side_error)
 
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+    def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
         return self.norm.measure(dims, Images(sites.high, self.halves, sites, queries, query), queries, site, query)
 
     @inline
-    def round_up(self, key: DoubleDouble) -> Any:
+    def round_up(self, key: DoubleDouble) -> Lanes:
         return self.norm.round_up(key)
 
     @inline
@@ -297,14 +302,16 @@ class Torus(NamedTuple):
         return self.norm.key_of(length)
 
     @inline
-    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
         return self.norm.compare_sites(Images(sites.high, self.halves, sites, queries, query), queries, query, a, b)
 
     @inline
-    def compare_length(self, sites: Floats, queries: Floats, site: int, query: int, length: DoubleDouble) -> int:
+    def compare_length(
+        self, sites: FloatsLike, queries: FloatsLike, site: int, query: int, length: DoubleDouble
+    ) -> int:
         images = Images(sites.high, self.halves, sites, queries, query)
         return self.norm.compare_length(images, queries, site, query, length)
 
     @inline
-    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+    def round_exactly(self, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
         return self.norm.round_exactly(Images(sites.high, self.halves, sites, queries, query), queries, site, query)

@@ -1,18 +1,26 @@
-"""Compiled work on pairs, for any metric: measure them, order each query's by (key, label), and round the keys.
+"""The compiled filters of `Pairs`, for any metric: measure pairs, sort them by (key, label), and round the keys.
 
-Each result is certain, or is marked UNSURE or NaN; `pairs.py` settles those in exact arithmetic.
+Two pairs are compared by their double-double keys. If those cannot tell, copies of a site tie, and other sites are left
+to the metric's `compare_sites`. Each result is certain or is unsure, and `pairs.py` settles the unsure ones by exact
+keys. The kd-tree's own kernels merge in the same parts.
+
+The pairs of one query are adjacent, and are called a *run*. A run is sorted in two steps. A counting sort on the high
+parts puts it nearly in order, with no comparison. Then Shell's sort compares keys, and so is all that has to be right.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.double_double import DoubleDouble, are_equal, clearly_less, entry, order
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE, is_unsure_value
+from exactann.metrics.base import CompiledMetric, CompiledSpatialMetric
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import inline, kernel, outline, unsigned
 from exactann.runtime.simd import PACKET, load_some, store_some
+
+RANKED = 1
+"""The verdict on a run whose first k pairs are certain."""
 
 _FEW_PLACES = 32  # for so small a k, the last pass of the sort is quick enough alone
 
@@ -29,7 +37,7 @@ class PairArrays(NamedTuple):
 
 
 @inline
-def measure_pairs(dims: tuple, metric: Any, pairs: PairArrays, count: int) -> None:
+def measure_pairs(dims: tuple, metric: CompiledMetric, pairs: PairArrays, count: int) -> None:
     """Fill in the keys of the first `count` pairs."""
     capacity = pairs.keys.shape[1]
     for begin in range(0, count, PACKET):
@@ -42,8 +50,8 @@ def measure_pairs(dims: tuple, metric: Any, pairs: PairArrays, count: int) -> No
 
 
 @inline
-def round_pairs(metric: Any, pairs: PairArrays, count: int, values: np.ndarray) -> None:
-    """The reported values of the first `count` pairs, as far as their keys tell."""
+def round_pairs(metric: CompiledMetric, pairs: PairArrays, count: int, values: np.ndarray) -> None:
+    """The reported values of the first `count` pairs, or NaN where their keys cannot tell."""
     capacity = pairs.keys.shape[1]
     for begin in range(0, count, PACKET):
         size = min(PACKET, count - begin)
@@ -54,15 +62,15 @@ def round_pairs(metric: Any, pairs: PairArrays, count: int, values: np.ndarray) 
 
 
 @inline
-def rounded_pair(metric: Any, pairs: PairArrays, values: np.ndarray, i: int) -> float:
+def rounded_pair(metric: CompiledMetric, pairs: PairArrays, values: np.ndarray, i: int) -> float:
     """A value of `round_pairs`, with a second try if it is NaN."""
-    if not math.isnan(values[i]):
+    if not is_unsure_value(values[i]):
         return values[i]
     return metric.round_exactly(pairs.sites, pairs.queries, pairs.site_positions[i], pairs.query_positions[i])
 
 
 @outline
-def break_tie(metric: Any, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+def break_tie(metric: CompiledMetric, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
     """The sign of key(a) − key(b) for two sites whose double-double keys cannot tell it, or UNSURE."""
     for axis in range(len(sites.high)):
         if a != b and not are_equal(sites.coordinate(axis, a), sites.coordinate(axis, b)):
@@ -71,7 +79,7 @@ def break_tie(metric: Any, sites: Floats, queries: Floats, query: int, a: int, b
 
 
 @inline
-def _compare(metric: Any, pairs: PairArrays, a: int, b: int) -> int:
+def _compare(metric: CompiledMetric, pairs: PairArrays, a: int, b: int) -> int:
     """The sign of key(a) − key(b) for two pairs of one query, or UNSURE."""
     left, right = entry(pairs.keys, a), entry(pairs.keys, b)
     if clearly_less(right, left):
@@ -85,7 +93,7 @@ def _compare(metric: Any, pairs: PairArrays, a: int, b: int) -> int:
 
 @inline
 def _distribute(highs: np.ndarray, begin: int, row: np.ndarray, counts: np.ndarray) -> int:
-    """Put the pairs from `begin` on nearly in order, by a counting sort into equal buckets. Give the fullest's size."""
+    """Put the pairs from `begin` on nearly in order, by a counting sort into buckets. Return the largest size."""
     size = len(row)
     least = greatest = highs[unsigned(begin)]
     for i in range(size):
@@ -115,11 +123,13 @@ def _bucket(high: float, least: float, rate: float, size: int) -> int:
 
 
 @inline
-def rank_run(metric: Any, pairs: PairArrays, begin: int, row: np.ndarray, k: int, counts: np.ndarray) -> bool:
-    """Put the first k of one query's pairs at the front of `row`, in order. Tell whether every step was sure.
+def rank_run(
+    metric: CompiledMetric, pairs: PairArrays, begin: int, row: np.ndarray, k: int, counts: np.ndarray
+) -> bool:
+    """Put the first k of one query's pairs at the front of `row`, in order. Return whether every step was sure.
 
-    There are len(row) pairs from `begin` on, and `counts` is twice as long. The sort is Shell's, and its last pass lets
-    go of whatever falls past the k-th place.
+    There are len(row) pairs from `begin` on, and `counts` is twice as long. The last pass of the sort drops
+    whatever falls past the k-th place.
     """
     if len(row) == 1:
         row[0] = begin
@@ -152,12 +162,12 @@ def _label(pairs: PairArrays, i: int) -> int:
 
 
 @kernel
-def measure(dims: tuple, metric: Any, pairs: PairArrays) -> None:
+def measure(dims: tuple, metric: CompiledMetric, pairs: PairArrays) -> None:
     measure_pairs(dims, metric, pairs, len(pairs.site_positions))
 
 
 @kernel
-def round_up(metric: Any, pairs: PairArrays, values: np.ndarray) -> None:
+def round_up(metric: CompiledMetric, pairs: PairArrays, values: np.ndarray) -> None:
     round_pairs(metric, pairs, len(values), values)
     for i in range(len(values)):
         values[i] = rounded_pair(metric, pairs, values, i)
@@ -165,25 +175,33 @@ def round_up(metric: Any, pairs: PairArrays, values: np.ndarray) -> None:
 
 @kernel
 def rank(
-    metric: Any, pairs: PairArrays, starts: np.ndarray, k: int, chosen: np.ndarray, sure: np.ndarray, counts: np.ndarray
-) -> int:
-    """Write the first k pairs of each run into `chosen`, and whether they are `sure`. Give their number."""
+    metric: CompiledMetric,
+    pairs: PairArrays,
+    starts: np.ndarray,
+    k: int,
+    chosen: np.ndarray,
+    counts: np.ndarray,
+    verdicts: np.ndarray,
+) -> None:
+    """Write the first k pairs of each run into `chosen`, end to end. The verdict on each run is RANKED or UNSURE."""
     kept = 0
-    for run in range(len(sure)):
+    for run in range(len(verdicts)):
         size = starts[run + 1] - starts[run]
-        sure[run] = rank_run(metric, pairs, starts[run], chosen[kept : kept + size], k, counts)
+        is_sure = rank_run(metric, pairs, starts[run], chosen[kept : kept + size], k, counts)
+        verdicts[run] = RANKED if is_sure else UNSURE
         kept += min(k, size)
-    return kept
 
 
 @kernel
-def compare(metric: Any, pairs: PairArrays, left: np.ndarray, right: np.ndarray, signs: np.ndarray) -> None:
+def compare(metric: CompiledMetric, pairs: PairArrays, left: np.ndarray, right: np.ndarray, signs: np.ndarray) -> None:
     for i in range(len(signs)):
         signs[i] = _compare(metric, pairs, left[i], right[i])
 
 
 @kernel
-def compare_lengths(metric: Any, pairs: PairArrays, lengths: Floats, which: np.ndarray, signs: np.ndarray) -> None:
+def compare_lengths(
+    metric: CompiledSpatialMetric, pairs: PairArrays, lengths: Floats, which: np.ndarray, signs: np.ndarray
+) -> None:
     """The signs of pair i's distance minus the length at position which[i]."""
     for i in range(len(signs)):
         length = lengths.coordinate(0, which[i])

@@ -1,13 +1,18 @@
 """Great-circle distance between rows of (latitude, longitude): in degrees and metres, or all in radians.
 
-Arcs are in the order of their chords, so a cloud holds unit vectors, and a walk and a key are Euclidean. The exact key
-is minus the arc's cosine. Unit vectors are not exact, so a cloud also keeps the angles, which show the usual ties.
+Arcs are in the same order as their chords. So a cloud holds unit vectors, and the estimate and the double-double key
+are the squared Euclidean distance between those. The exact key is minus the cosine of the arc, as a `CosineSum`.
+
+A unit vector's coordinates are never exact: each is a double-double with an error under MOST_ERROR. So they cannot show
+a tie, and the cloud keeps the angles too, from which the usual ties can be seen. Its arrays together have five *planes*
+of shape (3, n): the vectors' high parts, low parts and errors, and then the latitudes and the longitudes as
+double-doubles. `high` is the first plane, and `rest` holds the other four.
 """
 
 import functools
 import math
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from gmpy2 import acos, const_pi, mpfr, mpq
@@ -15,10 +20,10 @@ from gmpy2 import acos, const_pi, mpfr, mpq
 from exactann.arithmetic.bounds import gamma, pruning_slack
 from exactann.arithmetic.double_double import DoubleDouble, are_equal, as_double_double, chosen, exactly, multiply
 from exactann.arithmetic.elementary import PI, arc_squared, constant_double_double, cosine_and_sine
-from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.irrational import Angle, CosineSum, precisions, rounded_up, rounding
 from exactann.arithmetic.numbers import round_up
-from exactann.arithmetic.roots import LengthUnit, Unit, length_up
+from exactann.arithmetic.roots import Unit, length_up
+from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics.base import (
     Enclosure,
     EvaluationError,
@@ -30,17 +35,15 @@ from exactann.metrics.base import (
     difference,
 )
 from exactann.metrics.euclidean import Squares
-from exactann.points.cloud import Cloud, Floats
+from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, kernel, outline, repays_compiling
-from exactann.runtime.simd import PACKET, gather, load_some, mask_of, store_some
+from exactann.runtime.simd import PACKET, Lanes, gather, load_some, mask_of, store_some
 from exactann.runtime.threads import checkpoint
 
-# Latitudes and longitudes as a cloud of unit vectors, each coordinate a double-double with an error under MOST_ERROR.
-#
-# The cloud's `rest` has two planes more than others have: the latitude and the longitude, as double-doubles in its
-# frame.
+EARTH_RADIUS = mpq(63_710_088, 10)
+"""The mean radius, in metres."""
 
 LATITUDE, LONGITUDE = 0, 1
 MOST_ERROR = 2.0**-80
@@ -50,16 +53,19 @@ _BITS = 128
 _SECONDS_IN_RATIONALS = 1e-4
 _ROWS_AT_ONCE = 1 << 20
 _NEARLY_RIGHT = 1.5707963267948  # the sine of an angle from here to π/2 is within MOST_ERROR of 1
+_ZERO = Angle(mpq(0), True)
+_MAY_BE_ZERO = 2.0**-120  # a squared chord below this gets an exact test for 0
 
 
 @compiled_methods
 class Angles(NamedTuple):
     """Stands for a cloud's `Floats`, and gives its latitudes and longitudes."""
 
+    high: np.ndarray
     rest: np.ndarray
 
     @inline
-    def coordinate(self, axis: int, position: Any) -> DoubleDouble:
+    def coordinate(self, axis: int, position: Lanes) -> DoubleDouble:
         n = self.rest.shape[2]
         start = 3 * (_FIRST_ANGLE - 1 + axis) * n
         high, low = gather(self.rest, start, position), gather(self.rest, start + n, position)
@@ -77,6 +83,7 @@ def beyond_poles(points: Points) -> np.ndarray:
 
 
 def sphere_cloud(points: Points, frame: Frame, in_degrees: bool) -> Cloud:
+    """The cloud of unit vectors. A kernel computes them, and rationals take over where its error is too large."""
     angles = Cloud.of(points, frame)
     planes = np.zeros((_FIRST_ANGLE + 2, 3, len(points)))
     planes[_FIRST_ANGLE:, 0] = angles.high
@@ -116,7 +123,7 @@ def chords(arcs: Points, radius: mpq) -> Cloud:
 
 
 def _vector(latitude: mpq, longitude: mpq, in_degrees: bool) -> list[DoubleDouble]:
-    """In rationals. PI is far more precise than the cosines are."""
+    """A unit vector, computed in rationals. The error of PI is negligible beside the cosines' own."""
 
     def cosine(angle: mpq) -> mpq:
         return Angle(angle / 360 if in_degrees else angle, in_degrees).cosine(_BITS)
@@ -127,7 +134,7 @@ def _vector(latitude: mpq, longitude: mpq, in_degrees: bool) -> list[DoubleDoubl
         cosine(latitude) * cosine(longitude - right),
         cosine(latitude - right),
     )
-    return [wide._replace(error=round_up(mpq(wide.error) + mpq(4, 2**_BITS))) for wide in map(as_double_double, vector)]
+    return [x._replace(error=round_up(mpq(x.error) + mpq(4, 2**_BITS))) for x in map(as_double_double, vector)]
 
 
 @kernel
@@ -150,19 +157,12 @@ def _load_angles(planes: np.ndarray, axis: int, begin: int, size: int) -> Double
     return DoubleDouble(high, low, load_some(planes, start + 2 * n, size))
 
 
-# Great-circle distance between rows of (latitude, longitude): in degrees and metres, or all in radians.
-
-EARTH_RADIUS = mpq(63_710_088, 10)
-"""The mean radius, in metres."""
-
-_ZERO = Angle(mpq(0), True)
-_MAY_BE_ZERO = 2.0**-120  # a squared chord; the test that follows it is exact
-
-
 @dataclass(frozen=True, order=True)
 class Arc:
-    minus_cosine: CosineSum  # past a half circle, more than 1
-    length: mpq | None = field(default=None, compare=False)  # that of a radius
+    """The exact key of a pair, or of a radius."""
+
+    minus_cosine: CosineSum  # for a radius past a half circle, some number over 1
+    length: mpq | None = field(default=None, compare=False)  # known only for a radius
 
 
 class _Sphere(Metric):
@@ -277,27 +277,29 @@ def _exceeds_pi(angle: mpq) -> bool:
 @functools.lru_cache(64)
 def _chords(sphere: _Sphere, angle_unit: mpq) -> "Chords":
     squares = Squares(pruning_slack(3), Unit.of(sphere.radius))
-    return Chords(squares, not sphere.in_degrees, LengthUnit.of(angle_unit))
+    return Chords(squares, not sphere.in_degrees, Unit.of(angle_unit))
 
 
 class _Fields(NamedTuple):
     squares: Squares  # whose unit is the sphere's radius
     in_radians: bool
-    angle_unit: LengthUnit
+    angle_unit: Unit
 
 
 @compiled_methods
 class Chords(_Fields, StraightGaps, NoExactSteps):
+    """The compiled half of great-circle distance."""
+
     @inline
-    def start(self, gap: Any) -> Any:
+    def start(self, gap: Lanes) -> Lanes:
         return self.squares.start(gap)
 
     @inline
-    def add(self, estimate: Any, gap: Any) -> Any:
+    def add(self, estimate: Lanes, gap: Lanes) -> Lanes:
         return self.squares.add(estimate, gap)
 
     @inline
-    def pruning_threshold(self, estimate: Any, input_error: float) -> Any:
+    def pruning_threshold(self, estimate: Lanes, input_error: float) -> Lanes:
         return self.squares.pruning_threshold(estimate, input_error)  # lemma: unit_vectors_are_near
 
     @inline
@@ -305,7 +307,7 @@ class Chords(_Fields, StraightGaps, NoExactSteps):
         return self.squares.key_of(length)
 
     @inline
-    def measure(self, dims: tuple, sites: Floats, queries: Floats, site: Any, query: Any) -> DoubleDouble:
+    def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
         square = self.squares.measure(dims, sites, queries, site, query)
         if not mask_of(square.high < _MAY_BE_ZERO):
             return square
@@ -313,18 +315,18 @@ class Chords(_Fields, StraightGaps, NoExactSteps):
         return chosen(_is_zero(north) & _is_zero(east), exactly(0.0), square)
 
     @inline
-    def round_up(self, key: DoubleDouble) -> Any:
+    def round_up(self, key: DoubleDouble) -> Lanes:
         return self.squares.round_up(arc_squared(key))
 
     @inline
-    def compare_sites(self, sites: Floats, queries: Floats, query: int, a: int, b: int) -> int:
+    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
         return 0 if _are_mirrored(sites, queries, query, a, b) else UNSURE
 
     @inline
-    def round_exactly(self, sites: Floats, queries: Floats, site: int, query: int) -> float:
+    def round_exactly(self, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
         """In radians, an arc along a meridian or the equator is a difference of angles, and so may be a double."""
         north, east = _gaps(sites, queries, site, query)
-        is_equatorial = _is_zero(north) and _is_zero(Angles(sites.rest).coordinate(LATITUDE, site))
+        is_equatorial = _is_zero(north) and _is_zero(Angles(sites.high, sites.rest).coordinate(LATITUDE, site))
         if not (self.in_radians and (is_equatorial or _is_zero(east))):
             return math.nan
         arc = length_up(east if is_equatorial else north, self.angle_unit)
@@ -332,26 +334,26 @@ class Chords(_Fields, StraightGaps, NoExactSteps):
 
 
 @outline
-def _gaps(sites: Floats, queries: Floats, site: Any, query: Any) -> tuple[DoubleDouble, DoubleDouble]:
+def _gaps(sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> tuple[DoubleDouble, DoubleDouble]:
     """The sizes of the differences in latitude and in longitude."""
-    own, other = Angles(sites.rest), Angles(queries.rest)
+    own, other = Angles(sites.high, sites.rest), Angles(queries.high, queries.rest)
     north, east = difference(own, other, LATITUDE, site, query), difference(own, other, LONGITUDE, site, query)
     return absolute(north), absolute(east)
 
 
 @inline
-def _is_zero(a: DoubleDouble) -> Any:
+def _is_zero(a: DoubleDouble) -> Lanes:
     return (a.high == 0) & (a.error == 0)
 
 
 @outline
-def _are_mirrored(sites: Floats, queries: Floats, query: int, a: int, b: int) -> bool:
+def _are_mirrored(sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> bool:
     """Whether two sites certainly give the same terms in hav arc = hav north + cos φ(query)·cos φ(site)·hav east."""
     (a_north, a_east), (b_north, b_east) = _gaps(sites, queries, a, query), _gaps(sites, queries, b, query)
     if not are_equal(a_north, b_north):
         return False
     if _is_zero(queries.coordinate(0, query)) and _is_zero(queries.coordinate(1, query)):  # a pole
         return True
-    angles = Angles(sites.rest)
+    angles = Angles(sites.high, sites.rest)
     same_cosine = are_equal(absolute(angles.coordinate(LATITUDE, a)), absolute(angles.coordinate(LATITUDE, b)))
     return are_equal(a_east, b_east) and (same_cosine or _is_zero(a_east))

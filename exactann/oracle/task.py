@@ -9,8 +9,9 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import U32, UNDERFLOW, UNDERFLOW32, U, gamma, separation
 from exactann.metrics.base import EvaluationError, Metric, Precision
+from exactann.metrics.pairs import Pairs
 from exactann.points.convert import as_points, rounded_to
-from exactann.points.meaning import NO_MEANING, spelled
+from exactann.points.meaning import NO_MEANING, format_numbers
 from exactann.points.pointset import Points
 from exactann.search.api import matched
 from exactann.search.sites import without_undefined
@@ -87,20 +88,22 @@ class Task:
         sizes = {"points": len(self.sites), "queries": len(self.queries), "dimension": self.sites.d}
         metric = {"metric": self.metric.name}
         if self.metric.name == "minkowski":
-            metric["p"] = spelled([self.metric.p or 2])
+            metric["p"] = format_numbers([self.metric.p or 2])
         if self.metric.boxsize is not None:
-            metric["boxsize"] = spelled(self.metric.boxsize)
+            metric["boxsize"] = format_numbers(self.metric.boxsize)
         return sizes | metric | {"tolerance": tolerance}
 
     def distances(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """The reported values of some pairs."""
-        return self.metric.pairs(self.sites, self.queries, rows, indices).distances() if len(rows) else np.zeros(0)
+        return Pairs.of(self.metric, self.sites, self.queries, rows, indices).distances() if len(rows) else np.zeros(0)
 
     def tied(self, rows: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Whether two sites are exactly as far from a query."""
         if not len(rows):
             return np.zeros(0, bool)
-        pairs = self.metric.pairs(self.sites, self.queries, np.repeat(rows, 2), np.column_stack([left, right]).ravel())
+        pairs = Pairs.of(
+            self.metric, self.sites, self.queries, np.repeat(rows, 2), np.column_stack([left, right]).ravel()
+        )
         lefts = np.arange(0, len(pairs), 2)
         return pairs.compare(lefts, lefts + 1) == 0
 

@@ -1,11 +1,12 @@
 """A cloud is a point set as compiled code reads it: double-doubles in a frame, stored by axis, in any order.
 
-It owns its arrays, and can always give any point back exactly. A point's *position* is its place in the cloud, and its
-*label* is the index by which the caller knows it.
+`high` holds the nearest doubles, with a row for each axis, and is all that a search prunes by. `rest` holds the low
+parts and the errors, and is empty if there are none. A cloud owns its arrays, and can give any point back exactly.
+A point's *position* is its place in the cloud, and its *label* is the index by which the caller knows it.
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from gmpy2 import mpq
@@ -14,11 +15,25 @@ from exactann.arithmetic.double_double import DoubleDouble, exactly
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline
-from exactann.runtime.simd import gather
+from exactann.runtime.simd import Lanes, gather
 
 MAX_POINTS = 2**32 - 1
 
 NO_REST = np.empty((2, 0, 0))
+
+
+class FloatsLike(Protocol):
+    """What a compiled metric reads points from: a cloud's `Floats`, or a view of them, such as periodic images."""
+
+    @property
+    def high(self) -> np.ndarray:
+        """An array with a row for each axis."""
+
+    @property
+    def rest(self) -> np.ndarray:
+        """An array that is empty if every coordinate is a double."""
+
+    def coordinate(self, axis: int, position: Lanes) -> DoubleDouble: ...
 
 
 @compiled_methods
@@ -29,7 +44,7 @@ class Floats(NamedTuple):
     rest: np.ndarray
 
     @inline
-    def coordinate(self, axis: int, position: Any) -> DoubleDouble:
+    def coordinate(self, axis: int, position: Lanes) -> DoubleDouble:
         """One coordinate of a point; or, for lanes of positions, of several."""
         d, n = self.high.shape
         high = gather(self.high, axis * n, position)
@@ -99,23 +114,28 @@ class Cloud:
         return Points(values, self.frame.unit, self.frame.origin)
 
     def positions(self) -> np.ndarray:
-        """Where each label stands."""
+        """The position of each label."""
         positions = np.empty(len(self), np.intp)
         positions[self.labels] = np.arange(len(self))
         return positions
 
 
-def labels_for(points: Points) -> np.ndarray:
+def check_count(points: Points) -> None:
+    """Refuse more points than labels can number."""
     if len(points) > MAX_POINTS:
         raise ValueError(f"{len(points):,} points are past the limit of {MAX_POINTS:,}")
+
+
+def labels_for(points: Points) -> np.ndarray:
+    check_count(points)
     return np.arange(len(points), dtype=np.uint32)
 
 
-# Copies: rows that are stored alike. They tie for every query, so work on one of them serves for all.
-
-
 class Copies(NamedTuple):
-    """Row i is a copy of row firsts[groups[i]], which is the first of its group."""
+    """Groups of equal rows. They tie for every query, so work on one of them serves for all.
+
+    Row i is a copy of row firsts[groups[i]], which is the first of its group.
+    """
 
     firsts: np.ndarray
     groups: np.ndarray
@@ -132,7 +152,7 @@ class Copies(NamedTuple):
     def of(cls, points: Points) -> "Copies":
         """The points that are at the same place. The groups are in order of their first points."""
         values = points.values
-        rows = values + 0 if values.itemsize <= 8 else points.rationals()  # −0.0 + 0 is 0.0; wider types have padding
+        rows = values + 0 if values.itemsize <= 8 else points.rationals()  # −0.0 + 0 is 0.0; longer types have padding
         return cls(*np.unique(cls.among(rows).originals, return_inverse=True))
 
     @property

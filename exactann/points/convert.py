@@ -1,6 +1,13 @@
 """The one way in for points: whatever a caller hands over becomes `Points` with no value changed.
 
-Names and meaning come along. Absent rows are refused, unless the caller says that it leaves them out.
+NumPy's own conversions can change values in three ways, which this file avoids:
+
+* They cast an integer that stands beside a float. So nested lists are read as objects first.
+* They cast a table's columns to one type. So the columns of a pandas or polars frame, an Arrow table or a structured
+  array are read one by one.
+* They drop a mask, and use the values that it hides. So masked values are refused, in every argument.
+
+Column names and meaning come along. Absent rows are refused, unless the caller says that it leaves them out.
 """
 
 import math
@@ -17,102 +24,8 @@ from exactann.points.meaning import NO_MEANING, Meaning, NamedArray
 from exactann.points.pointset import WHOLE_DOUBLES, GatheredPoints, Points
 from exactann.runtime.errors import RowError
 
-# Masked values are refused in every argument, since NumPy's conversions would drop the mask and use what it hides.
-
 _PLAIN_NUMBERS = {int, float}
 _MOST_AXES = 64  # NumPy's limit; it ends the search of a list that holds itself
-
-
-def unmasked(x: Any, name: str) -> Any:
-    """x, or a Dask collection's value. Raise ValueError if a value is masked, in an array or in any nested list."""
-    if type(x) in _PLAIN_NUMBERS or (type(x) is np.ndarray and x.dtype.kind != "O"):
-        return x
-    if hasattr(x, "__dask_graph__") and x.__dask_graph__() is not None:
-        x = x.compute()
-    if "numpy.ma" in sys.modules and _has_masked_value([x]):  # NumPy imports it on first use
-        if isinstance(x, np.ndarray) and not x.ndim:
-            raise ValueError(f"{name}: the value is masked")
-        row = next(i for i, part in enumerate(x) if _has_masked_value([part]))
-        raise RowError(name, row, "a value is masked")
-    return x
-
-
-def _has_masked_value(items: list[Any]) -> bool:
-    """Look at nested lists one level at a time, so that the usual ones cost no Python for each item."""
-    for _ in range(_MOST_AXES):
-        types = set(map(type, items))
-        if types <= _PLAIN_NUMBERS:
-            break
-        if not types <= {list, tuple}:
-            if not any(issubclass(kind, list | tuple | np.ndarray) for kind in types):
-                break
-            if any(isinstance(item, np.ma.MaskedArray) and np.ma.is_masked(item) for item in items):
-                return True
-            items = [item.flat if isinstance(item, np.ndarray) else item for item in items if _may_hold_arrays(item)]
-        items = list(chain.from_iterable(items))
-    return False
-
-
-def _may_hold_arrays(item: Any) -> bool:
-    return isinstance(item, list | tuple) or (isinstance(item, np.ndarray) and item.dtype.kind == "O")
-
-
-# Tables in memory: frames of pandas and polars, Arrow's tables and record batches, and structured arrays.
-#
-# Each column has a type of its own. They are read one by one, since the table's own cast to one type may round.
-
-
-def table_as_array(x: Any, name: str) -> tuple[np.ndarray, tuple[str, ...]] | None:
-    """The values and the columns' names, if x is a table or one row of a table. Names that are not text are none."""
-    if getattr(getattr(x, "dtype", None), "names", None):
-        labels = x.dtype.names
-        fields = [np.asarray(unmasked(x[label], name)).reshape(x.size, *x.dtype[label].shape) for label in labels]
-        array = _joined(fields, name)
-        array = array.reshape(*x.shape, array.shape[1])
-    elif hasattr(x, "column_names") and hasattr(x, "schema"):  # Arrow
-        row_labels = (x.schema.pandas_metadata or {}).get("index_columns", [])
-        kept = [i for i, label in enumerate(x.column_names) if label not in row_labels]
-        labels = [x.column_names[i] for i in kept]
-        array = _joined([x.column(i).to_numpy(zero_copy_only=False) for i in kept], name)
-    elif hasattr(x, "get_columns"):  # polars, which casts its 128-bit integers and decimals to doubles
-        labels = x.columns
-        array = _joined([_polars_column(column) for column in x.get_columns()], name)
-    elif hasattr(x, "iloc") and x.ndim == 1:  # a row of a pandas frame
-        labels, array = x.index, np.asarray(x)
-    elif hasattr(x, "iloc"):
-        labels = x.columns
-        is_mixed = len(set(x.dtypes)) > 1
-        array = _joined([np.asarray(column) for _, column in x.items()], name) if is_mixed else np.asarray(x)
-    else:
-        return None
-    names = tuple(labels)
-    return array, names if len(names) == array.shape[-1] and all(isinstance(label, str) for label in names) else ()
-
-
-def _polars_column(column: Any) -> np.ndarray:
-    has_numpy_type = column.dtype.is_float() or (column.dtype.is_integer() and "128" not in str(column.dtype))
-    return column.to_numpy() if has_numpy_type else np.fromiter(column.to_list(), object, len(column))
-
-
-def _joined(columns: Sequence[np.ndarray], name: str) -> np.ndarray:
-    for i, column in enumerate(columns):
-        if column.dtype.kind not in "fiubOUT":
-            raise ValueError(f"{name} must hold real numbers, but column {i} holds {column.dtype}")
-    return side_by_side(columns) if columns else np.empty((0, 0))
-
-
-def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Columns of any number types as one array: of objects, if no NumPy type holds them all."""
-    are_numbers = all(column.dtype.kind in "fiub" for column in columns)
-    common = np.result_type(*columns).newbyteorder("=") if are_numbers else np.dtype(object)
-    integers = [column for column in columns if column.dtype.kind in "iu"]
-    if common.kind == "f" and not all(Points(column).holds_doubles for column in integers):
-        common = np.dtype(object)
-    return np.column_stack([column.astype(common, copy=False) for column in columns])
-
-
-# The one way in for points: whatever a caller hands over becomes `Points` with no value changed.
-
 _FINEST_LATTICE = 2**256  # past this common denominator, separate rationals take less room
 _FLOATS = {float, np.float64, np.float32, np.float16}
 _FEW = 16  # so few floats are checked fastest without NumPy
@@ -131,7 +44,7 @@ def as_points(points: Any, name: str = "points", *, allow_absent: bool = False) 
 
 
 def as_euclidean(points: Any, user: str, is_asked_for: bool = False) -> Points:
-    """Points for a `user` that knows only Euclidean distance. Unless that was asked for, they must be meant for it."""
+    """Points for `user`, a call that is Euclidean only. They must be meant for that, unless it was asked for."""
     points = as_points(points)
     if not is_asked_for:
         check_flat(points, user)
@@ -163,7 +76,7 @@ def as_batch(
 
 
 def as_point(x: Any, rule: str, d: int | None = None, name: str = "queries") -> Points:
-    """A single point, as one row. A batch is refused in the words of `rule`."""
+    """A single point, as one row. A batch is refused, with `rule` as the message."""
     point, shape = as_batch(x, d, name)
     if shape:
         raise ValueError(f"{rule}; got an array of shape {(*shape, point.d)}")
@@ -271,3 +184,86 @@ def narrowed(integers: np.ndarray) -> np.ndarray:
         return integers.astype(np.int64)
     except OverflowError:
         return integers
+
+
+def table_as_array(x: Any, name: str) -> tuple[np.ndarray, tuple[str, ...]] | None:
+    """The values and the columns' names, if x is a table or one row of a table. Only text counts as a name."""
+    if getattr(getattr(x, "dtype", None), "names", None):
+        labels = x.dtype.names
+        fields = [np.asarray(unmasked(x[label], name)).reshape(x.size, *x.dtype[label].shape) for label in labels]
+        array = _joined(fields, name)
+        array = array.reshape(*x.shape, array.shape[1])
+    elif hasattr(x, "column_names") and hasattr(x, "schema"):  # Arrow
+        row_labels = (x.schema.pandas_metadata or {}).get("index_columns", [])
+        kept = [i for i, label in enumerate(x.column_names) if label not in row_labels]
+        labels = [x.column_names[i] for i in kept]
+        array = _joined([x.column(i).to_numpy(zero_copy_only=False) for i in kept], name)
+    elif hasattr(x, "get_columns"):  # polars, which casts its 128-bit integers and decimals to doubles
+        labels = x.columns
+        array = _joined([_polars_column(column) for column in x.get_columns()], name)
+    elif hasattr(x, "iloc") and x.ndim == 1:  # a row of a pandas frame
+        labels, array = x.index, np.asarray(x)
+    elif hasattr(x, "iloc"):
+        labels = x.columns
+        is_mixed = len(set(x.dtypes)) > 1
+        array = _joined([np.asarray(column) for _, column in x.items()], name) if is_mixed else np.asarray(x)
+    else:
+        return None
+    names = tuple(labels)
+    return array, names if len(names) == array.shape[-1] and all(isinstance(label, str) for label in names) else ()
+
+
+def _polars_column(column: Any) -> np.ndarray:
+    has_numpy_type = column.dtype.is_float() or (column.dtype.is_integer() and "128" not in str(column.dtype))
+    return column.to_numpy() if has_numpy_type else np.fromiter(column.to_list(), object, len(column))
+
+
+def _joined(columns: Sequence[np.ndarray], name: str) -> np.ndarray:
+    for i, column in enumerate(columns):
+        if column.dtype.kind not in "fiubOUT":
+            raise ValueError(f"{name} must hold real numbers, but column {i} holds {column.dtype}")
+    return side_by_side(columns) if columns else np.empty((0, 0))
+
+
+def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """Columns of any number types as one array: of objects, if no NumPy type holds them all."""
+    are_numbers = all(column.dtype.kind in "fiub" for column in columns)
+    common = np.result_type(*columns).newbyteorder("=") if are_numbers else np.dtype(object)
+    integers = [column for column in columns if column.dtype.kind in "iu"]
+    if common.kind == "f" and not all(Points(column).holds_doubles for column in integers):
+        common = np.dtype(object)
+    return np.column_stack([column.astype(common, copy=False) for column in columns])
+
+
+def unmasked(x: Any, name: str) -> Any:
+    """x, or a Dask collection's value. Raise ValueError if a value is masked, in an array or in any nested list."""
+    if type(x) in _PLAIN_NUMBERS or (type(x) is np.ndarray and x.dtype.kind != "O"):
+        return x
+    if hasattr(x, "__dask_graph__") and x.__dask_graph__() is not None:
+        x = x.compute()
+    if "numpy.ma" in sys.modules and _has_masked_value([x]):  # NumPy imports it on first use
+        if isinstance(x, np.ndarray) and not x.ndim:
+            raise ValueError(f"{name}: the value is masked")
+        row = next(i for i, part in enumerate(x) if _has_masked_value([part]))
+        raise RowError(name, row, "a value is masked")
+    return x
+
+
+def _has_masked_value(items: list[Any]) -> bool:
+    """Look at nested lists one level at a time, so that the usual ones cost no Python for each item."""
+    for _ in range(_MOST_AXES):
+        types = set(map(type, items))
+        if types <= _PLAIN_NUMBERS:
+            break
+        if not types <= {list, tuple}:
+            if not any(issubclass(kind, list | tuple | np.ndarray) for kind in types):
+                break
+            if any(isinstance(item, np.ma.MaskedArray) and np.ma.is_masked(item) for item in items):
+                return True
+            items = [item.flat if isinstance(item, np.ndarray) else item for item in items if _may_hold_arrays(item)]
+        items = list(chain.from_iterable(items))
+    return False
+
+
+def _may_hold_arrays(item: Any) -> bool:
+    return isinstance(item, list | tuple) or (isinstance(item, np.ndarray) and item.dtype.kind == "O")

@@ -1,6 +1,7 @@
 """A frame is a choice of origin and unit in which a point set's coordinates are doubles, or as nearly so as can be.
 
-Moving and scaling change no neighbour, so compiled code works in the frame: on lidar's own integers, for example.
+Moving and scaling change no neighbour, so compiled code works in the frame: on lidar's own integers, for example. The
+choice of a frame affects only speed. `Cloud.of` tests whether it holds the points, and uses double-doubles if not.
 """
 
 import functools
@@ -25,7 +26,7 @@ _LARGEST_EXPONENT = 1000  # double-doubles need some room below overflow
 
 
 class Chart(NamedTuple):
-    """The frame coordinates of some points are shifts + factor·points.values."""
+    """How some points map into a frame: their frame coordinates are shifts + factor·points.values."""
 
     shifts: list[mpq]
     factor: mpq
@@ -105,6 +106,7 @@ def _odd_part(number: int) -> int:
 
 
 def _restated_integers(values: np.ndarray, chart: Chart) -> np.ndarray | None:
+    """The frame coordinates as int64 or doubles, or None if neither holds them. The products wrap modulo 2^64."""
     common = chart.denominator
     factor = int(chart.factor * common)
     if common >= 2**63:
@@ -126,6 +128,7 @@ def _restated_integers(values: np.ndarray, chart: Chart) -> np.ndarray | None:
 
 
 def _restated_floats(values: np.ndarray, chart: Chart) -> np.ndarray | None:
+    """The frame coordinates as doubles, or None unless an exact scaling by a power of two gives them."""
     is_power_of_two = (chart.factor.numerator * chart.factor.denominator).bit_count() == 1
     if values.itemsize > 8 or any(chart.shifts) or not is_power_of_two:
         return None
@@ -136,7 +139,7 @@ def _restated_floats(values: np.ndarray, chart: Chart) -> np.ndarray | None:
 
 
 def _centre(column: np.ndarray) -> mpq:
-    """A value around which most others crowd so closely that doubles would blur them; or 0."""
+    """A value around which most others crowd so closely that doubles would lose their differences; or 0."""
     ordered = sorted(column)
     lower, median, upper = (ordered[len(ordered) * quarter // 4] for quarter in (1, 2, 3))
     return median if 16 * (upper - lower) < abs(median) else mpq(0)

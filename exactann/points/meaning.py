@@ -1,6 +1,8 @@
-"""What a file or a frame says about its points, besides their coordinates: names, a metric, a box, a system.
+"""What a file or a data frame says about its points besides their coordinates: names, a metric, a box, a system.
 
-A `Meaning` only records this. The rules that act on it are in `metrics/matching.py`.
+The first half of this file reads column names. A name may say that its column is an axis, a label or one of a series,
+and in what unit. Letter case does not matter. The second half is `Meaning`, which records what was said, and
+`NamedArray`, which carries it with a plain array. The rules that act on a meaning are in `metrics/matching.py`.
 """
 
 import re
@@ -14,10 +16,9 @@ from typing import Any, SupportsIndex
 import numpy as np
 from gmpy2 import mpq
 
-# What a column's name says: that it is an axis, a label or one of a series, and in what unit. Case does not matter.
-
 LATITUDE, LONGITUDE = "latitude", "longitude"
 HEIGHT = "height"  # perhaps the third axis, and perhaps the size of a thing that stands there
+SPHERICAL = ("great_circle", "haversine")  # the metrics on the globe
 
 _REMEMBERED = 1 << 13  # names; an embedding has thousands, and many rules ask about each
 _LONG_RISE = 6  # so many numbers seldom rise by chance
@@ -90,13 +91,13 @@ def meaning(name: str) -> str | None:
     Any name with the word "lat" in it is a latitude, and so is a declination, but normal_x is no x.
     """
     words = [word for word in _words(name) if not _FILLER.fullmatch(word)]
-    for angle, spellings in _ANGLES.items():
-        if any(re.fullmatch(spellings, word) for word in words):
+    for angle, patterns in _ANGLES.items():
+        if any(re.fullmatch(patterns, word) for word in words):
             return angle
-    if angle := sky_angle(name):
-        return angle
-    for axis, spellings in _AXES.items():
-        if re.fullmatch(spellings, " ".join(words)):
+    if celestial := sky_angle(name):
+        return celestial
+    for axis, patterns in _AXES.items():
+        if re.fullmatch(patterns, " ".join(words)):
             return axis
     if any(re.fullmatch("elev(ation)?|altitude|height|depth", word) for word in words):
         return HEIGHT
@@ -106,28 +107,28 @@ def meaning(name: str) -> str | None:
 def sky_angle(name: str) -> str | None:
     """LATITUDE for a declination, and LONGITUDE for a right ascension."""
     words = " ".join(_words(name))
-    spellings = {angle: _SKY_NAME.format(stem, _SKY_SUFFIXES) for angle, stem in _SKY.items()}
-    return next((angle for angle, spelling in spellings.items() if re.fullmatch(spelling, words)), None)
+    patterns = {angle: _SKY_NAME.format(stem, _SKY_SUFFIXES) for angle, stem in _SKY.items()}
+    return next((angle for angle, pattern in patterns.items() if re.fullmatch(pattern, words)), None)
 
 
 @lru_cache(_REMEMBERED)
 def unit(name: str) -> str | None:
-    """The unit that a name states, in one spelling: "feet" for Z (ft) and z_feet, "degrees south" for Latitude (°S)."""
-    words = _spelled_out(name)
+    """The unit in a name, in a fixed form: "feet" for Z (ft) and z_feet, "degrees south" for Latitude (°S)."""
+    words = _normalized(name)
 
-    def says(spellings: str) -> bool:
-        return bool(re.search(f"(?<![^ ])({spellings})(?![^ ])", words))
+    def says(patterns: str) -> bool:
+        return bool(re.search(f"(?<![^ ])({patterns})(?![^ ])", words))
 
-    stated = next((unit for unit, spellings in _UNITS.items() if " " in words and says(spellings)), None)
+    stated = next((unit for unit, patterns in _UNITS.items() if " " in words and says(patterns)), None)
     if sky_angle(name) and says("h|hrs?|hours"):
         return "hours"
-    direction, spellings = _REVERSED.get(meaning(name) or "", (None, ""))
-    return f"{stated or 'degrees'} {direction}" if direction and says(spellings) else stated
+    direction, patterns = _REVERSED.get(meaning(name) or "", (None, ""))
+    return f"{stated or 'degrees'} {direction}" if direction and says(patterns) else stated
 
 
 def is_unit(cell: str) -> bool:
     """Whether a cell begins with a unit, as "m" and "degrees_north" do, or is in brackets and no number."""
-    is_known = re.fullmatch(f"(decimal )?({'|'.join(_UNITS.values())}|in|dd|units?)( \\D*)?", _spelled_out(cell))
+    is_known = re.fullmatch(f"(decimal )?({'|'.join(_UNITS.values())}|in|dd|units?)( \\D*)?", _normalized(cell))
     return bool(is_known or re.fullmatch(r"[(\[](?![-\d.,]+.$).*[)\]]", cell))
 
 
@@ -137,7 +138,7 @@ def with_unit(name: str, cell: str) -> str:
     return joined if is_unit(cell) and unit(joined) != unit(name) and bare(name) == name.casefold() else name
 
 
-def _spelled_out(name: str) -> str:
+def _normalized(name: str) -> str:
     """Every word of a name, its unit too, in lower case and with spaces between."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold().replace("º", "°")
     return " ".join(re.findall(r"[^\W_]+|°", re.sub(r"[(\[]in[)\]]|[_ ]in$", " inches", spaced)))
@@ -160,6 +161,21 @@ def doubt_about_units(names: Sequence[str]) -> str | None:
         if stated != other_stated:
             return f"column {name!r} is in {stated}, but {other!r} is in {other_stated}"
     return None
+
+
+def order_by_name(names: Sequence[str], wanted: Sequence[str]) -> list[int] | None:
+    """The position of each wanted column, if both lists hold the same names, or names of the same axes."""
+    for key in (str, bare, _axis):
+        ours, theirs = [key(name) for name in names], [key(name) for name in wanted]
+        if ours and sorted(ours) == sorted(theirs) and len(set(ours)) == len(ours):
+            positions = {name: i for i, name in enumerate(ours)}
+            return [positions[name] for name in theirs]
+    return None
+
+
+def _axis(name: str) -> str:
+    axis = meaning(name)
+    return "z" if axis == HEIGHT else axis or bare(name)
 
 
 def has_axes(names: Sequence[str]) -> bool:
@@ -205,21 +221,16 @@ def is_series(names: Sequence[str]) -> bool:
     return len(varying) == 1 and all(ord(b) == ord(a) + 1 for a, b in pairwise(varying[0]))
 
 
-# What a file or a frame says about its points, besides their coordinates: names, a metric, a box, a system.
-
-SPHERICAL = ("great_circle", "haversine")
-
-
 @dataclass(frozen=True, eq=False)
 class Meaning:
-    """A field is empty or None if nothing states it."""
+    """What is known about some points besides their coordinates. A field is empty or None if nothing states it."""
 
     names: tuple[str, ...] = ()  # of the columns
     metric: str | None = None  # the name of the one that the points are meant for
     p: mpq | float | None = None  # of a Minkowski metric
     boxsize: tuple[mpq, ...] | None = None  # for each column; 0 does not wrap
     system: Any = None  # the coordinate system, which has `==`, `str` and, for a stored index, `spelled`
-    unit: str | None = None  # that of x and y in the system, as `names.unit` spells it
+    unit: str | None = None  # that of x and y in the system, in the standard form that `unit` gives
     path: str = ""  # of the file
     is_picked: bool = False  # whether the caller chose the file's columns, and so their order
     had_longitude_first: bool = False  # in the file
@@ -232,7 +243,7 @@ class Meaning:
     @property
     def purpose(self) -> str:
         """What the points are meant for, in the words of a message."""
-        box = "" if self.boxsize is None else f" in the periodic box {spelled(self.boxsize)}"
+        box = "" if self.boxsize is None else f" in the periodic box {format_numbers(self.boxsize)}"
         return f"the metric {self.metric or 'euclidean'}{'' if self.p is None else f' with p = {self.p}'}{box}"
 
     def adds_nothing_to(self, other: "Meaning") -> bool:
@@ -241,7 +252,7 @@ class Meaning:
         return has_same_columns and self.is_flat and self.system is None
 
     def with_columns(self, columns: Sequence[int]) -> "Meaning":
-        """That of some columns, in this order. Without both of its angles, a point is no longer on the globe."""
+        """The meaning of some columns, in this order. Without both of its angles, a point is no longer on the globe."""
         names = tuple(self.names[i] for i in columns) if self.names else ()
         sizes = tuple(self.boxsize[i] for i in columns) if self.boxsize else ()
         leaves_globe = self.metric in SPHERICAL and not (is_geographic(names) or list(columns) == [0, 1])
@@ -249,7 +260,7 @@ class Meaning:
         return replace(self, names=names, boxsize=sizes if any(sizes) else None, metric=metric)
 
     def after_indexing(self, key: Any, shape: tuple[int, ...]) -> "Meaning":
-        """That of array[key], for an array of this shape whose last axis holds the coordinates."""
+        """The meaning of array[key], for an array of this shape whose last axis holds the coordinates."""
         parts = key if isinstance(key, tuple) else (key,)
         if self is NO_MEANING or not parts:
             return self
@@ -275,7 +286,7 @@ def metric_for_names(names: Sequence[str]) -> str | None:
     return "haversine" if any(map(is_in_radians, names)) else "great_circle"
 
 
-def spelled(numbers: Sequence[mpq | float]) -> str:
+def format_numbers(numbers: Sequence[mpq | float]) -> str:
     """Numbers for a person to read, with commas between: short decimals as such, and a double as Python prints it."""
 
     def word(number: mpq | float) -> str:

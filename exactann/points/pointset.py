@@ -1,21 +1,25 @@
 """An exact point set: row i is offset + scale·values[i], with nothing rounded.
 
-Arrays keep their own type. Decimals and lidar are integers on a lattice, which compiled code can use as they are.
+An array of numbers is its own `values`, in its own type. Decimals and lidar are integers on a lattice, which compiled
+code can use as they are. The subclasses in `storage.py` hold numbers that fit no one NumPy type. They override the
+private methods that read `values`, so that no Python number is made for each coordinate.
+
 An *absent* row keeps its index but is no point: its `values` mean nothing, and an array shows it as NaN.
 """
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from exactann.arithmetic.double_double import Terms, fill_double_doubles
-from exactann.arithmetic.numbers import binary_exponent, fraction, rational, round_to_nearest
-from exactann.points.meaning import NO_MEANING, Meaning, with_meaning
+from exactann.arithmetic.numbers import binary_exponent, exact_sum, fraction, rational, round_to_nearest
+from exactann.points.meaning import NO_MEANING, Meaning, order_by_name, with_meaning
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.locks import CachesAttributes
 
@@ -25,6 +29,7 @@ _ONE = mpq(1)
 _rationals = np.frompyfunc(rational, 1, 1)
 _mpqs = np.frompyfunc(mpq, 1, 1)  # faster, but it takes no long double
 _fractions = np.frompyfunc(fraction, 1, 1)
+_exact_cells = np.frompyfunc(lambda x: x if x != x else fraction(rational(x)), 1, 1)  # the NaN of an absent row stays
 
 
 def may_round_twice(doubles: np.ndarray, dtype: Any) -> np.ndarray:
@@ -32,13 +37,28 @@ def may_round_twice(doubles: np.ndarray, dtype: Any) -> np.ndarray:
     return np.ldexp(np.frexp(doubles)[0], np.finfo(dtype).nmant + 2) % 1 == 0
 
 
-class Points(CachesAttributes):
+class _ArrayArithmetic(NDArrayOperatorsMixin):
+    """Operators and NumPy's ufuncs, done on `np.asarray(self)`.
+
+    Points never change, since an index may share them. So `points -= x` binds the name to a new object.
+    """
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(x, _ArrayArithmetic) for x in options.get("out", ())):
+            del options["out"]
+        arrays = [np.asarray(x) if isinstance(x, _ArrayArithmetic) else x for x in inputs]
+        return getattr(ufunc, method)(*arrays, **options)
+
+
+class Points(_ArrayArithmetic, CachesAttributes):
     """n points in d dimensions, held exactly. Every call that takes points takes these.
 
     `read_points` gives them where no NumPy type holds a file's numbers, or where the file is not meant for plain
     Euclidean distance. They remember its columns' names, its metric, its box and its coordinate system. They have
     `shape` and `len`, and slice like an array. `np.asarray(points)` holds the exact values, as `Fraction`s;
     `points.astype(float)` rounds them. Both are bare arrays, in which an absent row is NaN.
+
+    Adding or subtracting one point is exact, and gives `Points` again. Other arithmetic works on `np.asarray(points)`.
 
     Examples
     --------
@@ -48,8 +68,13 @@ class Points(CachesAttributes):
     [Fraction(3, 10), Fraction(2, 5)]
     >>> points[[[1, 0]]].astype(float).tolist()
     [[[0.3, 0.4], [0.1, 0.2]]]
+    >>> (points - points.min(axis=0)).astype(float).tolist()
+    [[0.0, 0.0], [0.2, 0.2]]
     """
 
+    __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__  # records that hold points compare quickly
+
+    ndim = 2
     meaning = NO_MEANING
     _absent: np.ndarray | None = None  # a mask of the rows, in which at least one is True
 
@@ -68,7 +93,7 @@ class Points(CachesAttributes):
 
     @property
     def holds_objects(self) -> bool:
-        """Whether `values` holds Python numbers, so that work on it is slow."""
+        """Whether `values` holds Python numbers, which makes work on it slow."""
         return self.values.dtype.kind == "O"
 
     @property
@@ -97,7 +122,7 @@ class Points(CachesAttributes):
         return self.values
 
     def greatest_size(self) -> mpq:
-        """A bound on the sizes of `values`."""
+        """An upper bound on the absolute values in `values`."""
         return max(rational(self.values.max(initial=0)), -rational(self.values.min(initial=0)))
 
     @property
@@ -143,12 +168,13 @@ class Points(CachesAttributes):
         return self._like_self(self._copy(), slice(None))
 
     def in_order(self, columns: list[int] | None) -> "Points":
-        """These columns, or with None all of them as they are."""
+        """The points with these columns, in this order. None leaves them as they are."""
         if columns is None:
             return self
         return self._with_columns(columns).described(self.meaning.with_columns(columns), self._absent)
 
     def _like_self(self, taken: "Points", rows: Any) -> "Points":
+        """Some rows of these points, with the meaning and the absent rows that they had here."""
         if self.meaning is NO_MEANING and self._absent is None:
             return taken
         return taken.described(self.meaning, None if self._absent is None else self._absent[rows])
@@ -227,6 +253,7 @@ class Points(CachesAttributes):
         return rounded
 
     def _rounded(self, dtype: np.dtype) -> np.ndarray:
+        """Round by way of doubles, and then in rationals wherever that may differ from rounding once."""
         doubles = self._quotients()
         unsure = np.zeros(self.shape, bool)
         if doubles is None:
@@ -257,6 +284,147 @@ class Points(CachesAttributes):
         for axis, shift in enumerate(shifts):
             numerators[:, axis] += float(int(shift))
         return np.divide(numerators, common, out=numerators)
+
+    def min(self, axis: int | None = None, **options: Any) -> Any:
+        """The least coordinates, exactly. Absent rows are left out. `np.min(points, axis)` calls this.
+
+        Parameters
+        ----------
+        axis : int, optional
+            0 for each column, 1 for each row. By default, the least of all.
+
+        Returns
+        -------
+        ndarray or number
+            In the type of `np.asarray(points)`, which is `Fraction` unless a NumPy type holds the points.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([["0.1", "0.7"], ["0.3", "0.5"]]).points.min(axis=0).tolist()
+        [Fraction(1, 10), Fraction(1, 2)]
+        """
+        return self._reduced(np.min, Points._corners, axis, options)
+
+    def max(self, axis: int | None = None, **options: Any) -> Any:
+        """The greatest coordinates, exactly. Absent rows are left out. `np.max(points, axis)` calls this.
+
+        Parameters
+        ----------
+        axis : int, optional
+            0 for each column, 1 for each row. By default, the greatest of all.
+
+        Returns
+        -------
+        ndarray or number
+            As for `min`.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([["0.1", "0.7"], ["0.3", "0.5"]]).points.max()
+        Fraction(7, 10)
+        """
+        return self._reduced(np.max, Points._corners, axis, options)
+
+    def mean(self, axis: int | None = None, dtype: Any = None, **options: Any) -> Any:
+        """The exact mean of the coordinates. Absent rows are left out. `np.mean(points, axis)` calls this.
+
+        Parameters
+        ----------
+        axis : int, optional
+            0 for the centroid, 1 for each row. By default, the mean of all.
+        dtype : float type, optional
+            The type to which the exact mean is rounded.
+
+        Returns
+        -------
+        ndarray or number
+            Of `Fraction`, unless a type is given.
+
+        Examples
+        --------
+        >>> import exactann as ea
+        >>> ea.KDTree([[0, 1], [0, 1], [1, 1]]).points.mean(axis=0).tolist()
+        [Fraction(1, 3), Fraction(1, 1)]
+        """
+        mean = self._reduced(lambda array, **kw: np.mean(_exact_cells(array), **kw), Points._centroid, axis, options)
+        if dtype is None:
+            return mean
+        round_once = np.frompyfunc(lambda x: x if x != x else _round_once(rational(x), np.dtype(dtype)), 1, 1)
+        return np.asarray(round_once(mean), dtype)[()]
+
+    @standard_mode
+    def _reduced(
+        self, reduce: Callable[..., Any], summarize: Callable[["Points"], "Points"], axis: Any, options: dict[str, Any]
+    ) -> Any:
+        """A reduction by NumPy. If it runs over the rows, it is given a few rows that have the same result."""
+        if axis is not None and 0 not in normalize_axis_tuple(axis, self.ndim):
+            with np.errstate(invalid="ignore"):  # an absent row is NaN
+                return reduce(np.asarray(self), axis=axis, **options)
+        if "where" in options:
+            raise TypeError("Points do not take `where`: select the rows first, as in points[mask]")
+        present = self if self._absent is None else self._take(~self._absent)
+        if not len(present):
+            raise ValueError("there are no points, so they have no least, greatest or mean coordinate")
+        reduced = reduce(np.asarray(summarize(present)), axis=axis, **options)
+        return with_meaning(reduced, self.meaning) if np.shape(reduced)[-1:] == (self.d,) else reduced
+
+    def _corners(self) -> "Points":
+        """The lower and the upper corner of the bounding box."""
+        return Points(self._value_range(), self.scale, self.offset)
+
+    def _centroid(self) -> "Points":
+        return Points(np.array([self._value_sums()], object) / len(self), self.scale, self.offset)
+
+    def _value_range(self) -> np.ndarray:
+        """The least and the greatest of each column of `values`, in an array of shape (2, d)."""
+        return np.array([[column.min(), column.max()] for column in self.values.T], self.values.dtype).T
+
+    def _value_sums(self) -> list[mpq]:
+        """The exact sum of each column of `values`."""
+        if self.holds_integers and self.greatest_size() * len(self) < 2**63:
+            return [mpq(int(column.sum(dtype=np.int64))) for column in self.values.T]
+        if self.holds_doubles:
+            return [exact_sum(column.astype(np.float64)) for column in self.values.T]
+        if self.holds_integers:
+            return [mpq(sum(column.tolist())) for column in self.values.T]
+        return Points(self.values).rationals().sum(axis=0).tolist()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        is_in_place = set(options) == {"out"} and options["out"][0] is self
+        if method == "__call__" and ufunc in (np.add, np.subtract) and (is_in_place or not options):
+            left, right = inputs
+            if isinstance(left, Points) and left._is_one_point(right):
+                return left._moved(right, 1 if ufunc is np.add else -1)
+            if isinstance(right, Points) and right._is_one_point(left):
+                signed = right if ufunc is np.add else right._negated().described(right.meaning, right._absent)
+                return signed._moved(left, 1)
+        return super().__array_ufunc__(ufunc, method, *inputs, **options)
+
+    def _is_one_point(self, x: Any) -> bool:
+        """Whether x would be broadcast to every row alike."""
+        shape = x.shape if hasattr(x, "shape") else np.array(x, object).shape
+        return shape in ((), (1,), (self.d,), (1, 1), (1, self.d))
+
+    @standard_mode
+    def _moved(self, point: Any, direction: int) -> "Points":
+        """These points plus direction·point. Only the offset changes."""
+        given = point if isinstance(point, np.ndarray) else np.array(point, object)
+        steps = [rational(x) for x in given.flat] * (self.d // given.size)
+        names = getattr(point, "meaning", NO_MEANING).names or tuple(map(str, getattr(point, "keys", tuple)()))
+        if order := order_by_name(names, self.meaning.names):
+            steps = [steps[i] for i in order]
+        offset = tuple(x + direction * step for x, step in zip(self.offset or (0,) * self.d, steps, strict=True))
+        moved = self.copy()
+        moved.offset = offset if any(offset) else ()
+        return moved
+
+    def _negated(self) -> "Points":
+        values = self.values
+        if values.dtype.kind in "iu":
+            values = values.astype(np.int64 if self.greatest_size() < 2**63 else object)
+        return Points(-values, self.scale, tuple(-x for x in self.offset))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -295,6 +463,7 @@ class Points(CachesAttributes):
         return Points(self.values.take(columns, axis=1), self.scale, offset)
 
     def _cells(self, key: tuple) -> Any:
+        """np.asarray(self)[key], without converting the other cells."""
         if self._absent is not None:
             return np.asarray(self)[key]
         if self.is_plain:
@@ -315,7 +484,7 @@ class Points(CachesAttributes):
         return f"<{len(self):,} exact points in {self.d}-D{absent}{purpose}>"
 
 
-class GatheredPoints(NDArrayOperatorsMixin):
+class GatheredPoints(_ArrayArithmetic):
     """`points[indices]` for an array of indices of two or more axes, such as an answer's.
 
     `astype(float)` and further indexing work at the speed of arrays. All else is done on its array of `Fraction`s.
@@ -340,12 +509,6 @@ class GatheredPoints(NDArrayOperatorsMixin):
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self.points.__array__(dtype, copy).reshape(self.shape)
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        arrays = [np.asarray(x) if isinstance(x, GatheredPoints) else x for x in inputs]
-        if any(isinstance(x, GatheredPoints) for x in options.get("out", ())):
-            del options["out"]  # as in `gathered -= centres`, which then names a new array
-        return getattr(ufunc, method)(*arrays, **options)
-
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.ndarray, name):
             raise AttributeError(name)
@@ -364,6 +527,6 @@ def take_rows(array: np.ndarray, rows: Any) -> np.ndarray:
 
 def _round_once(value: mpq, dtype: np.dtype) -> float:
     form = np.finfo(dtype)
-    last_place = mpq(2) ** (max(binary_exponent(value), form.minexp) - form.nmant)
-    rounded = round(value / last_place) * last_place
+    ulp = mpq(2) ** (max(binary_exponent(value), form.minexp) - form.nmant)
+    rounded = round(value / ulp) * ulp
     return round_to_nearest(rounded) if abs(rounded) < 2**1024 else np.inf

@@ -45,9 +45,7 @@ class Ragged(NamedTuple):
 
     def cells_of(self, rows: np.ndarray) -> np.ndarray:
         """The places in `indices` of these rows' entries, one row after another."""
-        stops = self.starts[rows + 1]
-        sizes = stops - self.starts[rows]
-        return np.arange(sizes.sum()) + np.repeat(stops - np.cumsum(sizes), sizes)
+        return cells_of(self.starts, rows)
 
     def rows_of(self, cells: np.ndarray) -> np.ndarray:
         """The row that holds each of some places in `indices`."""
@@ -75,6 +73,13 @@ class Ragged(NamedTuple):
 
     def _part(self, starts: np.ndarray, cells: np.ndarray | slice) -> "Ragged":
         return Ragged(starts, self.indices[cells], None if self.distances is None else self.distances[cells])
+
+
+def cells_of(starts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The numbers from starts[row] up to starts[row + 1], for one row after another."""
+    stops = starts[rows + 1]
+    sizes = stops - starts[rows]
+    return np.arange(sizes.sum()) + np.repeat(stops - np.cumsum(sizes), sizes)
 
 
 def starts_of(sizes: np.ndarray | Sequence[int]) -> np.ndarray:

@@ -1,4 +1,12 @@
-"""Points of different forms in one set, so that a few fractions among a million floats cost the floats nothing."""
+"""Points whose numbers fit no one NumPy type, stored so that a few unusual ones do not slow the rest.
+
+* `Decimals` holds a table's numbers when one lattice of 64-bit integers cannot, as when a cell is 1e30 or has 17
+  digits. Each cell keeps its own digits and its own power of ten.
+* `MixedPoints` holds an array of numbers and a few rows of rationals, as when fractions are inserted into a tree over a
+  million floats.
+
+Both have `values` as Python numbers, but make them only on request. Nothing on the way to a search asks for them.
+"""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -11,10 +19,6 @@ from exactann.arithmetic.double_double import Terms
 from exactann.points.convert import from_rationals
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points, take_rows
-
-# Decimals as points. Each cell keeps its own exponent where one lattice of 64-bit integers cannot hold them all.
-#
-# So a cell of 1e30 or of 17 digits costs its neighbours nothing, and no Python number is made on the way to a search.
 
 _POWERS = 10 ** np.arange(19, dtype=np.uint64)
 _RARE = 1000  # one cell in so many may lie off the lattice that the others choose
@@ -30,6 +34,7 @@ def from_decimals(negative: np.ndarray, digits: np.ndarray, exponents: np.ndarra
         whole = (digits * _POWERS[steps]).view(np.int64)
         return Points(np.negative(whole, out=whole, where=negative), mpq(10) ** finest)
 
+    # The scale is the finest lattice that more than a few cells need, so that nearly all values are integers.
     counts = np.bincount(used - finest, minlength=1)
     usual = finest + int(np.searchsorted(np.cumsum(counts), len(used) // _RARE, "right")) if len(used) else 0
     scale = mpq(10) ** min(usual, 0)
@@ -50,10 +55,10 @@ def from_decimals(negative: np.ndarray, digits: np.ndarray, exponents: np.ndarra
 class Decimals(Points):
     """Points whose `values` are digits·factors[kind], and are made only when someone asks for them."""
 
-    def __init__(self, cells: np.ndarray, factors: tuple[mpq, ...], scale: mpq) -> None:
+    def __init__(self, cells: np.ndarray, factors: tuple[mpq, ...], scale: mpq, offset: tuple[mpq, ...] = ()) -> None:
         self.cells = cells  # (n, d, 2) uint64: the digits and the kind
         self.factors = factors
-        self.scale, self.offset = scale, ()
+        self.scale, self.offset = scale, offset
 
     @functools.cached_property
     def values(self) -> np.ndarray:  # type: ignore[override]
@@ -77,20 +82,38 @@ class Decimals(Points):
         return max(map(abs, self.factors)) * int(self.cells[..., 0].max(initial=0))
 
     def _take(self, rows: Any) -> "Decimals":
-        return Decimals(take_rows(self.cells, rows), self.factors, self.scale)
+        return Decimals(take_rows(self.cells, rows), self.factors, self.scale, self.offset)
 
     def _copy(self) -> "Decimals":
-        return Decimals(self.cells.copy(), self.factors, self.scale)
+        return Decimals(self.cells.copy(), self.factors, self.scale, self.offset)
 
     def _columns(self) -> Iterator[tuple[Terms, Sequence[mpq]]]:
         for digits, kinds in self.cells.transpose(1, 2, 0):
             yield Terms.of_integers(digits, kinds.astype(np.intp)), self.factors
 
     def _with_columns(self, columns: list[int]) -> "Decimals":
-        return Decimals(self.cells.take(columns, axis=1), self.factors, self.scale)
+        offset = tuple(self.offset[i] for i in columns) if self.offset else ()
+        return Decimals(self.cells.take(columns, axis=1), self.factors, self.scale, offset)
 
+    def _negated(self) -> "Decimals":
+        return Decimals(self.cells, tuple(-x for x in self.factors), self.scale, tuple(-x for x in self.offset))
 
-# Points of different forms in one set, so that a few fractions among a million floats cost the floats nothing.
+    def _value_range(self) -> np.ndarray:
+        ends = []
+        for axis in range(self.d):
+            values = [factor * int(end) for factor, run in self._by_kind(axis) for end in (run.min(), run.max())]
+            ends.append([min(values), max(values)])
+        return np.array(ends, object).T
+
+    def _value_sums(self) -> list[mpq]:
+        return [sum(factor * sum(run.tolist()) for factor, run in self._by_kind(axis)) for axis in range(self.d)]
+
+    def _by_kind(self, axis: int) -> Iterator[tuple[mpq, np.ndarray]]:
+        """Each factor that occurs in a column, with the digits of its cells."""
+        digits, kinds = self.cells[:, axis].T
+        kinds = kinds.astype(np.min_scalar_type(len(self.factors)))  # NumPy sorts small integers in linear time
+        runs = np.split(digits[np.argsort(kinds, kind="stable")], np.cumsum(np.bincount(kinds)))
+        return ((self.factors[kind], run) for kind, run in enumerate(runs) if len(run))
 
 
 class MixedPoints(Points):
@@ -167,6 +190,23 @@ class MixedPoints(Points):
 
     def _copy(self) -> Points:
         return self._take(np.arange(len(self)))
+
+    def _negated(self) -> "MixedPoints":
+        common = self._common_part()._negated()
+        odd = self.odd.copy()
+        odd[self.is_odd] = np.fromiter((-self._odd_part().values).tolist(), object)
+        return MixedPoints(common.values, self.is_odd, odd, self.scale, common.offset)
+
+    def _value_range(self) -> np.ndarray:
+        ranges = [Points(part._value_range()).rationals() for part in self._parts()]
+        return Points(np.concatenate(ranges))._value_range()
+
+    def _value_sums(self) -> list[mpq]:
+        return [sum(sums) for sums in zip(*(part._value_sums() for part in self._parts()), strict=True)]
+
+    def _parts(self) -> list[Points]:
+        """The ordinary rows and the odd ones, if there are any."""
+        return [part for part in (self._common_part().take(~self.is_odd), self._odd_part()) if len(part)]
 
     def double_doubles(self, shifts: Sequence[mpq], factor: mpq) -> np.ndarray:
         triples = self._common_part().double_doubles(shifts, factor)

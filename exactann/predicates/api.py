@@ -165,7 +165,7 @@ def _array(numbers: Any) -> np.ndarray:
 
 
 def _parameter(given: Any, read: Callable[[Any], mpq]) -> Argument:
-    """Numbers ≥ 0. A lone one is held as the scale of a 1, where compiled code can use any rational exactly."""
+    """A parameter that is at least 0. A single value is held as 1 × a scale, since a program keeps scales exactly."""
     array = _array(given)
     values = [read(value) for value in array.ravel().tolist()]
     if len(values) == 1 and values[0]:

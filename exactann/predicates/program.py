@@ -1,7 +1,9 @@
 """A formula, recorded as a straight-line program on doubles whose exact value has the formula's sign.
 
-Rational scales, offsets and parameters are carried beside the program while it is recorded, so decimals, lattices
-and thirds need no division when it runs, and a shared offset cancels before any float sees it.
+`trace` calls the formula on stand-ins for its numbers, which write each operation to a tape. A stand-in is
+scale·node + shift, with a rational scale and shift that stay outside the program. So decimals, lattices and thirds need
+no division when it runs, and an offset that the arguments share cancels before any float sees it. The tape's nodes are
+then given registers, and become the rows of `TracedProgram.steps`, which `signs.py` interprets.
 """
 
 import enum
@@ -56,7 +58,7 @@ class _Node(NamedTuple):
 
 
 class _Step(NamedTuple):
-    """A row of `Program.steps`."""
+    """A row of `TracedProgram.steps`."""
 
     operation: int
     target: int
@@ -72,11 +74,11 @@ class _Scaled(NamedTuple):
 
 
 class _TooLong(Exception):
-    pass
+    """The formula has more than MAX_STEPS steps."""
 
 
 class _Tape:
-    """Nodes in the order of their making. A node is named by its position."""
+    """The nodes in the order in which they were recorded. A node is named by its position."""
 
     def __init__(self) -> None:
         self.nodes: list[_Node] = []
@@ -90,7 +92,7 @@ class _Tape:
         return len(self.nodes) - 1
 
     def constant(self, value: mpq) -> int:
-        """A dyadic rational below 2, as a sum of doubles."""
+        """The node for a dyadic rational below 2, which is recorded as a sum of doubles."""
         if value not in self._known:
             head = round_to_nearest(value)
             rest = value - mpq(head)
@@ -156,7 +158,7 @@ class _Traced:
 
 @functools.lru_cache(maxsize=32)
 def trace(formula: Callable[..., Any], layouts: tuple[ArgumentLayout, ...]) -> TracedProgram | None:
-    """The program of a formula on arguments laid out so, or None if it has over MAX_STEPS steps."""
+    """The program of a formula on arguments with these layouts, or None if it has over MAX_STEPS steps."""
     tape = _Tape()
     try:
         arguments = [_argument(tape, source, layout) for source, layout in enumerate(layouts, 1)]
@@ -184,9 +186,10 @@ def _argument(tape: _Tape, source: int, layout: ArgumentLayout) -> Any:
 
 
 def _allocated(nodes: list[_Node], result: int) -> list[_Step]:
-    """The steps that `result` needs, found last to first. A target is never an operand of its own step.
+    """The steps that `result` needs, with registers allocated from last to first.
 
-    Each load is put just before its reader, so inputs hold no register while they wait.
+    A target is never an operand of its own step. Each load is put just before its reader, so an input holds no
+    register until it is needed.
     """
     steps = []
     live = {result: 0}

@@ -1,6 +1,11 @@
-"""The exact sign of a formula over a batch: a float filter, then expansions, then rationals.
+"""The exact sign of a formula over a batch of arguments, in three tiers.
 
-Each tier sees only the rows that the one before left UNSURE, and the last leaves none.
+The formula is recorded as a straight-line program (`program.py`). Two kernels interpret any such program, a block of
+rows at a time. `filter_signs` runs it in doubles with a running error bound, and `expansion_signs` runs it exactly in
+expansions. The last tier runs the formula itself on rationals. Each tier sees only the rows that the one before left
+UNSURE, and the last leaves none.
+
+References: Burnikel, Funke and Seel, "Exact geometric computation using cascading" (2001).
 """
 
 import functools
@@ -13,19 +18,20 @@ import numpy as np
 from gmpy2 import mpq, sign
 
 from exactann.arithmetic.bounds import FLOOR, U
-from exactann.arithmetic.errorfree import UNSURE, expansion_sign, grow, grow_by_product
+from exactann.arithmetic.errorfree import add_expansion, add_product, copy, expansion_sign
 from exactann.arithmetic.filter import input_error, padded, product_error, rule_slack, sum_error
 from exactann.arithmetic.numbers import round_to_nearest, round_up
+from exactann.arithmetic.unsure import UNSURE
 from exactann.points.pointset import Points
 from exactann.predicates.program import ADD, LOAD, LOAD_ROUNDED, MULTIPLY, ArgumentLayout, Form, TracedProgram, trace
-from exactann.runtime.jit import inline, kernel
+from exactann.runtime.jit import inline, kernel, signed
 from exactann.runtime.threads import share
 
-# Two compiled ways to run any program, a block of rows at a time. A sign that they give is certain, or is UNSURE.
-#
-# `sources` are 2-D arrays of doubles. Each has a row for every sign wanted, or one row that serves them all.
+Formula = Callable[..., Any]
+Rows = slice | np.ndarray
 
 Sources = tuple[np.ndarray, ...]
+"""What a program loads from: 2-D arrays of doubles. Each has a row for every sign wanted, or one row for them all."""
 
 _U = float(U)
 _SLACK = round_up(rule_slack())
@@ -36,6 +42,9 @@ _padded = inline(padded)
 
 _PARTS = 32  # past this length an expansion is slower than a rational
 _SCRATCH = 1 << 16  # doubles in all the registers together, to stay in cache
+_FEW_NUMBERS = 100  # so few are as fast in rationals as in a kernel, and then nothing is compiled
+_SOURCES = 5  # the constants and four arguments: kernels always get this many, so they compile once
+_LEAST_STEPS = 1 << 16  # in one call of a kernel
 
 
 @kernel
@@ -83,15 +92,13 @@ def _filter_block(
 def expansion_signs(steps: np.ndarray, registers: int, sources: Sources, signs: np.ndarray) -> None:
     """Evaluate exactly. A row is given up once it overflows, underflows, runs out of room or reads a rounded input."""
     block = max(1, min(16, _SCRATCH // (_PARTS * registers)))
-    parts, counts = np.empty((registers, block, _PARTS + 1)), np.empty((registers, block), np.int64)
+    parts = np.empty((registers, block, _PARTS + 2))
     for start in range(0, len(signs), block):
-        _expand_block(steps, sources, start, parts, counts, signs[start : start + block])
+        _expand_block(steps, sources, start, parts, signs[start : start + block])
 
 
 @inline
-def _expand_block(
-    steps: np.ndarray, sources: Sources, start: int, parts: np.ndarray, counts: np.ndarray, signs: np.ndarray
-) -> None:
+def _expand_block(steps: np.ndarray, sources: Sources, start: int, parts: np.ndarray, signs: np.ndarray) -> None:
     rows = len(signs)
     for i in range(rows):
         signs[i] = 0
@@ -101,50 +108,19 @@ def _expand_block(
             source = sources[a]
             stride = len(source) > 1
             for i in range(rows):
-                counts[target, i] = grow(parts[target, i], 0, source[np.uint64((start + i) * stride), b])
+                parts[target, i, 0], parts[target, i, 1] = source[np.uint64((start + i) * stride), b], 0.0
                 if operation == LOAD_ROUNDED:
                     signs[i] = UNSURE
             continue
         for i in range(rows):
             if signs[i] == UNSURE:
                 continue
-            x, m, y, n, result = parts[a, i], counts[a, i], parts[b, i], counts[b, i], parts[target, i]
+            x, y, result = parts[a, i], parts[b, i], parts[target, i]
             if operation == MULTIPLY:
-                count = _product(x, m, y, n, result)
+                length = add_product(result, signed(0), x, y, 1.0)
             else:
-                count = _sum(x, m, y, n, 1.0 if operation == ADD else -1.0, result)
-            counts[target, i], signs[i] = count, expansion_sign(result, count)
-
-
-@inline
-def _sum(x: np.ndarray, m: int, y: np.ndarray, n: int, direction: float, result: np.ndarray) -> int:
-    for i in range(m):
-        result[i] = x[i]
-    for j in range(n):
-        if m == len(result):
-            result[0] = np.nan
-            return 1
-        m = grow(result, m, direction * y[j])
-    return m
-
-
-@inline
-def _product(x: np.ndarray, m: int, y: np.ndarray, n: int, result: np.ndarray) -> int:
-    count = 0
-    for i in range(m):
-        for j in range(n):
-            count = grow_by_product(result, count, x[i], y[j])
-    return count
-
-
-# The exact sign of a formula over a batch: a float filter, then expansions, then rationals.
-
-Formula = Callable[..., Any]
-Rows = slice | np.ndarray
-
-_FEW_NUMBERS = 100  # up to here rationals cost no more than a call of compiled code, and nothing need compile
-_SOURCES = 5  # the constants and four arguments: kernels always get this many, so they compile once
-_LEAST_STEPS = 1 << 16  # in one call of a kernel
+                length = add_expansion(result, copy(x, 1.0, result), y, 1.0 if operation == ADD else -1.0)
+            signs[i] = expansion_sign(result, length)
 
 
 class Doubles(NamedTuple):
@@ -166,7 +142,7 @@ class Doubles(NamedTuple):
             form = Form.ROUNDED
             if values.dtype.kind == "O":
                 values = np.array([round_to_nearest(mpq(value)) for value in values.flat]).reshape(values.shape)
-                values[abs(values) == sys.float_info.max] = math.inf  # `nearest` may have clipped it
+                values[abs(values) == sys.float_info.max] = math.inf  # it may stand for a greater number
         with np.errstate(over="ignore", under="ignore"):
             return cls(form, np.require(values, np.float64, ["C", "A"]))
 
@@ -198,7 +174,7 @@ def _numbers_in_a_row(arguments: tuple[Argument, ...]) -> int:
 
 
 class SignBatch:
-    """A formula on broadcast arguments, and what the tiers run so far know of its `signs`, in C order."""
+    """A formula on broadcast arguments, and its `signs` in C order, as far as the tiers have decided them."""
 
     def __init__(self, formula: Formula, *arguments: Argument) -> None:
         self.formula, self.arguments = formula, arguments
@@ -256,7 +232,7 @@ class SignBatch:
         share(task, total, 1, "signs", least=max(1, _LEAST_STEPS // len(program.steps)))
 
     def _reader(self, shape: tuple[int, ...]) -> Callable[[np.ndarray, Rows], np.ndarray]:
-        """How to pick, from an argument of this shape, the items that some rows of the batch read, or its only item."""
+        """A function that picks the items that some rows of the batch read, from an argument of this shape."""
         count = math.prod(shape)
         if count == 1:
             return lambda table, _: table

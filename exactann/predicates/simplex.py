@@ -15,15 +15,15 @@ References: Fortune and Van Wyk, "Static analysis yields efficient exact integer
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq, sign
 
-from exactann.arithmetic.bounds import UNDERFLOW, U, gamma
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.bounds import UNDERFLOW, Number, U, gamma
 from exactann.arithmetic.filter import product_error, sum_error
 from exactann.arithmetic.numbers import round_up
+from exactann.arithmetic.unsure import UNSURE
 from exactann.points.cloud import Cloud
 from exactann.predicates import formulas
 from exactann.runtime.jit import compiled_methods, inline, outline, scratch, signed, unsigned
@@ -43,18 +43,18 @@ _LIMB = 2.0**LIMB_BITS
 _LEAST_TOP = 2.0**-900  # keeps the scale of tiny coordinates finite
 
 
-def _volume(d: int, numbers: Sequence[Any]) -> Any:
+def _volume(d: int, numbers: Sequence[Number]) -> Number:
     return formulas.volume([[0] * d, *(numbers[i : i + d] for i in range(0, d * d, d))])
 
 
-def _sphere(d: int, numbers: Sequence[Any]) -> Any:
+def _sphere(d: int, numbers: Sequence[Number]) -> Number:
     return formulas.sphere([numbers[i : i + d] for i in range(0, (d + 1) * d, d)], [0] * d)
 
 
 class StaticBound(StandIn):
     """Stands for a double of size at most size·M^degree, which is within error·M^degree of the true value."""
 
-    def __init__(self, size: Any, error: Any, degree: int, u: Any = U) -> None:
+    def __init__(self, size: Number, error: Number, degree: int, u: Number = U) -> None:
         self.size, self.error, self.degree, self.u = size, error, degree, u
 
     def plus(self, other: "StaticBound") -> "StaticBound":
@@ -83,11 +83,11 @@ def static_constant(polynomial: Polynomial, d: int) -> float:
     return round_up(constant)
 
 
-def static_slack(degree: int, u: Any = U) -> Any:
+def static_slack(degree: int, u: Number = U) -> Number:
     return 1 + gamma(degree, u)
 
 
-def least_size_for(low: Any, error: Any, u: Any = U) -> Any:
+def least_size_for(low: Number, error: Number, u: Number = U) -> Number:
     """The least M for which SPOKE_ERROR holds, if coordinates have low parts and errors up to these sizes."""
     return 16 * low + 8 * error / u
 
@@ -147,7 +147,7 @@ def _write_limbs(points: Coordinates, position: int, axis: int, scale: float, pl
 
 
 @inline
-def _scale(signs: Any, corners: Corners, count: int, query: int) -> float:
+def _scale(signs: "Signs", corners: Corners, count: int, query: int) -> float:
     """The greatest power of two that keeps these points' coordinates under 2^LIMB_BITS; or 0 if none does."""
     top = _LEAST_TOP
     for axis in range(len(signs.dims)):
@@ -170,7 +170,7 @@ def _filtered_sign(polynomial: Polynomial, extra_sites: int) -> Callable[..., in
     constants = static_constant(polynomial, 2), static_constant(polynomial, 3)
 
     @outline
-    def exact_sign(signs: Any, corners: Corners, query: int, scale: float, places: tuple) -> int:
+    def exact_sign(signs: "Signs", corners: Corners, query: int, scale: float, places: tuple) -> int:
         d, limbs, origin = len(signs.dims), scratch(36, np.int64), scratch(3, np.int64)
         is_exact = True
         for axis in range(d):
@@ -183,13 +183,13 @@ def _filtered_sign(polynomial: Polynomial, extra_sites: int) -> Callable[..., in
         return in_integers(signs.dims, places, limbs) if is_exact else UNSURE
 
     @outline
-    def in_fewest_limbs(signs: Any, corners: Corners, query: int) -> int:
+    def in_fewest_limbs(signs: "Signs", corners: Corners, query: int) -> int:
         scale = _scale(signs, corners, len(signs.dims) + extra_sites, query)
         found = exact_sign(signs, corners, query, scale, (0,))
         return exact_sign(signs, corners, query, scale, (0, 1, 2)) if found == UNSURE else found
 
     @inline
-    def filtered_sign(signs: Any, corners: Corners, query: int) -> int:
+    def filtered_sign(signs: "Signs", corners: Corners, query: int) -> int:
         d, spokes, size = len(signs.dims), scratch(12, np.float64), signs.least_size
         for i in range(d + extra_sites):
             for axis in range(d):

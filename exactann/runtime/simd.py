@@ -35,6 +35,10 @@ _ELEMENTS = {
 _SCALARS = types.Number, types.Boolean
 
 
+Lanes = Any
+"""In an annotation: one number, or a vector that has one in each lane. The same source serves for both."""
+
+
 class LanesType(types.Type):
     def __init__(self, dtype: Any, width: int) -> None:
         self.dtype, self.width = dtype, width

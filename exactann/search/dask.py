@@ -17,6 +17,7 @@ import numpy as np
 
 from exactann.metrics.answer import Answer, Shortlist, blank_answer, first_k, leave_out_selves, ranks_in_runs
 from exactann.metrics.base import Metric
+from exactann.metrics.pairs import Pairs
 from exactann.points.convert import as_batch, as_points
 from exactann.points.pointset import Points
 from exactann.runtime.errors import RowError
@@ -220,8 +221,8 @@ class _Merge:
             """Numbers that order the contested pairs of each query, as `Pairs` does."""
             named, site_positions = np.unique(found.indices[places], return_inverse=True)
             asked, query_positions = np.unique(found.rows[places], return_inverse=True)
-            pairs = self.metric.pairs(
-                self.sites.fetch(named), self.queries.fetch(asked), query_positions, site_positions
+            pairs = Pairs.of(
+                self.metric, self.sites.fetch(named), self.queries.fetch(asked), query_positions, site_positions
             )
             ranked = pairs.nearest(len(pairs))
             by_code = np.argsort(ranked.rows * len(named) + ranked.indices)

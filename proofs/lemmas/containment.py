@@ -19,7 +19,7 @@ from proofs.machine import Machine
 
 
 @lemma(cases=[("add", 1), ("subtract", -1)])
-def estimates_add(p: Statement, case: tuple[str, int]) -> None:
+def approximations_add(p: Statement, case: tuple[str, int]) -> None:
     """The sum or difference of two estimates is an estimate of the true sum or difference."""
     m = Machine(p, branches=False)
     (x, *a), (y, *b) = operand(m, "a", 1), operand(m, "b", 3)
@@ -28,7 +28,7 @@ def estimates_add(p: Statement, case: tuple[str, int]) -> None:
 
 
 @lemma()
-def estimates_multiply(p: Statement) -> None:
+def approximations_multiply(p: Statement) -> None:
     """The product of two estimates is an estimate of the true product."""
     m = Machine(p, branches=False)
     (x, a, a_error), (y, b, b_error) = operand(m, "a", 1), operand(m, "b", 3)
@@ -39,7 +39,7 @@ def estimates_multiply(p: Statement) -> None:
 
 
 @lemma()
-def estimates_have_upper_bounds(p: Statement) -> None:
+def approximations_have_upper_bounds(p: Statement) -> None:
     """`upper` is at least the true value's magnitude."""
     m = Machine(p, branches=False)
     x, *a = operand(m, "a", 1)
@@ -47,7 +47,7 @@ def estimates_have_upper_bounds(p: Statement) -> None:
 
 
 @lemma(cases=[1, -1])
-def estimates_have_signs(p: Statement, value: int) -> None:
+def approximations_have_signs(p: Statement, value: int) -> None:
     """A sign that an estimate gives is that of the true value."""
     m = Machine(p)
     x, *a = operand(m, "a", value)

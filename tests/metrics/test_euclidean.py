@@ -12,8 +12,8 @@ from gmpy2 import mpq
 from exactann.arithmetic import double_double
 from exactann.arithmetic.bounds import gamma
 from exactann.arithmetic.double_double import DoubleDouble
-from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.roots import Unit
+from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics import base, euclidean, excess
 from exactann.metrics.base import Precision
 from exactann.metrics.excess import Interval

@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics import ranking
 from exactann.points.cloud import NO_REST, Floats
 from tests.predicates.reference import sign
@@ -28,16 +28,16 @@ def measured(sites, labels=None):
 
 
 def ranked(sites, labels, starts, k):
-    chosen, sure = np.zeros(len(sites), int), np.zeros(len(starts) - 1, bool)
+    chosen, verdicts = np.zeros(len(sites), int), np.zeros(len(starts) - 1, int)
     counts = np.full(2 * max(np.diff(starts)), 77)
-    kept = ranking.rank(Listed(sites), measured(sites, labels), np.array(starts), k, chosen, sure, counts)
-    return chosen[:kept].tolist(), sure.tolist()
+    ranking.rank(Listed(sites), measured(sites, labels), np.array(starts), k, chosen, counts, verdicts)
+    return chosen[: np.minimum(np.diff(starts), k).sum()].tolist(), verdicts.tolist()
 
 
 def assert_ranked(sites, starts, k):
     labels = np.random.default_rng(0).permutation(len(sites))
     runs = [sorted(range(*run), key=lambda i: (sites[i].key, labels[i])) for run in itertools.pairwise(starts)]
-    assert ranked(sites, labels, starts, k) == ([i for run in runs for i in run[:k]], [True] * len(runs))
+    assert ranked(sites, labels, starts, k) == ([i for run in runs for i in run[:k]], [ranking.RANKED] * len(runs))
 
 
 @pytest.mark.interpreted
@@ -88,7 +88,7 @@ def test_each_run_gives_its_first_k():
 @pytest.mark.interpreted
 def test_a_run_with_an_undecided_order_is_unsure():
     sites = [Site(2.0), Site(1.0), Site(1.0), blurred(1.0, 1, is_known=False)]
-    assert ranked(sites, np.arange(4), [0, 2, 4], 1)[1] == [True, False]
+    assert ranked(sites, np.arange(4), [0, 2, 4], 1)[1] == [ranking.RANKED, UNSURE]
 
 
 @pytest.mark.interpreted

@@ -1,10 +1,14 @@
+"""The formulas against SymPy, and against elimination in rationals."""
+
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import sympy
 
 from exactann.predicates import formulas
+from tests.predicates import reference
 
 
 def symbols(n, d):
@@ -32,3 +36,12 @@ def test_floats_run_through():
 def test_formulas_import_no_array_library():
     code = "import sys, exactann.predicates.formulas; assert not {'numpy', 'numba'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_determinants_and_volumes():
+    rng = np.random.default_rng(0)
+    for size in (1, 2, 3, 4, 5):
+        matrix = rng.integers(-9, 9, (size, size)).tolist()
+        assert formulas.determinant(matrix) == reference.eliminate(matrix)[0]
+        corner = rng.integers(-9, 9, size)
+        assert formulas.volume([corner, *(matrix + corner)]) == reference.eliminate(matrix)[0]

@@ -1,15 +1,151 @@
 """Each tier decides the inputs that it is for, and is right about every sign that it gives."""
 
+import itertools
+import math
+import operator
+import sys
+from fractions import Fraction
+from unittest import mock
+
 import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.points.convert import as_batch
 from exactann.points.pointset import Points
-from exactann.predicates import formulas, orientation, program
+from exactann.predicates import formulas, orientation, program, signs
+from exactann.predicates.program import ADD, LOAD, LOAD_ROUNDED, MULTIPLY, SUBTRACT
 from exactann.predicates.signs import Argument, SignBatch
 from tests.predicates import reference
+from tests.predicates.reference import sign
+
+
+def filtered(steps, *sources):
+    values, errors = np.zeros((2, 6, len(sources[0]) - 1))
+    found = np.zeros(values.shape[1], int)
+    signs._filter_block(np.array(steps), sources, 1, values, errors, found)
+    return found.tolist()
+
+
+@pytest.mark.interpreted
+def test_a_sum_of_products():
+    loads = [(LOAD, 0, 0, 0), (LOAD, 1, 0, 1), (LOAD, 2, 0, 2), (LOAD, 3, 1, 0)]
+    steps = [*loads, (MULTIPLY, 4, 0, 1), (ADD, 5, 4, 3), (SUBTRACT, 0, 5, 2)]  # ab + 1 − c
+    rows = [(0, 0, 9), (2, 3, 6.9), (2, 3, 7.1), (2, 3, 7), (0.1, 0.1, 1.01), (1e200, 1e200, 0), (2, 3, 7 - 1e-12)]
+    for some in (rows, rows[:2]):
+        assert filtered(steps, np.array(some), np.ones((1, 1))) == [1, -1, UNSURE, UNSURE, UNSURE, 1][: len(some) - 1]
+
+
+@pytest.mark.interpreted
+def test_a_term_lost_to_rounding_leaves_the_sign_unsure():
+    loads = [(LOAD, 0, 0, 0), (LOAD, 1, 0, 1), (LOAD, 2, 0, 2)]
+    steps = [*loads, (ADD, 3, 1, 2), (SUBTRACT, 4, 3, 1), (SUBTRACT, 5, 0, 4)]  # a − ((b + c) − b)
+    assert filtered(steps, np.array([(0, 0, 0), (0.5, 2.0**60, 1), (0.5, 2, 1)])) == [UNSURE, -1]
+
+
+@pytest.mark.interpreted
+def test_only_rounded_inputs_have_errors():
+    rows = np.array([(9, 9), (1, 1 - 2.0**-53), (0, 0), (1, 2)])
+    for load, first in ((LOAD, 1), (LOAD_ROUNDED, UNSURE)):
+        assert filtered([(load, 0, 0, 0), (load, 1, 0, 1), (SUBTRACT, 2, 0, 1)], rows) == [first, UNSURE, -1]
+    assert filtered([(LOAD, 0, 0, 0)], rows) == [1, UNSURE, 1]
+
+
+LOADS = [(LOAD, 0, 0, 0), (LOAD, 1, 0, 1), (LOAD, 2, 0, 2), (LOAD, 3, 1, 0)]
+CROSS = [*LOADS, (ADD, 4, 0, 3), (SUBTRACT, 5, 1, 3), (MULTIPLY, 6, 4, 5), (SUBTRACT, 0, 6, 2)]  # (a + e)(b − e) − c
+E = 2.0**-60
+
+
+def run(interpreter, steps, rows):
+    found = np.full(len(rows), UNSURE)
+    interpreter(np.array(steps), 7, (np.array(rows, float), np.array([[E]])), found)
+    return found.tolist()
+
+
+def cross(a, b, c):
+    return (Fraction(a) + Fraction(E)) * (Fraction(b) - Fraction(E)) - Fraction(c)
+
+
+@pytest.mark.interpreted
+def test_signs_are_exact():
+    rows = [*itertools.product((1.0, -E, 0.1), (1.0, E, 0.3), (1.0, 0.0, 0.1 * 0.3))]
+    for some in (rows, rows[:2], rows[:1]):
+        assert run(signs.expansion_signs, CROSS, some) == [sign(cross(*row)) for row in some]
+    assert run(signs.expansion_signs, [*LOADS, (ADD, 4, 0, 1)], [(0, 0, 0), (0, -1, 0)]) == [0, -1]
+
+
+@pytest.mark.interpreted
+def test_every_row_gets_its_sign_in_blocks_of_any_size():
+    rows = [(1.0, 2.0, 5.0 * (i % 3)) for i in range(5)]
+    for interpreter, room in itertools.product((signs.filter_signs, signs.expansion_signs), (1, 30, 500)):
+        with mock.patch.object(signs, "_SCRATCH", room):
+            assert run(interpreter, CROSS, rows) == [sign(cross(*row)) for row in rows]
+
+
+@pytest.mark.interpreted
+def test_a_row_is_given_up_where_doubles_lose_something():
+    square = [*LOADS, (MULTIPLY, 4, 0, 0), (MULTIPLY, 5, 4, 1), (ADD, 6, 2, 3)]  # a²b is not even used
+    assert run(signs.expansion_signs, square, [(1e200, 0, 0), (1e-200, 1, 0), (3, 1, 0)]) == [
+        UNSURE,
+        UNSURE,
+        1,
+    ]
+    rounded = [(LOAD_ROUNDED, 0, 0, 0), (LOAD, 1, 0, 1), (ADD, 2, 0, 1)]
+    assert run(signs.expansion_signs, rounded, [(1, 1)]) == [UNSURE]
+
+
+def numbers(values, dtype, shape=None, scale=1):
+    array = np.array(values, dtype)
+    return Argument(Points(array.reshape(-1, 1), mpq(scale)), array.shape if shape is None else shape, ())
+
+
+def tiers(formula, *arguments):
+    """The signs that are known after each tier."""
+    batch, known = signs.SignBatch(formula, *arguments), []
+    for tier in (batch.filter, batch.expand, batch.settle):
+        tier()
+        known.append(batch.signs.tolist())
+    return known
+
+
+@pytest.mark.interpreted
+def test_each_tier_settles_its_share():
+    left, right = numbers([2, 1, 1, 2.0**-600], float), numbers([1, 1, 2, 2.0**-601], float)
+    for turn in (1, -1):
+        known = tiers(lambda x, y, turn=turn: (x * x - y * y) * turn, left, right)
+        assert known == [[turn, UNSURE, -turn, UNSURE], [turn, 0, -turn, UNSURE], [turn, 0, -turn, turn]]
+
+
+@pytest.mark.interpreted
+def test_numbers_that_are_no_doubles_lose_nothing():
+    for dtype, top in ((np.int64, 2**63 - 1), (np.uint64, 2**64 - 1)):
+        values = [top - 1, top - 2**11, top - 2**10, top]
+        known = tiers(operator.sub, numbers(values, dtype, (4, 1)), numbers(values, dtype))
+        assert known[1] == [sign(x - y) for x in values for y in values]
+        points = Argument(Points(np.array(values, dtype).reshape(2, 2)), (2,), (2,))
+        assert tiers(lambda p: p[1] - p[0], points)[1] == [-1, 1]
+    known = tiers(operator.sub, numbers([mpq(1, 3), mpq(1), mpq(2**1100)], object), numbers([1 / 3, 2, 1e308], float))
+    assert known[1:] == [[UNSURE, -1, UNSURE], [1, -1, 1]]
+    beyond = tiers(lambda x, y: x - y * 4, numbers([mpq(2**1100)], object), numbers([sys.float_info.max], float))
+    assert beyond[-1] == [1]
+
+
+@pytest.mark.interpreted
+def test_batches_of_any_size_and_shape_get_exact_signs():
+    for left, right in (((), ()), ((3,), ()), ((), (60,)), ((2, 1), (30,)), ((70,), (70,)), ((0,), ())):
+        x, y = np.arange(math.prod(left)).reshape(left) % 5, np.arange(math.prod(right)).reshape(right) % 4 + 1
+        with mock.patch.object(signs, "_LEAST_STEPS", 50):
+            found = signs.signs(operator.sub, numbers(x, float), numbers(y, float, scale=mpq(1, 3)))
+        assert found.tolist() == np.sign(3 * x - y).tolist()
+
+
+@pytest.mark.interpreted
+def test_a_formula_too_long_to_trace_is_left_to_rationals():
+    with mock.patch.object(program, "MAX_STEPS", 2):
+        assert tiers(lambda x, y: x - y, numbers([1, 2], float), numbers([2, 2], float)) == [[UNSURE] * 2] * 2 + [
+            [-1, 0]
+        ]
 
 
 def points(given):

@@ -1,11 +1,11 @@
-"""The signs for kernels, against rationals, on inputs that are degenerate or a few last bits from it."""
+"""The signs for kernels, against rationals, on inputs that are degenerate or a few ulps from it."""
 
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.points.cloud import Cloud
 from exactann.points.convert import as_points
 from exactann.points.frame import IDENTITY

@@ -16,7 +16,7 @@ from tests.search.truth import FAMILIES, METRICS, is_reported, key, sample
 def assert_pairs(name, points, queries):
     metric, rng = metric_named(name), np.random.default_rng(0)
     rows, indices = np.repeat([3, 0, 1], 20), rng.integers(0, len(points), 60)
-    pairs = metric.pairs(as_points(points), as_points(queries), rows, indices)
+    pairs = Pairs.of(metric, as_points(points), as_points(queries), rows, indices)
     sites, asked = brute.rows(points), brute.rows(queries)
     keys = [key(name, sites[i], asked[row]) for row, i in zip(rows, indices, strict=True)]
     assert (pairs.rows.tolist(), pairs.indices.tolist()) == (rows.tolist(), indices.tolist())
@@ -45,7 +45,7 @@ def test_a_lattice_with_an_offset_is_taken_at_its_true_place(name):
 @pytest.mark.parametrize("name", METRICS)
 def test_no_pairs(name):
     points, none = as_points(np.eye(3)), np.empty(0, np.intp)
-    pairs = metric_named(name).pairs(points, points, none, none)
+    pairs = Pairs.of(metric_named(name), points, points, none, none)
     assert len(pairs.nearest(2)) == len(pairs.distances()) == len(pairs.compare(none, none)) == 0
 
 
@@ -62,17 +62,17 @@ def test_common_data_needs_few_rationals(name, family, monkeypatch):
 
     monkeypatch.setattr(Pairs, "exact_keys", counted)
     rows, indices = np.divmod(np.arange(9000), 3000)
-    assert len(metric_named(name).pairs(as_points(points), as_points(queries), rows, indices).nearest(3000)) == 9000
+    assert len(Pairs.of(metric_named(name), as_points(points), as_points(queries), rows, indices).nearest(3000)) == 9000
     assert len(set(map(id, made))) < 2700
 
 
 def test_a_zero_vector_has_no_cosine():
     cosine, points = metric_named("cosine"), as_points([[1.0, 2.0], [3.0, 0.0], [0.0, -0.0]])
-    assert len(cosine.pairs(points, points, [0], [1])) == 1
+    assert len(Pairs.of(cosine, points, points, [0], [1])) == 1
     with pytest.raises(ValueError, match="points, row 2: a zero vector"):
-        cosine.pairs(points, points, [0], [2])
+        Pairs.of(cosine, points, points, [0], [2])
     with pytest.raises(ValueError, match="queries, row 2: a zero vector"):
-        cosine.pairs(points, points, [2], [0])
+        Pairs.of(cosine, points, points, [2], [0])
     with pytest.raises(ValueError, match="points, row 1: a zero vector"):
         cosine.check(Points(np.array([[0, 0], [-10, 20]]), mpq(1, 10), (mpq(1), mpq(-2))), "points")
 

@@ -12,6 +12,7 @@ import exactann as ea
 from exactann.cli.main import main
 from exactann.files.answers import read_answers
 from exactann.metrics.base import Metric
+from exactann.metrics.pairs import Pairs
 from exactann.metrics.registry import metric_named
 from exactann.points.convert import as_points
 from exactann.runtime.gemm16 import STRIP, TILE, score_tile
@@ -97,7 +98,7 @@ def test_the_scan_agrees_with_the_tree(scanning, family, d):
 def test_the_filters_drop_no_winner(metric, family):
     points, queries = sample(family, 700, 66, 37)
     rows, indices = np.divmod(np.arange(66 * 700), 700)
-    every = metric_named(metric).pairs(as_points(points), as_points(queries), rows, indices).nearest(5)
+    every = Pairs.of(metric_named(metric), as_points(points), as_points(queries), rows, indices).nearest(5)
     assert_same(ea.knn(points, queries, 5, metric=metric), (every.distances(), every.indices.reshape(66, 5)))
 
 

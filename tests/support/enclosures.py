@@ -19,14 +19,14 @@ LARGEST = sys.float_info.max
 LEAST = math.ulp(0.0)
 
 
-def wide_of(number):
+def double_double_of(number):
     """In NumPy's doubles, which overflow and divide by 0 as a kernel's do. A double-double stays what it is."""
     return DoubleDouble(*map(np.float64, number if isinstance(number, DoubleDouble) else as_double_double(mpq(number))))
 
 
 def floats_of(*points):
     """Each coordinate is a rational or a double-double."""
-    triples = np.array([[wide_of(x) for x in point] for point in points]).T.copy()
+    triples = np.array([[double_double_of(x) for x in point] for point in points]).T.copy()
     return Floats(triples[0], triples[1:] if triples[1:].any() else NO_REST)
 
 
@@ -34,14 +34,14 @@ def points_of(*points):
     return Points(np.array([[mpq(x) for x in point] for point in points], object))
 
 
-def ends(wide):
+def ends(triple):
     """The least and the greatest number that a double-double may stand for."""
-    high, low, error = map(brute.exact, wide)
+    high, low, error = map(brute.exact, triple)
     return high + low - error, high + low + error
 
 
-def encloses(wide, number):
-    least, greatest = ends(wide)
+def encloses(triple, number):
+    least, greatest = ends(triple)
     return least <= brute.exact(number) <= greatest
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactann.arithmetic import double_double
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.points.cloud import Floats
 from tests.predicates.reference import sign
 

@@ -13,7 +13,7 @@ def real(number):
     return mp.mpf(ratio.numerator) / ratio.denominator
 
 
-def wide(high, low=0.0, error=0.0):
+def from_parts(high, low=0.0, error=0.0):
     """In NumPy's doubles, which overflow and divide by 0 as a kernel's do."""
     return DoubleDouble(*np.array([high, low, error], float))
 

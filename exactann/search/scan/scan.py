@@ -95,7 +95,7 @@ def _batch_size(d: int, k: int) -> int:
 
 
 def _pairs_beside_a_radius(sites: QuantizedSites, queries: Points, rows: np.ndarray, labels: np.ndarray) -> Pairs:
-    pairs = sites.metric.pairs(sites.points, queries, rows, labels)
+    pairs = Pairs.of(sites.metric, sites.points, queries, rows, labels)
     if not sites.metric.is_spatial:  # only a spatial metric has compiled code for radii
         pairs.compiled = False
     return pairs
@@ -127,7 +127,7 @@ def _used_in_pieces(
     asking, found = np.repeat(rows, is_found.sum(axis=1)), labels[is_found]
     firsts = np.unique(np.searchsorted(asking, asking[:: max(1, _VALUES_AT_ONCE // queries.d)]))
     spans = pairwise([*firsts.tolist(), len(asking)])
-    return [use(sites.metric.pairs(sites.points, queries, asking[a:b], found[a:b])) for a, b in spans]
+    return [use(Pairs.of(sites.metric, sites.points, queries, asking[a:b], found[a:b])) for a, b in spans]
 
 
 class _Batch:
@@ -301,7 +301,7 @@ def best(metric: Metric, sites: Points, queries: Points, rows: np.ndarray, indic
         one_query_goes_on = stop < len(rows) and rows[stop] == rows[start]
         if stop < len(rows) and not one_query_goes_on:
             stop = int(np.searchsorted(rows, rows[stop]))
-        pairs = metric.pairs(sites, queries, rows[start:stop], indices[start:stop])
+        pairs = Pairs.of(metric, sites, queries, rows[start:stop], indices[start:stop])
         pairs.compiled = True
         pairs = pairs.nearest(k)
         if one_query_goes_on:  # its best so far rejoin the rest

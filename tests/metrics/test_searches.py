@@ -1,4 +1,7 @@
-"""p-norms and periodic boxes against brute force. Each dimension is compiled apart, so most cases share d = 2."""
+"""Searches and every method of `KDTree`, under each kind of metric, against brute force.
+
+Each dimension is compiled apart, so most cases share d = 2.
+"""
 
 import math
 import pickle
@@ -13,7 +16,7 @@ from exactann.testing import generate
 from tests.metrics.truth import Truth, assert_searches
 from tests.search.truth import FAMILIES, sample
 
-WIDE_RANGES = ("beyond doubles", "spread rows", "spread values")  # mpmath's precision does not part their near ties
+HUGE_RANGES = ("beyond doubles", "spread rows", "spread values")  # mpmath's precision does not part their near ties
 RATIONAL = [{"p": 1}, {"p": math.inf}, {"boxsize": 3}, {"boxsize": [Fraction(1, 3), 0]}, {"p": 1, "boxsize": 0.3}]
 
 
@@ -24,12 +27,12 @@ def test_every_kind_of_number(family, metric):
 
 
 @pytest.mark.parametrize("p", [3, 1.5, 1.1, 40])
-@pytest.mark.parametrize("family", [name for name in FAMILIES if name not in WIDE_RANGES and name != "outliers"])
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name not in HUGE_RANGES and name != "outliers"])
 def test_any_p(family, p):
     assert_searches(*sample(family, 40, 4, 2), p=p)
 
 
-@pytest.mark.parametrize("family", WIDE_RANGES)
+@pytest.mark.parametrize("family", HUGE_RANGES)
 def test_a_whole_p_over_any_range(family):
     assert_searches(*sample(family, 12, 3, 2), k=3, p=3)
 
@@ -57,6 +60,7 @@ def test_any_p_in_a_box():
     assert_searches(*generate("crystal", 60, 2, m=4, boxsize=10), p=1.5, boxsize=10)
 
 
+@pytest.mark.usefixtures("small_jobs")
 def test_the_small_inputs_on_which_peers_go_wrong():
     assert ea.knn([[9.6, 0], [0.8, 0]], [[0.2, 0]], 2, boxsize=10).indices.tolist() == [[1, 0]]
     balls = ea.within([[1.1, 0], [0.1, 0.5], [0.1, 1]], [[0.1, 0]], 1, metric="chebyshev")
@@ -70,6 +74,7 @@ def test_the_small_inputs_on_which_peers_go_wrong():
     ("p", "a", "b"),
     [(3, [1, 12], [9, 10]), (4, [59, 158], [133, 134]), (1.5, [2, 2 * 144], [2 * 81, 2 * 100])],
 )
+@pytest.mark.usefixtures("small_jobs")
 def test_ties_between_different_gaps(p, a, b):
     for points in ([a, b], [b, a]):
         distances, indices = ea.knn(points, [[0, 0]], 2, p=p)
@@ -102,7 +107,7 @@ def test_a_grid_is_settled_in_compiled_code(metric, step, monkeypatch):
     truth.assert_row(distances[210], indices[210], truth.ranked(points, points[210:211])[0][:k])
 
 
-def test_a_metric_is_spelled_and_adjusted():
+def test_a_metric_is_named_and_adjusted():
     for metric in (
         metric_named(p=1.1, boxsize=[0.1, math.inf, "1/3"]),
         metric_named("haversine"),
@@ -140,3 +145,52 @@ def test_bad_parameters_are_refused(search, metric, message):
 def test_there_are_no_balls_of_inner_products():
     with pytest.raises(ValueError, match="no radius search"):
         ea.within([[1, 0]], metric="inner_product")
+
+
+rng = np.random.default_rng(0)
+POINTS = np.vstack([np.indices((11, 11)).reshape(2, -1).T * 0.1, rng.uniform(-1, 2, (30, 2)), [[0.5, 0.5]] * 40])
+OTHERS = POINTS[::4] + np.array([0.05, 0])
+
+
+@pytest.mark.parametrize(
+    ("metric", "r"),
+    [
+        ({"p": 1}, 0.3),
+        ({"p": 3}, 0.2),
+        ({"boxsize": 1.1}, 0.5),
+        ({"p": math.inf, "boxsize": ["1.1", 0]}, 0.4),
+        ({"metric": "great_circle"}, 33_000),
+    ],
+    ids=str,
+)
+def test_every_method(metric, r):
+    truth = Truth(**metric)
+    tree, other = pickle.loads(pickle.dumps(ea.KDTree(POINTS, **metric))), ea.KDTree(OTHERS, **metric)
+    ranked = truth.ranked(POINTS, OTHERS)
+    assert (tree.data == POINTS).all() and (tree.mins == POINTS.min(axis=0)).all()
+
+    def balls(radius):
+        return [sorted(i for size, i in row if truth.is_within(size, radius)) for row in ranked]
+
+    for distances, indices, row in zip(*tree.query(OTHERS, 5), ranked, strict=True):
+        truth.assert_row(distances, indices, row[:5])
+    assert (tree.query(OTHERS, 5, eps=0.5)[0] <= 1.5 * tree.query(OTHERS, 5)[0]).all()
+    ties = [[i for size, i in row if truth.compare(size, row[2][0]) <= 0] for row in ranked]
+    assert tree.query_ties(OTHERS, 3).tolist() == ties
+    assert tree.query_ball_point(OTHERS, r).tolist() == other.query_ball_tree(tree, r) == balls(r)
+    assert tree.query_ball_point(OTHERS, r, return_length=True).tolist() == list(map(len, balls(r)))
+    radii = [0, r / 2, r, 2 * r, 9 * r]
+    assert other.count_neighbors(tree, radii).tolist() == [sum(map(len, balls(radius))) for radius in radii]
+    matrix = other.sparse_distance_matrix(tree, r, output_type="dict")
+    assert set(matrix) == {(row, i) for row, ball in enumerate(balls(r)) for i in ball}
+    among = truth.ranked(OTHERS, OTHERS)
+    assert other.query_pairs(r) == {
+        (j, i) for j, row in enumerate(among) for s, i in row if j < i and truth.is_within(s, r)
+    }
+
+
+def test_a_call_keeps_the_trees_box_unless_it_names_another():
+    tree = ea.KDTree([[9, 9], [1.5, 0]], boxsize=10)
+    assert ea.knn(tree, [[0, 0]]).indices.item() == 0
+    assert ea.knn(tree, [[0, 0]], 2, p=1).distances.tolist() == [[1.5, 2]]
+    assert ea.knn(tree, [[0, 0]], boxsize=0).indices.item() == 1

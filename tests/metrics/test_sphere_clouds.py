@@ -17,7 +17,7 @@ from tests.metrics.truth import mp
 from tests.support.effort import in_rationals
 from tests.support.reals import extremes, may_be, real
 
-HAIR = mpq(1, 2**1200)  # no double holds it
+TINY = mpq(1, 2**1200)  # no double holds it
 PLACES = np.array([[0, 0], [60, 90], [-30, 180], [12.5, -77.1], [89.9999, 400], [1e-300, -1e-20]])
 THIRDS = np.array([[mpq(1, 3), mpq(-200, 7)], [mpq(-80, 3), mpq(5)], [mpq(1), mpq(1, 11)]], object)
 
@@ -68,7 +68,7 @@ def test_a_cloud_keeps_its_angles_and_its_points():
             cloud = cloud_of(Points(values), in_degrees=True)
         assert cloud.points().rationals().tolist() == Points(values).rationals().tolist()
         for position, axis in itertools.product(range(len(values)), (LATITUDE, LONGITUDE)):
-            angle = Angles(cloud.rest).coordinate(axis, position)
+            angle = Angles(*cloud.floats).coordinate(axis, position)
             assert angle.error < 2.0**-90
             assert may_be(angle, real(values[position, axis]))
 
@@ -80,13 +80,13 @@ def test_a_pole_is_exactly_one_point():
         assert_vectors(Points(np.array([[90, 10]])), in_degrees=False)
     for position, height in enumerate((1, -1, 1)):
         assert [cloud.floats.coordinate(axis, position) for axis in range(3)] == [(0, 0, 0), (0, 0, 0), (height, 0, 0)]
-        assert Angles(cloud.rest).coordinate(LONGITUDE, position) == (0, 0, 0)
-        assert Angles(cloud.rest).coordinate(LATITUDE, position) == (90 * height, 0, 0)
+        assert Angles(*cloud.floats).coordinate(LONGITUDE, position) == (0, 0, 0)
+        assert Angles(*cloud.floats).coordinate(LATITUDE, position) == (90 * height, 0, 0)
 
 
 @pytest.mark.interpreted
 def test_latitudes_are_compared_with_a_right_angle_exactly():
-    sizes = (0, mpq(89.999), 90 - HAIR, 90, 90 + HAIR, mpq(181, 2), 200)
+    sizes = (0, mpq(89.999), 90 - TINY, 90, 90 + TINY, mpq(181, 2), 200)
     rationals = Points(np.array([[sign * mpq(size), mpq(100)] for size in sizes for sign in (1, -1)], object))
     doubles = Points(np.array([[math.nextafter(90, 0), 100], [-90, 0], [math.nextafter(-90, -91), 0]]))
     long_doubles = Points(np.array([[np.nextafter(np.longdouble(90), 91), 0]]))
@@ -109,7 +109,7 @@ def test_an_arc_has_its_chord_within_its_error():
     nearly_half = [math.pi - 10.0**-digits for digits in (10, 12, 13, 14)]
     doubles = Points(np.array([1e-200, 1, 2, 3, *nearly_half])[:, None])
     moved = Points(np.array([[0], [7]]), mpq(1, 10), (mpq(5),))
-    for arcs, radius in ((doubles, 1), (moved, 3), (Points(np.array([[HAIR]], object)), 1)):
+    for arcs, radius in ((doubles, 1), (moved, 3), (Points(np.array([[TINY]], object)), 1)):
         for chord, [arc] in zip(chords_of(arcs, radius), arcs.rationals(), strict=True):
             assert chord.error < 2.0**-70
             assert may_be(chord, 2 * mp.sin(real(arc) / radius / 2))

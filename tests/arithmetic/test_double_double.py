@@ -3,14 +3,19 @@
 import itertools
 import math
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
 from gmpy2 import mpq
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from exactann.arithmetic import double_double
-from exactann.arithmetic.double_double import DoubleDouble
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.double_double import DoubleDouble, Terms, add, as_double_double, multiply
+from exactann.arithmetic.unsure import UNSURE
+from tests import brute
+from tests.support.enclosures import LEAST, LOW, UNSEEN, U, encloses
 
 
 def ends(a):
@@ -24,7 +29,7 @@ def covers(a, value):
 
 
 @pytest.mark.interpreted
-def test_widening_keeps_two_doubles_of_any_number_in_range():
+def test_conversion_keeps_two_doubles_of_any_number_in_range():
     almost_halfway = 1 + mpq(3, 2**53) - mpq(1, 2**200)
     for value in (mpq(0), mpq(1, 3), mpq(1, 3**700), almost_halfway, -almost_halfway, almost_halfway / 2**100):
         a = double_double.as_double_double(value)
@@ -93,7 +98,7 @@ def test_rounding_up():
 
 
 @pytest.mark.interpreted
-def test_two_wide_floats_are_equal_only_if_both_are_exact():
+def test_two_double_doubles_are_equal_only_if_both_are_exact():
     some = [
         DoubleDouble(1.0, 0.0, 0.0),
         DoubleDouble(2.0, 0.0, 0.0),
@@ -102,3 +107,83 @@ def test_two_wide_floats_are_equal_only_if_both_are_exact():
     ]
     for a, b in itertools.product(some, repeat=2):
         assert double_double.are_equal(a, b) == (len({*ends(a), *ends(b)}) == 1)
+
+
+TENTH = mpq(1, 10)
+
+
+def converting_in_floats(compiles):
+    return mock.patch.object(double_double, "repays_compiling", return_value=compiles)
+
+
+def assert_near(triple, number):
+    assert encloses(triple, number)
+    assert abs(brute.exact(triple.high) - brute.exact(number)) <= 2 * U * abs(brute.exact(triple.high)) + Fraction(
+        LEAST
+    )
+
+
+def converted(terms, factors, shift):
+    """With no help from rationals."""
+    triples = np.empty((3, len(terms.uppers)))
+    with converting_in_floats(True):
+        double_double.fill_double_doubles(triples, terms, list(map(mpq, factors)), mpq(shift), exact=None)
+    return [DoubleDouble(*triple) for triple in triples.T]
+
+
+@pytest.mark.interpreted
+def test_an_integer_is_split_into_two_doubles():
+    integers = [0, 1, -1, 2**53 + 1, 2**106 - 1, 1 - 2**106, 3**66]
+    terms = Terms.of_integers(np.array(integers, object))
+    assert [int(upper) + int(lower) for upper, lower in zip(terms.uppers, terms.lowers, strict=True)] == integers
+
+
+@pytest.mark.interpreted
+def test_floats_convert_a_column_and_lose_nothing_that_two_doubles_hold():
+    integers = [7, 2**53 + 1, -(2**53) - 3, 2**60 + 5]
+    terms = Terms.of_integers(np.array(integers))
+    for factor, shift in itertools.product((1, 3, TENTH, 1 + LOW, 1 + UNSEEN, 2**60 + 1, 2**60 - 1), (0, 5)):
+        for triple, integer in zip(converted(terms, [factor, 9], shift), integers, strict=True):
+            assert_near(triple, shift + integer * factor)
+            assert triple.error <= (0 if factor in (1, 3) else 2.0**-100 * abs(triple.high))
+
+
+@pytest.mark.interpreted
+def test_each_kind_of_term_has_its_factor():
+    terms = Terms(np.array([1.0, 2.0, 3.0]), kinds=np.array([1, 0, 1]))
+    assert converted(terms, [5, 7], 0) == [(7, 0, 0), (10, 0, 0), (21, 0, 0)]
+
+
+@pytest.mark.interpreted
+def test_rationals_convert_what_floats_leave_in_a_column_of_any_length():
+    numbers = np.arange(9000) % 3
+    triples = np.zeros((3, len(numbers)))
+    with converting_in_floats(False):
+        double_double.fill_double_doubles(
+            triples, Terms(numbers * 1.0), [mpq(1)], mpq(1), lambda rows: numbers[rows].tolist()
+        )
+    assert np.array_equal(triples[0], numbers + 1)
+    assert not triples[1:].any()
+
+
+doubles = st.floats(allow_nan=False, allow_infinity=False).map(Fraction)
+numbers = st.one_of(doubles, st.fractions(), st.builds(lambda a, b: a + b * a / 2**60, doubles, st.fractions(-1, 1)))
+
+
+def covers_if_finite(triple, value):
+    high, low, error = triple
+    return not math.isfinite(high + low + error) or abs(Fraction(high) + Fraction(low) - value) <= error
+
+
+@settings(max_examples=600)
+@given(numbers, numbers)
+def test_sums_and_products(a, b):
+    x, y = as_double_double(mpq(a)), as_double_double(mpq(b))
+    assert covers_if_finite(x, a)
+    assert covers_if_finite(add(x, y), a + b)
+    assert covers_if_finite(multiply(x, y), a * b)
+
+
+def test_nothing_dropped_means_no_error():
+    assert multiply(DoubleDouble(2.0**53 - 1, 0.0, 0.0), DoubleDouble(3.0, 0.0, 0.0)).error == 0
+    assert add(DoubleDouble(1.0, 0.0, 0.0), DoubleDouble(2.0**-500, 0.0, 0.0)) == (1.0, 2.0**-500, 0.0)

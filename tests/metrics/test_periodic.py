@@ -117,7 +117,7 @@ def test_rationals_wrap_however_far_out_they_are():
 
 
 @pytest.mark.interpreted
-def test_wide_floats_wrap_near_points_with_no_rationals():
+def test_double_doubles_wrap_near_points_with_no_rationals():
     points = points_of([Fraction(22, 7)], [Fraction(-41, 7)])
     with mock.patch.object(periodic, "_wrapped", side_effect=AssertionError):
         wrapped_cloud(points, [4 * THIRD], IDENTITY, compiles=True)

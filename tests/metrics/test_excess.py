@@ -10,9 +10,8 @@ import pytest
 from gmpy2 import mpfr, mpq
 
 from exactann.arithmetic.double_double import DoubleDouble
-from exactann.arithmetic.errorfree import UNSURE
-from exactann.metrics import excess as norm_excess
-from exactann.metrics import minkowski
+from exactann.arithmetic.unsure import UNSURE
+from exactann.metrics import excess, minkowski
 from exactann.metrics.excess import FarQuery, Interval
 from exactann.points.cloud import NO_REST, Floats
 
@@ -24,7 +23,7 @@ PRECISE = gmpy2.context(precision=2500)
 @pytest.mark.interpreted
 def test_a_weight_is_closely_enclosed():
     for p, gap in itertools.product(POWERS, (0.3, 1.0, 7.5)):
-        low, high = norm_excess.weight(norm_excess.Exponent.of(p), Interval(gap, gap), 2.0)
+        low, high = excess.weight(excess.Exponent.of(p), Interval(gap, gap), 2.0)
         with gmpy2.context(PRECISE):
             assert low <= (mpfr(gap) / 4) ** mpfr(p - 1) <= high < low * (1 + 1e-9)
 
@@ -36,12 +35,12 @@ def gap_between(x, q, half):
 
 def excess_of(p, site, point, centre, halves):
     """The interval for a site, and the truth."""
-    excess = norm_excess.norm_excess(p, np.array(halves))
+    bounds = excess.norm_excess(p, np.array(halves))
     query = FarQuery(np.array(point), False, np.array(centre), np.empty(1), np.empty(4))
-    excess.prepare(query)
+    bounds.prepare(query)
     total = Interval(0.0, 0.0)
     for axis, x in enumerate(site):
-        total = excess.add_site(total, query, axis, Interval(x, x))
+        total = bounds.add_site(total, query, axis, Interval(x, x))
     gaps = [gap_between(*three) / 8 for three in zip(site, point, halves, strict=True)]
     if p == math.inf:
         return total, max(gaps) - mpq(max(map(abs, point))) / 8

@@ -10,7 +10,6 @@ from exactann.metrics import base
 from exactann.metrics.base import Enclosure, EvaluationError
 from exactann.oracle import task
 from exactann.oracle.task import Task
-from tests.support.refusals import is_refused
 
 U = mpq(1, 2**24)
 
@@ -56,10 +55,13 @@ def test_precisions_are_those_of_the_types():
         form = np.finfo(name)
         assert task.precision_named(name) == (mpq(float(form.eps)) / 2, mpq(float(form.smallest_subnormal)) / 2)
     assert task.precision_named(None) == (0, 0)
-    assert all(is_refused(task.precision_named, name) for name in ("float16", ["float32"]))
+    for name in ("float16", ["float32"]):
+        with pytest.raises(ValueError, match="tolerance"):
+            task.precision_named(name)
 
 
 @pytest.mark.interpreted
 def test_an_audit_takes_the_documented_number_of_dimensions():
-    for d in (2**21, 2**21 + 1):
-        assert is_refused(Task.of, np.zeros((1, d), np.int8), None, "euclidean", None, None) == (d > 2**21)
+    assert Task.of(np.zeros((1, 2**21), np.int8), None, "euclidean", None, None).sites.d == 2**21
+    with pytest.raises(ValueError, match="2,097,152"):
+        Task.of(np.zeros((1, 2**21 + 1), np.int8), None, "euclidean", None, None)

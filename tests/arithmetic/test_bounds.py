@@ -1,4 +1,4 @@
-"""The reach of a site's estimate holds that of every nearer site, however the roundings fall."""
+"""The pruning threshold of a site's estimate is above the estimate of every nearer site, however the roundings fall."""
 
 import math
 import sys
@@ -43,7 +43,7 @@ def test_small_terms_that_all_round_one_way_in_256_dimensions():
 
 
 @pytest.mark.interpreted
-def test_a_square_that_underflows_reaches_little_farther():
+def test_a_square_that_underflows_has_a_threshold_little_greater():
     assert 2.0**-1060 < bounds.pruning_threshold(0.0, 0.0, bounds.pruning_slack(2)) < 2.0**-800
 
 

@@ -1,0 +1,151 @@
+"""A cloud holds its points in doubles where it can, and otherwise encloses them in double-doubles."""
+
+import itertools
+import pickle
+from fractions import Fraction
+from unittest import mock
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+
+import exactann as ea
+from exactann.arithmetic import double_double
+from exactann.points import cloud
+from exactann.points.cloud import Cloud, Copies, row_names
+from exactann.points.frame import IDENTITY, Frame
+from exactann.points.pointset import Points
+from exactann.points.storage import from_decimals
+from tests import brute
+from tests.support.enclosures import LEAST, LOW, UNSEEN, U, encloses, points_of
+
+TENTH = mpq(1, 10)
+
+
+def column(values, dtype=None, scale=1, offset=0):
+    return Points(np.array(values, dtype)[:, None], mpq(scale), (mpq(offset),))
+
+
+def exact_rows(points):
+    offsets = [brute.exact(x) for x in points.offset or [0] * points.d]
+    scale = brute.exact(points.scale)
+    return [[offset + scale * x for offset, x in zip(offsets, row, strict=True)] for row in brute.rows(points.values)]
+
+
+def converting_in_floats(compiles):
+    return mock.patch.object(double_double, "repays_compiling", return_value=compiles)
+
+
+def assert_near(triple, number):
+    assert encloses(triple, number)
+    assert abs(brute.exact(triple.high) - brute.exact(number)) <= 2 * U * abs(brute.exact(triple.high)) + Fraction(
+        LEAST
+    )
+
+
+def some_points():
+    """Among the integers are the ends of each type, and the first that one double or two cannot hold."""
+    sets = [column([0, 3, -10]), column([5, 15], np.uint8, TENTH), column([20, 40], scale=TENTH, offset=mpq(1, 2))]
+    sets += [column([x, 1]) for x in (2**53 + 1, 2**63 - 1, -(2**63), 2**62, -(2**62) - 1)]
+    sets += [column([x], object) for x in (2**106 - 1, 2**107 - 1)]
+    sets += [column([2**64 - 1], np.uint64), column([0.1, 1.0]), column([3 * LEAST]), column([0.1], np.float32)]
+    sets += [
+        Points(np.array([[1]], np.longdouble) / 3),
+        column([], float),
+        column([], int),
+        points_of([Fraction(1, 3)], [2]),
+    ]
+    return [*sets, column([1], scale=2)]
+
+
+@pytest.mark.interpreted
+def test_a_cloud_encloses_its_points_and_gives_them_back():
+    frames = [None, IDENTITY, Frame((mpq(1),), mpq(1)), Frame((), TENTH)]
+    for points, frame, compiles in itertools.product(some_points(), frames, (False, True)):
+        with converting_in_floats(compiles):
+            held = Cloud.of(points, frame)
+        assert held.points().rationals().tolist() == exact_rows(points)
+        origin, unit = brute.exact(sum(held.frame.origin)), brute.exact(held.frame.unit)
+        for position, [x] in enumerate(exact_rows(points)):
+            assert_near(held.floats.coordinate(0, position), (x - origin) / unit)
+
+
+@pytest.mark.interpreted
+def test_a_cloud_is_exact_only_if_no_part_but_the_high_one_is_needed():
+    for number, is_double in ((mpq(3, 2), True), (1 + LOW, False), (1 + UNSEEN, False)):
+        with converting_in_floats(False):
+            assert Cloud.of(points_of([number]), IDENTITY).is_exact == is_double
+
+
+@pytest.mark.interpreted
+def test_a_cloud_in_another_order_keeps_its_points():
+    order = np.array([2, 0, 1])
+    for points in (Points(np.arange(6.0).reshape(3, 2)), Points(np.arange(6).reshape(3, 2), TENTH)):
+        with converting_in_floats(False):
+            held = Cloud.of(points, IDENTITY).take(order)
+        rows = exact_rows(points)
+        assert exact_rows(held.points()) == rows
+        for position, label in enumerate(order):
+            assert list(held.point(position)) == rows[label]
+            assert all(encloses(held.floats.coordinate(axis, position), rows[label][axis]) for axis in (0, 1))
+
+
+@pytest.mark.interpreted
+def test_labels_hold_the_count_of_points_which_marks_a_missing_neighbour():
+    most = np.iinfo(cloud.labels_for(column([0])).dtype).max
+    with mock.patch.object(np, "arange"):  # there is no room for so many
+        cloud.labels_for(range(most))
+        with pytest.raises(ValueError, match="past the limit"):
+            cloud.labels_for(range(most + 1))
+
+
+@pytest.mark.interpreted
+def test_rows_are_copies_only_if_they_are_equal_on_every_axis():
+    rows = [[1, 2], [1, 3], [2, 2], [1, 2], [2, 2]]
+    for dtype in (np.int8, float, object):
+        copies, names = Copies.among(np.array(rows, dtype)), row_names(np.array(rows, dtype))
+        assert copies.firsts[copies.groups].tolist() == [rows.index(row) for row in rows]
+        assert [name == names[0] for name in names] == [row == rows[0] for row in rows]
+    thirds = Copies.among(points_of([Fraction(1, 3)], [Fraction(1, 3)]).values)  # equal, but not one object
+    assert len(thirds.firsts) == 1
+
+
+rng = np.random.default_rng(6)
+STEPS = rng.integers(-(2**31), 2**31, (9, 3), np.int32)
+DIGITS = rng.integers(0, 10**19, (9, 3), np.uint64)
+EXPONENTS = rng.choice(np.array([-19, -3, 0, 19, -60], np.int16), (9, 3))
+
+
+def lattice(scale, offset):
+    exact = STEPS.astype(object) * Fraction(scale) + np.array(list(map(Fraction, offset)))
+    return ea.Points(STEPS, mpq(Fraction(scale)), tuple(mpq(Fraction(x)) for x in offset)), exact
+
+
+def decimals(others):
+    exact = np.sign(STEPS) * DIGITS.astype(object) * np.frompyfunc(Fraction(10).__pow__, 1, 1)(EXPONENTS.tolist())
+    for cell, value in others.items():
+        exact.flat[cell] = Fraction(value)
+    return from_decimals(STEPS < 0, DIGITS, EXPONENTS, {i: mpq(Fraction(x)) for i, x in others.items()}), exact
+
+
+SETS = {
+    "lidar": lattice("0.00025", ["515384.8225", "4918360", "0"]),
+    "a long offset": lattice("0.01", ["0.1234567890123456789", "1e7", "-1/3"]),
+    "halfway": lattice(Fraction(1, 2**60), [1 + Fraction(1, 2**24), 1 + Fraction(1, 2**53), 0]),
+    "decimals": decimals({}),
+    "decimals and others": decimals({4: "1/3", 7: "1" * 30, 8: "1/3"}),
+}
+
+
+@pytest.mark.parametrize("frame_of", SETS)
+@pytest.mark.parametrize("name", SETS)
+def test_a_cloud_covers_its_points_in_any_frame(name, frame_of):
+    points, exact = SETS[name]
+    frame = Cloud.of(SETS[frame_of][0]).frame
+    cloud = Cloud.of(pickle.loads(pickle.dumps(points)), frame)
+    low, error = (np.zeros((2, 3, 9)) if cloud.is_exact else cloud.rest).transpose(0, 2, 1)
+    truth = (exact - np.array(frame.origin or 0, object)) / frame.unit
+    for x, *parts in zip(truth.flat, cloud.high.T.flat, low.flat, error.flat, strict=True):
+        high, rest, bound = map(mpq, parts)
+        assert abs(x - high - rest) <= bound
+        assert abs(x - high) <= abs(high) / 2**52
