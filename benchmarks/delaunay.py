@@ -9,7 +9,7 @@ from scipy.spatial import Delaunay
 
 import exactann as ea
 from benchmarks.measure import DATA, race, table
-from exactann.oracle.formatting import format_tally
+from exactann.runtime.reports import format_tally
 
 
 def workloads():

@@ -12,7 +12,7 @@ import numpy as np
 import exactann as ea
 from benchmarks.measure import DATA, table
 from benchmarks.peers import PEERS
-from exactann.oracle.kinds import SIZES
+from exactann.oracle.tolerance import SIZES
 from exactann.testing import FAMILIES, Case, knn_cases, radius_cases
 from exactann.testing.cases import MetricSpace
 from exactann.testing.contracts import broken_tie

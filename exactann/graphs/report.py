@@ -1,21 +1,20 @@
 """What an audit of a graph found, as values, as a summary and as JSON."""
 
-import json
 import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq
 
 from exactann.clarkson.verdict import Verdict
+from exactann.runtime.reports import BaseReport, format_exactly
 
 _SHOWN = 5  # failing sites in a summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GraphReport:
+class GraphReport(BaseReport):
     """The result of `audit_graph`. It is true if `ok`.
 
     Attributes
@@ -67,49 +66,43 @@ class GraphReport:
         """Whether no list fails at `eps`; or without an eps, whether the graph is navigable."""
         return self.navigable if self.failures is None else not self.failures
 
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def to_dict(self, limit: int | None = 1000) -> dict[str, Any]:
-        """Plain values, with the first `limit` stuck sites and failures. Rationals and infinities are strings."""
+    def _contents(self, limit: int | None) -> dict[str, Any]:
         stuck_sites = np.flatnonzero(self.stuck)
         return {
-            "version": 1,
-            "ok": self.ok,
             "sites": len(self.degrees),
             "d": self.d,
             "edges": int(self.degrees.sum()),
             "max_degree": int(self.degrees.max(initial=0)),
-            "eps": None if self.eps is None else _exactly(self.eps),
-            "step": _exactly(self.step),
+            "eps": self.eps,
+            "step": self.step,
             "navigable": self.navigable,
             "stuck_sites": len(stuck_sites),
             "stuck_pairs": int(self.stuck.sum()),
             "stuck": [{"site": s, "points": int(self.stuck[s])} for s in stuck_sites[:limit].tolist()],
-            "reachability": self.reachability if math.isfinite(self.reachability) else "inf",
-            "eps_bounds": [_exactly(bound) for bound in self.eps_bounds],
-            "worst": None if self.worst is None else _plain(self.worst),
+            "reachability": self.reachability,
+            "eps_bounds": list(self.eps_bounds),
+            "worst": None if self.worst is None else _failure_fields(self.worst),
             "failure_count": None if self.failures is None else len(self.failures),
-            "failures": None if self.failures is None else [_plain(failure) for failure in self.failures[:limit]],
+            "failures": None
+            if self.failures is None
+            else [_failure_fields(failure) for failure in self.failures[:limit]],
         }
 
-    def to_json(self, limit: int | None = 1000) -> str:
-        """`to_dict`, as text."""
-        return json.dumps(self.to_dict(limit), indent=1, allow_nan=False)
-
-    def __repr__(self) -> str:
+    def _summary(self) -> list[str]:
         lines = [
             self._navigability(),
             f"graph: {len(self.degrees):,} sites in {self.d}-D, {format_degrees(self.degrees)}",
             f"reachability: a = {self.reachability:.7g}",
-            f"least eps at step {_exactly(self.step)}: {self._bounds()}",
+            f"least eps at step {format_exactly(self.step)}: {self._bounds()}",
         ]
         if self.failures:
-            headline = f"refuted at eps {_exactly(self.eps)}: {self._share(len(self.failures))} have a failing query"
-            lines = [headline, *lines, *map(_line, self.failures[:_SHOWN])]
+            headline = (
+                f"refuted at eps {format_exactly(self.eps)}: {self._share(len(self.failures))} have a failing query"
+            )
+            lines = [headline, *lines, *map(_format_failure, self.failures[:_SHOWN])]
         elif self.failures is not None:
-            lines.insert(0, f"proved at eps {_exactly(self.eps)}: no site has a failing query")
-        return "\n".join(lines)
+            lines.insert(0, f"proved at eps {format_exactly(self.eps)}: no site has a failing query")
+        return lines
 
     def _navigability(self) -> str:
         if self.navigable:
@@ -128,8 +121,8 @@ class GraphReport:
                 f"none will do; with point {self.worst.better} as the query, the walk stops at site {self.worst.site}"
             )
         return (
-            f"from {_decimal(low)} to {_decimal(high)}, "
-            f"so for every query the walk ends within {_decimal(1 + high)} times the nearest distance"
+            f"from {_format_decimal(low)} to {_format_decimal(high)}, "
+            f"so for every query the walk ends within {_format_decimal(1 + high)} times the nearest distance"
         )
 
 
@@ -139,19 +132,19 @@ def format_degrees(degrees: np.ndarray) -> str:
     return f"{degrees.sum():,} edges, degree {degrees.min():,} to {degrees.max():,} (mean {degrees.mean():.1f})"
 
 
-def _exactly(value: Any) -> str:
-    return "inf" if value == math.inf else str(mpq(value))
+def _format_decimal(value: Any) -> str:
+    return f"{float(value):.6g}" if abs(value) < 1e300 else format_exactly(value)
 
 
-def _decimal(value: Any) -> str:
-    return f"{float(value):.6g}" if abs(value) < 1e300 else _exactly(value)
+def _failure_fields(failure: Verdict) -> dict[str, Any]:
+    return {
+        "site": failure.site,
+        "better": failure.better,
+        "witness": [format_exactly(x) for x in failure.witness or ()],
+    }
 
 
-def _plain(failure: Verdict) -> dict[str, Any]:
-    return {"site": failure.site, "better": failure.better, "witness": [_exactly(x) for x in failure.witness or ()]}
-
-
-def _line(failure: Verdict) -> str:
-    shown = [_decimal(x) for x in failure.witness or ()]
+def _format_failure(failure: Verdict) -> str:
+    shown = [_format_decimal(x) for x in failure.witness or ()]
     query = ", ".join(shown if len(shown) <= 4 else [*shown[:3], "…"])
     return f"  site {failure.site}: stuck at about ({query}), where point {failure.better} is better"

@@ -1,83 +1,113 @@
-"""Faults, rank by rank. Counts are ready at once; a `Fault` is made, with its exact numbers, only when it is read."""
+"""The faults of an answer, and the true neighbours that it missed.
 
+The kernel `match` looks up each returned index in its query's true list. That alone finds the faults that need no
+arithmetic, such as repeats and indices out of range. An audit collects all its faults in a `FaultTable` of arrays, so
+that counts are ready at once and millions of faults cost little. A `Fault` or a `MissedNeighbour`, with its exact
+numbers, is made only when it is read.
+"""
+
+import operator
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from exactann.oracle.formatting import format_ratio, format_record
-from exactann.oracle.kinds import DISTANCE, KINDS
-from exactann.oracle.lazy import LazySequence
 from exactann.oracle.task import Task
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
 from exactann.runtime.fpmode import standard_mode
+from exactann.runtime.jit import inline, kernel, unsigned
+from exactann.runtime.reports import counted, format_ratio, format_record
 
-# The true neighbours that an answer lacks. A point that ties with the k-th can stand for another such point.
+KINDS = (
+    "wrong neighbour",
+    "wrong order",
+    "repeated index",
+    "index out of range",
+    "missing",
+    "wrong distance",
+    "query itself",
+    "skipped point",
+)
+NEIGHBOUR, ORDER, REPEATED, OUT_OF_RANGE, MISSING, DISTANCE, QUERY_ITSELF, SKIPPED_POINT = range(len(KINDS))
+RIGHT = -1  # no fault
 
+# The *place* of a returned index is its rank in the true list, or else one of these negative codes.
+OUTSIDER = -1  # a point that is not in the true list
+REPEAT = -2
+STRAY = -3  # neither a point nor padding
+PADDING = -4
+ITSELF = -5  # the query's own index
+SKIPPED = -6  # an absent point
 
-@dataclass(frozen=True, repr=False)
-class MissedNeighbour:
-    """A true neighbour that was not returned."""
+# At −place, the kind of fault that such a code suggests.
+KIND_OF_PLACE = np.array([RIGHT, NEIGHBOUR, REPEATED, OUT_OF_RANGE, MISSING, QUERY_ITSELF, SKIPPED_POINT], np.int8)
 
-    query: int
-    rank: int
-    """Its place in the true answer, from 0."""
-    index: int
-    distance: float
-    """Rounded up."""
+LAST_UINT32 = 2**32 - 1  # −1 in 32 unsigned bits, which is padding
 
-    __repr__ = format_record
-
-    @standard_mode
-    def __str__(self) -> str:
-        return f"{self.index}, of rank {self.rank}, at {self.distance!r}"
-
-
-class Missed(LazySequence[MissedNeighbour]):
-    """In order of query and true rank."""
-
-    noun = "missed neighbour"
-
-    def __init__(self, truth: Ragged, distances: np.ndarray, is_missed: np.ndarray, judged: np.ndarray | None) -> None:
-        """The arrays run beside `truth.indices`, except `judged`, which is a mask of the queries that count."""
-        self.truth, self._distances = truth, distances
-        self._cells = np.flatnonzero(is_missed)
-        self._starts = np.searchsorted(self._cells, truth.starts)
-        self.counts = np.diff(self._starts)
-        """For each query, how many it missed."""
-        self.due = np.diff(truth.starts) * (True if judged is None else judged)
-        """For each query, how many there were to find."""
-
-    def __len__(self) -> int:
-        return len(self._cells)
-
-    def of_query(self, query: int, limit: int | None = None) -> list[MissedNeighbour]:
-        return self.take(np.arange(self._starts[query], self._starts[query + 1])[:limit])
-
-    def worst_queries(self, count: int) -> list[int]:
-        """Those that missed the most, and among equals, the nearest neighbour."""
-        queries = np.flatnonzero(self.counts)
-        first_ranks = self._cells[self._starts[queries]] - self.truth.starts[queries]
-        badness = self.counts[queries] + 1 / (2 + first_ranks)
-        worst = []
-        for _ in range(min(count, len(queries))):
-            worst.append(int(queries[badness.argmax()]))
-            badness[badness.argmax()] = 0
-        return worst
-
-    def _make(self, chosen: np.ndarray) -> list[MissedNeighbour]:
-        cells = self._cells[chosen]
-        queries = self.truth.rows_of(cells)
-        columns = queries, cells - self.truth.starts[queries], self.truth.indices[cells], self._distances[cells]
-        return list(map(MissedNeighbour, *(column.tolist() for column in columns)))
-
-
-# Faults, rank by rank. Counts are ready at once; a `Fault` is made, with its exact numbers, only when it is read.
-
-_SIFTED_AT_ONCE = 1 << 13
+_AT_ONCE = 1024  # items that are made together
+_SCANNED_AT_ONCE = 1 << 13
 _COPY_ALL = 16  # up to so many coordinates for each index named, copying every site costs less than choosing
+
+T = TypeVar("T")
+
+
+class Matched(NamedTuple):
+    places: np.ndarray  # for each returned index, its rank in its true list, or why it has none
+    omitted: np.ndarray  # for each true index, whether it was left out
+
+
+@kernel
+def match(answer: Ragged, truth: Ragged, n: int, selves: np.ndarray, skipped: np.ndarray) -> Matched:
+    """Look up each returned index in its query's true list, with a hash table that is refilled for each query.
+
+    `selves` holds the index that each query may not return, or n. `skipped` is a mask of the sites, or empty.
+    """
+    places = np.empty(len(answer.indices), np.intp)
+    omitted = np.ones(len(truth.indices), np.bool_)
+    longest = 1
+    for row in range(len(selves)):
+        longest = max(longest, answer.starts[row + 1] - answer.starts[row] + truth.starts[row + 1] - truth.starts[row])
+    keys, ranks = np.empty(6 * longest, np.int64), np.empty(6 * longest, np.intp)  # the table, from index to rank
+    for row in range(len(selves)):
+        first = truth.starts[row]
+        depth = truth.starts[row + 1] - first
+        size = 1
+        while size < 3 * (answer.starts[row + 1] - answer.starts[row] + depth):
+            size *= 2
+        for slot in range(size):
+            keys[slot] = -1
+        for rank in range(depth):
+            slot = _slot(keys, size, truth.indices[first + rank])
+            keys[slot], ranks[slot] = truth.indices[first + rank], rank
+        for cell in range(answer.starts[row], answer.starts[row + 1]):
+            index = answer.indices[cell]
+            if index < 0 or index >= n:
+                places[cell] = PADDING if (index == n) | (index == -1) | (index == LAST_UINT32) else STRAY
+            elif index == selves[row]:
+                places[cell] = ITSELF
+            elif len(skipped) and skipped[index]:
+                places[cell] = SKIPPED
+            else:
+                slot = _slot(keys, size, index)
+                places[cell] = ranks[slot] if keys[slot] == index else OUTSIDER
+                keys[slot], ranks[slot] = index, REPEAT
+                if places[cell] >= 0:
+                    omitted[first + places[cell]] = False
+    return Matched(places, omitted)
+
+
+@inline
+def _slot(keys: np.ndarray, size: int, index: int) -> int:
+    """Where an index is, or belongs, in a hash table with linear probing whose size is a power of two."""
+    mask = unsigned(size - 1)
+    slot = (unsigned(index) * unsigned(0x9E3779B97F4A7C15) >> unsigned(32)) & mask
+    while keys[slot] != index and keys[slot] >= 0:
+        slot = (slot + unsigned(1)) & mask
+    return slot
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,7 +133,7 @@ class Fault:
     ratio: float | None = None
     """The returned distance over the true one at this rank, or a distance's ratio to the radius; rounded up."""
     excess: float | None = None
-    """ratio − 1, which keeps its digits where the ratio is within a last bit of 1."""
+    """ratio − 1, which keeps its digits where the ratio is within an ulp of 1."""
     given: float | None = None
     """The distance that came with the answer."""
     radius: float | None = None
@@ -137,8 +167,98 @@ def _at(distance: float | None) -> str:
     return "" if distance is None else f" at {distance!r}"
 
 
+@dataclass(frozen=True, repr=False)
+class MissedNeighbour:
+    """A true neighbour that was not returned."""
+
+    query: int
+    rank: int
+    """Its place in the true answer, from 0."""
+    index: int
+    distance: float
+    """Rounded up."""
+
+    __repr__ = format_record
+
+    @standard_mode
+    def __str__(self) -> str:
+        return f"{self.index}, of rank {self.rank}, at {self.distance!r}"
+
+
+class LazySequence(Sequence[T]):
+    """A sequence whose items are kept in arrays, and made into objects only when they are read."""
+
+    noun = "fault"
+
+    @abstractmethod
+    def _items_at(self, chosen: np.ndarray) -> list[T]:
+        """The items at some positions."""
+
+    @standard_mode
+    def take(self, chosen: np.ndarray) -> list[T]:
+        return [item for at in range(0, len(chosen), _AT_ONCE) for item in self._items_at(chosen[at : at + _AT_ONCE])]
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return self.take(np.arange(*key.indices(len(self))))
+        return self.take(np.array([range(len(self))[key]]))[0]
+
+    def __iter__(self) -> Iterator[T]:
+        for start in range(0, len(self), _AT_ONCE):
+            yield from self[start : start + _AT_ONCE]
+
+    @standard_mode
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and len(self) == len(other) and all(map(operator.eq, self, other))
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), self.noun)}>"
+
+
+class Missed(LazySequence[MissedNeighbour]):
+    """The true neighbours that an answer lacks, in order of query and true rank.
+
+    A returned point that ties with the k-th can stand for another such point.
+    """
+
+    noun = "missed neighbour"
+
+    def __init__(self, truth: Ragged, distances: np.ndarray, is_missed: np.ndarray, judged: np.ndarray | None) -> None:
+        """`distances` and `is_missed` parallel `truth.indices`. `judged` is a mask of the queries that count."""
+        self.truth, self._distances = truth, distances
+        self._cells = np.flatnonzero(is_missed)
+        self._starts = np.searchsorted(self._cells, truth.starts)
+        self.counts = np.diff(self._starts)
+        """For each query, how many it missed."""
+        self.due = np.diff(truth.starts) * (True if judged is None else judged)
+        """For each query, how many there were to find."""
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def of_query(self, query: int, limit: int | None = None) -> list[MissedNeighbour]:
+        return self.take(np.arange(self._starts[query], self._starts[query + 1])[:limit])
+
+    def worst_queries(self, count: int) -> list[int]:
+        """The queries that missed the most. Among equals, first the one that missed the earliest rank."""
+        queries = np.flatnonzero(self.counts)
+        first_ranks = self._cells[self._starts[queries]] - self.truth.starts[queries]
+        badness = self.counts[queries] + 1 / (2 + first_ranks)
+        worst = []
+        for _ in range(min(count, len(queries))):
+            worst.append(int(queries[badness.argmax()]))
+            badness[badness.argmax()] = 0
+        return worst
+
+    def _items_at(self, chosen: np.ndarray) -> list[MissedNeighbour]:
+        cells = self._cells[chosen]
+        queries = self.truth.rows_of(cells)
+        columns = queries, cells - self.truth.starts[queries], self.truth.indices[cells], self._distances[cells]
+        return list(map(MissedNeighbour, *(column.tolist() for column in columns)))
+
+
 class Snapshot:
-    """A copy of the queries and of the sites that faults may name, whatever becomes of the caller's arrays."""
+    """A copy of the queries and of the sites that faults may name, since the caller may change its arrays."""
 
     def __init__(self, task: Task, *named: np.ndarray) -> None:
         n, d = task.sites.shape
@@ -178,10 +298,12 @@ class FaultTable(NamedTuple):
     cells: np.ndarray  # its place among the returned indices; for a ball that lacks a point, among the true ones
     kinds: np.ndarray
     sizes: np.ndarray
-    ratios: np.ndarray  # to a few last bits; 0 where a fault has none
+    ratios: np.ndarray  # right to a few ulps; 0 where a fault has none
 
 
 class Faults(LazySequence[Fault]):
+    """The faults of an audit, in order of query and rank. A subclass makes the `Fault`s of its kind of search."""
+
     def __init__(self, snapshot: Snapshot, found: FaultTable) -> None:
         self.snapshot = snapshot
         self.queries, self.cells, self.kinds, self.sizes, self.ratios = found
@@ -190,17 +312,20 @@ class Faults(LazySequence[Fault]):
         return len(self.queries)
 
     def worst(self, count: int) -> np.ndarray:
-        """The places of the worst faults, worst first: by size, then by ratio. The worst of each kind comes before."""
+        """The positions of the worst fault of each kind, and then of the worst of the rest: by size, then by ratio.
+
+        The faults are scanned in pieces, and only those that beat the worst so far are sorted.
+        """
         if count < 0:
             raise ValueError(f"the number of faults must not be negative; got {count}")
         worst = np.empty(0, np.intp)
         floors = np.full(len(KINDS), -np.inf)  # what a fault of each kind must beat
-        for start in range(0, len(self) if count else 0, _SIFTED_AT_ONCE):
-            some = slice(start, start + _SIFTED_AT_ONCE)
-            rivals = np.flatnonzero(self._badness(some) > floors.take(self.kinds[some]))
-            if not len(rivals):
+        for start in range(0, len(self) if count else 0, _SCANNED_AT_ONCE):
+            some = slice(start, start + _SCANNED_AT_ONCE)
+            candidates = np.flatnonzero(self._badness(some) > floors.take(self.kinds[some]))
+            if not len(candidates):
                 continue
-            worst = np.append(worst, start + rivals)
+            worst = np.append(worst, start + candidates)
             worst = worst[np.argsort(-self._badness(worst), kind="stable")]
             firsts = np.sort(np.unique(self.kinds[worst], return_index=True)[1])
             leaders, others = worst[firsts], np.delete(worst, firsts)
@@ -223,4 +348,5 @@ class Faults(LazySequence[Fault]):
         return np.array(chosen, np.intp)
 
     def _badness(self, chosen: slice | np.ndarray) -> np.ndarray:
+        """One number that orders faults by size, and then by ratio."""
         return 2 * self.sizes[chosen] - 1 / (1 + self.ratios[chosen])

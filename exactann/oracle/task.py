@@ -1,61 +1,41 @@
-"""What an audited program was asked: points, queries and a metric. Pairs are named by the caller's indices."""
+"""What an audited program was asked, and the indices that it answered.
 
-from collections.abc import Callable, Iterator, Sequence
+A `Task` holds the points, the queries and the metric, and measures any pair of a query and a site that the caller's
+indices name. `as_table`, `as_lists` and `from_starts` bring an answer to int64 from the forms that libraries return.
+They change no index, except that a 64-bit unsigned −1 becomes −1.
+"""
+
+import itertools
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import U32, UNDERFLOW, UNDERFLOW32, U, gamma, separation
-from exactann.metrics.base import EvaluationError, Metric, Precision
+from exactann.metrics.base import EvaluationError, Metric
 from exactann.metrics.pairs import Pairs
-from exactann.points.convert import as_points, rounded_to
+from exactann.points.convert import unmasked
 from exactann.points.meaning import NO_MEANING, format_numbers
 from exactann.points.pointset import Points
+from exactann.points.ragged import Ragged, starts_of
+from exactann.runtime.threads import share
 from exactann.search.api import matched
 from exactann.search.sites import without_undefined
 
-# The precisions that an audit can allow for, and what it allows. `proofs/` runs symbols through the formulas.
-
-EXACT = Precision(mpq(0), mpq(0))
-FLOAT64 = Precision(U, UNDERFLOW)
-FLOAT32 = Precision(U32, UNDERFLOW32)
-PRECISIONS = {"float64": FLOAT64, "float32": FLOAT32}
-
 MAX_DIMENSION = 2**21  # up to here, every metric's bound holds in float32
 
-
-def precision_named(name: Any, role: str = "tolerance") -> Precision:
-    if name is None:
-        return EXACT
-    if not isinstance(name, str) or name not in PRECISIONS:
-        raise ValueError(f"{role} must be None, 'float32' or 'float64'; got {name!r}")
-    return PRECISIONS[name]
-
-
-def allowance(stretch: Any, error: Any, underflow: Any) -> tuple[Any, Any]:
-    """(factor, slack): if values computed with these errors have r ≤ stretch·t, the true have r ≤ factor·t + slack."""
-    return stretch * separation(error), (1 + stretch) * underflow / (1 - error)  # lemma: allowance_is_exact
-
-
-def distance_error(roundings: Any, u: Any) -> Any:
-    """How far, relatively, a computed value can be from the true one rounded up, with so many roundings to its share.
-
-    A root divides the roundings of the power by that power, and adds one of its own.
-    """
-    return gamma(roundings + 3, u)  # lemma: distance_error_covers
-
-
-# What an audited program was asked: points, queries and a metric. Pairs are named by the caller's indices.
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Task:
+    """The question that was asked. The methods take pairs as `rows` of the queries and `indices` of the sites."""
+
     metric: Metric
-    sites: Points  # bare, with a row for each index
+    sites: Points  # one row for each index, with no names or masks attached
     queries: Points
-    shape: tuple[int, ...]  # of the batch
+    shape: tuple[int, ...]  # of the batch of queries, without the axis of coordinates
     is_self: bool  # each site asks, and must leave itself out
     absent_sites: np.ndarray  # a mask of those that are nobody's neighbour
     absent_queries: np.ndarray  # a mask of those that have no neighbours
@@ -94,7 +74,7 @@ class Task:
         return sizes | metric | {"tolerance": tolerance}
 
     def distances(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
-        """The reported values of some pairs."""
+        """The distances of some pairs as the metric reports them: rounded up."""
         return Pairs.of(self.metric, self.sites, self.queries, rows, indices).distances() if len(rows) else np.zeros(0)
 
     def tied(self, rows: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -108,6 +88,7 @@ class Task:
         return pairs.compare(lefts, lefts + 1) == 0
 
     def keys(self, rows: np.ndarray, indices: np.ndarray) -> list[Any]:
+        """The exact values by which the metric orders some pairs."""
         return self.metric.exact_keys(self.sites.take(indices), self.queries.take(rows)) if len(rows) else []
 
     def shifts(self, error: EvaluationError, rows: np.ndarray, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -128,49 +109,76 @@ def _doubles(points: Points) -> np.ndarray:
         return np.vstack([_doubles(points.take([i])) for i in range(len(points))])
 
 
-# The input as a program that computes in floats would have seen it.
-
-Judge = Callable[..., Any]
-"""An audit of fixed answers. It takes the point sets, the type that they were rounded to, and a tolerance."""
-
-
-def rounded_inputs(inputs: Sequence[Any], always: bool = False) -> Iterator[tuple[str, list[Any]]]:
-    """Each float type that can take the point sets and may change them, or `always`, with the sets rounded to it.
-
-    An input that is None stays so.
-    """
-    exact = [None if given is None else as_points(given, allow_absent=True) for given in inputs]
-    for dtype in ("float64", "float32"):
-        unchanged = all(p is None or (p.is_plain and np.can_cast(p.values.dtype, dtype)) for p in exact)
-        if unchanged and not always:
-            continue
-        try:
-            rounded = [None if p is None else rounded_to(p, dtype) for p in exact]
-        except ValueError:  # the type is too narrow for these points
-            continue
-        yield dtype, rounded
+def as_table(indices: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """(m, k) indices for queries of that shape. The axis of ranks may be absent, and short rows are padded."""
+    m, indices = math.prod(shape), unmasked(indices, "indices")
+    if len(shape) == 1 and _is_ragged(indices):
+        lists = as_lists(indices, shape)
+        return lists.padded(lists.indices, -1)
+    table = as_integers(np.asarray(indices))
+    if table.shape[: len(shape)] != shape or table.ndim > max(len(shape) + 1, 2 * (table.shape[:1] == (1,))):
+        raise ValueError(f"indices of shape {table.shape} do not match queries of shape {shape}")
+    return np.ascontiguousarray(table.reshape(m, math.prod(table.shape[len(shape) :])))
 
 
-def recheck_with_rounding(
-    judge: Judge, inputs: list[Any], report: Any, dtype: str | None, tolerance: str | None, has_radius: bool
-) -> list[str]:
-    """After a failed audit, a note on the mildest options under which the answers pass, or no note if none do.
+def as_lists(results: Any, shape: tuple[int, ...]) -> Ragged:
+    """The results of a radius search, given as one list of indices for each query."""
+    results = unmasked(results, "results")
+    try:
+        lists = list(results) if shape else [results]
+        for _ in shape[1:]:
+            lists = list(itertools.chain.from_iterable(lists))
+        starts = starts_of(np.fromiter(map(len, lists), np.int64, len(lists)))
+    except TypeError:
+        raise ValueError("the results must hold a list of indices for each query") from None
+    if len(lists) != math.prod(shape):
+        raise ValueError(f"the results hold {len(lists):,} lists, but there are {math.prod(shape):,} queries")
+    if starts[-1] and all(isinstance(row, np.ndarray) for row in lists):
+        flat = np.concatenate([row for row in lists if len(row)])
+    else:
+        flat = np.array(list(itertools.chain.from_iterable(lists)))
+    if flat.ndim != 1:
+        raise ValueError("the results must hold a flat list of indices for each query")
+    return Ragged(starts, as_integers(flat))
 
-    Rounding the input is tried first, and then a tolerance too. `report` was made with `dtype` and `tolerance`.
-    """
-    readings = {dtype: (inputs, report)}
-    for narrower, rounded in () if dtype else rounded_inputs(inputs, always=has_radius):
-        try:
-            again = judge(rounded, narrower, tolerance)
-        except ValueError:  # rounding made a vector zero, say
-            continue
-        if again.ok:
-            return [f"The faults vanish under --as {narrower}: the answers are right for the rounded input."]
-        readings[narrower] = rounded, again
-    for precision in ("float64", "float32"):
-        for read_as, (points, found) in readings.items():
-            is_too_large = "gross" in found.sizes or (precision == "float64" and "float32 last bit" in found.sizes)
-            if not is_too_large and judge(points, read_as, precision).ok:
-                rounding = f"--as {read_as} " if read_as else ""
-                return [f"The faults vanish under {rounding}--tolerance {precision}: rounding explains them all."]
-    return []
+
+def from_starts(starts: Any, indices: Any, m: int) -> Ragged:
+    """The same, given as one flat list and the place where each query's part of it starts."""
+    starts, indices = unmasked(starts, "starts"), unmasked(indices, "results")
+    starts, flat = as_integers(np.asarray(starts)), as_integers(np.asarray(indices))
+    if (
+        flat.ndim != 1
+        or starts.shape != (m + 1,)
+        or starts[0]
+        or starts[-1] != len(flat)
+        or (np.diff(starts) < 0).any()
+    ):
+        raise ValueError(f"starts must be {m + 1:,} numbers that rise from 0 to the length of one flat list of indices")
+    return Ragged(starts, flat)
+
+
+def _is_ragged(indices: Any) -> bool:
+    if isinstance(indices, np.ndarray) and (indices.dtype != object or indices.ndim != 1):
+        return False
+    if not isinstance(indices, list | tuple | np.ndarray) or not all(np.iterable(row) for row in indices):
+        return False
+    return len(set(map(len, indices))) > 1
+
+
+def as_integers(array: np.ndarray) -> np.ndarray:
+    """A copy as int64, of an array that must hold integers."""
+    if array.dtype == object:
+        array = np.array(array.tolist())
+    if array.size and array.dtype.kind not in "iu":
+        raise ValueError(f"indices must be integers, not {array.dtype}")
+    return array.astype(np.int64)
+
+
+def judge_blocks(judge: Callable[[int], T], count: int, workers: int) -> list[T]:
+    """`judge` of each block from 0 to `count`, on threads. Overflow and NaN are expected there, and not reported."""
+
+    def judge_range(first: int, last: int) -> list[T]:
+        with np.errstate(all="ignore"):
+            return [judge(block) for block in range(first, last)]
+
+    return [verdict for some in share(judge_range, count, workers, "auditing", least=1) for verdict in some]

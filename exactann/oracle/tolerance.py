@@ -1,7 +1,15 @@
-"""Whether one point is farther than another by more than eps and a tolerance allow, and by what ratio.
+"""What an audit forgives, and how large a fault is.
 
-A *cost* is a reported value times the metric's sense, so that less is better. Costs bracket the true values and decide
-nearly every case; the metric's enclosures of the exact keys decide the rest.
+A *miss* is a pair of values of which the answer should have had the nearer: a returned point and the true one at its
+rank, or a point's distance and the radius. `Misses` decides whether each is beyond what eps and a tolerance allow, and
+gives its ratio and its *size*, the finest precision whose rounding could explain it. A tolerance allows what the
+metric's error bound for direct evaluation in that precision allows, and no more.
+
+A *cost* is a reported value, negated for inner products so that less is always better. Reported values are rounded up,
+so a cost and the next double bracket the true value. That decides nearly every miss. The rest are decided by rational
+intervals around the exact keys. `MeasuredPairs` holds the distances that come with an answer to the same bounds.
+
+`proofs/lemmas/oracle.py` proves the lemmas named here, by running symbols through `allowance` and `distance_error`.
 """
 
 import functools
@@ -14,17 +22,46 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import UNDERFLOW, gamma
+from exactann.arithmetic.bounds import U32, UNDERFLOW, UNDERFLOW32, U, gamma, separation
 from exactann.arithmetic.irrational import FIRST_BITS, precisions
 from exactann.arithmetic.numbers import round_down, round_to_nearest, round_up
 from exactann.metrics.base import Enclosure, EvaluationError, Metric, Precision
-from exactann.oracle.kinds import FLOAT32_ULP, FLOAT64_ULP, GROSS
-from exactann.oracle.task import FLOAT32, FLOAT64, Task, allowance
+from exactann.oracle.task import Task
+from exactann.points.convert import unmasked
+
+EXACT = Precision(mpq(0), mpq(0))
+FLOAT64 = Precision(U, UNDERFLOW)
+FLOAT32 = Precision(U32, UNDERFLOW32)
+PRECISIONS = {"float64": FLOAT64, "float32": FLOAT32}
+
+SIZES = ("float64 last bit", "float32 last bit", "gross")
+FLOAT64_ULP, FLOAT32_ULP, GROSS = range(len(SIZES))
 
 ABOVE_ONE = math.nextafter(1.0, 2.0)
 
 MAX_BITS = 1 << 14
 """An irrational value that agrees with its irrational limit to so many bits is taken to be at that limit."""
+
+
+def precision_named(name: Any, role: str = "tolerance") -> Precision:
+    if name is None:
+        return EXACT
+    if not isinstance(name, str) or name not in PRECISIONS:
+        raise ValueError(f"{role} must be None, 'float32' or 'float64'; got {name!r}")
+    return PRECISIONS[name]
+
+
+def allowance(stretch: Any, error: Any, underflow: Any) -> tuple[Any, Any]:
+    """(factor, slack): if values computed with these errors have r ≤ stretch·t, the true have r ≤ factor·t + slack."""
+    return stretch * separation(error), (1 + stretch) * underflow / (1 - error)  # lemma: allowance_is_exact
+
+
+def distance_error(roundings: Any, u: Any) -> Any:
+    """How far, relatively, a computed value can be from the true one rounded up, after so many roundings.
+
+    A root divides the roundings of the power by that power, and adds one of its own.
+    """
+    return gamma(roundings + 3, u)  # lemma: distance_error_covers
 
 
 def up(x: Any) -> Any:
@@ -33,12 +70,17 @@ def up(x: Any) -> Any:
 
 
 def down(x: Any) -> Any:
+    """No greater than any number that rounds to x."""
     return np.nextafter(x, -math.inf)
 
 
 @dataclass(frozen=True)
 class Allowance:
-    """A miss is forgiven if far ≤ factor·near + slack, for the powers of the two costs shifted towards each other."""
+    """The limit of what eps and a tolerance forgive.
+
+    Shift the two costs of a miss towards each other by their absolute errors, and raise both to the metric's power.
+    The miss is forgiven if then far ≤ factor·near + slack.
+    """
 
     metric: Metric
     error: EvaluationError
@@ -64,7 +106,7 @@ class Allowance:
         return self.root_factor, float(up(self.root_slack + up(self.error.shift * up(1 + self.root_factor))))
 
     def is_exceeded(self, far: Any, near: Any, far_shift: float, near_shift: float) -> bool:
-        """For two keys."""
+        """Whether the miss between two exact keys is beyond the allowance, by intervals of growing precision."""
         for bits in itertools.takewhile(lambda bits: bits <= MAX_BITS, precisions()):
             worse = self._shifted(far, -mpq(far_shift), bits)
             better = self._shifted(near, mpq(near_shift), bits)
@@ -77,6 +119,7 @@ class Allowance:
         return False
 
     def _shifted(self, key: Any, shift: mpq, bits: int) -> Enclosure:
+        """An interval around (cost + shift) to the metric's power, with its sign kept."""
         power, enclosure = self.metric.power, self.metric.enclose(key, bits)
         if not shift:
             return enclosure
@@ -85,7 +128,10 @@ class Allowance:
 
 
 class Side(NamedTuple):
-    """The farther or the nearer member of some misses. The functions take positions among those misses."""
+    """The farther members of some misses, or the nearer ones.
+
+    Exact keys and absolute errors are costly, so they are computed on demand, for chosen positions among the misses.
+    """
 
     costs: np.ndarray
     keys: Callable[[np.ndarray], list[Any]]
@@ -134,7 +180,7 @@ class Misses:
         return sizes
 
     def ratios(self) -> np.ndarray:
-        """To a few last bits, and above 1."""
+        """The ratio of each miss, right to a few ulps, and always above 1."""
         far, near = self.far.costs, self.near.costs
         ratios = np.where(near >= 0, np.abs(far / near), np.where(far < 0, near / far, math.inf))
         lesser = np.minimum(np.abs(far), np.abs(near))
@@ -156,11 +202,11 @@ class Misses:
 
 class Ratio(NamedTuple):
     ratio: float  # rounded up
-    excess: float  # ratio − 1, with digits of its own
+    excess: float  # ratio − 1, computed apart so that it keeps its digits when the ratio is near 1
 
 
 def exact_ratio(metric: Metric, worse: Any, better: Any) -> Ratio:
-    """Of the values that two keys stand for, the greater size over the lesser; infinite unless they have one sign."""
+    """The ratio of two keys' values, the greater in size over the lesser. It is infinite if their signs differ."""
     if worse == better:
         return Ratio(1.0, 0.0)
     for bits in precisions():  # with no limit: the values differ, and one that is 0 is enclosed exactly
@@ -171,7 +217,67 @@ def exact_ratio(metric: Metric, worse: Any, better: Any) -> Ratio:
             continue
         least, most = sorted([far.low / near.high, far.high / near.low])
         ratio = (Enclosure(least, most) if near.low > 0 else Enclosure(1 / most, 1 / least)).root(metric.power, bits)
-        if (ratio.high - ratio.low) * 2**60 <= max(ratio.low - 1, UNDERFLOW):  # a smaller excess has no digits
+        if (ratio.high - ratio.low) * 2**60 <= max(ratio.low - 1, UNDERFLOW):  # a smaller excess rounds to 0
             break
     rounded = max(round_up(ratio.high), ABOVE_ONE)
     return Ratio(rounded, round_to_nearest(ratio.high - 1) if rounded < math.inf else math.inf)
+
+
+@dataclass
+class GivenDistances:
+    """The distances that come with an answer. One is right if direct evaluation in its type could have given it."""
+
+    values: np.ndarray  # (m, k), of a float type
+    squared: bool
+    precision: Precision  # that of their type, or a coarser tolerance. Only a tolerance forgives underflow
+
+    @classmethod
+    def of(
+        cls, distances: Any, task: Task, shape: tuple[int, ...], squared: bool, asked: Precision
+    ) -> "GivenDistances":
+        values = np.array(unmasked(distances, "distances"))
+        m, k = shape
+        if values.dtype.kind not in "fiu" or values.size != m * k or (k > 1 and values.shape[-1:] != (k,)):
+            raise ValueError(f"distances must be numbers, shaped as the indices; got {values.dtype}, {values.shape}")
+        is_short = values.dtype.kind == "f" and values.itemsize < 8
+        values = values.reshape(shape) if is_short else values.astype(np.float64).reshape(shape)
+        own = FLOAT32 if is_short or _is_float32_in_doubles(values, task) else FLOAT64
+        return cls(values, squared, Precision(max(asked.u, own.u), asked.eta))
+
+
+def _is_float32_in_doubles(values: np.ndarray, task: Task) -> bool:
+    """Whether doubles are the results of float32 arithmetic on float32 points, kept in a float64 array."""
+    if not all(points.is_plain and points.values.dtype == np.float32 for points in (task.sites, task.queries)):
+        return False
+    with np.errstate(all="ignore"):
+        return np.array_equal(values.astype(np.float32), values, equal_nan=True)
+
+
+@dataclass
+class MeasuredPairs:
+    """Some pairs of an answer, with their true values rounded up."""
+
+    task: Task
+    rows: np.ndarray
+    indices: np.ndarray
+    true: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "MeasuredPairs":
+        return MeasuredPairs(self.task, self.rows[chosen], self.indices[chosen], self.true[chosen])
+
+    def agree(self, given: np.ndarray, precision: Precision, squared: bool) -> np.ndarray:
+        """Whether each given value is within the error bound of the true one. Rounding the bounds keeps their order."""
+        metric = self.task.metric
+        error = metric.evaluation_error(self.task.sites.d, precision)
+        relative = distance_error(mpq(error.roundings, metric.power), precision.u)
+        underflow = round_up(Enclosure(error.underflow, error.underflow).root(metric.power, 64).high)
+        absolute = 2 * underflow + self.task.shifts(error, self.rows, self.indices, self.true)
+        if error.inexact_root:  # an exponent that is off by u multiplies x by x^u
+            absolute += np.nan_to_num(2 * float(precision.u) * np.abs(self.true * np.log(self.true)), posinf=0)
+        shrink, stretch = round_down(1 - relative), round_up(1 + relative)
+        is_positive = self.true > 0
+        below = down(self.true) * np.where(is_positive, shrink, stretch) - absolute
+        above = self.true * np.where(is_positive, stretch, shrink) + absolute
+        if squared:
+            below, above = np.maximum(below, 0) ** 2, above**2
+        return (below.astype(given.dtype) <= given) & (given <= above.astype(given.dtype))

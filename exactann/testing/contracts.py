@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactann.arithmetic.numbers import non_negative
-from exactann.oracle.indices import as_table
-from exactann.oracle.kinds import FLOAT32_ULP, FLOAT64_ULP, GROSS
 from exactann.oracle.knn import audit
 from exactann.oracle.radius import audit_radius
 from exactann.oracle.report import Report
+from exactann.oracle.task import as_table
+from exactann.oracle.tolerance import FLOAT32_ULP, FLOAT64_ULP, GROSS
 from exactann.search.api import knn
 from exactann.testing.cases import Case, MetricSpace
 

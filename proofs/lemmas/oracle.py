@@ -9,7 +9,7 @@ from typing import Any
 from exactann.arithmetic import bounds
 from exactann.lemmas import Statement, equal, lemma, within
 from exactann.metrics import base
-from exactann.oracle import task
+from exactann.oracle import task, tolerance
 from proofs.machine import u32
 
 
@@ -27,7 +27,7 @@ def allowance_is_exact(p: Statement) -> None:
     slack. So `allowance` forgives what the bound could confuse, and nothing more."""
     stretch, e, lost, r, t = p.nonnegative(stretch=4, e="1/8", lost=0, r=1, t=1)
     p.given(e < 1)
-    factor, slack = task.allowance(stretch, e, lost)
+    factor, slack = tolerance.allowance(stretch, e, lost)
     p.show(equal(stretch * ((1 + e) * t + lost) - ((1 - e) * r - lost), (1 - e) * (factor * t + slack - r)))
 
 
@@ -46,7 +46,7 @@ def distance_error_covers(p: Statement) -> None:
     2u above the truth. `distance_error` covers them all."""
     share, u = p.nonnegative(share=3), p.positive(u=u32)
     p.given(u <= u32, 2 * share * u <= 1)
-    γ, error = bounds.gamma(share, u), task.distance_error(share, u)
+    γ, error = bounds.gamma(share, u), tolerance.distance_error(share, u)
     p.show([(1 + γ) * (1 + u) <= 1 + error, (1 - γ) * (1 - u) >= (1 - error) * (1 + 2 * u)])
 
 

@@ -1,22 +1,34 @@
+"""What an audit states of a graph is true: who is stuck, which sites fail, and the bounds on its eps."""
+
+import itertools
 import json
 import math
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
+from gmpy2 import mpq
 
 import exactann as ea
 from exactann.checker import verify
 from exactann.clarkson import certify
 from exactann.clarkson.containment import all_pairs
+from exactann.clarkson.verdict import Verdict
 from exactann.graphs import audit
 from exactann.graphs.audit import navigability
 from exactann.points.convert import as_points
 from exactann.points.ragged import Ragged
 from exactann.runtime.executor import Executor, TooLong
+from tests.brute import exact, rows, squared
 from tests.checker.parsed import records_of
+from tests.clarkson.covers import covering_of, open_pairs
 from tests.clarkson.reference import fails_at, z3_contains
+from tests.clarkson.stuck import HAIR, HALF, graph_of, uncompiled
 from tests.graphs import brute
+
+ALONE = Executor(workers=1, max_seconds=math.inf)
+PLACES, LISTS = [0, 4, 3], [[1], [0, 2], [0, 1]]  # the list of point 0 is right from eps = 1 on
 
 
 @pytest.fixture(autouse=True)
@@ -98,7 +110,7 @@ def test_no_eps_will_do_for_a_dead_end():
     assert ea.audit_graph(points, lists, step="1/10").eps_bounds[1] < math.inf
 
 
-def test_a_graph_that_is_navigable_by_a_hair_has_a_finite_eps():
+def test_a_graph_that_is_barely_navigable_has_a_finite_eps():
     points = [[0] * 5, [2 - Fraction(1, 10**30), 0, 0, 0, 0], [1, 0, 0, 0, 0]]
     report = ea.audit_graph(points, [[1], [2], [0, 1]])
     assert report.navigable and 2 * 10**30 - 2 <= report.eps_bounds[1] < math.inf
@@ -147,3 +159,140 @@ def test_bad_input_and_long_jobs_are_refused(call):
         call([[0], ["1e-900"], [1]], [[1], [0], [0]])
     with pytest.raises(TooLong, match="this would take about"):
         call(np.random.default_rng(0).random((3000, 32)), [[0]] * 3000, max_seconds="1/1000")
+
+
+def worst_ratio(points, lists):
+    """The greatest |t−b|²/|s−b|², with the best t for each pair."""
+    points = rows(points)
+    return max(
+        min(squared(points[t], b) for t in members if points[t] != s) / squared(s, b)
+        for s, members in zip(points, lists, strict=True)
+        for b in points
+        if b != s
+    )
+
+
+@uncompiled()
+def test_the_stuck_are_counted_and_the_reachability_is_slightly_understated():
+    line, chain = [[0], [1], [3], [10], [10]], [[1], [0, 2], [1, 3], [2], [2]]
+    graphs = [(line, chain), (line, [[1], [0], [1, 3], [2], [2]]), (line, [[3], [2], [3], [0], [0]])]
+    graphs += [([[0], [2], [1]], [[1], [2], [0, 1]]), ([[0], [1], [1000], [999], [30]], [[4], [4], [3], [2], [0, 2]])]
+    graphs += [([[0], [1], [1 + 2.0**-40]], [[1], [0, 2], [0, 1]])]  # every move all but arrives
+    for (points, lists), tile in itertools.product(graphs, (1, 256)):
+        with mock.patch.object(all_pairs, "_TILE_WITH_BOX", tile):
+            found = audit.navigability(covering_of(points, lists))
+        stuck = open_pairs(points, lists, None, 0)
+        assert found.stuck.tolist() == [sum(s == site for s, _ in stuck) for site in range(len(points))]
+        assert found.dead_end in (stuck or {None})
+        assert 1 - 1e-8 < exact(found.reachability) ** 2 * worst_ratio(points, lists) < 1
+    assert audit.navigability(covering_of([[0], [1]], [[1], [0]])).reachability == math.inf
+    assert audit.navigability(covering_of([[0], [1]], [[1], []])).reachability == 0
+
+
+def line_with_least_eps(eps):
+    """The list of point 0 skips the rival at 10, and is stuck up to halfway to its entry. The others are complete."""
+    halfway = 10 * (1 + eps) / mpq(2 + eps)
+    return [[0], [2 * halfway], [10]], [[1], [0, 2], [0, 1]]
+
+
+def check_bounds(found, points, lists, eps):
+    assert found.low <= eps <= found.high
+    if found.low:
+        worst, below = found.worst, found.low - HAIR
+        kept = [points[t] for t in lists[worst.site]]
+        assert fails_at(worst.witness, points[worst.site], kept, points[worst.better], below, worst.step)
+
+
+@uncompiled()
+def test_bisection_brackets_the_least_eps_closely():
+    for eps, sample in ((0, 200), (mpq(1, 300), 200), (mpq(1, 10), 200), (mpq(7, 3), 1), (mpq(1234567, 1000), 200)):
+        points, lists = line_with_least_eps(eps) if eps else ([[0], [1]], [[1], [0]])
+        with mock.patch.object(audit, "_SAMPLE", sample):
+            found = audit.by_bisection(graph_of(points, lists), mpq(0), ALONE)
+        check_bounds(found, points, lists, eps)
+        assert 1 + found.high <= mpq(101, 100) * (1 + found.low)
+        assert found.high == 0 or eps
+
+
+@uncompiled()
+def test_one_multiplier_and_a_hard_query_bracket_the_least_eps():
+    for eps in (mpq(1), 1 + HAIR, mpq(7, 3), mpq(1, 300), mpq(2**60), 0):
+        points, lists = line_with_least_eps(eps) if eps else ([[0], [1]], [[1], [0]])
+        found = audit.by_one_multiplier(graph_of(points, lists), covering_of(points, lists), mpq(0))
+        check_bounds(found, points, lists, eps)
+        assert not open_pairs(points, lists, found.high, 0)
+        assert eps > 3 or 1 + found.high <= mpq(101, 100) * (1 + found.low)  # on a line, both are sharp
+
+
+@uncompiled()
+def test_a_graph_with_no_rivals_is_right_at_eps_0():
+    assert audit.by_bisection(graph_of(np.zeros((0, 1)), []), mpq(0), ALONE) == (0, 0, None)
+    assert audit.by_one_multiplier(graph_of([[0]], [[]]), covering_of([[0]], []), mpq(0)) == (0, 0, None)
+
+
+@uncompiled()
+def test_the_low_bound_comes_from_the_worst_query():
+    graph, nothing = graph_of([[0], [12]], [[], []]), audit.EpsBounds(mpq(0), mpq(9), None)
+    failures = {q: Verdict(0, 0, witness=(q,), site=0, better=1) for q in (6 + HAIR, 8, 9)}  # at eps up to 0, 1 and 2
+    for order in itertools.permutations(failures.values()):
+        assert audit._raised(graph, nothing, order) == (2, 9, failures[9])
+    assert audit._raised(graph, nothing, [failures[6 + HAIR]]) == (0, 9, failures[6 + HAIR])
+
+
+def test_short_numbers_are_fine_enough_for_a_bisection_to_close():
+    for value in (mpq(100001, 100000) * 2**k for k in range(0, 300, 7)):
+        low, high = (audit._shortened(value, rounded) for rounded in (math.floor, math.ceil))
+        assert low <= value <= high
+        assert (high / low) ** 4 < audit.CLOSENESS
+
+
+@uncompiled()
+def test_a_site_that_is_stuck_at_a_stored_point_fails_at_every_eps():
+    points, lists = [[1], [1], [0], [5]], [[2], [2], [0], [0]]
+    found = audit.unbounded(graph_of(points, lists), mpq(0), 1, 3)
+    assert (found.low, found.high) == (math.inf, math.inf)
+    assert (found.worst.site, found.worst.better, found.worst.witness) == (1, 3, (5,))
+
+
+@uncompiled()
+def test_sites_fail_just_under_the_least_eps():
+    for d in (1, 5):
+        points = [[x, *[0] * (d - 1)] for x in PLACES]
+        for eps, failing in ((1, []), (1 - HAIR, [0])):
+            report = audit.audit_graph(points, LISTS, eps, workers=1)
+            assert [failure.site for failure in report.failures] == failing
+            assert (report.eps, report.ok) == (eps, not failing)
+            assert report.eps_bounds[0] <= 1 <= report.eps_bounds[1] < 1.1
+
+
+@uncompiled()
+def test_in_up_to_four_dimensions_the_bounds_come_from_bisection():
+    with mock.patch.object(audit, "by_bisection", return_value=audit.EpsBounds(mpq(1), mpq(1), None)):
+        assert audit.audit_graph([[x, 0, 0, 0] for x in PLACES], LISTS, workers=1).eps_bounds == (1, 1)
+
+
+@uncompiled()
+def test_a_walk_that_misses_a_stored_point_has_no_bound():
+    for lists, step in (([[1], [0], [0]], 0), (LISTS, 2)):  # at the step 2, point 1 is not enough nearer to point 2
+        report = audit.audit_graph([[x] for x in PLACES], lists, step=step, workers=1)
+        assert report.eps_bounds == (math.inf, math.inf)
+        assert report.worst.witness == (PLACES[2],)
+        assert report.failures is None
+        assert report.ok == (lists == LISTS)  # without an eps, it speaks of the greedy walk
+
+
+@uncompiled()
+def test_the_witness_at_a_large_step_is_a_pair_that_is_stuck():
+    points = [[0], [4], [3], [1]]
+    lists = [[1, 3], [0, 2], [0, 1, 3], [0, 1, 2]]  # each of the first two lacks a point that the other has
+    worst = audit.audit_graph(points, lists, step=9, workers=1).worst
+    kept = [points[t] for t in lists[worst.site]]
+    assert fails_at(worst.witness, points[worst.site], kept, points[worst.better], 10**9, 9)
+
+
+@uncompiled()
+def test_an_empty_graph_is_right_for_the_greedy_walk():
+    for options in ({}, {"step": None}):
+        report = audit.audit_graph(np.zeros((0, 1)), [], **options)
+        assert (report.eps_bounds, report.step, len(report.stuck)) == ((0, 0), 0, 0)
+    assert audit.audit_graph([[0]], [[]], HALF).failures == []

@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from exactann.metrics import base
 from exactann.metrics.base import Enclosure, EvaluationError
-from exactann.oracle import task
+from exactann.oracle import tolerance
 from exactann.oracle.task import Task
 
 U = mpq(1, 2**24)
@@ -46,18 +46,18 @@ def test_a_cosine_is_forgiven_the_documented_number_of_roundings():
 def test_a_distance_is_forgiven_its_worst_case_and_not_one_rounding_more():
     for roundings in (0, 5):
         least = (1 - U) ** roundings * (1 - U) / (1 + 2 * U)  # its root is rounded down, and the true one up
-        assert 1 - least <= task.distance_error(roundings, U) < 1 - least + U / 2
+        assert 1 - least <= tolerance.distance_error(roundings, U) < 1 - least + U / 2
 
 
 @pytest.mark.interpreted
 def test_precisions_are_those_of_the_types():
     for name in ("float32", "float64"):
         form = np.finfo(name)
-        assert task.precision_named(name) == (mpq(float(form.eps)) / 2, mpq(float(form.smallest_subnormal)) / 2)
-    assert task.precision_named(None) == (0, 0)
+        assert tolerance.precision_named(name) == (mpq(float(form.eps)) / 2, mpq(float(form.smallest_subnormal)) / 2)
+    assert tolerance.precision_named(None) == (0, 0)
     for name in ("float16", ["float32"]):
         with pytest.raises(ValueError, match="tolerance"):
-            task.precision_named(name)
+            tolerance.precision_named(name)
 
 
 @pytest.mark.interpreted

@@ -6,8 +6,7 @@ from unittest import mock
 
 import numpy as np
 
-from exactann.oracle import knn as audit_module
-from exactann.oracle import radius
+from exactann.oracle import knn, radius
 from tests.support.effort import in_rationals
 
 
@@ -51,8 +50,8 @@ def exhaustive_within(sites, queries, radii, metric, workers=1):
 
 
 def audit(*arguments, **options):
-    with in_rationals(), mock.patch.object(audit_module, "knn", exhaustive_knn):
-        return audit_module.audit(*arguments, **options)
+    with in_rationals(), mock.patch.object(knn, "knn", exhaustive_knn):
+        return knn.audit(*arguments, **options)
 
 
 def audit_radius(*arguments, **options):

@@ -11,7 +11,7 @@ from scipy import spatial
 
 import exactann as ea
 from exactann.cli.main import main
-from tests.oracle.test_audit import spoiled
+from tests.oracle.test_knn import spoiled
 
 mp = mpmath.mp.clone()
 mp.prec = 400
@@ -120,7 +120,7 @@ def test_eps_is_exact_at_its_boundary_though_the_distances_are_irrational(terms,
 
 @pytest.mark.parametrize("p", [1, 1.5, 2, 3, np.inf])
 @pytest.mark.parametrize(("scale", "periodic"), [(1, False), (1, True), (2.0**40, False)])
-def test_a_tolerance_forgives_scipy_its_last_bits_and_no_more(p, scale, periodic):
+def test_a_tolerance_forgives_scipy_its_rounding_and_no_more(p, scale, periodic):
     points = np.mgrid[:12, :12].reshape(2, -1).T * 0.1 * scale
     terms = {"metric": "minkowski", "p": p, "boxsize": 1.2 if periodic else None}
     queries = points + 0.05 * scale

@@ -11,7 +11,7 @@ import pytest
 import exactann as ea
 from exactann.testing import generate
 from tests.brute import is_rounded_up, ranked
-from tests.oracle.test_audit import LINE, ORIGIN, brief, spoiled
+from tests.oracle.test_knn import LINE, ORIGIN, brief, spoiled
 
 
 def test_one_miss_leads_though_it_spoils_every_later_rank():

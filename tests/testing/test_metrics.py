@@ -11,7 +11,7 @@ import pytest
 import exactann as ea
 from exactann.cli.main import main
 from exactann.testing import check_knn, check_radius
-from tests.testing.test_contracts import exact, exact_ball, failure, paste
+from tests.testing.searches import exact, exact_ball, failure, paste
 
 FEW = {"examples": 2, "max_points": 30, "dimensions": 2}  # each other dimension is compiled apart
 each_metric = pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from exactann.testing import check_predicate
-from tests.testing.test_contracts import paste
+from tests.testing.searches import paste
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -14,7 +14,7 @@ from exactann.testing import check_knn
 from exactann.testing.contracts import Garbage
 from exactann.testing.programs import Program
 from exactann.testing.sandbox import Crash, Hang, Sandbox
-from tests.testing.test_contracts import exact, failure, paste
+from tests.testing.searches import exact, failure, paste
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt its descendants")
 

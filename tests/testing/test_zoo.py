@@ -148,7 +148,7 @@ class Tree:
 
 @pytest.mark.parametrize("name", ZOO)
 def test_the_defaults_find_a_planted_bug(name, cc, tmp_path, monkeypatch):
-    monkeypatch.setattr("exactann.testing.shrinking._MOST_TRIES", 5)  # test_contracts.py tests shrinking
+    monkeypatch.setattr("exactann.testing.shrinking._MOST_TRIES", 5)  # test_shrinking.py tests shrinking
     bug = ZOO[name]
     with pytest.raises(AssertionError, match=bug.finding):
         Tree(cc, tmp_path, bug.changes).check(bug, **({"timeout": 1} if bug.finding == "HUNG" else {}))

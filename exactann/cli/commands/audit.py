@@ -11,9 +11,10 @@ from exactann.cli.outputs import FAILED, PAGE, check_output_of
 from exactann.cli.parsers import note
 from exactann.files.answers import conventions, read_answers, read_lists
 from exactann.oracle.delaunay.audit import audit_delaunay
-from exactann.oracle.knn import audit, look_doubled
+from exactann.oracle.diagnose import Judge, look_doubled, recheck_with_rounding, rounded_inputs
+from exactann.oracle.knn import audit
 from exactann.oracle.radius import audit_radius
-from exactann.oracle.task import Judge, Task, recheck_with_rounding, rounded_inputs
+from exactann.oracle.task import Task
 from exactann.points.convert import as_points
 from exactann.runtime.atomic import replacing
 

@@ -1,6 +1,14 @@
-"""Simplices and their facets as tables of point indices, and the exact signs of formulas on such tables.
+"""A mesh as tables of point indices, and whether it tiles the convex hull, decided without building the hull.
 
-Copies of a point all go by one index, and every row of indices is sorted. So equal faces are equal rows.
+Copies of a point all go by one index, and every row of indices is sorted. So equal faces are equal rows. A *facet* is
+a simplex without one vertex, its *apex*; a *ridge* is a facet without one more.
+
+Orient every simplex positively. The number of simplices over a point then changes only across the boundary of their
+sum: the facets that do not cancel against facets on their other side. Let o be the centroid of the first simplex.
+If o is covered once, and is strictly inside every boundary facet, then each ray from o crosses the boundary once.
+If the boundary is also convex at every ridge, it bounds a convex body, which is covered once, and nothing else is.
+
+References: Mehlhorn and others, "Checking geometric programs or verification of geometric structures".
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,7 +24,7 @@ from exactann.predicates import formulas
 from exactann.predicates.signs import Argument, Doubles, Formula, signs
 from exactann.runtime.threads import share
 
-_LEAST_ROWS = 1 << 12
+_LEAST_ROWS = 1 << 12  # for one thread
 
 
 class Vertices:
@@ -118,15 +126,6 @@ def row_keys(columns: Iterable[np.ndarray]) -> np.ndarray:
     return keys
 
 
-# Whether simplices tile the convex hull of their vertices, decided without building the hull.
-#
-# Orient every simplex positively. The number of simplices over a point then changes only across the boundary of their
-# sum: the facets that do not cancel against facets on their other side. Let o be the centroid of the first simplex.
-# If o is covered once, and is strictly inside every boundary facet, then each ray from o crosses the boundary once.
-# If the boundary is also convex at every ridge, it bounds a convex body, which is covered once, and nothing else is.
-# This is the test of Mehlhorn and others, in "Checking geometric programs or verification of geometric structures".
-
-
 class Couples(NamedTuple):
     """Two tables of indices, to be read side by side."""
 
@@ -142,7 +141,8 @@ class Matching(NamedTuple):
     single: np.ndarray  # the facets that only one simplex has
 
 
-def match(facets: Facets) -> Matching:
+def match_facets(facets: Facets) -> Matching:
+    """Sort the facets, so that those with the same corners are adjacent."""
     keys = 2 * row_keys(facets.corners.T) + (facets.sides > 0)
     order = np.argsort(keys)
     keys = keys[order]

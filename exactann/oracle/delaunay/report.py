@@ -1,15 +1,13 @@
 """What the audit of a triangulation found."""
 
-import dataclasses
-import json
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.oracle.formatting import counted, format_tally, tally
-from exactann.oracle.kinds import SIZES
-from exactann.oracle.lazy import LazySequence
+from exactann.oracle.faults import LazySequence
+from exactann.oracle.tolerance import SIZES
+from exactann.runtime.reports import BaseReport, counted, format_tally, tally
 
 KINDS = ("index out of range", "flat simplex", "overlap", "unmatched facet", "unused point", "non-empty ball")
 OUT_OF_RANGE, FLAT, OVERLAP, UNMATCHED, UNUSED, NON_EMPTY = range(len(KINDS))
@@ -76,7 +74,7 @@ class DelaunayFaults(LazySequence[DelaunayFault]):
     def __len__(self) -> int:
         return len(self.kinds)
 
-    def _make(self, chosen: np.ndarray) -> list[DelaunayFault]:
+    def _items_at(self, chosen: np.ndarray) -> list[DelaunayFault]:
         rows = zip(*(np.take(column, chosen).tolist() for column in self._found), strict=True)
         return [self._fault(*row) for row in rows]
 
@@ -102,7 +100,7 @@ class DelaunayFaults(LazySequence[DelaunayFault]):
 
 
 @dataclass(repr=False, eq=False)
-class DelaunayReport:
+class DelaunayReport(BaseReport):
     """The verdict on a triangulation. It is true if that is right, and prints as a short summary."""
 
     faults: DelaunayFaults
@@ -130,12 +128,9 @@ class DelaunayReport:
         """How many of the non-empty balls there are of each size that occurs."""
         return tally(SIZES, self.faults.sizes)
 
-    def to_dict(self, limit: int | None = 1000) -> dict[str, Any]:
-        """Plain values, with `limit` faults shared among the kinds, or all for None."""
-        listed = self.faults if limit is None else self.faults.take(self.faults.leading(limit))
+    def _contents(self, limit: int | None) -> dict[str, Any]:
+        """The `limit` faults are shared evenly among the kinds."""
         return {
-            "version": 1,
-            "ok": self.ok,
             "face_to_face": self.face_to_face,
             "complete": self.complete,
             **self.task,
@@ -143,24 +138,17 @@ class DelaunayReport:
             "kinds": self.kinds,
             "sizes": self.sizes,
             "tolerance": self.tolerance,
-            "notes": list(self.notes),
-            "faults": [dataclasses.asdict(fault) for fault in listed],
+            "notes": self.notes,
+            "faults": list(self.faults) if limit is None else self.faults.take(self.faults.leading(limit)),
         }
 
-    def to_json(self, limit: int | None = 1000) -> str:
-        """`to_dict`, as text."""
-        return json.dumps(self.to_dict(limit), indent=1)
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __repr__(self) -> str:
+    def _summary(self) -> list[str]:
         simplices = counted(self.task["simplices"], "simplex", "simplices")
         setting = f"{simplices} on {counted(self.task['points'], 'point')} in {self.task['dimension']}-D"
         setting += f", with the tolerance {self.tolerance}" if self.tolerance else ""
         if self.ok:
-            return "\n".join([f"PASSED: no fault in {setting}", *self.notes])
+            return [f"PASSED: no fault in {setting}", *self.notes]
         lines = [f"FAILED: {counted(len(self.faults), 'fault')} in {setting}", f"kinds: {format_tally(self.kinds)}"]
         lines += [f"sizes: {format_tally(self.sizes)}"] if self.sizes else []
         lines += [f"  {fault}" for fault in self.faults.take(self.faults.leading(_IN_SUMMARY * len(self.kinds)))]
-        return "\n".join(lines + self.notes)
+        return lines + self.notes

@@ -1,12 +1,13 @@
 """A report as one HTML page with no script and no link to another file. Every piece of text is escaped."""
 
 from html import escape
+from typing import NamedTuple
 
-from exactann.oracle.faults import Fault
-from exactann.oracle.formatting import format_exactly, format_ratio
+import numpy as np
+
+from exactann.oracle.faults import DISTANCE, KINDS, Fault, Faults, Missed, Snapshot
 from exactann.oracle.html.pictures import Scene, histogram
-from exactann.oracle.kinds import DISTANCE, KINDS
-from exactann.oracle.summary import Summary
+from exactann.runtime.reports import format_exactly, format_ratio
 
 _PICTURES = 9
 _MISSES_IN_A_CARD = 4
@@ -31,37 +32,43 @@ code { font-size: .8em } svg { width: 100%; display: block } text { font-size: 1
 """
 
 
-def page(report: Summary, title: str) -> str:
-    tables: dict[str, dict] = {
-        "Neighbours found": report.recall_scores,
-        "Ratios": report.ratio_scores,
-        "Faults by kind": report.kinds,
-        "Faults by size": report.sizes,
-    }
+class PageText(NamedTuple):
+    """The words and figures at the top of the page."""
+
+    title: str
+    ok: bool
+    headline: str
+    paragraphs: list[str]
+    notes: list[str]
+    tables: dict[str, dict]  # by heading
+    has_ranks: bool  # false for a radius search
+
+
+def page(text: PageText, faults: Faults, missed: Missed, forgiven: np.ndarray) -> str:
+    """The text, a histogram of the ratios of the faults and of the forgiven misses, and the worst queries."""
     body = [
-        f'<p class="quiet">{escape(title)}</p>',
-        f'<h1 class="{"passed" if report.ok else "failed"}">{escape(report.headline)}</h1>',
-        f"<p>{escape(report.setting)}</p>",
-        *([f"<p>{escape(report.verdict.capitalize())}.</p>"] if len(report.missed) and not report.ok else []),
-        *(f'<p class="note">{escape(note)}</p>' for note in report.notes),
-        _cards("scores", [f"<h3>{name}</h3>{_table(rows)}" for name, rows in tables.items() if rows]),
-        _ratios(report),
-        "" if report.ok else _worst_queries(report),
+        f'<p class="quiet">{escape(text.title)}</p>',
+        f'<h1 class="{"passed" if text.ok else "failed"}">{escape(text.headline)}</h1>',
+        *(f"<p>{escape(paragraph)}</p>" for paragraph in text.paragraphs),
+        *(f'<p class="note">{escape(note)}</p>' for note in text.notes),
+        _cards("scores", [f"<h3>{name}</h3>{_table(rows)}" for name, rows in text.tables.items() if rows]),
+        _ratios(faults, forgiven, text.has_ranks),
+        _worst_queries(faults, missed) if len(faults) else "",
     ]
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(title)}</title><style>{_STYLE}</style></head>\n<body>\n"
+        f"<title>{escape(text.title)}</title><style>{_STYLE}</style></head>\n<body>\n"
         + "\n".join(body)
         + "\n</body></html>\n"
     )
 
 
-def _ratios(report: Summary) -> str:
-    series = {"forgiven": report.forgiven, "fault": report.faults.ratios[report.faults.ratios > 0]}
+def _ratios(faults: Faults, forgiven: np.ndarray, has_ranks: bool) -> str:
+    series = {"forgiven": forgiven, "fault": faults.ratios[faults.ratios > 0]}
     if not any(map(len, series.values())):
         return '<h2>Ratios</h2><p class="quiet">No returned point is too far.</p>'
-    compared = "a returned distance over the true one at its rank" if report.ranks else "a distance to the radius"
+    compared = "a returned distance over the true one at its rank" if has_ranks else "a distance to the radius"
     return (
         f'<h2>Ratios</h2><p class="quiet">The ratio of {compared}, wherever the answer is not exact: '
         '<b class="fault">faults</b> and <b class="forgiven">misses forgiven</b>. Both scales are logarithmic.</p>'
@@ -69,36 +76,35 @@ def _ratios(report: Summary) -> str:
     )
 
 
-def _worst_queries(report: Summary) -> str:
-    has_distances = report.faults.snapshot.metric.sense > 0
+def _worst_queries(faults: Faults, missed: Missed) -> str:
+    has_distances = faults.snapshot.metric.sense > 0
     legend = "+ is the query, and distances from it are to scale" if has_distances else "The arrow is the query"
-    faults = report.faults.take(report.faults.worst_of_different_queries(_PICTURES))
+    worst = faults.take(faults.worst_of_different_queries(_PICTURES))
     return (
         f'<h2>The worst queries</h2><p class="quiet">{legend}. Grey dots are true neighbours that were found, and '
         '<b class="missed">blue</b> ones were missed. Each card shows one fault: the <b class="returned">returned</b> '
         'point and a <b class="better">better</b> one. The line below has the same points from best to worst.</p>'
-        + _cards("queries", [_card(report, fault) for fault in faults])
+        + _cards("queries", [_card(faults.snapshot, missed, fault) for fault in worst])
     )
 
 
-def _card(report: Summary, fault: Fault) -> str:
-    snapshot = report.faults.snapshot
+def _card(snapshot: Snapshot, missed: Missed, fault: Fault) -> str:
     rank = "" if fault.rank is None else f"Rank {fault.rank}: "
     exact = {"returned": fault.returned_exact, "better": fault.better_exact}
     values = "".join(f"<p>{role}: <code>{format_exactly(x)}</code></p>" for role, x in exact.items() if x is not None)
     details = f"<details><summary>exact {snapshot.metric.exact_name}</summary>{values}</details>" if values else ""
     return (
-        f"<h3>Query {fault.query}</h3><p>{_misses(report, fault.query)}</p>"
+        f"<h3>Query {fault.query}</h3><p>{_misses(missed, fault.query)}</p>"
         f'<p class="quiet">{rank}{fault.kind}, {fault.size}</p>'
-        f"{Scene(snapshot, report.missed, fault).drawn()}{_table(_facts(fault))}{details}"
+        f"{Scene(snapshot, missed, fault).drawn()}{_table(_facts(fault))}{details}"
     )
 
 
-def _misses(report: Summary, query: int) -> str:
-    count, due = report.missed.counts[query], report.missed.due[query]
+def _misses(missed: Missed, query: int) -> str:
+    count, due = missed.counts[query], missed.due[query]
     if not count:
         return "No neighbour missed"
-    ranks = ", ".join(str(neighbour.rank) for neighbour in report.missed.of_query(query, _MISSES_IN_A_CARD))
+    ranks = ", ".join(str(neighbour.rank) for neighbour in missed.of_query(query, _MISSES_IN_A_CARD))
     more = ", …" if count > _MISSES_IN_A_CARD else ""
     return f"Missed {count:,} of {due:,}, at {'rank' if count == 1 else 'ranks'} {ranks}{more}"
 

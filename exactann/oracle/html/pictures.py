@@ -1,7 +1,6 @@
-"""The picture of one fault: the query among its neighbours, and below that their values on an axis that fits them.
+"""The pictures on a report's page, as SVG: a histogram of ratios, and a `Scene` for each of the worst faults.
 
-Every point is drawn at its true distance from the query, whatever the dimension and the metric. Directions are those
-of the coordinates' differences, flattened into the plane. Inner products are drawn along the query's direction.
+They are made only of numbers and fixed words, so nothing in them needs escaping.
 """
 
 import math
@@ -13,36 +12,18 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import round_to_nearest
 from exactann.oracle.faults import Fault, Missed, Snapshot
 
-# Pieces of SVG. They are given only numbers and fixed words, so nothing in them needs escaping.
-
-
-def circle(style: str, x: float, y: float, radius: float) -> str:
-    return f'<circle class="{style}" cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}"/>'
-
-
-def path(style: str, commands: str) -> str:
-    return f'<path class="{style}" d="{commands}"/>'
-
-
-def bar(style: str, x: float, y: float, width: float, height: float, count: int) -> str:
-    size = f'width="{width:.1f}" height="{height:.1f}"'
-    return f'<rect class="{style}" x="{x:.1f}" y="{y:.1f}" {size}><title>{count:,}</title></rect>'
-
-
-def text(x: float, y: float, words: str, anchor: str = "middle", style: str = "tick") -> str:
-    return f'<text class="{style}" x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{words}</text>'
-
-
-def picture(width: float, height: float, label: str, parts: list[str]) -> str:
-    return f'<svg viewBox="0 0 {width} {height}" role="img" aria-label="{label}">{"".join(parts)}</svg>'
-
-
-# The plot of an audit's ratios, on a logarithmic axis of ratio − 1 that runs from the least to the greatest.
-
+# The histogram. Lengths are in pixels.
 _BINS = 30  # about
 _BINS_IN_A_DECADE = (20, 10, 5, 2, 1)
 _LEFT, _WIDTH, _TOP, _FLOOR = 70, 860, 20, 190
 _END_BAR = 50  # the width of the place for ratios of exactly 1, and of that for infinite ones
+
+# A scene.
+_SIDE, _RADIUS = 260, 104
+_MIDDLE = _SIDE / 2
+_STRIP_LEVEL, _STRIP_MARGIN = _SIDE + 20, 14
+_NEIGHBOURS = 60
+_BITS = 256  # enough to draw apart two values that one double stands for
 
 
 class Axis(NamedTuple):
@@ -77,7 +58,7 @@ class Axis(NamedTuple):
 
 
 def histogram(series: dict[str, np.ndarray]) -> str:
-    """Bars for each named array of ratios, none of which is under 1. The names are their styles."""
+    """Bars for each array of ratios, on a logarithmic axis of ratio − 1. The arrays' names are their CSS classes."""
     series = {name: ratios for name, ratios in series.items() if len(ratios)}
     logs = {name: np.log10(ratios[(ratios > 1) & (ratios < math.inf)] - 1) for name, ratios in series.items()}
     axis = Axis.around(np.concatenate(list(logs.values())))
@@ -103,11 +84,11 @@ def histogram(series: dict[str, np.ndarray]) -> str:
     for decade in range(math.floor(top) + 1):
         parts.append(path("grid", f"M{_LEFT} {level(10**decade):.1f}h{_WIDTH}"))
         parts.append(text(_LEFT - 8, level(10**decade) + 4, f"{10**decade:,}", "end"))
-    for lane, (name, column) in enumerate(counts.items()):
+    for slot, (name, column) in enumerate(counts.items()):
         for (x, width), count in zip(places, column, strict=True):
             if count:
                 share = (width - 2) / len(counts)
-                parts.append(bar(name, x + 1 + lane * share, level(count), share, _FLOOR - level(count), count))
+                parts.append(bar(name, x + 1 + slot * share, level(count), share, _FLOOR - level(count), count))
     parts.append(path("axis", f"M{_LEFT} {_FLOOR}h{_WIDTH}"))
     ticks = {left + place * step: label for place, label in axis.ticks().items() if any(map(len, logs.values()))}
     if has_ones:
@@ -120,17 +101,13 @@ def histogram(series: dict[str, np.ndarray]) -> str:
     return picture(_LEFT + _WIDTH + 30, _FLOOR + 50, "Misses by their ratio", parts)
 
 
-# The picture of one fault: the query among its neighbours, and below that their values on an axis that fits them.
-
-_SIDE, _REACH = 260, 104
-_MIDDLE = _SIDE / 2
-_STRIP_LEVEL, _STRIP_MARGIN = _SIDE + 20, 14
-_NEIGHBOURS = 60
-_BITS = 256  # enough to draw apart two values that one double stands for
-
-
 class Scene:
-    """The two points of a fault, and then the first of the query's true neighbours."""
+    """The picture of one fault: the query among its neighbours, and below that a strip with their values in order.
+
+    It shows the fault's two points and the query's first true neighbours. Each is drawn at its true distance from the
+    query, whatever the dimension and the metric. Directions are those of the coordinates' differences, flattened into
+    the pslot. Inner products are drawn along the query's direction.
+    """
 
     def __init__(self, snapshot: Snapshot, missed: Missed, fault: Fault) -> None:
         self.snapshot, self.fault = snapshot, fault
@@ -147,12 +124,12 @@ class Scene:
         self.radius = mpq(fault.radius) if fault.radius is not None and fault.radius < math.inf else None
 
     def drawn(self) -> str:
-        parts = self._plane() + self._strip() if len(self.indices) else []
-        mark = "m-5 0h10m-5 -5v10" if self.snapshot.metric.sense > 0 else f"h{_REACH + 16}l-7 -4m7 4l-7 4"
+        parts = self._pslot() + self._strip() if len(self.indices) else []
+        mark = "m-5 0h10m-5 -5v10" if self.snapshot.metric.sense > 0 else f"h{_RADIUS + 16}l-7 -4m7 4l-7 4"
         parts.append(path("query", f"M{_MIDDLE} {_MIDDLE}{mark}"))
         return picture(_SIDE, _STRIP_LEVEL + 30, f"Query {self.fault.query} and its neighbours", parts)
 
-    def _plane(self) -> list[str]:
+    def _pslot(self) -> list[str]:
         query = self.snapshot.queries.take([self.fault.query]).rationals()
         sites = self.snapshot.sites(self.indices).rationals()
         has_distances = self.snapshot.metric.sense > 0
@@ -161,7 +138,7 @@ class Scene:
             flat = _directions(sites - query) * np.array(lengths)[:, None]
         else:
             flat, radius = _along(_unit(_scaled(query[0])), _scaled(sites)), 0
-        scale = _REACH / (max(np.hypot(*flat.T).max(), radius) or 1)
+        scale = _RADIUS / (max(np.hypot(*flat.T).max(), radius) or 1)
         spots = flat * (scale, -scale) + _MIDDLE
         parts = [circle("ball", _MIDDLE, _MIDDLE, radius * scale)] if radius else []
         for role, (x, y) in zip(self.roles, spots, strict=False):
@@ -215,10 +192,31 @@ def _along(axis: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 
 
 def _directions(gaps: np.ndarray) -> np.ndarray:
-    """Unit vectors in the plane. Past 2-D, each keeps its angle to the first."""
+    """Unit vectors in the pslot. Past 2-D, each keeps its angle to the first."""
     units = np.array([_unit(_scaled(gap)) for gap in gaps])
     if units.shape[1] <= 2:
         return np.pad(units, ((0, 0), (0, 2 - units.shape[1])))
     flat = _along(units[0], units)
     flat[::2, 1] *= -1
     return flat
+
+
+def circle(style: str, x: float, y: float, radius: float) -> str:
+    return f'<circle class="{style}" cx="{x:.1f}" cy="{y:.1f}" r="{radius:.1f}"/>'
+
+
+def path(style: str, commands: str) -> str:
+    return f'<path class="{style}" d="{commands}"/>'
+
+
+def bar(style: str, x: float, y: float, width: float, height: float, count: int) -> str:
+    size = f'width="{width:.1f}" height="{height:.1f}"'
+    return f'<rect class="{style}" x="{x:.1f}" y="{y:.1f}" {size}><title>{count:,}</title></rect>'
+
+
+def text(x: float, y: float, words: str, anchor: str = "middle", style: str = "tick") -> str:
+    return f'<text class="{style}" x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}">{words}</text>'
+
+
+def picture(width: float, height: float, label: str, parts: list[str]) -> str:
+    return f'<svg viewBox="0 0 {width} {height}" role="img" aria-label="{label}">{"".join(parts)}</svg>'
