@@ -21,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if argv is None:
             exit_if_interrupted_while_compiling()
+            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow's own pool keeps what it frees
         with interruptible():
             return _run(argv)
     except SystemExit as stop:  # from argparse

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from exactann.files.source import TEXT, Source, decoding
+from exactann.files.source import Source, decoding
 from exactann.files.tables.columns import coordinates
 from exactann.points.convert import as_points, side_by_side
 from exactann.points.pointset import Points
@@ -51,7 +51,8 @@ class Array(Source):
         return [i for i in range(self.width) if i != self.id_column]
 
     def labels(self, column: int) -> np.ndarray:
-        return (self.array[self.names[column]] if self.names else self.array[:, column]).astype(TEXT)
+        values = self.array[self.names[column]] if self.names else self.array[:, column]
+        return np.strings.encode(values) if values.dtype.kind == "U" else values.astype("S")
 
     def points(self, chosen: list[int]) -> np.ndarray:
         if self.names:

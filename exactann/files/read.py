@@ -38,6 +38,7 @@ from exactann.runtime.fpmode import standard_mode
 
 _READERS = {".ply": open_ply, ".pcd": open_pcd, ".obj": Obj, ".off": Off, ".tsp": Tsp} | dict.fromkeys(LAS, Las)
 _READERS |= {".extxyz": Molecule} | dict.fromkeys(PARQUET, Parquet)
+_UNREADABLE = "\N{REPLACEMENT CHARACTER}".encode()  # what a byte that is not UTF-8 is read as
 
 POINT_FORMATS = (*TABLES, ".npy", *_READERS, *VECS, *BINS, *HDF5)
 
@@ -160,7 +161,7 @@ class PointFile:
             return points if dtype is None else rounded_to(points, dtype)
 
     def ids(self, column: str | None = None) -> np.ndarray | None:
-        """The text of a column, by default the id column if there is one, for each row that takes an index."""
+        """The labels in a column, by default the id column if there is one, for each row that takes an index."""
         source = self.source
         with reading(self.path):
             position = source.id_column if column is None else one_column(column, source.names, source.width)
@@ -169,8 +170,9 @@ class PointFile:
             ids = source.labels(position)
             if ids.ndim > 1:
                 raise ValueError("the column of ids holds several values in each row")
-            if (spoilt := np.flatnonzero(np.strings.find(ids, "\ufffd") >= 0)).size:
-                raise ValueError(f"the id {ids[spoilt[0]][:40]!r} is not UTF-8; save the table as UTF-8 text")
+            if _UNREADABLE in ids.tobytes():
+                spoilt = next(text for text in ids.tolist() if _UNREADABLE in text).decode(errors="replace")
+                raise ValueError(f"the id {spoilt[:40]!r} is not UTF-8; save the table as UTF-8 text")
         return ids
 
 
@@ -202,7 +204,7 @@ def open_points(
         source.skips_missing = skip_missing
         source.id_column = None if id_column is None else one_column(id_column, source.names, source.width)
         chosen = source.coordinates() if columns is None else picked(columns, source.names, source.width)
-        check_signs(source.names, source.sample, chosen, source.labels)
+        check_signs(source.names, source.sample, chosen, lambda i: map(bytes.decode, source.labels(i).tolist()))
     return PointFile(source, chosen, was_picked=columns is not None)
 
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import IO
@@ -25,7 +25,7 @@ from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, suffix
 
 STANDARD_INPUT = "-"
-TEXT = np.dtypes.StringDType()  # it holds a short label in 16 bytes, where a Python string takes over 50
+_LONGEST_LABEL = 256  # bytes. Every label takes the room of the longest
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zip": "zipfile"}
 """The module of the standard library that reads each."""
@@ -61,15 +61,15 @@ class Source(ABC):
         return self._present(side_by_side(self.fields(chosen)))
 
     def labels(self, column: int) -> np.ndarray:
-        """One column as `TEXT`, with a cell for each row that takes an index."""
+        """One column as strings of UTF-8 bytes, with a cell for each row that takes an index."""
         [values] = self.fields([column])
-        return values.astype(TEXT)
+        return values.astype("S")
 
     def _present(self, values: np.ndarray) -> np.ndarray:
         """Under `skips_missing`, mark as absent each row that is not finite, and put zeros in its place."""
         if not self.skips_missing or values.dtype.kind not in "fO":
             return values
-        missing = ((values != values) | (abs(values) == np.inf)).any(axis=1)
+        missing = ((values != values) | (values == np.inf) | (values == -np.inf)).any(axis=1)
         self.absent = missing if missing.any() else None
         return values if self.absent is None else np.where(missing[:, None], 0, values)
 
@@ -78,9 +78,11 @@ class Source(ABC):
         """These columns, each in a NumPy type of its own, to be written to another file. They may hold NaN."""
 
 
-def as_labels(parts: Iterable[list[str]]) -> np.ndarray:
-    """Lists of text as one array. `np.fromiter` would be shorter, but it loses long strings of this type."""
-    return np.concatenate([np.empty(0, TEXT), *(np.array(part, TEXT) for part in parts)])
+def as_labels(texts: list[bytes]) -> np.ndarray:
+    """Labels as an array of fixed width, which takes a fraction of their room and can be written in bulk."""
+    if len(longest := max(texts, key=len, default=b"")) > _LONGEST_LABEL:
+        raise ValueError(f"the id {longest[:30].decode(errors='replace')!r}… is over {_LONGEST_LABEL} bytes long")
+    return np.array(texts, f"S{max(1, len(longest))}")
 
 
 @contextlib.contextmanager

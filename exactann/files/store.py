@@ -17,7 +17,7 @@ from gmpy2 import mpq
 
 from exactann.files.formats.las_system import StoredSystem
 from exactann.files.read import reading
-from exactann.files.source import TEXT
+from exactann.files.source import as_labels
 from exactann.points.convert import as_points
 from exactann.points.meaning import Meaning, metric_for_names
 from exactann.points.pointset import Points
@@ -136,7 +136,7 @@ def load_ids(path: AnyPath, column: str) -> np.ndarray:
         stored = json.loads(file.readline()).get("ids", {})
         for name, ids in stored.items():
             if name.casefold() == column.casefold():
-                return np.array(ids, TEXT)
+                return as_labels(list(map(str.encode, ids)))
         raise ValueError(f"it holds no ids {column!r}: build it with --id {column}")
 
 

@@ -32,14 +32,13 @@ Target = AnyPath | IO[bytes]
 
 _ROWS_AT_ONCE = 1 << 15
 _WRITTEN_COMPRESSIONS = (".gz", ".bz2", ".xz")
-_FORMULA = re.compile(r"\s*[-+=@＋－＝＠]")  # how a cell begins that a spreadsheet would run
+_FORMULA = re.compile(r"[\s\0]*[-+=@＋－＝＠]")  # how a cell begins that a spreadsheet would run
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
-_MAY_NEED_CARE = re.compile(f"{_NEEDS_QUOTES.pattern}|\0{_FORMULA.pattern}")  # among ids that each follow a zero byte
 
 
 class Ids(NamedTuple):
-    """The text that names each point and each query, for the columns of a CSV that have these names."""
+    """A string of UTF-8 bytes for each point and for each query, for the columns of a CSV that have these names."""
 
     id: np.ndarray | None = None
     query_id: np.ndarray | None = None
@@ -109,7 +108,7 @@ def write_knn(
     metric : str
         That of the search, on which the benchmarks' formats depend.
     ids : Ids, optional
-        Arrays of text for the columns `id` and `query_id`, which only CSV has.
+        Arrays of bytes for the columns `id` and `query_id`, which only CSV has.
 
     Examples
     --------
@@ -160,18 +159,17 @@ def _write_csv(file: IO[bytes], starts: np.ndarray, indices: np.ndarray, distanc
             rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(indices)))
             query = np.searchsorted(starts, rows, side="right") - 1
             counts = [format_counts(column) for column in (query, rows - starts[query], indices[rows])]
-            text = _lines([*counts, format_distances(distances[rows])], ",")
-            if added:
-                named = zip(ids, (indices[rows], query), strict=True)
-                cells = [_as_cells(column[which].tolist()) for column, which in named if column is not None]
-                lines = map(",".join, zip(text.decode().splitlines(), *cells, strict=True))
-                text = "\n".join([*lines, ""]).encode()
-            _write_all(file, text)
+            named = zip(ids, (indices[rows], query), strict=True)
+            labels = [_format_ids(column[which]) for column, which in named if column is not None]
+            _write_all(file, _lines([*counts, format_distances(distances[rows]), *labels], ","))
             advance(len(rows))
 
 
-def _as_cells(ids: list[str]) -> list[str]:
-    return list(map(_as_cell, ids)) if _MAY_NEED_CARE.search("\0".join(["", *ids])) else ids
+def _format_ids(ids: np.ndarray) -> np.ndarray:
+    """As rows of bytes, like a formatted number. Most ids begin with a letter or a digit, and need no quotes."""
+    if not ids.astype("S1").tobytes().isalnum() or _NEEDS_QUOTES.search(ids.tobytes().decode(errors="replace")):
+        ids = np.array([_as_cell(text.decode(errors="replace")).encode() for text in ids.tolist()], "S")
+    return ids.view(np.uint8).reshape(len(ids), -1)
 
 
 def _as_cell(text: str) -> str:

@@ -12,8 +12,6 @@ import pytest
 
 from exactann.cli.main import main
 
-pytestmark = pytest.mark.interpreted
-
 AIRPORTS = "icao,lat,lon\nLFPO,48.72,2.38\n007,,\nEGLL,51.47,-0.46\nENGM,60.19,11.1\n"
 CUSTOMERS = {
     "customer": ["007", "blank", "Smith, J.", "at sea", "0042"],

@@ -54,4 +54,4 @@ def test_a_row_with_a_missing_coordinate_can_keep_its_index(tmp_path, name, writ
 )
 def test_a_column_is_given_as_text(tmp_path, name, write, expected):
     write(tmp_path / name)
-    assert open_points(tmp_path / name).source.labels(2).tolist() == expected
+    assert open_points(tmp_path / name).source.labels(2).tolist() == list(map(str.encode, expected))

@@ -44,7 +44,7 @@ def run_build(args: argparse.Namespace) -> int:
     search.announce()
     index = kind(search.points, **keywords)
     index._meaning = search.files[0].meaning
-    save(index, args.output, ids=None if ids is None else {args.id: ids.tolist()})
+    save(index, args.output, ids=None if ids is None else {args.id: list(map(bytes.decode, ids.tolist()))})
     if args.certificate:
         provers = {name: keywords[name] for name in ("workers", "scheduler", "max_seconds") if name in keywords}
         index.certificate(**provers).save(args.certificate)

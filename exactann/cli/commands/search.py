@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from exactann.arithmetic.numbers import non_negative
 from exactann.cli.inputs import CommandInputs, load_queries, load_search
 from exactann.cli.outputs import output
@@ -22,8 +24,12 @@ from exactann.files.write import (
 )
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.radii import split_unit
+from exactann.runtime.errors import RowError
+from exactann.runtime.jit import always_compile
 from exactann.search.api import knn, within
 from exactann.search.kdtree.tree import KDTree
+
+_QUERIES_AT_ONCE = 1 << 16
 
 
 def run_knn(args: argparse.Namespace) -> int:
@@ -45,7 +51,7 @@ def run_knn(args: argparse.Namespace) -> int:
         note(f"k is {k:,}, but a query has only {available:,} points to choose from")
         if kind == ".csv" or cloud:  # neither holds the padding
             k = available + 1
-    distances, indices = knn(points, queries, k, **keywords)
+    distances, indices = _knn_in_parts(search, k, keywords)
     if cloud and args.k == 1:
         cloud.write(distance=distances[:, 0])
     elif cloud:
@@ -53,6 +59,29 @@ def run_knn(args: argparse.Namespace) -> int:
     else:
         write_knn(target, distances, indices, points, queries, search.metric, ids)
     return 0
+
+
+def _knn_in_parts(search: CommandInputs, k: int, keywords: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """What `knn` gives. Very many queries ask one tree a part at a time, since a search holds several copies of them.
+
+    A part has at least as many queries as there are points, so that nearby queries still share their traversals.
+    """
+    points, queries = search.points, search.queries
+    step = max(_QUERIES_AT_ONCE, len(points))
+    is_tree_best = search.measure.is_spatial and points.d <= 3 and not keywords["scheduler"]
+    if queries is None or len(queries) < 2 * step or not is_tree_best:
+        return knn(points, queries, k, **keywords)
+    distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+    with always_compile():  # as the whole job would, though one part may be too small to repay it
+        tree = KDTree(points, metric=search.measure)
+        for start in range(0, len(queries), step):
+            part = slice(start, start + step)
+            try:
+                distances[part], indices[part] = knn(tree, queries.take(part), k, **keywords)
+            except RowError as error:
+                error.row += start
+                raise
+    return distances, indices
 
 
 def run_radius(args: argparse.Namespace) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from exactann.files.arrays import block
 from exactann.files.formats.scans import RangeScan
 from exactann.files.source import decoding
-from exactann.files.tables.text import Row, TextSource, words_by_line
+from exactann.files.tables.text import Row, TextRows, words_by_line
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.errors import line_error
 from exactann.runtime.extras import require
@@ -57,7 +57,7 @@ class Pcd(RangeScan):
         self.width = len(self.names)
 
 
-class TextPcd(Pcd, TextSource):
+class TextPcd(Pcd, TextRows):
     def __init__(self, path: AnyPath, header: PcdHeader) -> None:
         super().__init__(path, header)
         self.types = [field.dtype for field in self.stored for _ in range(field.count)]

@@ -11,7 +11,7 @@ import numpy as np
 from exactann.files.arrays import block
 from exactann.files.formats.scans import RangeScan, Values
 from exactann.files.tables.columns import unclear
-from exactann.files.tables.text import Row, TextSource
+from exactann.files.tables.text import Row, TextRows
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.errors import line_error
 
@@ -69,7 +69,7 @@ class Ply(RangeScan):
             raise unclear(f"property {self.names[i]!r} is a list", self.names, self.width)
 
 
-class TextPly(Ply, TextSource):
+class TextPly(Ply, TextRows):
     def __init__(self, path: AnyPath, header: PlyHeader) -> None:
         super().__init__(path, header)
         self.types = self.vertex.types

@@ -12,7 +12,7 @@ from exactann.arithmetic.numbers import rational
 from exactann.files.formats.scans import Values
 from exactann.files.tables.columns import ELEMENTS
 from exactann.files.tables.decimals import is_missing, is_number
-from exactann.files.tables.text import Row, TextSource, open_text, words_by_line
+from exactann.files.tables.text import Row, TextRows, open_text, words_by_line
 from exactann.points.convert import as_points, from_rationals
 from exactann.points.meaning import has_axes
 from exactann.points.pointset import Points
@@ -31,7 +31,7 @@ _OBJ_COLUMNS = {
 _OFF_KEYWORD = re.compile(r"(?P<texture>ST)?(?P<colour>C)?(?P<normal>N)?(?P<weight>4)?(?P<any_d>n)?OFF(?P<count>\d*)")
 
 
-class Obj(TextSource):
+class Obj(TextRows):
     """The lines that begin with v. Where some give a weight or a colour and others do not, the rest are blank."""
 
     def __init__(self, path: AnyPath) -> None:
@@ -68,7 +68,7 @@ class Obj(TextSource):
             raise line_error(highest_line, f"a face has vertex {highest:,}, but the file holds {vertices:,}")
 
 
-class Off(TextSource):
+class Off(TextRows):
     """Perhaps a keyword; the numbers of vertices, faces and edges; and then each vertex and each face."""
 
     def __init__(self, path: AnyPath) -> None:
@@ -157,7 +157,7 @@ def _has_position(words: list[str]) -> bool:
     return len(words) >= 4 and all(is_number(word) or is_missing(word) for word in words[1:4])
 
 
-class Molecule(TextSource):
+class Molecule(TextRows):
     def __init__(self, path: AnyPath) -> None:
         self.path = path
         with open_text(path) as file:
@@ -247,7 +247,7 @@ _METRICS = {"EUC": "euclidean", "CEIL": "euclidean", "ATT": "euclidean", "MAN": 
 _METRICS |= {"GEO": "great_circle", "GEOM": "great_circle"}
 
 
-class Tsp(TextSource):
+class Tsp(TextRows):
     def __init__(self, path: AnyPath) -> None:
         self.path = path
         entries = {}

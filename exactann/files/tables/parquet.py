@@ -1,6 +1,7 @@
 """Parquet tables, decoded by pyarrow. Each column keeps its own type, and a column of lists is one vector to a row."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -51,8 +52,6 @@ class Parquet(Source):
     def points(self, chosen: list[int]) -> np.ndarray | Points:
         """Decimals, and numbers kept as text, are read as a text table's are."""
         columns = self._columns(chosen)
-        if not len(columns[0]):
-            return np.empty((0, len(chosen)))
         if not all(self._is_written(column.type) for column in columns):
             return self._mixed(columns, chosen)
         numbers = self._written(columns, chosen)
@@ -60,28 +59,34 @@ class Parquet(Source):
         return numbers.points(len(chosen))
 
     def labels(self, column: int) -> np.ndarray:
-        [cells] = self._columns([column])
-        try:
-            starts = range(0, len(cells), _CELLS_AT_ONCE)
-            return as_labels(self._text(cells.slice(start, _CELLS_AT_ONCE)) for start in starts)
-        except self.arrow.ArrowException:
-            raise ValueError(f"column {self.names[column]!r} holds {str(cells.type)[:60]}, not text") from None
+        kind = self.schema.types[column]
+        if self.arrow.types.is_nested(kind):
+            raise ValueError(f"column {self.names[column]!r} holds {str(kind)[:60]}, not text")
+        batches = (cells.cast("string").cast("binary").to_pylist() for [cells] in self._batches([column]))
+        return np.concatenate([as_labels([text or b"" for text in batch]) for batch in batches])
 
     def fields(self, chosen: list[int]) -> list[np.ndarray]:
         return [self._field(column, i) for column, i in zip(self._columns(chosen), chosen, strict=True)]
 
-    def _columns(self, chosen: list[int]) -> list[Any]:
+    def _batches(self, chosen: list[int]) -> Iterator[list[Any]]:
+        """These columns, some thousands of rows at a time."""
         names = [self.schema.names[i] for i in chosen]
         if twice := [name for name in names if self.schema.names.count(name) > 1]:
             raise ValueError(f"two columns are named {twice[0]!r}: rename one")
-        with open(self.path, "rb") as file, decoding("Parquet"):
-            table = self.reader(file).read(columns=names)
-            columns = [table.column(name) for name in names]
-        is_coded = self.arrow.types.is_dictionary
-        return [column.cast(column.type.value_type) if is_coded(column.type) else column for column in columns]
+        with open(self.path, "rb") as file:
+            batches = self.reader(file).iter_batches(_CELLS_AT_ONCE, columns=names, use_threads=False)
+            while batch := _next_batch(batches):
+                columns = [batch.column(name) for name in names]
+                yield [column.dictionary_decode() if hasattr(column, "dictionary") else column for column in columns]
+
+    def _columns(self, chosen: list[int]) -> list[Any]:
+        parts = list(zip(*self._batches(chosen), strict=True))
+        if not parts:
+            raise ValueError("there are no points")
+        return [self.arrow.chunked_array(part) for part in parts]
 
     def _mixed(self, columns: list[Any], chosen: list[int]) -> np.ndarray:
-        """An empty cell is filled before its column leaves Arrow, which would otherwise round integers to doubles."""
+        """Columns of several kinds. Each is converted by itself, so that no integer is rounded to a double."""
         arrays, missing = [], np.zeros(len(columns[0]), bool)
         for column, i in zip(columns, chosen, strict=True):
             if self._is_written(column.type):
@@ -90,12 +95,15 @@ class Parquet(Source):
                 arrays.append(numbers.points(1).rationals())
                 continue
             if column.null_count:
-                is_null = column.is_null().to_numpy()
+                is_null = self._array(column.is_null())
                 if not self.skips_missing or is_null.all():
                     raise row_error(is_null.argmax(), EMPTY_CELL, self.names[i])
-                missing |= is_null
-                column = column.take(np.where(is_null, is_null.argmin(), np.arange(len(is_null))))
-            arrays.append(self._field(column, i))
+                missing |= is_null > 0
+                present = self._field(column.drop_null(), i)
+                arrays.append(np.zeros((len(column), *present.shape[1:]), present.dtype))
+                arrays[-1][is_null == 0] = present
+            else:
+                arrays.append(self._field(column, i))
         self.absent = None
         values = self._present(side_by_side(arrays))
         if missing.any():
@@ -114,7 +122,12 @@ class Parquet(Source):
             return np.array([float(cell or "nan") for cell in self._text(column)])
         if not self._is_number(column.type):
             raise ValueError(f"column {self.names[i]!r} holds {str(column.type)[:60]}, not real numbers")
-        return np.asarray(column.cast("uint8") if self.arrow.types.is_boolean(column.type) else column)
+        return np.asarray(column, float) if column.null_count else self._array(column)
+
+    def _array(self, column: Any) -> np.ndarray:
+        """Numbers with no empty cell. pyarrow's own `to_numpy` imports pandas, which takes half a second and 40 MB."""
+        numbers = column.cast("uint8") if self.arrow.types.is_boolean(column.type) else column
+        return np.concatenate([np.from_dlpack(chunk) for chunk in numbers.chunks])
 
     def _written(self, columns: list[Any], chosen: list[int]) -> Numbers:
         numbers, d = Numbers(Notation(), self.skips_missing), len(columns)
@@ -129,7 +142,7 @@ class Parquet(Source):
         return numbers
 
     def _text(self, column: Any) -> list[str]:
-        return column.cast("string").fill_null("").to_pylist()
+        return [text or "" for text in column.cast("string").to_pylist()]
 
     def _sample(self, column: Any) -> list[str]:
         """The cells as text. A list stands for its values, and a type that has no text stands for its own name."""
@@ -150,3 +163,8 @@ class Parquet(Source):
     def _is_written(self, kind: Any) -> bool:
         types = self.arrow.types
         return types.is_decimal(kind) or str(kind) in ("string", "large_string", "string_view")
+
+
+def _next_batch(batches: Iterator[Any]) -> Any:
+    with decoding("Parquet"):
+        return next(batches, None)

@@ -15,12 +15,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
-from itertools import chain
+from itertools import chain, repeat
 from typing import TextIO
 
 from exactann.files.tables.columns import coordinates, unclear
 from exactann.files.tables.decimals import Notation, holds_numbers, is_missing, is_number
-from exactann.files.tables.text import Row, TextSource, batches, open_text
+from exactann.files.tables.text import Block, Row, TextSource, in_blocks, open_text
 from exactann.points.meaning import has_axes, is_label, is_series, is_unit, marks_a_header, may_head_columns, with_unit
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.errors import line_error
@@ -35,7 +35,7 @@ _REMARK = re.compile(r"(?<=\S)\s+#(?:\s.*)?$")
 _HEAD_LINES = 200  # the layout is judged from at least this many lines that are not comments
 _HEAD_CHARACTERS = 1 << 15
 _FEW_ROWS = 10  # among which a point may well equal the table's shape
-_CHARACTERS_AT_ONCE = 1 << 16
+_CHARACTERS_AT_ONCE = 1 << 18
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _OTHER_FORMATS = {
@@ -60,6 +60,7 @@ class Table(TextSource):
         self.layout = layout = Layout(_head(path), separator, header, comments)
         self.names, self.width = layout.names, layout.width
         whole_rows = [cells for _, cells in layout.first_rows if len(cells) >= self.width]
+        self.odd_starts = {"", *(cells[0] for cells in layout.headings)}  # the first cell of a blank row or a heading
         self.sample = [[cells[i] for cells in whole_rows] for i in range(self.width)]
 
     def notation(self) -> Notation:
@@ -71,25 +72,46 @@ class Table(TextSource):
             raise unclear("the columns after the third may be intensity and colour", self.names, self.width)
         return coordinates(self.names, self.sample, self.id_column, scan)
 
-    def rows(self, chosen: list[int]) -> Iterator[Row]:
-        return chain.from_iterable(self._batches_of_points(chosen))
-
-    def _batches_of_points(self, chosen: list[int]) -> Iterator[list[Row]]:
-        """Only a batch that has a ragged row, or one that begins as a blank or a heading does, is read row by row."""
-        layout, width = self.layout, self.width
-        odd_starts = {"", *(cells[0] for cells in layout.headings)}
-        found, last = 0, layout.first_rows[0]
-        self.announced = layout.count
-        self.skipped = -bool(self.names) - (layout.count is not None)  # a header and a count are not said to be skipped
-        with open_text(self.path) as file:
-            lines = chain.from_iterable(self._uncommented(file, chosen))
-            for batch in batches(split(lines, layout.separator), width):
-                if {row[0] if len(row) == width else "" for _, row in batch} & odd_starts:
-                    batch = [(line, row[:width]) for line, row in batch if self._is_point(line, row)]
-                found += len(batch)
-                last = batch[-1] if batch else last
-                yield batch
+    def blocks(self, chosen: list[int]) -> Iterator[Block]:
+        """Most of a file is plain rows, whose cells are split many lines at a time. The rest is read row by row."""
+        self.announced = self.layout.count
+        self.skipped = -bool(self.names) - (self.announced is not None)  # a header or a count is not called skipped
+        self.lines_read = found = 0
+        last = self.layout.first_rows[0]
+        with open_text(self.path) as file, bar(os.path.getsize(self.path), "reading") as advance:
+            while lines := file.readlines(_CHARACTERS_AT_ONCE):
+                text = "".join(lines)
+                plain = self._plain_block(lines, text)
+                for block in [plain] if plain else in_blocks(self._rows(lines, file, chosen)):
+                    found += len(block.lines)
+                    last = block.lines[-1], block.cells[-self.width :]
+                    yield block
+                advance(len(text))
         self._check_end(found, *last)
+
+    def _plain_block(self, lines: list[str], text: str) -> Block | None:
+        """The next lines, if each is a row of the table's width with no quote or comment, and none may be skipped."""
+        separator, first = self.layout.separator, self.lines_read + 1
+        if first <= self.layout.first_rows[0][0] or any(mark in text for mark in ('"', "#", "%", "//")):
+            return None
+        if separator == " ":
+            widths, cells = set(map(len, map(str.split, lines))), text.split()
+        else:
+            widths = {count + 1 for count in set(map(str.count, lines, repeat(separator)))}
+            cells = text.removesuffix("\n").replace("\n", separator).split(separator)
+        if widths != {self.width} or not self.odd_starts.isdisjoint(map(str.strip, cells[:: self.width])):
+            return None
+        self.lines_read += len(lines)
+        return Block(range(first, first + len(lines)), cells)
+
+    def _rows(self, lines: list[str], file: TextIO, chosen: list[int]) -> Iterator[Row]:
+        """The points' rows among the next lines. If a quoted cell runs past the last of them, more are read."""
+        first, end = self.lines_read + 1, self.lines_read + len(lines)
+        for line, row in split(self._uncommented(chain(lines, file), chosen), self.layout.separator, first):
+            if (len(row) == self.width and row[0] not in self.odd_starts) or self._is_point(line, row):
+                yield line, row[: self.width]
+            if self.lines_read >= end:
+                return
 
     def _is_point(self, line: int, row: list[str]) -> bool:
         """Whether a row takes an index. One that is damaged raises an error, and any other is counted."""
@@ -120,19 +142,13 @@ class Table(TextSource):
         if is_shape and found > _FEW_ROWS and self.layout.header is None and not self.names:
             raise self.layout.doubt_about_first_row("the numbers of rows and columns")
 
-    def _uncommented(self, file: TextIO, chosen: list[int]) -> Iterator[list[str]]:
-        """The lines in blocks, with comments and all that stands above the data left blank."""
+    def _uncommented(self, lines: Iterable[str], chosen: list[int]) -> Iterator[str]:
+        """Count the lines, and leave blank the comments and all that stands above the data."""
         first_line = self.layout.first_rows[0][0]
-        next_line = 1
-        with bar(os.path.getsize(self.path), "reading") as advance:
-            while block := file.readlines(_CHARACTERS_AT_ONCE):
-                text = "".join(block)
-                if next_line < first_line or "#" in text or "%" in text or "//" in text:
-                    numbered = enumerate(block, next_line)
-                    block = ["\n" if self._is_left_out(number, line, chosen) else line for number, line in numbered]
-                next_line += len(block)
-                advance(len(text))
-                yield block
+        for line in lines:
+            self.lines_read += 1
+            may_be_left_out = self.lines_read < first_line or line[0] in "#/% \t"
+            yield "\n" if may_be_left_out and self._is_left_out(self.lines_read, line, chosen) else line
 
     def _is_left_out(self, number: int, line: str, chosen: list[int]) -> bool:
         """Whether a line is a comment or stands above the data. A comment that may be a point raises an error."""
@@ -355,21 +371,21 @@ def _head(path: AnyPath) -> list[str]:
     return head
 
 
-def split(lines: Iterable[str], separator: str, strict: bool = True) -> Iterator[Row]:
-    """The rows in these lines. A quoted cell may span lines."""
+def split(lines: Iterable[str], separator: str, first: int = 1, strict: bool = True) -> Iterator[Row]:
+    """The rows in these lines, which are numbered from `first`. A quoted cell may span lines."""
     if separator == " ":
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(lines, first):
             if '"' in line or "#" in line:
                 yield number, [quoted or word for quoted, word in _WORD.findall(_REMARK.sub("", line))]
             else:
                 yield number, line.split()
         return
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    number = 1
+    number = first
     try:
         for cells in reader:
             yield number, cells
-            number = 1 + reader.line_num
+            number = first + reader.line_num
     except csv.Error as error:
         raise line_error(number, f"a quote is out of place or a cell is too long ({error})") from None
 

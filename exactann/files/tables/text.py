@@ -5,9 +5,9 @@ import math
 import re
 import reprlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import NamedTuple, TextIO
 
 import numpy as np
@@ -29,7 +29,16 @@ _WINDOWS_NOT_FINITE = re.compile(
 )
 
 
+class Block(NamedTuple):
+    """Some thousands of cells of a file."""
+
+    lines: Sequence[int]  # the number of each row's line
+    cells: list[str]  # row by row
+
+
 class Chunk(NamedTuple):
+    """The chosen cells of a block."""
+
     cells: list[str]  # row by row
     error_at: ErrorAt
 
@@ -56,20 +65,15 @@ def uncommented(line: str) -> str:
     return _WINDOWS_NOT_FINITE.sub(lambda word: "nan".rjust(len(word[0])), line).partition("#")[0]
 
 
-def batches(rows: Iterator[Row], width: int) -> Iterator[list[Row]]:
-    """The rows in lists of a few thousand cells."""
-    while batch := list(islice(rows, 1 + _CELLS_AT_ONCE // width)):
-        yield batch
-
-
 class TextSource(Source):
-    """A format that writes its numbers as text. A subclass finds the rows, and this class converts their cells."""
+    """A format that writes its numbers as text. A subclass finds the cells, and this class converts them."""
 
     types: list[np.dtype] | None = None  # for each column, if the header declares them
+    _ids: np.ndarray | None = None  # gathered along with the points, which saves reading the file again
 
     @abstractmethod
-    def rows(self, chosen: list[int]) -> Iterator[Row]:
-        """The row of each point, `width` cells long."""
+    def blocks(self, chosen: list[int]) -> Iterator[Block]:
+        """The rows of the points, with all their columns."""
 
     def notation(self) -> Notation:
         return Notation(mark=".")
@@ -77,10 +81,17 @@ class TextSource(Source):
     def chunks(self, chosen: list[int]) -> Iterator[Chunk]:
         """The chosen cells, a few thousand at a time."""
         is_every_column = chosen == list(range(self.width))
-        for batch in batches(self.rows(chosen), self.width):
-            lines, rows = zip(*batch, strict=True)
-            cells = chain.from_iterable(rows) if is_every_column else [row[i] for row in rows for i in chosen]
-            yield Chunk(list(map(str.strip, cells)), partial(self._error_at, lines, chosen))
+        ids = []
+        for lines, cells in self.blocks(chosen):
+            if self.id_column is not None:
+                ids.append(self._labels_in(cells, self.id_column))
+            picked = cells
+            if not is_every_column:
+                picked = [""] * (len(lines) * len(chosen))
+                for place, column in enumerate(chosen):
+                    picked[place :: len(chosen)] = cells[column :: self.width]
+            yield Chunk(list(map(str.strip, picked)), partial(self._error_at, lines, chosen))
+        self._ids = np.concatenate(ids) if ids else None
 
     def _error_at(self, lines: Sequence[int], chosen: list[int], cell: int, problem: str) -> ValueError:
         row, column = divmod(cell, len(chosen))
@@ -101,8 +112,13 @@ class TextSource(Source):
 
     def labels(self, column: int) -> np.ndarray:
         """As they are written. All columns count as chosen, so that no comment is in doubt for this column's sake."""
-        rows = self.rows(list(range(self.width)))
-        return as_labels([row[column].strip() for _, row in batch] for batch in batches(rows, self.width))
+        if column == self.id_column and self._ids is not None:
+            return self._ids
+        blocks = self.blocks(list(range(self.width)))
+        return np.concatenate([as_labels([]), *(self._labels_in(cells, column) for _, cells in blocks)])
+
+    def _labels_in(self, cells: list[str], column: int) -> np.ndarray:
+        return as_labels(list(map(str.encode, map(str.strip, cells[column :: self.width]))))
 
     def fields(self, chosen: list[int]) -> list[np.ndarray]:
         if self.types is not None:
@@ -125,6 +141,30 @@ class TextSource(Source):
                         _check(cell, dtype, finite, partial(chunk.error_at, row * len(chosen) + column))
                     raise
         return [np.concatenate(part) for part in parts]
+
+
+class TextRows(TextSource):
+    """A text format whose reader finds one row at a time."""
+
+    @abstractmethod
+    def rows(self, chosen: list[int]) -> Iterator[Row]:
+        """The row of each point, `width` cells long."""
+
+    def blocks(self, chosen: list[int]) -> Iterator[Block]:
+        return in_blocks(self.rows(chosen))
+
+
+def in_blocks(rows: Iterable[Row]) -> Iterator[Block]:
+    lines: list[int] = []
+    cells: list[str] = []
+    for line, row in rows:
+        lines.append(line)
+        cells += row
+        if len(cells) >= _CELLS_AT_ONCE:
+            yield Block(lines, cells)
+            lines, cells = [], []
+    if lines:
+        yield Block(lines, cells)
 
 
 def _check(cell: str, dtype: np.dtype, finite: bool, error: Callable[[str], ValueError]) -> None:
