@@ -4,6 +4,7 @@ tests/runtime holds Numba to what is assumed here, and CI runs it on the oldest 
 """
 
 import contextlib
+import importlib
 import pickle
 import queue
 import threading
@@ -20,6 +21,7 @@ from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.errors import TypingError
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.core.typing.templates import infer_getattr, make_overload_method_template
 from numba.np.arrayobj import populate_array
@@ -130,7 +132,12 @@ class _KernelCache(FunctionCache):
         self._entries = Entries(Path(self.cache_path), self._impl.filename_base)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        """Numba's own cache refreshes the context here, which imports all that compiling needs, SciPy's BLAS included.
+
+        Machine code needs only the runtime that allocates its arrays, and the symbols that `hashing` declares.
+        """
+        rtsys.initialize(context)
+        importlib.import_module("numba.cpython.hashing")
         key = self._key(signature, context.codegen())
         contents = None if key is None else self._entries.read(key)
         return None if contents is None else self._impl.rebuild(context, pickle.loads(contents))

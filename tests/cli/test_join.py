@@ -83,6 +83,16 @@ def test_a_row_that_lacks_a_coordinate_keeps_its_index(run, name, text):
     assert columns(run(f"knn {name} --skip-missing"), "query", "index") == [("1", "3"), ("3", "1")]
 
 
+def test_many_queries_are_searched_in_parts_and_a_bad_one_keeps_its_row(run, monkeypatch):
+    monkeypatch.setattr("exactann.cli.commands.search._QUERIES_AT_ONCE", 4)
+    many = pd.DataFrame(CUSTOMERS).iloc[list(range(5)) * 5]
+    many.to_csv("many.csv", index=False)
+    table = run(f"knn airports.csv many.csv {OPTIONS}")
+    assert columns(table, "index", "id", "query_id") == [row[1:] for row in JOINED] * 5
+    many.assign(lat=[0] * 24 + [91]).to_csv("many.csv", index=False)
+    assert "many.csv, row 24" in run(f"knn airports.csv many.csv {OPTIONS}", 2)
+
+
 @pytest.mark.parametrize(("name", "module"), [("out.csv.gz", gzip), ("OUT.CSV.XZ", lzma)])
 def test_compressed_answers_are_written_and_audited(run, name, module):
     search = "airports.csv customers.parquet --skip-missing"
@@ -101,10 +111,12 @@ def test_compressed_answers_are_written_and_audited(run, name, module):
         ("knn airports.csv --skip-missing -r 50", "needs a unit"),
         ("knn airports.csv --skip-missing -o a.npz.gz", "must end in one of"),
         ("knn latin.csv --id name", "is not UTF-8"),
+        ("knn long.csv --id name", "is over 256 bytes long"),
         ("knn nan.npy", "nan.npy, row 1: nan is not finite"),
     ],
 )
 def test_a_refusal_says_what_to_do(run, command, message):
     Path("latin.csv").write_bytes("name,x,y\ncafé,1,2\n".encode("latin-1"))
+    Path("long.csv").write_text(f"name,x,y\n{'a' * 257},1,2\n")
     np.save("nan.npy", [[0, 0], [np.nan, 1]])
     assert message in run(command, 2)

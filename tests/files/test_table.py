@@ -403,6 +403,13 @@ def test_rounding_is_done_once(read):
     assert read("1.0000000596046447753906251,0.1\n", dtype="float32").tolist() == [[1 + 2**-23, np.float32(0.1)]]
 
 
+@pytest.mark.parametrize("characters", [1, 9, 40])
+@pytest.mark.parametrize("form", ORDINARY)
+def test_the_size_of_a_block_does_not_matter(read, monkeypatch, form, characters):
+    monkeypatch.setattr("exactann.files.tables.table._CHARACTERS_AT_ONCE", characters)
+    assert rows(read(ORDINARY[form])) == CLEAN
+
+
 def test_long_files_from_numpy_and_pandas(read, tmp_path):
     points = np.random.default_rng(0).normal(size=(12_000, 3))
     np.savetxt(tmp_path / "n.txt", points)
