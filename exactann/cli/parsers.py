@@ -13,11 +13,13 @@ from typing import Any, NoReturn
 BAD_INPUT = 2
 
 DISTANCES = ("euclidean", "manhattan", "chebyshev", "minkowski", "great_circle", "haversine")
-METRICS = (*DISTANCES, "cosine", "inner_product")
+BALL_METRICS = (*DISTANCES, "cosine")
+METRICS = (*BALL_METRICS, "inner_product")
 
 # For each method of `exactann build`, the options that its class takes.
 METHODS = {
     "kdtree": (),
+    "flat": (),
     "bbd": ("eps",),
     "cones": ("eps", "max_bytes"),
     "planes": ("eps", "max_bytes"),
@@ -170,7 +172,7 @@ def _add_radius(commands: _Commands) -> None:
         "-r", "--radius", metavar="R", required=True, help="exact, as 0.1 or 1/3; on the globe, with a unit, as 50km"
     )
     _add_ids(parser)
-    _add_metric(parser, DISTANCES)
+    _add_metric(parser, BALL_METRICS)
     _add_output(parser, ".csv, .npz; a cloud as .las, .laz, .ply")
     _add_workers(parser)
 
@@ -188,18 +190,19 @@ def _add_query(commands: _Commands) -> None:
     parser = _command(commands, "query", "search", "ask a stored index", _QUERY)
     parser.add_argument("index", metavar="INDEX", help="the stored index")
     parser.add_argument("queries", metavar="QUERIES", help="the file of queries")
-    parser.add_argument("-k", type=_count, default=1, help="kdtree: neighbours for each query (default: 1)")
+    parser.add_argument("-k", type=_count, default=1, help="kdtree, flat: neighbours for each query (default: 1)")
     _add_ids(parser, "the column of ids that `exactann build --id` stored")
     _add_output(parser, ".csv or .npz")
     _add_workers(parser)
     _add_file_options(parser, queries=False, stored=True)
-    _add_metric(parser, DISTANCES, default="that of the index")
+    _add_metric(parser, METRICS, default="that of the index")
 
 
 _BUILD = """\
 Build an index and store it for `exactann query` and `exactann plot`.
 
   kdtree    exact, and the fastest for most jobs
+  flat      exact, in high dimensions and under cosine or the inner product
   bbd       within 1+E: Chan's balanced box-decomposition tree
   cones     within 1+E: Chan's cones, for two or three dimensions
   planes    within 1+E: Chan's planes, for a few thousand points
@@ -228,7 +231,7 @@ def _add_build(commands: _Commands) -> None:
     _add_workers(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="clarkson, delaunay: build on this Dask cluster")
     _add_file_options(parser, queries=False, indexed=True)
-    _add_metric(parser, DISTANCES)
+    _add_metric(parser, METRICS)
 
 
 _PLOT = """\

@@ -1,1 +1,1 @@
-"""Exact neighbours: the kd-tree, the blocked scan, and the shape that every index has."""
+"""Exact neighbours, and the base class of every index. `dispatch.py` lists the routes that a query can take."""

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import exactann as ea
+from exactann.cli.main import main
 from exactann.search.scan import filters, scan
 from exactann.sklearn import NearestNeighbors
 from tests import brute
@@ -107,3 +108,21 @@ def test_empty_input_and_refusals(small_jobs):
         index.query([0, 0])
     with pytest.raises(ValueError, match="no radius search"):
         ea.FlatIndex(np.eye(2), metric="inner_product").query_ball_point([1, 0], 1)
+
+
+def test_the_commands(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.save("points.npy", [[4, 3], [0, 1], [1, 0]])
+    np.save("queries.npy", [[2, 0]])
+
+    def indices(command):
+        assert main(command.split()) == 0
+        header, *rows = (line.split(",") for line in capsys.readouterr().out.splitlines())
+        return [int(row[header.index("index")]) for row in rows]
+
+    assert main(["build", "points.npy", "--method", "flat", "--metric", "cosine", "-o", "flat.index"]) == 0
+    assert indices("query flat.index queries.npy -k 3") == [2, 0, 1]
+    assert indices("radius points.npy queries.npy --metric cosine -r 0.2") == [2, 0]
+    assert indices("knn points.npy queries.npy --metric cosine -k 3 -r 0.19") == [2]
+    assert main(["build", "points.npy", "--metric", "cosine", "-o", "tree.index"]) == 2
+    assert "--method flat" in capsys.readouterr().err

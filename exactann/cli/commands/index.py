@@ -9,7 +9,7 @@ from typing import Any
 from exactann.arithmetic.numbers import non_negative
 from exactann.cli.inputs import load_points, load_search
 from exactann.cli.outputs import CERTIFICATE, INDEX, check_output_of, output
-from exactann.cli.parsers import DISTANCES, METHODS, note
+from exactann.cli.parsers import DISTANCES, METHODS, METRICS, note
 from exactann.delaunay.triangulation import MAX_BYTES, Delaunay
 from exactann.files.store import KINDS, save
 from exactann.files.write import SIMPLEX_FORMATS, write_simplices
@@ -31,12 +31,13 @@ def run_build(args: argparse.Namespace) -> int:
         if os.path.realpath(args.certificate) == os.path.realpath(args.output):
             raise ValueError(f"{args.output}: the index and the certificate need different files")
         check_output_of(CERTIFICATE, args.certificate, [args.points])
-    search = load_search(args, DISTANCES, euclidean_only=args.method != "kdtree")
-    if args.method != "kdtree" and search.measure is not EUCLIDEAN:
+    takes_metric = args.method in ("kdtree", "flat")
+    search = load_search(args, METRICS if args.method == "flat" else DISTANCES, euclidean_only=not takes_metric)
+    if not takes_metric and search.measure is not EUCLIDEAN:
         raise ValueError(
             f"--method {args.method} is Euclidean, with no box: use --method kdtree, or give --metric euclidean"
         )
-    keywords = search.keywords if args.method == "kdtree" else {}
+    keywords = {"metric": search.measure} if takes_metric else {}
     for name in takes:
         if getattr(args, name) is not None:
             keywords["method" if name == "lists" else name] = getattr(args, name)

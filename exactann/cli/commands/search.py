@@ -9,7 +9,7 @@ import numpy as np
 from exactann.arithmetic.numbers import non_negative
 from exactann.cli.inputs import CommandInputs, load_queries, load_search
 from exactann.cli.outputs import output
-from exactann.cli.parsers import DISTANCES, note
+from exactann.cli.parsers import BALL_METRICS, note
 from exactann.files.clouds import CLOUD_FORMATS, CloudOutput
 from exactann.files.formats.hdf5 import HDF5
 from exactann.files.store import load
@@ -27,6 +27,7 @@ from exactann.metrics.radii import split_unit
 from exactann.runtime.errors import RowError
 from exactann.runtime.jit import always_compile
 from exactann.search.api import knn, within
+from exactann.search.flat import FlatIndex
 from exactann.search.kdtree.tree import KDTree
 
 _QUERIES_AT_ONCE = 1 << 16
@@ -87,7 +88,7 @@ def _knn_in_parts(search: CommandInputs, k: int, keywords: dict[str, Any]) -> tu
 def run_radius(args: argparse.Namespace) -> int:
     _check_radius(args.radius)
     target = _output(args, (*LIST_FORMATS, *CLOUD_FORMATS), args.points)
-    search = load_search(args, DISTANCES)
+    search = load_search(args, BALL_METRICS)
     radius = search.radius(args.radius)
     cloud = CloudOutput(search.files[-1], args.output) if output_format(target) in CLOUD_FORMATS else None
     ids = search.ids()
@@ -102,6 +103,10 @@ def run_radius(args: argparse.Namespace) -> int:
 
 def _counts(search: CommandInputs, radius: Any, workers: int) -> Any:
     """The size of each list that `within` would give, without the memory that the lists take."""
+    if not search.measure.is_spatial:  # there is no tree to count whole nodes
+        return np.diff(within(search.points, search.queries, radius, workers=workers, **search.keywords).starts).astype(
+            "u4"
+        )
     tree = KDTree(search.points, **search.keywords)
     asking = search.points if search.queries is None else search.queries
     counts = tree.query_ball_point(asking, radius, workers=workers, return_length=True)
@@ -113,15 +118,17 @@ def _counts(search: CommandInputs, radius: Any, workers: int) -> Any:
 def run_query(args: argparse.Namespace) -> int:
     target = _output(args, LIST_FORMATS, args.index)
     index = load(args.index)
-    is_tree = isinstance(index, KDTree)
-    if args.k > 1 and not is_tree:
-        raise ValueError(f"{args.index}: a {type(index).__name__} finds one neighbour; -k needs --method kdtree")
+    is_general = isinstance(index, KDTree | FlatIndex)
+    if args.k > 1 and not is_general:
+        raise ValueError(
+            f"{args.index}: a {type(index).__name__} finds one neighbour; -k needs --method kdtree or flat"
+        )
     search = load_queries(args, index)
-    if search.measure is not EUCLIDEAN and not is_tree:
+    if search.measure is not EUCLIDEAN and not is_general:
         raise ValueError(f"{args.index}: a {type(index).__name__} is Euclidean; other metrics need --method kdtree")
     ids = search.ids()
     search.announce()
-    if is_tree:
+    if is_general:
         distances, indices = knn(index, search.queries, args.k, workers=args.workers, **search.keywords)
     else:
         distances, indices = index.query(search.queries, workers=args.workers)

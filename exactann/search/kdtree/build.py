@@ -1,7 +1,12 @@
-"""Building the kd-tree. A node is a run of positions with a tight box; its cut sends smaller coordinates left.
+"""Building the kd-tree. traverse.py describes the arrays that result.
 
-A leaf holds at most LEAF points, unless their high parts are all the same. Such a leaf of duplicates is sorted into
-groups of copies, each in order of label, so that a query reads only as many as it needs.
+A node is cut at the midpoint of its box's widest side, which needs no median and keeps cells fat. A child starts with
+its parent's box, cut in two, and that is shrunk to fit its points only when a cut would leave one side empty. Below
+depth 48 the cut is instead the coordinate of a pseudo-random point, so that a huge spread cannot make the tree deep.
+Points are partitioned in place, with no branch. A last pass fits every box to its points, from the leaves up.
+
+References:
+    S. Maneewongvatana and D. M. Mount, "It's okay to be skinny, if your friends are fat" (1999).
 """
 
 import math
@@ -30,7 +35,7 @@ NO_MASK = np.empty(0, bool)
 
 
 class TreeArrays(NamedTuple):
-    """A tree as kernels read it."""
+    """A tree as kernels read it: see traverse.py."""
 
     sites: Floats  # in the order of the leaves
     labels: np.ndarray
@@ -39,7 +44,7 @@ class TreeArrays(NamedTuple):
     copies: np.ndarray  # (n,) uint32, or empty: in a leaf of duplicates, at the first of each group, the group's size
     depth: int
     needs_scaling: bool  # whether some coordinates are so large or small that each query must choose its own scale
-    excluded: np.ndarray  # by label, or empty: the sites that a walk passes over
+    excluded: np.ndarray  # by label, or empty: the sites that a search passes over
 
 
 class Tree(NamedTuple):
@@ -151,7 +156,7 @@ def make_leaf(node: Any, start: int, stop: int) -> None:
 def _cut(
     dims: tuple, high: np.ndarray, labels: np.ndarray, nodes: np.ndarray, boxes: np.ndarray, index: int, depth: int
 ) -> int:
-    """Choose a node's cut, and part its points. Give where the second part starts; or the start, for duplicates."""
+    """Choose a node's cut, and partition its points. Give where the second child starts; for duplicates, the start."""
     node = nodes[index]
     start, stop = signed(node.start), signed(node.start) + signed(node.size)
     middle = start

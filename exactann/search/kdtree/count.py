@@ -1,6 +1,10 @@
-"""The visitor that counts pairs by distance. Bin j takes those within radius j, and within no smaller one.
+"""Counting pairs by distance. Bin j takes those within radius j, and within no smaller one.
 
-A node that certainly falls in one bin is counted whole. A pair whose bin estimates cannot tell is proposed instead.
+Queries come in runs, as in radius.py. A node that certainly falls in one bin is counted whole, so a large ball costs
+only its boundary. A pair whose bin estimates cannot tell is a *doubt*, which `Pairs` decides.
+
+References:
+    A. G. Gray and A. W. Moore, "'N-body' problems in statistical learning", NIPS 2000.
 """
 
 from typing import Any, NamedTuple
@@ -21,7 +25,7 @@ from exactann.search.kdtree.traverse import (
     traverse,
 )
 
-_DOUBTS, _FIRST_BIN, _LAST_BIN = range(3)  # the places in `Histogram.state`
+_DOUBTS, _FIRST_BIN, _LAST_BIN = range(3)  # the places in `CountVisitor.state`
 
 
 class Weights(NamedTuple):
@@ -117,7 +121,10 @@ class CountVisitor(NamedTuple):
 
 @inline
 def _first_not_below(bounds: np.ndarray, first: int, last: int, estimate: float) -> int:
-    """By bisection with no branch: a place up to `last` that is `first`, or follows a bound below the estimate."""
+    """The first bin from `first` whose bound is not below the estimate, or else `last`. It bisects with no branch.
+
+    Rounding may leave bounds out of order. Even then, the result is `first`, or follows a bound below the estimate.
+    """
     size = last - first
     while size:
         half = size >> 1
@@ -138,7 +145,7 @@ def count_pairs(
     first: int,
     last: int,
 ) -> tuple[int, int]:
-    """Add to the total of each radius, until time or room runs out. Give the first run left, and the count of doubts.
+    """Add to the total of each radius, up to WORK_PER_CALL or the room. Give the first run left, and the doubts.
 
     Runs of single queries have a radius each. Longer runs share all the radii.
     """
@@ -177,6 +184,7 @@ def count_pairs(
 
 @kernel
 def sum_by_node(nodes: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    """The total weight of each node's sites. Children follow their parents, so the last node goes first."""
     for node in range(len(nodes) - 1, -1, -1):
         child, start = signed(nodes[node].child), signed(nodes[node].start)
         sums[node] = sums[child] + sums[child + 1] if child else 0.0

@@ -1,7 +1,9 @@
-"""Queries so far away that every site has the same estimate, such as rows of nodata.
+"""The k nearest to a query so far away that every site has the same estimate, such as a row of nodata.
 
-A probe here estimates the metric's *excess* over a point near the nearest sites, from above or from below. A first walk
-finds a bound that k sites certainly meet, and a second proposes every site that may.
+Distances from such a query differ by less than their rounding error. So a probe here estimates a site's *excess*: how
+much farther it is than a *centre*, which is a point near the nearest sites. `metrics/excess.py` bounds that difference
+with no cancellation. A first traversal uses upper bounds, to find a limit that k sites certainly meet. A second uses
+lower bounds, to propose every site that may meet it.
 """
 
 import math
@@ -25,7 +27,7 @@ from exactann.search.kdtree.knn_single import (
 )
 from exactann.search.kdtree.traverse import WORK_PER_CALL, Fork, copy_point
 
-_NODE, _ESTIMATE = range(2)
+_NODE, _ESTIMATE = range(2)  # the places in `FarProbe.nearer`
 
 
 @compiled_methods
@@ -46,7 +48,7 @@ class FarProbe(NamedTuple):
 
     @inline
     def to_box(self, tree: TreeArrays, node: int) -> float:
-        """`fork` has estimated both children, and the walk has already tested the farther one by that."""
+        """`fork` has estimated both children, and the traversal has already tested the farther one by that."""
         return self.nearer[_ESTIMATE] if self.nearer[_NODE] == node else -math.inf
 
     @inline
@@ -106,7 +108,7 @@ def propose_far(
     first: int,
     last: int,
 ) -> tuple[int, int]:
-    """`singles.propose`, with no regard to the radius or to eps."""
+    """As `knn_single.propose`, but with no regard to the radius or to eps."""
     d = len(dims)
     query = FarQuery(np.empty(d), queries.rest.size > 0, np.empty(d), np.empty(1), np.empty(2 * d))
     candidates = new_candidates(tree, out.most_candidates)

@@ -1,8 +1,21 @@
-"""The k nearest for PACKET nearby queries at once, one query to a lane, so that no branch depends on a single query.
+"""The k nearest for a *packet*: PACKET nearby queries that traverse the tree together, one to each lane of a vector.
 
-Each lane keeps its k least tags (tags.py) in a network of minima and maxima, and the packet keeps every tag that some
-lane wanted. A lane's candidates are the tags within the pruning threshold of its k-th, as in nearest.py. lockstep.py
-ranks them.
+No branch depends on a single query, which makes this about twice as fast as knn_single.py when queries are dense. A
+packet enters a node if any lane wants it, and estimates each site there for all lanes at once.
+
+A *tag* is an estimate with the site's position in its lowest bits, so that one minimum carries both. Each lane keeps
+its k least tags, in a network of minima and maxima, and the packet keeps every tag that some lane wanted. At the end, a
+lane's candidates are the tags within the pruning threshold of its k-th.
+
+The candidates are ranked as in `metrics/ranking.py`, but with the loop over queries innermost: by double-double keys
+first, and then by the metric's own tie-break. A lane with too many ties, an overflow or an undecided order is left
+unsettled, for the next stage.
+
+Arrays here are rows of PACKET lanes, stored end to end.
+
+References:
+    I. Wald, P. Slusallek, C. Benthin and M. Wagner, "Interactive rendering with coherent ray tracing", Eurographics
+    2001, which traverses a kd-tree with packets of rays.
 """
 
 import math
@@ -38,14 +51,23 @@ from exactann.search.kdtree.build import HIGH, LEAF, LOW, TreeArrays
 from exactann.search.kdtree.knn_single import Question, tightened
 from exactann.search.kdtree.traverse import WORK_PER_CALL, Fork, Probe, copy_point, new_stack, traverse
 
-# A tag is an estimate with a site's position in its lowest bits, so that one minimum carries both.
-#
-# Doubles that are not negative are ordered as their bits are. So whatever its position, a site's tag is at most the
-# `ceiling` of any bound on its estimate, and its estimate is at most the ceiling of any bound on its tag.
-# proofs/coq/Kernel/Tags.v proves both claims.
+MOST_NEIGHBOURS = 64
+MOST_AXES = 4
+ALL_LANES = 2**PACKET - 1
 
 EMPTY = sys.float_info.max
 """The tag of no site. That of an estimate that overflowed is NaN or infinite, and is never kept."""
+
+_OVERFLOWING = EMPTY / 4  # a greater bound may admit a site whose estimate has overflowed
+_FEW_LANES = 6  # for so few, a leaf is first scanned with a site to each lane
+_MOST_TIES = 64  # candidates of one lane, besides k
+_MOST_SEEN = 480  # rows of tags that a packet keeps
+
+# The sizes of arrays on the stack
+_COORDINATES = MOST_AXES * PACKET
+_TAGS = (MOST_NEIGHBOURS + _MOST_TIES) * PACKET
+_SEEN = (_MOST_SEEN + LEAF) * PACKET
+_RANKED = (MOST_NEIGHBOURS + 1) * PACKET
 
 
 @inline
@@ -64,6 +86,11 @@ def tag(estimate: Any, position: int, position_bits: int) -> Any:
 
 @inline
 def ceiling(x: Any, position_bits: int) -> Any:
+    """The greatest tag that x could have.
+
+    Doubles that are not negative are ordered as their bits are. So a site's tag is at most the ceiling of any bound on
+    its estimate, and its estimate is at most the ceiling of any bound on its tag. proofs/coq/Kernel/Tags.v proves both.
+    """
     return from_bits(bits_of(x) | position_bits)
 
 
@@ -72,12 +99,182 @@ def position_in(tags: Any, position_bits: int) -> Any:
     return bits_of(tags) & position_bits
 
 
-# The exact ranking of PACKET queries' candidates in lockstep, one query to a lane.
-#
-# It is `metrics/ranking.py` with the loop over queries innermost: double-double keys first, then the metric's own
-# tie-break.
+@compiled_methods
+class PacketProbe(NamedTuple):
+    """A probe whose estimates are lanes. Gaps are not scaled: a lane that needs that is left unsettled."""
 
-ALL_LANES = 2**PACKET - 1
+    metric: Any
+    dims: tuple
+    coordinates: np.ndarray  # a row of lanes for each axis
+    input_error: float  # the greatest of any lane
+    wanting: np.ndarray  # one mask: the lanes that wanted the last node to be entered
+
+    @inline
+    def least_estimate(self) -> float:
+        return 0.0
+
+    @inline
+    def pruning_threshold(self, estimate: Any) -> Any:
+        return self.metric.pruning_threshold(estimate, self.input_error)
+
+    @inline
+    def outer_bound(self, radius: float) -> Any:
+        return self.pruning_threshold(self.metric.start(spread(radius)))
+
+    @inline
+    def to_box(self, tree: TreeArrays, node: int) -> Any:
+        estimates = spread(0.0)
+        for axis in range(len(self.dims)):
+            q = load_packet(self.coordinates, axis * PACKET)
+            gaps = self.metric.least_gap(axis, tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis], q, q)
+            estimates = self.metric.add(estimates, gaps) if axis else self.metric.start(gaps)
+        return estimates
+
+    @inline
+    def to_site(self, tree: TreeArrays, position: int) -> Any:
+        estimates = spread(0.0)
+        for axis in range(len(self.dims)):
+            q = load_packet(self.coordinates, axis * PACKET)
+            gaps = self.metric.gap(axis, tree.sites.high[axis, unsigned(position)], q)
+            estimates = self.metric.add(estimates, gaps) if axis else self.metric.start(gaps)
+        return estimates
+
+    @inline
+    def sites_within(self, tree: TreeArrays, start: int, size: int, bounds: np.ndarray) -> int:
+        """The mask of the sites in a leaf that are within the bound of any lane that wants it, found lane by lane."""
+        point = scratch(MOST_AXES, np.float64)
+        single = Probe(self.metric, self.dims, point, point, 1.0, self.input_error)
+        lanes, sites = self.wanting[0], 0
+        while lanes:
+            lane = signed(first_lane(lanes))
+            lanes &= lanes - 1
+            for axis in range(len(self.dims)):
+                point[axis] = self.coordinates[unsigned(axis * PACKET + lane)]
+            sites |= mask_of(single.to_sites(tree, start, size) <= bounds[unsigned(lane)])
+        return sites
+
+    @inline
+    def fork(self, tree: TreeArrays, node: int) -> Fork:
+        """Visit first the child that holds most of the queries that want the node."""
+        child, voters = unsigned(tree.nodes[node].child), self.wanting[0]
+        on_right = mask_of(load_packet(self.coordinates, tree.nodes[node].axis * PACKET) >= tree.nodes[node].cut)
+        is_right = lane_count(voters & on_right) > lane_count(voters & ~on_right)
+        return Fork(child + unsigned(is_right), child + unsigned(not is_right), 0.0)
+
+
+@compiled_methods
+class PacketVisitor(NamedTuple):
+    """The k nearest for each lane. A lane that is *given up* has bounds of NaN, so it wants nothing more."""
+
+    k: int
+    eps_factor: float
+    radius: float
+    position_bits: int  # the mask of a tag's position
+    tags: np.ndarray  # the k least, rising; `add_ties` appends more
+    seen: np.ndarray  # each row of tags that some lane wanted
+    seen_count: np.ndarray  # one number
+    site_bounds: np.ndarray
+    box_bounds: np.ndarray
+
+    @inline
+    def may_want(self, estimate: float) -> bool:
+        return True
+
+    @inline
+    def enters(self, tree: TreeArrays, probe: PacketProbe, node: int) -> bool:
+        if self.seen_count[0] == 0 and self.box_bounds[0] == math.inf:
+            probe.wanting[0] = ALL_LANES
+            return True
+        probe.wanting[0] = mask_of(probe.to_box(tree, node) <= load_packet(self.box_bounds, 0))
+        return probe.wanting[0] != 0
+
+    @inline
+    def copies_wanted(self) -> int:
+        return self.k
+
+    @inline
+    def visit(self, tree: TreeArrays, probe: PacketProbe, start: int, size: int) -> None:
+        if self.seen_count[0] > _MOST_SEEN:
+            self.make_room()
+        first = count = self.seen_count[0]
+        bounds = load_packet(self.site_bounds, 0)
+        sites = (1 << size) - 1
+        if lane_count(probe.wanting[0]) <= _FEW_LANES:
+            sites &= probe.sites_within(tree, start, size, self.site_bounds)
+        while sites:
+            position = start + signed(first_lane(sites))
+            sites &= sites - 1
+            estimates = probe.to_site(tree, position)
+            store(self.seen, count * PACKET, tag(estimates, position, self.position_bits))
+            count += mask_of(estimates <= bounds) != 0
+        if count == first:
+            return
+        self.seen_count[0] = count
+        _merge(self.tags, self.k, self.seen, first, count)
+        kth_tags = load_packet(self.tags, (self.k - 1) * PACKET)
+        site_bounds, box_bounds = self.bounds_after(probe, kth_tags, bounds, load_packet(self.box_bounds, 0))
+        store(self.site_bounds, 0, site_bounds)
+        store(self.box_bounds, 0, box_bounds)
+
+    @inline
+    def bounds_after(self, probe: PacketProbe, kth_tags: Any, site_bounds: Any, box_bounds: Any) -> tuple[Any, Any]:
+        """Each lane's bounds on sites and on boxes, once its k-th least tag is known."""
+        kth = ceiling(kth_tags, self.position_bits)
+        kth = greater(kth, FLOOR)  # the tag of an estimate of 0 is subnormal, and slow to multiply
+        return tightened(probe, kth, self.eps_factor, probe.metric.start(self.radius), site_bounds, box_bounds)
+
+    @inline
+    def make_room(self) -> None:
+        """Forget the tags past the threshold, and give up on the lanes that have too many; if need be, on all."""
+        most = self.k + _MOST_TIES
+        while self.seen_count[0] > _MOST_SEEN * 3 // 4:
+            given_up = (self.keep_under_threshold(spread(-1.0)) > most) | (
+                load_packet(self.site_bounds, 0) >= _OVERFLOWING
+            )
+            store(self.site_bounds, 0, where(given_up, math.nan, load_packet(self.site_bounds, 0)))
+            store(self.box_bounds, 0, where(given_up, math.nan, load_packet(self.box_bounds, 0)))
+            most = most if mask_of(given_up) or self.seen_count[0] <= _MOST_SEEN * 3 // 4 else 0
+
+    @inline
+    def keep_under_threshold(self, after: Any) -> Any:
+        """Keep only the seen tags under the threshold and greater than `after`. Give how many each lane has."""
+        site_bounds = load_packet(self.site_bounds, 0)
+        bounds = ceiling(lesser(EMPTY, site_bounds), self.position_bits)
+        kept, count = spread(0.0), 0
+        for row in range(self.seen_count[0]):
+            tags = load_packet(self.seen, row * PACKET)
+            is_kept = (tags > after) & (tags <= bounds)
+            store(self.seen, count * PACKET, where(is_kept, tags, math.nan))
+            count += mask_of(is_kept) != 0
+            kept += where(is_kept, 1.0, 0.0)
+        self.seen_count[0] = count
+        return kept
+
+    @inline
+    def add_ties(self) -> tuple[int, int]:
+        """Append to each lane the other tags under the threshold. Give the rows in use, and the lanes out of room."""
+        ties = self.keep_under_threshold(load_packet(self.tags, (self.k - 1) * PACKET))
+        crowded = ties > _MOST_TIES
+        added = int(greatest(where(crowded, 0.0, ties)))
+        for rank in range(self.k, self.k + added):
+            store(self.tags, rank * PACKET, spread(EMPTY))
+        _merge(self.tags[self.k * PACKET :], added, self.seen, 0, self.seen_count[0])
+        return self.k + added, mask_of(crowded)
+
+
+@inline
+def _merge(tags: np.ndarray, k: int, seen: np.ndarray, first: int, last: int) -> None:
+    """Merge some rows of `seen` into each lane's k least tags, two rows to a pass."""
+    for row in range(first, last, 2):
+        a = lesser(load_packet(seen, row * PACKET), EMPTY)
+        b = lesser(load_packet(seen, (row + 1) * PACKET), EMPTY) if row + 1 < last else spread(EMPTY)
+        smaller, larger = lesser(a, b), greater(a, b)
+        previous = before_that = spread(0.0)
+        for rank in range(k):
+            held = load_packet(tags, rank * PACKET)
+            merged = lesser(lesser(held, greater(previous, smaller)), greater(before_that, larger))
+            store(tags, rank * PACKET, merged)
+            before_that, previous = previous, held
 
 
 class Ranked(NamedTuple):
@@ -186,200 +383,6 @@ def write_rows(
     return unsettled
 
 
-# The k nearest for PACKET nearby queries at once, one query to a lane, so that no branch depends on a single query.
-
-MOST_NEIGHBOURS = 64
-MOST_AXES = 4
-
-_OVERFLOWING = EMPTY / 4  # under a bound past this, an estimate that is under the threshold may have overflowed
-_FEW_LANES = 6  # for so few, a leaf is first scanned with a site to each lane
-_MOST_TIES = 64  # candidates of one lane, besides k
-_MOST_SEEN = 480  # rows of tags that a packet keeps
-
-_COORDINATES = MOST_AXES * PACKET
-_TAGS = (MOST_NEIGHBOURS + _MOST_TIES) * PACKET
-_SEEN = (_MOST_SEEN + LEAF) * PACKET
-_RANKED = (MOST_NEIGHBOURS + 1) * PACKET
-
-
-@compiled_methods
-class PacketProbe(NamedTuple):
-    """A probe whose estimates are lanes. Gaps are not scaled: a lane that needs that is left unsettled."""
-
-    metric: Any
-    dims: tuple
-    coordinates: np.ndarray  # a row of lanes for each axis
-    input_error: float  # the greatest of any lane
-    wanting: np.ndarray  # one mask: the lanes that wanted the last node to be entered
-
-    @inline
-    def least_estimate(self) -> float:
-        return 0.0
-
-    @inline
-    def pruning_threshold(self, estimate: Any) -> Any:
-        return self.metric.pruning_threshold(estimate, self.input_error)
-
-    @inline
-    def outer_bound(self, radius: float) -> Any:
-        return self.pruning_threshold(self.metric.start(spread(radius)))
-
-    @inline
-    def to_box(self, tree: TreeArrays, node: int) -> Any:
-        estimates = spread(0.0)
-        for axis in range(len(self.dims)):
-            q = load_packet(self.coordinates, axis * PACKET)
-            gaps = self.metric.least_gap(axis, tree.boxes[node, LOW, axis], tree.boxes[node, HIGH, axis], q, q)
-            estimates = self.metric.add(estimates, gaps) if axis else self.metric.start(gaps)
-        return estimates
-
-    @inline
-    def to_site(self, tree: TreeArrays, position: int) -> Any:
-        estimates = spread(0.0)
-        for axis in range(len(self.dims)):
-            q = load_packet(self.coordinates, axis * PACKET)
-            gaps = self.metric.gap(axis, tree.sites.high[axis, unsigned(position)], q)
-            estimates = self.metric.add(estimates, gaps) if axis else self.metric.start(gaps)
-        return estimates
-
-    @inline
-    def sites_within(self, tree: TreeArrays, start: int, size: int, bounds: np.ndarray) -> int:
-        """The mask of the sites in a leaf that are within the bound of any lane that wants it, found lane by lane."""
-        point = scratch(MOST_AXES, np.float64)
-        single = Probe(self.metric, self.dims, point, point, 1.0, self.input_error)
-        lanes, sites = self.wanting[0], 0
-        while lanes:
-            lane = signed(first_lane(lanes))
-            lanes &= lanes - 1
-            for axis in range(len(self.dims)):
-                point[axis] = self.coordinates[unsigned(axis * PACKET + lane)]
-            sites |= mask_of(single.to_sites(tree, start, size) <= bounds[unsigned(lane)])
-        return sites
-
-    @inline
-    def fork(self, tree: TreeArrays, node: int) -> Fork:
-        """The lanes that want the node vote."""
-        child, voters = unsigned(tree.nodes[node].child), self.wanting[0]
-        on_right = mask_of(load_packet(self.coordinates, tree.nodes[node].axis * PACKET) >= tree.nodes[node].cut)
-        is_right = lane_count(voters & on_right) > lane_count(voters & ~on_right)
-        return Fork(child + unsigned(is_right), child + unsigned(not is_right), 0.0)
-
-
-@compiled_methods
-class PacketVisitor(NamedTuple):
-    """A visitor. Its arrays are rows of PACKET lanes."""
-
-    k: int
-    eps_factor: float
-    radius: float
-    position_bits: int  # the mask of a tag's position
-    tags: np.ndarray  # the k least, rising; `add_ties` appends more
-    seen: np.ndarray
-    seen_count: np.ndarray  # one number
-    site_bounds: np.ndarray  # NaN in a lane that has been given up
-    box_bounds: np.ndarray
-
-    @inline
-    def may_want(self, estimate: float) -> bool:
-        return True
-
-    @inline
-    def enters(self, tree: TreeArrays, probe: PacketProbe, node: int) -> bool:
-        if self.seen_count[0] == 0 and self.box_bounds[0] == math.inf:
-            probe.wanting[0] = ALL_LANES
-            return True
-        probe.wanting[0] = mask_of(probe.to_box(tree, node) <= load_packet(self.box_bounds, 0))
-        return probe.wanting[0] != 0
-
-    @inline
-    def copies_wanted(self) -> int:
-        return self.k
-
-    @inline
-    def visit(self, tree: TreeArrays, probe: PacketProbe, start: int, size: int) -> None:
-        if self.seen_count[0] > _MOST_SEEN:
-            self.make_room()
-        first = count = self.seen_count[0]
-        bounds = load_packet(self.site_bounds, 0)
-        sites = (1 << size) - 1
-        if lane_count(probe.wanting[0]) <= _FEW_LANES:
-            sites &= probe.sites_within(tree, start, size, self.site_bounds)
-        while sites:
-            position = start + signed(first_lane(sites))
-            sites &= sites - 1
-            estimates = probe.to_site(tree, position)
-            store(self.seen, count * PACKET, tag(estimates, position, self.position_bits))
-            count += mask_of(estimates <= bounds) != 0
-        if count == first:
-            return
-        self.seen_count[0] = count
-        _merge(self.tags, self.k, self.seen, first, count)
-        kth_tags = load_packet(self.tags, (self.k - 1) * PACKET)
-        site_bounds, box_bounds = self.bounds_after(probe, kth_tags, bounds, load_packet(self.box_bounds, 0))
-        store(self.site_bounds, 0, site_bounds)
-        store(self.box_bounds, 0, box_bounds)
-
-    @inline
-    def bounds_after(self, probe: PacketProbe, kth_tags: Any, site_bounds: Any, box_bounds: Any) -> tuple[Any, Any]:
-        """Each lane's bounds on sites and on boxes, once its k-th least tag is known."""
-        kth = ceiling(kth_tags, self.position_bits)
-        kth = greater(kth, FLOOR)  # the tag of an estimate of 0 is subnormal, and slow to multiply
-        return tightened(probe, kth, self.eps_factor, probe.metric.start(self.radius), site_bounds, box_bounds)
-
-    @inline
-    def make_room(self) -> None:
-        """Forget the tags past the threshold, and give up on the lanes that have too many; if need be, on all."""
-        most = self.k + _MOST_TIES
-        while self.seen_count[0] > _MOST_SEEN * 3 // 4:
-            given_up = (self.keep_under_threshold(spread(-1.0)) > most) | (
-                load_packet(self.site_bounds, 0) >= _OVERFLOWING
-            )
-            store(self.site_bounds, 0, where(given_up, math.nan, load_packet(self.site_bounds, 0)))
-            store(self.box_bounds, 0, where(given_up, math.nan, load_packet(self.box_bounds, 0)))
-            most = most if mask_of(given_up) or self.seen_count[0] <= _MOST_SEEN * 3 // 4 else 0
-
-    @inline
-    def keep_under_threshold(self, after: Any) -> Any:
-        """Keep only the seen tags under the threshold and greater than `after`. Give how many each lane has."""
-        site_bounds = load_packet(self.site_bounds, 0)
-        bounds = ceiling(lesser(EMPTY, site_bounds), self.position_bits)
-        kept, count = spread(0.0), 0
-        for row in range(self.seen_count[0]):
-            tags = load_packet(self.seen, row * PACKET)
-            is_kept = (tags > after) & (tags <= bounds)
-            store(self.seen, count * PACKET, where(is_kept, tags, math.nan))
-            count += mask_of(is_kept) != 0
-            kept += where(is_kept, 1.0, 0.0)
-        self.seen_count[0] = count
-        return kept
-
-    @inline
-    def add_ties(self) -> tuple[int, int]:
-        """Append to each lane the other tags under the threshold. Give the rows in use, and the lanes out of room."""
-        ties = self.keep_under_threshold(load_packet(self.tags, (self.k - 1) * PACKET))
-        crowded = ties > _MOST_TIES
-        added = int(greatest(where(crowded, 0.0, ties)))
-        for rank in range(self.k, self.k + added):
-            store(self.tags, rank * PACKET, spread(EMPTY))
-        _merge(self.tags[self.k * PACKET :], added, self.seen, 0, self.seen_count[0])
-        return self.k + added, mask_of(crowded)
-
-
-@inline
-def _merge(tags: np.ndarray, k: int, seen: np.ndarray, first: int, last: int) -> None:
-    """Merge some rows of `seen` into each lane's k least tags, two rows to a pass."""
-    for row in range(first, last, 2):
-        a = lesser(load_packet(seen, row * PACKET), EMPTY)
-        b = lesser(load_packet(seen, (row + 1) * PACKET), EMPTY) if row + 1 < last else spread(EMPTY)
-        smaller, larger = lesser(a, b), greater(a, b)
-        previous = before_that = spread(0.0)
-        for rank in range(k):
-            held = load_packet(tags, rank * PACKET)
-            merged = lesser(lesser(held, greater(previous, smaller)), greater(before_that, larger))
-            store(tags, rank * PACKET, merged)
-            before_that, previous = previous, held
-
-
 @kernel
 def answer_in_packets(
     dims: tuple,
@@ -445,6 +448,7 @@ def _fill_packet(
 
 @inline
 def _reset(visitor: PacketVisitor, limit: Any) -> None:
+    """Make the visitor ready for a new packet."""
     for rank in range(visitor.k):
         store(visitor.tags, rank * PACKET, spread(EMPTY))
     visitor.seen_count[0] = 0

@@ -1,7 +1,11 @@
-"""The visitor of one query's k nearest, and `find_nearest`, which any kernel may call.
+"""The k nearest, one query at a time.
 
-It keeps every site whose estimate is within the pruning threshold of the k-th least so far, so the true k nearest are
-among them.
+`NearestVisitor` estimates a whole leaf in one vector. It keeps every site whose estimate is within the pruning
+threshold of the k-th least so far, so the true k nearest are among these *candidates*. For k ≤ WIDTH, the k least
+estimates are one sorted vector. For a larger k, the k-th is found by bisection whenever the candidates grow by half.
+
+`find_nearest` is that search, and any kernel may call it. Of the two kernels here, `answer_singly` goes on to rank and
+round the candidates as `metrics/ranking.py` does, and `propose` leaves that to `Pairs`.
 """
 
 import math
@@ -16,6 +20,7 @@ from exactann.points.cloud import Floats
 from exactann.runtime.jit import allocating, compiled_methods, inline, kernel, outline, scratch, signed, unsigned
 from exactann.runtime.simd import (
     WIDTH,
+    Lanes,
     first_lane,
     first_lanes,
     greater,
@@ -33,6 +38,7 @@ from exactann.search.kdtree.build import LEAF, TreeArrays
 from exactann.search.kdtree.traverse import (
     WORK_PER_CALL,
     Probe,
+    SingleProbe,
     Stack,
     copy_point,
     new_stack,
@@ -44,8 +50,10 @@ from exactann.search.kdtree.traverse import (
 TOO_MANY = -1
 """The size of a search whose candidates did not fit."""
 
-_KTH, _SITE_BOUND, _BOX_BOUND = range(3)  # the places in `Nearest.bounds`
-_COUNT, _NEXT_TRIM = range(2)  # and in `Nearest.counts`
+_KTH, _SITE_BOUND, _BOX_BOUND = range(3)  # the places in `NearestVisitor.bounds`
+_COUNT, _NEXT_TRIM = range(2)  # and in `NearestVisitor.counts`
+_BLOCK = 256  # pairs that are measured together
+_SPARE = 224  # candidates besides 2k for which `answer_singly` has room
 
 
 class Wanted(NamedTuple):
@@ -77,7 +85,7 @@ def new_candidates(tree: TreeArrays, capacity: int) -> Candidates:
 
 @inline
 def find_nearest(
-    tree: TreeArrays, probe: Any, wanted: Wanted, limit: float, inner_bound: float, candidates: Candidates
+    tree: TreeArrays, probe: SingleProbe, wanted: Wanted, limit: float, inner_bound: float, candidates: Candidates
 ) -> Found:
     """Propose all sites that may be among the k nearest of those whose estimates are at most `limit`.
 
@@ -102,8 +110,8 @@ def find_nearest(
 
 @inline
 def tightened(
-    probe: Any, kth: Any, eps_factor: float, inner_bound: float, site_bound: Any, box_bound: Any
-) -> tuple[Any, Any]:
+    probe: AnyProbe, kth: Lanes, eps_factor: float, inner_bound: float, site_bound: Lanes, box_bound: Lanes
+) -> tuple[Lanes, Lanes]:
     """The bounds on sites and on boxes, once k sites have estimates of at most `kth`.
 
     With eps, those sites stand in for nearer ones. They may do so only if they are certainly inside the radius, since
@@ -116,11 +124,14 @@ def tightened(
 
 @inline
 def _fullest(candidates: Candidates) -> int:
+    """The most candidates that still leave room for one more leaf."""
     return len(candidates.positions) - LEAF
 
 
 @compiled_methods
 class NearestVisitor(NamedTuple):
+    """A tuple cannot change, so what changes in a search is kept in `bounds` and `counts`."""
+
     wanted: Wanted
     inner_bound: float
     candidates: Candidates
@@ -134,7 +145,7 @@ class NearestVisitor(NamedTuple):
         return estimate <= self.bounds[_BOX_BOUND]
 
     @inline
-    def enters(self, tree: TreeArrays, probe: Any, node: int) -> bool:
+    def enters(self, tree: TreeArrays, probe: SingleProbe, node: int) -> bool:
         bound = self.bounds[_BOX_BOUND]
         return bound == math.inf or probe.to_box(tree, node) <= bound
 
@@ -143,7 +154,7 @@ class NearestVisitor(NamedTuple):
         return self.wanted.copies
 
     @inline
-    def visit(self, tree: TreeArrays, probe: Any, start: int, size: int) -> None:
+    def visit(self, tree: TreeArrays, probe: SingleProbe, start: int, size: int) -> None:
         estimates = probe.to_sites(tree, start, size)
         mask = mask_of(estimates <= self.bounds[_SITE_BOUND]) & ((1 << size) - 1)
         count = self.counts[_COUNT]
@@ -164,7 +175,7 @@ class NearestVisitor(NamedTuple):
             self.trim(probe)
 
     @inline
-    def tighten(self, probe: Any, kth: float) -> None:
+    def tighten(self, probe: SingleProbe, kth: float) -> None:
         """Take note that k sites have estimates of at most `kth`."""
         bounds = self.bounds
         bounds[_KTH] = lesser(kth, bounds[_KTH])
@@ -173,8 +184,8 @@ class NearestVisitor(NamedTuple):
         )
 
     @inline
-    def trim(self, probe: Any) -> None:
-        """Drop the candidates that are past the threshold. If that leaves too little room, end the walk."""
+    def trim(self, probe: SingleProbe) -> None:
+        """Drop the candidates that are past the threshold. If that leaves too little room, end the search."""
         positions, estimates, _ = self.candidates
         k, count = self.wanted.k, self.counts[_COUNT]
         if WIDTH < k <= count:
@@ -238,12 +249,6 @@ def _around(estimates: np.ndarray, count: int, pivot: float) -> _Split:
     return _Split(within, greatest(below), least(above))
 
 
-# Kernels that search for the k nearest one query at a time, and what they are asked.
-
-_BLOCK = 256  # pairs that are measured together
-_SPARE = 224  # candidates besides 2k for which `answer_singly` has room
-
-
 class Question(NamedTuple):
     """The k nearest of the sites that may be within a radius."""
 
@@ -254,7 +259,7 @@ class Question(NamedTuple):
 
 
 class Proposals(NamedTuple):
-    """Room for pairs, and a mark for each query whose candidates would fill more than a share of it."""
+    """Room for pairs, and a mark for each query that has more than `most_candidates`, and so proposes none."""
 
     query_positions: np.ndarray
     site_positions: np.ndarray
@@ -267,7 +272,7 @@ def _search(
     dims: tuple, tree: TreeArrays, metric: Any, point: np.ndarray, question: Question, candidates: Candidates
 ) -> Found:
     span = span_of_nearest(tree, point, question.wanted.k, question.radius)
-    if len(tree.excluded):  # then the nearest may lie beyond that span, so scale only if no gap can overflow
+    if len(tree.excluded):  # the nearest may then lie beyond that span, so scale for it only if no gap can overflow
         whole_span = span_of_nearest(tree, point, len(tree.labels) + 1, question.radius)
         span = span if whole_span < WIDEST else whole_span
     scale, input_error = scale_and_error(tree, point, point, span, question.inexact)
@@ -277,7 +282,7 @@ def _search(
 
 
 @inline
-def add_pairs(pairs: Any, count: int, query: int, candidates: Candidates, found: int) -> int:
+def add_pairs(pairs: Proposals | PairArrays, count: int, query: int, candidates: Candidates, found: int) -> int:
     """Append a query's candidates to `count` pairs, and give the new count."""
     for i in range(found):
         pairs.query_positions[unsigned(count + i)] = query
@@ -296,7 +301,7 @@ def propose(
     first: int,
     last: int,
 ) -> tuple[int, int]:
-    """Propose pairs until time or room runs out. Give the first query that is left, and the number of pairs."""
+    """Propose pairs, up to WORK_PER_CALL or the room. Give the first query that is left, and the number of pairs."""
     point = np.empty(len(dims), np.float64)
     candidates = new_candidates(tree, out.most_candidates)
     count = work = 0

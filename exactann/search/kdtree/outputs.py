@@ -37,7 +37,7 @@ def _lists(pairs: Pairs, indices: np.ndarray) -> ListsPiece:
 
 
 def _integer_maker(pieces: list[np.ndarray]) -> Callable[[np.ndarray], list]:
-    """What makes lists of these indices. If they repeat, sharing one Python integer for each saves time and memory."""
+    """A function from indices to a list. If they repeat, sharing one Python integer for each saves time and memory."""
     limit = 1 + max((int(indices.max(initial=0)) for indices in pieces), default=0)
     if sum(indices.size for indices in pieces) < 2 * limit:
         return np.ndarray.tolist
@@ -60,7 +60,7 @@ def gathered(pieces: list[ListsPiece], shape: tuple[int, ...]) -> Any:
 
 
 def _codes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One integer for each two, which sorts as they do."""
+    """Each pair of 32-bit labels as one integer, which sorts as the pair does."""
     codes = first.astype(np.uint64)
     codes <<= 32
     codes |= second.astype(np.uint32, copy=False)

@@ -1,6 +1,7 @@
-"""The visitor of the pairs within a radius. It marks as doubtful those that estimates do not show to be inside.
+"""The pairs within a radius. Those that estimates do not show to be inside are marked as *doubtful*, for `Pairs`.
 
-Queries come in *runs*: one query each, or, to walk two trees together, the points of one leaf of the other tree.
+Queries come in *runs*, each of which traverses the tree once, with the box around it as its probe. A run is a single
+query; or, where the queries are the sites of a tree, one leaf of that tree.
 """
 
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ from exactann.search.kdtree.traverse import (
 SINGLE_QUERIES = np.empty(0, np.intp)
 """The starts of runs that are one query each."""
 
-_COUNT, _DOUBTS = range(2)  # the places in `Ball.counts`
+_COUNT, _DOUBTS = range(2)  # the places in `BallVisitor.counts`
 
 
 class Runs(NamedTuple):
@@ -109,7 +110,7 @@ class BallVisitor(NamedTuple):
 def propose_balls(
     dims: tuple, tree: TreeArrays, metric: Any, runs: Runs, later_only: bool, out: BallPairs, first: int, last: int
 ) -> tuple[int, int, int, int]:
-    """Propose pairs until time or room runs out, with one radius for all runs or one for each.
+    """Propose pairs, up to WORK_PER_CALL or the room, with one radius for all runs or one for each.
 
     Gives the first run that is left, the number of pairs, a number that is 0 if none of them is doubtful, and how many
     coordinates were read.

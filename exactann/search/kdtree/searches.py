@@ -139,12 +139,16 @@ class TreeSearch(Search):
 
     def _fill(self, answer: Answer, asked: NearestQuery) -> None:
         question, left = self._question(asked), self
-        if self.per_leaf >= _PACKETS_FROM and asked.searched <= MOST_NEIGHBOURS and self.sites.d <= MOST_AXES:
-            left = left._answer_by(answer_in_packets, question, answer)
-        left = left._answer_by(answer_singly, question, answer)
+        suits_packets = asked.searched <= MOST_NEIGHBOURS and self.sites.d <= MOST_AXES
+        stages = [answer_in_packets] if suits_packets and self.per_leaf >= _PACKETS_FROM else []
+        for stage in [*stages, answer_singly]:
+            unsettled = left._answer_by(stage, question, answer)
+            if not len(unsettled):
+                return
+            left = left.take(unsettled)
         if recentred := left._recentred():
             unsettled = recentred._answer_by(answer_singly, recentred._question(asked)._replace(inexact=True), answer)
-            left = left.take(np.flatnonzero(np.isin(left.queries.labels, unsettled.queries.labels)))
+            left = left.take(unsettled)
         left._propose(question, partial(write_nearest, answer=answer, skips_self=asked.skips_self))
 
     def _propose_with_ties(self, k: int, use: Callable[[Pairs], T]) -> list[T]:
@@ -159,22 +163,22 @@ class TreeSearch(Search):
         radius = math.inf if lengths is None else float(lengths.highs()[0])
         return Question(Wanted(k, k, factor), radius, self._is_inexact(lengths), asked.skips_self)
 
-    def _answer_by(self, kernel: Callable[..., tuple[int, ...]], question: Question, answer: Answer) -> "TreeSearch":
-        """Run a kernel that fills rows of the answer, and give the queries that it left unsettled."""
+    def _answer_by(self, kernel: Callable[..., tuple[int, ...]], question: Question, answer: Answer) -> np.ndarray:
+        """Run a kernel that fills rows of the answer, and give the positions of the queries that it left unsettled."""
         labels = self.queries.labels
-        if not len(labels):
-            return self
         search = partial(kernel, *self.kernel_arguments(), question, self.queries.floats, labels, answer)
 
         def step(first: int, last: int, _room: int) -> tuple[int, np.ndarray]:
             done, unsettled, _ = search(first, last)
-            rows = labels[first : done if unsettled else first]
+            if not unsettled:
+                return done, np.empty(0, np.intp)
+            rows = labels[first:done]
             left = np.flatnonzero(np.isnan(answer.distances[rows, 0]))
             answer.distances[rows[left]] = math.inf
             answer.indices[rows[left]] = len(self.sites)
             return done, first + left
 
-        return self.take(np.concatenate(self._drive(step)))
+        return np.concatenate(self._drive(step))
 
     def _recentred(self) -> "TreeSearch | None":
         """The search in a new tree, about a place where these queries crowd too closely for doubles, if there is one.
@@ -201,8 +205,6 @@ class TreeSearch(Search):
         A query with too many is far away or has many ties. The kernel for far queries tries it, and then both kernels
         try again with more room.
         """
-        if not len(self.queries):
-            return []
         _, tree, metric = self.kernel_arguments()
         dims, excess = any_axes(self.sites.d), self.metric.excess(self.sites)
         near, far = partial(propose, dims, tree, metric), partial(propose_far, dims, tree, excess)

@@ -1,48 +1,195 @@
-"""The one walk through the kd-tree. It knows the tree, and neither the metric nor the question.
+"""The kd-tree's arrays, and the one traversal that every search of it uses.
 
-A *probe* (probe.py) is a query under a metric: it estimates how far boxes and sites are. A *visitor* is a question,
-such as the k nearest or a ball. It has these compiled methods:
+The arrays
+----------
+Kernels read a tree as a `build.TreeArrays`. The build permutes the sites so that those of each node are adjacent. A
+site's place in that order is its *position*, and `labels[position]` is the number by which answers name it.
 
-    may_want(estimate)                 whether anything this far away could matter
-    enters(tree, probe, node)          whether to look inside a node; the visitor may instead take it whole
-    copies_wanted()                    how many copies of one site it needs to see
-    visit(tree, probe, start, size)    take what it wants from at most LEAF sites
+`sites.high[axis, position]` is a coordinate as a double, its *high part*. Coordinates are stored by axis, so one vector
+load reads an axis of a whole leaf. If some coordinates are not doubles, `sites.rest` holds what is missing. A traversal
+reads only the high parts, and allows for the difference, which is its *input error*.
 
-No visitor decides anything that a proved bound does not. It proposes the rest.
+`nodes[0]` is the root. A node holds the `size` sites from position `start` on. Those whose coordinate on `axis` is less
+than `cut` are in the node `child`, and the others in `child + 1`. Children come after their parents, and a leaf has 0
+as its `child`. `boxes[node, LOW]` and `boxes[node, HIGH]` are the corners of the least box around the node's sites.
+
+A leaf holds at most LEAF sites, which is one to each lane of a vector. The exception is a *leaf of duplicates*, whose
+sites all have the same high parts, so that no cut can part them. It is sorted into groups of exact copies, each in
+order of label, and `copies[position]` is the size of the group that starts there. So a search for the k nearest reads
+only the first k of each group.
+
+`excluded[label]` marks the sites that this search must pass over, and `depth` bounds the height, for the `Stack`. After
+an update in place, only a leaf's sites are sure to be adjacent, and some positions are unused: see update.py.
+
+The traversal
+-------------
+`traverse` goes depth first, and enters the nearer child first. It knows neither the metric nor the question.
+
+A *probe* (`AnyProbe`) is a query under a metric. It gives *estimates*: doubles that rise with distance, up to rounding.
+The estimate of a box is no greater than that of any site in it, since rounding keeps order. Whatever has an estimate
+beyond the `pruning_threshold` of a site's is truly farther than that site. A ball has two bounds, and each holds in one
+direction only: `outer_bound` rules sites out, and `inner_bound` rules them in.
+
+A *visitor* (`Visitor`) is a question, such as the k nearest or a ball. It says which nodes to enter, and takes what it
+needs from their leaves. It decides only what those bounds prove, and proposes the rest to exact arithmetic.
+
+| Question                     | Probe                    | Visitor                     |
+|------------------------------|--------------------------|-----------------------------|
+| The k nearest to one query   | `Probe`                  | `knn_single.NearestVisitor` |
+| The same for 16 queries      | `knn_packet.PacketProbe` | `knn_packet.PacketVisitor`  |
+| The same for a distant query | `extremes.FarProbe`      | `knn_single.NearestVisitor` |
+| The sites in a ball          | `Probe`                  | `radius.BallVisitor`        |
+| Counts by distance           | `Probe`                  | `count.CountVisitor`        |
+
+Both are named tuples with compiled methods. Numba merges each combination into one loop, so the seams cost nothing.
+
+References:
+    J. H. Friedman, J. L. Bentley and R. A. Finkel, "An algorithm for finding best matches in logarithmic expected
+    time", ACM Transactions on Mathematical Software 3 (1977).
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from exactann.arithmetic.bounds import WIDEST, input_error_at, scale_for
 from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.runtime.jit import allocating, compiled_methods, inline, signed, unsigned
-from exactann.runtime.simd import first_lanes, greater, lesser, load, where
+from exactann.runtime.simd import Lanes, first_lanes, greater, lesser, load, where
 from exactann.search.kdtree.build import HIGH, LEAF, LOW, TreeArrays
 
-# A probe is a query under a metric. It gives a walk *estimates*: doubles that rise with distance, up to rounding.
-#
-# The estimate of a box is no greater than that of any site in it, since rounding keeps order. Whatever has an estimate
-# beyond the `pruning_threshold` of a site's is truly farther than that site.
-#
-# A ball has two bounds, and each holds in one direction only. `outer_bound` rules sites out, and `inner_bound` rules
-# them in. Exact arithmetic decides about the sites between the two.
+WORK_PER_CALL = 1 << 23
+"""A kernel returns once its traversals have read this many coordinates, so that Ctrl-C is heard."""
 
 
 class Fork(NamedTuple):
+    """A node's two children, in the order in which to visit them."""
+
     nearer: int
     farther: int
     estimate: float  # no greater than that of any site in the farther child
+
+
+class AnyProbe(Protocol):
+    """What a traversal and its visitor ask of a query. The probe of a packet gives an estimate in each lane."""
+
+    def least_estimate(self) -> float:
+        """No site has a lesser estimate than this."""
+
+    def pruning_threshold(self, estimate: Lanes) -> Lanes:
+        """Whatever has a greater estimate than the result is truly farther than a site with the given one."""
+
+    def to_box(self, tree: TreeArrays, node: int) -> Lanes:
+        """An estimate that is no greater than that of any site in the node."""
+
+    def fork(self, tree: TreeArrays, node: int) -> Fork: ...
+
+
+class SingleProbe(AnyProbe, Protocol):
+    """The probe of one query, which leaves the lanes free for the sites of a leaf."""
+
+    def to_sites(self, tree: TreeArrays, start: int, size: int) -> Lanes:
+        """The estimates of a run of sites, one to a lane. The other lanes are infinite."""
+
+
+P = TypeVar("P", bound=AnyProbe)
+P_contra = TypeVar("P_contra", bound=AnyProbe, contravariant=True)
+
+
+class Visitor(Protocol[P_contra]):
+    """What a traversal asks of a question."""
+
+    def may_want(self, estimate: float) -> bool:
+        """Whether anything this far away could matter."""
+
+    def enters(self, tree: TreeArrays, probe: P_contra, node: int) -> bool:
+        """Whether to look inside a node. The visitor may instead take the node whole."""
+
+    def copies_wanted(self) -> int:
+        """How many copies of one site it needs to see."""
+
+    def visit(self, tree: TreeArrays, probe: P_contra, start: int, size: int) -> None:
+        """Take what is wanted from a run of at most LEAF sites."""
+
+
+class Stack(NamedTuple):
+    """The nodes that a traversal has put off, each with an estimate that is no greater than that of any site in it."""
+
+    nodes: np.ndarray
+    estimates: np.ndarray
+
+
+@allocating
+def new_stack(tree: TreeArrays) -> Stack:
+    return Stack(np.empty(tree.depth + 2, np.intp), np.empty(tree.depth + 2, np.float64))
+
+
+@inline
+def traverse(tree: TreeArrays, probe: P, visitor: Visitor[P], stack: Stack) -> int:
+    """Show the visitor each leaf that it may want, nearer children first. Give the number of sites that it saw."""
+    stack.nodes[0] = 0
+    stack.estimates[0] = probe.least_estimate()
+    waiting = 1
+    seen = 0
+    while waiting:
+        waiting -= 1
+        if not visitor.may_want(stack.estimates[unsigned(waiting)]):
+            continue
+        node = unsigned(stack.nodes[unsigned(waiting)])
+        while visitor.enters(tree, probe, node):
+            if not tree.nodes[node].child:
+                seen += _visit_leaf(tree, probe, visitor, node)
+                break
+            node, farther, estimate = probe.fork(tree, node)
+            stack.nodes[unsigned(waiting)] = farther
+            stack.estimates[unsigned(waiting)] = estimate
+            waiting += visitor.may_want(estimate)
+    return seen + LEAF
+
+
+@inline
+def _visit_leaf(tree: TreeArrays, probe: P, visitor: Visitor[P], node: int) -> int:
+    """An ordinary leaf is one visit. In a leaf of duplicates, each group of copies shows only its first few.
+
+    An excluded site ends one visit, and the next begins after it. It does not count among those few.
+    """
+    start = signed(tree.nodes[node].start)
+    stop = start + signed(tree.nodes[node].size)
+    has_duplicates = stop - start > LEAF
+    group_stop = shown_stop = start if has_duplicates else stop
+    seen = 0
+    while start < stop:
+        if start == group_stop:
+            group_stop = start + signed(tree.copies[unsigned(start)])
+            shown_stop = start + min(group_stop - start, visitor.copies_wanted())
+        size = min(LEAF, shown_stop - start)
+        if len(tree.excluded):
+            size = _until_excluded(tree, start, size)
+            if not size:
+                start, shown_stop, seen = start + 1, min(shown_stop + 1, group_stop), seen + 1
+                continue
+        visitor.visit(tree, probe, start, size)
+        seen += size
+        start = start + size if start + size < shown_stop else group_stop
+    return seen
+
+
+@inline
+def _until_excluded(tree: TreeArrays, start: int, size: int) -> int:
+    """How many sites of a run come before the first that is excluded."""
+    count = 0
+    while count < size and not tree.excluded[tree.labels[unsigned(start + count)]]:
+        count += 1
+    return count
 
 
 @compiled_methods
 class Probe(NamedTuple):
     """One query, for which `low` is `high`; or the box around a run of queries."""
 
-    metric: Any  # the compiled half: see metrics/base.py
-    dims: tuple
+    metric: Any
+    dims: tuple  # only its length is read: see `jit.axes`
     low: np.ndarray
     high: np.ndarray
     scale: float  # a power of two by which every gap is multiplied
@@ -96,7 +243,6 @@ class Probe(NamedTuple):
 
     @inline
     def to_sites(self, tree: TreeArrays, start: int, size: int) -> Any:
-        """From one query to a run of sites, one to a lane. The other lanes are infinite."""
         sites = tree.sites.high
         estimates = self.metric.start(self.metric.gap(0, load(sites, start, size, 0.0), self.low[0]) * self.scale)
         for axis in range(1, len(self.dims)):
@@ -123,7 +269,7 @@ class Probe(NamedTuple):
 def scale_and_error(
     tree: TreeArrays, low: np.ndarray, high: np.ndarray, span: float, inexact: bool
 ) -> tuple[float, float]:
-    """The last two fields of a probe for sites that are within about `span` on each axis."""
+    """A probe's `scale` and `input_error`, for sites that are within about `span` of it on each axis."""
     # lemma: scaling_keeps_overflow_far
     input_error = input_error_at(low) + input_error_at(high) if inexact else 0.0  # enough for any point between
     scale = scale_for(input_error + span) if tree.needs_scaling or SAFE_MAGNITUDE < span < math.inf else 1.0
@@ -165,80 +311,3 @@ def enclose_run(dims: tuple, coordinates: np.ndarray, first: int, last: int, low
             greatest = greater(coordinates[axis, unsigned(position)], greatest)
         low[axis] = least
         high[axis] = greatest
-
-
-# The one walk through the kd-tree. It knows the tree, and neither the metric nor the question.
-
-WORK_PER_CALL = 1 << 23
-"""A kernel returns once its walks have seen this many coordinates, so that Ctrl-C is heard."""
-
-
-class Stack(NamedTuple):
-    """The nodes that a walk has put off, each with an estimate that is no greater than that of any site in it."""
-
-    nodes: np.ndarray
-    estimates: np.ndarray
-
-
-@allocating
-def new_stack(tree: TreeArrays) -> Stack:
-    return Stack(np.empty(tree.depth + 2, np.intp), np.empty(tree.depth + 2, np.float64))
-
-
-@inline
-def traverse(tree: TreeArrays, probe: Any, visitor: Any, stack: Stack) -> int:
-    """Show the visitor each leaf that it may want, nearer children first. Give the number of sites that it saw."""
-    stack.nodes[0] = 0
-    stack.estimates[0] = probe.least_estimate()
-    waiting = 1
-    seen = 0
-    while waiting:
-        waiting -= 1
-        if not visitor.may_want(stack.estimates[unsigned(waiting)]):
-            continue
-        node = unsigned(stack.nodes[unsigned(waiting)])
-        while visitor.enters(tree, probe, node):
-            if not tree.nodes[node].child:
-                seen += _visit_leaf(tree, probe, visitor, node)
-                break
-            node, farther, estimate = probe.fork(tree, node)
-            stack.nodes[unsigned(waiting)] = farther
-            stack.estimates[unsigned(waiting)] = estimate
-            waiting += visitor.may_want(estimate)
-    return seen + LEAF
-
-
-@inline
-def _visit_leaf(tree: TreeArrays, probe: Any, visitor: Any, node: int) -> int:
-    """An ordinary leaf is one visit. In a leaf of duplicates, each group of copies shows only its first few.
-
-    Sites that are excluded part the visits, and do not count among those few.
-    """
-    start = signed(tree.nodes[node].start)
-    stop = start + signed(tree.nodes[node].size)
-    has_duplicates = stop - start > LEAF
-    group_stop = shown_stop = start if has_duplicates else stop
-    seen = 0
-    while start < stop:
-        if start == group_stop:
-            group_stop = start + signed(tree.copies[unsigned(start)])
-            shown_stop = start + min(group_stop - start, visitor.copies_wanted())
-        size = min(LEAF, shown_stop - start)
-        if len(tree.excluded):
-            size = _until_excluded(tree, start, size)
-            if not size:
-                start, shown_stop, seen = start + 1, min(shown_stop + 1, group_stop), seen + 1
-                continue
-        visitor.visit(tree, probe, start, size)
-        seen += size
-        start = start + size if start + size < shown_stop else group_stop
-    return seen
-
-
-@inline
-def _until_excluded(tree: TreeArrays, start: int, size: int) -> int:
-    """How many sites of a run come before the first that is excluded."""
-    count = 0
-    while count < size and not tree.excluded[tree.labels[unsigned(start + count)]]:
-        count += 1
-    return count

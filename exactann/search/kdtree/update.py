@@ -1,7 +1,16 @@
-"""Insertion and deletion. Small updates change a copy of the tree in place; large ones build a new tree.
+"""Insertion and deletion. Small updates change a copy of the tree in place, and large ones build a new tree.
 
-`inserted` and `deleted` give the sites that result, which may be the same object. They leave any other as they last saw
-it, whole, so an interrupted update has been made for some of its points and not for the rest.
+In that copy, `ChangingSites`, a leaf has room to grow, and a new leaf or subtree goes to the end of the arrays. So
+children still follow their parents, but only a leaf is one run of positions, and some nodes and positions are unused.
+A point is inserted in its leaf, which is split at the midpoint when it is full. A subtree that has grown too tall for
+its size is built anew, as in a scapegoat tree. A deleted point is replaced by the last of its leaf, and the sibling of
+an empty leaf takes their parent's place. A `Ledger` holds what these steps need besides the tree.
+
+Every kernel leaves a tree that can be searched. `inserted` and `deleted` give the sites that result, which may be the
+same object. An update that is interrupted has been made for some of its points, and not for the rest.
+
+References:
+    I. Galperin and R. L. Rivest, "Scapegoat trees", SODA 1993.
 """
 
 import math
@@ -43,11 +52,6 @@ from exactann.search.kdtree.build import (
 from exactann.search.kdtree.store import SiteStore, overflows
 from exactann.search.sites import present
 
-# Kernels that change a tree in place. Each leaves it whole: the walk can search it after any call.
-#
-# A leaf has room to grow, and a new leaf or subtree goes to the end of the arrays. So children still follow their
-# parents, but only a leaf is one run of positions, and some nodes and positions are in use by nothing.
-
 DELETED = MAX_POINTS
 """The position of a label whose point is gone."""
 
@@ -60,6 +64,11 @@ NOTHING, WHOLE_TREE = -1, -2
 _BLOCK = LEAF + 1  # an ordinary leaf's room: it is split when that is full
 _SPARE_LEVELS = 8
 _SHIFTS_PER_POINT = 16  # past this, building anew is cheaper than deleting among duplicates
+_MOST_POINTS = 2**29  # with its room to grow, a tree of so many still has 32-bit positions
+_SPARE_DEPTH = 128  # more than any one build reaches
+_SPARE_LEAVES = 4
+_QUERIES_PER_POINT = 4  # so many since the last update make the cost of a build slight
+_NO_LABELS = np.empty(0, np.uint32)
 
 
 class Ledger(NamedTuple):
@@ -78,6 +87,204 @@ class Extent(NamedTuple):
     nodes: int
     positions: int
     depth: int
+
+
+def inserted(sites: SiteStore, points: Points, metric: Metric) -> SiteStore:
+    while len(points):
+        if len(points) > sites.live or not _repays_editing(sites) or sites.is_lopsided:
+            return rebuilt(sites, metric, adding=points)
+        new = metric.cloud(points, sites.cloud)
+        if overflows(new):
+            return rebuilt(sites, metric, adding=points)
+        if not (isinstance(sites, ChangingSites) and sites.can_take(new)):
+            sites = ChangingSites(sites, metric, new)
+        points = points.take(slice(sites.insert(points, new), None))
+    return sites
+
+
+def deleted(sites: SiteStore, labels: np.ndarray, metric: Metric) -> SiteStore:
+    """The labels must be distinct, and of points that are there. Once a quarter are gone, their memory is freed."""
+    if len(labels) and 4 * (sites.live - len(labels)) >= 3 * sites.count and _repays_editing(sites):
+        sites = sites if isinstance(sites, ChangingSites) else ChangingSites(sites, metric, None)
+        labels = sites.delete(labels)
+    return rebuilt(sites, metric, without=labels) if len(labels) else sites
+
+
+def rebuilt(
+    sites: SiteStore, metric: Metric, adding: Points | None = None, without: np.ndarray | None = None
+) -> SiteStore:
+    """Sites that never change, in a frame of their own, with no gap among their labels.
+
+    An absent row of `adding` takes an index, as if it were added and then deleted.
+    """
+    labels, count = sites.live_labels(), sites.count
+    if without is not None:
+        labels = np.delete(labels, np.searchsorted(labels, without))
+    points = sites.points(labels)
+    if adding is not None:
+        points = joined(points, present(adding)[0])
+        labels, count = np.append(labels, count + np.flatnonzero(~adding.absent)), count + len(adding)
+    return SiteStore(metric.cloud(points), sites.numbering.keeping(labels, count))
+
+
+def _repays_editing(sites: SiteStore) -> bool:
+    rebuild_seconds = 2e-4 + 2e-7 * sites.live
+    return sites.live < _MOST_POINTS and repays_compiling(("update", sites.cloud.d), rebuild_seconds)
+
+
+@dataclass(slots=True)
+class _SparseCloud(Cloud):
+    """A cloud in which some positions are not in use."""
+
+    known_positions: np.ndarray
+
+    def positions(self) -> np.ndarray:
+        return self.known_positions.astype(np.intp)
+
+
+class ChangingSites(SiteStore):
+    """A tree that is changed in place, within arrays of a fixed size. Whoever uses it must hold its owner's lock."""
+
+    is_changing = True
+
+    def __init__(self, old: SiteStore, metric: Metric, new: Cloud | None) -> None:
+        """A copy of some sites, with no unused nodes. Given `new` points, it has room for points of their kind."""
+        source, may_grow = old.tree.arrays, new is not None
+        extent = Extent(*survey(source, 0, may_grow, _NO_LABELS))
+        nodes, positions, labels = extent.nodes, extent.positions, old.count
+        if new is not None:
+            nodes += nodes + 2 * _SPARE_LEAVES
+            positions += positions + 2 * LEAF * _SPARE_LEAVES
+            labels += labels + len(new) + LEAF
+        self.dims = axes(old.cloud.d)
+        self.arrays = _blank_tree(source, new, nodes, positions, extent.depth + _SPARE_DEPTH)
+        self.ledger = Ledger(
+            positions=np.full(labels, DELETED, np.uint32),
+            stops=np.empty(nodes, np.uint32),
+            built_sizes=np.empty(nodes, np.uint32),
+            counts=np.array([old.count, old.live, 1, 0]),
+            path=np.empty(self.arrays.depth + 1, np.intp),
+        )
+        built_sizes = old.ledger.built_sizes if isinstance(old, ChangingSites) else source.nodes["size"].copy()
+        graft(any_axes(len(self.dims)), source, built_sizes, self.arrays, self.ledger, 0, may_grow)
+
+        self.exact_points = None  # by label; needed unless the high parts are the points themselves
+        if old.cloud.source is not None or (new is not None and not (new.is_exact and metric.keeps_coordinates)):
+            live = old.live_labels()
+            points = old.points(live)
+            self.exact_points = MixedPoints.blank(labels, points)
+            self.exact_points.put(live, points)
+        frame = old.cloud.frame
+        cloud = _SparseCloud(frame, *self.arrays.sites, self.arrays.labels, self.exact_points, self.ledger.positions)
+        self._hold(cloud, old.numbering, Tree(cloud, self.arrays))
+        self.is_full = not may_grow
+        self.takes_doubles = may_grow and self.exact_points is None and frame == IDENTITY
+        self.queries_since_update: float = 0
+        if may_grow:
+            example = Floats(self.arrays.sites.high, NO_REST)
+            self._insert_points = entry_point(insert_points, self.dims, self.arrays, self.ledger, example, 0)
+
+    @property
+    def count(self) -> int:  # type: ignore[override]
+        return self.ledger.counts.item(LABELS)
+
+    @property
+    def live(self) -> int:  # type: ignore[override]
+        return self.ledger.counts.item(LIVE)
+
+    def live_labels(self) -> np.ndarray:
+        return np.flatnonzero(self.ledger.positions != DELETED)
+
+    def are_live(self, labels: np.ndarray) -> np.ndarray:
+        return (labels >= 0) & (self.ledger.positions.take(labels, mode="clip") != DELETED)
+
+    def _positions_of(self, labels: np.ndarray) -> np.ndarray:
+        return self.ledger.positions[labels]
+
+    def tree_in(self, frame: Frame, metric: Metric) -> Tree:
+        """Another frame would only save time, and the next update would undo that."""
+        return self.tree
+
+    def repays_rebuilding(self, queries: float) -> bool:
+        """Count some queries. A new tree is a little faster, and threads can search it side by side."""
+        self.queries_since_update += queries
+        return self.queries_since_update > _QUERIES_PER_POINT * self.live
+
+    def can_take(self, new: Cloud) -> bool:
+        has_room = not self.is_full and self.count + len(new) <= len(self.ledger.positions)
+        has_low_parts = new.is_exact or not self.cloud.is_exact
+        return has_room and has_low_parts
+
+    def insert(self, points: Points, new: Cloud) -> int:
+        """Insert points, given with their cloud, until the tree is full or lopsided. Give how many were inserted."""
+        if self.exact_points is not None:
+            self.exact_points.put(self.count + np.arange(len(points)), points)
+        return self._insert(np.ascontiguousarray(new.high), np.ascontiguousarray(new.rest))
+
+    def insert_double(self, x: np.ndarray) -> bool:
+        """Insert one point of float64, with no conversion. Tell whether that could be done."""
+        d = len(self.dims)
+        if not self.takes_doubles or x.shape not in ((d,), (1, d)) or not math.isfinite(sum(x.ravel().tolist())):
+            return False
+        return self._insert(x.reshape(d, 1).copy(), NO_REST) == 1
+
+    def delete(self, labels: np.ndarray) -> np.ndarray:
+        """Delete points while that is cheap. Give the labels that are left, which a new build must drop."""
+        self.as_array = self.outermost = None
+        self.queries_since_update = 0
+        labels = labels[np.argsort(self.ledger.positions[labels])]  # so that neighbours share their path
+        return labels[delete_labels(self.dims, self.arrays, self.ledger, labels) :]
+
+    def _insert(self, high: np.ndarray, rest: np.ndarray) -> int:
+        self.as_array = self.outermost = None
+        self.queries_since_update = 0
+        done = 0
+        while not self.is_full:
+            done, node, depth = self._insert_points(self.dims, self.arrays, self.ledger, (high, rest), done)
+            if node == NOTHING:
+                break
+            self.is_full = node == WHOLE_TREE or not self._rebuild(node, depth)
+        return done
+
+    def _rebuild(self, node: int, depth: int) -> bool:
+        """Replace a subtree by a new one over the same points, and tell whether there was room."""
+        arrays, cloud, counts = self.arrays, self.cloud, self.ledger.counts
+        labels = np.empty(arrays.nodes["size"][node], np.uint32)
+        if counts[POSITIONS] + len(labels) <= len(cloud):
+            survey(arrays, node, True, labels)
+            labels.sort()
+            part = cloud.take(self.ledger.positions[labels])
+            part.labels = np.arange(len(labels), dtype=np.uint32)
+            part.source = None if self.exact_points is None else self.exact_points.take(labels)
+            subtree = Tree.over(part).arrays
+            subtree.labels[:] = labels[subtree.labels]
+            extent = Extent(*survey(subtree, 0, True, _NO_LABELS))
+            fits = counts[NODES] + extent.nodes <= len(arrays.nodes) and depth + extent.depth < arrays.depth
+            if fits and counts[POSITIONS] + extent.positions <= len(cloud):
+                graft(any_axes(cloud.d), subtree, subtree.nodes["size"].copy(), arrays, self.ledger, node, True)
+                return True
+        self.is_lopsided = 8 * len(labels) > self.live  # then not even a roomier copy may have room for it
+        return False
+
+
+def _blank_tree(like: TreeArrays, new: Cloud | None, nodes: int, positions: int, depth: int) -> TreeArrays:
+    """Arrays that can hold a tree's sites, and points of the same kind as `new`."""
+    d = len(like.sites.high)
+    rest, needs_scaling = like.sites.rest, like.needs_scaling
+    if new is not None:
+        rest = rest if new.is_exact else new.rest
+        sizes = np.abs(new.high)
+        needs_scaling |= bool(((sizes > SAFE_MAGNITUDE) | ((sizes > 0) & (sizes < 1 / SAFE_MAGNITUDE))).any())
+    return TreeArrays(
+        sites=Floats(np.zeros((d, positions)), np.zeros((len(rest), d, positions)) if rest.size else NO_REST),
+        labels=np.zeros(positions, np.uint32),
+        nodes=np.empty(nodes, NODE),
+        boxes=np.empty((nodes, 2, d)),
+        copies=np.zeros(positions, np.uint32),
+        depth=depth,
+        needs_scaling=needs_scaling,
+        excluded=NO_MASK,
+    )
 
 
 @kernel
@@ -105,7 +312,7 @@ def insert_points(dims: tuple, tree: TreeArrays, ledger: Ledger, new: Floats, fi
             tree.nodes[unsigned(path[level])].size += 1
         _widen_boxes(dims, tree, position, path, depth)
         if size >= LEAF:
-            level = _relieve(dims, tree, ledger, depth)
+            level = _split_overfull(dims, tree, ledger, depth)
             if level != NOTHING:
                 return point + 1, path[level], level
     return new.high.shape[1], NOTHING, 0
@@ -123,7 +330,7 @@ def _can_take(dims: tuple, tree: TreeArrays, ledger: Ledger, new: Floats, point:
 
 @inline
 def _descend(tree: TreeArrays, high: np.ndarray, point: int, path: np.ndarray) -> int:
-    """Write the way to a point's leaf, and give that leaf's depth."""
+    """Write the path to a point's leaf, and give that leaf's depth."""
     path[0] = depth = 0
     node = tree.nodes[0]
     while node.child:
@@ -165,8 +372,8 @@ def _widen_boxes(dims: tuple, tree: TreeArrays, position: int, path: np.ndarray,
 
 
 @outline
-def _relieve(dims: tuple, tree: TreeArrays, ledger: Ledger, depth: int) -> int:
-    """See to the leaf at the end of the path, which has over LEAF sites. Give the level to build anew, or NOTHING."""
+def _split_overfull(dims: tuple, tree: TreeArrays, ledger: Ledger, depth: int) -> int:
+    """Split or regroup the overfull leaf at the path's end. Give the level of the subtree to rebuild, or NOTHING."""
     leaf = ledger.path[depth]
     start, size = signed(tree.nodes[leaf].start), signed(tree.nodes[leaf].size)
     axis = widest(dims, tree.boxes, leaf)
@@ -374,210 +581,3 @@ def graft(
         node.start = start
         counts[POSITIONS] += _room(size, may_grow)
         ledger.stops[new] = counts[POSITIONS]
-
-
-# Insertion and deletion. Small updates change a copy of the tree in place; large ones build a new tree.
-
-_MOST_POINTS = 2**29  # with its room to grow, a tree of so many still has 32-bit positions
-_SPARE_DEPTH = 128  # more than any one build reaches
-_SPARE_LEAVES = 4
-_QUERIES_PER_POINT = 4  # so many since the last update make the cost of a build slight
-_NO_LABELS = np.empty(0, np.uint32)
-
-
-def inserted(sites: SiteStore, points: Points, metric: Metric) -> SiteStore:
-    while len(points):
-        if len(points) > sites.live or not _repays_editing(sites) or sites.is_lopsided:
-            return rebuilt(sites, metric, adding=points)
-        new = metric.cloud(points, sites.cloud)
-        if overflows(new):
-            return rebuilt(sites, metric, adding=points)
-        if not (isinstance(sites, ChangingSites) and sites.can_take(new)):
-            sites = ChangingSites(sites, metric, new)
-        points = points.take(slice(sites.insert(points, new), None))
-    return sites
-
-
-def deleted(sites: SiteStore, labels: np.ndarray, metric: Metric) -> SiteStore:
-    """The labels must be distinct, and of points that are there. Once a quarter are gone, their memory is freed."""
-    if len(labels) and 4 * (sites.live - len(labels)) >= 3 * sites.count and _repays_editing(sites):
-        sites = sites if isinstance(sites, ChangingSites) else ChangingSites(sites, metric, None)
-        labels = sites.delete(labels)
-    return rebuilt(sites, metric, without=labels) if len(labels) else sites
-
-
-def rebuilt(
-    sites: SiteStore, metric: Metric, adding: Points | None = None, without: np.ndarray | None = None
-) -> SiteStore:
-    """Sites that never change, in a frame of their own, with no gap among their labels.
-
-    An absent row of `adding` takes an index, as if it were added and then deleted.
-    """
-    labels, count = sites.live_labels(), sites.count
-    if without is not None:
-        labels = np.delete(labels, np.searchsorted(labels, without))
-    points = sites.points(labels)
-    if adding is not None:
-        points = joined(points, present(adding)[0])
-        labels, count = np.append(labels, count + np.flatnonzero(~adding.absent)), count + len(adding)
-    return SiteStore(metric.cloud(points), sites.numbering.keeping(labels, count))
-
-
-def _repays_editing(sites: SiteStore) -> bool:
-    rebuild_seconds = 2e-4 + 2e-7 * sites.live
-    return sites.live < _MOST_POINTS and repays_compiling(("update", sites.cloud.d), rebuild_seconds)
-
-
-@dataclass(slots=True)
-class _SparseCloud(Cloud):
-    """A cloud in which some positions are not in use."""
-
-    known_positions: np.ndarray
-
-    def positions(self) -> np.ndarray:
-        return self.known_positions.astype(np.intp)
-
-
-class ChangingSites(SiteStore):
-    """A tree that is changed in place, within arrays of a fixed size. Whoever uses it must hold its owner's lock."""
-
-    is_changing = True
-
-    def __init__(self, old: SiteStore, metric: Metric, new: Cloud | None) -> None:
-        """A copy of some sites, with no garbage. Given `new` points, it has room for such as them."""
-        source, may_grow = old.tree.arrays, new is not None
-        extent = Extent(*survey(source, 0, may_grow, _NO_LABELS))
-        nodes, positions, labels = extent.nodes, extent.positions, old.count
-        if new is not None:
-            nodes += nodes + 2 * _SPARE_LEAVES
-            positions += positions + 2 * LEAF * _SPARE_LEAVES
-            labels += labels + len(new) + LEAF
-        self.dims = axes(old.cloud.d)
-        self.arrays = _blank_tree(source, new, nodes, positions, extent.depth + _SPARE_DEPTH)
-        self.ledger = Ledger(
-            positions=np.full(labels, DELETED, np.uint32),
-            stops=np.empty(nodes, np.uint32),
-            built_sizes=np.empty(nodes, np.uint32),
-            counts=np.array([old.count, old.live, 1, 0]),
-            path=np.empty(self.arrays.depth + 1, np.intp),
-        )
-        built_sizes = old.ledger.built_sizes if isinstance(old, ChangingSites) else source.nodes["size"].copy()
-        graft(any_axes(len(self.dims)), source, built_sizes, self.arrays, self.ledger, 0, may_grow)
-
-        self.exact_points = None  # by label; needed unless the high parts are the points themselves
-        if old.cloud.source is not None or (new is not None and not (new.is_exact and metric.keeps_coordinates)):
-            live = old.live_labels()
-            points = old.points(live)
-            self.exact_points = MixedPoints.blank(labels, points)
-            self.exact_points.put(live, points)
-        frame = old.cloud.frame
-        cloud = _SparseCloud(frame, *self.arrays.sites, self.arrays.labels, self.exact_points, self.ledger.positions)
-        self._hold(cloud, old.numbering, Tree(cloud, self.arrays))
-        self.is_full = not may_grow
-        self.takes_doubles = may_grow and self.exact_points is None and frame == IDENTITY
-        self.queries_since_update: float = 0
-        if may_grow:
-            example = Floats(self.arrays.sites.high, NO_REST)
-            self._insert_points = entry_point(insert_points, self.dims, self.arrays, self.ledger, example, 0)
-
-    @property
-    def count(self) -> int:  # type: ignore[override]
-        return self.ledger.counts.item(LABELS)
-
-    @property
-    def live(self) -> int:  # type: ignore[override]
-        return self.ledger.counts.item(LIVE)
-
-    def live_labels(self) -> np.ndarray:
-        return np.flatnonzero(self.ledger.positions != DELETED)
-
-    def are_live(self, labels: np.ndarray) -> np.ndarray:
-        return (labels >= 0) & (self.ledger.positions.take(labels, mode="clip") != DELETED)
-
-    def _positions_of(self, labels: np.ndarray) -> np.ndarray:
-        return self.ledger.positions[labels]
-
-    def tree_in(self, frame: Frame, metric: Metric) -> Tree:
-        """Another frame would only save time, and the next update would undo that."""
-        return self.tree
-
-    def repays_rebuilding(self, queries: float) -> bool:
-        """Count some queries. A new tree is a little faster, and threads can search it side by side."""
-        self.queries_since_update += queries
-        return self.queries_since_update > _QUERIES_PER_POINT * self.live
-
-    def can_take(self, new: Cloud) -> bool:
-        has_room = not self.is_full and self.count + len(new) <= len(self.ledger.positions)
-        has_digits = new.is_exact or not self.cloud.is_exact
-        return has_room and has_digits
-
-    def insert(self, points: Points, new: Cloud) -> int:
-        """Insert points, given with their cloud, until the tree is full or lopsided. Give how many were inserted."""
-        if self.exact_points is not None:
-            self.exact_points.put(self.count + np.arange(len(points)), points)
-        return self._insert(np.ascontiguousarray(new.high), np.ascontiguousarray(new.rest))
-
-    def insert_double(self, x: np.ndarray) -> bool:
-        """The short way for one point, in an array of float64. Tell whether it was inserted."""
-        d = len(self.dims)
-        if not self.takes_doubles or x.shape not in ((d,), (1, d)) or not math.isfinite(sum(x.ravel().tolist())):
-            return False
-        return self._insert(x.reshape(d, 1).copy(), NO_REST) == 1
-
-    def delete(self, labels: np.ndarray) -> np.ndarray:
-        """Give the labels that are left for a build to drop."""
-        self.as_array = self.outermost = None
-        self.queries_since_update = 0
-        labels = labels[np.argsort(self.ledger.positions[labels])]  # so that neighbours share their way down
-        return labels[delete_labels(self.dims, self.arrays, self.ledger, labels) :]
-
-    def _insert(self, high: np.ndarray, rest: np.ndarray) -> int:
-        self.as_array = self.outermost = None
-        self.queries_since_update = 0
-        done = 0
-        while not self.is_full:
-            done, node, depth = self._insert_points(self.dims, self.arrays, self.ledger, (high, rest), done)
-            if node == NOTHING:
-                break
-            self.is_full = node == WHOLE_TREE or not self._rebuild(node, depth)
-        return done
-
-    def _rebuild(self, node: int, depth: int) -> bool:
-        """Replace a subtree by a new one over the same points, and tell whether there was room."""
-        arrays, cloud, counts = self.arrays, self.cloud, self.ledger.counts
-        labels = np.empty(arrays.nodes["size"][node], np.uint32)
-        if counts[POSITIONS] + len(labels) <= len(cloud):
-            survey(arrays, node, True, labels)
-            labels.sort()
-            part = cloud.take(self.ledger.positions[labels])
-            part.labels = np.arange(len(labels), dtype=np.uint32)
-            part.source = None if self.exact_points is None else self.exact_points.take(labels)
-            subtree = Tree.over(part).arrays
-            subtree.labels[:] = labels[subtree.labels]
-            extent = Extent(*survey(subtree, 0, True, _NO_LABELS))
-            fits = counts[NODES] + extent.nodes <= len(arrays.nodes) and depth + extent.depth < arrays.depth
-            if fits and counts[POSITIONS] + extent.positions <= len(cloud):
-                graft(any_axes(cloud.d), subtree, subtree.nodes["size"].copy(), arrays, self.ledger, node, True)
-                return True
-        self.is_lopsided = 8 * len(labels) > self.live  # then not even a roomier copy may have room for it
-        return False
-
-
-def _blank_tree(like: TreeArrays, new: Cloud | None, nodes: int, positions: int, depth: int) -> TreeArrays:
-    """Arrays for a tree's sites and for such as `new`."""
-    d = len(like.sites.high)
-    rest, needs_scaling = like.sites.rest, like.needs_scaling
-    if new is not None:
-        rest = rest if new.is_exact else new.rest
-        sizes = np.abs(new.high)
-        needs_scaling |= bool(((sizes > SAFE_MAGNITUDE) | ((sizes > 0) & (sizes < 1 / SAFE_MAGNITUDE))).any())
-    return TreeArrays(
-        sites=Floats(np.zeros((d, positions)), np.zeros((len(rest), d, positions)) if rest.size else NO_REST),
-        labels=np.zeros(positions, np.uint32),
-        nodes=np.empty(nodes, NODE),
-        boxes=np.empty((nodes, 2, d)),
-        copies=np.zeros(positions, np.uint32),
-        depth=depth,
-        needs_scaling=needs_scaling,
-        excluded=NO_MASK,
-    )

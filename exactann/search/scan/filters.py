@@ -1,12 +1,19 @@
 """The scan's two compiled filters. Each drops a site only when k others are certain to come before it.
 
-The *coarse* one reads scores off an integer matrix product; the *fine* one measures what is left directly, in doubles.
-Each keeps, for every query, a heap of the k least upper bounds so far. A NaN drops nothing and enters no heap.
+The *coarse* filter reads *scores* off a product of matrices of 16-bit integers (`runtime/gemm16.py`). Take a site x and
+a query y about a centre, which a sample picks; any choice is correct. Their key is κ = |x|² − 2⟨x, y⟩, or −2⟨x, q⟩ for
+the inner product. Each is rounded to a grid on which its *radius*, r ≥ |x| or ρ ≥ |y|, is STEPS steps. With s = 1/2ρ,
+their score then satisfies
+
+    sκ − 2(λsr² + βr) ≤ score ≤ sκ.
+
+The *fine* filter measures the pairs that pass directly, in doubles, as forms.py says. Each filter keeps, for every
+query, a heap of the k least upper bounds so far. A NaN drops nothing and enters no heap.
 """
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -34,13 +41,12 @@ from exactann.search.scan.forms import (
     squared_gap,
 )
 
-# Rows rounded to 16-bit integers, for the scan's first filter. A sample picks the centre; any choice is correct.
-#
-# With x and y a site and a query about the centre, the key is κ = |x|² − 2⟨x, y⟩ (or −2⟨x, q⟩), and r ≥ |x|, ρ ≥ |y|.
-# A quantized site and query give a score with sκ − 2(λsr² + βr) ≤ score ≤ sκ, where s = 1/2ρ.
-
 SQUARE_MARGIN = float(forms.square_margin())
 OUTWARD = float(1 + U32)  # lemma: the_grid_is_near
+DONE = -1
+
+_SHORT = 256  # a heap up to this long is kept sorted, which takes no branch
+_CLOSE_CALLS = 8  # besides k, after which a query measures every site that passes
 
 
 class SiteBlock(NamedTuple):
@@ -60,6 +66,8 @@ class QueryBlock(NamedTuple):
 
 @dataclass
 class Quantizer:
+    """Rounds sites and queries to the grid of the coarse filter."""
+
     form: Form
     frame: Frame
     centre: np.ndarray  # (1, d)
@@ -149,14 +157,6 @@ def _quantize(
                 tiles[tile, word, row] = words[row, word]
 
 
-# The scan's two compiled filters. Each drops a site only when k others are certain to come before it.
-
-DONE = -1
-
-_SHORT = 256  # a heap up to this long is kept sorted, which takes no branch
-_CLOSE_CALLS = 8  # besides k, after which a query measures every site that passes
-
-
 class Thresholds(NamedTuple):
     """What the filters know of each query."""
 
@@ -180,7 +180,7 @@ class ScanCandidates(NamedTuple):
 
 
 @inline
-def _offer(heaps: np.ndarray, query: int, bound: Any) -> bool:
+def _offer(heaps: np.ndarray, query: int, bound: float | np.float32) -> bool:
     """Let a bound replace the greatest in a query's heap, if it is less; tell whether it was."""
     heap = heaps[unsigned(query)]
     if not bound < heap[0]:
@@ -214,7 +214,7 @@ def _score(
 
 @inline
 def _consider(
-    form: Any,
+    form: Form,
     sites: SiteBlock,
     site: int,
     queries: QueryBlock,
@@ -242,7 +242,7 @@ def _consider(
 
 @kernel
 def sift(
-    step: int, sites: SiteBlock, queries: QueryBlock, form: Any, bounds: Thresholds, found: ScanCandidates, count: int
+    step: int, sites: SiteBlock, queries: QueryBlock, form: Form, bounds: Thresholds, found: ScanCandidates, count: int
 ) -> tuple[int, int, int]:
     """Filter a block of sites, tile by tile from `step`, until `found` is full. With no room, only set thresholds.
 

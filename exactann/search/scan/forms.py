@@ -1,7 +1,11 @@
 """What the scan measures for each metric: a distance, a chord between unit vectors, or a product.
 
-A form makes the rows that the filters read. Its compiled method `interval` bounds the measure of one pair; where equal
-values are sure to be computed equal, both ends are that one double. Its field `error` is that measure's relative error.
+A *form* makes the `Rows` of floats that the filters read, each with a *grade* that says how far it can be trusted. Its
+compiled method `interval` bounds the measure of one pair. Where equal values are sure to be computed equal, both ends
+are that one double. Its field `error` is that measure's relative error.
+
+The error constants of both filters come first. Each holds for any order of summation, with or without FMA. As in
+`arithmetic/bounds.py`, they use only field operations, so `proofs/` can run symbols through them.
 """
 
 import math
@@ -20,10 +24,6 @@ from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, kernel, unsigned
 from exactann.runtime.simd import WIDTH, load, total
 
-# The error constants of the scan's two filters. Each holds for any order of summation, with or without FMA.
-#
-# As in `bounds.py`, the functions use only field operations, so `proofs/` can run symbols through them.
-
 LEAST_RADIUS, GREATEST_RADIUS = 2.0**-40, 2.0**40
 """Between these, no score overflows float32, and flushing every subnormal moves it by less than one rounding."""
 
@@ -35,6 +35,14 @@ MOST_AXES = 2**21
 
 FAINT = 2.0**-450
 """Times `product_error`, it outweighs the absolute error in any coordinate of a rescaled query."""
+
+INEXACT, EXACT, WHOLE = range(3)
+"""A row's grade: its floats are rounded; they are exact (of a unit vector: its zeros are); they are integers too."""
+
+NEAR_OVERFLOW = 2.0**1000
+
+_SAFE_SQUARE = 2.0**100
+_SAMPLE = 128  # rows
 
 
 def grid_error(root: Any, u: Any = U32) -> Any:
@@ -66,16 +74,6 @@ def product_error(d: Any, u: Any = U) -> Any:
 def direction_error(d: Any, u: Any = U) -> Any:
     """How far a row, inexact and then normalised in doubles, can lie from the true unit vector."""
     return gamma(d + 12, u)  # lemma: unit_vectors_stray_little
-
-
-# Points as rows of floats, each with a grade that says how far they can be trusted, and sums along such rows.
-
-INEXACT, EXACT, WHOLE = range(3)
-"""A row's grade: its floats are rounded; they are exact (of a unit vector: its zeros are); they are integers too."""
-
-NEAR_OVERFLOW = 2.0**1000
-
-_SAFE_SQUARE = 2.0**100
 
 
 class Rows(NamedTuple):
@@ -169,11 +167,6 @@ def mark_whole(rows: Rows) -> None:
             for axis in range(values.shape[1]):
                 broken += values[i, axis] != np.floor(values[i, axis])
             grades[i] = EXACT if broken else WHOLE
-
-
-# What the scan measures for each metric: a distance, a chord between unit vectors, or a product.
-
-_SAMPLE = 128
 
 
 class QueryRows(NamedTuple):

@@ -221,9 +221,10 @@ class _Sweep:
                 self.expects_copies = not needed.all()
                 if self.expects_copies:
                     block = quantized.quantizer.sites(points.take(needed), labels[needed])
-            self._sift(block or quantized.block(span))
+            self._sift(block or quantized.block(span), is_first=start == 0 and span.step > 1)
 
-    def _sift(self, sites: SiteBlock) -> None:
+    def _sift(self, sites: SiteBlock, is_first: bool) -> None:
+        """That many sites pass is a sign of copies, except in the sample's first block, which meets no threshold."""
         batch = self.batch
         step = 0
         while step != DONE:
@@ -231,7 +232,7 @@ class _Sweep:
             step, self.count, passed = sift(
                 step, sites, batch.query_block, batch.quantizer.form, self.bounds, self.found, self.count
             )
-            self.expects_copies |= 16 * passed > len(sites.labels) * len(batch.queries)
+            self.expects_copies |= not is_first and 16 * passed > len(sites.labels) * len(batch.queries)
             if step != DONE:
                 self._make_room()
 

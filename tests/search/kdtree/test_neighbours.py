@@ -29,7 +29,7 @@ def staged(stage, batch, k, radius=math.inf):
     """One stage's answer, and the rows that it left."""
     answer = blank_answer(len(batch.queries), k, len(batch.sites), short=True)
     question = batch._question(NearestQuery(k))._replace(radius=radius)
-    left = batch._answer_by(getattr(*stage), question, answer)
+    left = batch.take(batch._answer_by(getattr(*stage), question, answer))
     assert (answer.indices[left.queries.labels] == len(batch.sites)).all()
     return answer, left.queries.labels.tolist()
 
