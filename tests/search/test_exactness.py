@@ -35,7 +35,7 @@ def check_everything(points, queries, k, sample=slice(None)):
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
-def test_cases_that_other_libraries_get_wrong(case):
+def test_cases_that_other_libraries_get_wrong(case, small_jobs):
     def array(name):
         values = [[float.fromhex(x) if isinstance(x, str) else x for x in row] for row in case[name]]
         return np.array(values, case["dtype"]).reshape(-1, case["dim"])
@@ -145,7 +145,7 @@ def test_scattered_queries_are_answered_in_the_order_given():
 
 
 @pytest.mark.parametrize("name", ["uniform", "grid of step 0.1", "piles", "timestamps and zeros", "huge and tiny"])
-def test_each_point_is_left_out_of_its_own_answer_by_index(name):
+def test_each_point_is_left_out_of_its_own_answer_by_index(name, small_jobs):
     points = SETS[name][0][:150]
     truth = [[pair for pair in row if pair[1] != i] for i, row in enumerate(brute.ranked(points, points))]
     brute.assert_neighbours(ea.knn(points, k=4), truth, 4, len(points))

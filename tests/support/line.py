@@ -14,7 +14,7 @@ Node = namedtuple("Node", NODE.names)
 
 
 class Lengths:
-    """An estimate is the distance itself, and its reach is 1 more. A gap on axis i counts i + 1 times."""
+    """An estimate is the distance itself, and its pruning threshold is 1 more. A gap on axis i counts i + 1 times."""
 
     def gap(self, axis, a, b):
         return (a - b) * (axis + 1)

@@ -9,7 +9,7 @@ from typing import Any
 from exactann.arithmetic.numbers import non_negative
 from exactann.cli.inputs import load_points, load_search
 from exactann.cli.outputs import CERTIFICATE, INDEX, check_output_of, output
-from exactann.cli.parsers import DISTANCES, METHODS, METRICS, note
+from exactann.cli.parsers import METHODS, METRICS, note
 from exactann.delaunay.triangulation import MAX_BYTES, Delaunay
 from exactann.files.store import KINDS, save
 from exactann.files.write import SIMPLEX_FORMATS, write_simplices
@@ -32,7 +32,9 @@ def run_build(args: argparse.Namespace) -> int:
             raise ValueError(f"{args.output}: the index and the certificate need different files")
         check_output_of(CERTIFICATE, args.certificate, [args.points])
     takes_metric = args.method in ("kdtree", "flat")
-    search = load_search(args, METRICS if args.method == "flat" else DISTANCES, euclidean_only=not takes_metric)
+    search = load_search(args, METRICS, euclidean_only=not takes_metric)
+    if args.method != "flat" and not search.measure.is_spatial:
+        raise ValueError(f"{args.points}: only --method flat can search by the metric {search.metric}")
     if not takes_metric and search.measure is not EUCLIDEAN:
         raise ValueError(
             f"--method {args.method} is Euclidean, with no box: use --method kdtree, or give --metric euclidean"

@@ -37,6 +37,7 @@ from exactann.runtime.simd import (
 from exactann.search.kdtree.build import LEAF, TreeArrays
 from exactann.search.kdtree.traverse import (
     WORK_PER_CALL,
+    AnyProbe,
     Probe,
     SingleProbe,
     Stack,

@@ -1,4 +1,4 @@
-"""A built tree has the shape that every walk relies on."""
+"""A built tree has the shape that every traversal relies on."""
 
 from fractions import Fraction
 from unittest import mock
@@ -78,12 +78,12 @@ def test_only_corners_outside_the_safe_range_call_for_scaling():
 
 @pytest.mark.interpreted
 def test_copies_stand_together_in_order_of_label():
-    hair = Fraction(1, 2**80)
+    step = Fraction(1, 2**80)
     for values in (
         [0, 1] * 33 + [2] * LEAF,
-        [1, 1 + hair, 0, 1 - hair] * 12,
-        [0, 1 + hair] * 33,
-        [1 + hair] + [1] * 40,
+        [1, 1 + step, 0, 1 - step] * 12,
+        [0, 1 + step] * 33,
+        [1 + step] + [1] * 40,
     ):
         tree = built([[value] for value in values])
         labels, copies = tree.sites.labels.tolist(), tree.arrays.copies.tolist()

@@ -1,4 +1,4 @@
-"""After any update, a tree still has the shape that every walk relies on, and holds just the points that are left."""
+"""After any update, a tree still has the shape that every traversal relies on, and holds just the points that are left."""
 
 from fractions import Fraction
 from unittest import mock
@@ -116,8 +116,8 @@ def test_a_leaf_that_empties_gives_way_to_its_sibling():
 @pytest.mark.interpreted
 @always_compile()
 def test_copies_stay_in_groups_in_order_of_label():
-    hair = Fraction(1, 2**80)
-    for values in ([1.0], [1, 1 + hair, 1 + hair, 1 - hair]):
+    step = Fraction(1, 2**80)
+    for values in ([1.0], [1, 1 + step, 1 + step, 1 - step]):
         copies = [[value] for value in values * 40]
         tree = Mirror([[9.0 + i] for i in range(60)] + copies[:30])
         for size in (2, 1, 1, 2):
@@ -142,10 +142,10 @@ def test_a_long_leaf_is_whole_even_if_there_is_no_room_to_build_it_anew():
 @pytest.mark.interpreted
 @always_compile()
 def test_look_alikes_do_not_join_a_group_of_copies():
-    hair = Fraction(1, 2**80)
-    tree = Mirror([[1 + hair]] * 40 + [[9.0 + i] for i in range(9)])
-    tree.insert([[1 - hair]])
-    tree = Mirror([[1 + hair]] * 2 + [[1 - hair]] * 40 + [[1 + 2 * hair]] * 2)
+    step = Fraction(1, 2**80)
+    tree = Mirror([[1 + step]] * 40 + [[9.0 + i] for i in range(9)])
+    tree.insert([[1 - step]])
+    tree = Mirror([[1 + step]] * 2 + [[1 - step]] * 40 + [[1 + 2 * step]] * 2)
     for index in (0, 43):
         tree.delete([index])
 

@@ -19,15 +19,15 @@ def search(tree, query, k, limit=math.inf, capacity=200):
 
 
 @pytest.mark.interpreted
-def test_the_sites_within_reach_are_proposed():
+def test_the_sites_within_the_threshold_are_proposed():
     values = np.arange(70.0)
     for leaf, ks in ((1, (1, 2)), (5, (1, 3, 32, 33)), (32, (1, 2, 31, 32, 33, 50, 70, 71))):
         tree = tree_of(values, leaf)
         for k, (query, limit) in itertools.product(ks, ((0, math.inf), (36, math.inf), (68, 9), (80, math.inf))):
             found, positions = search(tree, query, k, limit)
             distances = abs(values - query)
-            reach = min(limit, np.sort([*distances, math.inf])[k - 1] + 1)
-            assert reach <= found.bound <= reach + (k // 8 if k > 32 else 0)
+            threshold = min(limit, np.sort([*distances, math.inf])[k - 1] + 1)
+            assert threshold <= found.bound <= threshold + (k // 8 if k > 32 else 0)
             assert positions == np.flatnonzero(distances <= found.bound).tolist()
             assert found.seen <= 32 + len(positions) + 4 * leaf + k // 2
 

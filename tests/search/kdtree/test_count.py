@@ -1,4 +1,4 @@
-"""A pair is counted if its reach is inside the first radius that reaches it; if not, it is left in doubt."""
+"""A pair is counted if it is certainly inside the first radius that may hold it. If not, it is left in doubt."""
 
 import itertools
 

@@ -1,4 +1,4 @@
-"""For a query too far away for plain estimates, the far walks propose the true k nearest and little else."""
+"""For a query too far away for plain estimates, the two traversals propose the true k nearest and little else."""
 
 import itertools
 import sys
@@ -87,9 +87,9 @@ def test_each_estimate_is_on_its_side_of_the_excess():
 
 @pytest.mark.interpreted
 def test_high_parts_that_mislead_lose_no_neighbour():
-    u, hair = Fraction(1, 2**53), Fraction(1, 2**70)
+    u, step = Fraction(1, 2**53), Fraction(1, 2**70)
     # The high parts are (1 + 2u, 1) and (1, 1), so by them the first site is the nearer.
-    sites = [[1 + u + hair, 1 - u / 2 + hair], [1 + u - hair, 1 + u - hair]]
+    sites = [[1 + u + step, 1 - u / 2 + step], [1 + u - step, 1 + u - step]]
     assert_nearest_are_proposed(sites, [[1e30, 1e30]], 1, spare=1)
     # The high parts of this query are equal, and by them the first site is the nearer.
     query = [[2**100, 2**100 + 2**46]]

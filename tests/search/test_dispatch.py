@@ -1,4 +1,4 @@
-"""Packets, single queries, direct calls and uncompiled jobs are different code. All must give the exact answer."""
+"""Packets, single queries, small calls and uncompiled jobs are different code. All must give the exact answer."""
 
 from fractions import Fraction
 
@@ -111,7 +111,7 @@ def test_the_other_small_jobs_need_no_kernel(uncompiled):
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_a_direct_call_refuses_what_is_not_finite(bad):
+def test_a_small_call_refuses_what_is_not_finite(bad):
     tree = ea.KDTree(np.eye(3))
     for call in (tree.query, lambda x: tree.query_ball_point(x, 1.0)):
         with pytest.raises(ValueError, match="not finite"):

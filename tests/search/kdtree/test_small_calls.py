@@ -1,4 +1,4 @@
-"""The short way for a few plain doubles gives the exact answer, or declines."""
+"""A small call gives the exact answer, or declines."""
 
 import math
 from fractions import Fraction
@@ -65,8 +65,8 @@ def test_the_nearest_are_exact_across_leaves_and_for_inexact_sites():
     assert asking(small_calls.SmallNearest, [[-5.0 - i / 64] for i in range(32)] + [[4.0 + i / 8] for i in range(32)])(
         [0], 1
     ) == [4, 32]
-    u, hair = Fraction(1, 2**53), Fraction(1, 2**80)
-    assert asking(small_calls.SmallNearest, [[1 + u + hair], [1 - u - 2 * hair]])([1], 1) == [u + hair, 0]
+    u, step = Fraction(1, 2**53), Fraction(1, 2**80)
+    assert asking(small_calls.SmallNearest, [[1 + u + step], [1 - u - 2 * step]])([1], 1) == [u + step, 0]
 
 
 @pytest.mark.interpreted

@@ -100,7 +100,7 @@ def test_size_and_indices_describe_the_tree():
     assert ea.KDTree(np.empty((0, 2))).indices.tolist() == []
 
 
-def test_empty_trees():
+def test_empty_trees(small_jobs):
     empty, full = ea.KDTree(np.empty((0, 3))), ea.KDTree(B)
     assert empty.query([0, 0, 0]) == (np.inf, 0)
     assert empty.query_ball_point([0, 0, 0], np.inf) == empty.query_ties([0, 0, 0]) == []
@@ -112,7 +112,7 @@ def test_empty_trees():
     assert [part.tolist() for part in ea.within(B[:0], B[:1], 1)] == [[0, 0], [], []]
 
 
-def test_radii_mean_exactly_what_they_are():
+def test_radii_mean_exactly_what_they_are(small_jobs):
     tree = ea.KDTree([["0"], ["0.1"], ["0.3"], ["1/3"]])
     assert tree.query_ball_point([0], "0.3") == [0, 1, 2]
     assert tree.query_ball_point([0], 0.3) == [0, 1]  # the double is a little less
@@ -126,7 +126,7 @@ def test_radii_mean_exactly_what_they_are():
     assert ea.KDTree([[2**62], [2**62 + 2]]).query_ball_point([0], np.array(2**62 + 1)) == [0]
 
 
-def test_within_ranks_each_ball():
+def test_within_ranks_each_ball(small_jobs):
     starts, indices, distances = ea.within(A, radius=2)
     for i, row in enumerate(brute.ranked(A, A[:40])):
         expected = [(square, j) for square, j in row if square <= 4 and j != i]
