@@ -1,4 +1,4 @@
-"""After any update, a tree still has the shape that every traversal relies on, and holds just the points that are left."""
+"""After any update, a tree has the shape that every traversal relies on, and holds just the points that are left."""
 
 from fractions import Fraction
 from unittest import mock
