@@ -1,7 +1,12 @@
-"""What Chan's indexes share. A query runs compiled, on doubles, and its answer stands if a proved bound says so.
+"""What Chan's indexes share: search in doubles, and fall back on exact methods where the error bound fails.
 
-Otherwise the same kernels run it again, interpreted, on a copy of the structure that is built in rationals.
-An outlying query, or one whose rational copy would not fit in `max_bytes`, is given to the exact kd-tree instead.
+Each kernel is written with field operations and comparisons only. So it runs both as machine code on doubles and as
+plain Python on rationals (`for_dtype`). A query first runs on doubles, and its answer stands if a proved bound says so.
+`FilteredIndex._decide` lists the fallbacks. The last of them runs the same kernels on a *rational copy* of the
+structure.
+
+Some points dwarf all the others, as a mark for missing data such as −3.4e38 does. Those are *outlying*. The kd-tree
+answers an outlying query, and also any query whose rational copy would not fit in `max_bytes`.
 """
 
 import functools
@@ -17,22 +22,60 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import positive_integer
-from exactann.chan.arithmetics import coordinates
-from exactann.chan.morton import rough_order
 from exactann.chan.steps import ExactSearch
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
 from exactann.points.cloud import Cloud
 from exactann.points.convert import as_euclidean
 from exactann.points.pointset import Points
+from exactann.runtime.jit import as_python
 from exactann.search.index import NearIndex
 from exactann.search.kdtree.tree import KDTree
 
-# The memory that an index may take, counted before it is taken.
+F = TypeVar("F")
+Structure = TypeVar("Structure")
 
 MAX_BYTES = 2**32
 
-_RATIONAL_OVERHEAD = 56  # a pointer to it, and the allocator's share of its two integers
+OUTLYING_SITE = 2.0**24
+"""The *bulk* of the sites ends at the first gap of this factor between their sizes. Those beyond it are outlying."""
+
+OUTLYING_QUERY = 2.0**12
+"""A query whose size is more than this times the bulk's is outlying."""
+
+LEAST_BULK = 2.0**-1000  # so that underflow in a coordinate is negligible beside the bulk's size
+
+_RATIONAL_OVERHEAD = 56  # bytes: a pointer to a rational, and the allocator's share of its two integers
+_SAMPLE = 256  # sites from which the memory of the rationals is estimated
+_BUILDING = threading.RLock()  # threads that need one fallback at the same time build it once
+
+
+def for_dtype(function: F, numbers: np.ndarray) -> F:
+    """The kernel as machine code for doubles, or as plain Python for rationals. It must have no float literal."""
+    return as_python(function) if numbers.dtype == object else function
+
+
+def coordinates(cloud: Cloud, exact: bool, positions: np.ndarray | None = None) -> np.ndarray:
+    """Frame coordinates, a row for each point: as rationals, or as the cloud's doubles."""
+    if not exact:
+        axes = cloud.high if positions is None else cloud.high.take(positions, axis=1)
+        return np.stack(list(axes), axis=1)
+    points = cloud.points(np.arange(len(cloud)) if positions is None else positions)
+    shifts, factor = cloud.frame.chart(points)
+    return np.ascontiguousarray(Points(points.values, factor, tuple(shifts)).rationals())
+
+
+def euclidean_points(points: Any, name: str, metric: Any, p: Any, boxsize: Any) -> Points:
+    """Refuse every distance but the plain Euclidean one, on which the structure's proof rests."""
+    if metric not in (None, "euclidean", "minkowski"):
+        asked = f"metric={metric!r}"
+    elif p not in (None, 2):
+        asked = f"p={p!r}"
+    elif boxsize is not None:
+        asked = "boxsize"
+    else:
+        return as_euclidean(points, name, is_asked_for=metric is not None)
+    raise ValueError(f"{name} is Euclidean only, so it takes no {asked}; KDTree and knn have the other metrics")
 
 
 class OverBudget(ValueError):
@@ -40,12 +83,14 @@ class OverBudget(ValueError):
 
 
 class MemoryBudget:
+    """The memory that an index may take. Each part is counted before it is made."""
+
     def __init__(self, max_bytes: Any) -> None:
         self.max_bytes = positive_integer(max_bytes, "max_bytes")
         self.spent = 0
 
     def check(self, size: int, what: str, advice: str) -> None:
-        """Refuse `what`, a plural, unless that many more bytes fit."""
+        """Refuse unless `size` more bytes fit. `what` is a plural noun for the message."""
         if self.spent + size > self.max_bytes:
             raise self.refusal(f"{what} need about {self.spent + size:,} bytes or more, which is", advice)
 
@@ -62,51 +107,17 @@ def rational_bytes(sample: np.ndarray, n: int) -> int:
     return n * sum(sys.getsizeof(x) + _RATIONAL_OVERHEAD for x in sample.flat) // len(sample)
 
 
-# Points that dwarf all the others, as a mark for missing data such as −3.4e38 does.
-#
-# A point's size is its greatest coordinate in absolute value. The *bulk* of the sites ends at the first gap of a factor
-# `OUTLYING_SITE` between sizes, past the smallest tenth. Sites beyond that gap are outlying, and so are queries beyond
-# `OUTLYING_QUERY` times the bulk.
-
-OUTLYING_SITE = 2.0**24
-OUTLYING_QUERY = 2.0**12
-
-LEAST_BULK = 2.0**-1000  # so that underflow in a high part is nothing beside it
-
-
 def sizes(axes: np.ndarray) -> np.ndarray:
-    """The size of each column of a (d, n) array."""
+    """The *size* of each column of a (d, n) array: its greatest coordinate in absolute value."""
     return np.maximum(axes.max(axis=0, initial=0), -axes.min(axis=0, initial=0))
 
 
 def bulk_size(site_sizes: np.ndarray) -> float:
-    """The greatest size in the bulk."""
+    """The greatest size in the bulk. A gap among the smallest tenth of the sizes does not end the bulk."""
     ordered = np.sort(site_sizes[site_sizes > 0]).clip(min=LEAST_BULK)
     ordered = np.append(ordered[len(ordered) // 10 :], math.inf)
     gaps = np.flatnonzero(ordered[1:] / OUTLYING_SITE > ordered[:-1])
     return float(ordered[gaps[0]]) if len(gaps) else LEAST_BULK
-
-
-# What Chan's indexes share. A query runs compiled, on doubles, and its answer stands if a proved bound says so.
-
-Structure = TypeVar("Structure")
-
-_WORTH_ORDERING = 1024  # queries
-_SAMPLE = 256  # sites whose rationals stand for all in an estimate of memory
-_BUILDING = threading.RLock()  # threads that need one fallback at the same time build it once
-
-
-def euclidean_points(points: Any, name: str, metric: Any, p: Any, boxsize: Any) -> Points:
-    """Refuse every distance but the plain Euclidean one, on which the structure's proof rests."""
-    if metric not in (None, "euclidean", "minkowski"):
-        asked = f"metric={metric!r}"
-    elif p not in (None, 2):
-        asked = f"p={p!r}"
-    elif boxsize is not None:
-        asked = "boxsize"
-    else:
-        return as_euclidean(points, name, is_asked_for=metric is not None)
-    raise ValueError(f"{name} is Euclidean only, so it takes no {asked}; KDTree and knn have the other metrics")
 
 
 class Proposal(NamedTuple):
@@ -117,7 +128,7 @@ class Proposal(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """One entry for each query asked."""
+    """What one search found, with an entry for each query asked."""
 
     sites: np.ndarray
     sure: np.ndarray  # whether the site is proved to meet the guarantee
@@ -161,14 +172,14 @@ class FilteredIndex(NearIndex, Generic[Structure]):
         """About the memory that the rational copy needs, given the exact coordinates of a few sites."""
 
     def _structure(self, exact: bool) -> Structure:
+        """The structure in doubles, or its rational copy, which is built on first use."""
         if not exact:
             return self._compiled
         with _BUILDING:
             if self._rational_copy is None:
                 sample = coordinates(self._sites, True, np.arange(0, self.n, 1 + self.n // _SAMPLE))
-                size = self._rational_copy_bytes(sample) + rational_bytes(
-                    sample, self.n
-                )  # the sites, while it is built
+                site_bytes = rational_bytes(sample, self.n)  # held while the copy is built
+                size = self._rational_copy_bytes(sample) + site_bytes
                 self._budget.check(size, "the rationals that this query calls for", "raise max_bytes")
                 self._rational_copy = self._build_rational_copy()
                 self._budget.spent += size
@@ -176,12 +187,6 @@ class FilteredIndex(NearIndex, Generic[Structure]):
 
     def _install(self, points: Points) -> None:
         self._sites = Cloud.of(points)
-
-    def _place(self, queries: Points, workers: int) -> Cloud:
-        placed = super()._place(queries, workers)
-        if len(placed) < _WORTH_ORDERING:
-            return placed
-        return placed.take(rough_order(coordinates(placed, False), self.m))
 
     def _propose(self, queries: Cloud, first: int, last: int) -> Proposal:
         return self._decide(self._attempt, queries, np.arange(first, last), None)
@@ -229,7 +234,7 @@ class FilteredIndex(NearIndex, Generic[Structure]):
             return self._search_exactly(queries, asked, journal)
 
     def _search_exactly(self, queries: Cloud, asked: np.ndarray, journal: Journal | None) -> np.ndarray:
-        """Sites that meet the guarantee, and are good enough for a hint too."""
+        """Sites from the kd-tree. They meet the guarantee, and are near enough to be hints too."""
         with _BUILDING:
             if self._kdtree is None:
                 self._kdtree = KDTree(self._sites.points())
@@ -253,6 +258,6 @@ class FilteredIndex(NearIndex, Generic[Structure]):
         return Pairs(EUCLIDEAN, self._sites, queries, *proposal)
 
     def _exact_squares(self, queries: Cloud, proposal: Proposal) -> list[mpq]:
-        """In the caller's units."""
+        """The squared distance of each pair, in the caller's units."""
         sites = self._sites.points(proposal.site_positions)
         return EUCLIDEAN.exact_keys(sites, queries.points(proposal.query_positions))

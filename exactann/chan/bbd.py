@@ -1,4 +1,8 @@
-"""`BBDTree`: (1+ε) queries, the hint D ≤ r ≤ 2D, and the approximate range query, each within its bound exactly."""
+"""`BBDTree`: (1+ε)-neighbours, hints and approximate range queries, each of which meets its bound exactly.
+
+`bbd_tree.py` has the tree and its searches. This class runs them a little more strictly than eps asks, and accepts an
+answer if its distance is *trusted*: if rounding, and any error in the input, fit into the rest of eps.
+"""
 
 import functools
 import math
@@ -10,8 +14,17 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import FLOOR, input_errors, point_square, pruning_error, pruning_slack
 from exactann.arithmetic.numbers import fraction, non_negative, round_down, round_to_nearest, round_up
 from exactann.chan import base, formulas
-from exactann.chan.arithmetics import coordinates, for_dtype
-from exactann.chan.base import MAX_BYTES, Attempt, FilteredIndex, Journal, MemoryBudget, Proposal, euclidean_points
+from exactann.chan.base import (
+    MAX_BYTES,
+    Attempt,
+    FilteredIndex,
+    Journal,
+    MemoryBudget,
+    Proposal,
+    coordinates,
+    euclidean_points,
+    for_dtype,
+)
 from exactann.chan.bbd_tree import (
     CHILD,
     EXPANDED,
@@ -25,10 +38,11 @@ from exactann.chan.bbd_tree import (
     nearest_first,
     visits_in_range,
 )
-from exactann.chan.morton import corners
+from exactann.chan.morton import corners, in_rough_order
 from exactann.chan.steps import Box, Cell, Crowd, Hint
 from exactann.points.cloud import Cloud
 from exactann.points.frame import SAFE_MAGNITUDE
+from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import axes
 from exactann.search.index import State
@@ -39,15 +53,15 @@ _FINEST_EPS = mpq(1, 2**30)  # for a smaller eps, doubles search at this one and
 _UNDERFLOW_ERROR = math.sqrt(FLOOR)
 _VERDICTS = "dropped", "expanded", "reported", "tested"
 _NO_LOG = np.empty(0, np.intp)
-_EXPANSION_COST = 3  # two children and one site
+_EXPANSION_COST = 3  # opening a cell measures its two children and tries one site
 
 
 def trusted(squares: np.ndarray, input_error: np.ndarray, error: mpq, tolerance: mpq) -> np.ndarray:
-    """Whether lengths with these squares, input errors and relative error are trusted, as `formulas` means it."""
+    """Whether lengths with these squares, input errors and relative error are trusted, as `formulas.py` defines it."""
     # lemma: trusted_error_is_small
     if error > tolerance:
         return np.zeros(len(squares), bool)
-    # Halving the tolerance pays for the roundings of this very test.
+    # Half the tolerance is left for the roundings in this test itself.
     return (squares <= SAFE_MAGNITUDE**2) & (
         input_error + _UNDERFLOW_ERROR <= round_down(tolerance / 2) * np.sqrt(squares.clip(0, SAFE_MAGNITUDE**2))
     )
@@ -72,7 +86,7 @@ class Range(NamedTuple):
 
 
 class Nearby(NamedTuple):
-    """An `Attempt`, with the square of each site in the frame."""
+    """An `Attempt`, with the squared distance of each site in the frame."""
 
     sites: np.ndarray
     squares: np.ndarray
@@ -202,8 +216,11 @@ class BBDTree(FilteredIndex[CellTree]):
         return grow(coordinates(self._sites, True), self.m)
 
     def _rational_copy_bytes(self, sample: np.ndarray) -> int:
-        """Its arrays point to the sites' own rationals."""
+        """The copy's arrays only point to the sites' own rationals."""
         return self._compiled.nbytes
+
+    def _place(self, queries: Points, workers: int) -> Cloud:
+        return in_rough_order(super()._place(queries, workers))
 
     def _one(self, q: Any) -> Cloud:
         return self._place(self._as_point(q, "this call takes one point"), 1)
@@ -214,6 +231,7 @@ class BBDTree(FilteredIndex[CellTree]):
         return input_errors(coordinates(queries, False, asked))
 
     def _search(self, queries: Cloud, asked: np.ndarray, eps: mpq, exact: bool, journal: Journal | None) -> Nearby:
+        """Run the priority search, at an eps of at most 1."""
         tree, rows = self._structure(exact), coordinates(queries, exact, asked)
         eps = min(eps, HINT_EPS)
         if exact:
@@ -232,6 +250,7 @@ class BBDTree(FilteredIndex[CellTree]):
         return Nearby(sites, squares, sure)
 
     def _record(self, tree: CellTree, opened: np.ndarray, journal: Journal) -> None:
+        """Add the opened cells to a trace."""
         for node in opened:
             size = len(tree.positions(node))
             if tree.links[node, CHILD]:
@@ -249,7 +268,7 @@ class BBDTree(FilteredIndex[CellTree]):
         return self._with_remote(Attempt(found.sites, found.sure), queries, asked, eps)
 
     def _with_remote(self, attempt: Attempt, queries: Cloud, asked: np.ndarray, eps: mpq) -> Attempt:
-        """Be sure also of the queries so far off that every site is within 1 + eps, even if their squares overflow."""
+        """Accept also the queries that are so far off that every site is within 1 + eps, even if squares overflow."""
         if attempt.sure.all():
             return attempt
         far = base.sizes(queries.high.take(asked, axis=1))

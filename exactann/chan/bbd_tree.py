@@ -1,7 +1,15 @@
-"""Building a BBD-tree. A cell is a dyadic box, less at most one box inside it; its two children share out its points.
+"""The arrays and kernels of a balanced box-decomposition tree, in doubles or in rationals.
 
-Three levels leave at most 2/3 of a cell's distinct locations, so the depth is O(log n) at any spread.
-A leaf holds at most LEAF points, unless they are all copies of one, which then stand in order of index.
+A *cell* is a dyadic box (see `morton.py`), less at most one box inside it, its *hole*. A *location* is a place that one
+or more points share. The points are sorted in Z-order, which gives a compressed binary trie of their locations. Each
+cell is then divided at a box of that trie, and its two children share out its points. Every three levels leave at most
+2/3 of a cell's locations, so the depth is O(log n) at any spread. A leaf holds at most LEAF points, unless they are all
+copies of one, which then stand in order of index.
+
+`nearest_first` is the priority search for a (1+ε)-neighbour, and `range_search` is the approximate range query.
+
+References: Arya, Mount, Netanyahu, Silverman and Wu, "An optimal algorithm for approximate nearest neighbor searching
+in fixed dimensions" (1998). Arya and Mount, "Approximate range searching" (2000).
 """
 
 import heapq
@@ -11,16 +19,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from exactann.arithmetic.bounds import point_square, pruning_threshold
-from exactann.chan.arithmetics import for_dtype
+from exactann.chan.base import for_dtype
 from exactann.chan.morton import axis_rank, point_rank, z_sort
 from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.simd import lane_count
 
 LEAF = 16
 MAX_POINTS = 2**30
+
 CHILD, START, STOP, WALLS = range(4)  # the columns of `links`. The children are CHILD and CHILD + 1; a leaf has 0
-OUTER, INNER = range(2)
+OUTER, INNER = range(2)  # a cell's box, and its hole
 NO_BOX = -1
+
+NODE, RANK, VERDICT = range(3)  # the columns of the `visits` of a range query
+DROPPED, EXPANDED, REPORTED, TESTED = range(4)  # the verdicts. A TESTED leaf is judged point by point
+
+RUN = 32  # list entries to each word of `left` in `cones.HeightLists`
+NO_OFFSETS, NO_LEFT = np.empty((0, 2), np.intp), np.empty(0, np.int64)  # for a tree without such lists
+
+_CROWD = 64  # the most sites that are proposed for one query
+_CROWD_VISITS = 2048  # the most nodes that are visited to find them
 
 
 class CellTree(NamedTuple):
@@ -30,7 +48,7 @@ class CellTree(NamedTuple):
     labels: np.ndarray  # (n,): the row that each was given in
     links: np.ndarray  # (nodes, 4) int32. WALLS is 0 for a leaf, and for a cell with no hole
     boxes: np.ndarray  # (nodes, 2, k): the least and greatest coordinates of the cell's points
-    walls: np.ndarray  # (1 + holes, 2, k): the nearest coordinates below and above a hole's; infinite where none is
+    walls: np.ndarray  # (1 + holes, 2, k): the points' nearest coordinates below and above a hole, or ±infinity
     outlines: np.ndarray  # (nodes, 2, 2): for OUTER and INNER, a position in that box or NO_BOX, and its rank
 
     def positions(self, node: int) -> range:
@@ -53,7 +71,7 @@ class _Trie(NamedTuple):
 
 
 class _Cells(NamedTuple):
-    links: np.ndarray  # as in `Tree`
+    links: np.ndarray  # as in `CellTree`
     boxes: np.ndarray  # (nodes, 2): the OUTER and the INNER box in the trie, or NO_BOX
     leaf_order: np.ndarray  # the points' places in Z-order, in the order of the leaves
     location_starts: np.ndarray  # where each location's points then start
@@ -66,7 +84,7 @@ def grow(points: np.ndarray, k: int) -> CellTree:
     z_order = z_sort(points, k)
     gaps = np.flatnonzero(z_order.ranks != point_rank(k))
     trie = _trie(z_order.ranks[gaps])
-    cells = _carve(trie, np.concatenate([[0], gaps + 1, [len(points)]]))
+    cells = _divide_cells(trie, np.concatenate([[0], gaps + 1, [len(points)]]))
     labels = z_order.order[cells.leaf_order]
     ranks = np.append(z_order.ranks[gaps], point_rank(k))[np.minimum(cells.boxes, len(gaps))]
     inside = np.where(cells.boxes == NO_BOX, NO_BOX, cells.location_starts[trie.spans[cells.boxes, 0]])
@@ -80,12 +98,13 @@ def grow(points: np.ndarray, k: int) -> CellTree:
         walls=walls,
         outlines=np.stack([inside, ranks], axis=2),
     )
-    for_dtype(_enclose, points)(k, tree)
+    for_dtype(_fit_boxes, points)(k, tree)
     return tree
 
 
 @kernel
 def _trie(ranks: np.ndarray) -> _Trie:
+    """The trie, from the rank of the least box about each two adjacent locations. It is their Cartesian tree."""
     cuts = len(ranks)
     halves, spans = np.empty((cuts, 2), np.int32), np.empty((2 * cuts + 1, 2), np.int32)
     unclosed = np.empty(cuts, np.int32)  # a stack of the boxes whose upper half is still growing
@@ -108,17 +127,23 @@ def _trie(ranks: np.ndarray) -> _Trie:
 
 @inline
 def _holds(spans: np.ndarray, box: int, hole: int) -> bool:
+    """Whether there is a hole, and it lies in the box."""
     return hole != NO_BOX and spans[box, 0] <= spans[hole, 0] and spans[hole, 1] <= spans[box, 1]
 
 
 @inline
 def _locations(spans: np.ndarray, box: int, hole: int) -> int:
+    """How many locations are in the box and not in the hole."""
     return spans[box, 1] - spans[box, 0] - (spans[hole, 1] - spans[hole, 0] if _holds(spans, box, hole) else 0)
 
 
 @inline
 def _divide(halves: np.ndarray, spans: np.ndarray, outer: int, hole: int) -> int:
-    """The box that parts a cell in two: the centroid box, or else the way to it that leaves each part one hole."""
+    """The box that parts a cell in two.
+
+    That is the *centroid box*, which holds between a third and two thirds of the cell's locations. If the cell's hole
+    lies outside it, a box on the way down to it is taken instead, so that each part has at most one hole.
+    """
     total = _locations(spans, outer, hole)
     box = fork = outer
     while 3 * _locations(spans, box, hole) > 2 * total:
@@ -134,7 +159,7 @@ def _divide(halves: np.ndarray, spans: np.ndarray, outer: int, hole: int) -> int
 
 
 @kernel
-def _carve(trie: _Trie, starts: np.ndarray) -> _Cells:
+def _divide_cells(trie: _Trie, starts: np.ndarray) -> _Cells:
     """Divide cells until all are leaves. In Z-order, the points of location i are at starts[i]:starts[i + 1].
 
     Every step is a shrink to a box. A shrink to one half of the outer box is a split, and leaves no hole.
@@ -180,7 +205,7 @@ def _carve(trie: _Trie, starts: np.ndarray) -> _Cells:
 
 
 @kernel
-def _enclose(k: int, tree: CellTree) -> None:
+def _fit_boxes(k: int, tree: CellTree) -> None:
     """Fit each box and each hole's walls to the cell's points. It only compares, so nothing is rounded."""
     points, links, boxes, walls = tree.points, tree.links, tree.boxes, tree.walls
     for node in range(len(links) - 1, -1, -1):
@@ -204,17 +229,8 @@ def _enclose(k: int, tree: CellTree) -> None:
                         walls[hole, int(x > inside), axis] = x
 
 
-# The two walks through a BBD-tree, nearest first and by range, in doubles or in rationals.
-#
-# Rounding is monotone and every sum runs in one order, so a cell's computed squares bracket those of its points.
-
-NODE, RANK, VERDICT = range(3)  # the columns of `visits`
-DROPPED, EXPANDED, REPORTED, TESTED = range(4)  # a TESTED leaf is judged point by point
-NO_OFFSETS, NO_LEFT = np.empty((0, 2), np.intp), np.empty(0, np.int64)
-RUN = 32  # list entries to a word of `cascade.HeightLists.left`
-
-_CROWD = 64  # the most sites proposed for one query, and
-_CROWD_VISITS = 2048  # the most nodes visited to find them
+# The searches. Rounding is monotone and every sum runs in one order, so the computed squared distances to a cell
+# bracket those to its points.
 
 
 class SearchLimits(NamedTuple):
@@ -227,12 +243,17 @@ class SearchLimits(NamedTuple):
 
 @inline
 def _gap(boxes: np.ndarray, node: int, axis: int, q: np.ndarray) -> Any:
+    """The distance from q to the cell's bounding box along one axis."""
     return max(boxes[unsigned(node), 0, axis] - q[axis], q[axis] - boxes[unsigned(node), 1, axis], 0)
 
 
 @inline
 def _least_square(k: int, tree: CellTree, node: int, q: np.ndarray) -> Any:
-    """To the cell. With a hole, that is the least over the slabs around it: the box alone would cost linear time."""
+    """The squared distance from q to the cell.
+
+    For a cell with a hole, that is the least distance to any of the slabs around the hole. If the hole were ignored, a
+    query inside many nested holes would open them all.
+    """
     boxes, hole = tree.boxes, tree.links[unsigned(node), WALLS]
     square = 0
     if not hole:
@@ -256,6 +277,7 @@ def _least_square(k: int, tree: CellTree, node: int, q: np.ndarray) -> Any:
 
 @inline
 def _greatest_square(k: int, boxes: np.ndarray, node: int, q: np.ndarray) -> Any:
+    """The squared distance from q to the farthest corner of the cell's bounding box."""
     square = 0
     for axis in range(k):
         gap = max(q[axis] - boxes[unsigned(node), 0, axis], boxes[unsigned(node), 1, axis] - q[axis])
@@ -317,12 +339,13 @@ def nearest_first(
 
 @inline
 def rank_in_first_child(offsets: np.ndarray, left: np.ndarray, node: int, rank: int) -> int:
+    """How many of the first `rank` entries of a node's list go to its first child."""
     word = signed(left[unsigned(offsets[unsigned(node), 1] + rank // RUN)])
     return (word >> RUN) + lane_count(word & ((1 << (rank & (RUN - 1))) - 1))
 
 
 @inline
-def cover(
+def range_search(
     k: int,
     tree: CellTree,
     q: np.ndarray,
@@ -336,7 +359,7 @@ def cover(
     """The range query: drop cells beyond the square `keep`, and report those within the square `report`.
 
     It fills rows of `visits`, level by level, and returns how many; or 0 if they run out. With `offsets` and `left`
-    from `cascade.HeightLists`, a rank in the root's list becomes the rank in each node's.
+    from `cones.HeightLists`, a rank in the root's list becomes the rank in each node's.
     """
     visits[0, NODE], visits[0, RANK] = 0, rank
     done, count = 0, 1
@@ -364,18 +387,19 @@ def cover(
 
 @kernel
 def visits_in_range(k: int, tree: CellTree, q: np.ndarray, keep: Any, report: Any) -> np.ndarray:
-    """The rows that `cover` fills for one query."""
+    """The rows that `range_search` fills for one query."""
     visits = np.empty((len(tree.links), 3), np.intp)
-    return visits[: cover(k, tree, q, keep, report, NO_OFFSETS, NO_LEFT, 0, visits)]
+    return visits[: range_search(k, tree, q, keep, report, NO_OFFSETS, NO_LEFT, 0, visits)]
 
 
 @kernel
 def crowds(
     tree: CellTree, queries: np.ndarray, rivals: np.ndarray, input_errors: np.ndarray, slack: float, inexact: bool
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """(queries, labels) of all sites that doubles cannot prove farther than each query's rival; and the cost.
+    """Each query's *crowd*: all sites that doubles cannot prove to be farther than its rival. Also the cost.
 
-    A query with too many is left out. A leaf of copies counts as its first site, unless the sites are `inexact`.
+    The result is pairs of a query's row and a site's label. A query with too large a crowd is left out. A leaf of
+    copies counts as its first site, unless the sites are `inexact`.
     """
     k = queries.shape[1]
     capacity = len(queries) * _CROWD + 1
@@ -386,7 +410,7 @@ def crowds(
         q = queries[query]
         found = kept
         keep = pruning_threshold(point_square(k, rivals, query, q), input_errors[query], slack)
-        count = cover(k, tree, q, keep, keep, NO_OFFSETS, NO_LEFT, 0, visits)
+        count = range_search(k, tree, q, keep, keep, NO_OFFSETS, NO_LEFT, 0, visits)
         cost += count if count else len(visits)
         for visit in range(count):
             if visits[visit, VERDICT] < REPORTED:

@@ -1,7 +1,14 @@
 """`ConeIndex`: a (1+ε)-neighbour from O(ε^(−(d−1)/2)) cones, each searched in O(log n).
 
-Given a hint r, the cone that holds the nearest site p has it in a cylinder of radius δr. The site of that cylinder
-that is nearest along the axis is no farther than p along it, and within 2δr across it.
+Narrow double cones, of half-angle arcsin δ, cover every direction from the query. Given a hint r, the cone that holds
+the nearest site p has it in a cylinder of radius δr about its axis. The site of that cylinder that is nearest along the
+axis is no farther than p along it, and is within 2δr across it.
+
+Each cone has a BBD-tree on the sites' projections across its axis, and each node lists its sites by *height* along the
+axis. The children's lists share out their parent's in order. So one binary search at the root places a query in every
+list that it visits (fractional cascading), and a range query across the axis finds the cylinder's nodes.
+
+References: Chan, "Approximate nearest neighbor queries revisited" (1998).
 """
 
 import math
@@ -15,10 +22,22 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import point_square
 from exactann.arithmetic.numbers import binary_exponent, fraction, non_negative, round_to_nearest, round_up
 from exactann.chan import formulas
-from exactann.chan.arithmetics import coordinates, for_dtype
-from exactann.chan.base import Attempt, FilteredIndex, Journal, Proposal, rational_bytes
+from exactann.chan.base import Attempt, FilteredIndex, Journal, Proposal, coordinates, for_dtype, rational_bytes
 from exactann.chan.bbd import HINT_EPS, trusted
-from exactann.chan.bbd_tree import CHILD, NODE, RANK, REPORTED, RUN, START, STOP, TESTED, VERDICT, CellTree, cover, grow
+from exactann.chan.bbd_tree import (
+    CHILD,
+    NODE,
+    RANK,
+    REPORTED,
+    RUN,
+    START,
+    STOP,
+    TESTED,
+    VERDICT,
+    CellTree,
+    grow,
+    range_search,
+)
 from exactann.chan.directions import Axis, DirectionalIndex, rotation
 from exactann.chan.morton import rough_order
 from exactann.chan.steps import Cone, Hint
@@ -28,16 +47,16 @@ from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
 
-# One cone: a BBD-tree across its axis, whose nodes list their points by height along it.
-#
-# The children's lists share out their parent's in order, so one binary search at the root places a query in every list
-# that it visits (Lueker and Willard's cascading), and a conic query costs O(log n).
-
 _WORTH_ORDERING = 64  # queries
 _WAITING = 512  # candidates that are fetched together
+_LARGEST = 2.0**500  # coordinates are clipped here: no product overflows, and no trusted query comes near
+_OVERHEAD = 2048  # bytes of Python objects for each cone
+_HINT_MARGIN = formulas.longest(formulas.search_tolerance(HINT_EPS)) ** 2  # a computed square times this is a true r²
 
 
 class HeightLists(NamedTuple):
+    """Each node's sites, sorted by their height along the axis."""
+
     heights: np.ndarray  # (n,), sorted
     offsets: np.ndarray  # (nodes, 2): where each node starts in `entries` and in `left`
     entries: np.ndarray  # int32: positions in the tree, by height
@@ -45,14 +64,14 @@ class HeightLists(NamedTuple):
 
 
 class SquaredRadii(NamedTuple):
-    """For each query, the squares that `cover` takes."""
+    """For each query, the squared radii that `range_search` takes."""
 
     keep: np.ndarray
     report: np.ndarray
 
 
 class Cylinders(NamedTuple):
-    """All that one cone needs, wherever its apex is put."""
+    """The structure of one cone. It serves a cylinder of any radius about any line parallel to the axis."""
 
     rotation: np.ndarray  # (d, d): the rows across the axis, and then the axis
     tree: CellTree
@@ -62,7 +81,7 @@ class Cylinders(NamedTuple):
     def over(cls, points: np.ndarray, rotation: np.ndarray) -> "Cylinders":
         tree = grow(points @ rotation.T, len(rotation) - 1)
         order = np.argsort(tree.points[:, -1])
-        offsets, entries, left = _hand_down(tree.links, order)
+        offsets, entries, left = _cascade(tree.links, order)
         return cls(rotation, tree, HeightLists(tree.points[order, -1], offsets, entries, left))
 
     def improve(self, queries: np.ndarray, radii: SquaredRadii, found: np.ndarray, squares: np.ndarray) -> int:
@@ -71,9 +90,9 @@ class Cylinders(NamedTuple):
         A reported node gives its entry on each side of a query.
         """
         d = len(self.rotation)
-        turned = queries @ self.rotation.T
-        order = rough_order(turned, d - 1 if len(turned) > _WORTH_ORDERING else 0)
-        return for_dtype(_improve, turned)(axes(d), self.tree, self.lists, turned, order, radii, found, squares)
+        rotated = queries @ self.rotation.T
+        order = rough_order(rotated, d - 1 if len(rotated) > _WORTH_ORDERING else 0)
+        return for_dtype(_improve, rotated)(axes(d), self.tree, self.lists, rotated, order, radii, found, squares)
 
     @property
     def nbytes(self) -> int:
@@ -81,8 +100,8 @@ class Cylinders(NamedTuple):
 
 
 @kernel
-def _hand_down(links: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The offsets, entries and left of `HeightLists`, from the root's list."""
+def _cascade(links: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The offsets, entries and left of `HeightLists`. The root's list is `order`, and is split down the tree."""
     offsets = np.empty((len(links), 2), np.intp)
     total = words = 0
     for node in range(len(links)):
@@ -140,7 +159,7 @@ def _improve(
     found: np.ndarray,
     squares: np.ndarray,
 ) -> int:
-    """Each stage serves many queries before the next begins, so that their loads from memory overlap."""
+    """The kernel of `Cylinders.improve`. Each stage serves many queries, so that their loads from memory overlap."""
     d = len(dims)
     offsets = lists.offsets
     ranks = np.zeros(len(queries), np.intp)
@@ -152,7 +171,9 @@ def _improve(
     for query in order:
         q = queries[query]
         keep = radii.keep[query]
-        count = cover(d - 1, tree, q, keep, radii.report[query], offsets, lists.left, signed(ranks[query]), visits)
+        count = range_search(
+            d - 1, tree, q, keep, radii.report[query], offsets, lists.left, signed(ranks[query]), visits
+        )
         cost += count
         for visit in range(count):
             node, rank, verdict = unsigned(visits[visit, NODE]), visits[visit, RANK], visits[visit, VERDICT]
@@ -179,13 +200,6 @@ def _improve(
         cost += waiting
         waiting = 0
     return cost
-
-
-# `ConeIndex`: a (1+ε)-neighbour from O(ε^(−(d−1)/2)) cones, each searched in O(log n).
-
-_LARGEST = 2.0**500  # coordinates are clipped here: no product overflows, and no trusted query comes near
-_OVERHEAD = 2048  # bytes of Python objects for each cone
-_HINT_MARGIN = formulas.longest(formulas.search_tolerance(HINT_EPS)) ** 2  # makes a computed square a true hint's
 
 
 class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
@@ -272,18 +286,18 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
         rows = self._centred(self._sites, exact, None)
         with bar(len(self.axes), "building exact cones" if exact else "building cones") as advance:
             for cone in range(len(self.axes)):
-                turn = self._rotation(cone)
-                yield Cylinders.over(
-                    rows, turn if exact else np.frompyfunc(round_to_nearest, 1, 1)(turn).astype(np.float64)
-                )
+                matrix = self._rotation(cone)
+                if not exact:
+                    matrix = np.frompyfunc(round_to_nearest, 1, 1)(matrix).astype(np.float64)
+                yield Cylinders.over(rows, matrix)
                 advance(1)
 
     def _build_rational_copy(self) -> list[Cylinders]:
         return list(self._built(exact=True))
 
     def _rational_copy_bytes(self, sample: np.ndarray) -> int:
-        turn = self._rotation(0)
-        rationals = rational_bytes(sample @ turn.T, self.n) + rational_bytes(turn, self.m)
+        matrix = self._rotation(0)
+        rationals = rational_bytes(sample @ matrix.T, self.n) + rational_bytes(matrix, self.m)
         return len(self.axes) * (_OVERHEAD + self._compiled[0].nbytes + rationals)
 
     def _centred(self, cloud: Cloud, exact: bool, positions: np.ndarray | None) -> np.ndarray:

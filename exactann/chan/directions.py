@@ -1,6 +1,7 @@
-"""Integer directions whose double cones cover the sphere, their frames, and the base of the indexes that use them.
+"""Integer directions whose double cones cover the sphere, and the base class of the indexes that use them.
 
-The directions are the cell centres of an m × … × m grid on d faces of a cube. They are counted before any is made.
+The directions are the cell centres of an m × … × m grid on d faces of a cube. Their number is exponential in d, so they
+are counted before any is made. Each has a `rotation`, which takes it to the last coordinate axis.
 """
 
 import itertools
@@ -16,15 +17,16 @@ from exactann.arithmetic.numbers import fraction, non_negative
 from exactann.chan.base import MAX_BYTES, MemoryBudget, euclidean_points
 from exactann.chan.bbd import HINT_EPS, BBDTree
 from exactann.chan.formulas import cone_count, covering_margin, frame_vectors, widest_sine2
+from exactann.points.cloud import Cloud
+from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_norm
 from exactann.runtime.fpmode import standard_mode
 from exactann.search.index import NearIndex, State
 
 _ADVICE = "a BBDTree gives the same guarantee in linear space, and a larger eps needs fewer"
+_LONGEST_COUNT = 30  # digits; a longer count of structures is given as a power of ten
 
 Axis = tuple[int, ...]
-
-_LONGEST_COUNT = 30  # digits
 
 
 def grid_size(sine2: mpq, d: int) -> int:
@@ -108,6 +110,9 @@ class DirectionalIndex(NearIndex):
     @abstractmethod
     def _build(self, axes: tuple[Axis, ...]) -> None:
         """Set `axes`, and build the structures. Each is passed to `_spend`."""
+
+    def _place(self, queries: Points, workers: int) -> Cloud:
+        return self._hint_tree._place(queries, workers)
 
     def _directions_that_fit(self, sine2: mpq, n: int, d: int) -> tuple[Axis, ...]:
         """Directions that cover the sphere; refused at once if a structure for each would not fit."""

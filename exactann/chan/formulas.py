@@ -2,6 +2,7 @@
 
 Rationals, arrays and symbols all run through them. `sine2` is δ², the squared sine of a cone's half-angle.
 A length is *trusted* at tolerance τ when its relative error is at most τ, and its input error at most τ times it.
+The input error bounds how far the doubles of inexact points can misplace a distance.
 """
 
 from typing import Any

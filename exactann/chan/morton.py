@@ -1,7 +1,13 @@
-"""The hierarchy of boxes, and the Z-order that lists each box's points together. Both are exact at any spread.
+"""The dyadic boxes of a binary space partition, and the Z-order, which lists the points of each box together.
 
-Space is halved at 0 and then at dyadic midpoints, the axes taking turns. An interval holds the end nearer to 0, and
-0 counts as positive. A box is named by a point in it and a `rank`, which grows by one each time that a side doubles.
+Space is halved at 0 and then at dyadic midpoints, with the axes taking turns. An interval holds its end nearer to 0,
+and 0 counts as positive. The *level* of two numbers is the exponent of the least such interval that holds both. A box
+is named by a point in it and a *rank*, which grows by one each time that one of its sides doubles.
+
+Two points are compared on the axis where their level is highest. No key is rounded, so the order is exact at any
+spread.
+
+References: Chan, "Closest-point problems simplified on the RAM" (2002).
 """
 
 import math
@@ -11,58 +17,15 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import binary_exponent, round_to_nearest
-from exactann.chan.arithmetics import for_dtype
+from exactann.chan.base import coordinates, for_dtype
+from exactann.points.cloud import Cloud
 from exactann.runtime.jit import compiled_variant, inline, kernel, unsigned
 
-# Morton keys: a quick guess at the Z-order. Nothing relies on it but speed, of sorting and of the cache.
-
-_KEY_BITS = 62
-
-
-def rough_order(points: np.ndarray, k: int) -> np.ndarray:
-    """The rows nearly in the Z-order of their first k coordinates."""
-    if k == 0:
-        return np.arange(len(points))
-    if k == 1:
-        return np.argsort(points[:, 0])
-    doubles = np.frompyfunc(round_to_nearest, 1, 1)(points).astype(np.float64) if points.dtype == object else points
-    return np.argsort(_keys(doubles, min(k, _KEY_BITS // 2)))
-
-
-@kernel
-def _keys(points: np.ndarray, k: int) -> np.ndarray:
-    bits = _KEY_BITS // k
-    lows = np.empty(k)
-    extent = 0.0
-    for axis in range(k):
-        low, high = math.inf, -math.inf
-        for i in range(len(points)):
-            low, high = min(low, points[i, axis]), max(high, points[i, axis])
-        lows[axis] = low
-        extent = max(extent, high - low)
-    side = math.ldexp(1.0, math.frexp(extent)[1])  # two dyadic intervals of this length hold an axis's values
-    spread = np.zeros(256, np.int64)  # a byte with its bits k places apart
-    for byte in range(1, 1 << min(8, bits)):
-        spread[byte] = spread[byte >> 1] << k | byte & 1
-    keys = np.zeros(len(points), np.int64)
-    scale = 2.0 ** (bits - 1) / side
-    last = 2.0**bits - 1
-    for axis in range(k):
-        corner = np.floor(lows[axis] / side) * side
-        for i in range(len(points)):
-            steps = (points[i, axis] - corner) * scale
-            if points[i, axis] < 0:
-                steps = np.ceil(steps) - 1
-            cell = int(min(steps, last)) if steps > 0 else 0
-            for bit in range(0, bits, 8):
-                keys[i] |= spread[unsigned(cell >> bit & 255)] << (bit * k + k - 1 - axis)
-    return keys
-
-
-# The hierarchy of boxes, and the Z-order that lists each box's points together. Both are exact at any spread.
-
 SAME = -(1 << 40)  # the level of equal numbers
-OPPOSITE = 1 << 40  # and of numbers on either side of 0
+OPPOSITE = 1 << 40  # the level of numbers on either side of 0
+
+_KEY_BITS = 62  # in a Morton key
+_WORTH_ORDERING = 1024  # queries
 
 
 def level(x: Any, y: Any) -> int:
@@ -83,6 +46,7 @@ def _bits(x: float) -> Any:
 
 @compiled_variant(level)
 def _level_of_doubles(x: float, y: float) -> int:
+    """`level` from the bits: the highest one in which the two doubles differ."""
     a, b = _bits(abs(x)), _bits(abs(y))
     exponent = max(a, b) >> 52
     differing = (_bits(float(a ^ b)) >> 52) - 1022  # its bit length, if below 2^53
@@ -123,22 +87,45 @@ def z_compare(k: int, p: np.ndarray, q: np.ndarray) -> int:
     return int(p[unsigned(cut)] > q[unsigned(cut)]) - int(p[unsigned(cut)] < q[unsigned(cut)])
 
 
-class Sorted(NamedTuple):
+def corners(point: list[mpq], rank: int, bound: mpq) -> tuple[list[mpq], list[mpq]]:
+    """The least and greatest corner of a box. All space counts as the least dyadic cube about 0 beyond `bound`."""
+    k = len(point)
+    if rank == point_rank(k):
+        return point, point
+    lows, highs = [], []
+    top = binary_exponent(bound) + 1
+    for axis, x in enumerate(point):
+        exponent = (rank - (k - 1 - axis)) // k
+        side = mpq(2) ** min(exponent, top)
+        near = abs(x) // side * side
+        if exponent == OPPOSITE:
+            low, high = -side, side
+        elif x >= 0:
+            low, high = near, near + side
+        else:
+            low, high = -near - side, -near
+        lows.append(low)
+        highs.append(high)
+    return lows, highs
+
+
+class ZOrder(NamedTuple):
     order: np.ndarray
     ranks: np.ndarray  # of the least box about each two that are adjacent
 
 
-def z_sort(points: np.ndarray, k: int) -> Sorted:
+def z_sort(points: np.ndarray, k: int) -> ZOrder:
     """The rows in the Z-order of their first k coordinates, then by index.
 
-    It takes O(n log n) comparisons, and n if the guess is right. Ctrl-C is heard between the passes.
+    A merge sort corrects the rough order. It takes O(n log n) comparisons, and only n if that order is already right.
+    Each pass is one call of a kernel, so that Ctrl-C is heard between them.
     """
     labels = rough_order(points, k)
     points = points.take(labels, axis=0)
     order = np.arange(len(points))
     for doublings in range((len(points) - 1).bit_length()):
         for_dtype(_merge_runs, points)(k, points, labels, order, 1 << doublings)
-    return Sorted(labels[order], for_dtype(_adjacent_ranks, points)(k, points, order))
+    return ZOrder(labels[order], for_dtype(_adjacent_ranks, points)(k, points, order))
 
 
 @inline
@@ -173,23 +160,49 @@ def _adjacent_ranks(k: int, points: np.ndarray, order: np.ndarray) -> np.ndarray
     return ranks
 
 
-def corners(point: list[mpq], rank: int, bound: mpq) -> tuple[list[mpq], list[mpq]]:
-    """The least and greatest corner of a box. All space counts as the least dyadic cube about 0 beyond `bound`."""
-    k = len(point)
-    if rank == point_rank(k):
-        return point, point
-    lows, highs = [], []
-    top = binary_exponent(bound) + 1
-    for axis, x in enumerate(point):
-        exponent = (rank - (k - 1 - axis)) // k
-        side = mpq(2) ** min(exponent, top)
-        near = abs(x) // side * side
-        if exponent == OPPOSITE:
-            low, high = -side, side
-        elif x >= 0:
-            low, high = near, near + side
-        else:
-            low, high = -near - side, -near
-        lows.append(low)
-        highs.append(high)
-    return lows, highs
+def rough_order(points: np.ndarray, k: int) -> np.ndarray:
+    """The rows nearly in the Z-order of their first k coordinates. Only speed depends on how nearly."""
+    if k == 0:
+        return np.arange(len(points))
+    if k == 1:
+        return np.argsort(points[:, 0])
+    doubles = np.frompyfunc(round_to_nearest, 1, 1)(points).astype(np.float64) if points.dtype == object else points
+    return np.argsort(_morton_keys(doubles, min(k, _KEY_BITS // 2)))
+
+
+@kernel
+def _morton_keys(points: np.ndarray, k: int) -> np.ndarray:
+    """Each row's first k coordinates, rounded to a grid, with their bits interleaved."""
+    bits = _KEY_BITS // k
+    lows = np.empty(k)
+    extent = 0.0
+    for axis in range(k):
+        low, high = math.inf, -math.inf
+        for i in range(len(points)):
+            low, high = min(low, points[i, axis]), max(high, points[i, axis])
+        lows[axis] = low
+        extent = max(extent, high - low)
+    side = math.ldexp(1.0, math.frexp(extent)[1])  # two dyadic intervals of this length hold an axis's values
+    spread = np.zeros(256, np.int64)  # a byte with its bits k places apart
+    for byte in range(1, 1 << min(8, bits)):
+        spread[byte] = spread[byte >> 1] << k | byte & 1
+    keys = np.zeros(len(points), np.int64)
+    scale = 2.0 ** (bits - 1) / side
+    last = 2.0**bits - 1
+    for axis in range(k):
+        corner = np.floor(lows[axis] / side) * side
+        for i in range(len(points)):
+            steps = (points[i, axis] - corner) * scale
+            if points[i, axis] < 0:
+                steps = np.ceil(steps) - 1
+            cell = int(min(steps, last)) if steps > 0 else 0
+            for bit in range(0, bits, 8):
+                keys[i] |= spread[unsigned(cell >> bit & 255)] << (bit * k + k - 1 - axis)
+    return keys
+
+
+def in_rough_order(queries: Cloud) -> Cloud:
+    """Many queries in an order in which each finds most of its nodes in the cache."""
+    if len(queries) < _WORTH_ORDERING:
+        return queries
+    return queries.take(rough_order(coordinates(queries, False), queries.d))

@@ -13,8 +13,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import point_square
 from exactann.arithmetic.numbers import rational
 from exactann.chan import formulas
-from exactann.chan.arithmetics import coordinates, for_dtype
-from exactann.chan.base import Journal, Proposal
+from exactann.chan.base import Journal, Proposal, coordinates, for_dtype
 from exactann.chan.bbd_tree import LEAF, REPORTED, START, STOP, grow, visits_in_range
 from exactann.chan.directions import Axis, DirectionalIndex, rotation
 from exactann.chan.steps import Plane

@@ -1,7 +1,11 @@
 """Exact point location in a planar Voronoi diagram, in O(log n) steps in the worst case.
 
-A vertical line meets cells in the order of their sites' y. So a slab is just the set of sites whose cells span it,
-and the slabs are the versions of one path-copying tree over the sites, sorted by y.
+Vertical lines through the ends of the cells cut the plane into slabs. A vertical line meets cells in the order of their
+sites' y, so a slab is just the set of sites whose cells span it. The slabs are the versions of one path-copying search
+tree over the sites, sorted by y. The ends of the cells come from the Delaunay triangulation.
+
+References: Sarnak and Tarjan, "Planar point location using persistent search trees" (1986). Guibas and Stolfi,
+"Primitives for the manipulation of general subdivisions and the computation of Voronoi diagrams" (1985).
 """
 
 import math
@@ -14,107 +18,7 @@ from gmpy2 import mpq
 from exactann.chan.formulas import plane_square
 from exactann.runtime.jit import kernel
 
-# An exact planar Delaunay triangulation, by Guibas and Stolfi's divide and conquer, in O(n log n) on any input.
-#
-# A site is (x, y, z), where z is its squared norm in the plane's metric. Edges are directed, and e ^ 1 is e reversed.
-
-Site = tuple[Any, Any, Any]
-
-
-def turn(p: Site, q: Site, r: Site) -> Any:
-    """Positive where p, q, r run counter-clockwise."""
-    return (q[0] - p[0]) * (r[1] - p[1]) - (q[1] - p[1]) * (r[0] - p[0])
-
-
-def encircles(p: Site, q: Site, r: Site, s: Site) -> bool:
-    """Whether s is strictly inside the circle through the counter-clockwise p, q, r."""
-    x, y, z = s
-    px, py, qx, qy, rx, ry = p[0] - x, p[1] - y, q[0] - x, q[1] - y, r[0] - x, r[1] - y
-    return (p[2] - z) * (qx * ry - qy * rx) + (q[2] - z) * (rx * py - ry * px) + (r[2] - z) * (px * qy - py * qx) > 0
-
-
-class Triangulation:
-    """Of sites that are distinct and sorted."""
-
-    def __init__(self, sites: list[Site]) -> None:
-        self.sites = sites
-        self.origin: list[int] = []  # −1 once the edge is removed
-        self.after: list[int] = []  # the next edge counter-clockwise about the origin
-        self.before: list[int] = []
-        if len(sites) > 1:
-            self._triangulate(0, len(sites))
-
-    def _edge(self, start: int, end: int) -> int:
-        e = len(self.origin)
-        self.origin += start, end
-        self.after += e, e + 1
-        self.before += e, e + 1
-        return e
-
-    def _splice(self, a: int, b: int) -> None:
-        after, before = self.after, self.before
-        after[a], after[b] = after[b], after[a]
-        before[after[a]], before[after[b]] = a, b
-
-    def _join(self, a: int, b: int) -> int:
-        """A new edge from the end of a to the start of b."""
-        e = self._edge(self.origin[a ^ 1], self.origin[b])
-        self._splice(e, self.before[a ^ 1])
-        self._splice(e ^ 1, b)
-        return e
-
-    def _triangulate(self, start: int, stop: int) -> tuple[int, int]:
-        """The hull's counter-clockwise edge out of the first site, and its clockwise edge out of the last."""
-        if stop - start > 3:
-            middle = (start + stop) // 2
-            return self._merge(*self._triangulate(start, middle), *self._triangulate(middle, stop))
-        a = self._edge(start, start + 1)
-        if stop - start == 2:
-            return a, a ^ 1
-        b = self._edge(start + 1, start + 2)
-        self._splice(a ^ 1, b)
-        if not (bend := turn(*self.sites[start:stop])):
-            return a, b ^ 1
-        c = self._join(b, a)
-        return (a, b ^ 1) if bend > 0 else (c ^ 1, c)
-
-    def _merge(self, first: int, left: int, right: int, last: int) -> tuple[int, int]:
-        sites, origin, after, before = self.sites, self.origin, self.after, self.before
-        while True:  # down to the lower common tangent
-            if turn(sites[origin[right]], sites[origin[left]], sites[origin[left ^ 1]]) > 0:
-                left = before[left ^ 1]
-            elif turn(sites[origin[left]], sites[origin[right ^ 1]], sites[origin[right]]) > 0:
-                right = after[right ^ 1]
-            else:
-                break
-        base = self._join(right ^ 1, left)
-        first = base ^ 1 if origin[left] == origin[first] else first
-        last = base if origin[right] == origin[last] else last
-        while True:  # and up again, one cross edge at a time
-            p, q = sites[origin[base ^ 1]], sites[origin[base]]
-            left, r = self._candidate(after[base ^ 1], after, p, q)
-            right, s = self._candidate(before[base], before, p, q)
-            if s and (not r or encircles(p, q, r, s)):
-                base = self._join(right, base ^ 1)
-            elif r:
-                base = self._join(base ^ 1, left ^ 1)
-            else:
-                return first, last
-
-    def _candidate(self, e: int, ring: list[int], p: Site, q: Site) -> tuple[int, Site | None]:
-        """Remove edges about one end of pq until one may stay. Give it, and its far end if that is above pq."""
-        sites, origin = self.sites, self.origin
-        if turn(p, q, end := sites[origin[e ^ 1]]) <= 0:
-            return e, None
-        while encircles(p, q, end, beyond := sites[origin[ring[e] ^ 1]]):
-            gone, e, end = e, ring[e], beyond
-            for half in (gone, gone ^ 1):
-                self._splice(half, self.before[half])
-                origin[half] = -1
-        return e, end  # still above pq: on and below its line, each circle tried lies within pq's empty one
-
-
-# Exact point location in a planar Voronoi diagram, in O(log n) steps in the worst case.
+Site = tuple[Any, Any, Any]  # (x, y, z), where z is the squared norm of (x, y) in the plane's metric
 
 _LEAST, _GREATEST = 2, 3  # a tree node's columns, after its two children. Node 0 is the empty tree
 _RATIONAL = 160  # bytes, about
@@ -129,7 +33,7 @@ class _Event(NamedTuple):
 
 
 class Diagram:
-    """Of labelled points (x, y), in the metric x² + weight·y². Of points that coincide, one is kept."""
+    """The Voronoi diagram of labelled points (x, y) in the metric x² + weight·y². Of coinciding points, one is kept."""
 
     def __init__(self, labels: dict[tuple[Any, Any], int], weight: int) -> None:
         places = sorted(labels)
@@ -207,3 +111,99 @@ def _versions(events: np.ndarray, height: int) -> np.ndarray:
             nodes[node, _GREATEST] = nodes[upper if upper else lower, _GREATEST]
             below = node if lower + upper else 0
     return nodes
+
+
+def turn(p: Site, q: Site, r: Site) -> Any:
+    """Positive where p, q, r run counter-clockwise."""
+    return (q[0] - p[0]) * (r[1] - p[1]) - (q[1] - p[1]) * (r[0] - p[0])
+
+
+def encircles(p: Site, q: Site, r: Site, s: Site) -> bool:
+    """Whether s is strictly inside the circle through the counter-clockwise p, q, r."""
+    x, y, z = s
+    px, py, qx, qy, rx, ry = p[0] - x, p[1] - y, q[0] - x, q[1] - y, r[0] - x, r[1] - y
+    return (p[2] - z) * (qx * ry - qy * rx) + (q[2] - z) * (rx * py - ry * px) + (r[2] - z) * (px * qy - py * qx) > 0
+
+
+class Triangulation:
+    """The Delaunay triangulation of distinct, sorted sites, by divide and conquer, in O(n log n) on any input.
+
+    Edges are directed, and e ^ 1 is the edge e reversed.
+    """
+
+    def __init__(self, sites: list[Site]) -> None:
+        self.sites = sites
+        self.origin: list[int] = []  # −1 once the edge is removed
+        self.after: list[int] = []  # the next edge counter-clockwise about the origin
+        self.before: list[int] = []
+        if len(sites) > 1:
+            self._triangulate(0, len(sites))
+
+    def _edge(self, start: int, end: int) -> int:
+        e = len(self.origin)
+        self.origin += start, end
+        self.after += e, e + 1
+        self.before += e, e + 1
+        return e
+
+    def _splice(self, a: int, b: int) -> None:
+        after, before = self.after, self.before
+        after[a], after[b] = after[b], after[a]
+        before[after[a]], before[after[b]] = a, b
+
+    def _join(self, a: int, b: int) -> int:
+        """A new edge from the end of a to the start of b."""
+        e = self._edge(self.origin[a ^ 1], self.origin[b])
+        self._splice(e, self.before[a ^ 1])
+        self._splice(e ^ 1, b)
+        return e
+
+    def _triangulate(self, start: int, stop: int) -> tuple[int, int]:
+        """The hull's counter-clockwise edge out of the first site, and its clockwise edge out of the last."""
+        if stop - start > 3:
+            middle = (start + stop) // 2
+            return self._merge(*self._triangulate(start, middle), *self._triangulate(middle, stop))
+        a = self._edge(start, start + 1)
+        if stop - start == 2:
+            return a, a ^ 1
+        b = self._edge(start + 1, start + 2)
+        self._splice(a ^ 1, b)
+        if not (bend := turn(*self.sites[start:stop])):
+            return a, b ^ 1
+        c = self._join(b, a)
+        return (a, b ^ 1) if bend > 0 else (c ^ 1, c)
+
+    def _merge(self, first: int, left: int, right: int, last: int) -> tuple[int, int]:
+        sites, origin, after, before = self.sites, self.origin, self.after, self.before
+        while True:  # down to the lower common tangent
+            if turn(sites[origin[right]], sites[origin[left]], sites[origin[left ^ 1]]) > 0:
+                left = before[left ^ 1]
+            elif turn(sites[origin[left]], sites[origin[right ^ 1]], sites[origin[right]]) > 0:
+                right = after[right ^ 1]
+            else:
+                break
+        base = self._join(right ^ 1, left)
+        first = base ^ 1 if origin[left] == origin[first] else first
+        last = base if origin[right] == origin[last] else last
+        while True:  # and up again, one cross edge at a time
+            p, q = sites[origin[base ^ 1]], sites[origin[base]]
+            left, r = self._candidate(after[base ^ 1], after, p, q)
+            right, s = self._candidate(before[base], before, p, q)
+            if s and (not r or encircles(p, q, r, s)):
+                base = self._join(right, base ^ 1)
+            elif r:
+                base = self._join(base ^ 1, left ^ 1)
+            else:
+                return first, last
+
+    def _candidate(self, e: int, ring: list[int], p: Site, q: Site) -> tuple[int, Site | None]:
+        """Remove edges about one end of pq until one may stay. Give it, and its far end if that is above pq."""
+        sites, origin = self.sites, self.origin
+        if turn(p, q, end := sites[origin[e ^ 1]]) <= 0:
+            return e, None
+        while encircles(p, q, end, beyond := sites[origin[ring[e] ^ 1]]):
+            gone, e, end = e, ring[e], beyond
+            for half in (gone, gone ^ 1):
+                self._splice(half, self.before[half])
+                origin[half] = -1
+        return e, end  # still above pq: on and below its line, each circle tried lies within pq's empty one

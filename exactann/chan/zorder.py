@@ -1,9 +1,12 @@
-"""`ZOrderIndex`: the rough method. The best of a query's neighbours in M shifted Z-orders is within 2M√d.
+"""`ZOrderIndex`: a neighbour within the factor 2M√d, in time and space that are polynomial in d.
 
-In some order the query and its nearest site share a small dyadic cube. That cube is an interval of the order, so it
-holds a neighbour of the query too. Time and space are polynomial in d.
+The sites are sorted in Z-order M times, each time shifted along the diagonal. Under one of the shifts, the query and
+its nearest site share a small dyadic cube. That cube is an interval of the order, so it also holds one of the query's
+two neighbours in that order. The answer is the nearest of all those neighbours.
 
-The orders in doubles hold only the bulk of the sites, so that an outlier costs no precision.
+The orders in doubles hold only the bulk of the sites (see `base.py`), so that an outlier costs no precision.
+
+References: Chan, "Approximate nearest neighbor queries revisited" (1998).
 """
 
 import math
@@ -16,7 +19,6 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import LEAST_INPUT_ERROR, U, point_square
 from exactann.arithmetic.numbers import binary_exponent, round_to_nearest, round_up
 from exactann.chan import base, formulas
-from exactann.chan.arithmetics import coordinates, for_dtype
 from exactann.chan.base import (
     MAX_BYTES,
     Attempt,
@@ -24,18 +26,21 @@ from exactann.chan.base import (
     Journal,
     MemoryBudget,
     Proposal,
+    coordinates,
     euclidean_points,
+    for_dtype,
     rational_bytes,
 )
-from exactann.chan.morton import z_compare, z_sort
+from exactann.chan.morton import in_rough_order, z_compare, z_sort
 from exactann.chan.steps import Shift
 from exactann.points.cloud import Cloud
+from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import kernel, unsigned
 from exactann.runtime.progress import bar
 from exactann.search.index import State
 
-_SKEW = mpq(math.pi / 4)  # in the scale, so that a grid's distances miss the powers of two, where doubles are unsure
+_SKEW = mpq(math.pi / 4)  # scales a grid's distances off the powers of two, at which doubles would be unsure
 _LARGEST_SITE = 2.0**900  # doubles serve no sites beyond this
 _LARGEST_QUERY = 2.0**100  # a scaled query is clipped here
 
@@ -121,6 +126,9 @@ class ZOrderIndex(FilteredIndex[Orders]):
         if self.n:
             bulk = np.flatnonzero(base.sizes(self._sites.high) <= self._bulk_size)
             self._compiled = Orders(coordinates(self._sites, False, bulk).clip(-_LARGEST_SITE, _LARGEST_SITE), bulk)
+
+    def _place(self, queries: Points, workers: int) -> Cloud:
+        return in_rough_order(super()._place(queries, workers))
 
     def _state(self) -> State:
         return {"max_bytes": self._budget.max_bytes}

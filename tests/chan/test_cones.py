@@ -1,22 +1,59 @@
-"""Cones and planes: each does the work that its proof says it does."""
+"""`ConeIndex` searches cylinders of the right width, and leaves to rationals what doubles cannot project."""
 
+import itertools
 import math
 import random
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
+from gmpy2 import mpq
 
 import exactann as ea
-from exactann.chan.bbd_tree import CHILD, START, STOP, rank_in_first_child
+from exactann.chan import bbd_tree, cones, formulas
+from exactann.chan.bbd import HINT_EPS
+from exactann.chan.bbd_tree import CHILD, REPORTED, RUN, START, STOP, TESTED, rank_in_first_child
 from exactann.chan.steps import Cone, Hint
+from exactann.points.convert import as_points
 from tests import brute, hard
+from tests.brute import squared
+from tests.chan.interpreted import assert_within, plain_index, uncompiled
 
 
 def in_cone(p, q, axis, sine2):
     v = [a - b for a, b in zip(p, q, strict=True)]
     height = sum(a * b for a, b in zip(v, axis, strict=True))
     return height**2 >= (1 - sine2) * sum(x * x for x in axis) * brute.squared(p, q)
+
+
+LEAF = 2
+# The origin is in the box of a leaf whose sites are at 100, and so its hint is. Site 2 is much nearer.
+POOR_HINT = [[0, -100], [0, 100], [-54, 0], [-900, 0]]
+RAISED = np.array([0, 300])  # keeps that leaf on one side of 0
+
+
+def attempt(index, q, exact):
+    return index._attempt(index._hint_tree._one(q), np.arange(1), exact, None)
+
+
+def upright(n, d):
+    """A cone about the last axis, over n whole points at distinct, even heights."""
+    rng = np.random.default_rng(n)
+    points = np.column_stack([rng.integers(-9, 10, (n, d - 1)), 2 * rng.permutation(n)])
+    return cones.Cylinders.over(points.astype(float), np.eye(d))
+
+
+def tried(cone, q, keep, report):
+    """The positions of the sites that a query is to try: next to it in a reported cell, or kept in a tested one."""
+    points = cone.tree.points.tolist()
+    for node, _, verdict in bbd_tree.visits_in_range(len(q) - 1, cone.tree, q, keep, report):
+        rising = sorted(cone.tree.positions(node), key=lambda i: points[i][-1])
+        if verdict == REPORTED:
+            yield from [i for i in rising if points[i][-1] < q[-1]][-1:]
+            yield from [i for i in rising if points[i][-1] >= q[-1]][:1]
+        elif verdict == TESTED:
+            yield from (i for i in rising if squared(points[i][:-1], q[:-1]) <= keep)
 
 
 @pytest.mark.parametrize(("d", "eps"), [(1, "1/10"), (2, "1/4"), (3, "1")])
@@ -34,7 +71,7 @@ def test_a_conic_query_is_within_the_factor_of_any_site_in_its_cone(family, d, e
 
 @pytest.mark.parametrize("outlier", [[], [[10**300, 0]] * 9])
 @pytest.mark.parametrize("sign", [1, -1])
-def test_a_site_on_the_cones_very_edge_is_found_on_either_side(sign, outlier):
+def test_a_site_on_the_cones_very_edge_is_found_on_either_side(sign, outlier, small_jobs):
     """δ = 3/5 exactly, and the site is at the edge of both the cone and the cylinder. Outliers force rationals."""
     index = ea.ConeIndex([[11 * sign, 2 * sign], *outlier], "8/5")
     assert (index.squared_sine, index.axes[0]) == (Fraction(9, 25), (2, -1))
@@ -58,31 +95,6 @@ def test_lists_are_sorted_and_cascade():
             assert {*entries(child)[:left], *entries(child + 1)[: rank - left]} == set(entries(node)[:rank])
 
 
-@pytest.mark.parametrize(
-    ("kind", "d", "eps", "n"),
-    [
-        ("ConeIndex", 2, "1/100", 2000),
-        ("ConeIndex", 3, "1/10", 500),
-        ("PlaneIndex", 2, "1/100", 500),
-        ("PlaneIndex", 3, "1/10", 150),
-        ("PlaneIndex", 4, "1/3", 60),
-    ],
-)
-def test_the_answer_is_right_where_the_hint_is_not(kind, d, eps, n):
-    rng = np.random.default_rng(d)
-    points, queries = rng.integers(0, 10**6, (n, d)), rng.integers(0, 10**6, (3000, d))
-    index, hints = getattr(ea, kind)(points, eps), ea.BBDTree(points, 1)
-    least = ((points[None] - queries[:, None]) ** 2).sum(axis=2).min(axis=1)
-    hinted = ((points[hints.query(queries)[1]] - queries) ** 2).sum(axis=1)
-    misled = queries[hinted > least * float(index.squared_factor) + 1][:8]
-    assert len(misled) >= 3
-    hard.assert_within(index.squared_factor, points, misled, index.query(misled))
-    hint, *steps = (trace := index.trace(misled[0])).steps
-    assert hint == hints.hint(misled[0])
-    assert [step.axis for step in steps] == list(index.axes)
-    assert hint.site != trace.index in [step.candidate for step in steps]
-
-
 def test_cones_in_rationals_do_the_work_where_doubles_see_one_point():
     rng = np.random.default_rng(0)
     points, queries = rng.integers(0, 500, (300, 2)), rng.integers(0, 500, (60, 2))
@@ -94,26 +106,6 @@ def test_cones_in_rationals_do_the_work_where_doubles_see_one_point():
     hints = [trace.steps[0].squared_radius for trace in traces]
     assert any(r2 > index.squared_factor * Fraction(t.distance) ** 2 for r2, t in zip(hints, traces, strict=True))
     hard.assert_within(index.squared_factor, points[:300], queries, index.query(queries))
-
-
-@pytest.mark.parametrize(("kind", "sizes"), [("ConeIndex", (200, 40_000)), ("PlaneIndex", (50, 2500))])
-def test_cost_is_logarithmic_at_the_centre_of_a_circle(kind, sizes):
-    costs = []
-    for n in sizes:
-        angles = np.arange(n) * 2 * math.pi / n
-        costs.append(getattr(ea, kind)(np.c_[np.cos(angles), np.sin(angles)], "0.1").trace([1e-7, 2e-7]).cost)
-    assert costs[1] < 2 * costs[0]
-
-
-@pytest.mark.parametrize("family", ["grid", "fractions", "lines_and_cone_boundaries", "closer_than_doubles"])
-def test_each_plane_is_within_the_factor_of_a_nearest_site_near_it(family):
-    points, queries = hard.case(family, 3, 130)
-    index, sites = ea.PlaneIndex(points, "1/2"), brute.rows(points)
-    for q, truth in zip(brute.rows(queries), brute.ranked(points, queries), strict=True):
-        v = [a - b for a, b in zip(sites[truth[0][1]], q, strict=True)]
-        planes = [s for s in index.trace(q).steps[1:] if in_cone(v[:2], [0, 0], s.axis[:2], s.squared_sine)]
-        assert planes
-        assert all(brute.squared(sites[s.candidate], q) <= index.squared_factor * truth[0][0] for s in planes)
 
 
 def test_ordinary_data_never_needs_rationals():
@@ -132,3 +124,167 @@ def test_bad_conic_queries():
         index.conic_query([0, 0], 6, 1)
     with pytest.raises(ValueError, match="squared_radius"):
         index.conic_query([0, 0], 0, -1)
+
+
+@plain_index(LEAF)
+def test_the_cones_improve_on_a_poor_hint():
+    index = cones.ConeIndex(POOR_HINT + RAISED, "1/2")
+    assert index._hint_tree.hint(RAISED).site != 2
+    for exact in (False, True):
+        found = attempt(index, RAISED, exact)
+        assert (found.sites[0], found.sure[0]) == (2, True)
+        assert (index._rational_copy is not None) == exact
+
+
+@plain_index(LEAF)
+def test_a_cylinder_holds_the_nearest_site_and_nothing_that_breaks_the_factor():
+    """The hint is as poor as can be in the first case, and is the nearest site itself in the second."""
+    index = cones.ConeIndex(POOR_HINT + RAISED, "1/2")
+    for (q, nearest), exact in itertools.product(((RAISED, 54), ([-900, 301], 1)), (False, True)):
+        with mock.patch.object(cones.Cylinders, "improve") as improve:
+            attempt(index, q, exact)
+        [keep], [report] = improve.call_args.args[1]
+        assert isinstance(keep, mpq if exact else float)
+        assert index.squared_sine * nearest**2 <= brute.exact(keep) <= brute.exact(report)
+        assert nearest**2 + brute.exact(report) <= index.squared_factor * nearest**2
+
+
+def test_the_margin_makes_a_hint_of_any_trusted_square():
+    """The site's length is computed to be 1, and is as much longer as is trusted."""
+    tolerance = formulas.search_tolerance(HINT_EPS)
+    assert ((1 + tolerance) / (1 - tolerance)) ** 2 <= cones._HINT_MARGIN
+
+
+@plain_index(LEAF)
+def test_a_conic_query_finds_a_site_on_the_rim_and_no_decoy_past_the_factor():
+    """The one cone is made to lie about the x axis, with a sine of 3/5. Site 0 is on its rim, 5 units away."""
+    for unit in (1.0, 2.0**-600):
+        index = cones.ConeIndex([[4 * unit, 3 * unit], [0, 14 * unit], [-9, 9], [9, 9], [9, -9]], "1.6")
+        assert index.squared_sine == Fraction(3, 5) ** 2
+        with mock.patch.object(index, "axes", ((1, 0),)):
+            index._compiled = list(index._built(exact=False))
+            for r in (5, 10):
+                assert index.conic_query([0, 0], 0, (r * Fraction(unit)) ** 2) == 0
+            assert index.conic_query([0, 0], 0, Fraction(unit) ** 2) is None
+        assert (index._rational_copy is None) == (unit == 1)
+
+
+@plain_index(LEAF)
+def test_a_conic_query_is_in_the_callers_units_and_names_a_cone():
+    index = cones.ConeIndex([["0.1", "0.9"], ["0.7", "0.1"]], 9)
+    upward = index.axes.index((0, 1))
+    assert index.squared_sine == 1
+    assert index.conic_query(["0.1", 0], upward, "0.0625") == 0
+    assert index.conic_query(["0.1", 0], upward, "0.49") == 1
+    for cone in (-1, len(index.axes)):
+        with pytest.raises(ValueError, match="cone must be"):
+            index.conic_query([0, 0], cone, 1)
+
+
+@plain_index(LEAF)
+def test_a_query_is_not_trusted_where_projection_would_blur_its_neighbours():
+    """Doubles hold these sites exactly, but one apart at 2^52 from the median is within a rounding of a projection."""
+    for most, stray in (([0, 0], [2**52, 0]), ([0, -(2**52)], [0, 0])):
+        sites = [*np.add(most, [[0, 0], [1, 2], [2, 1], [3, 3]]), stray]
+        index = cones.ConeIndex(np.array(sites, float), 9)
+        queries = index._place(as_points(np.add([most, stray, most], [[0, 1], [1, 1], [1, 1]])), 1)
+        assert index._attempt(queries, np.arange(3), False, None).sure.tolist() == [True, False, True]
+
+
+@plain_index(LEAF)
+def test_sites_at_the_ends_of_the_doubles_spoil_no_ordinary_query():
+    huge = 1.7e308
+    sites = [*(POOR_HINT + RAISED).tolist(), [huge, huge], [-huge, huge], [1e-300, -huge]]
+    index = cones.ConeIndex(sites, "1/2")
+    assert all(np.isfinite(cone.tree.points).all() for cone in index._compiled)
+    assert_within(index.squared_factor, sites, [RAISED.tolist()], [index.query(RAISED)[1]])
+
+
+@plain_index(LEAF)
+def test_a_frames_rows_are_of_unit_length_to_within_a_rounding():
+    for eps in (mpq(1, 20), mpq(9)):
+        index = cones.ConeIndex(np.zeros((0, 2)), eps)
+        for row in index._rotation(1):
+            assert 0 <= 1 - row @ row <= index._sine2 * math.ulp(1) / 2
+
+
+@plain_index(LEAF)
+def test_a_trace_shows_the_hint_and_each_cones_site():
+    sites = (POOR_HINT + RAISED).tolist()
+    index = cones.ConeIndex(sites, "1/2")
+    trace = index.trace(RAISED)
+    hint, *steps = trace.steps
+    assert hint.squared_radius == brute.squared(sites[hint.site], RAISED.tolist())
+    assert [step.axis for step in steps] == list(index.axes)
+    assert 2 in [step.candidate for step in steps]
+    assert trace.cost == index._hint_tree.trace(RAISED).cost + sum(step.cost for step in steps)
+
+
+@uncompiled(LEAF)
+def test_each_node_lists_its_sites_by_height():
+    for n in (1, 3, 2 * RUN + 5):
+        _, tree, lists = upright(n, 2)
+        for node in range(len(tree.links)):
+            start, positions = lists.offsets[node, 0], tree.positions(node)
+            entries = lists.entries[start : start + len(positions)]
+            assert entries.tolist() == sorted(positions, key=lambda i: tree.points[i, -1])
+
+
+@uncompiled(LEAF)
+def test_the_tree_is_across_the_axis_so_that_a_column_of_sites_is_one_cell():
+    column = np.array([[1.0, 2.0, height] for height in range(9)])
+    assert len(cones.Cylinders.over(column, np.eye(3)).tree.links) == 1
+
+
+@uncompiled(LEAF)
+def test_a_rank_at_the_root_becomes_the_rank_in_each_node():
+    """At a whole number of runs, the rank above all sites needs a word of its own."""
+    for n in (2 * RUN, 2 * RUN + 5):
+        _, tree, (heights, offsets, _, left) = upright(n, 2)
+        visits = np.zeros((len(tree.links) + 1, 3), int)
+        for rank in (0, 1, 17, RUN - 1, RUN, RUN + 1, 50, n - 1, n):
+            count = bbd_tree.range_search(1, tree, [0], math.inf, -1, offsets, left, rank, visits)
+            below = np.isin(tree.points[:, -1], heights[:rank])
+            assert count == len(tree.links)
+            for node, found, _ in visits[:count]:
+                assert found == below[tree.positions(node)].sum()
+
+
+@uncompiled()
+def test_a_rank_counts_the_heights_below_in_logarithmic_steps():
+    for n in range(1, 10):
+        heights = np.arange(n) // 2 * 2.0
+        queries = np.array([[-9, height] for height in range(-1, n + 1)])
+        ranks = np.zeros(len(queries), int)
+        cost = cones._rank(heights, queries, ranks)
+        assert ranks.tolist() == [(heights < height).sum() for _, height in queries]
+        assert cost == len(queries) * math.ceil(math.log2(n + 1))
+
+
+@uncompiled(LEAF)
+def test_a_cone_gives_the_nearest_of_the_sites_that_its_cylinder_offers():
+    rng = np.random.default_rng(0)
+    for (n, d), waiting in itertools.product(((1, 2), (12, 1), (20, 2), (20, 3)), (3, 999)):
+        cone = upright(n, d)
+        queries = np.column_stack([rng.integers(-9, 10, (24, d - 1)), rng.integers(-3, 2 * n + 3, 24)]).astype(float)
+        keeps = rng.integers(0, 7, len(queries)) ** 2
+        radii = cones.SquaredRadii(keeps, report=2 * keeps)
+        found, squares = np.full(len(queries), -1), np.full(len(queries), math.inf)
+        with mock.patch.object(cones, "_WAITING", waiting):
+            cone.improve(queries, radii, found, squares)
+        sites = dict(zip(cone.tree.labels, cone.tree.points, strict=True))
+        for q, keep, report, label, square in zip(queries, *radii, found, squares, strict=True):
+            offered = [squared(cone.tree.points[i], q) for i in tried(cone, q, keep, report)]
+            assert square == min(offered, default=math.inf)
+            assert squared(sites[label], q) == square if offered else label == -1
+
+
+@uncompiled(LEAF)
+def test_a_site_on_the_cylinder_is_tried_and_must_be_nearer_to_replace_the_one_found():
+    """The leaf is reported whole in the wider cylinder, and tested in the narrower. Its nearer site is at 25."""
+    cone = cones.Cylinders.over(np.array([[3.0, 4.0], [9.0, -9.0]]), np.eye(2))
+    for report, before in itertools.product((9, 81), (25.0, 26.0)):
+        found, squares = np.array([-1]), np.array([before])
+        cost = cone.improve(np.zeros((1, 2)), cones.SquaredRadii([9], [report]), found, squares)
+        assert (found[0], squares[0]) == (0 if before > 25 else -1, 25)
+        assert cost == 2 + 1 + 2  # steps of the binary search, the node, and its sites

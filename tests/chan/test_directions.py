@@ -1,18 +1,86 @@
+"""The directions cover the sphere, and the indexes that use them meet the factor where the hint alone does not."""
+
 import itertools
+import math
 from fractions import Fraction
 
 import numpy as np
 import pytest
-import z3
 from gmpy2 import mpq
 
 import exactann as ea
-from exactann.chan import formulas
-from exactann.chan.directions import directions, grid_size, rotation
+from exactann.chan import directions
+from exactann.chan.cones import Cylinders
+from exactann.chan.planes import Slabs
+from tests import hard
+from tests.predicates.reference import inner
+
+TINY = mpq(1, 10**30)
 
 
 def dot(u, v):
     return sum(a * b for a, b in zip(u, v, strict=True))
+
+
+CASES = [
+    ("ConeIndex", 2, Fraction(1, 100), 3000),
+    ("ConeIndex", 3, Fraction(1, 8), 1000),
+    ("ConeIndex", 4, Fraction(1, 3), 300),
+    ("PlaneIndex", 2, Fraction(1, 100), 1000),
+    ("PlaneIndex", 3, Fraction(1, 8), 300),
+    ("PlaneIndex", 4, Fraction(1, 3), 100),
+]
+FORMS = {
+    "integers": lambda rows: rows,
+    "offset doubles": lambda rows: rows * 2.0**-20 + 2**30,
+    "thirds": lambda rows: [[Fraction(x, 3) for x in row] for row in rows.tolist()],
+}
+MISLED = 60  # queries in each case
+
+
+class Case:
+    """Whole numbers under 2²⁰, so that NumPy's squares are exact."""
+
+    def __init__(self, d, eps, n):
+        rng = np.random.default_rng(d)
+        self.eps = eps
+        self.points = rng.integers(2**20, size=(n, d))
+        queries = rng.integers(2**20, size=(6000, d))
+        misled = self.too_far(queries, ea.BBDTree(self.points, 1).query(queries)[1])
+        self.queries = queries[misled][:MISLED]
+
+    def too_far(self, queries, found):
+        least = np.array([((self.points - q) ** 2).sum(axis=1).min() for q in queries])
+        squares = ((self.points[found] - queries) ** 2).sum(axis=1)
+        factor = (1 + self.eps) ** 2
+        return squares * factor.denominator > least * factor.numerator
+
+    def failures(self, index, form=FORMS["integers"]):
+        return np.count_nonzero(self.too_far(self.queries, index.query(form(self.queries))[1]))
+
+
+def test_the_grid_is_the_least_whose_cells_fit_in_their_cones():
+    """A cell's corner is √(d − 1) from its centre, on a face that is m from the apex."""
+    for m, d in itertools.product((1, 2, 7), (2, 3, 5)):
+        sine2 = mpq(d - 1, m * m)
+        assert [directions.grid_size(sine2 + change, d) for change in (-TINY, 0, TINY)] == [m + 1, m, m]
+    assert directions.grid_size(TINY, 1) == 1
+
+
+def test_the_axes_are_the_centres_of_the_cells_on_the_positive_faces():
+    for m, d in itertools.product((1, 2, 3), repeat=2):
+        on_a_face = [v for v in itertools.product(range(-m, m + 1), repeat=d) if v.count(m) == 1]
+        centres = [v for v in on_a_face if all(x == m or (x + m) % 2 for x in v)]
+        assert sorted(directions.directions(m, d)) == centres
+
+
+def test_a_frame_is_orthogonal_and_its_rows_are_just_short_of_unit_length():
+    for d, bits in itertools.product((1, 2, 3, 4), (8, 40)):
+        for axis in directions.directions(3, d):
+            rows = directions.rotation(axis, bits)
+            assert all(inner(u, v) == 0 for u, v in itertools.combinations(rows, 2))
+            assert all((1 - mpq(1, 2**bits)) ** 2 < inner(u, u) <= 1 for u in rows)
+            assert inner(rows[-1], axis) ** 2 == inner(rows[-1], rows[-1]) * inner(axis, axis)
 
 
 @pytest.mark.parametrize(("d", "eps", "count"), [(1, "1e-9", 1), (2, "1/100", 58), (3, "1/10", 507), (4, "1", 256)])
@@ -30,32 +98,6 @@ def test_the_cones_cover_the_sphere_at_the_widest_angle(d, eps, count):
             v = (*corner[:face], m, *corner[face:])
             assert dot(u, v) > 0
             assert dot(u, v) ** 2 >= (1 - index.squared_sine) * dot(u, u) * dot(v, v)
-
-
-def test_the_grid_is_the_least_that_covers():
-    assert [grid_size(mpq(1, 9) + change, 2) for change in (mpq(-1, 10**30), 0, mpq(1, 10**30))] == [4, 3, 3]
-
-
-@pytest.mark.parametrize("d", [1, 2, 3, 4])
-def test_frames_are_orthogonal_and_nearly_normal(d):
-    for axis in directions(3, d):
-        rows = rotation(axis, 40)
-        for i, j in itertools.product(range(d), repeat=2):
-            assert (1 - mpq(1, 2**40)) ** 2 < dot(rows[i], rows[i]) <= 1 if i == j else dot(rows[i], rows[j]) == 0
-        assert dot(rows[-1], axis) ** 2 == dot(rows[-1], rows[-1]) * dot(axis, axis)
-
-
-@pytest.mark.parametrize(
-    "claim",
-    [
-        lambda x: formulas.search_stretch(x) <= 1 + x,
-        lambda x: formulas.cone_stretch2(x) <= formulas.cylinder_stretch2(x),
-    ],
-)
-def test_rounding_fits_in_the_slack(claim):
-    x, solver = z3.Real("x"), z3.Solver()
-    solver.add(x > 0, x <= 1, z3.Not(claim(x)))
-    assert solver.check() == z3.unsat
 
 
 @pytest.mark.parametrize(
@@ -82,3 +124,57 @@ def test_the_limit_is_the_callers_to_set_and_is_kept(kind):
         build(points, 2, max_bytes=size - 1)
     with pytest.raises(ValueError, match=r"eps > 0.*KDTree"):
         build(points, 0)
+
+
+@pytest.mark.parametrize(("kind", "d", "eps", "n"), CASES)
+@pytest.mark.parametrize("form", FORMS)
+def test_the_contract_holds_where_the_hint_breaks_it(kind, d, eps, n, form, monkeypatch):
+    case = Case(d, eps, n)
+    index = getattr(ea, kind)(FORMS[form](case.points), eps)
+    assert case.failures(index, FORMS[form]) == 0
+    monkeypatch.setattr(Cylinders, "improve", lambda *_: 0)
+    monkeypatch.setattr(Slabs, "candidates", lambda *_: ())
+    assert case.failures(index, FORMS[form]) >= 10
+
+
+@pytest.mark.parametrize(("kind", "parts", "d"), [("ConeIndex", "_compiled", 2), ("PlaneIndex", "_planes", 3)])
+def test_the_contract_needs_more_than_half_of_the_directions(kind, parts, d):
+    case = Case(d, Fraction(1, 20), 300)
+    index = getattr(ea, kind)(case.points, case.eps)
+    half = len(index.axes) // 2
+    getattr(index, parts)[half:] = getattr(index, parts)[:half]
+    assert case.failures(index) > 0
+
+
+@pytest.mark.parametrize(
+    ("kind", "d", "eps", "n"),
+    [
+        ("ConeIndex", 2, "1/100", 2000),
+        ("ConeIndex", 3, "1/10", 500),
+        ("PlaneIndex", 2, "1/100", 500),
+        ("PlaneIndex", 3, "1/10", 150),
+        ("PlaneIndex", 4, "1/3", 60),
+    ],
+)
+def test_the_answer_is_right_where_the_hint_is_not(kind, d, eps, n):
+    rng = np.random.default_rng(d)
+    points, queries = rng.integers(0, 10**6, (n, d)), rng.integers(0, 10**6, (3000, d))
+    index, hints = getattr(ea, kind)(points, eps), ea.BBDTree(points, 1)
+    least = ((points[None] - queries[:, None]) ** 2).sum(axis=2).min(axis=1)
+    hinted = ((points[hints.query(queries)[1]] - queries) ** 2).sum(axis=1)
+    misled = queries[hinted > least * float(index.squared_factor) + 1][:8]
+    assert len(misled) >= 3
+    hard.assert_within(index.squared_factor, points, misled, index.query(misled))
+    hint, *steps = (trace := index.trace(misled[0])).steps
+    assert hint == hints.hint(misled[0])
+    assert [step.axis for step in steps] == list(index.axes)
+    assert hint.site != trace.index in [step.candidate for step in steps]
+
+
+@pytest.mark.parametrize(("kind", "sizes"), [("ConeIndex", (200, 40_000)), ("PlaneIndex", (50, 2500))])
+def test_cost_is_logarithmic_at_the_centre_of_a_circle(kind, sizes):
+    costs = []
+    for n in sizes:
+        angles = np.arange(n) * 2 * math.pi / n
+        costs.append(getattr(ea, kind)(np.c_[np.cos(angles), np.sin(angles)], "0.1").trace([1e-7, 2e-7]).cost)
+    assert costs[1] < 2 * costs[0]

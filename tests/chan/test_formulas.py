@@ -3,6 +3,8 @@
 import itertools
 import math
 
+import pytest
+import z3
 from gmpy2 import mpq
 
 from exactann.chan import directions, formulas
@@ -45,3 +47,16 @@ def test_the_stretch_of_a_search_bounds_its_worst_case():
         nearest = (skipped - tolerance) / (1 + tolerance)
         answer = (1 + tolerance) / (1 - tolerance)
         assert answer <= formulas.search_stretch(eps) * nearest
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        lambda x: formulas.search_stretch(x) <= 1 + x,
+        lambda x: formulas.cone_stretch2(x) <= formulas.cylinder_stretch2(x),
+    ],
+)
+def test_rounding_fits_in_the_slack(claim):
+    x, solver = z3.Real("x"), z3.Solver()
+    solver.add(x > 0, x <= 1, z3.Not(claim(x)))
+    assert solver.check() == z3.unsat

@@ -5,16 +5,16 @@ from fractions import Fraction
 from unittest import mock
 
 import numpy as np
+import pytest
 from gmpy2 import mpq
 
+import exactann as ea
 from exactann.chan import planes
 from exactann.chan.base import Journal
-from tests import brute
-from tests.chan.near_indexes import assert_within, plain_index
-from tests.chan.twins import nests
+from tests import brute, hard
+from tests.chan.interpreted import assert_within, nests, plain_index
 
 LEAF = 2
-
 # The query is in the box of a leaf whose sites are at 100, and so its hint is. Site 2 is much nearer.
 POOR_HINT = [[0, 0, 200], [0, 0, 400], [-54, 0, 300], [-900, 0, 300]]
 QUERY = [0, 0, 300]
@@ -24,6 +24,12 @@ def parts(v, axis):
     """The squares of the parts of v within the plane of `axis` and the last coordinate axis, and across it."""
     within = mpq(sum(x * u for x, u in zip(v[:-1], axis, strict=True))) ** 2 / sum(u * u for u in axis) + v[-1] ** 2
     return within, sum(x * x for x in v) - within
+
+
+def in_cone(p, q, axis, sine2):
+    v = [a - b for a, b in zip(p, q, strict=True)]
+    height = sum(a * b for a, b in zip(v, axis, strict=True))
+    return height**2 >= (1 - sine2) * sum(x * x for x in axis) * brute.squared(p, q)
 
 
 @plain_index(LEAF)
@@ -95,3 +101,14 @@ def test_every_direction_is_near_some_plane():
     assert all(axis[-1] == 0 for axis in index.axes)
     for v in itertools.product(range(-4, 5), range(5), [0]):
         assert min(parts(v, axis[:-1])[1] for axis in index.axes) <= index._sine2 * brute.squared(v, (0, 0, 0))
+
+
+@pytest.mark.parametrize("family", ["grid", "fractions", "lines_and_cone_boundaries", "closer_than_doubles"])
+def test_each_plane_is_within_the_factor_of_a_nearest_site_near_it(family):
+    points, queries = hard.case(family, 3, 130)
+    index, sites = ea.PlaneIndex(points, "1/2"), brute.rows(points)
+    for q, truth in zip(brute.rows(queries), brute.ranked(points, queries), strict=True):
+        v = [a - b for a, b in zip(sites[truth[0][1]], q, strict=True)]
+        planes = [s for s in index.trace(q).steps[1:] if in_cone(v[:2], [0, 0], s.axis[:2], s.squared_sine)]
+        assert planes
+        assert all(brute.squared(sites[s.candidate], q) <= index.squared_factor * truth[0][0] for s in planes)

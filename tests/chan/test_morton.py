@@ -4,13 +4,17 @@ import itertools
 import math
 import random
 import sys
+from fractions import Fraction
 from unittest import mock
 
 import numpy as np
+import pytest
 from gmpy2 import mpq
 
 from exactann.chan import morton
-from tests.chan.twins import LEVEL_OF_RATIONALS, rationals, uncompiled
+from exactann.chan.morton import z_sort
+from tests import hard
+from tests.chan.interpreted import LEVEL_OF_RATIONALS, rationals, uncompiled
 
 LEAST = 5e-324
 NORMAL = sys.float_info.min
@@ -43,6 +47,13 @@ def box_after(sides, d):
 
 def draw(rng, n, d):
     return [[rng.choice(EIGHTHS[:: rng.choice((1, 10))]) for _ in range(d)] for _ in range(n)]
+
+
+def morton_key(point):
+    """The Morton key, bit by bit, with the negative half-line as the mirror image of the positive."""
+    whole = [int(abs(Fraction(x)) * 2**1074) for x in point]
+    words = [f"{2**2100 + (w if x >= 0 else -1 - w):02101b}" for x, w in zip(point, whole, strict=True)]
+    return "".join(itertools.chain(*zip(*words, strict=True)))
 
 
 @uncompiled()
@@ -94,3 +105,13 @@ def test_a_rank_names_the_least_box_about_two_adjacent_points():
             if p != q:
                 shared = np.not_equal(halvings(p), halvings(q)).argmax()
                 assert (lows, highs) == box_after(halvings(p)[:shared], d)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3, 40])
+def test_the_order_is_that_of_interleaved_bits_at_any_spread(d):
+    rng = random.Random(d)
+    points = hard.draw(rng, d, 120, lambda: rng.randint(-4, 4) * rng.choice([5e-324, 2.0**-1023, 0.1, 1, 1, 4e307]))
+    expected = sorted(range(len(points)), key=lambda i: morton_key(points[i]))
+    doubles, rationals = z_sort(np.array(points), d), z_sort(np.frompyfunc(mpq, 1, 1)(np.array(points)), d)
+    assert doubles[0].tolist() == rationals[0].tolist() == expected
+    assert doubles[1].tolist() == rationals[1].tolist()

@@ -1,4 +1,4 @@
-"""Run Chan's kernels as plain Python in both of their arithmetics, on trees that are deep although they are small."""
+"""Run Chan's kernels and indexes as plain Python, on trees that are deep although they are small."""
 
 import contextlib
 import random
@@ -8,7 +8,10 @@ from unittest import mock
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.chan import arithmetics, morton
+from exactann.arithmetic.numbers import fraction
+from exactann.chan import base, morton
+from exactann.metrics import pairs
+from tests import brute
 from tests.support.interpreted import interpreted, stale_memory
 
 LEVEL_OF_RATIONALS = morton.level
@@ -25,12 +28,44 @@ def uncompiled(leaf=None):
     with contextlib.ExitStack() as stack:
         stack.enter_context(interpreted())
         stack.enter_context(stale_memory(77, 77))
-        stack.enter_context(mock.patch.object(arithmetics, "as_python", lambda function: function))
+        stack.enter_context(mock.patch.object(base, "as_python", lambda function: function))
         stack.enter_context(mock.patch.object(morton, "level", level))
         for module in [module for name, module in sys.modules.items() if name.startswith("exactann.chan.")]:
             if leaf and hasattr(module, "LEAF"):
                 stack.enter_context(mock.patch.object(module, "LEAF", leaf))
         yield
+
+
+class WorstKDTree:
+    """Stands in for the kd-tree, and gives the farthest site that its eps allows."""
+
+    def __init__(self, points):
+        self.sites = points.rationals()
+
+    def query(self, queries, eps):
+        assert eps >= 0
+        found = []
+        for ranking in brute.ranked(self.sites, queries.rationals()):
+            allowed = (1 + fraction(eps)) ** 2 * ranking[0][0]
+            found.append(max(entry for entry in ranking if entry[0] <= allowed)[1])
+        return None, np.array(found)
+
+
+@contextlib.contextmanager
+def plain_index(leaf=None):
+    """`uncompiled`, with distances ranked by their exact keys, and with the worst kd-tree that keeps its promise."""
+    with (
+        uncompiled(leaf),
+        mock.patch.object(pairs, "repays_compiling", return_value=False),
+        mock.patch.object(base, "KDTree", WorstKDTree),
+    ):
+        yield
+
+
+def assert_within(squared_factor, sites, queries, found):
+    for ranking, index in zip(brute.ranked(sites, queries), found, strict=True):
+        squares = {i: square for square, i in ranking}
+        assert squares[index] <= squared_factor * ranking[0][0]
 
 
 def rationals(points):
