@@ -25,9 +25,9 @@ from gmpy2 import mpq
 
 from exactann.arithmetic import double_double, filter
 from exactann.arithmetic.bounds import input_error_at, point_square, pruning_slack, pruning_threshold
-from exactann.arithmetic.errorfree import UNSURE
 from exactann.arithmetic.filter import ONE, ZERO, entry, store
 from exactann.arithmetic.numbers import binary_exponent, round_to_nearest, round_up
+from exactann.arithmetic.unsure import UNSURE
 from exactann.clarkson.containment.polytope import (
     CLEAR,
     CUT_OFF,

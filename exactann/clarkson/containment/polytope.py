@@ -30,9 +30,10 @@ from exactann.arithmetic.cofactors import (
     expand_cofactors,
 )
 from exactann.arithmetic.double_double import DoubleDouble
-from exactann.arithmetic.errorfree import UNSURE, expansion_sign
+from exactann.arithmetic.errorfree import expansion_sign
 from exactann.arithmetic.filter import ZERO, entry, store
 from exactann.arithmetic.numbers import binary_exponent, round_to_nearest, round_up
+from exactann.arithmetic.unsure import UNSURE
 from exactann.clarkson.formulas import tangent
 from exactann.predicates.formulas import determinant
 from exactann.runtime.jit import inline, kernel, outline, signed, unsigned

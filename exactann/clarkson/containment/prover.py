@@ -12,7 +12,7 @@ from typing import TypeVar, cast
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.clarkson.containment.cutting_planes import Clipper, Growth
 from exactann.clarkson.containment.rational import RationalClipper
 from exactann.clarkson.containment.single_rival import Multipliers, decide_one, find_multipliers

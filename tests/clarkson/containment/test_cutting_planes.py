@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.clarkson.containment import cutting_planes, polytope
 from exactann.clarkson.containment.cutting_planes import Growth
 from exactann.clarkson.containment.polytope import CLEAR, DONE, INSPECTED, VERTICES, G, H

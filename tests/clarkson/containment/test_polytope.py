@@ -6,7 +6,7 @@ import math
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.clarkson.containment import cutting_planes, polytope
 from exactann.clarkson.containment.polytope import DONE, FULL, ROWS, TANGENT, VERTICES, G, H, first_tangents
 from exactann.clarkson.containment.sites import MAX_DIMENSION

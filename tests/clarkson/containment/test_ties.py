@@ -10,7 +10,7 @@ import sympy
 from gmpy2 import mpq
 
 from exactann.arithmetic import cofactors
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.checker import verify
 from exactann.clarkson.containment import cutting_planes
 from exactann.clarkson.containment.cutting_planes import Clipper, Growth
