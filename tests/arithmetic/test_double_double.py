@@ -187,3 +187,11 @@ def test_sums_and_products(a, b):
 def test_nothing_dropped_means_no_error():
     assert multiply(DoubleDouble(2.0**53 - 1, 0.0, 0.0), DoubleDouble(3.0, 0.0, 0.0)).error == 0
     assert add(DoubleDouble(1.0, 0.0, 0.0), DoubleDouble(2.0**-500, 0.0, 0.0)) == (1.0, 2.0**-500, 0.0)
+
+
+@pytest.mark.interpreted
+def test_a_high_part_is_usable_only_if_it_is_near_its_number():
+    assert double_double.usable_error(DoubleDouble(0.0, 0.0, 0.0)) == 0
+    assert double_double.usable_error(DoubleDouble(-1.0, 0.0, 2.0**-70)) == 2.0**-70
+    assert double_double.usable_error(DoubleDouble(1.0, 2.0**-53, 1.5 * 2.0**-53)) == math.inf
+    assert double_double.usable_error(DoubleDouble(math.inf, 0.0, 0.0)) == math.inf

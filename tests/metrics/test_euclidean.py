@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
-from exactann.arithmetic import double_double
 from exactann.arithmetic.bounds import gamma
 from exactann.arithmetic.double_double import DoubleDouble
 from exactann.arithmetic.roots import Unit
@@ -123,14 +122,6 @@ def test_the_excess_is_within_its_interval():
     assert excess._product(0.0, math.inf) == 0
     for x in (1.0, -1.0, 1.5, -1.5, 2 - 2.0**-52, 2.0**-52 - 2, 2.0**-1021 + 3 * 2.0**-1073):
         assert float(excess.below(x)) <= mpq(x) - abs(mpq(x)) / 2**52
-
-
-@pytest.mark.interpreted
-def test_a_high_part_is_usable_only_if_it_is_near_its_number():
-    assert double_double.usable_error(DoubleDouble(0.0, 0.0, 0.0)) == 0
-    assert double_double.usable_error(DoubleDouble(-1.0, 0.0, LOW)) == LOW
-    assert double_double.usable_error(DoubleDouble(1.0, 2.0**-53, 1.5 * 2.0**-53)) == math.inf
-    assert double_double.usable_error(DoubleDouble(math.inf, 0.0, 0.0)) == math.inf
 
 
 def test_an_audit_forgives_the_worst_roundings_of_a_sum_of_squares():

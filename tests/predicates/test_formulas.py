@@ -38,6 +38,7 @@ def test_formulas_import_no_array_library():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.interpreted
 def test_determinants_and_volumes():
     rng = np.random.default_rng(0)
     for size in (1, 2, 3, 4, 5):
