@@ -1,6 +1,6 @@
 """A cloud is a point set as compiled code reads it: double-doubles in a frame, stored by axis, in any order.
 
-`high` holds the nearest doubles, with a row for each axis, and is all that a search prunes by. `rest` holds the low
+`high` holds the high parts, with a row for each axis, and is all that a search prunes by. `rest` holds the low
 parts and the errors, and is empty if there are none. A cloud owns its arrays, and can give any point back exactly.
 A point's *position* is its place in the cloud, and its *label* is the index by which the caller knows it.
 """

@@ -92,7 +92,7 @@ class Truth:
 
 
 def assert_searches(points, queries, k=6, copies=None, **metric):
-    """`knn`, and `within` at radii that are its reported distances, or a last bit less."""
+    """`knn`, and `within` at radii that are its reported distances, or an ulp less."""
     truth = Truth(**metric)
     ranked = truth.ranked(points, queries)
     distances, indices = ea.knn(points, queries, k, **metric)
