@@ -1,7 +1,7 @@
 """Run the checkers that are proved in Coq: `exactann-check` if it is on the PATH, and else `extracted.py`.
 
 This file is trusted. It hands numbers over as they are, shares out the work, and decides nothing.
-docs/proved-checker.md has the theorems, and the meaning of each field.
+docs/proofs.md has the theorems, and the meaning of each field.
 """
 
 import contextlib
