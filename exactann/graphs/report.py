@@ -83,9 +83,7 @@ class GraphReport(BaseReport):
             "eps_bounds": list(self.eps_bounds),
             "worst": None if self.worst is None else _failure_fields(self.worst),
             "failure_count": None if self.failures is None else len(self.failures),
-            "failures": None
-            if self.failures is None
-            else [_failure_fields(failure) for failure in self.failures[:limit]],
+            "failures": None if self.failures is None else list(map(_failure_fields, self.failures[:limit])),
         }
 
     def _summary(self) -> list[str]:
@@ -137,11 +135,7 @@ def _format_decimal(value: Any) -> str:
 
 
 def _failure_fields(failure: Verdict) -> dict[str, Any]:
-    return {
-        "site": failure.site,
-        "better": failure.better,
-        "witness": [format_exactly(x) for x in failure.witness or ()],
-    }
+    return {"site": failure.site, "better": failure.better, "witness": list(map(format_exactly, failure.witness or ()))}
 
 
 def _format_failure(failure: Verdict) -> str:

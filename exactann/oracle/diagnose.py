@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from exactann.oracle.report import Report
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import FLOAT32, MeasuredPairs
 from exactann.points.convert import as_points, rounded_to
@@ -16,12 +17,17 @@ from exactann.runtime.reports import how_many
 
 _SAMPLE = 64  # queries whose distances `look_doubled` tries
 
-Judge = Callable[..., Any]
+RepeatableAudit = Callable[..., Report]
 """An audit of fixed answers. It takes the point sets, the type that they were rounded to, and a tolerance."""
 
 
 def recheck_with_rounding(
-    judge: Judge, inputs: list[Any], report: Any, dtype: str | None, tolerance: str | None, has_radius: bool
+    judge: RepeatableAudit,
+    inputs: list[Any],
+    report: Report,
+    dtype: str | None,
+    tolerance: str | None,
+    has_radius: bool,
 ) -> list[str]:
     """After a failed audit, a note on the mildest options under which the answers pass, or no note if none do.
 

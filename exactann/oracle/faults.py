@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from exactann.metrics.base import Key
 from exactann.oracle.task import Task
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
@@ -198,7 +199,7 @@ class LazySequence(Sequence[T]):
     def take(self, chosen: np.ndarray) -> list[T]:
         return [item for at in range(0, len(chosen), _AT_ONCE) for item in self._items_at(chosen[at : at + _AT_ONCE])]
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Key) -> Any:
         if isinstance(key, slice):
             return self.take(np.arange(*key.indices(len(self))))
         return self.take(np.array([range(len(self))[key]]))[0]
@@ -277,14 +278,14 @@ class Snapshot:
     def sites(self, indices: np.ndarray) -> Points:
         return self._sites.take(indices if self._indices is None else np.searchsorted(self._indices, indices))
 
-    def keys(self, rows: np.ndarray, indices: np.ndarray, present: np.ndarray) -> list[Any]:
+    def keys(self, rows: np.ndarray, indices: np.ndarray, present: np.ndarray) -> list[Key]:
         """The exact key of each pair that is `present`, and None for the others."""
         if not present.any():
             return [None] * len(rows)
         keys = iter(self.metric.exact_keys(self.sites(indices[present]), self.queries.take(rows[present])))
         return [next(keys) if is_present else None for is_present in present]
 
-    def facts(self, role: str, key: Any) -> dict[str, Any]:
+    def facts(self, role: str, key: Key) -> dict[str, Any]:
         """The distance and the exact value of a `Fault`'s returned or better point."""
         if key is None:
             return {}

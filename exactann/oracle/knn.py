@@ -22,7 +22,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.errorfree import neighbour
 from exactann.arithmetic.numbers import fraction, non_negative
 from exactann.arithmetic.roots import LEAST_NORMAL
-from exactann.metrics.base import EvaluationError, Precision
+from exactann.metrics.base import EvaluationError, Key, Precision
 from exactann.oracle.faults import (
     DISTANCE,
     KIND_OF_PLACE,
@@ -40,7 +40,7 @@ from exactann.oracle.faults import (
     Snapshot,
     match,
 )
-from exactann.oracle.report import Ranks, Report
+from exactann.oracle.report import RankFigures, Report
 from exactann.oracle.task import Task, as_table, judge_blocks
 from exactann.oracle.tolerance import (
     EXACT,
@@ -155,7 +155,9 @@ def audit(
         worst_ratio=_worst_ratio(comparison),
         forgiven=ratios[(kinds == RIGHT) | (kinds == DISTANCE)],
         task=task.description(tolerance) | {"k": k, "eps": fraction(exact_eps)},
-        ranks=Ranks(answered - counts.wrong_first, answered * depth - counts.unmeasured, ratios, counts.displaced),
+        ranks=RankFigures(
+            answered - counts.wrong_first, answered * depth - counts.unmeasured, ratios, counts.displaced
+        ),
     )
     report.notes += _notes(comparison, counts, judged)
     return report
@@ -478,6 +480,6 @@ class RankFaults(Faults):
             faults.append(fault)
         return faults
 
-    def _keys(self, rows: np.ndarray, indices: np.ndarray) -> list[Any]:
+    def _keys(self, rows: np.ndarray, indices: np.ndarray) -> list[Key]:
         present = (indices >= 0) & (indices < self._n) & ~np.isin(indices, self._skipped)
         return self.snapshot.keys(rows, indices, present)

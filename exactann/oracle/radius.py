@@ -12,7 +12,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import root_up
-from exactann.metrics.base import Precision
+from exactann.metrics.base import Key, Precision
 from exactann.metrics.radii import Radii
 from exactann.oracle.faults import (
     KIND_OF_PLACE,
@@ -138,7 +138,7 @@ class RadiusLimits:
     def are_infinite(self, rows: np.ndarray) -> np.ndarray:
         return self._given.infinite[self._given.places(rows)]
 
-    def keys(self, rows: np.ndarray) -> list[Any]:
+    def keys(self, rows: np.ndarray) -> list[Key]:
         """The exact keys of these queries' radii, which must be finite."""
         named, places = np.unique(self._given.places(rows), return_inverse=True)
         exact = self._given.take(named).rationals()
@@ -272,7 +272,7 @@ class BallFaults(Faults):
             faults.append(Fault(query, rank, KINDS[kind], SIZES[self.sizes[chosen[i]]], radius=lengths[i], **facts))
         return faults
 
-    def _ratio(self, query: int, key: Any) -> Ratio:
+    def _ratio(self, query: int, key: Key) -> Ratio:
         rows = np.array([query])
         if self._radii.are_infinite(rows)[0]:
             return Ratio(math.inf, math.inf)

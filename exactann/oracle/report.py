@@ -18,7 +18,7 @@ PERCENTILES = {50: "median ratio", 90: "90th percentile", 99: "99th percentile"}
 _IN_SUMMARY = 3  # queries, and faults
 
 
-class Ranks(NamedTuple):
+class RankFigures(NamedTuple):
     """The figures that a search for k nearest neighbours has, and a radius search lacks."""
 
     right_first: int  # queries whose first point is a nearest one
@@ -50,7 +50,7 @@ class Report(BaseReport):
     """The ratios of the misses that eps or the tolerance forgave."""
     task: dict[str, Any]
     """What was judged: points, queries, dimension, metric and tolerance; then k and eps, or radius and closed."""
-    ranks: Ranks | None = None
+    ranks: RankFigures | None = None
     notes: list[str] = field(default_factory=list)
 
     @property

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from exactann.metrics.base import EvaluationError, Metric
+from exactann.metrics.base import EvaluationError, Key, Metric
 from exactann.metrics.pairs import Pairs
 from exactann.points.convert import unmasked
 from exactann.points.meaning import NO_MEANING, format_numbers
@@ -87,7 +87,7 @@ class Task:
         lefts = np.arange(0, len(pairs), 2)
         return pairs.compare(lefts, lefts + 1) == 0
 
-    def keys(self, rows: np.ndarray, indices: np.ndarray) -> list[Any]:
+    def keys(self, rows: np.ndarray, indices: np.ndarray) -> list[Key]:
         """The exact values by which the metric orders some pairs."""
         return self.metric.exact_keys(self.sites.take(indices), self.queries.take(rows)) if len(rows) else []
 

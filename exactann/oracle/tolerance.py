@@ -25,7 +25,7 @@ from gmpy2 import mpq
 from exactann.arithmetic.bounds import U32, UNDERFLOW, UNDERFLOW32, U, gamma, separation
 from exactann.arithmetic.irrational import FIRST_BITS, precisions
 from exactann.arithmetic.numbers import round_down, round_to_nearest, round_up
-from exactann.metrics.base import Enclosure, EvaluationError, Metric, Precision
+from exactann.metrics.base import Enclosure, EvaluationError, Key, Metric, Precision
 from exactann.oracle.task import Task
 from exactann.points.convert import unmasked
 
@@ -105,7 +105,7 @@ class Allowance:
             return math.nan, math.nan
         return self.root_factor, float(up(self.root_slack + up(self.error.shift * up(1 + self.root_factor))))
 
-    def is_exceeded(self, far: Any, near: Any, far_shift: float, near_shift: float) -> bool:
+    def is_exceeded(self, far: Key, near: Key, far_shift: float, near_shift: float) -> bool:
         """Whether the miss between two exact keys is beyond the allowance, by intervals of growing precision."""
         for bits in itertools.takewhile(lambda bits: bits <= MAX_BITS, precisions()):
             worse = self._shifted(far, -mpq(far_shift), bits)
@@ -118,7 +118,7 @@ class Allowance:
                 return bool(near < far)
         return False
 
-    def _shifted(self, key: Any, shift: mpq, bits: int) -> Enclosure:
+    def _shifted(self, key: Key, shift: mpq, bits: int) -> Enclosure:
         """An interval around (cost + shift) to the metric's power, with its sign kept."""
         power, enclosure = self.metric.power, self.metric.enclose(key, bits)
         if not shift:
@@ -134,7 +134,7 @@ class Side(NamedTuple):
     """
 
     costs: np.ndarray
-    keys: Callable[[np.ndarray], list[Any]]
+    keys: Callable[[np.ndarray], list[Key]]
     shifts: Callable[[EvaluationError, np.ndarray], np.ndarray]
 
     @classmethod
@@ -205,7 +205,7 @@ class Ratio(NamedTuple):
     excess: float  # ratio − 1, computed apart so that it keeps its digits when the ratio is near 1
 
 
-def exact_ratio(metric: Metric, worse: Any, better: Any) -> Ratio:
+def exact_ratio(metric: Metric, worse: Key, better: Key) -> Ratio:
     """The ratio of two keys' values, the greater in size over the lesser. It is infinite if their signs differ."""
     if worse == better:
         return Ratio(1.0, 0.0)

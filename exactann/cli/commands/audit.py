@@ -11,7 +11,7 @@ from exactann.cli.outputs import FAILED, PAGE, check_output_of
 from exactann.cli.parsers import note
 from exactann.files.answers import conventions, read_answers, read_lists
 from exactann.oracle.delaunay.audit import audit_delaunay
-from exactann.oracle.diagnose import Judge, look_doubled, recheck_with_rounding, rounded_inputs
+from exactann.oracle.diagnose import RepeatableAudit, look_doubled, recheck_with_rounding, rounded_inputs
 from exactann.oracle.knn import audit
 from exactann.oracle.radius import audit_radius
 from exactann.oracle.task import Task
@@ -34,7 +34,7 @@ def run_audit(args: argparse.Namespace) -> int:
     return _finish(report, search, args)
 
 
-def _knn_judge(args: argparse.Namespace) -> tuple[Judge, CommandInputs]:
+def _knn_judge(args: argparse.Namespace) -> tuple[RepeatableAudit, CommandInputs]:
     if args.open:
         raise ValueError("--open needs -r")
     eps = non_negative(args.eps or 0, "--eps")
@@ -66,7 +66,7 @@ def _distance_terms(args: argparse.Namespace, search: CommandInputs, indices: An
     }
 
 
-def _radius_judge(args: argparse.Namespace) -> tuple[Judge, CommandInputs]:
+def _radius_judge(args: argparse.Namespace) -> tuple[RepeatableAudit, CommandInputs]:
     if args.eps or args.k or args.skip_zeros:
         raise ValueError("-r judges the indices in exact balls: it takes no --eps, -k or --skip-zeros")
     search = load_search(args)
