@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from exactann.lemmas import Expression, Lemma, Relation, Statement, Vector
-from exactann.lemmas.checker import Checked, Divisor, Fact, Polynomial, Proof, Term, facts_of
+from exactann.lemmas.checker import Checked, Divisor, Fact, IdentityProof, Polynomial, Term, facts_of
 from exactann.lemmas.expressions import fold, spelled
 from exactann.lemmas.language import Line, Role
 from exactann.lemmas.verdict import derivation
@@ -104,7 +104,7 @@ class _Script:
             return head
         return f"{head} {self._proofs(checked.proofs)}"
 
-    def _proofs(self, proofs: Sequence[Proof]) -> str:
+    def _proofs(self, proofs: Sequence[IdentityProof]) -> str:
         texts = []
         for proof in proofs:
             texts.append(_refutation(self.known, proof))
@@ -144,7 +144,7 @@ def _ages(known: list[Fact], facts: Iterable[Fact]) -> str:
     return _list(known[::-1].index(fact) for fact in facts) + "%N"
 
 
-def _refutation(facts: list[Fact], proof: Proof) -> str:
+def _refutation(facts: list[Fact], proof: IdentityProof) -> str:
     known, steps = [*facts, proof.goal.denied()], []
     for step in proof.steps:
         strict = "true" if step.goal.strict else "false"

@@ -41,11 +41,11 @@ class Term(NamedTuple):
     factors: tuple[Fact, ...]
 
 
-class Proof(NamedTuple):
+class IdentityProof(NamedTuple):
     """Deny the goal and prove the steps in turn; then the terms sum to 0, which is absurd."""
 
     goal: Fact
-    steps: tuple["Proof", ...]
+    steps: tuple["IdentityProof", ...]
     terms: tuple[Term, ...]
 
 
@@ -61,7 +61,7 @@ class Divisor(NamedTuple):
 
     expression: Expression
     multiplier: Polynomial
-    proofs: tuple[Proof, ...]
+    proofs: tuple[IdentityProof, ...]
 
 
 class Checked(NamedTuple):
@@ -69,14 +69,14 @@ class Checked(NamedTuple):
 
     line: Line
     gap: Quotient
-    proofs: tuple[Proof, ...]
+    proofs: tuple[IdentityProof, ...]
 
 
-Finder = Callable[[Sequence[Fact], Fact, Sequence[Any]], Proof]
+Finder = Callable[[Sequence[Fact], Fact, Sequence[Any]], IdentityProof]
 Recaller = Callable[[Statement, Polynomial], list[tuple[Vector, ...]]]
 
 
-def verify(facts: Sequence[Fact], proof: Proof) -> None:
+def verify(facts: Sequence[Fact], proof: IdentityProof) -> None:
     """Raise `Unproved` unless the proof derives its goal from the facts."""
     known = [*facts, proof.goal.denied()]
     for step in proof.steps:
@@ -181,7 +181,7 @@ class _Checker:
             raise Unproved(f"{error}: {line.relation}") from None
         self.record.append(Checked(line, gap, proofs))
 
-    def _prove_all(self, goals: list[Fact], hints: Sequence[Any]) -> tuple[Proof, ...]:
+    def _prove_all(self, goals: list[Fact], hints: Sequence[Any]) -> tuple[IdentityProof, ...]:
         """Add all the goals to what is known, or none."""
         known, proofs = list(self.known), []
         for goal in goals:
@@ -230,12 +230,12 @@ class _Checker:
     def _copy(self, fact: Fact) -> Fact:
         return Fact(self._copy_polynomial(fact.polynomial), bool(fact.strict))
 
-    def _copy_proof(self, proof: Proof) -> Proof:
+    def _copy_proof(self, proof: IdentityProof) -> IdentityProof:
         terms = [
             Term(self._copy_polynomial(weight), self._copy_polynomial(root), tuple(map(self._copy, factors)))
             for weight, root, factors in proof.terms
         ]
-        return Proof(self._copy(proof.goal), tuple(map(self._copy_proof, proof.steps)), tuple(terms))
+        return IdentityProof(self._copy(proof.goal), tuple(map(self._copy_proof, proof.steps)), tuple(terms))
 
 
 def check(statement: Statement, find: Finder, recall: Recaller | None = None) -> list[Divisor | Checked]:

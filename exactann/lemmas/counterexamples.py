@@ -17,7 +17,7 @@ from exactann.lemmas.expressions import Expression, Relation, evaluate, holds, n
 from exactann.lemmas.language import Role, Statement
 from exactann.lemmas.solver import Problem, z3
 from exactann.lemmas.surds import Surd, square_root
-from exactann.lemmas.vectors import Space
+from exactann.lemmas.vectors import InnerProductSpace
 from exactann.runtime.extras import require
 
 _RETRIES = 4  # after a model that is irrational
@@ -166,7 +166,7 @@ def _variables(expression: Expression) -> list[str]:
     return [node.value for node in nodes(expression) if node.kind == "variable"]
 
 
-def _principal_minors(space: Space, terms: Point) -> Iterator[Any]:
+def _principal_minors(space: InnerProductSpace, terms: Point) -> Iterator[Any]:
     """Numbers are the inner products of some vectors just when none of these is negative."""
 
     def determinant(rows: tuple[str, ...], columns: tuple[str, ...]) -> Any:
@@ -251,7 +251,7 @@ def _all_coordinates(statement: Statement, point: Point) -> Values:
     return {name: vector for space in statement.spaces for name, vector in _coordinates(space, point).items()}
 
 
-def _coordinates(space: Space, point: Point) -> Values:
+def _coordinates(space: InnerProductSpace, point: Point) -> Values:
     """Rational vectors with these inner products, by Cholesky's method; or ValueError if no vectors have them."""
     gram = {pair: point[product.value] for pair, product in space.products.items()}
     vectors: Values = dict.fromkeys(space.coordinates, ())

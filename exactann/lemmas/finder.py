@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from gmpy2 import mpq
 
 from exactann.lemmas import guesses, simplex
-from exactann.lemmas.checker import Fact, Polynomial, Proof, Term, Unproved, facts_of
+from exactann.lemmas.checker import Fact, IdentityProof, Polynomial, Term, Unproved, facts_of
 from exactann.lemmas.expressions import Expression
 from exactann.lemmas.guesses import numerator_of
 from exactann.lemmas.language import Otherwise
@@ -59,11 +59,11 @@ class _Debt(NamedTuple):
 
 def find(
     facts: Sequence[Fact], goal: Fact, hints: Sequence[Any], degree: int = MAX_DEGREE, work: int = MAX_WORK
-) -> Proof:
+) -> IdentityProof:
     """A proof of the goal, or `Unproved`. `degree` limits the monomials that multiply facts, and `work` each step."""
     ring, denial = goal.polynomial.ring, goal.denied()
     known = [*dict.fromkeys(facts), denial]
-    steps: list[Proof] = []
+    steps: list[IdentityProof] = []
 
     def step(fact: Fact, its_hints: Sequence[Any] = ()) -> Fact:
         if fact not in known:
@@ -85,7 +85,7 @@ def find(
                 factors += [step(_strongest(known, polynomial))] * power
         seeds.append(_Product(root, tuple(factors)))
     seeds += [_Product(ring.one, (fact,)) for fact in [denial, *(proof.goal for proof in steps)]]
-    return Proof(goal, tuple(steps), _widening_search(known, seeds, denial, degree, Budget(work)))
+    return IdentityProof(goal, tuple(steps), _widening_search(known, seeds, denial, degree, Budget(work)))
 
 
 def _factors(ring: Any, hint: Expression) -> Counter:

@@ -12,7 +12,7 @@ from exactann.lemmas.checker import Fact, Polynomial, Quotient, cleared
 from exactann.lemmas.expressions import Expression, exact
 from exactann.lemmas.language import Role, Statement
 from exactann.lemmas.surds import Surd, square_root
-from exactann.lemmas.vectors import Space, Vector, norm2
+from exactann.lemmas.vectors import InnerProductSpace, Vector, norm2
 
 MAX_GUESSES = 120  # of each kind
 MAX_LENGTHS = 7
@@ -79,7 +79,7 @@ def _root_of(polynomial: Polynomial) -> Polynomial | None:
     return math.prod((factor ** (power // 2) for factor, power in factors), start=start)
 
 
-def _completed_vectors(statement: Statement, space: Space, polynomial: Polynomial) -> list[Vector]:
+def _completed_vectors(statement: Statement, space: InnerProductSpace, polynomial: Polynomial) -> list[Vector]:
     """Read it as a quadratic form in the space's vectors, and complete the squares."""
     variables = dict(zip(statement.point, polynomial.ring.gens, strict=True))
     basis = dict(zip(space.coordinates, space.basis(), strict=True))

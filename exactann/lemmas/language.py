@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from exactann.lemmas.expressions import Expression, LemmaError, Relation, evaluate, exact, holds, nodes, operand
 from exactann.lemmas.surds import Surd, square_root
-from exactann.lemmas.vectors import Space, Vector, norm2
+from exactann.lemmas.vectors import InnerProductSpace, Vector, norm2
 
 
 class Role(enum.Enum):
@@ -138,7 +138,7 @@ class Statement:
         self._variables: dict[str, Expression] = {}
         self._point: dict[str, Any] = {}
         self._roots: dict[str, Expression] = {}
-        self.spaces: tuple[Space, ...] = ()
+        self.spaces: tuple[InnerProductSpace, ...] = ()
         self.lines: tuple[Line, ...] = ()
 
     @property
@@ -191,7 +191,7 @@ class Statement:
         for (v, x), (w, y) in itertools.combinations_with_replacement(coordinates.items(), 2):
             value = sum(a * b for a, b in zip(x, y, strict=True))
             products[v, w] = products[w, v] = self.variable(f"⟨{v},{w}⟩", value)
-        space = Space(MappingProxyType(coordinates), MappingProxyType(products))
+        space = InnerProductSpace(MappingProxyType(coordinates), MappingProxyType(products))
         self.spaces += (space,)
         self.lengths(*space.basis())
         return _one_or_all(space.basis())

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
-from exactann.lemmas.checker import Fact, Polynomial, Proof, Unproved
+from exactann.lemmas.checker import Fact, IdentityProof, Polynomial, Unproved
 from exactann.lemmas.expressions import Expression, exact, nodes
 from exactann.lemmas.finder import find
 from exactann.lemmas.guesses import completed_squares, expression_of, lengths, numerator_of
@@ -52,7 +52,7 @@ class _Roots:
         return polynomial
 
 
-def find_by_squaring(statement: Statement, facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> Proof:
+def find_by_squaring(statement: Statement, facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> IdentityProof:
     """A proof of the goal, or `Unproved`."""
     ring, roots = goal.polynomial.ring, _Roots(facts)
     known, steps = list(facts), []
@@ -67,7 +67,7 @@ def find_by_squaring(statement: Statement, facts: Sequence[Fact], goal: Fact, hi
     for more in itertools.chain(no_squaring, _squarings(statement, goal, roots)):
         with contextlib.suppress(Unproved):
             proof = find(known, goal, [*hints, *more], _DEGREE, _WORK)
-            return Proof(goal, (*steps, *proof.steps), proof.terms)
+            return IdentityProof(goal, (*steps, *proof.steps), proof.terms)
     raise Unproved("no proof was found")
 
 

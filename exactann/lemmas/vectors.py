@@ -12,7 +12,7 @@ from exactann.lemmas.expressions import Expression, LemmaError, exact, operand
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class InnerProductSpace:
     """The vectors of one call to `Statement.vectors`: their coordinates at the point, and their inner products."""
 
     coordinates: Mapping[str, tuple[Fraction, ...]]
@@ -26,7 +26,7 @@ class Space:
 class Vector:
     """A linear combination of a lemma's vectors. `v * w` is an inner product, so `[v]` can stand for a point."""
 
-    space: Space
+    space: InnerProductSpace
     weights: tuple[tuple[str, Expression], ...]
 
     scales_by_expressions = True  # so `x * v` is left to this class

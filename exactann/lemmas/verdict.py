@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from exactann.lemmas.checker import Checked, Divisor, Fact, Polynomial, Proof, Unproved, check
+from exactann.lemmas.checker import Checked, Divisor, Fact, IdentityProof, Polynomial, Unproved, check
 from exactann.lemmas.counterexamples import refute
 from exactann.lemmas.expressions import LemmaError
 from exactann.lemmas.finder import find
@@ -24,7 +24,7 @@ _WHAT_TO_WRITE = (
 )
 
 
-class Verdict(NamedTuple):
+class LemmaVerdict(NamedTuple):
     """What `prove` found. It is true just when `ok` is.
 
     Attributes
@@ -63,7 +63,7 @@ class _Search:
         self.has_vector_facts = True
         return vector_facts(statement, gap)
 
-    def find(self, facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> Proof:
+    def find(self, facts: Sequence[Fact], goal: Fact, hints: Sequence[Any]) -> IdentityProof:
         try:
             return find(facts, goal, hints)
         except Unproved:
@@ -78,21 +78,21 @@ def derivation(statement: Statement) -> list[Divisor | Checked]:
     return check(statement, search.find, search.recall)
 
 
-def identities(proofs: Iterable[Proof]) -> Iterator[Proof]:
+def identities(proofs: Iterable[IdentityProof]) -> Iterator[IdentityProof]:
     """These proofs and all their steps."""
     for proof in proofs:
         yield from identities(proof.steps)
         yield proof
 
 
-def crashed(error: BaseException) -> Verdict:
+def crashed(error: BaseException) -> LemmaVerdict:
     if isinstance(error, LemmaError):
-        return Verdict(False, FAILED, str(error))
+        return LemmaVerdict(False, FAILED, str(error))
     reason = f"{type(error).__name__}: {error}"
-    return Verdict(False, FAILED, f"{reason}. {_WHAT_TO_WRITE}" if _UNKNOWN_FUNCTION.search(reason) else reason)
+    return LemmaVerdict(False, FAILED, f"{reason}. {_WHAT_TO_WRITE}" if _UNKNOWN_FUNCTION.search(reason) else reason)
 
 
-def prove(item: Lemma | Callable[[Statement], None], second_opinion: bool = True) -> Verdict:
+def prove(item: Lemma | Callable[[Statement], None], second_opinion: bool = True) -> LemmaVerdict:
     """Prove a lemma, or look for a counterexample.
 
     Parameters
@@ -124,7 +124,7 @@ def prove(item: Lemma | Callable[[Statement], None], second_opinion: bool = True
         return crashed(error)
 
 
-def _judge(statements: list[Statement], scope: str, second_opinion: bool) -> Verdict:
+def _judge(statements: list[Statement], scope: str, second_opinion: bool) -> LemmaVerdict:
     records = []
     for statement in statements:
         try:
@@ -136,24 +136,24 @@ def _judge(statements: list[Statement], scope: str, second_opinion: bool) -> Ver
         answers = [confirm([entry.line for entry in record if isinstance(entry, Checked)]) for record in records]
         opinion = min(answers, key=[REFUTED, UNKNOWN, CONFIRMED].index)
     if opinion == REFUTED:
-        return Verdict(False, FAILED, "the checker and z3 disagree", opinion)
+        return LemmaVerdict(False, FAILED, "the checker and z3 disagree", opinion)
     count = sum(1 for record in records for entry in record for _ in identities(entry.proofs))
-    return Verdict(True, f"proved for {scope}", f"{count} {'identity' if count == 1 else 'identities'}", opinion)
+    return LemmaVerdict(True, f"proved for {scope}", f"{count} {'identity' if count == 1 else 'identities'}", opinion)
 
 
-def _unproved(statements: list[Statement], reason: str, second_opinion: bool) -> Verdict:
+def _unproved(statements: list[Statement], reason: str, second_opinion: bool) -> LemmaVerdict:
     for statement in statements:
         if found := refute(statement, search=second_opinion):
             where = ", ".join(f"{name} = {_shown(value)}" for name, value in found.values.items())
             method = f"{found.conclusion} is false" + (f" at {where}" if where else "")
-            return Verdict(False, "refuted", method, REFUTED if second_opinion else "", found.values)
+            return LemmaVerdict(False, "refuted", method, REFUTED if second_opinion else "", found.values)
     if not second_opinion:
-        return Verdict(False, FAILED, reason)
+        return LemmaVerdict(False, FAILED, reason)
     answers = [confirm(statement.lines) if statement.of(Role.SHOW) else UNKNOWN for statement in statements]
     true = set(answers) == {CONFIRMED}
     if any(reason.endswith(f": {conclusion}") for conclusion in statements[0].of(Role.SHOW)):
         reason += "; z3 finds it true, so a hint may be missing" if true else "; no counterexample was found either"
-    return Verdict(False, FAILED, reason, CONFIRMED if true else UNKNOWN)
+    return LemmaVerdict(False, FAILED, reason, CONFIRMED if true else UNKNOWN)
 
 
 def _shown(value: Any) -> str:

@@ -4,7 +4,7 @@ import pytest
 import sympy
 
 from exactann.lemmas import Statement, lemma, prove
-from exactann.lemmas.checker import Fact, Proof, Term, Unproved, check, verify
+from exactann.lemmas.checker import Fact, IdentityProof, Term, Unproved, check, verify
 from exactann.lemmas.finder import find
 from exactann.lemmas.solver import CONFIRMED, REFUTED, UNKNOWN, confirm
 
@@ -20,39 +20,43 @@ def term(*factors, weight=1, root=1):
 def test_a_true_proof_passes_and_fails_without_any_one_term():
     goal = Fact(x**2 + y**2 - 2 * x * y, False)
     terms = term(goal.denied()), term(root=x - y)
-    verify([], Proof(goal, (), terms))
+    verify([], IdentityProof(goal, (), terms))
     for kept in terms:
         with pytest.raises(Unproved, match="sum to 0"):
-            verify([], Proof(goal, (), (kept,)))
+            verify([], IdentityProof(goal, (), (kept,)))
 
 
 BELOW, SQUARE, PRODUCT = Fact(-x, False), Fact(x**2, True), Fact(x * y, False)
 FALSE_PROOFS = {
-    "no terms": ([], Proof(X_POSITIVE, (), ()), "no term is positive"),
-    "assumes the goal": ([], Proof(X_POSITIVE, (), (term(X_POSITIVE), term(BELOW))), "not a known fact"),
-    "strengthens a fact": ([X_NONNEGATIVE], Proof(X_POSITIVE, (), (term(X_POSITIVE), term(BELOW))), "not a known"),
-    "takes ≥ for >": ([X_NONNEGATIVE], Proof(X_POSITIVE, (), (term(X_NONNEGATIVE), term(BELOW))), "no term is"),
+    "no terms": ([], IdentityProof(X_POSITIVE, (), ()), "no term is positive"),
+    "assumes the goal": ([], IdentityProof(X_POSITIVE, (), (term(X_POSITIVE), term(BELOW))), "not a known fact"),
+    "strengthens a fact": (
+        [X_NONNEGATIVE],
+        IdentityProof(X_POSITIVE, (), (term(X_POSITIVE), term(BELOW))),
+        "not a known",
+    ),
+    "takes ≥ for >": ([X_NONNEGATIVE], IdentityProof(X_POSITIVE, (), (term(X_NONNEGATIVE), term(BELOW))), "no term is"),
     "a negative weight": (
         [X_POSITIVE],
-        Proof(BELOW, (), (term(X_POSITIVE), term(X_POSITIVE, weight=-1))),
+        IdentityProof(BELOW, (), (term(X_POSITIVE), term(X_POSITIVE, weight=-1))),
         "not a positive number",
     ),
-    "a weight of 0": ([], Proof(X_POSITIVE, (), (term(weight=0),)), "not a positive number"),
-    "a root of 0": ([], Proof(X_POSITIVE, (), (term(root=0),)), "no term is positive"),
+    "a weight of 0": ([], IdentityProof(X_POSITIVE, (), (term(weight=0),)), "not a positive number"),
+    "a root of 0": ([], IdentityProof(X_POSITIVE, (), (term(root=0),)), "no term is positive"),
     "a weight of unknown sign": (
         [X_POSITIVE],
-        Proof(PRODUCT, (), (term(PRODUCT.denied()), term(X_POSITIVE, weight=y))),
+        IdentityProof(PRODUCT, (), (term(PRODUCT.denied()), term(X_POSITIVE, weight=y))),
         "not a positive number",
     ),
-    "takes a square for positive": ([], Proof(SQUARE, (), (term(SQUARE.denied()), term(root=x))), "no term is"),
+    "takes a square for positive": ([], IdentityProof(SQUARE, (), (term(SQUARE.denied()), term(root=x))), "no term is"),
     "takes 0 for positive": (
         [X_NONNEGATIVE, BELOW],
-        Proof(Fact(y, False), (), (term(X_NONNEGATIVE), term(BELOW))),
+        IdentityProof(Fact(y, False), (), (term(X_NONNEGATIVE), term(BELOW))),
         "no term is positive",
     ),
     "is off by 2^-1000": (
         [],
-        Proof(
+        IdentityProof(
             near := Fact(x**2 - sympy.QQ(1, 2**1000), False),
             (),
             (term(near.denied()), term(root=x)),
@@ -61,14 +65,14 @@ FALSE_PROOFS = {
     ),
     "a false step": (
         [],
-        Proof(X_POSITIVE, (Proof(X_POSITIVE, (), ()),), (term(X_POSITIVE), term(BELOW))),
+        IdentityProof(X_POSITIVE, (IdentityProof(X_POSITIVE, (), ()),), (term(X_POSITIVE), term(BELOW))),
         "no term is positive",
     ),
     "keeps a step's denial": (
         [Fact(ONE + y**2, True)],
-        Proof(
+        IdentityProof(
             X_POSITIVE,
-            (Proof(true := Fact(ONE, False), (), (term(true.denied()), term())),),
+            (IdentityProof(true := Fact(ONE, False), (), (term(true.denied()), term())),),
             (term(true.denied()), term()),
         ),
         "not a known fact",
@@ -116,7 +120,7 @@ class EqualToAll(Fact):
 
 def fakes_equality(facts, goal, hints):
     one = goal.polynomial.ring.one
-    return Proof(goal, (), (Term(one, one, (EqualToAll(*goal),)), Term(one, one, (goal.denied(),))))
+    return IdentityProof(goal, (), (Term(one, one, (EqualToAll(*goal),)), Term(one, one, (goal.denied(),))))
 
 
 @pytest.mark.parametrize(
@@ -141,5 +145,5 @@ def test_z3_confirms_refutes_and_admits_ignorance(monkeypatch):
 
 def test_z3_catches_a_broken_checker(monkeypatch):
     monkeypatch.setattr("exactann.lemmas.checker.verify", lambda *_: None)
-    monkeypatch.setattr("exactann.lemmas.verdict.find", lambda facts, goal, hints: Proof(goal, (), ()))
+    monkeypatch.setattr("exactann.lemmas.verdict.find", lambda facts, goal, hints: IdentityProof(goal, (), ()))
     assert prove(lemma()(lambda p: p.show(p.real(a=1) > 0))).method == "the checker and z3 disagree"

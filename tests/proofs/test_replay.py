@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from exactann.lemmas import Statement, checker, exact, norm2, otherwise
-from exactann.lemmas.checker import Proof, Term
+from exactann.lemmas.checker import IdentityProof, Term
 from exactann.lemmas.language import Line, Role
 from exactann.lemmas.verdict import derivation
 from proofs import replay
@@ -105,12 +105,12 @@ def test_a_script_proves_only_its_own_statement(coq):
 
 def false_by_no_positive_term(facts, goal, hints):
     one = goal.polynomial.ring.one
-    return Proof(goal, (), (Term(one, one, (goal.denied(),)), Term(one, one, (facts[0],))))
+    return IdentityProof(goal, (), (Term(one, one, (goal.denied(),)), Term(one, one, (facts[0],))))
 
 
 def false_by_a_wrong_sum(facts, goal, hints):
     one = goal.polynomial.ring.one
-    return Proof(goal, (), (Term(one, one, ()),))
+    return IdentityProof(goal, (), (Term(one, one, ()),))
 
 
 @needs_coq
