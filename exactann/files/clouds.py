@@ -135,7 +135,7 @@ def _for_every_vertex(source: Ply, added: Fields) -> np.ndarray:
 
 
 def _copy_text_ply(source: TextPly, file: IO[bytes], added: Fields) -> None:
-    spelled = (" ".join(map(repr, record)) for record in _for_every_vertex(source, added).tolist())
+    texts = (" ".join(map(repr, record)) for record in _for_every_vertex(source, added).tolist())
     ends = source.vertex_ends()
     end_line, end_word = next(ends)
     file.write(_extended_header(source, added))
@@ -145,7 +145,7 @@ def _copy_text_ply(source: TextPly, file: IO[bytes], added: Fields) -> None:
             written = 0
             while number == end_line:
                 end = word_ends[end_word - 1]
-                file.write(f"{line[written:end]} {next(spelled)}".encode("latin-1"))
+                file.write(f"{line[written:end]} {next(texts)}".encode("latin-1"))
                 written = end
                 end_line, end_word = next(ends, (0, 0))
             file.write(line[written:].encode("latin-1"))

@@ -1,4 +1,4 @@
-"""A file's points, each value exactly as the file states it. Every complaint begins with the file's name."""
+"""A file's points, each value exactly as the file states it. Every error begins with the file's name."""
 
 import contextlib
 import os
@@ -223,7 +223,7 @@ def _source(path: AnyPath, kind: str, dataset: str) -> Source:
 
 @contextlib.contextmanager
 def reading(path: AnyPath) -> Iterator[None]:
-    """Check that there is a file to read, and put its name before any complaint from inside the block."""
+    """Check that there is a file to read, and put its name before any error from inside the block."""
     size = os.path.getsize(path)
     try:
         if not os.path.isfile(path):

@@ -68,7 +68,7 @@ def save(
         raise TypeError(f"save takes an index of exactann and then a path; got {type(index).__name__}")
     points, state = index._stored()
     arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
-    spelled = points.values.dtype.kind == "O" or points.values.itemsize > 8  # long doubles differ between machines
+    is_text = points.values.dtype.kind == "O" or points.values.itemsize > 8  # long doubles differ between machines
     header = {
         "kind": kind,
         "columns": list(columns) or list(index._meaning.names),
@@ -76,7 +76,7 @@ def save(
         "shape": points.shape,
         "scale": points.scale.digits(16),
         "offset": [shift.digits(16) for shift in points.offset],
-        "spelled": spelled,
+        "spelled": is_text,
         "state": {name: value for name, value in state.items() if name not in arrays},
         "arrays": list(arrays),
         **({"ids": {name: list(column) for name, column in ids.items()}} if ids else {}),
@@ -84,7 +84,7 @@ def save(
     with replacing(path) as file:
         stream = _Digesting(file)
         stream.write(f"exactann index {VERSION}\n{json.dumps(header)}\n".encode())
-        for array in (_as_text(points.values) if spelled else points.values, *arrays.values()):
+        for array in (_as_text(points.values) if is_text else points.values, *arrays.values()):
             np.lib.format.write_array(stream, array, allow_pickle=False)
         file.write(stream.digest.digest())
 
@@ -142,10 +142,11 @@ def load_ids(path: AnyPath, column: str) -> np.ndarray:
 
 def _meant_for(meaning: Meaning) -> dict[str, Any]:
     """What the points' file stated, which queries are compared with."""
+    system = meaning.system
     return {
         "metric": meaning.metric,
         "boxsize": meaning.boxsize and [size.digits(16) for size in meaning.boxsize],
-        "system": meaning.system and meaning.system.spelled(),
+        "system": system if system is None or isinstance(system, str) else system.as_json(),
         "unit": meaning.unit,
     }
 
@@ -159,7 +160,7 @@ def _meaning(header: dict[str, Any], d: int) -> Meaning:
         names=names,
         metric=words["metric"],
         boxsize=words["boxsize"] and tuple(mpq(size, 0) for size in words["boxsize"]),
-        system=words["system"] and StoredSystem(words["system"]),
+        system=StoredSystem(words["system"]) if isinstance(words["system"], dict) else words["system"],
         unit=words["unit"],
     )
 

@@ -113,12 +113,29 @@ def _lossless_array(x: Any, name: str) -> tuple[np.ndarray, Meaning]:
         return np.asarray(x), x.meaning
     if hasattr(x, "nnz"):  # a sparse matrix
         raise ValueError(f"{name} must be dense, and this is a sparse matrix: pass its .toarray()")
+    if hasattr(x, "get_coordinates") and hasattr(x, "geometry"):
+        return _geometries_as_array(x.geometry, name)
     if not getattr(getattr(x, "dtype", None), "names", None):  # the masks of records are read field by field
         x = unmasked(x, name)
     if table := table_as_array(x, name):
         array, names = table
         return array, Meaning(names) if names else NO_MEANING
     return np.asarray(x) if hasattr(x, "__array__") else _array_of_objects(x, name), NO_MEANING
+
+
+def _geometries_as_array(series: Any, name: str) -> tuple[np.ndarray, Meaning]:
+    """A GeoSeries of points. If its coordinate system is in degrees, it is meant for the globe, as such a file is."""
+    is_point = np.asarray((series.geom_type == "Point") & ~series.is_empty)
+    if not is_point.all():
+        raise RowError(name, int(is_point.argmin()), "this geometry is no point; drop it, or pass the .centroid")
+    system = series.crs and series.crs.to_string()
+    if series.crs and series.crs.is_geographic:
+        if series.crs.axis_info[0].unit_name.lower() != "degree":
+            raise ValueError(f"{name} are in angles other than degrees: pass their .to_crs(4326)")
+        angles = series.get_coordinates().to_numpy()[:, ::-1]  # heights play no part on the globe
+        return angles, Meaning(("lat", "lon"), "great_circle", system=system)
+    frame = series.get_coordinates(include_z=bool(series.has_z.any()))
+    return frame.to_numpy(), Meaning(tuple(frame.columns), system=system)
 
 
 def _array_of_objects(x: Any, name: str) -> np.ndarray:

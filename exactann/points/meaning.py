@@ -229,7 +229,7 @@ class Meaning:
     metric: str | None = None  # the name of the one that the points are meant for
     p: mpq | float | None = None  # of a Minkowski metric
     boxsize: tuple[mpq, ...] | None = None  # for each column; 0 does not wrap
-    system: Any = None  # the coordinate system, which has `==`, `str` and, for a stored index, `spelled`
+    system: Any = None  # the coordinate system, as its name or as an object that has `==`, `str` and `as_json`
     unit: str | None = None  # that of x and y in the system, in the standard form that `unit` gives
     path: str = ""  # of the file
     is_picked: bool = False  # whether the caller chose the file's columns, and so their order

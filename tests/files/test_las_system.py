@@ -9,9 +9,9 @@ import numpy as np
 import pyproj
 import pytest
 
+from exactann import KDTree, knn, load, save
 from exactann.cli.main import main
 from exactann.files.read import open_points, read_points
-from exactann.search.api import knn
 from tests.brute import rows
 
 PLACES = [[10, 60, 5], [11, 60, 5], [10, 60.75, 5]]  # on the globe the second is nearest to the first; flat, the third
@@ -69,6 +69,17 @@ def test_systems_are_equal_whatever_their_spelling(tmp_path):
     assert "UTM zone 10N" in str(systems[0][1])
     for records in ([], keys({1025: 1}), [laspy.VLR("LASF_Projection", 2112, "", b"''\0")]):
         assert open_points(tile(tmp_path / "a.las", records)).source.system is None
+
+
+def test_a_stored_index_keeps_its_system(tmp_path):
+    tiles = [read_points(tile(tmp_path / "a.las", spellings[-1]), columns="0-1") for spellings in SPELLINGS]
+    for i, spellings in enumerate(SPELLINGS):
+        save(KDTree(read_points(tile(tmp_path / "a.las", spellings[0]), columns="0-1")), tmp_path / "a.index")
+        stored = load(tmp_path / "a.index")
+        assert stored.query(tiles[i])[1].tolist() == [0, 1, 2]
+        for other in tiles[:i] + tiles[i + 1 :]:
+            with pytest.raises(ValueError, match="coordinate systems or units differ"):
+                stored.query(other)
 
 
 @pytest.mark.parametrize("extended", [False, True])

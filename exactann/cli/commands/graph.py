@@ -87,7 +87,7 @@ def run_certify(args: argparse.Namespace) -> int:
     if verdict.certificate is None:
         refutation, *remarks = str(verdict).splitlines()
         print(refutation)
-        print("query:", ",".join(map(_spelled, verdict.witness or ())))
+        print("query:", ",".join(map(_format_exactly, verdict.witness or ())))
         print("stuck at site:", verdict.site)
         print("better site:", verdict.better)
         for remark in remarks:
@@ -106,8 +106,8 @@ def _claim(eps: Any, step: Any, lists: list[list[int]]) -> str:
     )
 
 
-def _spelled(x: Fraction) -> str:
-    """Exactly: as a decimal if a short one will do, and otherwise as a fraction."""
+def _format_exactly(x: Fraction) -> str:
+    """As a decimal if a short one will do, and otherwise as a fraction."""
     short = f"{float(x):.15g}" if abs(x) < 1e300 else "0"
     return short if Fraction(short) == x else str(mpq(x))
 

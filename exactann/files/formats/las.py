@@ -1,6 +1,10 @@
 """LAS and LAZ: each point is its stored integers times the header's scale, plus its offset, with nothing rounded.
 
 A scale or an offset is the shortest decimal that gives its double: 0.01 is one hundredth, as its writer meant.
+
+laspy and lazrs decode the points, and trust every count and size in the file. A wrong one would lose points, hang, or
+abort the process on an allocation. So the functions below `Las` check each against the file's bytes first. In LAZ, the
+points are compressed in *chunks*, and from point format 6 on a chunk keeps each group of fields in a *layer*.
 """
 
 import math
@@ -21,16 +25,104 @@ from exactann.runtime.atomic import AnyPath
 from exactann.runtime.extras import require
 from exactann.runtime.progress import bar
 
-# A LAS or LAZ header against the file's bytes.
-#
-# The decoders trust every count and size. So each is checked first: a wrong one would lose points, hang, or abort the
-# process on an allocation.
+LAS = (".las", ".laz")
 
+_BYTES_AT_ONCE = 1 << 23
 _SHORTEST_HEADER = 227
 _VLR_HEADER, _EVLR_HEADER = 54, 60
 _UNCHUNKED, _LAYERED = 1, 3  # kinds of compressor
 _CHUNK_SIZE_AT = 12  # in a LASzip record
 _LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # of each type of item; extra bytes have one each
+
+
+class Las(Source):
+    """Its columns are x, y and z, or lon, lat and z if the header says degrees. `records` has the other fields too."""
+
+    system: System | None
+
+    def __init__(self, path: AnyPath) -> None:
+        self.path, self.names, self.width = path, ["x", "y", "z"], 3
+        _check_header(path)
+        self.header = self.whole_header()
+        if self.header.are_points_compressed:
+            self.chunks_end = _check_chunks(path, self.header)
+        else:
+            _check_record_count(path, self.header)
+        self.system = stated_system(self.header)
+        if self.system and self.system.unit and self.system.unit.matches(DEGREE):
+            self.names = ["lon", "lat", "z"]
+
+    def coordinates(self) -> list[int]:
+        """All three, unless the header says that they are not lengths in one unit."""
+        if self.names[0] == "lon":
+            raise ValueError(
+                f"its header says degrees ({self.system}), which are not lengths. Project it first; or search the "
+                'globe, without heights, by --columns lat,lon (in Python, columns="lat,lon"). To take the numbers as '
+                'those of flat space, give --columns lon,lat,z --metric euclidean (in Python, columns="lon,lat,z" and '
+                "dtype=float)"
+            )
+        unit, vertical = (self.system.unit, self.system.vertical_unit) if self.system else (None, None)
+        if unit and (unit.is_angle or not unit.matches(vertical or unit)):
+            raise ValueError(
+                f"its header says that x, y and z are not lengths in one unit ({self.system}). Convert it first; or "
+                'leave out the heights by --columns x,y (in Python, columns="x,y"). To take the numbers as they are, '
+                "give --columns x,y,z"
+            )
+        return [0, 1, 2]
+
+    def _open(self, read_evlrs: bool) -> Any:
+        laspy = require("laspy", "las", "reading LAS")
+        require("lazrs", "las", "reading LAS")
+        backend = laspy.LazBackend.Lazrs  # the parallel one leaves threads behind, which a later fork would wait on
+        with decoding("LAS"):
+            return laspy.open(os.fspath(self.path), laz_backend=backend, read_evlrs=read_evlrs)
+
+    def records(self) -> Iterator[Any]:
+        """laspy's records, a few megabytes at a time."""
+        with self._open(read_evlrs=False) as reader, bar(self.header.point_count, "reading") as advance:
+            if self.header.are_points_compressed:
+                _prepare_decoder(reader)
+            with decoding("LAS"):
+                for records in reader.chunk_iterator(1 + _BYTES_AT_ONCE // self.header.point_format.size):
+                    yield records
+                    advance(len(records))
+                if self.header.are_points_compressed:
+                    _check_decoded_all(self.path, reader, self.chunks_end)
+
+    def whole_header(self) -> Any:
+        """A header of the caller's own, with the extended records that follow the points."""
+        with self._open(read_evlrs=True) as reader:
+            return reader.header
+
+    def points(self, chosen: list[int]) -> Points:
+        scales, offsets = self.header.scales[chosen].tolist(), self.header.offsets[chosen].tolist()
+        if not all(map(math.isfinite, scales + offsets)) or not all(scales):
+            raise ValueError(f"the header's scales {scales} must be finite and not 0, and its offsets {offsets} finite")
+        parts, flags = [np.empty((0, len(chosen)), np.int32)], [np.empty(0, bool)]
+        for records in self.records():
+            parts.append(np.column_stack([records["XYZ"[axis]] for axis in chosen]))
+            flags.append(np.array(records["withheld"], bool))
+        integers, withheld = np.concatenate(parts), np.concatenate(flags)
+        has_flags = self.header.version != "1.0"  # where that bit is part of the class
+        self.absent = withheld if has_flags and withheld.any() else None
+        steps = [rational(repr(scale)) for scale in scales]
+        numerator = math.gcd(*(int(step.numerator) for step in steps))
+        common = mpq(numerator, math.lcm(*(int(step.denominator) for step in steps)))
+        factors = [int(step / common) for step in steps]
+        if max(map(abs, factors)) >= 2**32:
+            integers = narrowed(integers.astype(object) * np.array(factors, object))
+        elif set(factors) != {1}:
+            integers = integers * np.array(factors, np.int64)
+        return Points(integers, common, tuple(rational(repr(offset)) for offset in offsets))
+
+    def fields(self, chosen: list[int]) -> list[np.ndarray]:
+        return list(self.points(chosen).astype(np.float64).T)
+
+    def attributes(self) -> dict[str, np.ndarray]:
+        """Every field but the position."""
+        names = [name for name in self.header.point_format.dimension_names if name not in ("X", "Y", "Z")]
+        parts = [[np.array(records[name]) for name in names] for records in self.records()]
+        return {name: np.concatenate(column) for name, column in zip(names, zip(*parts, strict=True), strict=True)}
 
 
 class Item(NamedTuple):
@@ -56,7 +148,7 @@ def _unpack(file: IO[bytes], offset: int, layout: str) -> tuple[int, ...]:
     return struct.unpack(layout, file.read(size))
 
 
-def check_header(path: AnyPath) -> None:
+def _check_header(path: AnyPath) -> None:
     """Check that the variable-length records before and after the points fit in the file."""
     size = os.path.getsize(path)
     with open(path, "rb") as file:
@@ -79,7 +171,7 @@ def check_header(path: AnyPath) -> None:
                     raise _damaged("an extended record does not fit")
 
 
-def check_record_count(path: AnyPath, header: Any) -> None:
+def _check_record_count(path: AnyPath, header: Any) -> None:
     """Uncompressed points fill the file up to its waveforms or extended records."""
     start = header.offset_to_point_data
     ends = [os.path.getsize(path)]
@@ -95,7 +187,7 @@ def _check_count(header: Any, held: int) -> None:
         raise _damaged(f"the header announces {header.point_count:,} points, but the file holds {held:,}")
 
 
-def check_chunks(path: AnyPath, header: Any) -> int | None:
+def _check_chunks(path: AnyPath, header: Any) -> int | None:
     """Check how the points are compressed, and return the offset at which their last chunk ends, if that is known."""
     lazrs = require("lazrs", "las", "reading LAS")
     with decoding("LAZ"):
@@ -134,7 +226,7 @@ def check_chunks(path: AnyPath, header: Any) -> int | None:
     return table
 
 
-def prepare_decoder(reader: Any) -> None:
+def _prepare_decoder(reader: Any) -> None:
     """Start laspy's decoder, and tell a compression that it lacks from damage.
 
     The first releases of LASzip had no chunks. lazrs decodes their points, but panics if it is given no size of chunk.
@@ -171,7 +263,7 @@ def _layered_points(file: IO[bytes], offset: int, lengths: list[int], items: lis
     return total
 
 
-def check_decoded_all(path: AnyPath, reader: Any, chunks_end: int | None) -> None:
+def _check_decoded_all(path: AnyPath, reader: Any, chunks_end: int | None) -> None:
     """Chunks without layers do not state their counts; but after the last point, the decoder stands at their end."""
     if chunks_end is not None:
         with open(path, "rb") as file:
@@ -179,100 +271,3 @@ def check_decoded_all(path: AnyPath, reader: Any, chunks_end: int | None) -> Non
             following = file.read(16)
         if reader.point_source.read_raw_bytes(len(following)) != following:
             raise ValueError(f"the compressed data do not end after the {reader.header.point_count:,} points announced")
-
-
-# LAS and LAZ: each point is its stored integers times the header's scale, plus its offset, with nothing rounded.
-
-LAS = (".las", ".laz")
-
-_BYTES_AT_ONCE = 1 << 23
-
-
-class Las(Source):
-    """Its columns are x, y and z, or lon, lat and z if the header says degrees. `records` has the other fields too."""
-
-    system: System | None
-
-    def __init__(self, path: AnyPath) -> None:
-        self.path, self.names, self.width = path, ["x", "y", "z"], 3
-        check_header(path)
-        self.header = self.whole_header()
-        if self.header.are_points_compressed:
-            self.chunks_end = check_chunks(path, self.header)
-        else:
-            check_record_count(path, self.header)
-        self.system = stated_system(self.header)
-        if self.system and self.system.unit and self.system.unit.matches(DEGREE):
-            self.names = ["lon", "lat", "z"]
-
-    def coordinates(self) -> list[int]:
-        """All three, unless the header says that they are not lengths in one unit."""
-        if self.names[0] == "lon":
-            raise ValueError(
-                f"its header says degrees ({self.system}), which are not lengths. Project it first; or search the "
-                'globe, without heights, by --columns lat,lon (in Python, columns="lat,lon"). To take the numbers as '
-                'those of flat space, give --columns lon,lat,z --metric euclidean (in Python, columns="lon,lat,z" and '
-                "dtype=float)"
-            )
-        unit, vertical = (self.system.unit, self.system.vertical_unit) if self.system else (None, None)
-        if unit and (unit.is_angle or not unit.matches(vertical or unit)):
-            raise ValueError(
-                f"its header says that x, y and z are not lengths in one unit ({self.system}). Convert it first; or "
-                'leave out the heights by --columns x,y (in Python, columns="x,y"). To take the numbers as they are, '
-                "give --columns x,y,z"
-            )
-        return [0, 1, 2]
-
-    def _open(self, read_evlrs: bool) -> Any:
-        laspy = require("laspy", "las", "reading LAS")
-        require("lazrs", "las", "reading LAS")
-        backend = laspy.LazBackend.Lazrs  # the parallel one leaves threads behind, which a later fork would wait on
-        with decoding("LAS"):
-            return laspy.open(os.fspath(self.path), laz_backend=backend, read_evlrs=read_evlrs)
-
-    def records(self) -> Iterator[Any]:
-        """laspy's records, a few megabytes at a time."""
-        with self._open(read_evlrs=False) as reader, bar(self.header.point_count, "reading") as advance:
-            if self.header.are_points_compressed:
-                prepare_decoder(reader)
-            with decoding("LAS"):
-                for records in reader.chunk_iterator(1 + _BYTES_AT_ONCE // self.header.point_format.size):
-                    yield records
-                    advance(len(records))
-                if self.header.are_points_compressed:
-                    check_decoded_all(self.path, reader, self.chunks_end)
-
-    def whole_header(self) -> Any:
-        """A header of the caller's own, with the extended records that follow the points."""
-        with self._open(read_evlrs=True) as reader:
-            return reader.header
-
-    def points(self, chosen: list[int]) -> Points:
-        scales, offsets = self.header.scales[chosen].tolist(), self.header.offsets[chosen].tolist()
-        if not all(map(math.isfinite, scales + offsets)) or not all(scales):
-            raise ValueError(f"the header's scales {scales} must be finite and not 0, and its offsets {offsets} finite")
-        parts, flags = [np.empty((0, len(chosen)), np.int32)], [np.empty(0, bool)]
-        for records in self.records():
-            parts.append(np.column_stack([records["XYZ"[axis]] for axis in chosen]))
-            flags.append(np.array(records["withheld"], bool))
-        integers, withheld = np.concatenate(parts), np.concatenate(flags)
-        has_flags = self.header.version != "1.0"  # where that bit is part of the class
-        self.absent = withheld if has_flags and withheld.any() else None
-        steps = [rational(repr(scale)) for scale in scales]
-        numerator = math.gcd(*(int(step.numerator) for step in steps))
-        common = mpq(numerator, math.lcm(*(int(step.denominator) for step in steps)))
-        factors = [int(step / common) for step in steps]
-        if max(map(abs, factors)) >= 2**32:
-            integers = narrowed(integers.astype(object) * np.array(factors, object))
-        elif set(factors) != {1}:
-            integers = integers * np.array(factors, np.int64)
-        return Points(integers, common, tuple(rational(repr(offset)) for offset in offsets))
-
-    def fields(self, chosen: list[int]) -> list[np.ndarray]:
-        return list(self.points(chosen).astype(np.float64).T)
-
-    def attributes(self) -> dict[str, np.ndarray]:
-        """Every field but the position."""
-        names = [name for name in self.header.point_format.dimension_names if name not in ("X", "Y", "Z")]
-        parts = [[np.array(records[name]) for name in names] for records in self.records()]
-        return {name: np.concatenate(column) for name, column in zip(names, zip(*parts, strict=True), strict=True)}

@@ -90,13 +90,13 @@ def _state_range(descriptor: np.ndarray, values: np.ndarray) -> None:
     if not descriptor["type"][0]:  # bare bytes, whose options are their number
         return
     descriptor["options"] &= ~np.uint8(_HAS_RANGE)
-    wide = values.astype(f"<{values.dtype.kind}8")
-    is_data = np.isfinite(wide)
+    extended = values.astype(f"<{values.dtype.kind}8")
+    is_data = np.isfinite(extended)
     if descriptor["options"][0] & _HAS_NO_DATA:
-        is_data &= values != descriptor["no_data"].view(wide.dtype).astype(values.dtype)[0]
+        is_data &= values != descriptor["no_data"].view(extended.dtype).astype(values.dtype)[0]
     if values.ndim == 1 and is_data.any():
         descriptor["options"] |= _HAS_RANGE
-        descriptor["min"], descriptor["max"] = wide[is_data].min().view("<u8"), wide[is_data].max().view("<u8")
+        descriptor["min"], descriptor["max"] = extended[is_data].min().view("<u8"), extended[is_data].max().view("<u8")
 
 
 def as_las(fields: Fields) -> Any:

@@ -1,7 +1,7 @@
 """The coordinate system that a LAS header states, as WKT or as GeoTIFF keys, in parts that can be compared.
 
-One system has many spellings, and a header may leave any part out. Two systems are equal if each part that both state
-is the same. pyproj reads WKT and EPSG codes, and knows nothing of the other GeoTIFF keys.
+One system can be written in many ways, and a header may leave any part out. Two systems are equal if each part
+that both state is the same. pyproj reads WKT and EPSG codes, and knows nothing of the other GeoTIFF keys.
 """
 
 import contextlib
@@ -81,6 +81,8 @@ class System:
         return ", ".join(words)
 
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, str):  # the name of a GeoSeries's system
+            other = System(**_parts_of(_pyproj().CRS(other)))
         if not isinstance(other, System):
             return NotImplemented
         units = [(self.unit, other.unit), (self.vertical_unit, other.vertical_unit)]
@@ -92,8 +94,8 @@ class System:
             return False
         return not (self.projected and other.projected) or self._projects_like(other)
 
-    def spelled(self) -> dict[str, Any]:
-        """As JSON, for a stored index. pyproj's objects are in PROJJSON."""
+    def as_json(self) -> dict[str, Any]:
+        """For a stored index. pyproj's objects are in PROJJSON."""
         words = {name: getattr(self, name) for name in ("name", "unit", "vertical_unit")}
         for name in ("geodetic", "projected", "vertical_datum"):
             part = getattr(self, name)
@@ -101,7 +103,7 @@ class System:
         return words | {"corners": self.corners.tolist(), "text": str(self)}
 
     @classmethod
-    def from_spelling(cls, words: dict[str, Any]) -> "System":
+    def from_json(cls, words: dict[str, Any]) -> "System":
         crs, projected = _pyproj().crs, words["projected"]
         if isinstance(projected, dict):  # GeoTIFF's keys, which JSON has turned into text
             projected = {int(key): value for key, value in projected.items()}
@@ -110,13 +112,13 @@ class System:
             geodetic=words["geodetic"] and crs.CRS.from_json(words["geodetic"]),
             projected=crs.CRS.from_json(projected) if isinstance(projected, str) else projected,
             unit=words["unit"] and LengthOrAngleUnit(*words["unit"]),
-            vertical_datum=words["vertical_datum"] and crs.Datum.from_json(words["vertical_datum"]),
+            vertical_datum=words["vertical_datum"] and crs.CRS.from_json(words["vertical_datum"]),
             vertical_unit=words["vertical_unit"] and LengthOrAngleUnit(*words["vertical_unit"]),
             corners=np.array(words["corners"]),
         )
 
     def _projects_like(self, other: "System") -> bool:
-        """Two spellings are of one projection if they put the corners of both files at the same places on the globe."""
+        """Two projections are one if they put the corners of both files at the same places on the globe."""
         if self.projected == other.projected:
             return True
         if isinstance(self.projected, dict) or isinstance(other.projected, dict):
@@ -139,7 +141,7 @@ class StoredSystem:
 
     words: dict[str, Any]
 
-    def spelled(self) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         return self.words
 
     def __str__(self) -> str:
@@ -148,7 +150,7 @@ class StoredSystem:
     def __eq__(self, other: object) -> bool:
         if isinstance(other, StoredSystem) and self.words == other.words:
             return True
-        return System.from_spelling(self.words) == other
+        return System.from_json(self.words) == other
 
 
 def stated_system(header: Any) -> System | None:
@@ -167,10 +169,10 @@ def _pyproj() -> Any:
     return require("pyproj", "las", "reading a LAS file's coordinate system")
 
 
-def _known(look_up: Any, spelling: Any) -> Any:
+def _known(look_up: Any, code: Any) -> Any:
     """What pyproj makes of a code or a text, or None."""
     with contextlib.suppress(_pyproj().exceptions.CRSError):
-        return look_up(spelling) if spelling else None
+        return look_up(code) if code else None
     return None
 
 

@@ -39,7 +39,7 @@ class Element:
 
 @dataclass
 class PlyHeader:
-    order: str  # of bytes, as NumPy spells it; "=" for text
+    order: str  # of bytes, as NumPy writes it; "=" for text
     elements: list[Element]
     lines: list[bytes]  # each with its line end
 

@@ -1,4 +1,4 @@
-"""What PLY, PCD and OFF share: a body of text is a stream of values, and a scan has pixels that saw nothing."""
+"""What PLY, PCD and OFF share. Their text is a stream of values, whatever its lines, and a scan has blank pixels."""
 
 from collections.abc import Iterable, Iterator
 
@@ -85,7 +85,7 @@ class Values:
 
 
 class RangeScan(Source):
-    """A row whose x, y or z is not finite is a pixel that saw nothing. It is skipped, and takes no index."""
+    """A row whose x, y or z is not finite is a blank pixel, which is skipped and takes no index."""
 
     blanks: np.ndarray = np.empty(0, np.intp)  # the rows that the last reading skipped
 

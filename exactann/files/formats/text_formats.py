@@ -1,4 +1,8 @@
-"""The vertices of Wavefront .obj and Geomview .off meshes, as the decimals written. A vertex's index is its place."""
+"""Four small text formats: the meshes .obj and .off, a chemist's .xyz, and TSPLIB's .tsp.
+
+Each reader finds the row of every vertex, atom or node, and checks what the file announces against what it holds. The
+numbers are the decimals that are written, and a point's index is its place, counted from 0.
+"""
 
 import re
 import reprlib
@@ -30,9 +34,17 @@ _OBJ_COLUMNS = {
 }
 _OFF_KEYWORD = re.compile(r"(?P<texture>ST)?(?P<colour>C)?(?P<normal>N)?(?P<weight>4)?(?P<any_d>n)?OFF(?P<count>\d*)")
 
+_SAMPLED_ATOMS = 200
+_ENTRY = re.compile(r"""(?<!\w)(\w+)"?\s*=\s*("(?:\\.|[^"\\])*"|'[^']*'|\{[^}]*\}|\[[^=]*\]|\S+)""")
+_PROPERTY = re.compile(r"([^:]+):[SRIL]:(\d{1,4})(?::|$)", re.IGNORECASE)
+_FLAGS = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
+
+_TSP_METRICS = {"EUC": "euclidean", "CEIL": "euclidean", "ATT": "euclidean", "MAN": "manhattan", "MAX": "chebyshev"}
+_TSP_METRICS |= {"GEO": "great_circle", "GEOM": "great_circle"}
+
 
 class Obj(TextRows):
-    """The lines that begin with v. Where some give a weight or a colour and others do not, the rest are blank."""
+    """The lines that begin with v. A weight or a colour that only some of them give is blank in the rest."""
 
     def __init__(self, path: AnyPath) -> None:
         self.path = path
@@ -120,16 +132,6 @@ class Off(TextRows):
         values.check_end()
 
 
-# A chemist's .xyz: the number of atoms, a comment, and a line for each atom. A file holds one such frame.
-#
-# In the extended format, the comment declares the columns, the cell and the axes on which it repeats.
-
-_SAMPLED_ATOMS = 200
-_ENTRY = re.compile(r"""(?<!\w)(\w+)"?\s*=\s*("(?:\\.|[^"\\])*"|'[^']*'|\{[^}]*\}|\[[^=]*\]|\S+)""")
-_PROPERTY = re.compile(r"([^:]+):[SRIL]:(\d{1,4})(?::|$)", re.IGNORECASE)
-_TRUTHS = {"t": True, "true": True, "1": True, "f": False, "false": False, "0": False}
-
-
 def is_molecule(path: AnyPath) -> bool:
     """Whether an .xyz file is a chemist's. A scanner's may begin with a count too, but has no elements."""
     with open_text(path) as file:
@@ -158,6 +160,11 @@ def _has_position(words: list[str]) -> bool:
 
 
 class Molecule(TextRows):
+    """One frame: the number of atoms, a comment, and a line for each atom.
+
+    In the extended format, the comment declares the columns, the cell and the axes on which it repeats.
+    """
+
     def __init__(self, path: AnyPath) -> None:
         self.path = path
         with open_text(path) as file:
@@ -216,9 +223,9 @@ def _columns(properties: str) -> list[str]:
 def _box(entries: dict[str, str]) -> tuple[mpq, ...] | None:
     """The size along x, y and z, or 0 where nothing repeats. With a Lattice and no pbc, every vector repeats."""
     flags = _items(entries.get("pbc", "T" if "lattice" in entries else "F").lower())
-    if len(flags) not in (1, 3) or not set(flags) <= _TRUTHS.keys():
+    if len(flags) not in (1, 3) or not set(flags) <= _FLAGS.keys():
         raise line_error(2, f"pbc must be T or F for each of three vectors; got {entries['pbc'][:30]!r}")
-    repeats = [_TRUTHS[flag] for flag in flags] * (3 // len(flags))
+    repeats = [_FLAGS[flag] for flag in flags] * (3 // len(flags))
     if not any(repeats):
         return None
     cells = _items(entries.get("lattice", ""))
@@ -239,15 +246,12 @@ def _box(entries: dict[str, str]) -> tuple[mpq, ...] | None:
     return tuple(sizes)
 
 
-# The nodes of a TSPLIB problem. Node 1 has index 0, and EDGE_WEIGHT_TYPE names the metric.
-#
-# Distances are the true ones: TSPLIB's rounding to integers, and ATT's division by √10, are left to the caller.
-
-_METRICS = {"EUC": "euclidean", "CEIL": "euclidean", "ATT": "euclidean", "MAN": "manhattan", "MAX": "chebyshev"}
-_METRICS |= {"GEO": "great_circle", "GEOM": "great_circle"}
-
-
 class Tsp(TextRows):
+    """The nodes of a TSPLIB problem, whose EDGE_WEIGHT_TYPE names the metric.
+
+    Distances are the true ones: TSPLIB's rounding to integers, and ATT's division by √10, are left to the caller.
+    """
+
     def __init__(self, path: AnyPath) -> None:
         self.path = path
         entries = {}
@@ -265,7 +269,7 @@ class Tsp(TextRows):
             raise ValueError("the header must give DIMENSION, the number of nodes, and EDGE_WEIGHT_TYPE")
         self.count = int(entries["DIMENSION"])
         self.weights = entries["EDGE_WEIGHT_TYPE"]
-        self.metric = _METRICS.get(self.weights.partition("_")[0], self.weights)
+        self.metric = _TSP_METRICS.get(self.weights.partition("_")[0], self.weights)
         solid = self.weights.endswith("3D") or entries.get("NODE_COORD_TYPE") == "THREED_COORDS"
         self.names = ["lat", "lon"] if self.metric == "great_circle" else list("xyz" if solid else "xy")
         self.width = len(self.names)

@@ -1,6 +1,7 @@
 """Which columns are coordinates: those that the caller picks, those named as axes, or all of them if they are alike.
 
-In doubt, ask. Columns that the caller picks are taken as they are written, unless their signs stand in another column.
+Where the names or the first values leave a doubt, an error lists the columns and asks for --columns. Columns that the
+caller picks are taken as they are written, unless their signs stand in another column.
 """
 
 import math

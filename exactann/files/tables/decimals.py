@@ -98,10 +98,10 @@ class Notation:
             self.mark = ","
         else:
             i = next(i for i, cell in enumerate(cells) if "," in cell)
-            raise error_at(i, _complaint(cells[i]))
+            raise error_at(i, _problem_with(cells[i]))
 
 
-def _complaint(cell: str) -> str:
+def _problem_with(cell: str) -> str:
     if not cell:
         return EMPTY_CELL
     if re.fullmatch(r"[+−-]?\d[\d.,]{0,30}", cell) and not cell.replace(".", "", 1).isdigit():
@@ -134,7 +134,7 @@ class Numbers:
             try:
                 self.others[self.count + i] = rational(plain[i])
             except ValueError:
-                raise error_at(i, _complaint(cells[i])) from None
+                raise error_at(i, _problem_with(cells[i])) from None
         self.scans.append((negative, digits, exponents))
         self.count += len(cells)
 
