@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 from exactann.arithmetic.numbers import fraction, is_infinite, non_negative, round_to_nearest
 from exactann.cli.parsers import METRICS, note
+from exactann.files.clouds import CLOUD_FORMATS
 from exactann.files.formats.las import Las
 from exactann.files.read import PointFile, open_points
+from exactann.files.source import format_of
 from exactann.files.store import load_ids
 from exactann.files.write import Ids
 from exactann.metrics.base import Metric
@@ -151,6 +153,8 @@ def load_search(
     if metric.name in SPHERICAL:
         picked_apart = args.query_columns is not None  # one --columns for both files says nothing of each one's order
         check_order_on_globe(*(replace(side, is_picked=side.is_picked and picked_apart) for side in (ours, theirs)))
+    if isinstance(files[-1].source, Las) and format_of(getattr(args, "output", None) or "") in CLOUD_FORMATS:
+        files[-1].source.keeps_records = True
     search = CommandInputs(args, metric)
     files = [file.with_columns(column_order(file.meaning, metric, ours)) for file in files]
     search.points = search.read(files[0], "points")

@@ -152,6 +152,7 @@ def test_doubt_is_an_error_that_names_the_place(read, text, message):
         "country;2019;2020;2021",
         "Sample,400,410,425",
         "id,7,3,9",
+        "year,2019,2020,2022",
         "w|0|1|2",
     ],
 )
@@ -176,6 +177,14 @@ def test_a_title_as_wide_as_the_table_does_not_make_a_header_a_point(read, title
     below = rows([[0.5, 1.5, 2], [3, 4.5, 5.5]])
     assert rows(read(text, columns="1-3", header=2)) == below
     assert rows(read(text, columns="1-3", header=1)) == [[*map(int, first.split(",")[1:])], *below]
+
+
+@pytest.mark.parametrize("title", ["Run,of,May,2024", "Run,5"])
+def test_header_does_not_settle_the_line_below_a_title_with_a_number(read, title):
+    text = f"{title}\nword,0,1,2\nthe,0.5,1.5,2.0\nof,3.0,4.5,5.5\n"
+    with pytest.raises(ValueError, match=r"line 2: .* --header-line"):
+        read(text, columns="1-3", header=True)
+    assert len(read(text, columns="1-3", header=2)) == 2
 
 
 @pytest.mark.parametrize("header", ["x,y,z", "a,b,c", "V1,V2,V3"])
@@ -281,6 +290,7 @@ def test_a_column_of_hemispheres_is_asked_about(read):
         read("50.5 N 3.5 E\n" * 5000 + "33.9 S 151.2 E\n", columns="0,2")
     assert rows(read("lat,NS,lon,EW\n50.5,N,3.5,E\n", columns="lat,lon")) == rows([[50.5, 3.5]])
     assert rows(read("lat,lon,hemisphere\n-33.5,151,S\n", dtype=float)) == rows([[-33.5, 151]])
+    assert len(read("lat,lon,wind\n1,2,S\n3,4,W\n5,6,N\n")) == 3
     assert len(read("lat,lon,size\n1,2,S\n3,4,M\n5,6,L\n")) == 3
 
 

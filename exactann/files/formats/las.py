@@ -39,6 +39,8 @@ class Las(Source):
     """Its columns are x, y and z, or lon, lat and z if the header says degrees. `records` has the other fields too."""
 
     system: System | None
+    keeps_records = False  # set before a reading, so that a file that will be written out again is decoded only once
+    _kept: list[Any] | None = None
 
     def __init__(self, path: AnyPath) -> None:
         self.path, self.names, self.width = path, ["x", "y", "z"], 3
@@ -79,6 +81,11 @@ class Las(Source):
 
     def records(self) -> Iterator[Any]:
         """laspy's records, a few megabytes at a time."""
+        if self.keeps_records and self._kept is None:
+            self._kept = list(self._decoded())
+        return self._decoded() if self._kept is None else iter(self._kept)
+
+    def _decoded(self) -> Iterator[Any]:
         with self._open(read_evlrs=False) as reader, bar(self.header.point_count, "reading") as advance:
             if self.header.are_points_compressed:
                 _prepare_decoder(reader)

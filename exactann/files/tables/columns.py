@@ -142,7 +142,8 @@ def check_signs(names: Sequence[str], cells: Cells, chosen: list[int], whole: Ca
                 continue
             for j in range(len(cells)) if names else range(i + 1, len(cells))[:1]:
                 words = {cell.casefold() for cell in cells[j] if cell}
-                if 2 * len(words & (positive | negative)) <= len(words):
+                is_bearing = all(words & (plus | minus) for plus, minus in _HEMISPHERES.values())  # as of the wind
+                if is_bearing or 2 * len(words & (positive | negative)) <= len(words):
                     continue
                 if negative & set(map(str.casefold, whole(j))) and not any(c.startswith(("-", "−")) for c in whole(i)):
                     raise ValueError(

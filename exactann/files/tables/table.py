@@ -15,7 +15,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from typing import TextIO
 
 from exactann.files.tables.columns import coordinates, unclear
@@ -242,7 +242,10 @@ class Layout:
         return (line, names) if likeness and self.header is not False else (0, [])
 
     def _take_first_row_as_header(self) -> bool:
-        """Where no names were found, do so if the caller says that there is a header, or if it is that of pandas."""
+        """Where no names were found, do so if the caller says that there is a header, or if it is that of pandas.
+
+        Return whether that leaves no doubt. A row with words among its numbers may be a title above the header.
+        """
         line, first = self.first_rows[0]
         is_from_pandas = first == ["", *map(str, range(self.width - 1))]  # an unnamed index, and unnamed columns
         if self.names or not (self.header or is_from_pandas):
@@ -252,14 +255,15 @@ class Layout:
             raise ValueError("there are no rows below the header")
         if len(first) == self.width:  # or else it is a title
             self.header_line, self.names = line, first
-        return True
+        return len(first) == self.width and all(is_number(first[i]) for i in self.numeric if i)
 
     def _check_first_row(self, others: list[list[str]]) -> None:
         """Ask about a first row of data that may be a header, since it is unlike the `others`.
 
         Names above it do not settle that, for they may be a title's words, unless they name axes or form a series.
         """
-        (line, first), advice = self.first_rows[0], "if the line is a title or a header, give --header"
+        line, first = self.first_rows[0]
+        advice = f"if the line is a title or a header, give {'--header-line' if self.header else '--header'}"
         if len(first) < self.width or any(first[self.width :]):
             raise line_error(line, _ragged(first, self.width) + ("" if self.names else f"; {advice}"))
         for i in () if self.names else self.numeric:
@@ -279,13 +283,15 @@ class Layout:
             return
         if self.names and is_series([self.names[i] for i in numeric]):
             stands_out = False
-        if ((stands_out or is_heading) and may_head_columns(numbers)) or (is_heading and is_whole and not self.names):
+        is_odd_one_out = bool(labels) and len(numbers) > 2 and not self.has_whole_numbers
+        is_whole_heading = is_whole and (is_heading or (is_odd_one_out and _rise(numbers))) and not self.names
+        if is_whole_heading or ((stands_out or is_heading) and may_head_columns(numbers)):
             raise self.doubt_about_first_row("a header of numbers")
 
     def doubt_about_first_row(self, other_meaning: str) -> ValueError:
         line, cells = self.first_rows[0]
         doubt = f"{','.join(cells[:4])!r} may be a point, or {other_meaning}"
-        if self.names:
+        if self.names or self.header:
             return line_error(line, f"{doubt} below a title: give --header-line, with the line that holds the names")
         return line_error(line, f"{doubt}: give --header or --no-header")
 
@@ -399,6 +405,10 @@ def _count_numbers(cells: Sequence[str], columns: Iterable[int]) -> int:
 def _is_count(cells: list[str], width: int) -> bool:
     """Whether this is a scanner's count of the points that follow."""
     return len(cells) == 1 and width >= 2 and cells[0].isascii() and cells[0].isdigit()
+
+
+def _rise(whole_numbers: list[str]) -> bool:
+    return all(float(a) < float(b) for a, b in pairwise(whole_numbers))
 
 
 def _ragged(row: list[str], width: int) -> str:
