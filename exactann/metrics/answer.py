@@ -40,18 +40,6 @@ def blank_answer(m: int, k: int, n: int, missing: float = math.inf, short: bool 
     return Answer(np.empty((m, k)), np.empty((m, k), np.intp))
 
 
-def leave_out_selves(answer: Answer) -> Answer:
-    """From the k + 1 nearest of each site, the k nearest others."""
-    m, k = answer.indices.shape
-    result = Answer(answer.distances[:, 1:].copy(), answer.indices[:, 1:].copy())
-    rows = np.flatnonzero(answer.indices[:, 0] != np.arange(m))  # another point came before the site itself
-    others = answer.indices[rows] != rows[:, None]
-    others[others.all(axis=1), -1] = False
-    for kept, found in zip(result, answer, strict=True):
-        kept[rows] = found[rows][others].reshape(len(rows), k - 1)
-    return result
-
-
 class Shortlist(NamedTuple):
     """Candidate neighbours whose reported values are known."""
 

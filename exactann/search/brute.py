@@ -16,7 +16,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.metrics.answer import Answer, blank_answer
+from exactann.metrics.answer import Answer, Shortlist, blank_answer, ranks_in_runs
 from exactann.metrics.base import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Lengths, Radii
@@ -193,7 +193,17 @@ def lengths_of(radii: Radii, metric: Metric, sites: Cloud) -> Lengths:
 
 
 def write_nearest(pairs: Pairs, answer: Answer, skips_self: bool) -> None:
+    """Put the nearest of each query's pairs in its row of the answer."""
     (pairs.others() if skips_self else pairs).write_nearest(answer)
+
+
+def write_shortlist(found: Shortlist, answer: Answer, skips_self: bool, first_row: int = 0) -> None:
+    """The same for candidates that are ranked already, and whose rows count from `first_row`."""
+    found = found._replace(rows=found.rows + first_row)
+    if skips_self:
+        found = found.take(found.rows != found.indices)
+        found = found.take(ranks_in_runs(found.rows) < answer.indices.shape[1])
+    found.write(answer)
 
 
 def are_inside(pairs: Pairs, lengths: Lengths) -> np.ndarray:

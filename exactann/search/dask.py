@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.metrics.answer import Answer, Shortlist, blank_answer, first_k, leave_out_selves, ranks_in_runs
+from exactann.metrics.answer import Answer, Shortlist, blank_answer, first_k, ranks_in_runs
 from exactann.metrics.base import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.points.convert import as_batch, as_points
@@ -26,7 +26,7 @@ from exactann.runtime.extras import require
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import worker_count
-from exactann.search.brute import NearestQuery
+from exactann.search.brute import NearestQuery, write_shortlist
 from exactann.search.sites import FlatSites, Numbering, searched_rows
 
 _SHARD_VALUES = 1 << 23  # coordinates in a shard that is cut here
@@ -71,7 +71,7 @@ def knn_on_dask(
         asked = sites if queries is None else _Sharded(queries, "queries", sites.d)
         wanted = question.k + (queries is None)
         may_be_short = question.limit is not None or skip_zeros or sites.has_absent_rows or asked.has_absent_rows
-        answer = blank_answer(asked.n, wanted, sites.n, metric.missing, short=may_be_short)
+        answer = blank_answer(asked.n, question.k, sites.n, metric.missing, short=may_be_short or wanted > sites.n)
         search_shard = dask.delayed(partial(_search_shard, search, question._replace(k=wanted), metric, skip_zeros))
         shards = sites.spans(min(_SHARD_VALUES // sites.d, math.ceil(sites.n / slots)))
         batches = asked.spans(min(_SHARD_VALUES // sites.d, _TASK_NEIGHBOURS // wanted))
@@ -91,9 +91,9 @@ def knn_on_dask(
                 for job, found in zip(wave, dask.compute(*map(task, wave)), strict=True):
                     merges[job.batch].add(found)
                     if job.shard == shards[-1]:
-                        merges.pop(job.batch).settled().write(answer)
+                        write_shortlist(merges.pop(job.batch).settled(), answer, skips_self=queries is None)
                 advance(len(wave))
-    return leave_out_selves(answer) if queries is None else answer
+    return answer
 
 
 def _waves(jobs: Iterator[_Job], load: Callable[[_Job], int], slots: int) -> Iterator[list[_Job]]:

@@ -24,7 +24,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from exactann.metrics.answer import Answer, leave_out_selves
+from exactann.metrics.answer import Answer
 from exactann.metrics.base import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Radii
@@ -90,10 +90,7 @@ def k_nearest(
     from exactann.search.scan.scan import scan_nearest
 
     quantized = _quantized(sites, metric)
-    answer = scan_nearest(
-        quantized, quantized.points if queries is None else queries, asked.searched, asked.limit, workers
-    )
-    return leave_out_selves(answer) if queries is None else answer
+    return scan_nearest(quantized, quantized.points if queries is None else queries, asked, workers)
 
 
 def in_balls(

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from exactann.metrics.angular import INNER_PRODUCT
-from exactann.metrics.answer import Answer, Shortlist, blank_answer, first_k, leave_out_selves, run_starts
+from exactann.metrics.answer import Shortlist, blank_answer, first_k, run_starts
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
 from exactann.points.convert import as_points
@@ -38,14 +38,6 @@ def test_shortlists_are_joined_and_written():
     answer = blank_answer(2, 2, 9, short=True)
     Shortlist.joined([Shortlist(np.array([1, 1]), np.array([4, 3]), np.array([0.5, 1.0]))]).write(answer)
     assert answer.indices.tolist() == [[9, 9], [4, 3]] and answer.distances[1].tolist() == [0.5, 1]
-
-
-@pytest.mark.interpreted
-def test_each_site_is_left_out_of_its_own_neighbours():
-    indices = np.array([[0, 1, 2], [0, 1, 2], [0, 1, 2], [0, 1, 2], [4, 0, 1], [1, 5, 0]])
-    others = leave_out_selves(Answer(indices / 2, indices))
-    assert others.indices.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1], [1, 0]]
-    assert others.distances.tolist() == (others.indices / 2).tolist()
 
 
 @pytest.mark.interpreted

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import tracemalloc
 from collections import Counter
 from fractions import Fraction
 
@@ -163,3 +164,15 @@ def test_eps_spares_work_on_inexact_points(tmp_path):
     exact, rough = (tree.query(points[::40], 10, eps=eps)[0] for eps in (0, 3))
     assert (rough > exact * 1.01).any()
     assert (rough <= exact * 4).all()
+
+
+def test_leaving_each_point_out_of_its_own_row_copies_no_answer():
+    tree = ea.KDTree(np.random.default_rng(0).random((20_000, 3)))
+    ea.knn(tree, k=30)
+    tracemalloc.start()
+    try:
+        distances, indices = ea.knn(tree, k=30)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.1 * (distances.nbytes + indices.nbytes)

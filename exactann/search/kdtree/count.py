@@ -7,10 +7,11 @@ References:
     A. G. Gray and A. W. Moore, "'N-body' problems in statistical learning", NIPS 2000.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from exactann.metrics.base import CompiledSpatialMetric
 from exactann.runtime.jit import compiled_methods, inline, kernel, scratch, signed, unsigned
 from exactann.runtime.simd import WIDTH, first_lane, lane_count, mask_of, store
 from exactann.search.kdtree.build import LEAF, TreeArrays
@@ -137,7 +138,7 @@ def _first_not_below(bounds: np.ndarray, first: int, last: int, estimate: float)
 def count_pairs(
     dims: tuple,
     tree: TreeArrays,
-    metric: Any,
+    metric: CompiledSpatialMetric,
     runs: Runs,
     weights: Weights,
     totals: np.ndarray,

@@ -7,14 +7,14 @@ lower bounds, to propose every site that may meet it.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from exactann.metrics.excess import FarQuery, Interval, clamp, true_range
+from exactann.metrics.excess import ExcessBounds, FarQuery, Interval, clamp, true_range
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import compiled_methods, inline, kernel, outline, unsigned
-from exactann.runtime.simd import first_lanes, lesser, load, where
+from exactann.runtime.simd import Lanes, first_lanes, lesser, load, where
 from exactann.search.kdtree.build import HIGH, LOW, TreeArrays
 from exactann.search.kdtree.knn_single import (
     TOO_MANY,
@@ -32,7 +32,7 @@ _NODE, _ESTIMATE = range(2)  # the places in `FarProbe.nearer`
 
 @compiled_methods
 class FarProbe(NamedTuple):
-    excess: Any
+    excess: ExcessBounds
     query: FarQuery
     inexact_sites: bool
     from_above: bool  # whether the estimate of a site is an upper bound; that of a box is always a lower one
@@ -52,7 +52,7 @@ class FarProbe(NamedTuple):
         return self.nearer[_ESTIMATE] if self.nearer[_NODE] == node else -math.inf
 
     @inline
-    def to_sites(self, tree: TreeArrays, start: int, size: int) -> Any:
+    def to_sites(self, tree: TreeArrays, start: int, size: int) -> Lanes:
         sites = tree.sites.high
         total = Interval(load(sites, 0, 0, 0.0), load(sites, 0, 0, 0.0))
         for axis in range(len(self.query.point)):
@@ -101,7 +101,7 @@ def _choose_centre(tree: TreeArrays, probe: FarProbe, k: int) -> None:
 def propose_far(
     dims: tuple,
     tree: TreeArrays,
-    excess: Any,
+    excess: ExcessBounds,
     queries: Floats,
     question: Question,
     out: Proposals,

@@ -20,19 +20,22 @@ References:
 
 import math
 import sys
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.bounds import FLOOR, input_error_at
 from exactann.arithmetic.double_double import DoubleDouble, chosen, clearly_less, order
 from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import is_unsure_value
 from exactann.metrics.answer import Answer
+from exactann.metrics.base import CompiledSpatialMetric
 from exactann.metrics.ranking import break_tie
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import compiled_methods, inline, kernel, scratch, signed, unsigned
 from exactann.runtime.simd import (
     PACKET,
+    Lanes,
     bits_of,
     first_lane,
     from_bits,
@@ -80,12 +83,12 @@ def bits_for(positions: int) -> int:
 
 
 @inline
-def tag(estimate: Any, position: int, position_bits: int) -> Any:
+def tag(estimate: Lanes, position: int, position_bits: int) -> Lanes:
     return from_bits(bits_of(estimate) & ~position_bits | position)
 
 
 @inline
-def ceiling(x: Any, position_bits: int) -> Any:
+def ceiling(x: Lanes, position_bits: int) -> Lanes:
     """The greatest tag that x could have.
 
     Doubles that are not negative are ordered as their bits are. So a site's tag is at most the ceiling of any bound on
@@ -95,7 +98,7 @@ def ceiling(x: Any, position_bits: int) -> Any:
 
 
 @inline
-def position_in(tags: Any, position_bits: int) -> Any:
+def position_in(tags: Lanes, position_bits: int) -> Lanes:
     return bits_of(tags) & position_bits
 
 
@@ -103,7 +106,7 @@ def position_in(tags: Any, position_bits: int) -> Any:
 class PacketProbe(NamedTuple):
     """A probe whose estimates are lanes. Gaps are not scaled: a lane that needs that is left unsettled."""
 
-    metric: Any
+    metric: CompiledSpatialMetric
     dims: tuple
     coordinates: np.ndarray  # a row of lanes for each axis
     input_error: float  # the greatest of any lane
@@ -114,15 +117,15 @@ class PacketProbe(NamedTuple):
         return 0.0
 
     @inline
-    def pruning_threshold(self, estimate: Any) -> Any:
+    def pruning_threshold(self, estimate: Lanes) -> Lanes:
         return self.metric.pruning_threshold(estimate, self.input_error)
 
     @inline
-    def outer_bound(self, radius: float) -> Any:
+    def outer_bound(self, radius: float) -> Lanes:
         return self.pruning_threshold(self.metric.start(spread(radius)))
 
     @inline
-    def to_box(self, tree: TreeArrays, node: int) -> Any:
+    def to_box(self, tree: TreeArrays, node: int) -> Lanes:
         estimates = spread(0.0)
         for axis in range(len(self.dims)):
             q = load_packet(self.coordinates, axis * PACKET)
@@ -131,7 +134,7 @@ class PacketProbe(NamedTuple):
         return estimates
 
     @inline
-    def to_site(self, tree: TreeArrays, position: int) -> Any:
+    def to_site(self, tree: TreeArrays, position: int) -> Lanes:
         estimates = spread(0.0)
         for axis in range(len(self.dims)):
             q = load_packet(self.coordinates, axis * PACKET)
@@ -217,7 +220,9 @@ class PacketVisitor(NamedTuple):
         store(self.box_bounds, 0, box_bounds)
 
     @inline
-    def bounds_after(self, probe: PacketProbe, kth_tags: Any, site_bounds: Any, box_bounds: Any) -> tuple[Any, Any]:
+    def bounds_after(
+        self, probe: PacketProbe, kth_tags: Lanes, site_bounds: Lanes, box_bounds: Lanes
+    ) -> tuple[Lanes, Lanes]:
         """Each lane's bounds on sites and on boxes, once its k-th least tag is known."""
         kth = ceiling(kth_tags, self.position_bits)
         kth = greater(kth, FLOOR)  # the tag of an estimate of 0 is subnormal, and slow to multiply
@@ -236,7 +241,7 @@ class PacketVisitor(NamedTuple):
             most = most if mask_of(given_up) or self.seen_count[0] <= _MOST_SEEN * 3 // 4 else 0
 
     @inline
-    def keep_under_threshold(self, after: Any) -> Any:
+    def keep_under_threshold(self, after: Lanes) -> Lanes:
         """Keep only the seen tags under the threshold and greater than `after`. Give how many each lane has."""
         site_bounds = load_packet(self.site_bounds, 0)
         bounds = ceiling(lesser(EMPTY, site_bounds), self.position_bits)
@@ -293,7 +298,7 @@ def _key_at(ranked: Ranked, rank: int) -> DoubleDouble:
 
 
 @inline
-def _put(ranked: Ranked, rank: int, key: DoubleDouble, positions: Any) -> None:
+def _put(ranked: Ranked, rank: int, key: DoubleDouble, positions: Lanes) -> None:
     store(ranked.highs, rank * PACKET, key.high)
     store(ranked.lows, rank * PACKET, key.low)
     store(ranked.errors, rank * PACKET, key.error)
@@ -303,13 +308,13 @@ def _put(ranked: Ranked, rank: int, key: DoubleDouble, positions: Any) -> None:
 @inline
 def insert_row(
     tree: TreeArrays,
-    metric: Any,
+    metric: CompiledSpatialMetric,
     queries: Floats,
     asked: np.ndarray,
     ranked: Ranked,
     rank: int,
     key: DoubleDouble,
-    sites: Any,
+    sites: Lanes,
 ) -> int:
     """Put a row of candidates at a rank, and move each up to its place. Give the mask of the lanes that are unsure."""
     unsure = 0
@@ -347,7 +352,7 @@ def insert_row(
 @inline
 def write_rows(
     tree: TreeArrays,
-    metric: Any,
+    metric: CompiledSpatialMetric,
     ranked: Ranked,
     k: int,
     unsure: int,
@@ -361,7 +366,7 @@ def write_rows(
     for rank in range(k if unsure != ALL_LANES else 0):
         distances = metric.round_up(_key_at(ranked, rank))
         store(ranked.highs, rank * PACKET, distances)
-        unsure |= mask_of((distances != distances) & (load_packet(ranked.positions, rank * PACKET) >= 0))
+        unsure |= mask_of(is_unsure_value(distances) & (load_packet(ranked.positions, rank * PACKET) >= 0))
     unsettled = 0
     for lane in range(size):
         row = rows[unsigned(first + lane)]
@@ -387,7 +392,7 @@ def write_rows(
 def answer_in_packets(
     dims: tuple,
     tree: TreeArrays,
-    metric: Any,
+    metric: CompiledSpatialMetric,
     question: Question,
     queries: Floats,
     rows: np.ndarray,
@@ -447,7 +452,7 @@ def _fill_packet(
 
 
 @inline
-def _reset(visitor: PacketVisitor, limit: Any) -> None:
+def _reset(visitor: PacketVisitor, limit: Lanes) -> None:
     """Make the visitor ready for a new packet."""
     for rank in range(visitor.k):
         store(visitor.tags, rank * PACKET, spread(EMPTY))
@@ -458,7 +463,13 @@ def _reset(visitor: PacketVisitor, limit: Any) -> None:
 
 @inline
 def _rank(
-    dims: tuple, tree: TreeArrays, metric: Any, queries: Floats, asked: np.ndarray, found: PacketVisitor, ranked: Ranked
+    dims: tuple,
+    tree: TreeArrays,
+    metric: CompiledSpatialMetric,
+    queries: Floats,
+    asked: np.ndarray,
+    found: PacketVisitor,
+    ranked: Ranked,
 ) -> int:
     """Measure every lane's candidates and keep the k best. Give the mask of the lanes that are unsure."""
     rows, unsure = found.add_ties()

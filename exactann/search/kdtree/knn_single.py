@@ -9,12 +9,14 @@ round the candidates as `metrics/ranking.py` does, and `propose` leaves that to 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from exactann.arithmetic.bounds import WIDEST
+from exactann.arithmetic.unsure import is_unsure_value
 from exactann.metrics.answer import Answer
+from exactann.metrics.base import CompiledSpatialMetric
 from exactann.metrics.ranking import PairArrays, measure_pairs, rank_run, round_pairs, rounded_pair
 from exactann.points.cloud import Floats
 from exactann.runtime.jit import allocating, compiled_methods, inline, kernel, outline, scratch, signed, unsigned
@@ -270,7 +272,12 @@ class Proposals(NamedTuple):
 
 @inline
 def _search(
-    dims: tuple, tree: TreeArrays, metric: Any, point: np.ndarray, question: Question, candidates: Candidates
+    dims: tuple,
+    tree: TreeArrays,
+    metric: CompiledSpatialMetric,
+    point: np.ndarray,
+    question: Question,
+    candidates: Candidates,
 ) -> Found:
     span = span_of_nearest(tree, point, question.wanted.k, question.radius)
     if len(tree.excluded):  # the nearest may then lie beyond that span, so scale for it only if no gap can overflow
@@ -295,7 +302,7 @@ def add_pairs(pairs: Proposals | PairArrays, count: int, query: int, candidates:
 def propose(
     dims: tuple,
     tree: TreeArrays,
-    metric: Any,
+    metric: CompiledSpatialMetric,
     queries: Floats,
     question: Question,
     out: Proposals,
@@ -320,7 +327,7 @@ def propose(
 def answer_singly(
     dims: tuple,
     tree: TreeArrays,
-    metric: Any,
+    metric: CompiledSpatialMetric,
     question: Question,
     queries: Floats,
     rows: np.ndarray,
@@ -370,7 +377,7 @@ def _is_finite(dims: tuple, point: np.ndarray) -> bool:
 
 @inline
 def _write_runs(
-    metric: Any,
+    metric: CompiledSpatialMetric,
     pairs: PairArrays,
     count: int,
     values: np.ndarray,
@@ -398,7 +405,7 @@ def _write_runs(
                 continue
             answer.distances[row, unsigned(column)] = distance = rounded_pair(metric, pairs, values, order[rank])
             answer.indices[row, unsigned(column)] = label
-            sure &= not math.isnan(distance)
+            sure &= not is_unsure_value(distance)
             column += 1
         if not sure:
             answer.distances[row, 0] = math.nan

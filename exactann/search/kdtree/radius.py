@@ -4,10 +4,11 @@ Queries come in *runs*, each of which traverses the tree once, with the box arou
 query; or, where the queries are the sites of a tree, one leaf of that tree.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from exactann.metrics.base import CompiledSpatialMetric
 from exactann.points.cloud import MAX_POINTS, Floats
 from exactann.runtime.jit import compiled_methods, inline, kernel, scratch, signed, unsigned
 from exactann.runtime.simd import first_lane, lane_count, mask_of
@@ -108,7 +109,14 @@ class BallVisitor(NamedTuple):
 
 @kernel
 def propose_balls(
-    dims: tuple, tree: TreeArrays, metric: Any, runs: Runs, later_only: bool, out: BallPairs, first: int, last: int
+    dims: tuple,
+    tree: TreeArrays,
+    metric: CompiledSpatialMetric,
+    runs: Runs,
+    later_only: bool,
+    out: BallPairs,
+    first: int,
+    last: int,
 ) -> tuple[int, int, int, int]:
     """Propose pairs, up to WORK_PER_CALL or the room, with one radius for all runs or one for each.
 

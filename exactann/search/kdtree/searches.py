@@ -18,14 +18,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import round_up
+from exactann.arithmetic.unsure import is_unsure_value
 from exactann.metrics.answer import Answer, blank_answer
-from exactann.metrics.base import Metric
+from exactann.metrics.base import CompiledSpatialMetric, Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Lengths, Radii
 from exactann.points.cloud import Cloud
@@ -99,10 +100,10 @@ class TreeSearch(Search):
         compiled = True if len(site_positions) > _FEW_PAIRS else None
         return Pairs(self.metric, self.sites, self.queries, query_positions, site_positions, compiled)
 
-    def kernel_arguments(self) -> tuple[Any, TreeArrays, Any]:
+    def kernel_arguments(self) -> tuple[tuple, TreeArrays, CompiledSpatialMetric]:
         """The first three of every kernel that traverses the tree: the axes, the tree and the compiled metric."""
         tree = self.tree.arrays._replace(excluded=self.excluded)
-        return axes(self.sites.d), tree, self.metric.compiled(self.sites, self.queries)
+        return axes(self.sites.d), tree, cast(CompiledSpatialMetric, self.metric.compiled(self.sites, self.queries))
 
     def _drive(
         self, step: Callable[[int, int, int], tuple[int, T]], starts: np.ndarray = SINGLE_QUERIES, most_room: int = 0
@@ -173,7 +174,7 @@ class TreeSearch(Search):
             if not unsettled:
                 return done, np.empty(0, np.intp)
             rows = labels[first:done]
-            left = np.flatnonzero(np.isnan(answer.distances[rows, 0]))
+            left = np.flatnonzero(is_unsure_value(answer.distances[rows, 0]))
             answer.distances[rows[left]] = math.inf
             answer.indices[rows[left]] = len(self.sites)
             return done, first + left

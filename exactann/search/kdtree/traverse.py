@@ -49,11 +49,12 @@ References:
 """
 
 import math
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from exactann.arithmetic.bounds import WIDEST, input_error_at, scale_for
+from exactann.metrics.base import CompiledSpatialMetric
 from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.runtime.jit import allocating, compiled_methods, inline, signed, unsigned
 from exactann.runtime.simd import Lanes, first_lanes, greater, lesser, load, where
@@ -188,7 +189,7 @@ def _until_excluded(tree: TreeArrays, start: int, size: int) -> int:
 class Probe(NamedTuple):
     """One query, for which `low` is `high`; or the box around a run of queries."""
 
-    metric: Any
+    metric: CompiledSpatialMetric
     dims: tuple  # only its length is read: see `jit.axes`
     low: np.ndarray
     high: np.ndarray
@@ -200,7 +201,7 @@ class Probe(NamedTuple):
         return 0.0
 
     @inline
-    def pruning_threshold(self, estimate: Any) -> Any:
+    def pruning_threshold(self, estimate: Lanes) -> Lanes:
         return self.metric.pruning_threshold(estimate, self.input_error)
 
     @inline
@@ -219,7 +220,7 @@ class Probe(NamedTuple):
         return self.metric.start(radius * self.scale)
 
     @inline
-    def is_inside(self, estimate: Any, inner_bound: float) -> Any:
+    def is_inside(self, estimate: Lanes, inner_bound: float) -> Lanes:
         """Whether a site, or a box whose farthest corner has this estimate, is certainly inside the ball."""
         return self.pruning_threshold(estimate) < inner_bound  # lemma: threshold_is_safe
 
@@ -242,7 +243,7 @@ class Probe(NamedTuple):
         return estimate
 
     @inline
-    def to_sites(self, tree: TreeArrays, start: int, size: int) -> Any:
+    def to_sites(self, tree: TreeArrays, start: int, size: int) -> Lanes:
         sites = tree.sites.high
         estimates = self.metric.start(self.metric.gap(0, load(sites, start, size, 0.0), self.low[0]) * self.scale)
         for axis in range(1, len(self.dims)):
@@ -260,7 +261,7 @@ class Probe(NamedTuple):
         return Fork(child + unsigned(is_right), child + unsigned(not is_right), self.metric.start(gap))
 
     @inline
-    def to_sites_from(self, point: np.ndarray, tree: TreeArrays, start: int, size: int) -> Any:
+    def to_sites_from(self, point: np.ndarray, tree: TreeArrays, start: int, size: int) -> Lanes:
         """`to_sites`, for one of the queries in this probe's box."""
         return Probe(self.metric, self.dims, point, point, self.scale, self.input_error).to_sites(tree, start, size)
 

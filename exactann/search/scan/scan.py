@@ -26,7 +26,7 @@ from exactann.points.pointset import Points
 from exactann.runtime.gemm16 import STRIP, TILE
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint, share, worker_count
-from exactann.search.brute import DistanceLimit
+from exactann.search.brute import DistanceLimit, NearestQuery, write_shortlist
 from exactann.search.scan.filters import DONE, Quantizer, ScanCandidates, SiteBlock, Thresholds, sift
 
 T = TypeVar("T")
@@ -71,22 +71,20 @@ class QuantizedSites:
         return range(0, n, max(32, n // max(2048, 32 * k)))
 
 
-def scan_nearest(
-    sites: QuantizedSites, queries: Points, k: int, limit: DistanceLimit | None, workers: int | None
-) -> Answer:
+def scan_nearest(sites: QuantizedSites, queries: Points, asked: NearestQuery, workers: int | None) -> Answer:
     """The labels of each query's k nearest sites, of those within the limit."""
     n, metric = len(sites.points), sites.metric
-    answer = blank_answer(len(queries), k, n, metric.missing)
+    answer = blank_answer(len(queries), asked.k, n, metric.missing, short=asked.searched > n)
     if not n or not len(queries):
         return answer
-    step = _batch_size(queries.d, min(k, n))
+    k = min(asked.searched, n)
+    step = _batch_size(queries.d, k)
     with np.errstate(all="ignore"), bar(len(queries), "scanning") as advance:
         for start in range(0, len(queries), step):
-            rows = slice(start, start + step)
-            part = Answer(answer.distances[rows], answer.indices[rows])
-            _Batch(sites, queries.take(rows), min(k, n)).fill(part, worker_count(workers), advance)
-    if limit is not None:
-        limit.drop_outside(answer, n, partial(_pairs_beside_a_radius, sites, queries))
+            write = partial(write_shortlist, answer=answer, skips_self=asked.skips_self, first_row=start)
+            _Batch(sites, queries.take(slice(start, start + step)), k).search(write, worker_count(workers), advance)
+    if asked.limit is not None:
+        asked.limit.drop_outside(answer, n, partial(_pairs_beside_a_radius, sites, queries))
     return answer
 
 
@@ -111,7 +109,7 @@ def scan_balls(
         unfinished, step = [], _batch_size(queries.d, k)
         for rows in np.split(left, range(step, len(left), step)):
             limit = DistanceLimit(radii if len(radii) == 1 else radii.take(rows), is_closed=True)
-            labels = scan_nearest(sites, queries.take(rows), k, limit, workers).indices
+            labels = scan_nearest(sites, queries.take(rows), NearestQuery(k, limit), workers).indices
             may_hold_more = (labels[:, -1] < n) & (k < n)
             unfinished.append(rows[may_hold_more])
             results += _used_in_pieces(sites, queries, rows[~may_hold_more], labels[~may_hold_more], use)
@@ -139,7 +137,8 @@ class _Batch:
         self.query_block = self.quantizer.queries(queries)
         self.indifferent = self.quantizer.indifferent(self.query_block)
 
-    def fill(self, answer: Answer, threads: int, advance: Callable[[int], object]) -> None:
+    def search(self, write: Callable[[Shortlist], None], threads: int, advance: Callable[[int], object]) -> None:
+        """Call `write` on each query's k nearest, some queries at a time."""
         n, m, k = len(self.sites), len(self.queries), self.k
         thresholds = self._first_thresholds()
         sweeps: dict[int, _Sweep] = {}
@@ -163,7 +162,7 @@ class _Batch:
 
         def decide(first: int, last: int) -> None:
             some = slice(starts[first], starts[last])
-            best(self.metric, self.sites, self.queries, rows[some], indices[some], k).write(answer)
+            write(best(self.metric, self.sites, self.queries, rows[some], indices[some], k))
 
         share(decide, m, threads, "ranking", least=max(1, 1024 // k))
 

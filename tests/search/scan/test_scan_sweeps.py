@@ -11,6 +11,7 @@ from exactann.metrics.angular import INNER_PRODUCT
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.points.convert import as_points
 from exactann.runtime.gemm16 import STRIP
+from exactann.search.brute import NearestQuery
 from exactann.search.scan import scan
 from tests import brute
 
@@ -20,7 +21,7 @@ SCATTERED = RNG.integers(-99, 99, (70, 2))
 
 def scanned(points, queries, k, metric=EUCLIDEAN, **limits):
     with mock.patch.multiple(scan, **limits) if limits else contextlib.nullcontext():
-        return scan.scan_nearest(scan.QuantizedSites(as_points(points), metric), as_points(queries), k, None, 1)
+        return scan.scan_nearest(scan.QuantizedSites(as_points(points), metric), as_points(queries), NearestQuery(k), 1)
 
 
 def assert_scan(points, queries, k, **limits):
