@@ -57,11 +57,11 @@ class _Neighbors(BaseEstimator):
             self._check_gives_distances()
         if not metric.is_spatial:
             metric.check(points, "X")
-        self.tree_: Any = (KDTree if metric.is_spatial else FlatIndex)(points, metric=metric)
+        self.tree_ = (KDTree if metric.is_spatial else FlatIndex)(points, metric=metric)
         self.effective_metric_ = metric.name
         if metric.name != "minkowski":
             parameters.pop("p", None)
-        if metric.boxsize is not None:
+        if isinstance(self.tree_, KDTree) and metric.boxsize is not None:
             parameters.setdefault("boxsize", self.tree_.boxsize)
         self.effective_metric_params_ = parameters
         self.n_samples_fit_ = self._n_features_out = self.tree_.n

@@ -17,7 +17,7 @@ from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.search import dispatch
 from exactann.search.brute import NearestQuery
-from exactann.search.index import Index, Ranks, State, by_index, exact_state, read_exact_state
+from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, read_exact_state
 from exactann.search.kdtree import outputs
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import FlatSites, checked_radii, searched_rows, with_absent_rows
@@ -104,7 +104,7 @@ class FlatIndex(Index):
         (array([0., 1.]), array([2, 0]))
         """
         sites, metric, (given, shape) = self._searched, self._own_metric, self._as_batch(x)
-        (queries, rows), ranks = searched_rows(given, metric, "queries"), Ranks.of(k, sites.live)
+        (queries, rows), ranks = searched_rows(given, metric, "queries"), WantedRanks.of(k, sites.live)
         distances, labels = dispatch.k_nearest(sites, queries, NearestQuery(ranks.k), metric, workers)
         return ranks.shaped(by_index(Answer(distances, sites.indices_of(labels)), rows, self.n, metric), shape)
 

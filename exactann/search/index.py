@@ -167,14 +167,14 @@ def shaped(distances: np.ndarray, indices: np.ndarray, shape: tuple[int, ...]) -
     return (distances.reshape(shape), indices.reshape(shape)) if shape else (distances.item(), indices.item())
 
 
-class Ranks(NamedTuple):
+class WantedRanks(NamedTuple):
     """The k of SciPy's `query`: a number of neighbours, or a list of ranks."""
 
     k: int  # how many neighbours to find
     columns: list[int] | None  # which of them to give, if not all
 
     @classmethod
-    def of(cls, k: Any, live: int) -> "Ranks":
+    def of(cls, k: Any, live: int) -> "WantedRanks":
         if k is None:
             raise ValueError("k must be an integer or a sequence of integers; for a ball, use query_ball_point")
         if np.ndim(k) == 0:

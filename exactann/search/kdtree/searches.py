@@ -208,13 +208,13 @@ class TreeSearch(Search):
         """
         _, tree, metric = self.kernel_arguments()
         dims, excess = any_axes(self.sites.d), self.metric.excess(self.sites)
-        near, far = partial(propose, dims, tree, metric), partial(propose_far, dims, tree, excess)
         results, ties, left = [], _FEW_TIES, self
         while len(left.queries):
             most = min(2 * question.wanted.k + ties, len(self.sites) + 1)
-            more, left = left._propose_up_to(most, near, question, use)
+            more, left = left._propose_up_to(most, partial(propose, dims, tree, metric), question, use)
             results += more
             if len(left.queries) and excess is not None:
+                far = partial(propose_far, dims, tree, excess)
                 more, left = left._propose_up_to(most + 3 * ties, far, question, use)
                 results += more
             ties *= 16

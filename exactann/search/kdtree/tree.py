@@ -37,7 +37,7 @@ from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.locks import wait_for_at_fork
 from exactann.search import dispatch
 from exactann.search.brute import DistanceLimit, NearestQuery, PointWeights
-from exactann.search.index import Index, Ranks, State, by_index, exact_state, read_exact_state
+from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, read_exact_state
 from exactann.search.kdtree import outputs, update
 from exactann.search.kdtree.small_calls import MOST_QUERIES, SmallBall, SmallCall, SmallNearest, plain_doubles
 from exactann.search.kdtree.store import SiteStore
@@ -238,7 +238,7 @@ class KDTree(Index):
         if not unbounded:
             limit = DistanceLimit(Radii.of(distance_upper_bound, (), "distance_upper_bound", metric.name), False)
         with self._reading(len(queries)) as sites:
-            ranks, excluded = Ranks.of(k, sites.live), sites.mask_by_label(exclude)
+            ranks, excluded = WantedRanks.of(k, sites.live), sites.mask_by_label(exclude)
             found = dispatch.k_nearest(sites, queries, NearestQuery(ranks.k, limit, eps), metric, workers, excluded)
             answer = by_index(Answer(found.distances, sites.indices_of(found.indices)), rows, sites.n, metric)
         return ranks.shaped(answer, shape)
