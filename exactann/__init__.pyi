@@ -34,5 +34,5 @@ from .search.api import knn as knn
 from .search.api import within as within
 from .search.flat import FlatIndex as FlatIndex
 from .search.index import Trace as Trace
-from .search.kdtree.tree import KDTree as KDTree
-from .search.kdtree.tree import cKDTree as cKDTree
+from .search.tree import KDTree as KDTree
+from .search.tree import cKDTree as cKDTree

@@ -16,7 +16,7 @@ from exactann.runtime.extras import require
 from exactann.runtime.fpmode import standard_mode
 from exactann.search.api import Balls, knn, within
 from exactann.search.flat import FlatIndex
-from exactann.search.kdtree.tree import KDTree
+from exactann.search.tree import KDTree
 
 require("sklearn", "sklearn", "exactann.sklearn")
 

@@ -30,7 +30,7 @@ from exactann.points.convert import as_euclidean
 from exactann.points.pointset import Points
 from exactann.runtime.jit import as_python
 from exactann.search.index import NearIndex
-from exactann.search.kdtree.tree import KDTree
+from exactann.search.tree import KDTree
 
 F = TypeVar("F")
 Structure = TypeVar("Structure")

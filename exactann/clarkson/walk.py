@@ -42,7 +42,7 @@ from exactann.points.pointset import Points
 from exactann.predicates.formulas import Vector, squared_distance
 from exactann.runtime.jit import axes, entry_point, repays_compiling
 from exactann.runtime.threads import checkpoint, share
-from exactann.search.kdtree.tree import KDTree
+from exactann.search.tree import KDTree
 
 MOST_SCANS, MOST_EXACT_SCANS = 16, 48
 """How long a walk goes on from its start: about as long as the skip list, or the tree, would take in its place."""

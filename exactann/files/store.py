@@ -27,7 +27,7 @@ from exactann.search.index import Index
 
 VERSION = 3
 KINDS = {
-    "kdtree": "exactann.search.kdtree.tree:KDTree",
+    "kdtree": "exactann.search.tree:KDTree",
     "flat": "exactann.search.flat:FlatIndex",
     "bbd": "exactann.chan.bbd:BBDTree",
     "cones": "exactann.chan.cones:ConeIndex",

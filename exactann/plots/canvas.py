@@ -11,7 +11,7 @@ from matplotlib.patches import Circle
 from exactann.arithmetic.numbers import binary_exponent, rational, root_up, round_to_nearest
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_distance
-from exactann.search.kdtree.tree import KDTree
+from exactann.search.tree import KDTree
 
 Point = Sequence[Any]
 

@@ -21,7 +21,7 @@ from exactann.points.convert import as_euclidean
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import alpha, difference, squared_distance
 from exactann.runtime.fpmode import standard_mode
-from exactann.search.kdtree.tree import KDTree
+from exactann.search.tree import KDTree
 
 _IN_VIEW = 14  # sites in the window
 _BALLS = 150  # of the nearest sites are drawn

@@ -34,8 +34,8 @@ from exactann.search.brute import DistanceLimit, NearestQuery
 from exactann.search.dask import is_dask_array
 from exactann.search.flat import FlatIndex
 from exactann.search.index import Index, by_index
-from exactann.search.kdtree.tree import KDTree
 from exactann.search.sites import FlatSites, Numbering, checked_radii, searched_rows
+from exactann.search.tree import KDTree
 
 
 @standard_mode

@@ -15,10 +15,9 @@ from exactann.points.convert import as_points
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
-from exactann.search import dispatch
+from exactann.search import dispatch, outputs
 from exactann.search.brute import NearestQuery
 from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, read_exact_state
-from exactann.search.kdtree import outputs
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import FlatSites, checked_radii, searched_rows, with_absent_rows
 

@@ -20,7 +20,7 @@ from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import Vector, alpha, difference, squared_distance, squared_norm
 from exactann.search.kdtree.build import Tree
-from exactann.search.kdtree.tree import KDTree
+from exactann.search.tree import KDTree
 
 MAX_DIMENSION = 6
 """The most dimensions in which a polytope is built, since its vertices are exponentially many."""

@@ -28,7 +28,7 @@ from exactann.runtime.errors import RowError
 from exactann.runtime.jit import always_compile
 from exactann.search.api import knn, within
 from exactann.search.flat import FlatIndex
-from exactann.search.kdtree.tree import KDTree
+from exactann.search.tree import KDTree
 
 _QUERIES_AT_ONCE = 1 << 16
 

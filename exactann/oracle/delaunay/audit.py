@@ -41,7 +41,7 @@ from exactann.predicates import formulas
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.reports import counted
 from exactann.runtime.threads import share
-from exactann.search.kdtree.tree import KDTree
+from exactann.search.tree import KDTree
 
 MAX_PAIRS = 1 << 19
 """Up to so many pairs of a simplex and a point, the search for more non-empty balls is exact."""

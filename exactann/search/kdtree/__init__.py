@@ -1,1 +1,1 @@
-"""The kd-tree: building it, walking it, and SciPy's interface to it."""
+"""The kd-tree: building, updating and searching it. Begin with traverse.py. The class `KDTree` is in ../tree.py."""

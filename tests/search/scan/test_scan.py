@@ -11,7 +11,6 @@ import pytest
 import exactann as ea
 from exactann.cli.main import main
 from exactann.files.answers import read_answers
-from exactann.metrics.base import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.registry import metric_named
 from exactann.points.convert import as_points
@@ -39,8 +38,8 @@ def cramped(scanning, monkeypatch):
 @pytest.fixture
 def exact_work(monkeypatch):
     """The sizes of all sets of pairs that are ranked exactly."""
-    sizes, pairs = [], Metric.pairs
-    monkeypatch.setattr(Metric, "pairs", lambda *args: sizes.append(len(args[-1])) or pairs(*args))
+    sizes, pairs = [], Pairs.of
+    monkeypatch.setattr(Pairs, "of", lambda *args: sizes.append(len(args[-1])) or pairs(*args))
     return sizes
 
 

@@ -1,8 +1,8 @@
 """`KDTree`: SciPy's interface, with every answer exact and every tie broken by index.
 
 A node is split at the midpoint of its box's widest side. If all its points fall on one side, the box is first shrunk
-to fit them, which serves the same end as the sliding-midpoint rule. A leaf holds up to 32 points. build.py has the
-details, and traverse.py describes the arrays.
+to fit them, which serves the same end as the sliding-midpoint rule. A leaf holds up to 32 points. `kdtree/build.py` has
+the details, and `kdtree/traverse.py` describes the arrays.
 
 This class checks arguments and shapes answers. It holds its points in a `SiteStore`, and passes each query to
 `dispatch.py`. Sites that have never been updated are read with no lock. Others are read and written under the tree's.
@@ -35,10 +35,10 @@ from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.locks import wait_for_at_fork
-from exactann.search import dispatch
+from exactann.search import dispatch, outputs
 from exactann.search.brute import DistanceLimit, NearestQuery, PointWeights
 from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, read_exact_state
-from exactann.search.kdtree import outputs, update
+from exactann.search.kdtree import update
 from exactann.search.kdtree.small_calls import MOST_QUERIES, SmallBall, SmallCall, SmallNearest, plain_doubles
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import checked_radii, present, with_absent_rows
