@@ -23,8 +23,8 @@ AXIS = np.dtype([("low", "f8"), ("high", "f8"), ("rate", "f8"), ("count", "i4"),
 """One axis of one grid. `rate` is in cells to a unit of length, and `first_cell` is that of the whole grid."""
 
 _CELLS_PER_SITE = 2  # at least
-_MOST_CELLS = 2**28  # in the grids of one depth
-_MOST_DEPTH = 4
+_MOST_CELLS = 2**27  # in the grids of one depth
+_MOST_DEPTH = 8
 _SHIFT = 2**0.5 / 128  # of a cell. It keeps a raster of queries off the cells' sides, where rounding is in doubt
 
 

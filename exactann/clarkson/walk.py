@@ -32,7 +32,7 @@ from exactann.clarkson.formulas import gain
 from exactann.clarkson.packed import PackedLists, lanes_for, length_ratios
 from exactann.clarkson.skiplist import SkipList
 from exactann.clarkson.start_grid import CROWD, StartGrid
-from exactann.clarkson.walk_kernel import LONG_LIST, UNSETTLED, Rule
+from exactann.clarkson.walk_kernel import UNSETTLED, Rule
 from exactann.metrics.answer import Answer
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.pairs import Pairs
@@ -149,10 +149,10 @@ class Walk:
         if len(members) <= width:
             return members
         ranked = sorted((squared_distance(point(s), point(t)), t) for t in members)
-        least_squares = [square for square, _ in ranked[::width]]
+        least_squares = [square for square, _ in ranked[width::width]]
         shortest, longest = (ratio**2 * squared_distance(q, point(s)) for ratio in length_ratios(self.step))
-        first = sum(square < shortest for square in least_squares[1:]) if len(least_squares) > LONG_LIST else 0
-        last = sum(square <= longest for square in least_squares[1:])
+        first = sum(square < shortest for square in least_squares)
+        last = sum(square <= longest for square in least_squares)
         return [t for _, t in ranked[first * width : (last + 1) * width]]
 
     def _settle(self, queries: Cloud, starts: np.ndarray | None, rows: np.ndarray, answer: Answer) -> None:

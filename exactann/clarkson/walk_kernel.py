@@ -2,8 +2,10 @@
 
 A scan bounds the gains of a list's entries in float32, a block at a time. It moves if one entry is certainly a move
 and certainly the best, and stops if none can be a move. Otherwise the few entries that the bounds leave in contention
-are compared in double-doubles, and then exactly. The queries of a group take turns, one scan each, so that a query's
-next record arrives in the cache while the others are scanned.
+are compared in double-doubles, and then exactly.
+
+A scan reads a header, then some blocks, and then the address of its move, and each of these may miss the cache. So the
+queries of a group go through each stage in turn, and each stage starts to fetch what the next will read.
 """
 
 import math
@@ -17,13 +19,11 @@ from exactann.arithmetic.double_double import DoubleDouble, as_double_double, mu
 from exactann.arithmetic.errorfree import UNSURE
 from exactann.clarkson.formulas import squared_ratio
 from exactann.clarkson.packed import (
-    ADDRESSES,
     BELOW,
-    END,
+    FAR,
     GREATEST_SIZE,
     LEAST_LENGTH,
-    LENGTHS,
-    OFFSETS,
+    LINE,
     SITE,
     UNIT_ERROR,
     PackedLists,
@@ -46,7 +46,6 @@ from exactann.runtime.simd import (
     greatest,
     lane_count,
     lesser,
-    load_singles,
     load_some,
     mask_of,
     prefetch,
@@ -57,12 +56,10 @@ from exactann.runtime.simd import (
 UNSETTLED = -1
 """In place of an address or an index: the caller must answer this query another way."""
 
-LONG_LIST = 4
-"""In a list of more blocks than this, bisection skips those whose entries are all too short to be a move."""
-
+_STOP, _OPEN, _ENDED = -1, -2, -3  # a scan found no move; float32 could not tell; the walk is over
 _GROUP = 64
+_ZERO_IN_BITS, _FRACTION_BITS = 2.0**23, 2**23 - 1  # the float32 2^23 + k has the integer k in its low bits
 _MOST_CONTENDERS = 256
-_WORDS_IN_A_LINE = 16
 
 
 class Rule(NamedTuple):
@@ -82,12 +79,28 @@ class Rule(NamedTuple):
 
 
 class _Job(NamedTuple):
+    """What all the queries of a call share."""
+
     records: Records
     scale: float
     rule: Rule
     metric: Squares
     sites: Floats
+    headers: Floats  # the high parts again, where a walk has brought them into the cache
     queries: Floats
+
+
+class _Group(NamedTuple):
+    """The state of some consecutive queries. Each array has a place for each of them."""
+
+    first_query: int
+    addresses: np.ndarray  # of the record that each is at, or UNSETTLED
+    margins: np.ndarray  # what each adds to a distance to make a scan's size, which scales its error bounds
+    distances: np.ndarray  # these three are the plan of the next scan
+    first_blocks: np.ndarray
+    last_blocks: np.ndarray
+    outcomes: np.ndarray  # of the last scan: the entry to move to, _STOP, _OPEN, or _ENDED
+    gains: np.ndarray  # what the best move, or any tie, must reach
 
 
 @inline
@@ -104,53 +117,56 @@ def _distance(job: _Job, query: int, address: int) -> float:
 
 
 @inline
-def _row(records: Records, block: int, row: int) -> Any:
-    return load_singles(records.singles, (block + row) * len(records.lanes), records.lanes)
-
-
-@inline
 def _gains(job: _Job, query: int, address: int, block: int, size: float) -> tuple[Any, Any]:
     """Lanes of lower and of upper bounds on the gains of a block's entries."""
     records = job.records
-    product = _row(records, block, OFFSETS) * _gap(job, query, address, 0)
+    offsets = records.offsets(block, 0)
+    product, square = offsets * _gap(job, query, address, 0), offsets * offsets
     for axis in range(1, len(records.dims)):
-        product += _row(records, block, OFFSETS + axis) * _gap(job, query, address, axis)
-    return gain_bounds(product, _row(records, block, LENGTHS), size, job.rule.constants.error_rate)
+        offsets = records.offsets(block, axis)
+        product += offsets * _gap(job, query, address, axis)
+        square += offsets * offsets
+    return gain_bounds(product, square, size, job.rule.constants.error_rate)
 
 
 @inline
-def _first_useful_block(records: Records, first: int, end: int, shortest: float) -> int:
-    """The last block that starts below this length, or the first."""
-    rows = OFFSETS + len(records.dims)
-    count = (end - first) // rows
-    while count > 1:
-        half = count // 2
-        first += half * rows * (records.least_length(first + half * rows) < shortest)
-        count -= half
-    return first
+def _filled(singles: Any, x: float) -> Any:
+    """As many lanes of float32, with x in each."""
+    return where(False, singles, x)
 
 
 @inline
-def _scan(job: _Job, query: int, address: int, margin: float) -> tuple[int, float]:
-    """The record at which a query goes on, or UNSETTLED; and a gain that the best move, or any tie, must reach."""
+def _plan(job: _Job, group: _Group, i: int) -> None:
+    """Find the blocks that a query's scan must read, and start to fetch them."""
+    records, constants, address = job.records, job.rule.constants, group.addresses[i]
+    distance = _distance(job, group.first_query + signed(i), address)
+    below, above = distance_bounds(distance, distance + group.margins[i])
+    shortest, longest = constants.shortest * below, constants.longest * above  # lemma: only_some_lengths_gain
+    first, last = records.blocks_between(address, lesser(shortest, FAR), lesser(longest, FAR))
+    group.distances[i], group.first_blocks[i], group.last_blocks[i] = distance, first, last
+    records.fetch_block(first)  # three blocks are nearly always enough, and a loop's end would be mispredicted
+    records.fetch_block(min(first + records.block_size(), last))
+    records.fetch_block(last)
+
+
+@inline
+def _scan(job: _Job, group: _Group, i: int) -> None:
+    """Decide a query's move by the bounds in float32, and start to fetch its address."""
     records, constants = job.records, job.rule.constants
-    distance = _distance(job, query, address)
-    size = distance + margin
-    below, above = distance_bounds(distance, size)
-    rows, block, end = OFFSETS + len(records.dims), records.first_block(address), records.field(address, END)
-    if (not job.rule.is_exact) & (end - block > LONG_LIST * rows):
-        block = _first_useful_block(records, block, end, constants.shortest * below)  # lemma: only_some_lengths_gain
+    query, address, first = group.first_query + signed(i), group.addresses[i], group.first_blocks[i]
+    size = group.distances[i] + group.margins[i]
+    below, above = distance_bounds(group.distances[i], size)
 
-    # Each lane keeps its greatest lower bound, the entry that has it, and its two greatest upper bounds.
-    lowers, uppers = _gains(job, query, address, block, size)
-    entries, seconds = _row(records, block, ADDRESSES), lesser(uppers, -math.inf)
-    block += rows
-    while block < end and records.least_length(block) <= constants.longest * above:
+    # Each lane keeps its greatest lower bound, the block that has it, and its two greatest upper bounds.
+    lowers, uppers = _gains(job, query, address, first, size)
+    numbers, seconds = _filled(uppers, _ZERO_IN_BITS), _filled(uppers, -math.inf)
+    block, number = first, _ZERO_IN_BITS
+    while block < group.last_blocks[i]:
+        block, number = block + records.block_size(), number + 1
         lower, upper = _gains(job, query, address, block, size)
-        entries = where(lower > lowers, _row(records, block, ADDRESSES), entries)
+        numbers = where(lower > lowers, number, numbers)
         seconds = greater(seconds, lesser(upper, uppers))
         lowers, uppers = greater(lower, lowers), greater(upper, uppers)
-        block += rows
 
     best = greatest(lowers)
     least_needed, most_needed = needed_gain(constants.share_below, below), needed_gain(constants.share_above, above)
@@ -158,31 +174,40 @@ def _scan(job: _Job, query: int, address: int, margin: float) -> tuple[int, floa
     moves = (best > most_needed) & (is_alone | job.rule.is_exact)
     stops = mask_of(uppers >= least_needed) == 0
     last_lane = 1 << len(records.lanes) - 1  # for a NaN, which equals nothing
-    move = bits_in_lane(entries, first_lane(mask_of(lowers == best) | last_lane))
-    following = where(stops, records.field(address, BELOW), move)
-    return where((size <= GREATEST_SIZE) & (moves | stops), following, UNSETTLED), greater(best, least_needed)
+    lane = first_lane(mask_of(lowers == best) | last_lane)
+    block = first + (bits_in_lane(numbers, lane) & _FRACTION_BITS) * records.block_size()
+    entry = records.entry(block, signed(lane))
+    outcome = where(stops, where(records.field(address, BELOW) == address, _ENDED, _STOP), entry)
+    group.outcomes[i] = where((size <= GREATEST_SIZE) & (moves | stops), outcome, _OPEN)
+    group.gains[i] = greater(best, least_needed)
+    prefetch(records.targets, where(stops, 0, entry))
 
 
-@outline
+@inline
 def _list_contenders(job: _Job, query: int, address: int, margin: float, gain: float, found: np.ndarray) -> int:
     """Write the addresses of the entries that may have this gain or more. Count those too that do not fit."""
     records, count = job.records, 0
     size = _distance(job, query, address) + margin
-    for block in range(records.first_block(address), records.field(address, END), OFFSETS + len(records.dims)):
+    first, last = records.blocks_between(address, 0.0, FAR)
+    for block in range(first, last + 1, records.block_size()):
         mask = (1 << len(records.lanes)) - 1
         if size <= GREATEST_SIZE:
             mask = mask_of(_gains(job, query, address, block, size)[1] >= gain)
         while mask:
-            entry = records.entry(block, signed(first_lane(mask)))
+            entry = records.targets[unsigned(records.entry(block, signed(first_lane(mask))))]
             found[min(count, len(found) - 1)] = entry
+            records.fetch_short_record(entry)
             count += entry != address
             mask &= mask - 1
     return count
 
 
-@outline
+@inline
 def _square(job: _Job, query: int, address: int) -> DoubleDouble:
-    return job.metric.measure(job.records.dims, job.sites, job.queries, job.records.field(address, SITE), query)
+    sites, position = job.headers, address * (LINE // 2)
+    if job.sites.rest.size or math.isnan(job.records.coordinate(address, 0)):
+        sites, position = job.sites, job.records.field(address, SITE)
+    return job.metric.measure(job.records.dims, sites, job.queries, position, query)
 
 
 @inline
@@ -195,7 +220,7 @@ def _compare(job: _Job, query: int, address: int, square: DoubleDouble, other: i
     return job.metric.compare_sites(job.sites, job.queries, query, site, other_site)
 
 
-@outline
+@inline
 def _scan_exactly(job: _Job, query: int, address: int, margin: float, gain: float) -> tuple[int, bool]:
     """For a scan that float32 left open: the record at which the query goes on, and whether its walk ends there.
 
@@ -249,15 +274,6 @@ def _holds(values: np.ndarray, count: int, value: int) -> bool:
 
 
 @inline
-def _fetch(records: Records, address: int) -> None:
-    """Ask for a record's header and its first block."""
-    width = len(records.lanes)
-    words = (records.first_block(0) + OFFSETS + len(records.dims)) * width
-    for word in range(0, words + -width % _WORDS_IN_A_LINE, _WORDS_IN_A_LINE):
-        prefetch(records.singles, address * width + word)
-
-
-@inline
 def _grid_start(job: _Job, grid: StartGrid, query: int) -> int:
     """The address in a query's cell. Where a (1+ε) walk's query is not a double, its rounding must not matter."""
     dims, columns = job.records.dims, job.queries.high
@@ -268,30 +284,47 @@ def _grid_start(job: _Job, grid: StartGrid, query: int) -> int:
     return signed(grid.cells[unsigned(cell)]) if is_sure else UNSETTLED
 
 
+@outline
+def _settle_open_scans(job: _Job, group: _Group, walking: np.ndarray, count: int) -> None:
+    for turn in range(count):
+        i = walking[turn]
+        if group.outcomes[i] == _OPEN:
+            query = group.first_query + signed(i)
+            group.addresses[i], ends = _scan_exactly(job, query, group.addresses[i], group.margins[i], group.gains[i])
+            group.outcomes[i] = _ENDED if ends else _OPEN
+
+
 @inline
-def _walk_group(job: _Job, top: int, first: int, count: int, addresses: np.ndarray) -> None:
+def _walk_group(job: _Job, top: int, group: _Group, count: int) -> None:
     """Take some queries from the records at which they start to those at which they end, or to UNSETTLED."""
-    walking, margins, left = scratch(_GROUP, np.uint32), scratch(_GROUP, np.float64), 0
+    records, addresses, outcomes = job.records, group.addresses, group.outcomes
+    walking, left, scans = scratch(_GROUP, np.uint32), 0, 0
     for i in range(count):
-        margins[i] = LEAST_LENGTH
+        group.margins[i] = LEAST_LENGTH
         if job.sites.rest.size + job.queries.rest.size:
-            margins[i] += input_error_at(job.queries.high[:, first + i]) * job.scale / UNIT_ERROR
+            group.margins[i] += input_error_at(job.queries.high[:, group.first_query + i]) * job.scale / UNIT_ERROR
         walking[unsigned(left)] = i
         left += addresses[i] != UNSETTLED
-    scans = 0
     while left:
-        count, left = left, 0
+        count, left, any_open = left, 0, False
         for turn in range(count):
-            i = walking[turn]
-            query, address = first + signed(i), addresses[i]
-            following, gain = _scan(job, query, address, margins[i])
-            is_done = following == address
-            if following == UNSETTLED:
-                following, is_done = _scan_exactly(job, query, address, margins[i], gain)
-            _fetch(job.records, following)
-            addresses[i], walking[unsigned(left)] = following, i
-            left += not is_done
-        scans += 1
+            _plan(job, group, walking[turn])
+        for turn in range(count):
+            i = walking[unsigned(left)] = walking[turn]
+            _scan(job, group, i)
+            left += outcomes[i] != _ENDED
+            any_open |= outcomes[i] == _OPEN
+        if any_open:
+            _settle_open_scans(job, group, walking, left)
+        count, left, scans = left, 0, scans + 1
+        for turn in range(count):
+            i = walking[unsigned(left)] = walking[turn]
+            if outcomes[i] >= 0:
+                addresses[i] = records.targets[unsigned(outcomes[i])]
+            elif outcomes[i] == _STOP:
+                addresses[i] = records.field(addresses[i], BELOW)
+            records.fetch_header(addresses[i])
+            left += outcomes[i] != _ENDED
         if scans == job.rule.most_scans:
             for turn in range(left):
                 addresses[walking[turn]] = UNSETTLED if job.rule.is_exact else top
@@ -301,21 +334,23 @@ def _walk_group(job: _Job, top: int, first: int, count: int, addresses: np.ndarr
 @inline
 def _report(job: _Job, first: int, count: int, addresses: np.ndarray, answer: Answer) -> int:
     """Write the sites and distances of a group. Give the number whose distances are left as NaN."""
-    records, sites, queries, unsettled = job.records, scratch(_GROUP, np.int64), scratch(_GROUP, np.int64), 0
+    records, unsettled, is_exact = job.records, 0, not job.sites.rest.size
+    positions, queries = scratch(_GROUP, np.int64), scratch(_GROUP, np.int64)
     for i in range(count):
-        sites[i], queries[i] = records.field(max(addresses[i], 0), SITE), first + i
+        address = max(addresses[i], 0)
+        answer.indices[unsigned(first + i)] = index = records.field(address, SITE)
+        positions[i], queries[i] = address * (LINE // 2) if is_exact else index, first + i
     for begin in range(0, count, PACKET):
         size = min(PACKET, count - begin)
-        site, query = load_some(sites, begin, size), load_some(queries, begin, size)
-        square = job.metric.measure(records.dims, job.sites, job.queries, site, query)
+        site, query = load_some(positions, begin, size), load_some(queries, begin, size)
+        square = job.metric.measure(records.dims, job.headers if is_exact else job.sites, job.queries, site, query)
         store_some(answer.distances, first + begin, size, job.metric.round_up(square))
-        store_some(answer.indices, first + begin, size, site)
     for i in range(count):
         row = unsigned(first + i)
         if addresses[i] == UNSETTLED:
             answer.distances[row], answer.indices[row] = math.nan, UNSETTLED
         elif math.isnan(answer.distances[row]):
-            answer.distances[row] = job.metric.round_exactly(job.sites, job.queries, sites[i], first + i)
+            answer.distances[row] = job.metric.round_exactly(job.sites, job.queries, answer.indices[row], first + i)
         unsettled += math.isnan(answer.distances[row])
     return unsettled
 
@@ -340,9 +375,13 @@ def answer_queries(
     If `has_starts`, then `answer.indices` holds them on entry. Afterwards an index is UNSETTLED if its walk could not
     be finished, as when the query is not finite or its start is no point's index.
     """
-    records = Records(dims, lanes, lists.words, lists.words.view(np.int32), lists.words.view(np.float64))
-    job = _Job(records, lists.scale, rule, metric, sites, queries)
-    addresses, unsettled = scratch(_GROUP, np.int64), 0
+    records = Records(dims, lanes, lists.words, lists.words.view(np.int32), lists.words.view(np.float64), lists.targets)
+    headers = Floats(records.doubles.reshape((-1, 1)), sites.rest)  # with one column, a point's axes are adjacent
+    job = _Job(records, lists.scale, rule, metric, sites, headers, queries)
+    addresses, outcomes = scratch(_GROUP, np.int64), scratch(_GROUP, np.int64)
+    first_blocks, last_blocks = scratch(_GROUP, np.int64), scratch(_GROUP, np.int64)
+    margins, distances, gains = scratch(_GROUP, np.float64), scratch(_GROUP, np.float64), scratch(_GROUP, np.float64)
+    unsettled = 0
     for begin in range(first, last, _GROUP):
         count = min(_GROUP, last - begin)
         for i in range(count):
@@ -352,7 +391,8 @@ def answer_queries(
                 addresses[i] = lists.addresses[unsigned(answer.indices[unsigned(begin + i)])]
             else:
                 addresses[i] = UNSETTLED
-            _fetch(records, addresses[i])
-        _walk_group(job, lists.top, begin, count, addresses)
+            records.fetch_header(addresses[i])
+        group = _Group(begin, addresses, margins, distances, first_blocks, last_blocks, outcomes, gains)
+        _walk_group(job, lists.top, group, count)
         unsettled += _report(job, begin, count, addresses, answer)
     return unsettled

@@ -1,13 +1,14 @@
 """When the walk's scan in float32 may move, stop, or pass over an entry.
 
 The site is the origin, the query is v and an entry is o, all times the lists' scale. Their stored forms are V and O.
-L is the entry's stored length, and S is the scan's size: the computed |v| plus the query's margin.
+L is |O|, or a length in the directory, and S is the scan's size: the computed |v| plus the query's margin.
 
 On paper: the triangle inequality. A sum of d products is off by γ(d) of the sum of their sizes, and by d underflows.
 Rounding is monotone, so a float32 that is less than a rounded double is less than the double. The grid's cells are
 monotone in each coordinate. The nearest sites of a query are the corners of one cell of the Delaunay subdivision.
 """
 
+import math
 from typing import Any
 
 from exactann.arithmetic import bounds
@@ -31,6 +32,11 @@ class Singles(Machine):
         self.p.given(within(result.value - value, u32 * size + η32), result.size <= (1 + u32) * size + η32)
         return result
 
+    def sqrt(self, x: Double) -> Double:
+        root = self._fresh(math.sqrt(self._nearest(x.value)), True)
+        self.p.given((1 - u32) ** 2 * x.value <= root.value**2, root.value**2 <= (1 + u32) ** 2 * x.value)
+        return root
+
 
 @lemma()
 def gain_decides_a_move(p: Statement) -> None:
@@ -43,9 +49,9 @@ def gain_decides_a_move(p: Statement) -> None:
 
 @lemma()
 def offsets_are_accurate(p: Statement) -> None:
-    """An offset in doubles, of computed length ℓ ≥ LEAST_LENGTH, is stored within OFFSET_ERROR·L, and so is ℓ."""
+    """An offset in doubles, of computed length ℓ ≥ LEAST_LENGTH, is stored within OFFSET_ERROR·L, and |o| is as near L."""
     length, true, stored, in_doubles, in_singles = p.nonnegative(ℓ=1, true=1, L=1, in_doubles=0, in_singles=0)
-    p.given(length >= LEAST, within(stored - length, u32 * length))
+    p.given(length >= LEAST, within(stored - length, (u32 + 2 * DOUBLE_ERROR) * length + ROOT_OF_AXES * η32))
     p.given(in_doubles <= ROOT_OF_AXES * (2 * SPOKE_ERROR * u * length + η))  # by `spokes_are_near`, on each axis
     p.given(in_singles <= u32 * (1 + DOUBLE_ERROR) * length + ROOT_OF_AXES * η32)
     p.given(within(true - length, DOUBLE_ERROR * length + in_doubles))
@@ -106,10 +112,10 @@ def product_is_near(p: Statement, sign: int) -> None:
 
 @lemma()
 def gain_error_is_ample(p: Statement) -> None:
-    """`gain_error` is the error of a sum of d products, which is small, and 10 roundings more."""
+    """`gain_error` is twice the error of a sum of d products, which is small, and 10 roundings more."""
     d = p.nonnegative(d=3)
     p.given(d <= packed.MAX_AXES)
-    p.show([packed.gain_error(d, u32) >= bounds.gamma(d, u32) + 10 * u32, bounds.gamma(d, u32) <= MOST_SUM_ERROR])
+    p.show([packed.gain_error(d, u32) >= 2 * bounds.gamma(d, u32) + 10 * u32, bounds.gamma(d, u32) <= MOST_SUM_ERROR])
     p.show(MOST_SUM_ERROR * ((1 + 2 * E) ** 2 - 1) + packed.MAX_AXES * 2 * η32 / (LEAST / 2) ** 2 <= u32 / 2)
 
 
@@ -117,24 +123,27 @@ def gain_error_is_ample(p: Statement) -> None:
 def gain_is_bracketed(p: Statement) -> None:
     """`gain_bounds` hold the true gain. By the last two lemmas, the computed product is off by (γ(d) + 5u)·S·L."""
     m = Singles(p)
-    S, L, size, rate, γ, square = p.nonnegative(S=1, L=1, size=1, rate="1/1000", γ=0, square=1)
-    true, product = p.real(true=1), m.double("P", 1)
-    p.given(S >= LEAST / 2, L >= LEAST, within(size - S, u32 * S), within(square - L**2, 5 * u32 * L**2))
-    p.given(γ <= MOST_SUM_ERROR, rate >= (1 - u32) * (γ + 10 * u32), 100 * rate <= 1)
-    p.given(within(product.value - true, (γ + 5 * u32) * S * L), product.size <= S * L * 101 / 100)
-    p.have([S * L >= LEAST**2 / 2, L**2 >= LEAST**2])
-    p.have([γ * S * L >= 0, γ * L**2 >= 0, γ * S * L <= MOST_SUM_ERROR * S * L])
-    lower, upper = m.run(packed.gain_bounds, product, m.load(L), m.load(size), m.load(rate))
-    _, _, gain, total, scale, error, _, _ = m.results
-    whole = L * (S + L)
-    p.have(within(gain.value - (true - square / 2), γ * S * L + 13 * u32 * whole / 2))
-    p.have(gain.size <= whole * 102 / 100)
-    p.have([total.value >= (1 - 3 * u32) * (S + L), total.size <= (1 + 3 * u32) * (S + L)])
-    p.have([scale.value >= (1 - 5 * u32) * whole, scale.size <= (1 + 5 * u32) * whole])
-    p.have([rate * whole >= (1 - u32) * (γ + 10 * u32) * whole, 100 * rate * whole <= whole])
-    p.have([error.value >= (1 - 7 * u32) * rate * whole - η32, error.size <= whole / 50])
-    p.have(error.value >= γ * S * L + 9 * u32 * whole)
-    p.show([lower.value <= true - square / 2, true - square / 2 <= upper.value])
+    S, L, size, rate, γ, square, true_square = p.nonnegative(S=1, L=1, size=1, rate="1/1000", γ=0, Q=1, square=1)
+    true_product, product = p.real(product=1), m.double("P", 1)
+    p.given(S >= LEAST / 2, L >= LEAST / 2, within(size - S, u32 * S))
+    p.given(within(square - L**2, (γ + u32) * L**2), within(true_square - L**2, 5 * u32 * L**2))
+    p.given(within(product.value - true_product, (γ + 5 * u32) * S * L), product.size <= S * L * 101 / 100)
+    p.given(γ <= MOST_SUM_ERROR, rate >= (1 - u32) * (2 * γ + 10 * u32), 100 * rate <= 1)
+    p.have([S * L >= LEAST**2 / 4, L**2 >= LEAST**2 / 4])
+    p.have([γ * S * L >= 0, γ * L**2 >= 0, γ * S * L <= MOST_SUM_ERROR * S * L, γ * L**2 <= MOST_SUM_ERROR * L**2])
+    lower, upper = m.run(packed.gain_bounds, product, m.load(square), m.load(size), m.load(rate))
+    _, gain, root, cross, total, error, _, _ = m.results
+    true, whole = true_product - true_square / 2, L * (S + L)
+    p.have([*within(gain.value - true, (γ + 13 * u32 / 2) * whole), gain.size <= whole * 102 / 100])
+    p.have_roots(L * 99 / 100, root.value)
+    p.have_roots(root.value, L * 101 / 100)
+    p.have([root.value * size >= S * L * 98 / 100, root.value * size <= S * L * 102 / 100])
+    p.have([cross.value >= S * L * 97 / 100, cross.size <= S * L * 103 / 100])
+    p.have([total.value >= whole * 96 / 100, total.size <= whole * 104 / 100])
+    p.have([rate * whole >= (1 - u32) * (2 * γ + 10 * u32) * whole, 100 * rate * whole <= whole])
+    p.have([error.value >= rate * whole * 95 / 100 - η32, error.size <= whole / 50])
+    p.have(error.value >= (γ + 9 * u32) * whole)
+    p.show([lower.value <= true, true <= upper.value])
 
 
 @lemma(cases=["short", "long"])
@@ -173,13 +182,14 @@ def far_entries_never_gain(p: Statement) -> None:
     length, distance = p.nonnegative(length=FAR, distance=1)
     p.given(length >= (1 - E) * FAR, distance <= (1 + E) * GREATEST)
     p.show(distance - length / 2 < 0)
-    p.show(2 * FAR * (GREATEST + FAR) * exact(packed.gain_error(packed.MAX_AXES)) < FAR**2 / 4)
+    error = 2 * FAR * (GREATEST + FAR) * exact(packed.gain_error(packed.MAX_AXES))
+    p.show((1 + E) * GREATEST * FAR - FAR**2 / 2 + 2 * error < 0)
 
 
 @lemma()
 def scans_stay_in_range(p: Statement) -> None:
     """No value of a scan in range overflows in float32, and the least error bound dwarfs any underflow."""
     size, length = p.nonnegative(size=1, length=1)
-    p.given(size <= GREATEST, length <= FAR)
+    p.given(size <= GREATEST, length <= (1 + E) * FAR)
     p.show(2 * length * (size + length) < 2**127)
-    p.show(u32 * LEAST**2 >= 2**20 * η32)
+    p.show(u32 * LEAST**2 / 4 >= 2**20 * η32)

@@ -1,11 +1,13 @@
 """Each record holds its list, shortest first, as accurately as the lemmas assume, or has no site."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from gmpy2 import mpq
 
 from exactann.clarkson import packed
-from exactann.clarkson.packed import ADDRESSES, BELOW, END, FAR, LENGTHS, OFFSET_ERROR, OFFSETS, SITE
+from exactann.clarkson.packed import BELOW, FAR, FIRST_BLOCK, LINE, OFFSET_ERROR, SITE
 from exactann.clarkson.skiplist import SkipList
 from exactann.points.cloud import Cloud
 from exactann.points.convert import as_points
@@ -30,23 +32,27 @@ def test_records(points, inaccurate):
     graph = SkipList.checked(np.ones(n, int), np.arange(n + 1) * (n - 1), members)
     lists = packed.PackedLists.of(sites, graph, np.arange(n))
     addresses, without_site = lists.addresses.tolist(), 0
-    for s, address in enumerate(addresses):
-        header = lists.words[address * width :]
+    for s, (address, end) in enumerate(pairwise([*addresses, len(lists.words) // LINE])):
+        header = lists.words[address * LINE :]
         fields = header.view(np.int32)[2 * d :]
         assert (fields[SITE], fields[BELOW]) == (s, address)
-        blocks = lists.words[(address + packed.header_rows(d, width)) * width : fields[END] * width]
-        entries = blocks.reshape(-1, OFFSETS + d, width).transpose(0, 2, 1).reshape(-1, OFFSETS + d)
-        named = [addresses.index(x) for x in entries[:, ADDRESSES].view(np.int32)]
+        first = fields[FIRST_BLOCK] * LINE
+        offsets = lists.words[first : end * LINE].reshape(-1, d, width).transpose(0, 2, 1).reshape(-1, d).tolist()
+        named = [addresses.index(target) for target in lists.targets[first // d :][: len(offsets)]]
         assert sorted(t for t in named if t != s) == graph.lists.row(s).tolist()
-        assert (np.diff(entries[:, LENGTHS]) >= 0).all()
         if np.isnan(header.view(np.float64)[0]):
             without_site += 1
             continue
-        for t, entry in zip(named, entries.tolist(), strict=True):
+        directory, blocks = lists.words[address * LINE + 2 * d + 3 : first].tolist(), len(offsets) // width
+        assert all(length == np.inf for length in directory[blocks - 1 :])
+        limits = [0, *map(mpq, directory[: blocks - 1]), mpq(FAR)]
+        for place, (t, stored) in enumerate(zip(named, offsets, strict=True)):
             true = [(x - origin) * mpq(lists.scale) for x, origin in zip(sites.point(t), sites.point(s), strict=True)]
-            length, offset = mpq(entry[LENGTHS]), list(map(mpq, entry[OFFSETS:]))
-            assert t == s or squared_norm(true) >= (length * (1 - OFFSET_ERROR)) ** 2
-            if length < FAR:
-                assert squared_norm(true) <= (length * (1 + OFFSET_ERROR)) ** 2
-                assert squared_distance(true, offset) <= (length * OFFSET_ERROR) ** 2
+            least, greatest = limits[place // width :][:2]
+            if stored[0] == FAR:
+                assert t == s or squared_norm(true) >= (FAR * (1 - OFFSET_ERROR)) ** 2
+                continue
+            assert (least * (1 - OFFSET_ERROR)) ** 2 <= squared_norm(true) <= (greatest * (1 + OFFSET_ERROR)) ** 2
+            offset = list(map(mpq, stored))
+            assert squared_distance(true, offset) <= OFFSET_ERROR**2 * squared_norm(offset)
     assert without_site == inaccurate

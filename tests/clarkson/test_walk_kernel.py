@@ -93,7 +93,7 @@ def test_the_nearest_member_is_taken_and_ties_go_to_the_least_index():
 
 
 def test_a_near_tie_is_seen_in_any_two_blocks_and_lanes():
-    """The entries are one long list, so bisection skips some. Each query is all but midway between two of them."""
+    """The entries are one long list, so the directory skips some. Each query is all but midway between two of them."""
     rng = np.random.default_rng(1)
     points = np.vstack([[0, 0], rng.normal(size=(60, 2)) * 2.0 ** rng.integers(-3, 4, (60, 1))])
     nearest = np.argsort(((points[:, None] - points) ** 2).sum(axis=2))[:, 1]
