@@ -75,8 +75,8 @@ def cases():
     clusters = rng.random((20, 3)).repeat(5000, axis=0) + rng.normal(0, 1e-3, (100_000, 3))
     exact = [("100,000 uniform, 2-D", uniform, 0, plane_jobs)]
     rough = [("20,000 on a circle", circle(20_000), "1/1000", one_job("near the centre", near_centre))]
-    others = [
-        ("100,000 uniform, 3-D", rng.random((100_000, 3)), 0, one_job("scattered", scattered)),
+    others = [("100,000 uniform, 3-D", rng.random((100_000, 3)), 0, one_job("scattered", scattered))]
+    hard = [
         ("100,000 in 20 clusters, 3-D", clusters, 0, one_job("near the sites", near, 1e-4)),
         ("100,000 uniform, 2-D", uniform, 0, one_job("in a box 1,000 times as wide", scattered, 1000)),
         ("300² lattice", np.indices((300, 300)).reshape(2, -1).T, 0, one_job("ties, at half steps", field, 599)),
@@ -94,7 +94,12 @@ def cases():
             ("`kitten.xyz`", centred("kitten.xyz"), 0, one_job("scattered", scattered)),
             ("`pla7397.txt`", centred("pla7397.txt", 2), "1/10", one_job("scattered", scattered)),
         ]
-    return {"DelaunayWalk": exact, "ClarksonIndex": rough, "Inputs that the walk was not tuned on": others}
+    return {
+        "DelaunayWalk": exact,
+        "ClarksonIndex": rough,
+        "Inputs that the walk was not tuned on": others,
+        "Hard inputs": hard,
+    }
 
 
 def near_centre(_points):

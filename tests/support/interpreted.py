@@ -89,7 +89,7 @@ def entry_point(function, *examples):
 
 
 MODELS = {
-    "bits_in_lane": lambda singles, lane: int(singles.view(np.int32)[lane]),
+    "bits_in_lane": lambda singles, lane: int(np.float32(singles[lane]).view(np.int32)),
     "bits_of": lambda x: np.asarray(x, np.float64).view(np.int64)[()],
     "copies_like": lambda model, x: np.full(np.shape(model), x)[()],
     "entry_point": entry_point,
