@@ -101,6 +101,19 @@ def test_a_near_tie_is_seen_in_any_two_blocks_and_lanes():
     assert left_open(points, star(*range(1, 61)), mpq(1, 4), queries) == 0
 
 
+def test_a_tie_is_seen_between_the_same_lane_of_two_blocks():
+    between = [[0, -8 - k / 2] for k in range(7)]
+    for tied in itertools.permutations(([0, 7], [0, 13])):
+        assert left_open([[0, 0], *tied, *between], star(*range(1, 10)), HALF, [[0, 10]]) == 0
+
+
+def test_no_block_is_skipped_that_holds_a_move():
+    """At this step, a move is between 2 and 18 along the axis. It is last in its block, or else first."""
+    for length, others in ((2.001, [*np.linspace(1, 1.9, 7), 2.002]), (17.999, np.linspace(1, 17, 8))):
+        points = [[0, 0], [length, 0], *([-x, 0] for x in others)]
+        assert left_open(points, star(*range(1, 10)), mpq(1, 4), [[10, 0]]) == 0
+
+
 def test_a_tie_on_one_level_leads_to_the_list_on_the_next():
     for first, members in (([5, 0], [0, 2]), ([5, 0], [2, 0]), ([0, 1], [3, 2])):  # point 0 ties, or is not listed
         points = [first, [20, 20], [-4, 3], [3, 4], [-20, 20]]
