@@ -49,7 +49,7 @@ def gain_decides_a_move(p: Statement) -> None:
 
 @lemma()
 def offsets_are_accurate(p: Statement) -> None:
-    """An offset in doubles, of computed length ℓ ≥ LEAST_LENGTH, is stored within OFFSET_ERROR·L, and |o| is as near L."""
+    """If an offset's length in doubles is ℓ ≥ LEAST_LENGTH, O is within OFFSET_ERROR·L of o, and so is L of |o|."""
     length, true, stored, in_doubles, in_singles = p.nonnegative(ℓ=1, true=1, L=1, in_doubles=0, in_singles=0)
     p.given(length >= LEAST, within(stored - length, (u32 + 2 * DOUBLE_ERROR) * length + ROOT_OF_AXES * η32))
     p.given(in_doubles <= ROOT_OF_AXES * (2 * SPOKE_ERROR * u * length + η))  # by `spokes_are_near`, on each axis
