@@ -1,12 +1,11 @@
 """Clarkson's structure: building and checking, on uniform and real sites; and its growth beside the theory.
 
-python -m benchmarks.clarkson [certified] [level] [degenerate] [judging] [slices] [pruning] [reweighting] [plots]
+python -m benchmarks.clarkson [certified] [degenerate] [judging] [slices] [pruning] [reweighting] [plots]
 python -m benchmarks.clarkson --full FOLDER [--verify]    whole files and a million sites; it takes many minutes
 """
 
 import argparse
 import resource
-import runpy
 import tempfile
 import time
 from pathlib import Path
@@ -28,7 +27,6 @@ from exactann.runtime.executor import Executor
 from exactann.runtime.progress import shown
 
 EPS = "1/2"
-TRIAL = DATA.parent / "trials" / "clipping.py"  # the same clipping in plain floats, which proves nothing
 
 
 def uniform(n, d):
@@ -88,29 +86,6 @@ def certified(cases=None, folder=None, check=True):
     header = "sites", "build and write, s", "peak so far, GiB", "mean list", "KB a site", "check, s"
     with tempfile.TemporaryDirectory() as temporary:
         table(header, (row(*case) for case in cases.items()))
-
-
-def level():
-    """One core's time for a site's list and fan, beside the trial's."""
-    if not TRIAL.is_file():
-        print("The trial is skipped: it is not in ../shared/trials.\n")
-        return
-    trial = runpy.run_path(str(TRIAL))
-
-    def row(n, d, count):
-        points, weight, step_weight = uniform(n, d), 1 - 1 / 1.5**2, 1 - 1 / 1.25**2
-        tree, cap = trial["flatten"](points), 4 * d / weight**2
-        prover, sample = prover_of(tree[0]), np.arange(n // 2, n // 2 + count)
-        start = trial["prism"](d, 1.1 * cap**0.5, cap)
-        calls = {
-            "exact": lambda: [prover.grow(s) for s in sample.tolist()],
-            "trial": lambda: trial["run"]((0,) * d, *tree, sample, *start, weight, step_weight, 0.85),
-        }
-        exact, rough = (1000 * time / count for time in race(calls, 3).values())
-        return f"{n:,} uniform, {d}-D", f"{exact:.2f}", f"{rough:.2f}", f"{exact / rough:.1f}×"
-
-    sizes = (1000, 2, 500), (1_000_000, 2, 1000), (1000, 3, 100), (40_000, 3, 100)
-    table(["sites", "exact, ms a site", "trial, ms a site", "exact / trial"], (row(*size) for size in sizes))
 
 
 def degenerate():
@@ -225,7 +200,7 @@ def plots():
     draw("cost", "n", "mean per query", curves)
 
 
-PARTS = {part.__name__: part for part in (certified, level, degenerate, judging, slices, pruning, reweighting, plots)}
+PARTS = {part.__name__: part for part in (certified, degenerate, judging, slices, pruning, reweighting, plots)}
 
 
 def main(parts=PARTS, full=None, check=False):

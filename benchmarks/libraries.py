@@ -1,4 +1,4 @@
-"""Audit other libraries on the degenerate families and on real data. It prints the tables of docs/benchmarks.md."""
+"""Audit other libraries on the degenerate families and on real data. docs/benchmarks.md has the tables."""
 
 import os
 from collections import Counter
