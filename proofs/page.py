@@ -1,13 +1,12 @@
-"""Writes docs/claims.md from `preface.md`, `claims.toml` and the counterexamples. A missing lemma is an error."""
+"""Writes docs/claims.md from `preface.md` and `claims.toml`. A missing lemma is an error."""
 
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from exactann.lemmas import Lemma
-from proofs import corrections
 from proofs.corrections import Counterexample
-from proofs.runner import catalogue, contents, words
+from proofs.runner import catalogue
 
 _HERE = Path(__file__).parent
 PATH = _HERE.parent / "docs" / "claims.md"
@@ -33,12 +32,9 @@ def status(claim: dict[str, Any]) -> str:
 def render() -> str:
     data = entries()
     lines = [(_HERE / "preface.md").read_text(encoding="utf-8")]
-    rows: list[tuple[str, ...]]
     for letter, title in data["parts"].items():
         rows = [_claim(name, claim) for name, claim in data["claim"].items() if name.startswith(letter)]
         lines += [f"## {title}", "", *_table(("", "Claim", "Status", "Correction or argument", "Checked by"), rows)]
-    rows = [(f"`{name}`", words(item)) for name, item in contents(corrections).items()]
-    lines += ["## The counterexamples", "", corrections.__doc__ or "", "", *_table(("Name", "Statement"), rows)]
     return "\n".join(lines)
 
 
