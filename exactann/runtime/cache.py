@@ -7,12 +7,15 @@ was imported cannot compute that digest, so it neither reads nor writes the entr
 import ast
 import functools
 import hashlib
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from exactann.runtime import sources
 from exactann.runtime.atomic import replacing
+
+_IMPORT = re.compile(rb"(?m)^(?:from [\w.]+ import (?:\([^)]*\)|.*)|import [\w.]+(?: as \w+)?(?= *(?:#|\r?$)))")
 
 
 class Entries:
@@ -65,7 +68,7 @@ def _read(module: str) -> tuple[bytes, set[str]]:
     """A module's source, and the names in the package that it imports. Some of those are modules."""
     source = Path(sources.path_of(module)).read_bytes()
     names: set[str] = set()
-    for statement in ast.parse(source).body:
+    for statement in ast.parse(b"\n".join(_IMPORT.findall(source))).body:  # parsing it all would slow every start
         if isinstance(statement, ast.Import):
             names.update(alias.name for alias in statement.names)
         elif isinstance(statement, ast.ImportFrom) and statement.module:

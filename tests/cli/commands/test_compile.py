@@ -8,7 +8,7 @@ import pytest
 
 from exactann.cli.main import main
 
-SURVEY = Path(__file__).parents[2] / "examples" / "survey.csv"
+SURVEY = Path(__file__).parents[3] / "examples" / "survey.csv"
 
 
 def run(*arguments, **settings):

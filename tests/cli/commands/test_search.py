@@ -14,7 +14,7 @@ from exactann.cli.main import main
 from exactann.files.answers import read_answers
 from tests.brute import is_rounded_up, ranked
 
-SURVEY = Path(__file__).parents[2] / "examples" / "survey.csv"
+SURVEY = Path(__file__).parents[3] / "examples" / "survey.csv"
 MARKS = [line.split(",")[2:] for line in SURVEY.read_text().splitlines()[1:]]
 OTHERS = [[pair for pair in row if pair[1] != i] for i, row in enumerate(ranked(MARKS, MARKS))]
 

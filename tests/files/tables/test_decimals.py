@@ -5,26 +5,44 @@ import sys
 from fractions import Fraction
 
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
 
-from exactann.files.tables.decimals import format_distances
+from exactann.arithmetic.numbers import rational
+from exactann.files.tables.decimals import Numbers, format_distances, scan
+from tests.brute import rows
 
 
-def spelled(values):
+@given(st.lists(st.from_regex(r"[+-]?[0-9]{1,21}(\.[0-9]{0,21})?([eE][+-]?[0-9]{1,2})?", fullmatch=True), min_size=1))
+def test_decimals_are_what_fraction_makes_of_them(cells):
+    numbers = Numbers()
+    numbers.extend(cells, str)
+    assert rows(numbers.points(1)) == [[Fraction(cell)] for cell in cells]
+
+
+@given(st.lists(st.text("0019+-.eE \0é", max_size=7), min_size=1))
+def test_the_scan_takes_only_numbers(cells):
+    for cell, negative, digits, exponent, done in zip(cells, *scan(cells), strict=True):
+        if done:
+            assert rational(cell) == (-1 if negative else 1) * int(digits) * Fraction(10) ** int(exponent)
+
+
+def formatted(values):
     return [bytes(row[row != 0]).decode() for row in format_distances(np.array(values, float))]
 
 
-def test_a_distance_reads_back_and_is_never_spelled_too_small():
+def test_a_distance_reads_back_and_is_never_written_too_small():
     rng = np.random.default_rng(0)
     edges = [math.nextafter(base**e, to) for base in (2.0, 10.0) for e in range(-20, 55) for to in (0, base**e, 1e99)]
     values = [*(10 ** rng.uniform(-7, 17, 3000)), *(10 ** rng.uniform(-323, 308, 300)), *edges, 5e-324, -0.1, -0.3]
-    for value, text in zip(values, spelled(values), strict=True):
+    for value, text in zip(values, formatted(values), strict=True):
         assert float(text) == value
         assert Fraction(text) >= Fraction(value)
 
 
 def test_short_distances_stay_short():
     expected = ["0.0", "5.0", "0.5", "1200.0", "0.3", "0.10000000000000001", "0.0009765625", "inf"]
-    assert spelled([0, 5, 0.5, 1200, 0.3, 0.1, 2**-10, math.inf]) == expected
+    assert formatted([0, 5, 0.5, 1200, 0.3, 0.1, 2**-10, math.inf]) == expected
 
 
 def test_a_small_table_is_read_and_its_answer_written_without_compiling(tmp_path):

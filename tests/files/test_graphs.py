@@ -12,7 +12,6 @@ from exactann.files.graphs import read_graph
 
 POINTS = np.array([[i, i * i % 41] for i in range(40)], np.float32)
 DISKANN = Path(__file__).with_name("diskann.index")
-"""Written by diskannpy 0.7.0 for these points, with degree 6. It reported a mean degree of 4."""
 
 
 @pytest.fixture

@@ -1,5 +1,3 @@
-"""`exactann build` and `exactann query`, and the files that earlier releases stored."""
-
 import csv
 import io
 from fractions import Fraction
@@ -15,7 +13,7 @@ from exactann.cli.parsers import METHODS
 from exactann.files.store import KINDS
 from tests import brute
 
-STORED = Path(__file__).parents[1] / "stored"
+STORED = Path(__file__).parents[2] / "stored"
 SITES = [["0", "0"], ["1/3", "0.1"], ["2", "5"], ["2", "5"], ["-7.25", "1"], ["9007199254740993", "3"], ["1", "1"]]
 QUERIES = [["0.2", "0"], ["2", "4"], ["-100", "1/7"], ["9007199254740992", "0"]]
 
@@ -119,3 +117,18 @@ def test_format_version_1_still_opens(method):
     assert brute.rows(index.data) == brute.rows(SITES)
     assert index.squared_factor == {"kdtree": 1, "delaunay": 1, "zorder": 72}.get(method, Fraction(9, 4))
     assert_within(index.query(QUERIES)[1], index.squared_factor)
+
+
+@pytest.mark.parametrize("name", ["mesh.csv", "mesh.tsv", "mesh.txt", "mesh.npy", "mesh.ivecs"])
+def test_the_audit_reads_what_the_command_writes(tmp_path, name):
+    points, mesh = str(tmp_path / "points.npy"), str(tmp_path / name)
+    np.save(points, np.indices((4, 4, 4)).reshape(3, -1).T * 0.1)
+    assert main(["delaunay", points, "-o", mesh]) == 0
+    assert main(["audit-delaunay", points, mesh]) == 0
+
+
+def test_flat_points_are_bad_input(tmp_path, capfd):
+    (tmp_path / "line.csv").write_text("x,y\n0,0\n0.1,0.2\n0.3,0.6\n")
+    assert main(["delaunay", str(tmp_path / "line.csv")]) == 2 and "one line" in capfd.readouterr().err
+    (tmp_path / "line.csv").write_text("x,y\n0,0\n0.1,0.2\n0.3,0.7\n")
+    assert main(["delaunay", str(tmp_path / "line.csv")]) == 0 and capfd.readouterr().out == "0,1,2\n"

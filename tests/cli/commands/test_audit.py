@@ -6,7 +6,7 @@ import pytest
 
 from exactann.cli.main import main
 
-SURVEY = Path(__file__).parents[2] / "examples" / "survey.csv"
+SURVEY = Path(__file__).parents[3] / "examples" / "survey.csv"
 
 
 @pytest.fixture
