@@ -1,6 +1,6 @@
 """Clarkson's structure: building and checking, on uniform and real sites; and its growth beside the theory.
 
-python -m benchmarks.clarkson [certified] [degenerate] [judging] [slices] [pruning] [reweighting] [plots]
+python -m benchmarks.clarkson [certified] [degenerate] [judging] [slices] [pruning] [reweighting] [methods] [plots]
 python -m benchmarks.clarkson --full FOLDER [--verify]    whole files and a million sites; it takes many minutes
 """
 
@@ -139,7 +139,7 @@ def slices():
 
 def pruning():
     prover, sample = prover_of(uniform(2000, 2)), range(8)
-    unions = [len({t for part in dudley.slices(prover.site(s), False) for t in part.kept}) for s in sample]
+    unions = [len(dudley.proposed_union(prover.site(s))) for s in sample]
     pruned, greedy = ([len(choose(prover, s).kept) for s in sample] for choose in (dudley.sliced, Prover.grow))
     print(f"Among 2,000 uniform sites in 2-D, the slices of 8 hold {np.mean(unions):.0f} each on average,")
     print(f"and {np.mean(pruned):.0f} once pruned. Their greedy lists hold {np.mean(greedy):.0f}.\n")
@@ -150,6 +150,20 @@ def reweighting():
     proof, guesses = reweight(centre_of(uniform(n, 2) - 0.5), 0, np.random.default_rng(0))
     print(f"Reweighting for one site among {n:,} uniform ones in 2-D ends with a list of {len(proof.kept)}.\n")
     table(["guess c", "sample", "rounds", "doublings", "bound on doublings"], guesses)
+
+
+def methods():
+    """One core's time to build by each method."""
+    for name, points in (real("pla7397.txt") or {"3,000 uniform, 2-D": uniform(3000, 2)}).items():
+        rows, greedy = [], None
+        for method in ("greedy", "slices", "reweight"):
+            ea.ClarksonIndex(uniform(300, 2), EPS, method=method, workers=1)  # compile first
+            began = time.process_time()
+            index = ea.ClarksonIndex(points, "1/10", method=method, workers=1)
+            spent = time.process_time() - began
+            greedy = greedy or spent
+            rows.append((method, f"{spent:.1f}", f"{spent / greedy:.0f}×", f"{np.mean([*map(len, index.lists)]):.1f}"))
+        table([f"{name}, ε = 1/10", "build, s", "over greedy", "mean list"], rows)
 
 
 def plots():
@@ -200,7 +214,7 @@ def plots():
     draw("cost", "n", "mean per query", curves)
 
 
-PARTS = {part.__name__: part for part in (certified, degenerate, judging, slices, pruning, reweighting, plots)}
+PARTS = {part.__name__: part for part in (certified, degenerate, judging, slices, pruning, reweighting, methods, plots)}
 
 
 def main(parts=PARTS, full=None, check=False):

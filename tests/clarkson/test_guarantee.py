@@ -102,5 +102,5 @@ def test_a_step_over_slices_costs_the_same_at_any_spread():
             assert [step.move for step in trace.steps] == [step.move for step in whole.trace(q).steps]
         assert index.query(queries)[1].tolist() == [trace.steps[-1].site for trace in traces]
         tested.append(max(step.tested for trace in traces for step in trace.steps))
-        lengths.append(max(step.tested for q in queries for step in whole.trace(q).steps))
+        lengths.append(max(map(len, index.lists)))
     assert tested[1] <= 1.2 * tested[0] and lengths[1] > 2 * lengths[0]

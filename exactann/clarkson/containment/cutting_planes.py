@@ -123,9 +123,11 @@ class Rivals(NamedTuple):
     diameter_squared: float  # at least any squared distance between sites
     horizon: float  # a vertex that is farther than this, or at infinity, gets a ball with its centre this far out
     listed_are_safe: bool  # step ≤ eps, so that G(t) implies H(t)
+    convex: bool  # whether a point over Ψ can fail too
     spanning: np.ndarray  # at eps = 0, if all the sites lie in a flat: a few that span it
     query: np.ndarray  # (d,): the q of the last vertex tested, approximately
     centre: np.ndarray  # (d,): that q in the sites' frame; the probe searches about this array
+    lift: np.ndarray  # (1,): how far over Ψ the last failing point is
 
 
 @kernel
@@ -191,7 +193,7 @@ def _inspect(polytope: Polytope, rivals: Rivals, task: SiteTask, vertex: int) ->
         polytope.marks[vertex] = CLEAR
         return DONE, -1
     polytope.marks[vertex] = polytope.rows.sites[polytope.counts[ROWS]]
-    if not task.any_may_join and not len(task.pool) and _find_failure(polytope, rivals):
+    if not task.any_may_join and not len(task.pool) and _find_failure(polytope, rivals, vertex):
         return FAILED, -1
     return DONE, vertex if _find_cut(polytope, rivals, task, vertex) else -1
 
@@ -320,21 +322,27 @@ def _holds(values: np.ndarray, count: int, wanted: int) -> bool:
 
 
 @outline
-def _find_failure(polytope: Polytope, rivals: Rivals) -> bool:
+def _find_failure(polytope: Polytope, rivals: Rivals, vertex: int) -> bool:
     """Look for a query inside every G and outside the trial H: at that H's own site, and just short of the vertex.
 
-    Each is lifted to Ψ as the trial vertex, and counts as failing only if the filter proves it.
+    Each is lifted to Ψ as the trial vertex, or in the convex test to the vertex's own height if that is greater. It
+    counts as failing only if the filter proves it.
     """
     d, trial_row, trial = len(rivals.centre), polytope.counts[ROWS], polytope.counts[VERTICES]
     denominator = entry(polytope.weights, 0, TANGENT)
     query = rivals.centre
     for share in (0.0, 1 - 2.0**-8, 1 - 2.0**-26):
-        height = ZERO
+        height, surface = ZERO, 0.0
         for axis in range(d):
             query[axis] = share * rivals.query[axis] if share else polytope.rows.points[trial_row, axis, 0]
             q = (query[axis], 0.0)
             store(polytope.vertices, trial, axis, filter.multiply(denominator, q))
             height = filter.add(height, filter.multiply(q, q))
+            surface += query[axis] ** 2
+        rivals.lift[0] = 0.0
+        if rivals.convex and share * _height(polytope, vertex) > surface:
+            rivals.lift[0] = share * _height(polytope, vertex) - surface
+            height = filter.add(height, (rivals.lift[0], 0.0))
         store(polytope.vertices, trial, d, height)
         store(polytope.vertices, trial, d + 1, denominator)
         fails = filtered_side(polytope, trial_row, trial) < 0
@@ -346,6 +354,13 @@ def _find_failure(polytope: Polytope, rivals: Rivals) -> bool:
     return False
 
 
+@inline
+def _height(polytope: Polytope, vertex: int) -> float:
+    """The vertex's y, approximately."""
+    y, w = polytope.vertices[vertex, -2, 0], polytope.vertices[vertex, -1, 0]
+    return y * polytope.weights[0, TANGENT, 0] / w
+
+
 # Step 3: choose a row that cuts the vertex off. The choice affects the size of the proof, and never the verdict.
 
 
@@ -354,8 +369,7 @@ def _find_cut(polytope: Polytope, rivals: Rivals, task: SiteTask, vertex: int) -
     """Make the trial row one that cuts off a violating vertex: a tangent, or else a site, or else a closer tangent."""
     row, better = polytope.counts[ROWS], polytope.marks[vertex]
     better_squared = polytope.rows.approximations[row, -1, 0]
-    y, w = polytope.vertices[vertex, -2, 0], polytope.vertices[vertex, -1, 0]
-    height = y * polytope.weights[0, TANGENT, 0] / w
+    height = _height(polytope, vertex)
     is_voronoi = polytope.weights[0, H, 0] == 0  # at eps = 0 no H depends on y, so tangents do not help
     for gap in (task.gap, FINEST_GAP):
         if not is_voronoi and tangent_point(rivals, height, gap, better_squared, polytope.rows.points[row]):
@@ -439,7 +453,7 @@ def _aim(rivals: Rivals, site: int, share: float) -> None:
 class Clipper:
     """Runs the compiled loop for any one of the sites, and owns its memory. Each thread needs its own."""
 
-    def __init__(self, sites: Sites, eps: mpq, step: mpq) -> None:
+    def __init__(self, sites: Sites, eps: mpq, step: mpq, convex: bool = False) -> None:
         self._d, weight = sites.d, alpha(eps)
         top = cap_height(sites.diameter_squared, weight) if eps else sites.diameter_squared
         width = mpq(2) ** (binary_exponent(top) // 2 + 1)
@@ -455,9 +469,11 @@ class Clipper:
             diameter_squared=round_up(sites.diameter_squared),
             horizon=_HORIZON * round_to_nearest(width),
             listed_are_safe=bool(step <= eps),
+            convex=convex,
             spanning=_indices(() if eps else sites.spanning),
             query=np.empty(sites.d),
             centre=centre,
+            lift=np.zeros(1),
         )
         self._allocate(_FIRST_ROWS, _FIRST_VERTICES)
 
@@ -526,7 +542,7 @@ class Clipper:
             return UNSURE
         if status == FAILED:
             better = self._polytope.rows.sites[self._polytope.counts[ROWS]]
-            return FailingQuery([mpq(x) for x in self._rivals.centre.tolist()], int(better))
+            return FailingQuery([mpq(x) for x in self._rivals.centre.tolist()], int(better), mpq(self._rivals.lift[0]))
         return None
 
     def _allocate(self, rows: int, vertices: int) -> None:

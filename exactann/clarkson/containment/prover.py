@@ -67,6 +67,10 @@ class Prover:
     def site(self, index: int) -> Site:
         return Site(self.sites, index, self.eps, self.step, self.convex)
 
+    @cached_property
+    def convex_variant(self) -> "Prover":
+        return Prover(self.sites, self.eps, self.step, convex=True)
+
     def decide(self, index: int, kept: list[int], exempt: Collection[int] = ()) -> ListProof | FailingQuery:
         """The verdict on a list of distinct other sites. Nothing is claimed about those that are `exempt`."""
         settled = {index, *exempt, *(kept if self.step <= self.eps else ())}  # then G(t) ⊆ H(t)
@@ -131,7 +135,7 @@ class Prover:
 
     @cached_property
     def _compiled(self) -> Clipper:
-        return Clipper(self.sites, self.eps, self.step)
+        return Clipper(self.sites, self.eps, self.step, self.convex)
 
     @cached_property
     def _rational(self) -> RationalClipper:

@@ -200,13 +200,6 @@ def multipliers(site: Site, kept: list[int], b: int) -> dict[int, mpq] | None:
     return None
 
 
-@untrusted
-def supports(normals: np.ndarray, offsets: np.ndarray, x: np.ndarray) -> list[int] | None:
-    """The rows of {normals·z ≤ offsets} that carry the projection of x onto it: at most d of them."""
-    weights, _ = nnls(np.vstack([normals.T, offsets - normals @ x]), np.append(np.zeros(len(x)), -1))
-    return np.flatnonzero(weights)[: len(x)].tolist()
-
-
 def _rows(points: np.ndarray, weight: float) -> np.ndarray:
     return np.array(halfspace(list(points.T), np.full(len(points), weight))).T
 

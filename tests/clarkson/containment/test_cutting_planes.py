@@ -126,7 +126,7 @@ def test_a_query_on_the_boundary_is_not_reported():
             edge = float(points[1][0] * (1 + step) / (2 + step))  # where G of the first site ends
             for share, nudge in itertools.product((1 - 2.0**-8, 1 - 2.0**-26), (-1e-10, -1e-16, 0, 2e-16, 1e-10)):
                 cell.rivals.query[0] = edge / share * (1 + nudge)
-                if cutting_planes._find_failure(cell.polytope, cell.rivals):
+                if cutting_planes._find_failure(cell.polytope, cell.rivals, 0):
                     assert fails_at([mpq(cell.rivals.centre[0])], points[0], points[1:2], points[-1], eps, step)
 
 

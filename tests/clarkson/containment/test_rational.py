@@ -147,7 +147,7 @@ def test_a_row_that_only_touches_holds_no_facet():
 
 @uncompiled()
 def test_verdicts_in_rationals_are_true_at_the_boundary():
-    with mock.patch.multiple(prover, Clipper=rational.RationalClipper, _FEW=0):
+    with mock.patch.multiple(prover, Clipper=lambda *options: rational.RationalClipper(*options[:3]), _FEW=0):
         for shift, scale in itertools.product((-HAIR, 0), (1, mpq(1, 64))):
             kept, others = [[2 * scale, 0], [0, 2 * scale]], [[2 * scale, (2 + shift) * scale], [5, 5]]
             assert is_contained([0, 0], kept, others, 0, 0) == (shift == 0)

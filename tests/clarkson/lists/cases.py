@@ -11,6 +11,15 @@ from exactann.clarkson.containment.sites import Sites
 from exactann.clarkson.verdict import check_containment
 from exactann.points.convert import as_points
 
+RANDOM = np.random.default_rng(0)
+SITES = {
+    "uniform": RANDOM.random((900, 2)),
+    "grid": np.indices((30, 30)).reshape(2, -1).T,
+    "grid on a map": np.indices((30, 30)).reshape(2, -1).T * 0.1 + 4.9e6,
+    "spread 1e9": RANDOM.normal(size=(900, 2)) * 10 ** RANDOM.uniform(0, 9, (900, 1)),
+    "line": np.arange(900)[:, None] * [3, 4],
+}
+
 
 def prover_of(points, eps="1/2"):
     return Prover(Sites(as_points(points), np.arange(len(points))), mpq(eps), mpq(eps) / 2)

@@ -10,6 +10,7 @@ import time
 import numpy as np
 import pytest
 
+from exactann.checker import verify
 from exactann.clarkson.certify import certify_lists
 from exactann.clarkson.delaunay_walk import DelaunayWalk
 from exactann.clarkson.index import ClarksonIndex
@@ -49,6 +50,7 @@ def test_processes_build_the_same(monkeypatch):
 
 SCRIPT = """
 import multiprocessing, os
+from exactann.checker import verify
 from exactann.runtime.executor import Executor
 Executor._measure_pace = lambda *_: 1.0
 def processes():
@@ -163,3 +165,13 @@ def test_a_lost_worker_changes_nothing(alone, client, monkeypatch):
     monkeypatch.setattr(build, "_write", write_and_lose_a_worker)
     assert_same(alone, ClarksonIndex(POINTS, "1/2", seed=5, scheduler=client))
     assert lost[0] not in scheduler.workers
+
+
+@pytest.mark.parametrize("method", ["reweight", "slices"])
+def test_the_other_methods_certify_a_set_too_large_to_list_whole(method, tmp_path):
+    points = POINTS[:130, :1] * 30 + POINTS[:130, 1:] if method == "reweight" else POINTS[:130]
+    index = ClarksonIndex(points, 1, method=method, seed=3, workers=1)
+    index.certificate().save(tmp_path / "p")
+    assert verify(points, tmp_path / "p", workers=1).lists == index.lists
+    assert np.mean([len(members) for members in index.lists]) < 65
+    assert ClarksonIndex(points, 1, method=method, seed=3, workers=1).lists == index.lists
