@@ -67,15 +67,12 @@ def point_rank(k: int) -> int:
 
 
 @inline
-def _least_box(k: int, p: np.ndarray, q: np.ndarray) -> tuple[int, int]:
-    """The rank of the least box that holds p and q, and the axis on which it is cut between them."""
+def _least_box(k: int, p: np.ndarray, q: np.ndarray) -> int:
+    """The rank of the least box that holds p and q."""
     rank = SAME * k + k - 1
-    cut = 0
     for axis in range(k):
-        here = axis_rank(k, axis, p[axis], q[axis])
-        cut = axis if here > rank else cut
-        rank = max(rank, here)
-    return rank, cut
+        rank = max(rank, axis_rank(k, axis, p[axis], q[axis]))
+    return rank
 
 
 @inline
@@ -83,7 +80,7 @@ def z_compare(k: int, p: np.ndarray, q: np.ndarray) -> int:
     """The sign of p − q in the Z-order of the first k coordinates."""
     if k == 0:
         return 0
-    _, cut = _least_box(k, p, q)
+    cut = k - 1 - _least_box(k, p, q) % k  # the axis on which that box is cut between them
     return int(p[unsigned(cut)] > q[unsigned(cut)]) - int(p[unsigned(cut)] < q[unsigned(cut)])
 
 
@@ -156,7 +153,7 @@ def _merge_runs(k: int, points: np.ndarray, labels: np.ndarray, order: np.ndarra
 def _adjacent_ranks(k: int, points: np.ndarray, order: np.ndarray) -> np.ndarray:
     ranks = np.empty(len(order) - 1, np.intp)
     for i in range(len(ranks)):
-        ranks[i], _ = _least_box(k, points[order[i]], points[order[i + 1]])
+        ranks[i] = _least_box(k, points[order[i]], points[order[i + 1]])
     return ranks
 
 

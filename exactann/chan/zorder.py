@@ -4,6 +4,10 @@ The sites are sorted in Z-order M times, each time shifted along the diagonal. U
 its nearest site share a small dyadic cube. That cube is an interval of the order, so it also holds one of the query's
 two neighbours in that order. The answer is the nearest of all those neighbours.
 
+A comparison in Z-order reads all d coordinates. So each site also has a *key* in each order: its sides of the first 63
+cuts that part any two sites. A binary search compares keys where they differ. The query may leave the sites at some
+other cut, so the place that it finds is checked against both neighbours, and a wrong one is found again without keys.
+
 The orders in doubles hold only the bulk of the sites (see `base.py`), so that an outlier costs no precision.
 
 References: Chan, "Approximate nearest neighbor queries revisited" (1998).
@@ -31,18 +35,21 @@ from exactann.chan.base import (
     for_dtype,
     rational_bytes,
 )
-from exactann.chan.morton import in_rough_order, z_compare, z_sort
+from exactann.chan.morton import in_rough_order, point_rank, z_compare, z_sort
 from exactann.chan.steps import Shift
 from exactann.points.cloud import Cloud
 from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
-from exactann.runtime.jit import kernel, unsigned
+from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.progress import bar
+from exactann.runtime.simd import greater, lesser, prefetch
 from exactann.search.index import State
 
 _SKEW = mpq(math.pi / 4)  # scales a grid's distances off the powers of two, at which doubles would be unsure
 _LARGEST_SITE = 2.0**900  # doubles serve no sites beyond this
 _LARGEST_QUERY = 2.0**100  # a scaled query is clipped here
+_KEY_BITS = 63
+_WORTH_KEYS = 4  # dimensions
 
 
 class Neighbours(NamedTuple):
@@ -53,6 +60,14 @@ class Neighbours(NamedTuple):
     second: np.ndarray  # the least square among the other sites tried
     places: np.ndarray  # the last query's rank in each order
     cost: int
+
+
+class Keys(NamedTuple):
+    """Bit b of a key in order j is the parity of ⌊x·scales[j, b]⌋, for the shifted coordinate x on axes[j, b]."""
+
+    axes: np.ndarray  # (orders, _KEY_BITS)
+    scales: np.ndarray  # (orders, _KEY_BITS): powers of two, or 0 for a bit that is not used
+    of_sites: np.ndarray  # (orders, n), sorted like the sites; or (orders, 0), if there are no keys
 
 
 class Orders:
@@ -71,14 +86,29 @@ class Orders:
             self.shifts = np.array([round_to_nearest(shift) for shift in self.shifts])
         self.points = self._scaled(rows)
         self.orders = np.empty((count, n), np.uint32)
+        has_keys = rows.dtype != object and d >= _WORTH_KEYS
+        axes, scales = np.zeros((count, _KEY_BITS), np.intp), np.zeros((count, _KEY_BITS))
+        self.keys = Keys(axes, scales, np.empty((count, n if has_keys else 0), np.int64))
         with bar(count, "sorting") as advance:
-            for order, shift in zip(self.orders, self.shifts, strict=True):
-                order[:] = z_sort(self.points + shift, d).order
+            for j, shift in enumerate(self.shifts):
+                shifted = self.points + shift
+                self.orders[j], ranks = z_sort(shifted, d)
+                if has_keys:
+                    self._make_keys(j, shifted, ranks)
                 advance(1)
+
+    def _make_keys(self, j: int, shifted: np.ndarray, ranks: np.ndarray) -> None:
+        """The box of rank level·d + (d − 1 − axis) is cut on that axis, at a multiple of 2^(level − 1)."""
+        d = shifted.shape[1]
+        levels, later_axes = np.divmod(np.unique(ranks[ranks != point_rank(d)])[::-1][:_KEY_BITS], d)
+        self.keys.axes[j, : len(levels)] = d - 1 - later_axes
+        self.keys.scales[j, : len(levels)] = np.exp2(1.0 - levels)
+        self.keys.of_sites[j] = _keys(self.keys, j, shifted)[self.orders[j]]
 
     def neighbours(self, queries: np.ndarray, width: int) -> Neighbours:
         """Try `width` sites on each side of each query in each order."""
-        found = for_dtype(_search, queries)(self.points, self.orders, self.shifts, self._scaled(queries), width)
+        search = for_dtype(_search, queries)
+        found = search(self.points, self.orders, self.keys, self.shifts, self._scaled(queries), width)
         return found._replace(sites=self.labels[found.sites])
 
     def step(self, number: int, place: int) -> Shift:
@@ -112,6 +142,7 @@ class ZOrderIndex(FilteredIndex[Orders]):
     """
 
     _kdtree_eps = mpq(1)
+    _least_piece = 256  # each order answers a whole piece while its keys are in the cache
 
     @standard_mode
     def __init__(
@@ -182,38 +213,83 @@ class ZOrderIndex(FilteredIndex[Orders]):
 
 
 @kernel
-def _search(points: np.ndarray, orders: np.ndarray, shifts: np.ndarray, queries: np.ndarray, width: int) -> Neighbours:
-    n, d = points.shape
-    sites = np.empty(len(queries), np.intp)
-    bests, seconds = np.empty(len(queries), queries.dtype), np.empty(len(queries), queries.dtype)
-    places = np.empty(len(shifts), np.intp)
-    shifted_site, shifted_query = np.empty(d, queries.dtype), np.empty(d, queries.dtype)
+def _keys(keys: Keys, j: int, shifted: np.ndarray) -> np.ndarray:
+    found = np.empty(len(shifted), np.int64)
+    for i in range(len(shifted)):
+        found[i] = _key(keys, j, shifted[i])
+    return found
+
+
+@inline
+def _key(keys: Keys, j: int, shifted: np.ndarray) -> int:
+    """The sites' shifted coordinates are from 1 to 3. A query's are clipped to that range."""
+    key = 0
+    for bit in range(_KEY_BITS):
+        x = lesser(greater(shifted[unsigned(keys.axes[j, bit])], 1), 3)
+        key = key << 1 | int(x * keys.scales[j, bit]) & 1
+    return key
+
+
+@kernel
+def _search(
+    points: np.ndarray, orders: np.ndarray, keys: Keys, shifts: np.ndarray, queries: np.ndarray, width: int
+) -> Neighbours:
+    """Each order serves all the queries before the next begins, so that its keys stay in the cache."""
+    (n, d), count = points.shape, len(queries)
+    sites, places = np.full(count, -1), np.empty(len(shifts), np.intp)
+    bests, seconds = np.full(count, math.inf, queries.dtype), np.full(count, math.inf, queries.dtype)
+    shifted = np.empty((2, d), queries.dtype)  # the query, and a site
     cost = 0
-    for query in range(len(queries)):
-        site = -1
-        best = second = math.inf
-        for j in range(len(shifts)):
+    for j in range(len(shifts)):
+        for query in range(count):
             for axis in range(d):
-                shifted_query[axis] = queries[query, axis] + shifts[j]
-            low, high = 0, n
-            while low < high:
-                middle = (low + high) >> 1
-                cost += 1
-                for axis in range(d):
-                    shifted_site[axis] = points[orders[j, unsigned(middle)], axis] + shifts[j]
-                if z_compare(d, shifted_site, shifted_query) < 0:
-                    low = middle + 1
-                else:
-                    high = middle
-            places[j] = low
-            for place in range(max(low - width, 0), min(low + width, n)):
+                shifted[0, axis] = queries[query, axis] + shifts[j]
+            places[j], steps = _place(points, orders[j], keys, j, shifts[j], shifted)
+            cost += steps
+            for place in range(max(places[j] - width, 0), min(places[j] + width, n)):
                 other = int(orders[j, place])
                 cost += 1
-                if other == site:
+                if other == sites[query]:
                     continue
                 square = point_square(d, points, other, queries[query])
-                second = min(second, max(square, best))
-                if square < best:
-                    site, best = other, square
-        sites[query], bests[query], seconds[query] = site, best, second
+                seconds[query] = min(seconds[query], max(square, bests[query]))
+                if square < bests[query]:
+                    sites[query], bests[query] = other, square
     return Neighbours(sites, bests, seconds, places, cost)
+
+
+@inline
+def _place(
+    points: np.ndarray, order: np.ndarray, keys: Keys, j: int, shift: Any, shifted: np.ndarray
+) -> tuple[int, int]:
+    """How many sites come before the query in order j, and the number of comparisons that it took to find out."""
+    n, steps = len(order), 0
+    uses_keys = keys.of_sites.shape[1] > 0
+    key = _key(keys, j, shifted[0]) if uses_keys else 0
+    low, high = 0, n
+    while True:
+        while low < high:
+            middle = (low + high) >> 1
+            steps += 1
+            if uses_keys and keys.of_sites[j, unsigned(middle)] != key:
+                is_before = keys.of_sites[j, unsigned(middle)] < key
+            else:
+                is_before = _is_before(points, order[unsigned(middle)], shift, shifted)
+            low, high = (middle + 1, high) if is_before else (low, middle)
+        if not uses_keys:
+            return low, steps
+        uses_keys, steps = False, steps + 2
+        for axis in range(0, points.shape[1], 8):  # the second neighbour's row loads while the first is compared
+            prefetch(points, signed(order[min(low, n - 1)]) * points.shape[1] + axis)
+        if low > 0 and not _is_before(points, order[low - 1], shift, shifted):
+            low, high = 0, low - 1
+        elif low < n and _is_before(points, order[low], shift, shifted):
+            low, high = low + 1, n
+
+
+@inline
+def _is_before(points: np.ndarray, site: int, shift: Any, shifted: np.ndarray) -> bool:
+    d = points.shape[1]
+    for axis in range(d):
+        shifted[1, axis] = points[unsigned(site), axis] + shift
+    return z_compare(d, shifted[1], shifted[0]) < 0

@@ -6,6 +6,7 @@ from fractions import Fraction
 from unittest import mock
 
 import numpy as np
+import pytest
 from gmpy2 import mpq
 
 import exactann as ea
@@ -48,7 +49,7 @@ def test_fifty_dimensions():
     assert (index.shifts, index.squared_factor) == (51, 4 * 51**2 * 50)
     assert index.query(queries)[1].tolist() == list(range(200))
     assert len((trace := index.trace(queries[0] + 0.01)).steps) == 51
-    assert trace.cost <= 51 * (math.log2(1500) + 3)
+    assert trace.cost <= 51 * (math.log2(1500) + 5)
     assert "_rational_copy" not in vars(index)
 
 
@@ -175,3 +176,21 @@ def test_sites_too_large_for_the_orders_in_doubles_are_told_apart():
     """The tiny site keeps the frame from scaling the others down."""
     sites = [[1e-300], *([x * 1e300] for x in range(1, 12))]
     assert_right(sites, [[7.001e300], [2.001e300]])
+
+
+@pytest.mark.parametrize("d", [4, 9, 70])
+@pytest.mark.parametrize("spread", [0, 40])
+def test_keys_change_no_place_in_any_order(d, spread):
+    """Queries outside the sites' box, or off their flat, leave the sites at cuts that the keys lack."""
+    rng = np.random.default_rng(d)
+    points = rng.integers(0, 9, (300, d)) * 2.0 ** rng.integers(-spread, 1, (300, 1))
+    points[:, 1] = 4
+    queries = np.vstack([points[:20], points[:20] + rng.normal(size=(20, d)) / 99, rng.normal(size=(20, d)) * 99])
+    keyed, plain = (zorder.Orders(points, np.arange(300)) for _ in range(2))
+    plain.keys = plain.keys._replace(of_sites=np.empty((len(plain.shifts), 0), np.int64))
+    assert (np.diff(keyed.keys.of_sites) >= 0).all()
+    assert spread or len(np.unique(keyed.keys.of_sites[0])) > 200
+    for q in queries[:, None]:
+        found, expected = keyed.neighbours(q, 1), plain.neighbours(q, 1)
+        assert (found.places.tolist(), found.sites[0]) == (expected.places.tolist(), expected.sites[0])
+        assert found.cost <= len(keyed.shifts) * (2 * math.ceil(math.log2(301)) + 4)
