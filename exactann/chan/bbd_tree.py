@@ -12,7 +12,6 @@ References: Arya, Mount, Netanyahu, Silverman and Wu, "An optimal algorithm for 
 in fixed dimensions" (1998). Arya and Mount, "Approximate range searching" (2000).
 """
 
-import heapq
 import math
 from typing import Any, NamedTuple
 
@@ -21,8 +20,8 @@ import numpy as np
 from exactann.arithmetic.bounds import point_square, pruning_threshold
 from exactann.chan.base import for_dtype
 from exactann.chan.morton import axis_rank, point_rank, z_sort
-from exactann.runtime.jit import inline, kernel, signed, unsigned
-from exactann.runtime.simd import lane_count
+from exactann.runtime.jit import inline, kernel, outline, signed, unsigned
+from exactann.runtime.simd import greater, lane_count, lesser
 
 LEAF = 16
 MAX_POINTS = 2**30
@@ -244,23 +243,30 @@ class SearchLimits(NamedTuple):
 @inline
 def _gap(boxes: np.ndarray, node: int, axis: int, q: np.ndarray) -> Any:
     """The distance from q to the cell's bounding box along one axis."""
-    return max(boxes[unsigned(node), 0, axis] - q[axis], q[axis] - boxes[unsigned(node), 1, axis], 0)
+    below, above = boxes[unsigned(node), 0, axis] - q[axis], q[axis] - boxes[unsigned(node), 1, axis]
+    return greater(greater(below, above), 0)
 
 
 @inline
 def _least_square(k: int, tree: CellTree, node: int, q: np.ndarray) -> Any:
-    """The squared distance from q to the cell.
-
-    For a cell with a hole, that is the least distance to any of the slabs around the hole. If the hole were ignored, a
-    query inside many nested holes would open them all.
-    """
-    boxes, hole = tree.boxes, tree.links[unsigned(node), WALLS]
+    """The squared distance from q to the cell."""
+    hole = tree.links[unsigned(node), WALLS]
+    if hole:
+        return _least_square_around_hole(k, tree, signed(node), signed(hole), q)
     square = 0
-    if not hole:
-        for axis in range(k):
-            gap = _gap(boxes, node, axis, q)
-            square += gap * gap
-        return square
+    for axis in range(k):
+        gap = _gap(tree.boxes, node, axis, q)
+        square = square + gap * gap if axis else gap * gap
+    return square
+
+
+@outline
+def _least_square_around_hole(k: int, tree: CellTree, node: int, hole: int, q: np.ndarray) -> Any:
+    """The least squared distance to any of the slabs around the hole.
+
+    If the hole were ignored, a query inside many nested holes would open them all.
+    """
+    boxes = tree.boxes
     least = -1
     for face in range(2 * k):
         across, side = face >> 1, face & 1
@@ -280,9 +286,16 @@ def _greatest_square(k: int, boxes: np.ndarray, node: int, q: np.ndarray) -> Any
     """The squared distance from q to the farthest corner of the cell's bounding box."""
     square = 0
     for axis in range(k):
-        gap = max(q[axis] - boxes[unsigned(node), 0, axis], boxes[unsigned(node), 1, axis] - q[axis])
+        gap = greater(q[axis] - boxes[unsigned(node), 0, axis], boxes[unsigned(node), 1, axis] - q[axis])
         square += gap * gap
     return square
+
+
+class _Queue(NamedTuple):
+    """Cells and their squared distances. The first entries are a binary heap, and the cells passed over follow it."""
+
+    squares: np.ndarray
+    nodes: np.ndarray
 
 
 @kernel
@@ -291,50 +304,116 @@ def nearest_first(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """For each query a label and its square, with no point's square below `eps_factor` times it; and a node count.
 
-    The nodes opened go in `log`, if it has room.
-    After one dive to a leaf, cells open strictly nearest first and each has a point tried, which bounds their number.
+    The nodes that are opened go in `log`, if it has room. After one dive to a leaf, cells open strictly nearest first
+    and each has a point tried, which bounds their number.
     """
-    k = len(dims)
-    points, labels, links = tree.points, tree.labels, tree.links
     found, squares = np.empty(len(queries), np.intp), np.empty(len(queries), queries.dtype)
-    opened = 0
-    heap, passed = [(points[0, 0], 0)], [(points[0, 0], 0)]  # of (square, node); this entry only gives the type
+    queue = _Queue(np.empty(len(tree.links) + 1, queries.dtype), np.empty(len(tree.links) + 1, np.intp))
+    return found, squares, _search_each(dims, tree, queries, limits, log, queue, found, squares)
+
+
+@inline
+def _search_each(
+    dims: tuple,
+    tree: CellTree,
+    queries: np.ndarray,
+    limits: SearchLimits,
+    log: np.ndarray,
+    queue: _Queue,
+    found: np.ndarray,
+    squares: np.ndarray,
+) -> int:
+    k, opened = len(dims), 0
     for query in range(len(queries)):
         q = queries[query]
-        node = 0
-        diving = True
-        site, best = 0, point_square(k, points, 0, q)
-        heap.clear()
-        passed.clear()
+        site, best = 0, point_square(k, tree.points, 0, q)
+        node = size = end = 0  # the heap is queue[:size], and the cells passed over are queue[size:end]
+        is_diving = True
         while True:
             if opened < len(log):
                 log[opened] = node
             opened += 1
-            child = signed(links[unsigned(node), CHILD])
+            child = signed(tree.links[unsigned(node), CHILD])
             if child:
                 first, second = _least_square(k, tree, child, q), _least_square(k, tree, child + 1, q)
                 nearer = child + int(second < first)
-                passed.append((max(first, second), 2 * child + 1 - nearer))
-                if diving:
+                end = _put(queue, end, greater(first, second), 2 * child + 1 - nearer)
+                if is_diving:
                     node = nearer
                     continue
-                passed.append((min(first, second), nearer))
-            start, stop = signed(links[unsigned(node), START]), signed(links[unsigned(node), STOP])
-            for i in range(start, stop if stop - start <= LEAF else start + 1):
-                square = point_square(k, points, i, q)
-                if square <= best and (square < best or labels[i] < labels[site]):
-                    site, best = i, square
-            diving = False
-            bound = min(best * limits.eps_factor, limits.ceiling)
-            for entry in passed:
-                if entry[0] <= bound:
-                    heapq.heappush(heap, entry)
-            passed.clear()
-            if not len(heap) or heap[0][0] > bound or best < limits.floor:
+                end = _put(queue, end, lesser(first, second), nearer)
+            is_diving = False
+            site, best = _try_points(k, tree, node, q, site, best)
+            bound = lesser(best * limits.eps_factor, limits.ceiling)
+            size = _push_within(queue, size, end, bound)
+            if not size or queue.squares[0] > bound or best < limits.floor:
                 break
-            node = heapq.heappop(heap)[1]
-        found[query], squares[query] = labels[site], best
-    return found, squares, opened
+            node = queue.nodes[0]
+            size = end = _pop(queue, size)
+        found[query], squares[query] = tree.labels[unsigned(site)], best
+    return opened
+
+
+@inline
+def _try_points(k: int, tree: CellTree, node: int, q: np.ndarray, site: int, best: Any) -> tuple[int, Any]:
+    """The best position and its square, after trying a leaf's points, or the first point of a larger cell."""
+    start, stop = signed(tree.links[unsigned(node), START]), signed(tree.links[unsigned(node), STOP])
+    for i in range(start, stop if stop - start <= LEAF else start + 1):
+        square = point_square(k, tree.points, i, q)
+        if square == best and tree.labels[i] < tree.labels[site]:
+            site = i
+        site += (i - site) * int(square < best)  # with no branch, since this test is unpredictable
+        best = lesser(square, best)
+    return site, best
+
+
+@inline
+def _put(queue: _Queue, place: int, square: Any, node: int) -> int:
+    """Write an entry, and return the next place."""
+    queue.squares[unsigned(place)], queue.nodes[unsigned(place)] = square, node
+    return place + 1
+
+
+@inline
+def _is_before(queue: _Queue, place: int, square: Any, node: int) -> bool:
+    """Whether the entry at a place comes before this one, by square and then by node."""
+    other = queue.squares[unsigned(place)]
+    return other < square or (other == square and queue.nodes[unsigned(place)] < node)
+
+
+@inline
+def _push_within(queue: _Queue, size: int, end: int, bound: Any) -> int:
+    """Move into the heap those cells passed over whose squares are within the bound. Return its new size."""
+    kept = size
+    for i in range(size, end):
+        square = queue.squares[unsigned(i)]
+        _put(queue, kept, square, queue.nodes[unsigned(i)])
+        kept += int(square <= bound)
+    for i in range(max(size, 1), kept):
+        place, square, node = i, queue.squares[unsigned(i)], queue.nodes[unsigned(i)]
+        while place and not _is_before(queue, (place - 1) >> 1, square, node):
+            parent = (place - 1) >> 1
+            _put(queue, place, queue.squares[unsigned(parent)], queue.nodes[unsigned(parent)])
+            place = parent
+        _put(queue, place, square, node)
+    return kept
+
+
+@inline
+def _pop(queue: _Queue, size: int) -> int:
+    """Remove the first entry of the heap. Return its new size."""
+    size -= 1
+    place, square, node = 0, queue.squares[unsigned(size)], queue.nodes[unsigned(size)]
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if child + 1 < size and not _is_before(queue, child, queue.squares[child + 1], queue.nodes[child + 1]):
+            child += 1
+        if not _is_before(queue, child, square, node):
+            break
+        _put(queue, place, queue.squares[unsigned(child)], queue.nodes[unsigned(child)])
+        place = child
+    _put(queue, place, square, node)
+    return size
 
 
 @inline
