@@ -32,7 +32,7 @@ def bbd_tree():
     ours, scipy, exact = ea.BBDTree(points, EPS), spatial.KDTree(points), ea.KDTree(points)
     for peer, call in [
         ("SciPy, eps=0.1", lambda: scipy.query(queries, eps=0.1)),
-        ("KDTree", lambda: exact.query(queries)),
+        ("KDTree, eps=0.1", lambda: exact.query(queries, eps=0.1)),
     ]:
         calls = {"ours": lambda: ours.query(queries), peer: call}
         yield row("BBDTree, 1M uniform 3-D points, a query", calls, len(queries))
@@ -43,7 +43,7 @@ def bbd_tree():
 def cones_on_a_square():
     points, queries = rng.random((100_000, 2)), rng.random((100_000, 2))
     ours, exact = ea.ConeIndex(points, EPS), ea.KDTree(points)
-    calls = {"ours": lambda: ours.query(queries), "KDTree": lambda: exact.query(queries)}
+    calls = {"ours": lambda: ours.query(queries), "KDTree, eps=0.1": lambda: exact.query(queries, eps=0.1)}
     yield row("ConeIndex, 100k uniform 2-D points, a query", calls, len(queries))
     calls = {"ours": lambda: ea.ConeIndex(points, EPS), "BBDTree": lambda: ea.BBDTree(points, EPS)}
     work = f"ConeIndex, building {len(ours.axes)} cones in {ours.nbytes / 1e6:.0f} MB, a point"
@@ -53,18 +53,20 @@ def cones_on_a_square():
 def cones_on_a_circle():
     points, queries = circle(100_000), circle(500) * rng.random((500, 1)) * 1e-6
     ours, scipy, bbd = ea.ConeIndex(points, EPS), spatial.KDTree(points), ea.BBDTree(points, EPS)
+    tree = ea.KDTree(points)
     for peer, call in [
         ("SciPy, exact", lambda: scipy.query(queries)),
         ("SciPy, eps=0.1", lambda: scipy.query(queries, eps=0.1)),
         ("BBDTree", lambda: bbd.query(queries)),
+        ("KDTree, eps=0.1", lambda: tree.query(queries, eps=0.1)),
     ]:
         calls = {"ours": lambda: ours.query(queries), peer: call}
         yield row("ConeIndex, 100k points on a circle, a query at its centre", calls, len(queries))
 
 
 def z_orders():
-    for d in (2, 10, 50):
-        points, queries = rng.random((20_000, d)), rng.random((1000, d))
+    for n, d in ((20_000, 2), (20_000, 10), (20_000, 50), (200_000, 50)):
+        points, queries = rng.random((n, d)), rng.random((1000, d))
         index = ea.ZOrderIndex(points)
         ratios = index.query(queries)[0] / ea.knn(points, queries, workers=1)[0][:, 0]
         times = race(
@@ -75,7 +77,12 @@ def z_orders():
             3,
         )
         factors = math.sqrt(index.squared_factor), ratios.max(), ratios.mean()
-        yield d, *(f"{x:.2f}" for x in factors), *(f"{time / len(queries) * 1e6:.1f}" for time in times.values())
+        yield (
+            f"{n:,}",
+            d,
+            *(f"{x:.2f}" for x in factors),
+            *(f"{time / len(queries) * 1e6:.1f}" for time in times.values()),
+        )
 
 
 def nodata(sizes=(20_000, 200_000)):
@@ -166,7 +173,7 @@ def main():
     with threadpool_limits(1):
         rows = (row for work in (bbd_tree, cones_on_a_square, cones_on_a_circle) for row in work())
         table(["Work, at ε = 1/10", "Ours, ns", "Peer, ns", "Our time over theirs"], rows)
-        header = ["ZOrderIndex on 20k uniform points, d", "Proved factor", "Worst seen", "Mean"]
+        header = ["ZOrderIndex on uniform points", "d", "Proved factor", "Worst seen", "Mean"]
         table([*header, "Ours, µs", "Exact knn, µs"], z_orders())
         table(["With nodata rows", "Points", "Build", "Query"], nodata())
         table(["Counted cost", "d", "From", "To", "Theory"], against_n())

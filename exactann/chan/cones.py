@@ -8,7 +8,12 @@ Each cone has a BBD-tree on the sites' projections across its axis, and each nod
 axis. The children's lists share out their parent's in order. So one binary search at the root places a query in every
 list that it visits (fractional cascading), and a range query across the axis finds the cylinder's nodes.
 
-References: Chan, "Approximate nearest neighbor queries revisited" (1998).
+To save memory, most nodes store only a bit for each entry, which says to which child it goes. An entry is read by
+following those bits down a few levels, to a node that stores its list or to a leaf, whose sites stand in order of
+height.
+
+References: Chan, "Approximate nearest neighbor queries revisited" (1998). Chazelle, "A functional approach to data
+structures and its use in multidimensional searching" (1988).
 """
 
 import math
@@ -32,11 +37,11 @@ from exactann.chan.bbd_tree import (
     RUN,
     START,
     STOP,
-    TESTED,
     VERDICT,
     CellTree,
     grow,
     range_search,
+    rank_in_first_child,
 )
 from exactann.chan.directions import Axis, DirectionalIndex, rotation
 from exactann.chan.morton import rough_order
@@ -48,7 +53,8 @@ from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
 
 _WORTH_ORDERING = 64  # queries
-_WAITING = 512  # candidates that are fetched together
+_LISTED_LEVELS = 8  # one level in this many stores its lists
+_NOT_LISTED = -1
 _LARGEST = 2.0**500  # coordinates are clipped here: no product overflows, and no trusted query comes near
 _OVERHEAD = 2048  # bytes of Python objects for each cone
 _HINT_MARGIN = formulas.longest(formulas.search_tolerance(HINT_EPS)) ** 2  # a computed square times this is a true r²
@@ -57,8 +63,8 @@ _HINT_MARGIN = formulas.longest(formulas.search_tolerance(HINT_EPS)) ** 2  # a c
 class HeightLists(NamedTuple):
     """Each node's sites, sorted by their height along the axis."""
 
-    heights: np.ndarray  # (n,), sorted
-    offsets: np.ndarray  # (nodes, 2): where each node starts in `entries` and in `left`
+    heights: np.ndarray  # (n,): those of the root's list
+    offsets: np.ndarray  # (nodes, 2): where each node starts in `entries`, or _NOT_LISTED; and in `left`
     entries: np.ndarray  # int32: positions in the tree, by height
     left: np.ndarray  # a word for each RUN entries: a bit for each that goes left, below the count of earlier ones
 
@@ -81,8 +87,11 @@ class Cylinders(NamedTuple):
     def over(cls, points: np.ndarray, rotation: np.ndarray) -> "Cylinders":
         tree = grow(points @ rotation.T, len(rotation) - 1)
         order = np.argsort(tree.points[:, -1])
-        offsets, entries, left = _cascade(tree.links, order)
-        return cls(rotation, tree, HeightLists(tree.points[order, -1], offsets, entries, left))
+        heights = tree.points[order, -1]
+        offsets, entries, left, by_height = _cascade(tree.links, order)
+        points, labels = tree.points.take(by_height, axis=0), tree.labels[by_height].astype(np.int32)
+        tree = tree._replace(points=points, labels=labels, outlines=np.empty((0, 2, 2), np.intp))  # no trace shows them
+        return cls(rotation, tree, HeightLists(heights, offsets, entries, left))
 
     def improve(self, queries: np.ndarray, radii: SquaredRadii, found: np.ndarray, squares: np.ndarray) -> int:
         """Replace each query's `found` and `squares` if its cylinder gives a nearer site, and return the cost.
@@ -100,37 +109,65 @@ class Cylinders(NamedTuple):
 
 
 @kernel
-def _cascade(links: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The offsets, entries and left of `HeightLists`. The root's list is `order`, and is split down the tree."""
-    offsets = np.empty((len(links), 2), np.intp)
+def _cascade(links: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The offsets, entries and left of `HeightLists`, from the root's list; and all the leaves' lists, end to end.
+
+    The sites are to be moved into that last order, and the entries name their positions after the move.
+    """
+    offsets, depths = np.full((len(links), 2), _NOT_LISTED), np.zeros(len(links), np.intp)
     total = words = 0
-    for node in range(len(links)):
-        offsets[node, 0], offsets[node, 1] = total, words
-        size = links[node, STOP] - links[node, START]
-        total += size
-        if links[node, CHILD]:
+    for node in range(len(links)):  # parents come before their children
+        child, size = links[node, CHILD], links[node, STOP] - links[node, START]
+        if child:
+            depths[child] = depths[child + 1] = depths[node] + 1
+            offsets[node, 1] = words
             words += size // RUN + 1
+            if node and depths[node] % _LISTED_LEVELS == 0:
+                offsets[node, 0] = total
+                total += size
     entries, left = np.empty(total, np.int32), np.empty(words, np.int64)
-    for i in range(len(order)):
-        entries[i] = order[i]
+    lists, spare = order.copy(), np.empty_like(order)  # each node's list is lists[start:stop], until it is split
     for node in range(len(links)):
-        child = links[node, CHILD]
-        if not child:
-            continue
-        size = links[node, STOP] - links[node, START]
-        middle = links[child, STOP]
-        here, first, second = offsets[node, 0], offsets[child, 0], offsets[child + 1, 0]
-        gone_left = 0
-        for run in range(size // RUN + 1):
-            word = gone_left << RUN
-            for i in range(run * RUN, min(size, run * RUN + RUN)):
-                position = entries[unsigned(here + i)]
-                goes_left = int(position < middle)
-                entries[unsigned(first + gone_left if goes_left else second + i - gone_left)] = position
-                word |= goes_left << (i - run * RUN)
-                gone_left += goes_left
-            left[offsets[node, 1] + run] = word
-    return offsets, entries, left
+        if links[node, CHILD]:
+            start, stop = signed(links[node, START]), signed(links[node, STOP])
+            for i in range(stop - start if offsets[node, 0] != _NOT_LISTED else 0):
+                entries[offsets[node, 0] + i] = lists[start + i]
+            _split(lists, spare, start, signed(links[links[node, CHILD], STOP]), stop, left[offsets[node, 1] :])
+    for position in range(len(lists)):
+        spare[lists[position]] = position
+    for i in range(total):
+        entries[i] = spare[entries[i]]
+    return offsets, entries, left, lists
+
+
+@inline
+def _split(lists: np.ndarray, spare: np.ndarray, start: int, middle: int, stop: int, left: np.ndarray) -> None:
+    """Move the positions below `middle` to the front of a list, in the same order, and record which they were."""
+    size, gone_left = stop - start, 0
+    for run in range(size // RUN + 1):
+        word = gone_left << RUN
+        for i in range(run * RUN, min(size, run * RUN + RUN)):
+            position = lists[unsigned(start + i)]
+            goes_left = int(position < middle)
+            spare[unsigned(start + gone_left if goes_left else middle + i - gone_left)] = position
+            word |= goes_left << (i - run * RUN)
+            gone_left += goes_left
+        left[run] = word
+    for i in range(start, stop):
+        lists[unsigned(i)] = spare[unsigned(i)]
+
+
+@inline
+def _entry(links: np.ndarray, lists: HeightLists, node: int, rank: int) -> int:
+    """The position in the tree of the site at that rank in a node's list."""
+    while links[unsigned(node), CHILD]:
+        if lists.offsets[unsigned(node), 0] != _NOT_LISTED:
+            return signed(lists.entries[unsigned(lists.offsets[unsigned(node), 0] + rank)])
+        before = rank_in_first_child(lists.offsets, lists.left, node, rank)
+        goes_left = rank_in_first_child(lists.offsets, lists.left, node, rank + 1) - before
+        node = signed(links[unsigned(node), CHILD]) + 1 - goes_left
+        rank = before if goes_left else rank - before
+    return signed(links[unsigned(node), START]) + rank
 
 
 @inline
@@ -159,47 +196,54 @@ def _improve(
     found: np.ndarray,
     squares: np.ndarray,
 ) -> int:
-    """The kernel of `Cylinders.improve`. Each stage serves many queries, so that their loads from memory overlap."""
-    d = len(dims)
-    offsets = lists.offsets
-    ranks = np.zeros(len(queries), np.intp)
+    """The kernel of `Cylinders.improve`. All the queries are ranked together, so that their loads overlap."""
+    ranks, visits = np.zeros(len(queries), np.intp), np.empty((len(tree.links), 3), np.intp)
     cost = _rank(lists.heights, queries, ranks)
-    visits = np.empty((len(tree.links), 3), np.intp)
-    capacity = 2 * len(tree.links) + _WAITING
-    askers, places = np.empty(capacity, np.intp), np.empty(capacity, np.intp)  # candidates, as places in the lists
-    waiting = 0
     for query in order:
-        q = queries[query]
-        keep = radii.keep[query]
-        count = range_search(
-            d - 1, tree, q, keep, radii.report[query], offsets, lists.left, signed(ranks[query]), visits
+        keep, report = radii.keep[query], radii.report[query]
+        found[query], squares[query], steps = _search_cylinder(
+            dims, tree, lists, queries, query, keep, report, signed(ranks[query]), visits, found[query], squares[query]
         )
-        cost += count
-        for visit in range(count):
-            node, rank, verdict = unsigned(visits[visit, NODE]), visits[visit, RANK], visits[visit, VERDICT]
-            start, stop = signed(tree.links[node, START]), signed(tree.links[node, STOP])
-            askers[unsigned(waiting)] = askers[unsigned(waiting + 1)] = query
-            places[unsigned(waiting)] = offsets[node, 0] + max(rank - 1, 0)
-            places[unsigned(waiting + 1)] = offsets[node, 0] + min(rank, stop - start - 1)
-            waiting += 2 * int(verdict == REPORTED)
-            if verdict == TESTED:
-                cost += stop - start
-                for i in range(start, stop):
-                    square = point_square(d, tree.points, i, q)
-                    if square < squares[query] and point_square(d - 1, tree.points, i, q) <= keep:
-                        found[query], squares[query] = tree.labels[i], square
-        if waiting < _WAITING and query != order[-1]:
-            continue
-        for j in range(waiting):
-            places[j] = lists.entries[unsigned(places[j])]
-        for j in range(waiting):
-            asker = unsigned(askers[j])
-            square = point_square(d, tree.points, places[j], queries[asker])
-            if square < squares[asker]:
-                found[asker], squares[asker] = tree.labels[places[j]], square
-        cost += waiting
-        waiting = 0
+        cost += steps
     return cost
+
+
+@inline
+def _search_cylinder(
+    dims: tuple,
+    tree: CellTree,
+    lists: HeightLists,
+    queries: np.ndarray,
+    query: int,
+    keep: Any,
+    report: Any,
+    root_rank: int,
+    visits: np.ndarray,
+    site: int,
+    best: Any,
+) -> tuple[int, Any, int]:
+    """The best site and its square, of the one given and those that one query's cylinder offers; and the cost."""
+    d, q = len(dims), queries[query]
+    cost = count = range_search(d - 1, tree, q, keep, report, lists.offsets, lists.left, root_rank, visits)
+    for visit in range(count):
+        node, rank, verdict = signed(visits[visit, NODE]), signed(visits[visit, RANK]), visits[visit, VERDICT]
+        if verdict < REPORTED:
+            continue
+        start, stop = signed(tree.links[node, START]), signed(tree.links[node, STOP])
+        if verdict == REPORTED:
+            cost += 2
+            for neighbour in (max(rank - 1, 0), min(rank, stop - start - 1)):
+                i = _entry(tree.links, lists, node, neighbour)
+                square = point_square(d, tree.points, i, q)
+                if square < best:
+                    site, best = signed(tree.labels[i]), square
+        else:
+            cost += stop - start
+            for i in range(start, stop):
+                square = point_square(d, tree.points, i, q)
+                if square < best and point_square(d - 1, tree.points, i, q) <= keep:
+                    site, best = signed(tree.labels[i]), square
+    return site, best, cost
 
 
 class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
@@ -269,7 +313,7 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
     @staticmethod
     def _bytes_for_one(n: int, d: int) -> int:
         levels = max(1, n.bit_length() - 2)
-        return _OVERHEAD + 8 * d * d + n * (26 + 11 * d + 4 * levels)
+        return _OVERHEAD + 8 * d * d + n * (14 + 11 * d + levels // 2)
 
     def _build(self, axes: tuple[Axis, ...]) -> None:
         self.axes, self._compiled = axes, []

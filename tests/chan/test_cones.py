@@ -84,7 +84,7 @@ def test_lists_are_sorted_and_cascade():
     _, tree, lists = ea.ConeIndex(np.random.default_rng(0).integers(0, 9, (400, 3)), 3)._compiled[1]
 
     def entries(node):
-        return lists.entries[lists.offsets[node, 0] :][: tree.links[node, STOP] - tree.links[node, START]].tolist()
+        return [cones._entry(tree.links, lists, node, rank) for rank in range(len(tree.positions(node)))]
 
     assert lists.heights.tolist() == tree.points[entries(0), -1].tolist()
     for node, child in enumerate(tree.links[:, CHILD]):
@@ -221,13 +221,15 @@ def test_a_trace_shows_the_hint_and_each_cones_site():
 
 
 @uncompiled(LEAF)
-def test_each_node_lists_its_sites_by_height():
+@pytest.mark.parametrize("listed_levels", [1, 2, 8])
+def test_each_node_lists_its_sites_by_height(listed_levels, monkeypatch):
+    monkeypatch.setattr(cones, "_LISTED_LEVELS", listed_levels)
     for n in (1, 3, 2 * RUN + 5):
         _, tree, lists = upright(n, 2)
         for node in range(len(tree.links)):
-            start, positions = lists.offsets[node, 0], tree.positions(node)
-            entries = lists.entries[start : start + len(positions)]
-            assert entries.tolist() == sorted(positions, key=lambda i: tree.points[i, -1])
+            positions = tree.positions(node)
+            entries = [cones._entry(tree.links, lists, node, rank) for rank in range(len(positions))]
+            assert entries == sorted(positions, key=lambda i: tree.points[i, -1])
 
 
 @uncompiled(LEAF)
@@ -264,14 +266,13 @@ def test_a_rank_counts_the_heights_below_in_logarithmic_steps():
 @uncompiled(LEAF)
 def test_a_cone_gives_the_nearest_of_the_sites_that_its_cylinder_offers():
     rng = np.random.default_rng(0)
-    for (n, d), waiting in itertools.product(((1, 2), (12, 1), (20, 2), (20, 3)), (3, 999)):
+    for n, d in ((1, 2), (12, 1), (20, 2), (20, 3)) * 2:
         cone = upright(n, d)
         queries = np.column_stack([rng.integers(-9, 10, (24, d - 1)), rng.integers(-3, 2 * n + 3, 24)]).astype(float)
         keeps = rng.integers(0, 7, len(queries)) ** 2
         radii = cones.SquaredRadii(keeps, report=2 * keeps)
         found, squares = np.full(len(queries), -1), np.full(len(queries), math.inf)
-        with mock.patch.object(cones, "_WAITING", waiting):
-            cone.improve(queries, radii, found, squares)
+        cone.improve(queries, radii, found, squares)
         sites = dict(zip(cone.tree.labels, cone.tree.points, strict=True))
         for q, keep, report, label, square in zip(queries, *radii, found, squares, strict=True):
             offered = [squared(cone.tree.points[i], q) for i in tried(cone, q, keep, report)]
@@ -288,3 +289,9 @@ def test_a_site_on_the_cylinder_is_tried_and_must_be_nearer_to_replace_the_one_f
         cost = cone.improve(np.zeros((1, 2)), cones.SquaredRadii([9], [report]), found, squares)
         assert (found[0], squares[0]) == (0 if before > 25 else -1, 25)
         assert cost == 2 + 1 + 2  # steps of the binary search, the node, and its sites
+
+
+def test_a_cone_takes_about_44_bytes_for_each_site_in_the_plane():
+    index = ea.ConeIndex(np.random.default_rng(0).random((50_000, 2)), 3)
+    assert index.nbytes < 45 * 50_000 * len(index.axes)
+    assert 0.9 < index.nbytes / len(index.axes) / index._bytes_for_one(50_000, 2) < 1.1

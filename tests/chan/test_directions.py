@@ -103,7 +103,7 @@ def test_the_cones_cover_the_sphere_at_the_widest_angle(d, eps, count):
 @pytest.mark.parametrize(
     ("kind", "shape", "eps", "count"),
     [
-        ("ConeIndex", (100_000, 3), "1/10", "507 cones"),
+        ("ConeIndex", (200_000, 3), "1/10", "507 cones"),
         ("ConeIndex", (10, 5), "1/100", "52,780,005 cones"),
         ("ConeIndex", (1, 2), "1e-20", r"[\d,]+ cones"),
         ("ConeIndex", (1, 2000), "1e-4000", r"10\^\d+ cones"),
