@@ -36,7 +36,8 @@ class Severity(IntEnum):
     @classmethod
     def of(cls, report: Report) -> "Severity":
         sizes, ratios = report.faults.sizes, report.faults.ratios
-        is_slight = (ratios > 0) & (ratios < _OBVIOUS_RATIO)  # 0 stands for no ratio, as with a repeated index
+        # A gross fault with no ratio above 1, such as a repeated index or a wrong ball of radius 0, is obvious too.
+        is_slight = (ratios > 1) & (ratios < _OBVIOUS_RATIO)
         return cls.OBVIOUS if ((sizes == GROSS) & ~is_slight).any() else cls(sizes.max())
 
 

@@ -31,7 +31,7 @@ ALONE = Executor(workers=1, max_seconds=math.inf)
 PLACES, LISTS = [0, 4, 3], [[1], [0, 2], [0, 1]]  # the list of point 0 is right from eps = 1 on
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def small_pieces(monkeypatch):
     """So that small graphs have many tiles, boxes, batches and samples."""
     monkeypatch.setattr(all_pairs, "_TILE", 5)
@@ -47,7 +47,7 @@ def is_failing(points, lists, verdict, eps, step):
 
 @pytest.mark.parametrize("d", [1, 2, 3, 7])
 @pytest.mark.parametrize("kind", brute.KINDS)
-def test_dead_ends_and_reachability_are_those_of_brute_force(kind, d):
+def test_dead_ends_and_reachability_are_those_of_brute_force(kind, d, small_pieces):
     points, lists = brute.graph(kind, 24, d, 0, density=0.15)
     table = brute.squares(points)
     for given in (lists, ea.repair_lists(points, lists)):
@@ -65,7 +65,7 @@ def test_dead_ends_and_reachability_are_those_of_brute_force(kind, d):
     ("kind", "d", "step"),
     [("lattice", 1, 0), ("lattice", 2, 0), ("tenths", 2, 0), ("tenths", 2, "1/5"), ("lattice", 5, 0)],
 )
-def test_the_failing_sites_are_those_of_z3(kind, d, step):
+def test_the_failing_sites_are_those_of_z3(kind, d, step, small_pieces):
     points, lists = brute.graph(kind, 7, d, 1)
     for given in (lists, ea.repair_lists(points, lists)):
         report = ea.audit_graph(points, given, "1/4", step=step)
@@ -79,7 +79,7 @@ def test_the_failing_sites_are_those_of_z3(kind, d, step):
 
 @pytest.mark.parametrize(("d", "step"), [(1, 0), (2, 0), (2, "1/3"), (3, 0), (4, 0), (6, 0), (9, "1/10")])
 @pytest.mark.parametrize("kind", ["lattice", "doubles", "fractions"])
-def test_both_bounds_are_proved(kind, d, step, tmp_path):
+def test_both_bounds_are_proved(kind, d, step, tmp_path, small_pieces):
     points, _ = brute.graph(kind, 14, d, 2)
     lists = ea.repair_lists(points, [[]] * 14, step=step)
     report = ea.audit_graph(points, lists, step=step)
@@ -93,7 +93,7 @@ def test_both_bounds_are_proved(kind, d, step, tmp_path):
     assert d <= 4 or not any(getattr(record, "singles", None) for record in records_of(tmp_path / "p"))
 
 
-def test_a_known_least_eps_is_found_in_any_dimension():
+def test_a_known_least_eps_is_found_in_any_dimension(small_pieces):
     """Only site 0 can fail: it is stuck at 3/2, where the point 2 is three times nearer."""
     for d in (1, 8):
         points = np.outer([0, 2, 3], np.eye(d, dtype=int)[0])
@@ -101,7 +101,7 @@ def test_a_known_least_eps_is_found_in_any_dimension():
         assert Fraction(197, 100) <= low <= 2 <= high <= (2 if d > 4 else Fraction(203, 100))
 
 
-def test_no_eps_will_do_for_a_dead_end():
+def test_no_eps_will_do_for_a_dead_end(small_pieces):
     points, lists = [[0], [1], [10]], [[1], [0, 2], [1]]
     for report in (ea.audit_graph(points, lists, step="1/9"), ea.audit_graph(points, [[1], [0], [1]])):
         assert report.eps_bounds == (math.inf, math.inf) and "none will do" in str(report)
@@ -110,14 +110,14 @@ def test_no_eps_will_do_for_a_dead_end():
     assert ea.audit_graph(points, lists, step="1/10").eps_bounds[1] < math.inf
 
 
-def test_a_graph_that_is_barely_navigable_has_a_finite_eps():
+def test_a_graph_that_is_barely_navigable_has_a_finite_eps(small_pieces):
     points = [[0] * 5, [2 - Fraction(1, 10**30), 0, 0, 0, 0], [1, 0, 0, 0, 0]]
     report = ea.audit_graph(points, [[1], [2], [0, 1]])
     assert report.navigable and 2 * 10**30 - 2 <= report.eps_bounds[1] < math.inf
 
 
 @pytest.mark.parametrize("d", [2, 6])
-def test_tiny_graphs(d):
+def test_tiny_graphs(d, small_pieces):
     for n in (0, 1, 3):
         report = ea.audit_graph(np.ones((n, d)), [[]] * n, eps=0)
         assert (report.navigable, report.failures, report.eps_bounds, report.reachability) == (
@@ -130,7 +130,7 @@ def test_tiny_graphs(d):
         assert ea.repair_lists(np.ones((n, d)), [[]] * n, eps=1) == [[]] * n
 
 
-def test_a_guarantee_in_128_dimensions_is_checked(tmp_path):
+def test_a_guarantee_in_128_dimensions_is_checked(tmp_path, small_pieces):
     points = np.random.default_rng(0).integers(0, 256, (60, 4)) @ np.random.default_rng(1).integers(0, 2, (4, 128))
     lists = ea.repair_lists(points, [[]] * 60, eps=3)
     report = ea.audit_graph(points, lists, eps="1/10")
@@ -140,7 +140,7 @@ def test_a_guarantee_in_128_dimensions_is_checked(tmp_path):
     assert verify(points, tmp_path / "p", eps=3, step=0, lists=lists).eps == 3
 
 
-def test_the_report_as_json():
+def test_the_report_as_json(small_pieces):
     report = ea.audit_graph([[0], [1], [5], [9]], [[1], [0], [1], []], "1/2")
     found = json.loads(report.to_json(limit=2))
     assert (found["ok"], found["stuck_sites"], found["stuck_pairs"], found["failure_count"]) == (False, 3, 6, 3)
@@ -150,7 +150,7 @@ def test_the_report_as_json():
 
 
 @pytest.mark.parametrize("call", [ea.audit_graph, ea.repair_lists])
-def test_bad_input_and_long_jobs_are_refused(call):
+def test_bad_input_and_long_jobs_are_refused(call, small_pieces):
     with pytest.raises(ValueError, match="2 lists for 3 points"):
         call([[0], [1], [2]], [[1], [0]])
     with pytest.raises(ValueError, match="list 1: 3 is neither"):

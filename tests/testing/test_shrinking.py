@@ -47,7 +47,7 @@ BUGS = [
     (check_knn, direct, {"families": "overflow", **DOUBLES}, 2),
     (check_knn, direct, {"families": "underflow", "dtype": np.float32}, 2),
     (check_knn, direct, {"dtype": np.int32}, 2),
-    (check_radius, open_ball, {}, 1),
+    (check_radius, open_ball, {"max_points": 100}, 1),
     (check_radius, exact_ball, {"closed": False}, 1),
     (check_radius, padded_radius, {}, 1),
     (check_radius, squared_radius, DOUBLES, 1),
