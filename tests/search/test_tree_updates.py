@@ -198,7 +198,7 @@ def test_long_streams_stay_shallow_and_right(order):
         tree.insert(points[start : start + 500])
     assert tree._searched.is_changing
     arrays = tree._searched.tree.arrays
-    assert update.Extent(*update.edits.survey(arrays, 0, False, np.empty(0, np.uint32))).depth < 40
+    assert update.Extent(*update.survey(arrays, 0, False, np.empty(0, np.uint32))).depth < 40
     mask, x = rng.random(len(points)) < 0.5, points[:3000]  # so many go in packets
     for exclude, kept in ((None, np.flatnonzero(is_live)), (mask, np.flatnonzero(is_live & ~mask))):
         distances, indices = ea.KDTree(points[kept]).query(x, 5)
