@@ -265,7 +265,7 @@ def _stream(records: Iterator[Any]) -> Any:
 def _deep_calls() -> Iterator[None]:
     """Lift the limit on recursion. The extracted functions call only each other, and such calls take no C stack.
 
-    The collector of cycles rests too, since they make millions of tuples and no cycle.
+    Garbage collection pauses too, since they make millions of tuples and no cycle.
     """
     with _DEEP_CALLS:
         limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()

@@ -301,6 +301,7 @@ def _add_audit(commands: _Commands) -> None:
     parser.add_argument("--ignore-distances", action="store_true", help="judge the indices alone")
     parser.add_argument("-r", "--radius", metavar="R", help="judge a radius search; with --as, R is the nearest double")
     parser.add_argument("--open", action="store_true", help="with -r: points at exactly R are outside")
+    parser.add_argument("--proved", action="store_true", help="take the verdict from the checker that is proved in Coq")
     _add_json(parser)
     parser.add_argument("--html", metavar="FILE", help="also write a page with a plot and pictures of the worst faults")
     _add_workers(parser)

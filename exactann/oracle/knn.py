@@ -85,6 +85,7 @@ def audit(
     squared: bool = False,
     distance_precision: str | None = None,
     workers: int = -1,
+    proved: bool = False,
 ) -> Report:
     """Judge `indices` as the nearest points to each query, nearest first.
 
@@ -111,6 +112,8 @@ def audit(
         The distances were computed in this precision, though their array has a longer type.
     workers : int
         Threads; −1 is one for each core.
+    proved : bool
+        Take the verdict from the checker that is proved in Coq. It is Euclidean, and takes no tolerance.
 
     Returns
     -------
@@ -130,6 +133,8 @@ def audit(
         raise ValueError("eps is a ratio of distances, so it has no meaning for inner products")
     if squared and task.metric.power != 2:
         raise ValueError("only Euclidean distances can be squared")
+    if proved:
+        task.require_provable(tolerance)
     returned = as_table(indices, task.shape)
     m, k = returned.shape
     computed_in = max(precision, precision_named(distance_precision, "distance_precision"))
@@ -160,6 +165,10 @@ def audit(
         ),
     )
     report.notes += _notes(comparison, counts, judged)
+    if proved:
+        from exactann.oracle.proved import prove_ranks  # only then is the checker loaded
+
+        prove_ranks(report, comparison, workers)
     return report
 
 

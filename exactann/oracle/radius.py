@@ -55,6 +55,7 @@ def audit_radius(
     squared: bool = False,
     starts: Any = None,
     workers: int = -1,
+    proved: bool = False,
 ) -> Report:
     """Judge `results` as the points within a radius of each query.
 
@@ -78,6 +79,8 @@ def audit_radius(
         With these, `results` is flat and query i has results[starts[i]:starts[i + 1]].
     workers : int
         Threads; −1 is one for each core.
+    proved : bool
+        Take the verdict from the checker that is proved in Coq. It is Euclidean, and takes no tolerance.
 
     Returns
     -------
@@ -95,6 +98,8 @@ def audit_radius(
         raise ValueError(f"there is no radius search under the {task.metric.name} metric")
     if squared and task.metric.power != 2:
         raise ValueError("only a Euclidean radius can be squared")
+    if proved:
+        task.require_provable(tolerance)
     m = len(task.queries)
     radii = RadiusLimits(radius, task, squared)
     answer = as_lists(results, task.shape) if starts is None else from_starts(starts, results, m)
@@ -111,13 +116,18 @@ def audit_radius(
     forgiven = np.concatenate([block.forgiven for block in blocks])
     is_missed = np.concatenate([block.omitted for block in blocks])
     length = None if np.ndim(radius) else float(radii.lengths[0])
-    return Report(
+    report = Report(
         missed=Missed(balls.truth, balls.distances, is_missed, judged=None),
         faults=BallFaults(balls, answer, found),
         worst_ratio=float(max(found.ratios.max(initial=1), forgiven.max(initial=1))),
         forgiven=forgiven,
         task=task.description(tolerance) | {"radius": length, "closed": bool(closed)},
     )
+    if proved:
+        from exactann.oracle.proved import prove_balls  # only then is the checker loaded
+
+        prove_balls(report, task, radii, answer, is_padded, workers)
+    return report
 
 
 class RadiusLimits:

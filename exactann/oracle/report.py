@@ -52,11 +52,15 @@ class Report(BaseReport):
     """What was judged: points, queries, dimension, metric and tolerance; then k and eps, or radius and closed."""
     ranks: RankFigures | None = None
     notes: list[str] = field(default_factory=list)
+    checker: str | None = None
+    """With `proved=True`, the code from Coq that gave the verdict: `exactann-check`, or the extracted Python."""
+    proved: bool = False
+    """Whether that code accepted every answer."""
 
     @property
     def ok(self) -> bool:
-        """Whether there is no fault."""
-        return not len(self.faults)
+        """Whether there is no fault. If a proved checker ran, its verdict is the one that counts."""
+        return self.proved if self.checker else not len(self.faults)
 
     @property
     def recall(self) -> Fraction:
@@ -100,7 +104,7 @@ class Report(BaseReport):
     @property
     def faulty_queries(self) -> int:
         """How many queries have a fault."""
-        return int(np.count_nonzero(self.faults.queries[1:] != self.faults.queries[:-1])) + (not self.ok)
+        return int(np.count_nonzero(self.faults.queries[1:] != self.faults.queries[:-1])) + bool(len(self.faults))
 
     @standard_mode
     def worst(self, count: int = 10) -> list[Fault]:
@@ -141,6 +145,8 @@ class Report(BaseReport):
     def headline(self) -> str:
         if self.ok:
             return f"PASSED: no fault in {self._queries}"
+        if not len(self.faults):
+            return "FAILED: the proved checker refuses an answer"
         if not len(self.missed):
             return f"FAILED: no neighbour missed, but {self._fault_count}"
         neighbours = counted(int(self.missed.due.sum()), "true neighbour")
@@ -208,6 +214,8 @@ class Report(BaseReport):
 
     def _contents(self, limit: int | None) -> dict[str, Any]:
         return {
+            "proved": self.proved,
+            "checker": self.checker,
             "missed_count": len(self.missed),
             "recall": float(self.recall),
             "exact_recall": self.recall,
@@ -229,7 +237,7 @@ class Report(BaseReport):
     def _summary(self) -> list[str]:
         lines = [f"{self.headline} ({self.setting})"]
         lines += [", ".join(map(" ".join, scores.items())) for scores in (self.recall_scores, self.ratio_scores)]
-        if not self.ok:
+        if len(self.faults):
             lines += [f"  query {query} {self.misses_of(query, 2)}" for query in self.missed.worst_queries(_IN_SUMMARY)]
             lines += [self.verdict] if len(self.missed) else []
             lines += [f"kinds: {format_tally(self.kinds)}", f"sizes: {format_tally(self.sizes)}"]

@@ -60,6 +60,12 @@ class Task:
         sites = self.sites.described(NO_MEANING, self.absent_sites)
         return sites, None if self.is_self else self.queries.described(NO_MEANING, self.absent_queries)
 
+    def require_provable(self, tolerance: str | None) -> None:
+        if self.metric.name != "euclidean" or self.metric.boxsize is not None:
+            raise ValueError("a proved audit is Euclidean: it takes no other metric, and no periodic box")
+        if tolerance is not None:
+            raise ValueError("a proved audit is exact: it takes eps, but no tolerance")
+
     def selves(self, rows: np.ndarray) -> np.ndarray:
         """The index that each of these queries may not return, or n."""
         return rows if self.is_self else np.full(len(rows), len(self.sites))

@@ -265,8 +265,8 @@ class MeasuredPairs:
     def take(self, chosen: np.ndarray) -> "MeasuredPairs":
         return MeasuredPairs(self.task, self.rows[chosen], self.indices[chosen], self.true[chosen])
 
-    def agree(self, given: np.ndarray, precision: Precision, squared: bool) -> np.ndarray:
-        """Whether each given value is within the error bound of the true one. Rounding the bounds keeps their order."""
+    def errors(self, precision: Precision) -> tuple[mpq, np.ndarray]:
+        """The bounds on the relative error of direct evaluation, and on each pair's absolute error."""
         metric = self.task.metric
         error = metric.evaluation_error(self.task.sites.d, precision)
         relative = distance_error(mpq(error.roundings, metric.power), precision.u)
@@ -274,6 +274,11 @@ class MeasuredPairs:
         absolute = 2 * underflow + self.task.shifts(error, self.rows, self.indices, self.true)
         if error.inexact_root:  # an exponent that is off by u multiplies x by x^u
             absolute += np.nan_to_num(2 * float(precision.u) * np.abs(self.true * np.log(self.true)), posinf=0)
+        return relative, absolute
+
+    def agree(self, given: np.ndarray, precision: Precision, squared: bool) -> np.ndarray:
+        """Whether each given value is within the error bound of the true one. Rounding the bounds keeps their order."""
+        relative, absolute = self.errors(precision)
         shrink, stretch = round_down(1 - relative), round_up(1 + relative)
         is_positive = self.true > 0
         below = down(self.true) * np.where(is_positive, shrink, stretch) - absolute

@@ -25,8 +25,8 @@ def run_audit(args: argparse.Namespace) -> int:
     prepare = _knn_judge if args.radius is None else _radius_judge
     judge, search = prepare(args)
     inputs = [search.points, search.queries]
-    report = judge(inputs, args.dtype, args.tolerance)
-    if not report.ok:
+    report = judge(inputs, args.dtype, args.tolerance, proved=args.proved)
+    if len(report.faults):
         report.notes += recheck_with_rounding(judge, inputs, report, args.dtype, args.tolerance, bool(args.radius))
     if args.html is not None:
         with replacing(args.html) as file:
@@ -50,7 +50,11 @@ def _knn_judge(args: argparse.Namespace) -> tuple[RepeatableAudit, CommandInputs
     terms = {"eps": eps, "workers": args.workers, "squared": args.squared, **search.keywords}
     if distances is not None and not args.ignore_distances:
         terms |= _distance_terms(args, search, indices, distances)
-    return lambda inputs, _, tolerance: audit(inputs[0], inputs[1], indices, tolerance=tolerance, **terms), search
+
+    def judge(inputs: list[Any], _: str | None, tolerance: str | None, proved: bool = False) -> Any:
+        return audit(inputs[0], inputs[1], indices, tolerance=tolerance, proved=proved, **terms)
+
+    return judge, search
 
 
 def _distance_terms(args: argparse.Namespace, search: CommandInputs, indices: Any, distances: Any) -> dict[str, Any]:
@@ -74,10 +78,11 @@ def _radius_judge(args: argparse.Namespace) -> tuple[RepeatableAudit, CommandInp
     n = len(search.points)
     starts, indices, _ = read_lists(args.answers, n if search.queries is None else len(search.queries), n)
     terms = {"closed": not args.open, "squared": args.squared, "starts": starts, "workers": args.workers}
+    terms |= search.keywords
 
-    def judge(inputs: list[Any], dtype: str | None, tolerance: str | None) -> Any:
+    def judge(inputs: list[Any], dtype: str | None, tolerance: str | None, proved: bool = False) -> Any:
         length = round_to_nearest(rational(radius)) if dtype else radius
-        return audit_radius(inputs[0], inputs[1], length, indices, tolerance=tolerance, **terms, **search.keywords)
+        return audit_radius(inputs[0], inputs[1], length, indices, tolerance=tolerance, proved=proved, **terms)
 
     return judge, search
 
