@@ -95,7 +95,6 @@ def ztimes(c, x):
     if x is None: return None
     a, x0 = x; return (c * a, ztimes(c, x0))
 def zminus(x, y): return zplus(x, ztimes(-1, y))
-def znorm2(x): return zdot(x, x)
 def zsame(x, y):
     while True:
         if x is None:
@@ -107,9 +106,9 @@ def zsame(x, y):
         if a == b: x, y = (x0, y0); continue
         return False
 def zdistance2(x, y):
-    if x is None: return znorm2(y)
+    if x is None: return zdot(y, y)
     a, x0 = x
-    if y is None: return znorm2(x)
+    if y is None: return zdot(x, x)
     b, y0 = y; gap = a - b; return gap * gap + zdistance2(x0, y0)
 def long_map(f, l): return rev_append(fold_left(lambda done, a: (f(a), done), l, None), None)
 def long_length(l): return fold_left(lambda count, _: count + 1, l, 0)
@@ -150,8 +149,7 @@ def corner(b, s):
     if s is None: return 0
     x, s0 = s; far = max(x - r[0], r[1] - x); return far * far + corner(b0, s0)
 resolution = 2 ** 26 if 26 >= 0 else 0
-def cell(extent, x): return x * resolution // extent if extent else 0
-def in_cells(extent, r): return (cell(extent, r[0]) - 2, cell(extent, r[1]) + 2)
+def in_cells(extent, r): return ((r[0] * resolution // extent if extent else 0) - 2, (r[1] * resolution // extent if extent else 0) + 2)
 def width(r): return r[1] - r[0]
 def widest(b): return fold_left(lambda w, r: max(w, width(r)), b, 0)
 tiny_width = 32
@@ -186,7 +184,7 @@ def in_box(b, p):
         return False
 def member(p, t):
     while True:
-        if t[0] == 'Leaf': tag, points = t; return existsb(lambda x, *, p=p: zsame(p, x), points)
+        if t[0] == 'Leaf': tag, points = t; return existsb((lambda p: lambda x: zsame(p, x))(p), points)
         tag1, n, lower, upper = t
         if in_box(n[0], p):
             if member(p, lower): return True
@@ -198,7 +196,6 @@ def mix(rows, key):
     while True:
         if rows is None: return key
         i, rows0 = rows; rows, key = (rows0, (key + i) * key_factor % key_range if key_range else (key + i) * key_factor); continue
-def wall_of(rows): return (mix(rows, 0), rows)
 def all_among(these, those): return forallb(lambda a: existsb(lambda b: zsame(b[1], a[1]), those), these)
 def same_walls_within(depth, low, high, these, those):
     while True:
@@ -210,7 +207,7 @@ def same_walls_within(depth, low, high, these, those):
         _2, l1 = l0
         if l1 is None: return all_among(these, those) and all_among(those, these)
         if depth == 0: return all_among(these, those) and all_among(those, these)
-        middle = low + high >> 1; it = divide(lambda a, *, middle=middle: a[0] < middle, these, None, None); these_low, these_high = it; it1 = divide(lambda a1, *, middle=middle: a1[0] < middle, those, None, None); those_low, those_high = it1
+        middle = low + high >> 1; it = divide((lambda middle: lambda a: a[0] < middle)(middle), these, None, None); these_low, these_high = it; it1 = divide((lambda middle: lambda a1: a1[0] < middle)(middle), those, None, None); those_low, those_high = it1
         if same_walls_within(depth - 1, low, middle, these_low, those_low): depth, low, these, those = (depth - 1, middle, these_high, those_high); continue
         return False
 same_walls = lambda x, x1: same_walls_within(30, 0, key_range, x, x1)
@@ -274,18 +271,18 @@ def test_basis(size0, top, rows, good, basis):
     it = lookup_all(rows, basis)
     if it is not None: matrix, = it; v = quick_cross(size0, top, matrix); det = zdot(height, v); return None if det == 0 or not length(v) == size0 else ((True,) if good(v) else None) if 0 < det else (False,) if good(ztimes(-1, v)) else None
     return None
-def add_wall(orientation, walls, k): return ((wall_of(k[2]), walls[0]), walls[1]) if orientation == k[0] else (walls[0], (wall_of(k[2]), walls[1]))
+def add_wall(orientation, walls, k): return ((((rows := k[2]), (mix(rows, 0), rows))[1], walls[0]), walls[1]) if orientation == k[0] else (walls[0], (((rows1 := k[2]), (mix(rows1, 0), rows1))[1], walls[1]))
 def test_bases(size0, top, rows, good, bases, walls):
     while True:
         if bases is None: return same_walls(walls[0], walls[1])
         basis, bases0 = bases; it = test_basis(size0, top, rows, good, basis)
-        if it is not None: orientation, = it; bases, walls = (bases0, fold_left(lambda x, x1, *, orientation=orientation: add_wall(orientation, x, x1), picks(basis), walls)); continue
+        if it is not None: orientation, = it; bases, walls = (bases0, fold_left((lambda orientation: lambda x, x1: add_wall(orientation, x, x1))(orientation), picks(basis), walls)); continue
         return False
 def test_fan(size0, top, rows, good, bases):
     if bases is None: return False
     return test_bases(size0, top, rows, good, bases, (None, None))
-def halfspace(a, b): return (a[0], (a[1] * znorm2(b), ztimes(-2 * a[1], b)))
-def tangent(denominator, z): return (denominator * denominator, (znorm2(z), ztimes(-2 * denominator, z)))
+def halfspace(a, b): return (a[0], (a[1] * zdot(b, b), ztimes(-2 * a[1], b)))
+def tangent(denominator, z): return (denominator * denominator, (zdot(z, z), ztimes(-2 * denominator, z)))
 def cap_row(cap):
     if cap is not None: p, = cap; numerator, denominator = p; return (-denominator, (numerator, None))
     return (0, (1, None))
@@ -296,7 +293,7 @@ def holds_everywhere(row):
     if row is None: return False
     mu, l = row
     if l is None: return False
-    nu, r = l; return (0 <= mu and 0 <= nu) and znorm2(r) <= 4 * mu * nu
+    nu, r = l; return (0 <= mu and 0 <= nu) and zdot(r, r) <= 4 * mu * nu
 def subtract_terms(a, a_, entries, terms, row):
     while True:
         if terms is None: return holds_everywhere(row)
@@ -318,7 +315,7 @@ def over_surface(row, v):
     if v is None: return False
     y, l = v
     if l is None: return False
-    w, q0 = l; excess = y * w - znorm2(q0); return (0 <= y and 0 <= w) and (0 < excess or (excess == 0 and 0 <= zdot(row, v)))
+    w, q0 = l; excess = y * w - zdot(q0, q0); return (0 <= y and 0 <= w) and (0 < excess or (excess == 0 and 0 <= zdot(row, v)))
 def least(w, q0, from_, to): return from_ * (w * from_ - q0 - q0) if q0 <= w * from_ else to * (w * to - q0 - q0) if w * to <= q0 else -(q0 * q0) // w if w else 0
 def clear_exactly(a, y, w, b, s, q0, total):
     while True:
@@ -336,7 +333,7 @@ def centre(extent, divisor, s, q0):
     if s is None: return None
     origin, s0 = s
     if q0 is None: return None
-    x, q1 = q0; return (cell(extent, origin) + cell(divisor, x), centre(extent, divisor, s0, q1))
+    x, q1 = q0; return ((origin * resolution // extent if extent else 0) + (x * resolution // divisor if divisor else 0), centre(extent, divisor, s0, q1))
 def clear_coarsely(cells, c, remaining):
     while True:
         if cells is None: return False
@@ -353,9 +350,8 @@ def clear_coarsely(cells, c, remaining):
             cells, c, remaining = (cells0, c0, rest1); continue
         cells, c = (cells0, c0); continue
 def passes(a, y, w, s, q0, settled, b): return 0 <= zdot(halfspace(a, zminus(b, s)), (y, (w, q0))) or settled(b)
-def ball(a, y, w, q0): return a[1] * znorm2(q0) - a[0] * y * w
 square_resolution = resolution * resolution
-def search(a, extent, y, w, s, q0, settled, rivals): return all_pass(lambda n: clear_exactly(a, y, w, n[0], s, q0, 0), lambda x: passes(a, y, w, s, q0, settled, x), rivals) if w == 0 else ((size0 := ball(a, y, w, q0)), size0 <= 0 or ((divisor := (w * extent)), ((c := centre(extent, divisor, s, q0)), ((radius := ((size0 * square_resolution // (a[1] * divisor * divisor) if a[1] * divisor * divisor else 0) + 1)), ((clear := (lambda n1: clear_coarsely(n1[1], c, radius) or (n1[2] and clear_exactly(a, y, w, n1[0], s, q0, 0)))), all_pass(clear, lambda x1: passes(a, y, w, s, q0, settled, x1), rivals))[1])[1])[1])[1])[1]
+def search(a, extent, y, w, s, q0, settled, rivals): return all_pass(lambda n: clear_exactly(a, y, w, n[0], s, q0, 0), lambda x: passes(a, y, w, s, q0, settled, x), rivals) if w == 0 else ((size0 := (a[1] * zdot(q0, q0) - a[0] * y * w)), size0 <= 0 or ((divisor := (w * extent)), ((c := centre(extent, divisor, s, q0)), ((radius := ((size0 * square_resolution // (a[1] * divisor * divisor) if a[1] * divisor * divisor else 0) + 1)), ((clear := (lambda n1: clear_coarsely(n1[1], c, radius) or (n1[2] and clear_exactly(a, y, w, n1[0], s, q0, 0)))), all_pass(clear, lambda x1: passes(a, y, w, s, q0, settled, x1), rivals))[1])[1])[1])[1])[1]
 def place(sp, i): return lookup(sp[5], i)
 def g(sp, s, t): return halfspace(sp[4], zminus(t, s))
 def h(sp, s, b): return halfspace(sp[3], zminus(b, s))
@@ -363,7 +359,7 @@ def cap_of(sp, f): return option_map(lambda x: scale_by(sp[2] * sp[2], x), f[1])
 def test_rows(sp, s, entries, f, reach, last_rows, good): rows = app(map_(lambda x: g(sp, s, x), entries), app(map_(lambda x1: tangent_at(sp[2], x1), f[0]), (cap_row(cap_of(sp, f)), last_rows))); return high_enough(sp[3], reach, cap_of(sp, f)) and test_fan(sp[0], sp[1], table_of(rows), good, f[2])
 def test_single(sp, s, entries, offsets, b, why):
     if why[0] == 'Multipliers': tag, denominator, terms = why; return test_multipliers(sp[3], sp[4], offsets, zminus(b, s), denominator, terms)
-    tag1, f = why; return test_rows(sp, s, entries, f, znorm2(zminus(b, s)), (ztimes(-1, h(sp, s, b)), None), lambda x: over_surface(h(sp, s, b), x))
+    tag1, f = why; return test_rows(sp, s, entries, f, ((x := zminus(b, s)), zdot(x, x))[1], (ztimes(-1, h(sp, s, b)), None), lambda x1: over_surface(h(sp, s, b), x1))
 def test_singles(sp, s, entries, offsets, l, settled):
     while True:
         if l is None: return (settled,)

@@ -4,6 +4,7 @@ import gc
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from exactann.checker import ClaimMismatch, InvalidCertificate, claims, proved, rules, verify, verify_containment
@@ -80,3 +81,6 @@ def test_the_command(checker, tmp_path, capfd):
     assert main(words) == 0
     assert capfd.readouterr().out.endswith(f"checked by {checker}\n")
     assert main([*words, "--eps", "1/2"]) == 1
+    for last, status in ((1, 0), (0, 1)):
+        np.save(tmp_path / "graph.npy", [[1, 2], [0, 2], [0, last]])
+        assert main([*words, "--lists", str(tmp_path / "graph.npy")]) == status

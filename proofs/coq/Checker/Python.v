@@ -2,7 +2,7 @@
     The directives below are trusted. Each gives a Python expression, with its arguments in braces. *)
 From Coq Require Import ZArith QArith Extraction.
 From Exactann.Checker Require Import Vectors Boxes Walls Rows Scaling Sites Certificate Statement Fans Verify.
-From Exactann.Checker Require Import Determinants Meaning Audit.
+From Exactann.Checker Require Import Balls Determinants Meaning Audit.
 
 Extraction Language JSON.
 
@@ -36,7 +36,7 @@ Extract Inlined Constant Z.log2 => "(int.bit_length({0}) - 1 if {0} > 0 else 0)"
 
 (** A call costs more in Python than these do. *)
 Extraction Inline even rest chosen fst snd Qnum Qden denominator low high exact coarse tiny key numbers.
-Extraction Inline above below front back.
+Extraction Inline above below front back cell ball wall_of znorm2.
 Extraction Inline size top scale alpha alpha' places bounds extent rivals rival_tree.
 Extraction Inline tangents cap bases singles remainder dimension first eps step records.
 Extraction Inline asked_eps asked_step asked_lists allow_containment.

@@ -236,8 +236,8 @@ class Definition:
 
     def closure(self, parameters: list[str], body: str, scope: Scope) -> str:
         variables = set(re.findall(r"[A-Za-z_]\w*", body)) & set(re.findall(r"\w+", " ".join(scope.values())))
-        captured = ["*", *(f"{name}={name}" for name in sorted(variables))] if self.loops and variables else []
-        return f"(lambda {', '.join(parameters + captured)}: {body})"
+        function, captured = f"(lambda {', '.join(parameters)}: {body})", ", ".join(sorted(variables))
+        return f"(lambda {captured}: {function})({captured})" if self.loops and variables else function
 
 
 def is_boolean(cases: list[Term]) -> bool:
