@@ -121,6 +121,8 @@ def verify(
         raise ValueError(f"shard must be (i, k) with 1 ≤ i ≤ k; got {shard}")
     if proved and scheduler is not None:
         raise ValueError("the proved checker takes no scheduler; to use several machines, give each a shard")
+    if proved and os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"{path} must be a plain file, since a proved check reads it more than once")
     workers, checker = shards.process_count(workers), None
     with _opened(path, exact) as (header, bodies):
         if header.first and not allow_containment:

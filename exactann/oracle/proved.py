@@ -14,7 +14,7 @@ from exactann.checker.proved import Answers, Balls, Nearest, SquareBetween, judg
 from exactann.checker.shards import process_count
 from exactann.oracle.faults import DISTANCE, LAST_UINT32
 from exactann.oracle.knn import Comparison
-from exactann.oracle.radius import Limits
+from exactann.oracle.radius import RadiusLimits
 from exactann.oracle.report import Report
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import GivenDistances, MeasuredPairs
@@ -35,7 +35,7 @@ def prove_ranks(report: Report, comparison: Comparison, workers: int) -> None:
     _prove(report, task, Nearest(table.shape[1], comparison.eps), answer, distances, workers)
 
 
-def prove_balls(report: Report, task: Task, radii: Limits, answer: Ragged, is_padded: bool, workers: int) -> None:
+def prove_balls(report: Report, task: Task, radii: RadiusLimits, answer: Ragged, is_padded: bool, workers: int) -> None:
     rows = np.flatnonzero(~task.absent_queries)
     is_finite, squares = ~radii.are_infinite(rows), np.full(len(rows), None)
     squares[is_finite] = radii.keys(rows[is_finite])

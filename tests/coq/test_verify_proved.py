@@ -36,6 +36,8 @@ def test_a_refusal_has_its_reason(checker):
         verify(POINTS, STORED, lists=[*LISTS[:8], [-1, 0, 5]], proved=True)
     with pytest.raises(ValueError, match="no scheduler"):
         verify(POINTS, STORED, scheduler=object(), proved=True)
+    with pytest.raises(ValueError, match="must be a plain file"):
+        verify(POINTS, FOLDER, proved=True)
 
 
 def test_the_verdict_does_not_rest_on_the_hand_written_rules(checker, monkeypatch):
