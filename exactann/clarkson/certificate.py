@@ -152,8 +152,8 @@ def proof_record(
     s: int,
     members: Sequence[int],
     places: Sequence[int],
-    rivals: Any,
-    covering_entries: Any = None,
+    rivals: Sequence[int] | np.ndarray,
+    covering_entries: np.ndarray | None = None,
 ) -> bytes:
     """The record of a proof for the point s and its list `members`, which are in the caller's indices.
 

@@ -151,7 +151,9 @@ class GivenLists:
         q = hard_query(site, kept, rival)
         return Failed(s, FailingQuery(q, rival)) if site.beats(rival, q, site.eps) else None
 
-    def record(self, prover: Prover, s: int, proof: ListProof | None = None, entries: Any = None) -> bytes | Failed:
+    def record(
+        self, prover: Prover, s: int, proof: ListProof | None = None, entries: np.ndarray | None = None
+    ) -> bytes | Failed:
         """The certificate's record of the point s. Without a proof, its list is decided now, and may fail."""
         original, members = int(self.sites.labels[self.positions[s]]), self.lists.row(s)
         if original < s and np.array_equal(self.lists.row(original), members):

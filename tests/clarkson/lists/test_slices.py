@@ -125,3 +125,13 @@ def test_the_list_is_right_even_if_floats_project_wrongly():
     with mock.patch.object(slices, "proposed_union", return_value=[]):
         kept = slices.sliced(prover.Prover(sites_of(points), mpq(1), HALF), 0).kept
     assert is_contained(points[0], [points[t] for t in kept], points[1:], 1, HALF)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("power", [-300, 300])
+def test_heights_past_the_range_of_doubles_spoil_no_proposal(power):
+    points = [*np.random.default_rng(0).random((70, 2)).tolist(), [10.0**power, 0], [0, 0]]
+    site = prover_of(points, 1).site(71)
+    union = slices.proposed_union(site)
+    assert union
+    assert 71 not in union
