@@ -5,7 +5,6 @@ The rules are the library's, in `metrics/matching.py`. Here they are applied to 
 
 import argparse
 import math
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -143,10 +142,7 @@ def load_search(
     _check_same_system(args, ours, theirs)
     if euclidean_only and name == "euclidean" and boxsize is None:  # which asks for flat space, whatever the file says
         boxsize = 0
-    try:
-        metric = chosen_metric(ours, theirs, name, p, boxsize)
-    except ValueError as error:
-        raise ValueError(re.sub("^boxsize", "--boxsize", str(error))) from None
+    metric = chosen_metric(ours, theirs, name, p, boxsize)
     if args.dtype and metric.boxsize:
         metric = adjusted(metric, boxsize=[round_to_nearest(size) for size in metric.boxsize])
     _check_fit(args, metric, metrics)

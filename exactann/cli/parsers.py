@@ -59,6 +59,8 @@ Exit status: 0 done or passed, 1 an audit or a proof failed, 2 bad input,
 
 
 class Parser(argparse.ArgumentParser):
+    """Keeps the lines of a description as they are, and reports a mistake in one line."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False, **options)
 
@@ -69,7 +71,7 @@ class Parser(argparse.ArgumentParser):
 class CommandParser(Parser):
     """Takes options between the files too, as in `knn POINTS -k 3 QUERIES`."""
 
-    intermixing = False
+    intermixing = False  # while true, it parses in the usual way, which is how argparse does the intermixed one
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         if self.intermixing:
@@ -123,7 +125,8 @@ Find the k nearest points to each query, in order of exact distance, then index.
 The CSV has the columns query,rank,index,distance, all counted from 0. Columns
 of latitude and longitude are searched on the globe, in metres. An output of .las,
 .laz or .ply is the queries with the field distance or, if k is more than 1,
-mean_distance and max_distance.
+mean_distance and max_distance. With -r, a query that has no point so near has
+no row in a CSV.
 
 examples:
   exactann knn survey.csv -k 3

@@ -94,7 +94,7 @@ def test_a_radius_on_the_globe_is_in_metres():
         ("knn plane.csv plane.csv --boxsize 9 -o a.h5", "periodic box"),
         ("knn sites.csv radians.csv", "choose with --metric"),
         ("knn sites.csv --columns pop,lat,lon", "only latitude and longitude"),
-        ("knn sites.csv --boxsize 1", "--boxsize is for a p-norm"),
+        ("knn sites.csv --boxsize 1", "boxsize is for a p-norm"),
         ("knn plane.csv --boxsize=-1", "must not be negative"),
         ("knn plane.csv -p 0.5", "at least 1"),
         ("knn plane.csv -p 3 --metric manhattan", "go together"),

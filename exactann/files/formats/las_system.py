@@ -8,7 +8,7 @@ import contextlib
 import math
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -150,7 +150,11 @@ class StoredSystem:
     def __eq__(self, other: object) -> bool:
         if isinstance(other, StoredSystem) and self.words == other.words:
             return True
-        return System.from_json(self.words) == other
+        return self._system == other
+
+    @cached_property
+    def _system(self) -> System:
+        return System.from_json(self.words)
 
 
 def stated_system(header: Any) -> System | None:

@@ -97,7 +97,7 @@ class Parquet(Source):
             if column.null_count:
                 is_null = self._array(column.is_null())
                 if not self.skips_missing or is_null.all():
-                    raise row_error(is_null.argmax(), EMPTY_CELL, self.names[i])
+                    raise row_error(int(is_null.argmax()), EMPTY_CELL, self.names[i])
                 missing |= is_null > 0
                 present = self._field(column.drop_null(), i)
                 arrays.append(np.zeros((len(column), *present.shape[1:]), present.dtype))

@@ -110,7 +110,7 @@ def test_a_file_of_an_earlier_format_may_be_replaced(writer, old):
     assert copy.read_bytes() != contents
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "flat"])  # which came later
 def test_format_version_1_still_opens(method):
     index = ea.load(STORED / f"1-{method}.index")
     assert f"{type(index).__module__}:{type(index).__name__}" == KINDS[method]
