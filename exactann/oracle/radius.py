@@ -134,7 +134,8 @@ class RadiusLimits:
     """The radii of an audit, which may be given squared. The methods take rows of queries."""
 
     def __init__(self, radius: Any, task: Task, squared: bool) -> None:
-        self._given, self._metric, self.squared = Radii.of(radius, task.shape), task.metric, squared
+        given = Radii.of(radius, task.shape, metric_name=task.metric.name)
+        self._given, self._metric, self.squared = given, task.metric, squared
         self.searched = self._given
         """The radii to search with. The root of a squared radius is rounded up."""
         if squared:

@@ -244,7 +244,8 @@ def _queries_of(
 
 def _refuse_number_as_queries(queries: Any, call: str, keyword: str) -> None:
     if isinstance(queries, numbers.Number | str):
+        given = repr(queries) if isinstance(queries, str) else str(queries)
         raise ValueError(
-            f"the second argument of {call} is the queries, and {queries!r:.40} is no array of points. For the "
-            f"neighbours of the points themselves, write {call}(points, {keyword}={queries!r:.40})"
+            f"the second argument of {call} is the queries, and {given:.40} is no array of points. For the "
+            f"neighbours of the points themselves, write {call}(points, {keyword}={given:.40})"
         )

@@ -17,7 +17,7 @@ from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.search import dispatch, outputs
 from exactann.search.brute import NearestQuery
-from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, read_exact_state
+from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, listed_if_number, read_exact_state
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import FlatSites, checked_radii, searched_rows, with_absent_rows
 
@@ -102,7 +102,7 @@ class FlatIndex(Index):
         >>> ea.FlatIndex([[0, 2], [-1, 0], [3, 0]], metric="cosine").query([1, 0], k=2)
         (array([0., 1.]), array([2, 0]))
         """
-        sites, metric, (given, shape) = self._searched, self._own_metric, self._as_batch(x)
+        sites, metric, (given, shape) = self._searched, self._own_metric, self._as_batch(listed_if_number(x, self.m))
         (queries, rows), ranks = searched_rows(given, metric, "queries"), WantedRanks.of(k, sites.live)
         distances, labels = dispatch.k_nearest(sites, queries, NearestQuery(ranks.k), metric, workers)
         return ranks.shaped(by_index(Answer(distances, sites.indices_of(labels)), rows, self.n, metric), shape)
@@ -135,7 +135,7 @@ class FlatIndex(Index):
         >>> ea.FlatIndex([[0, 2], [-1, 0], [3, 0]], metric="cosine").query_ball_point([1, 0], 1)
         [0, 2]
         """
-        sites, metric, (given, shape) = self._searched, self._own_metric, self._as_batch(x)
+        sites, metric, (given, shape) = self._searched, self._own_metric, self._as_batch(listed_if_number(x, self.m))
         queries, rows = searched_rows(given, metric, "queries")
         radii, as_lists = checked_radii(r, shape, metric, rows), partial(outputs.sorted_lists, sites.numbering)
         found = dispatch.in_balls(sites, queries, radii, as_lists, metric, workers)

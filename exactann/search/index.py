@@ -192,6 +192,11 @@ class WantedRanks(NamedTuple):
         return distances.reshape(shape) if shape else distances.item(), indices.reshape(shape)[()]
 
 
+def listed_if_number(x: Any, d: int) -> Any:
+    """As in SciPy, a bare number is a point in one dimension."""
+    return [x] if d == 1 and not isinstance(x, list | tuple | Points) and np.ndim(x) == 0 else x
+
+
 def by_index(found: Answer, queries: Numbering, n: int, metric: Metric) -> Answer:
     """With a row for each query's index. An absent or deleted query has no neighbours."""
     return Answer(queries.by_index(found.distances, metric.missing), queries.by_index(found.indices, n))

@@ -37,7 +37,7 @@ from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.locks import wait_for_at_fork
 from exactann.search import dispatch, outputs
 from exactann.search.brute import DistanceLimit, NearestQuery, PointWeights
-from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, read_exact_state
+from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, listed_if_number, read_exact_state
 from exactann.search.kdtree import update
 from exactann.search.kdtree.small_calls import MOST_QUERIES, SmallBall, SmallCall, SmallNearest, plain_doubles
 from exactann.search.kdtree.store import SiteStore
@@ -576,9 +576,7 @@ class KDTree(Index):
         return self._own_metric if p is None else adjusted(self._own_metric, p=p)
 
     def _as_batch(self, x: Any, name: str = "queries") -> tuple[Points, tuple[int, ...]]:
-        """As in SciPy, a bare number is a point in one dimension."""
-        is_number = self._m == 1 and not isinstance(x, list | tuple | Points) and np.ndim(x) == 0
-        points, shape = super()._as_batch([x] if is_number else x, name)
+        points, shape = super()._as_batch(listed_if_number(x, self._m), name)
         if self._own_metric is not EUCLIDEAN:
             self._own_metric.check(points, name)
         return points, shape

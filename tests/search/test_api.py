@@ -69,12 +69,14 @@ def test_a_radius_on_the_globe_may_have_a_unit(text, metres):
     assert ea.within(places, places[:1], text, **globe).indices.tolist() == expected
     assert ea.within(places, places, [text, "1m"], **globe).indices.tolist() == [*expected, 1]
     assert ea.KDTree(places, **globe).query_ball_point(places[0], text) == expected
+    assert ea.audit_radius(places, places[:1], text, [expected], **globe).ok
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda: ea.knn(GRID, 5), r"write knn\(points, k=5\)"),
+        (lambda: ea.knn(GRID, np.int64(5)), r"write knn\(points, k=5\)"),
         (lambda: ea.within(GRID, 0.5), r"write within\(points, radius=0.5\)"),
         (lambda: ea.knn(sparse.csr_matrix(GRID)), r"\.toarray\(\)"),
         (lambda: ea.KDTree(GRID).query(sparse.coo_array(GRID)), r"\.toarray\(\)"),

@@ -103,6 +103,7 @@ def test_empty_input_and_refusals(small_jobs):
     assert empty.query([1, 0]) == (math.inf, 0) and empty.query_ball_point([1, 0], 1) == []
     assert index.query(np.empty((0, 2)), 2)[1].shape == (0, 2)
     assert index.query_ball_point(np.empty((0, 2)), 1).shape == (0,)
+    assert ea.FlatIndex([[0], [1]]).query(0.75) == (0.25, 1)
     assert ea.FlatIndex([["1/3", 1]]).squared_distances([0, 0], 0) == Fraction(10, 9)
     with pytest.raises(ValueError, match="queries, row 0: a zero vector"):
         index.query([0, 0])
