@@ -168,7 +168,7 @@ def audit(
     if proved:
         from exactann.oracle.proved import prove_ranks  # only then is the checker loaded
 
-        prove_ranks(report, comparison, workers)
+        prove_ranks(report, task, returned, given, comparison.kinds, workers)
     return report
 
 

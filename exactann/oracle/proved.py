@@ -13,8 +13,6 @@ from gmpy2 import mpq
 from exactann.checker.proved import Answers, Balls, Nearest, SquareBetween, judge
 from exactann.checker.shards import process_count
 from exactann.oracle.faults import DISTANCE, LAST_UINT32
-from exactann.oracle.knn import Comparison
-from exactann.oracle.radius import RadiusLimits
 from exactann.oracle.report import Report
 from exactann.oracle.task import Task
 from exactann.oracle.tolerance import GivenDistances, MeasuredPairs
@@ -24,23 +22,20 @@ _NO_POINT = -2  # an index that is never right, and is not padding
 _INDICES_PER_PROCESS = 200_000  # each process builds a tree of its own, which fewer would not repay
 
 
-def prove_ranks(report: Report, comparison: Comparison, workers: int) -> None:
-    """Only the padding at the end of a row is dropped."""
-    task, table = comparison.task, comparison.returned
+def prove_ranks(
+    report: Report, task: Task, table: np.ndarray, given: GivenDistances | None, kinds: np.ndarray, workers: int
+) -> None:
+    """`kinds` holds the ordinary audit's verdict on each cell. Only the padding at the end of a row is dropped."""
     is_kept = np.logical_or.accumulate(~_is_padding(table, task)[:, ::-1], axis=1)[:, ::-1]
     answer = Ragged.of_table(table).where(is_kept.ravel())
-    distances = None
-    if comparison.given is not None:
-        distances = _distance_claims(task, answer, comparison.given, is_kept, comparison.kinds[is_kept] == DISTANCE)
-    _prove(report, task, Nearest(table.shape[1], comparison.eps), answer, distances, workers)
+    distances = None if given is None else _distance_claims(task, answer, given, is_kept, kinds[is_kept] == DISTANCE)
+    _prove(report, task, Nearest(table.shape[1], mpq(report.task["eps"])), answer, distances, workers)
 
 
-def prove_balls(report: Report, task: Task, radii: RadiusLimits, answer: Ragged, is_padded: bool, workers: int) -> None:
-    rows = np.flatnonzero(~task.absent_queries)
-    is_finite, squares = ~radii.are_infinite(rows), np.full(len(rows), None)
-    squares[is_finite] = radii.keys(rows[is_finite])
+def prove_balls(report: Report, task: Task, squares: list, answer: Ragged, is_padded: bool, workers: int) -> None:
+    """`squares` holds the squared radius of each query that is present, or None where it is infinite."""
     answer = answer.where(~_is_padding(answer.indices, task)) if is_padded else answer
-    _prove(report, task, Balls(squares.tolist(), report.task["closed"]), answer, None, workers)
+    _prove(report, task, Balls(squares, report.task["closed"]), answer, None, workers)
 
 
 def _is_padding(indices: np.ndarray, task: Task) -> np.ndarray:

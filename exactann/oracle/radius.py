@@ -126,7 +126,7 @@ def audit_radius(
     if proved:
         from exactann.oracle.proved import prove_balls  # only then is the checker loaded
 
-        prove_balls(report, task, radii, answer, is_padded, workers)
+        prove_balls(report, task, radii.keys_or_none(np.flatnonzero(~task.absent_queries)), answer, is_padded, workers)
     return report
 
 
@@ -155,6 +155,12 @@ class RadiusLimits:
         exact = self._given.take(named).rationals()
         keys = exact if self.squared else [self._metric.radius_key(radius) for radius in exact]
         return [keys[place] for place in places.tolist()]
+
+    def keys_or_none(self, rows: np.ndarray) -> list[Key | None]:
+        """The same, with None for an infinite radius."""
+        is_finite, keys = ~self.are_infinite(rows), np.full(len(rows), None)
+        keys[is_finite] = self.keys(rows[is_finite])
+        return keys.tolist()
 
     def side(self, rows: np.ndarray) -> Side:
         """The radii as one side of some misses. A radius is given, not computed, so it has no error."""
