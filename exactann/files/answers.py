@@ -13,10 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from exactann.files.arrays import VECS, block, read_bins, read_npy, read_vecs
+from exactann.files.decimals import ErrorAt
 from exactann.files.formats.hdf5 import HDF5, dataset_names, read_dataset
 from exactann.files.read import reading
 from exactann.files.source import decoding, format_of, unpacked
-from exactann.files.tables.decimals import ErrorAt
 from exactann.files.tables.table import COMMENT, Table
 from exactann.files.tables.text import open_text
 from exactann.files.write import CSV_COLUMNS, TRUTHS

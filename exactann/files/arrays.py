@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from exactann.files.columns import coordinates
 from exactann.files.source import Source, decoding
-from exactann.files.tables.columns import coordinates
 from exactann.points.convert import as_points, side_by_side
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, replacing, suffix

@@ -10,13 +10,13 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.files.arrays import BINS, VECS, Array, read_bins, read_npy, read_vecs
+from exactann.files.columns import Columns, check_signs, one_column, picked
 from exactann.files.formats.hdf5 import HDF5, read_dataset, stated_metric
 from exactann.files.formats.las import LAS, Las
 from exactann.files.formats.pcd import open_pcd
 from exactann.files.formats.ply import open_ply
 from exactann.files.formats.text_formats import Molecule, Obj, Off, Tsp, is_molecule
 from exactann.files.source import Source, unpacked
-from exactann.files.tables.columns import Columns, check_signs, one_column, picked
 from exactann.files.tables.parquet import PARQUET, Parquet
 from exactann.files.tables.table import TABLES, Table
 from exactann.points.convert import as_points, rounded_to

@@ -19,7 +19,7 @@ from typing import IO
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.files.tables.columns import coordinates, named_axes, unclear
+from exactann.files.columns import coordinates, named_axes, unclear
 from exactann.points.convert import side_by_side
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath, suffix

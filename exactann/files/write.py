@@ -10,9 +10,9 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from exactann.files.arrays import write_vectors
+from exactann.files.decimals import format_counts, format_distances
 from exactann.files.formats.hdf5 import HDF5, THEIR_METRICS, write_hdf5
 from exactann.files.source import COMPRESSIONS, format_of
-from exactann.files.tables.decimals import format_counts, format_distances
 from exactann.points.convert import as_points
 from exactann.points.ragged import starts_of
 from exactann.runtime.atomic import AnyPath, replacing, suffix

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from exactann.files.arrays import block
+from exactann.files.columns import unclear
 from exactann.files.formats.scans import RangeScan, Values
-from exactann.files.tables.columns import unclear
 from exactann.files.tables.text import Row, TextRows
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.errors import line_error

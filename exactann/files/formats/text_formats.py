@@ -13,9 +13,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import rational
+from exactann.files.columns import ELEMENTS
+from exactann.files.decimals import is_missing, is_number
 from exactann.files.formats.scans import Values
-from exactann.files.tables.columns import ELEMENTS
-from exactann.files.tables.decimals import is_missing, is_number
 from exactann.files.tables.text import Row, TextRows, open_text, words_by_line
 from exactann.points.convert import as_points, from_rationals
 from exactann.points.meaning import has_axes

@@ -1,1 +1,1 @@
-"""Tables of text and of Parquet, and the rules that pick their coordinates."""
+"""Tables of text and of Parquet."""

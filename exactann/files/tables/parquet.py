@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from exactann.files.columns import coordinates, unclear
+from exactann.files.decimals import EMPTY_CELL, Notation, Numbers
 from exactann.files.source import Source, as_labels, decoding
-from exactann.files.tables.columns import coordinates, unclear
-from exactann.files.tables.decimals import EMPTY_CELL, Notation, Numbers
 from exactann.points.convert import side_by_side
 from exactann.points.pointset import Points
 from exactann.runtime.atomic import AnyPath

@@ -18,8 +18,8 @@ from enum import IntEnum
 from itertools import chain, pairwise, repeat
 from typing import TextIO
 
-from exactann.files.tables.columns import coordinates, unclear
-from exactann.files.tables.decimals import Notation, holds_numbers, is_missing, is_number
+from exactann.files.columns import coordinates, unclear
+from exactann.files.decimals import Notation, holds_numbers, is_missing, is_number
 from exactann.files.tables.text import Block, Row, TextSource, in_blocks, open_text
 from exactann.points.meaning import has_axes, is_label, is_series, is_unit, marks_a_header, may_head_columns, with_unit
 from exactann.runtime.atomic import AnyPath

@@ -12,8 +12,8 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 
+from exactann.files.decimals import ErrorAt, Notation, Numbers, scan
 from exactann.files.source import Source, as_labels
-from exactann.files.tables.decimals import ErrorAt, Notation, Numbers, scan
 from exactann.points.convert import as_points, side_by_side
 from exactann.points.pointset import Points, may_round_twice
 from exactann.runtime.atomic import AnyPath

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exactann.arithmetic.numbers import rational
-from exactann.files.tables.decimals import Numbers, format_distances, scan
+from exactann.files.decimals import Numbers, format_distances, scan
 from tests.brute import rows
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from numbers import Integral
 
-from exactann.files.tables.decimals import holds_numbers
+from exactann.files.decimals import holds_numbers
 from exactann.points.meaning import (
     HEIGHT,
     LATITUDE,
@@ -40,6 +40,7 @@ _HEMISPHERES = {  # the words for the positive one, and for the negative one
     LATITUDE: ({"n", "north", "northern"}, {"s", "south", "southern"}),
     LONGITUDE: ({"e", "east", "eastern"}, {"w", "west", "western"}),
 }
+_QUADRANTS = {"ne", "nw", "se", "sw"}
 _ENOUGH_ROWS = 20  # to show that a column holds nothing but whole numbers
 
 
@@ -131,11 +132,24 @@ def _roughly(cell: str) -> float:
 
 
 def check_signs(names: Sequence[str], cells: Cells, chosen: list[int], whole: Callable[[int], Iterable[str]]) -> None:
-    """Refuse an angle that is never negative, beside a column of hemispheres that holds an S or a W.
+    """Refuse an angle that is never negative, beside a column of hemispheres or quadrants with an S or a W.
 
     This holds for picked columns too. Without names, any column that hemispheres follow may be an angle. The first
     `cells` show which columns are suspect, and only those are read `whole`.
     """
+
+    def has_signs(column: int) -> bool:
+        return any(cell.startswith(("-", "−")) for cell in whole(column))
+
+    for j, column in enumerate(cells if is_geographic([names[i] for i in chosen] if names else []) else ()):
+        words = {cell.casefold() for cell in column if cell}
+        if (
+            words
+            and words <= _QUADRANTS
+            and set(map(str.upper, whole(j))) - {"NE", ""}
+            and not any(map(has_signs, chosen))
+        ):
+            raise _signs_apart(names[j], "the angles")
     for i in chosen:
         for angle, (positive, negative) in _HEMISPHERES.items():
             if names and meaning(names[i]) != angle:
@@ -145,12 +159,15 @@ def check_signs(names: Sequence[str], cells: Cells, chosen: list[int], whole: Ca
                 is_bearing = all(words & (plus | minus) for plus, minus in _HEMISPHERES.values())  # as of the wind
                 if is_bearing or 2 * len(words & (positive | negative)) <= len(words):
                     continue
-                if negative & set(map(str.casefold, whole(j))) and not any(c.startswith(("-", "−")) for c in whole(i)):
-                    raise ValueError(
-                        f"column {names[j] if names else j!r} may hold the signs of column "
-                        f"{names[i] if names else i!r}. Make the angles to the south and west negative; or, if that "
-                        "column holds no signs, remove it"
-                    )
+                if negative & set(map(str.casefold, whole(j))) and not has_signs(i):
+                    raise _signs_apart(names[j] if names else j, f"column {names[i] if names else i!r}")
+
+
+def _signs_apart(column: str | int, angles: str) -> ValueError:
+    return ValueError(
+        f"column {column!r} may hold the signs of {angles}. Make the angles to the south and west negative; or, if that "
+        "column holds no signs, remove it"
+    )
 
 
 def _alike(names: Sequence[str], samples: Sequence[Sample], id_column: int | None, scan: bool) -> list[int]:
