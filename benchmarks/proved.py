@@ -20,7 +20,7 @@ from gmpy2 import mpq
 import exactann as ea
 from benchmarks.measure import DATA, table
 from exactann.checker import verify
-from exactann.checker.proved import Answers, Nearest, Part
+from exactann.checker.proved import AnswersJob, NearestQuestion, Part
 from exactann.points.convert import as_points
 
 PROGRAM = Path(__file__).parents[1] / "proofs" / "coq" / "_build" / "exactann-check"
@@ -74,7 +74,7 @@ def answer_row(n, m, folder=None):
     points, queries = rng.random((n, 3)), rng.random((m, 3))
     found, exact, times = ea.knn(points, queries, 10)[1].tolist(), as_points(points).rationals(), []
     for count in (1, m):
-        job = Answers(exact, as_points(queries[:count]).rationals(), Nearest(10, mpq(0)), found[:count])
+        job = AnswersJob(exact, as_points(queries[:count]).rationals(), NearestQuestion(10, mpq(0)), found[:count])
         if folder:
             times.append(program_seconds(*job.arguments(lambda name, rows: written(folder, name, rows))))
         else:

@@ -9,12 +9,12 @@ from exactann.checker.records import Point
 
 
 @dataclass(slots=True, eq=False)
-class Box:
+class BoundingBox:
     """A single point, or two halves: the lower is not above `middle` on one axis, and the upper is not below it."""
 
     low: Point
     high: Point
-    halves: Sequence["Box"] = ()
+    halves: Sequence["BoundingBox"] = ()
     axis: int = 0
     middle: Any = None
 
@@ -24,16 +24,16 @@ def corners(points: Sequence[Point]) -> tuple[Point, Point]:
     return tuple(map(min, columns)), tuple(map(max, columns))
 
 
-def build(points: Sequence[Point]) -> Box:
+def build(points: Sequence[Point]) -> BoundingBox:
     if len(points) == 1:
-        return Box(points[0], points[0])
+        return BoundingBox(points[0], points[0])
     low, high = corners(points)
     axis, half = max(range(len(low)), key=lambda k: high[k] - low[k]), len(points) // 2
     ordered = sorted(points, key=itemgetter(axis))
-    return Box(low, high, (build(ordered[:half]), build(ordered[half:])), axis, ordered[half][axis])
+    return BoundingBox(low, high, (build(ordered[:half]), build(ordered[half:])), axis, ordered[half][axis])
 
 
-def in_ball(tree: Box, centre: Sequence[Any], radius: Any) -> list[Point]:
+def in_ball(tree: BoundingBox, centre: Sequence[Any], radius: Any) -> list[Point]:
     """The points that are nearer to the centre than the radius."""
     square, axes = radius * radius, list(enumerate(centre))
     found, queue = [], [tree]
@@ -61,7 +61,7 @@ def in_ball(tree: Box, centre: Sequence[Any], radius: Any) -> list[Point]:
     return found
 
 
-def in_halfspace(tree: Box, direction: Sequence[Any], bound: Any) -> list[Point]:
+def in_halfspace(tree: BoundingBox, direction: Sequence[Any], bound: Any) -> list[Point]:
     """The points p with ⟨direction, p⟩ > bound."""
     found, queue = [], [tree]
     for box in queue:

@@ -15,7 +15,7 @@ from gmpy2 import mpq
 
 from exactann.checker import format1, format2, shards
 from exactann.checker.points import digest, exact_number, exact_points
-from exactann.checker.proved import Certificate, judge
+from exactann.checker.proved import CertificateJob, judge
 from exactann.checker.records import ClaimMismatch, Copy, Header, InvalidCertificate, Limits, Point, require
 
 AnyPath = str | os.PathLike[str]
@@ -135,7 +135,7 @@ def verify(
         if proved:
             lists = given = None if lists is None else [[int(t) for t in row if t >= 0] for row in lists]
             opened = partial(_opened, path, exact)
-            job = Certificate(exact, os.path.abspath(path), opened, limits, *factors, given, bool(allow_containment))
+            job = CertificateJob(exact, os.path.abspath(path), opened, limits, *factors, given, bool(allow_containment))
             is_long = os.path.getsize(path) >= _FEW_SHARDS * SHARD_BYTES * parts
             verdict = judge(job, workers if is_long else 1, (part, parts))
             if verdict.refused is None:

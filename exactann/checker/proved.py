@@ -40,14 +40,14 @@ class Part(NamedTuple):
         return range(count * (self.number - 1) // self.of, count * self.number // self.of)
 
 
-class Verdict(NamedTuple):
+class ProvedVerdict(NamedTuple):
     checker: str
     """`PROGRAM` or `PYTHON`."""
     refused: int | None
     """None if all was accepted. Otherwise the first answer that was not, or 0 for a certificate."""
 
 
-def judge(job: "Certificate | Answers", processes: int = 1, shard: tuple[int, int] = (1, 1)) -> Verdict:
+def judge(job: "CertificateJob | AnswersJob", processes: int = 1, shard: tuple[int, int] = (1, 1)) -> ProvedVerdict:
     """Test one shard of a job. What the program gives no verdict on, such as format 1, goes to the Python."""
     parts = [Part((shard[0] - 1) * processes + i + 1, shard[1] * processes) for i in range(processes)]
     program = shutil.which(PROGRAM)
@@ -55,10 +55,10 @@ def judge(job: "Certificate | Answers", processes: int = 1, shard: tuple[int, in
     if results is None:
         checker = PYTHON
         results = [job.check(parts[0])] if processes == 1 else list(shards.in_processes(job, parts, processes))
-    return Verdict(checker, min((refused for refused in results if refused is not None), default=None))
+    return ProvedVerdict(checker, min((refused for refused in results if refused is not None), default=None))
 
 
-def _run_program(program: str, job: "Certificate | Answers", parts: list[Part]) -> list[int | None] | None:
+def _run_program(program: str, job: "CertificateJob | AnswersJob", parts: list[Part]) -> list[int | None] | None:
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
 
@@ -91,7 +91,7 @@ def _run_program(program: str, job: "Certificate | Answers", parts: list[Part]) 
 
 
 @dataclass
-class Certificate:
+class CertificateJob:
     """A certificate file, with what it is asked to prove."""
 
     points: list[Point]
@@ -152,13 +152,13 @@ def _fan(fan: Fan, header: Header) -> Any:
 # Answers
 
 
-class Nearest(NamedTuple):
+class NearestQuestion(NamedTuple):
     k: int
     eps: mpq | None
     """None asks for the one answer that is in order of distance, and then of index."""
 
 
-class Balls(NamedTuple):
+class BallQuestion(NamedTuple):
     square_radii: Sequence[mpq | None]
     """One for each query. None is infinite."""
     closed: bool
@@ -175,17 +175,17 @@ class SquareBetween(NamedTuple):
 
 
 @dataclass
-class Answers:
+class AnswersJob:
     """A batch of answers. With no queries, each point asks, and must leave itself out."""
 
     points: Sequence[Sequence[mpq]]
     queries: Sequence[Sequence[mpq]] | None
-    question: Nearest | Balls
+    question: NearestQuestion | BallQuestion
     found: Sequence[Sequence[int]]  # with no padding
     distances: Sequence[Sequence[float | SquareBetween]] | None = None  # a float is the true one rounded up
 
     def __post_init__(self) -> None:
-        radii = self.question.square_radii if isinstance(self.question, Balls) else None
+        radii = self.question.square_radii if isinstance(self.question, BallQuestion) else None
         columns = (self.points if self.queries is None else self.queries, radii, self.distances)
         if any(column is not None and len(column) != len(self.found) for column in columns):
             raise ValueError("there must be one answer for each query")
@@ -193,7 +193,7 @@ class Answers:
     def arguments(self, written: Callable[..., str]) -> list[str]:
         words = [written("points", self.points)] + ([] if self.queries is None else [written("queries", self.queries)])
         words.append(written("answers", self.found))
-        if isinstance(self.question, Nearest):
+        if isinstance(self.question, NearestQuestion):
             k, eps = self.question
             words += ["-k", str(k), *(["--by-index"] if eps is None else ["--eps", str(eps)])]
         else:
@@ -209,7 +209,7 @@ class Answers:
 
     def _answer(self, row: int) -> Any:
         query, left_out = (self.points[row], row) if self.queries is None else (self.queries[row], -1)
-        if isinstance(self.question, Nearest):
+        if isinstance(self.question, NearestQuestion):
             k, eps = self.question
             asked = coq.Nearest(k, None if eps is None else coq.Within(_q(eps)))
         else:

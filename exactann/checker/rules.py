@@ -52,7 +52,7 @@ class Space:
         self._halfspaces: dict[Point, list[Point]] = {}
 
     @cached_property
-    def tree(self) -> boxes.Box:
+    def tree(self) -> boxes.BoundingBox:
         """Of the distinct rivals. With none, it holds the one site, which is settled."""
         return boxes.build(list(dict.fromkeys(self.points[self.first :])) or self.points[:1])
 

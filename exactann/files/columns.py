@@ -141,14 +141,10 @@ def check_signs(names: Sequence[str], cells: Cells, chosen: list[int], whole: Ca
     def has_signs(column: int) -> bool:
         return any(cell.startswith(("-", "−")) for cell in whole(column))
 
-    for j, column in enumerate(cells if is_geographic([names[i] for i in chosen] if names else []) else ()):
+    is_on_the_globe = bool(names) and is_geographic([names[i] for i in chosen])
+    for j, column in enumerate(cells if is_on_the_globe else ()):
         words = {cell.casefold() for cell in column if cell}
-        if (
-            words
-            and words <= _QUADRANTS
-            and set(map(str.upper, whole(j))) - {"NE", ""}
-            and not any(map(has_signs, chosen))
-        ):
+        if words and words <= _QUADRANTS and words != {"ne"} and not any(map(has_signs, chosen)):
             raise _signs_apart(names[j], "the angles")
     for i in chosen:
         for angle, (positive, negative) in _HEMISPHERES.items():
@@ -165,8 +161,8 @@ def check_signs(names: Sequence[str], cells: Cells, chosen: list[int], whole: Ca
 
 def _signs_apart(column: str | int, angles: str) -> ValueError:
     return ValueError(
-        f"column {column!r} may hold the signs of {angles}. Make the angles to the south and west negative; or, if that "
-        "column holds no signs, remove it"
+        f"column {column!r} may hold the signs of {angles}. Make the angles to the south and west negative; or, if "
+        "that column holds no signs, remove it"
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.checker.proved import Answers, Balls, Nearest, SquareBetween, judge
+from exactann.checker.proved import AnswersJob, BallQuestion, NearestQuestion, SquareBetween, judge
 from exactann.checker.shards import process_count
 from exactann.oracle.faults import DISTANCE, LAST_UINT32
 from exactann.oracle.report import Report
@@ -29,24 +29,26 @@ def prove_ranks(
     is_kept = np.logical_or.accumulate(~_is_padding(table, task)[:, ::-1], axis=1)[:, ::-1]
     answer = Ragged.of_table(table).where(is_kept.ravel())
     distances = None if given is None else _distance_claims(task, answer, given, is_kept, kinds[is_kept] == DISTANCE)
-    _prove(report, task, Nearest(table.shape[1], mpq(report.task["eps"])), answer, distances, workers)
+    _prove(report, task, NearestQuestion(table.shape[1], mpq(report.task["eps"])), answer, distances, workers)
 
 
 def prove_balls(report: Report, task: Task, squares: list, answer: Ragged, is_padded: bool, workers: int) -> None:
     """`squares` holds the squared radius of each query that is present, or None where it is infinite."""
     answer = answer.where(~_is_padding(answer.indices, task)) if is_padded else answer
-    _prove(report, task, Balls(squares, report.task["closed"]), answer, None, workers)
+    _prove(report, task, BallQuestion(squares, report.task["closed"]), answer, None, workers)
 
 
 def _is_padding(indices: np.ndarray, task: Task) -> np.ndarray:
     return np.isin(indices, (-1, len(task.sites), LAST_UINT32))
 
 
-def _prove(report: Report, task: Task, question: Nearest | Balls, answer: Ragged, distances: Any, workers: int) -> None:
+def _prove(
+    report: Report, task: Task, question: NearestQuestion | BallQuestion, answer: Ragged, distances: Any, workers: int
+) -> None:
     """Absent points and queries are left out, and the other points are numbered afresh."""
     sites, rows = np.flatnonzero(~task.absent_sites), np.flatnonzero(~task.absent_queries)
     renumbered = np.where(np.isin(answer.indices, sites), np.searchsorted(sites, answer.indices), _NO_POINT)
-    job = Answers(
+    job = AnswersJob(
         points=task.sites.take(sites).rationals().tolist(),
         queries=None if task.is_self else task.queries.take(rows).rationals().tolist(),
         question=question,

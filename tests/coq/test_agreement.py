@@ -30,7 +30,7 @@ def job(points, path, eps=10**40, step=0, lists=None, allow_containment=True):
     """The proved checkers' own input, which none of the tests in `verify` stands before."""
     exact = exact_points(points)
     opened, limits = partial(claims._opened, path, exact), Limits(10**4, 10**5)
-    return proved.Certificate(exact, str(path), opened, limits, mpq(eps), mpq(step), lists, allow_containment)
+    return proved.CertificateJob(exact, str(path), opened, limits, mpq(eps), mpq(step), lists, allow_containment)
 
 
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda path: f"{path.parent.name}/{path.stem}")

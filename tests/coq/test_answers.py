@@ -12,20 +12,20 @@ from gmpy2 import mpq
 
 import exactann as ea
 from exactann.checker.points import exact_points
-from exactann.checker.proved import Answers, Balls, Nearest, SquareBetween, judge
+from exactann.checker.proved import AnswersJob, BallQuestion, NearestQuestion, SquareBetween, judge
 from exactann.testing import FAMILIES, generate
 
 
 def wrong(points, queries, question, found, distances=None, processes=1):
     asking = None if queries is None else exact_points(queries)
-    return judge(Answers(exact_points(points), asking, question, found, distances), processes).refused
+    return judge(AnswersJob(exact_points(points), asking, question, found, distances), processes).refused
 
 
 def is_right(squares, question, row, found):
     """By the manual's words. `squares` has the squared distance of each candidate."""
     if len(set(found)) < len(found) or not set(found) <= set(squares):
         return False
-    if isinstance(question, Balls):
+    if isinstance(question, BallQuestion):
         r = question.square_radii[row]
         return set(found) == {i for i, s in squares.items() if r is None or s < r or (question.closed and s == r)}
     truth = sorted(squares, key=lambda i: (squares[i], i))[: question.k]
@@ -74,16 +74,20 @@ def test_the_first_wrong_answer_is_that_of_brute_force(checker):
         ]
         orders = [sorted(s, key=lambda i, s=s: (s[i], rng.choice([i, i, -i]))) for s in squares]
         if rng.random() < 0.6:
-            question = Nearest(rng.choice([1, 2, 4, n, n + 2]), rng.choice([None, mpq(0), mpq(1, 2), mpq(1), mpq(2)]))
+            question = NearestQuestion(
+                rng.choice([1, 2, 4, n, n + 2]), rng.choice([None, mpq(0), mpq(1, 2), mpq(1), mpq(2)])
+            )
             found = [order[: question.k] for order in orders]
         else:
-            question = Balls([rng.choice([None, mpq(0), *map(mpq, s.values())]) for s in squares], rng.random() < 0.7)
+            question = BallQuestion(
+                [rng.choice([None, mpq(0), *map(mpq, s.values())]) for s in squares], rng.random() < 0.7
+            )
             found = [
                 [i for i in s if r is None or s[i] <= r] for s, r in zip(squares, question.square_radii, strict=True)
             ]
         found = [altered(row, n, rng) for row in found]
         expected = next((row for row, s in enumerate(squares) if not is_right(s, question, row, found[row])), None)
-        job = Answers(exact_points(points), None if is_self else exact_points(queries), question, found)
+        job = AnswersJob(exact_points(points), None if is_self else exact_points(queries), question, found)
         assert judge(job) == (checker, expected), (points, queries, question, found)
         verdicts[type(question), expected is None] += 1
     assert len(verdicts) == 4 and min(verdicts.values()) > 40, verdicts
@@ -91,13 +95,13 @@ def test_the_first_wrong_answer_is_that_of_brute_force(checker):
 
 def test_eps_holds_at_equality_and_not_a_hair_past_it(checker):
     for eps, refused in ((mpq(1, 2), None), (mpq(1, 2) - mpq(1, 10**40), 0)):
-        assert wrong([[1], [2], [3], [9]], [[0]], Nearest(2, eps), [[0, 2]]) == refused
+        assert wrong([[1], [2], [3], [9]], [[0]], NearestQuestion(2, eps), [[0, 2]]) == refused
 
 
 def test_no_points_and_no_queries(checker):
-    assert wrong([], [[1, 2]], Nearest(3, None), [[]]) is None
-    assert wrong([[1]], [], Nearest(3, None), []) is None
-    assert wrong([[1, 2]], [[1]], Nearest(1, None), [[0]]) == 0
+    assert wrong([], [[1, 2]], NearestQuestion(3, None), [[]]) is None
+    assert wrong([[1]], [], NearestQuestion(3, None), []) is None
+    assert wrong([[1, 2]], [[1]], NearestQuestion(1, None), [[0]]) == 0
 
 
 LARGEST = sys.float_info.max
@@ -123,30 +127,32 @@ LARGEST = sys.float_info.max
 )
 def test_just_one_double_is_the_distance_rounded_up(checker, point, distance):
     for given in {distance, math.nextafter(distance, -math.inf), math.nextafter(distance, math.inf), 0.0, math.inf}:
-        assert (wrong([point], [[0, 0]], Nearest(1, None), [[0]], [[given]]) is None) == (given == distance), given
+        assert (wrong([point], [[0, 0]], NearestQuestion(1, None), [[0]], [[given]]) is None) == (given == distance), (
+            given
+        )
 
 
 def test_bounds_on_a_squared_distance(checker):
     hair = mpq(1, 10**40)
     for lower, upper, refused in ((2, 2, None), (0, None, None), (2 + hair, None, 0), (0, 2 - hair, 0)):
         bounds = SquareBetween(mpq(lower), upper and mpq(upper))
-        assert wrong([[1, 1]], [[0, 0]], Nearest(1, None), [[0]], [[bounds]]) == refused
-    assert wrong([[1, 1]], [[0, 0]], Nearest(1, None), [[0]], [[]]) == 0
+        assert wrong([[1, 1]], [[0, 0]], NearestQuestion(1, None), [[0]], [[bounds]]) == refused
+    assert wrong([[1, 1]], [[0, 0]], NearestQuestion(1, None), [[0]], [[]]) == 0
 
 
 def test_processes_miss_no_query(checker):
     points = [[i * i] for i in range(7)]
     for row in (0, 2, 3, 6):
         found = [[abs(i - 1) if i != row else (i + 3) % 7] for i in range(7)]
-        assert wrong(points, None, Nearest(1, None), found, processes=2) == row
+        assert wrong(points, None, NearestQuestion(1, None), found, processes=2) == row
 
 
 def test_deep_inputs_do_not_overflow_the_stack(checker):
     n = 30_000
-    assert wrong([[i] for i in range(n)], [[0]], Nearest(n, None), [list(range(n))]) is None
-    assert wrong([[7]] * n, [[0]], Balls([mpq(49)], True), [list(range(n))]) is None
-    assert wrong([[0] * n, [1] * n], None, Nearest(1, None), [[1], [0]]) is None
-    assert wrong([[2**i] for i in range(3000)], [[0]], Nearest(2, None), [[0, 1]]) is None
+    assert wrong([[i] for i in range(n)], [[0]], NearestQuestion(n, None), [list(range(n))]) is None
+    assert wrong([[7]] * n, [[0]], BallQuestion([mpq(49)], True), [list(range(n))]) is None
+    assert wrong([[0] * n, [1] * n], None, NearestQuestion(1, None), [[1], [0]]) is None
+    assert wrong([[2**i] for i in range(3000)], [[0]], NearestQuestion(2, None), [[0, 1]]) is None
 
 
 def assert_proved(points, queries, question, distances, indices):
@@ -171,23 +177,23 @@ def test_the_tree_answers_to_it(family):
         points, queries = drawn(family, 150, d)
         tree = ea.KDTree(points)
         for k in (1, 7):
-            assert_proved(points, queries, Nearest(k, None), *tree.query(queries, k))
-        assert_proved(points, queries[:1], Nearest(160, None), *tree.query(queries[0], 160))
-        assert_proved(points, queries, Nearest(3, mpq(1, 2)), *tree.query(queries, 3, eps="1/2"))
-        assert_proved(points, None, Nearest(2, None), *ea.knn(points, None, 2))
+            assert_proved(points, queries, NearestQuestion(k, None), *tree.query(queries, k))
+        assert_proved(points, queries[:1], NearestQuestion(160, None), *tree.query(queries[0], 160))
+        assert_proved(points, queries, NearestQuestion(3, mpq(1, 2)), *tree.query(queries, 3, eps="1/2"))
+        assert_proved(points, None, NearestQuestion(2, None), *ea.knn(points, None, 2))
         radii = tree.query(queries, 5)[0][:, -1]
-        balls = Balls([None if r == math.inf else mpq(r) ** 2 for r in radii], closed=True)
+        balls = BallQuestion([None if r == math.inf else mpq(r) ** 2 for r in radii], closed=True)
         assert wrong(points, queries, balls, list(tree.query_ball_point(queries, radii))) is None
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_scan_answers_to_it(family):
     points, queries = drawn(family, 80, 40, m=8)
-    assert_proved(points, queries, Nearest(4, None), *ea.FlatIndex(points).query(queries, 4))
+    assert_proved(points, queries, NearestQuestion(4, None), *ea.FlatIndex(points).query(queries, 4))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_walks_answer_to_it(family):
     points, queries = drawn(family, 16, 2)
-    assert_proved(points, queries, Nearest(1, None), *ea.DelaunayWalk(points).query(queries))
-    assert_proved(points, queries, Nearest(1, mpq(1, 2)), *ea.ClarksonIndex(points, "1/2").query(queries))
+    assert_proved(points, queries, NearestQuestion(1, None), *ea.DelaunayWalk(points).query(queries))
+    assert_proved(points, queries, NearestQuestion(1, mpq(1, 2)), *ea.ClarksonIndex(points, "1/2").query(queries))

@@ -133,6 +133,6 @@ def test_a_column_of_quadrants_may_hold_the_signs_unless_the_angles_have_their_o
     path = tmp_path / "places.csv"
     path.write_text("lat,lon,quadrant\n33.9,18.4,SE\n34.6,58.4,SW\n")
     with pytest.raises(ValueError, match="'quadrant' may hold the signs of the angles"):
-        ea.read_points(path)
+        read_points(path)
     path.write_text("lat,lon,quadrant\n38.5,-77.25,SE\n38.75,-77,NW\n")  # districts of a city
-    assert ea.read_points(path, dtype=float).tolist() == [[38.5, -77.25], [38.75, -77]]
+    assert read_points(path, dtype=float).tolist() == [[38.5, -77.25], [38.75, -77]]

@@ -283,8 +283,11 @@ class Intruders:
         given, corners = self.mesh.vertices.points, self._exact_corners(simplices)
         centres = _circumcentres(corners)
         squared_radii = formulas.squared_distance(corners[0], centres)
-        depths = (1 - formulas.squared_distance(list(given.take(points).rationals().T), centres) / squared_radii) / 2
-        coarseness = formulas.squared_norm(corners[0]) / squared_radii
+        inside = list(given.take(points).rationals().T)
+        depths = (1 - formulas.squared_distance(inside, centres) / squared_radii) / 2
+        parts = [formulas.volume([*corners[:i], inside, *corners[i + 1 :]]) for i in range(len(corners))]
+        leverage = 1 + sum(map(abs, parts)) / abs(sum(parts))  # lemma: sphere_is_the_power
+        coarseness = leverage**2 * formulas.squared_norm(corners[0]) / squared_radii
         own_rounding = FLOAT32.u if given.is_plain and given.values.dtype == np.float32 else U
         sizes = np.full(len(points), GROSS)
         sizes[_is_rounding(depths, coarseness, given.d, FLOAT32.u, own_rounding)] = FLOAT32_ULP
@@ -301,10 +304,11 @@ class Intruders:
 def _is_rounding(depths: np.ndarray, coarseness: np.ndarray, d: int, u: Any, input_u: Any) -> np.ndarray:
     """Whether depths are within the error of a squared distance, plus the effect of the coordinates' own rounding.
 
-    That effect is taken as 8·input_u·|x|/R, where `coarseness` is |x|²/R², but never as more than √input_u.
+    Moving a vertex x moves the sphere, at the point, by that vertex's barycentric weight λ. So the effect is taken as
+    2·input_u·(1 + Σ|λ|)·|x|/R, but never as more than √input_u. `coarseness` is the square of (1 + Σ|λ|)·|x|/R.
     """
     excess = depths - square_error(d, u)
-    return (excess <= 0) | (excess * excess <= np.minimum(64 * input_u**2 * coarseness, input_u))
+    return (excess <= 0) | (excess * excess <= np.minimum(4 * input_u**2 * coarseness, input_u))
 
 
 def _circumcentres(corners: np.ndarray) -> list[np.ndarray]:
