@@ -60,3 +60,8 @@ def test_a_scale_is_a_power_of_two_that_gives_a_length_a_square():
         assert math.frexp(scale)[0] == 0.5
         assert 2.0**-100 < max(length, 5e-324) * scale < 2.0**410
     assert [bounds.scale_for(length) for length in (bounds.WIDEST, 1e308, math.inf, math.nan)] == [1] * 4
+
+
+@pytest.mark.interpreted
+def test_a_square_is_taken_over_the_first_axes():
+    assert bounds.point_square(2, np.array([[9, 9, 9], [4, 6, 9]]), 1, np.array([1, 2, 0])) == 25

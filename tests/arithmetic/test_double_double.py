@@ -35,6 +35,7 @@ def test_conversion_keeps_two_doubles_of_any_number_in_range():
         a = double_double.as_double_double(value)
         assert covers(a, value) and a.high + a.low == a.high
         assert a.error <= abs(value) / 2**100 + 2.0**-1074
+    assert double_double.as_double_double(1 + mpq(1, 2**53)) == (1, 2**-53, 0)
     assert double_double.as_double_double(mpq(10**400)).error == math.inf
 
 
@@ -51,6 +52,8 @@ def test_a_low_part_of_either_factor_may_underflow():
     a, b = DoubleDouble(2.0**-800, 0.0, 0.0), DoubleDouble(1.0, 2.0**-300, 0.0)
     product = Fraction(1, 2**800) + Fraction(1, 2**1100)
     assert covers(double_double.multiply(a, b), product) and covers(double_double.multiply(b, a), product)
+    c = DoubleDouble(2.0**-400, 2.0**-700, 0.0)
+    assert covers(double_double.multiply(c, c), ends(c)[0] ** 2)
 
 
 @pytest.mark.interpreted
@@ -81,6 +84,8 @@ def test_clearly_less():
     assert double_double.clearly_less(zero, DoubleDouble(1.0, 0.0, 0.2))
     assert not double_double.clearly_less(zero, DoubleDouble(1.0, 0.0, 1.0))
     assert not double_double.clearly_less(zero, zero)
+    halfway = DoubleDouble(1.0, 2.0**-53, 0.0), DoubleDouble(1 + 2.0**-52, -(2.0**-53), 0.0)
+    assert not double_double.clearly_less(*halfway)
 
 
 @pytest.mark.interpreted
@@ -93,7 +98,7 @@ def test_rounding_up():
             assert all(math.nextafter(found, -math.inf) < x <= mpq(found) for x in ends(a))
         elif side >= 0 or share > 1:
             assert math.isnan(found)
-    assert double_double.rounded_up(DoubleDouble(0.0, 0.0, 0.0)) == 0
+    assert str(double_double.rounded_up(DoubleDouble(-0.0, 0.0, 0.0))) == "0.0"
     assert math.isnan(double_double.rounded_up(DoubleDouble(math.inf, 0.0, 0.0)))
 
 
@@ -140,7 +145,7 @@ def test_an_integer_is_split_into_two_doubles():
 
 @pytest.mark.interpreted
 def test_floats_convert_a_column_and_lose_nothing_that_two_doubles_hold():
-    integers = [7, 2**53 + 1, -(2**53) - 3, 2**60 + 5]
+    integers = [7, 2**53 + 1, -(2**53) - 3, 2**53 + 3, 2**60 + 5]
     terms = Terms.of_integers(np.array(integers))
     for factor, shift in itertools.product((1, 3, TENTH, 1 + LOW, 1 + UNSEEN, 2**60 + 1, 2**60 - 1), (0, 5)):
         for triple, integer in zip(converted(terms, [factor, 9], shift), integers, strict=True):

@@ -37,7 +37,7 @@ def blurred(doubles):
 def test_a_multiple_of_pi_allows_for_the_error_of_pi():
     one = elementary.constant_double_double(mpq(1))  # as PI / PI is, where the first stands for π
     assert may_be(one, mp.pi / real(elementary.PI))
-    assert one.error < 2.0**-150
+    assert 2.0**-200 <= one.error < 2.0**-150  # PI may be off by half an ulp of 200 bits
     assert elementary.constant_double_double(elementary.PI * 2**1100).error == math.inf
 
 
@@ -76,6 +76,13 @@ def test_a_series_that_barely_halves_is_within_its_error():
 def test_a_series_may_have_no_constant_term():
     series = Series.of(lambda n: mpq(1, 4) ** n if n else mpq(0), 1.0, 60)
     assert may_be(elementary.summed(series, from_parts(1.0)), mp.mpf(1) / 3)
+
+
+@pytest.mark.interpreted
+def test_a_series_allows_for_underflow():
+    series = Series.of(lambda n: mpq(1, 4) ** n / 2**1100, 1.0, 60)
+    assert may_be(elementary.summed(series, from_parts(1.0)), mp.ldexp(mp.mpf(4) / 3, -1100))
+    assert series.tail_error > 0
 
 
 @pytest.mark.interpreted

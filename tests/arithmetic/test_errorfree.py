@@ -169,3 +169,20 @@ def test_the_sign_survives_any_cancellation(cancelled, kept):
     total = sum(weight * Fraction(a) * Fraction(b) for a, b, weight in kept)
     assert accumulated_sign(limbs) == (total > 0) - (total < 0)
     assert sum(int(limb) << 32 * i for i, limb in enumerate(limbs)) == total * 2**2148
+
+
+@pytest.mark.interpreted
+def test_what_lies_past_an_expansion_is_not_read():
+    total = np.full(8, math.nan)
+    assert errorfree.add_product(total, 0, expansion(2.0), expansion(3.0), 1.0) == 1
+    assert errorfree.add_product(total, 1, expansion(2.0), expansion(3.0), -1.0) == 0
+
+
+@pytest.mark.interpreted
+def test_a_product_with_zero_does_not_underflow():
+    assert [errorfree.underflows(a, b) for a, b in ((0.0, 1.0), (1.0, 0.0), (1e-200, 1e-200))] == [False, False, True]
+
+
+@pytest.mark.interpreted
+def test_a_neighbour_is_farther_from_zero():
+    assert [errorfree.neighbour(x, 1) for x in (1.0, -1.0)] == [1 + 2**-52, -1 - 2**-52]

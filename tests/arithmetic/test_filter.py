@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import numpy as np
 import pytest
 from gmpy2 import mpq
 
@@ -24,3 +25,11 @@ def test_approximations_hold_their_numbers():
         assert filter.sign(a) == (math.copysign(1, a[0]) if abs(a[0]) > a[1] else UNSURE)
     value, error = filter.from_double_double(DoubleDouble(1.0, 2.0**-60, 2.0**-40))
     assert value == 1 and 2.0**-40 + 2.0**-60 <= error < 2.0**-39
+
+
+@pytest.mark.interpreted
+def test_a_table_keeps_values_and_errors_apart():
+    assert (filter.ZERO, filter.ONE) == ((0, 0), (1, 0))
+    table = np.full((1, 2, 2), 7.0)
+    filter.store(table, 0, 1, (3.0, 0.5))
+    assert table.tolist() == [[[7, 7], [3, 0.5]]] and filter.entry(table, 0, 1) == (3, 0.5)
