@@ -204,6 +204,8 @@ def plots():
 
     counts, queries = 4 ** np.arange(2, 8), uniform(100, 2)
     indexes = [ea.ClarksonIndex(uniform(n, 2), EPS) for n in counts]
+    for index in indexes:
+        index._walk._has_grid = False  # so that each walk descends the whole skip list, which is what the bound is for
     traces = [[index.trace(q) for q in queries] for index in indexes]
     scans = [round(float(np.mean([len(trace.steps) for trace in row])), 1) for row in traces]
     costs = [round(float(np.mean([trace.cost for trace in row])), 1) for row in traces]

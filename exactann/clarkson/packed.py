@@ -205,8 +205,8 @@ class _Packer(NamedTuple):
         else:
             low, error = self.sites.rest.transpose(0, 2, 1)
             offsets = _spokes(ends, low[t], origins, low[s])  # lemma: spokes_are_near
-            sizes = (np.maximum(abs(part[s]), abs(part[t])).max(axis=1) for part in (low, error))
-            least_length = 2 * least_size_for(*sizes, float(U))  # doubled to cover its own rounding
+            greatest_low, greatest_error = (np.maximum(abs(part[s]), abs(part[t])).max(axis=1) for part in (low, error))
+            least_length = 2 * least_size_for(greatest_low, greatest_error, float(U))  # doubled for its own rounding
         is_finite = np.isfinite(offsets.sum(axis=1))
         offsets *= self.scale
         lengths = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))

@@ -89,11 +89,12 @@ class Walk:
         indices = np.empty(len(queries), np.intp) if starts is None else starts.astype(np.intp)
         answer = Answer(np.empty(len(queries)), indices)
         arguments = self._arguments if len(queries) and self._repays_compiling(len(queries)) else None
+        kernel: Callable[..., int] = walk_kernel.answer_queries
 
         def piece(first: int, last: int) -> None:
             if arguments is None:
                 answer.distances[first:last], answer.indices[first:last] = np.nan, UNSETTLED
-            elif not walk_kernel.answer_queries(*arguments, queries.floats, answer, starts is not None, first, last):
+            elif not kernel(*arguments, queries.floats, answer, starts is not None, first, last):
                 return
             self._settle(queries, starts, first + np.flatnonzero(np.isnan(answer.distances[first:last])), answer)
 

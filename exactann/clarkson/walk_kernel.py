@@ -286,6 +286,7 @@ def _grid_start(job: _Job, grid: StartGrid, query: int) -> int:
 
 @outline
 def _settle_open_scans(job: _Job, group: _Group, walking: np.ndarray, count: int) -> None:
+    """Take each query whose scan was left open to its next record. Its outcome stays _OPEN unless its walk ends."""
     for turn in range(count):
         i = walking[turn]
         if group.outcomes[i] == _OPEN:
