@@ -129,6 +129,14 @@ def load(path: AnyPath) -> Any:
             raise ValueError(f"its header does not describe an index ({error!r})") from error
 
 
+def load_index(path: AnyPath) -> Any:
+    """As `load`, for a command that searches, and so has no use for a triangulation."""
+    stored = load(path)
+    if not isinstance(stored, Index):
+        raise ValueError(f"{path}: this is a triangulation, not an index; `exactann build` makes one")
+    return stored
+
+
 def load_ids(path: AnyPath, column: str) -> np.ndarray:
     """A column of ids from a stored index, which `load` has checked."""
     with reading(path), open(path, "rb") as file:

@@ -4,7 +4,7 @@ import argparse
 
 from exactann.clarkson.index import WalkIndex
 from exactann.cli.outputs import PICTURE_FORMATS
-from exactann.files.store import load
+from exactann.files.store import load_index
 from exactann.plots import plot_cover, plot_query
 from exactann.plots.canvas import check_plane
 from exactann.points.convert import as_batch
@@ -13,7 +13,7 @@ from exactann.runtime.atomic import check_output, replacing, suffix
 
 def run_plot(args: argparse.Namespace) -> int:
     check_output(args.output, PICTURE_FORMATS, [args.index])
-    at, index = as_batch(args.at.split(","), 2, "--at")[0].row(0), load(args.index)
+    at, index = as_batch(args.at.split(","), 2, "--at")[0].row(0), load_index(args.index)
     check_plane(index.points)
     if not (args.cover or args.keep):
         figure = plot_query(index, at, args.radius)

@@ -12,7 +12,7 @@ from exactann.cli.outputs import output
 from exactann.cli.parsers import BALL_METRICS, note
 from exactann.files.clouds import CLOUD_FORMATS, CloudOutput
 from exactann.files.formats.hdf5 import HDF5
-from exactann.files.store import load
+from exactann.files.store import load_index
 from exactann.files.write import (
     KNN_FORMATS,
     LIST_FORMATS,
@@ -117,7 +117,7 @@ def _counts(search: CommandInputs, radius: Any, workers: int) -> Any:
 
 def run_query(args: argparse.Namespace) -> int:
     target = _output(args, LIST_FORMATS, args.index)
-    index = load(args.index)
+    index = load_index(args.index)
     is_general = isinstance(index, KDTree | FlatIndex)
     if args.k > 1 and not is_general:
         raise ValueError(

@@ -132,3 +132,13 @@ def test_flat_points_are_bad_input(tmp_path, capfd):
     assert main(["delaunay", str(tmp_path / "line.csv")]) == 2 and "one line" in capfd.readouterr().err
     (tmp_path / "line.csv").write_text("x,y\n0,0\n0.1,0.2\n0.3,0.7\n")
     assert main(["delaunay", str(tmp_path / "line.csv")]) == 0 and capfd.readouterr().out == "0,1,2\n"
+
+
+def test_a_stored_triangulation_opens_but_is_no_index(tmp_path, capfd):
+    stored, queries = Path(__file__).parents[2] / "stored" / "3-triangulation.index", tmp_path / "queries.csv"
+    mesh = ea.load(stored)
+    assert sorted(map(sorted, mesh.simplices.tolist())) == [[0, 1, 2], [1, 2, 3]] and mesh.coplanar[
+        0, ::2
+    ].tolist() == [4, 1]
+    queries.write_text("x,y\n0,0\n")
+    assert main(["query", str(stored), str(queries)]) == 2 and "a triangulation" in capfd.readouterr().err
