@@ -27,6 +27,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import round_to_nearest
+from exactann.arithmetic.unsure import is_unsure_value
 from exactann.clarkson import walk_kernel
 from exactann.clarkson.formulas import gain
 from exactann.clarkson.packed import PackedLists, lanes_for, length_ratios
@@ -96,7 +97,7 @@ class Walk:
                 answer.distances[first:last], answer.indices[first:last] = np.nan, UNSETTLED
             elif not kernel(*arguments, queries.floats, answer, starts is not None, first, last):
                 return
-            self._settle(queries, starts, first + np.flatnonzero(np.isnan(answer.distances[first:last])), answer)
+            self._settle(queries, starts, first + np.flatnonzero(is_unsure_value(answer.distances[first:last])), answer)
 
         share(piece, len(queries), workers, "searching", FEW_QUERIES)
         return answer
@@ -165,7 +166,7 @@ class Walk:
                 answer.indices[row] = final.site
         elif len(unfinished):
             answer.distances[unfinished], answer.indices[unfinished] = self._tree.query(queries.points(unfinished))
-        rows = rows[np.isnan(answer.distances[rows])]
+        rows = rows[is_unsure_value(answer.distances[rows])]
         if len(rows):
             answer.distances[rows] = Pairs(EUCLIDEAN, self.sites, queries, rows, answer.indices[rows]).distances()
 

@@ -16,7 +16,7 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import INPUT_ERROR_RATE, LEAST_INPUT_ERROR, input_error_at
 from exactann.arithmetic.double_double import DoubleDouble, as_double_double, multiply, order
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE, is_unsure_value
 from exactann.clarkson.formulas import squared_ratio
 from exactann.clarkson.packed import (
     BELOW,
@@ -350,9 +350,9 @@ def _report(job: _Job, first: int, count: int, addresses: np.ndarray, answer: An
         row = unsigned(first + i)
         if addresses[i] == UNSETTLED:
             answer.distances[row], answer.indices[row] = math.nan, UNSETTLED
-        elif math.isnan(answer.distances[row]):
+        elif is_unsure_value(answer.distances[row]):
             answer.distances[row] = job.metric.round_exactly(job.sites, job.queries, answer.indices[row], first + i)
-        unsettled += math.isnan(answer.distances[row])
+        unsettled += is_unsure_value(answer.distances[row])
     return unsettled
 
 

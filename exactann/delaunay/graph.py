@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.delaunay.insertion import OUTSIDE
 from exactann.delaunay.triangulation import MAX_BYTES, FlatError, first_simplex, repays_kernels, triangulate
 from exactann.points.cloud import Cloud

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.predicates.simplex import Corners
 from exactann.runtime.jit import inline, kernel, outline, signed, unsigned
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from exactann.arithmetic import filter
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.clarkson import formulas
 from exactann.clarkson.containment import cutting_planes
 from exactann.clarkson.containment.polytope import H

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from exactann.arithmetic.errorfree import UNSURE
+from exactann.arithmetic.unsure import UNSURE
 from exactann.lemmas import Statement, equal, lemma, norm2, within
 from exactann.predicates import formulas, simplex
 from exactann.predicates import signs as interpreters

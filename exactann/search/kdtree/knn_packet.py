@@ -26,8 +26,7 @@ import numpy as np
 
 from exactann.arithmetic.bounds import FLOOR, input_error_at
 from exactann.arithmetic.double_double import DoubleDouble, chosen, clearly_less, order
-from exactann.arithmetic.errorfree import UNSURE
-from exactann.arithmetic.unsure import is_unsure_value
+from exactann.arithmetic.unsure import UNSURE, is_unsure_value
 from exactann.metrics.answer import Answer
 from exactann.metrics.base import CompiledSpatialMetric
 from exactann.metrics.ranking import break_tie
