@@ -85,8 +85,9 @@ def _chan(points: np.ndarray, _metric: Metric) -> None:
         ea.ConeIndex(points[:40], 1).query(points)
 
 
-def _delaunay(points: np.ndarray, _metric: Metric) -> None:
+def _delaunay(points: np.ndarray, metric: Metric) -> None:
     if points.shape[1] < _FEW_AXES:
+        _predicates(points, metric)  # which find a first simplex
         ea.Delaunay(points).find_simplex(points)
         _walk(points)
 
@@ -95,6 +96,7 @@ def _walk(points: np.ndarray) -> None:
     """With enough sites for a grid, which the tree fills. Decimal queries first pass through a kernel of their own."""
     walk = ea.DelaunayWalk(points[:100])
     walk.query(points)
+    ea.KDTree(points).query(points[0])  # as for the walks that it finishes
     walk.query([["0.1"] * points.shape[1]] * 2)
 
 
