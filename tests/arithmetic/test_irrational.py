@@ -66,6 +66,12 @@ def test_no_rounding_of_many_terms_breaks_a_tie():
 
 
 @pytest.mark.interpreted
+def test_a_tie_is_found_where_one_side_has_exact_bounds():
+    for n in (2**bits for bits in range(2, 40)):
+        assert_order(power_sum([n**2], mpq(1, 2)), power_sum([(n - 1) ** 2, 1], mpq(1, 2)), 0)
+
+
+@pytest.mark.interpreted
 def test_a_tie_is_broken_by_the_least_change():
     for p, (first, *others), right in TIES:
         tied = power_sum(right, p)
@@ -86,7 +92,7 @@ def test_a_near_root_is_not_taken_for_a_root():
 
 @pytest.mark.interpreted
 def test_a_huge_p_is_ordered_by_the_greatest_term_that_differs():
-    for p in (mpq(10**30), mpq(10**30, 7)):
+    for p in (mpq(10**30), mpq(10**30, 7), mpq(10**60)):
         assert_order(power_sum([5, 3, 1], p), power_sum([5, 2, 2, 2], p), 1)
 
 

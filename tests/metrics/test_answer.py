@@ -15,6 +15,7 @@ from exactann.points.convert import as_points
 from exactann.search import dask
 from tests import brute
 from tests.predicates.reference import inner
+from tests.support.interpreted import stale_memory
 
 
 @pytest.mark.interpreted
@@ -72,3 +73,17 @@ def test_the_best_of_all_shards_are_kept():
         for points, (k, shard_size) in itertools.product((scattered, look_alikes, rising), ((1, 1), (3, 2), (2, 5))):
             keys = [[key(p, q) for p in brute.rows(points)] for q in brute.rows(QUERIES[1:])]
             assert merged(metric, points, k, shard_size) == np.argsort(keys, kind="stable")[:, :k].tolist()
+
+
+@pytest.mark.interpreted
+def test_an_answer_has_at_most_the_documented_number_of_neighbours():
+    with mock.patch.object(np, "empty"):  # there is no room for so many
+        blank_answer(2**31, 1, 9)
+        with pytest.raises(ValueError, match="past the limit"):
+            blank_answer(2**31 + 1, 1, 9)
+
+
+@pytest.mark.interpreted
+def test_an_answer_is_filled_only_where_a_row_may_be_short():
+    with stale_memory(others=-1):
+        assert [blank_answer(1, k, 2).indices.tolist() for k in (2, 3)] == [[[-1, -1]], [[2, 2, 2]]]

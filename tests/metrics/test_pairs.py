@@ -68,3 +68,11 @@ def test_keys_are_exact_when_copies_share_them_and_when_they_come_in_pieces():
     for limit in (("_WORTH_GROUPING", 1), ("_RATIONALS_AT_ONCE", 5), ("_RATIONALS_AT_ONCE", 0)):
         with mock.patch.object(pairs_module, *limit):
             assert pairs.exact_keys(np.arange(len(pairs))) == squares_of(pairs)
+
+
+@pytest.mark.interpreted
+def test_every_distance_is_less_than_an_infinite_radius():
+    radii = Radii.of(np.inf)
+    for pairs in all_pairs():
+        lengths = Lengths(radii, EUCLIDEAN.lengths(radii.column, pairs.sites))
+        assert set(pairs.compare_radii(lengths, np.zeros(len(pairs), int))) == {-1}

@@ -88,12 +88,12 @@ def test_each_run_gives_its_first_k():
 @pytest.mark.interpreted
 def test_a_run_with_an_undecided_order_is_unsure():
     sites = [Site(2.0), Site(1.0), Site(1.0), blurred(1.0, 1, is_known=False)]
-    assert ranked(sites, np.arange(4), [0, 2, 4], 1)[1] == [ranking.RANKED, UNSURE]
+    assert ranked(sites, np.arange(4), [0, 2, 4], 1)[1] == [ranking.RANKED, UNSURE] != [UNSURE, UNSURE]
 
 
 @pytest.mark.interpreted
 def test_a_run_that_takes_several_passes_ends_in_order():
-    for size in (34, 50):
+    for size in (12, 34, 50):
         assert_ranked([Site(1.0, i * TINY) for i in np.random.default_rng(0).permutation(size)], [0, size], 33)
 
 
