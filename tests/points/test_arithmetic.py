@@ -47,6 +47,7 @@ def without_first_row(points):
 
 @every_storage
 @pytest.mark.parametrize("reduce", [np.min, np.max, np.mean])
+@pytest.mark.interpreted
 def test_reductions_are_exact(points, reduce):
     assert points.ndim == np.ndim(points) == 2
     for options in ({}, {"axis": 0}, {"axis": 1}, {"axis": -2, "keepdims": True}, {"axis": (0, 1)}):
@@ -57,6 +58,7 @@ def test_reductions_are_exact(points, reduce):
 
 @every_storage
 @pytest.mark.parametrize("reduce", [np.min, np.max, np.mean])
+@pytest.mark.interpreted
 def test_reductions_leave_out_absent_rows(points, reduce):
     found = reduce(without_first_row(points), axis=0)
     assert list(map(brute.exact, found)) == reduce(exact(points)[1:], axis=0).tolist()
@@ -67,6 +69,7 @@ def test_reductions_leave_out_absent_rows(points, reduce):
         reduce(without_first_row(points)[:1], axis=0)
 
 
+@pytest.mark.interpreted
 def test_a_mean_is_rounded_once_to_a_given_type():
     points = Points(np.array([[mpq(2), mpq(0)], [mpq(1, 2**23) + mpq(1, 2**80), mpq(0)]]))
     assert np.mean(points, axis=0, dtype=np.float32).tolist() == [1 + 2**-23, 0]
@@ -74,6 +77,7 @@ def test_a_mean_is_rounded_once_to_a_given_type():
 
 
 @every_storage
+@pytest.mark.interpreted
 def test_one_point_is_added_and_subtracted_exactly(points):
     before = exact(points)
     for origin in (ORIGIN, ORIGIN.tolist(), ORIGIN[None], np.array([0.1, 2, -3e300]), 7, 0.1, THIRDS, points[1]):
@@ -105,12 +109,14 @@ def test_moved_points_are_rounded_searched_and_stored_as_others_are(points, tmp_
 
 
 @pytest.mark.parametrize("name", ["decimals", "mixed"])
+@pytest.mark.interpreted
 def test_no_python_number_is_made_for_each_coordinate(name):
     points, refuse = SETS[name].copy(), mock.PropertyMock(side_effect=AssertionError)
     with mock.patch.object(Decimals, "values", refuse), mock.patch.object(MixedPoints, "values", refuse):
         assert type(points.max(axis=0) - (points - points.mean(axis=0))) is type(points) in (Decimals, MixedPoints)
 
 
+@pytest.mark.interpreted
 def test_moved_points_keep_their_meaning_and_their_absent_rows():
     points = without_first_row(SETS["lidar"])
     for moved in (points - ORIGIN, ORIGIN - points):
@@ -125,11 +131,13 @@ def test_a_point_with_named_columns_is_matched_by_name():
 
 
 @pytest.mark.parametrize("origin", [[0, np.nan, 0], np.ma.array([1, 2, 3], mask=[0, 1, 0]), [1, np.ma.masked, 3]])
+@pytest.mark.interpreted
 def test_a_point_that_lacks_a_coordinate_is_refused(origin):
     with pytest.raises(ValueError, match=r"not finite|masked"):
         SETS["lidar"] - origin
 
 
+@pytest.mark.interpreted
 def test_other_arithmetic_is_that_of_the_array():
     points, array = SETS["lidar"], exact(SETS["lidar"])
     for use in (lambda x: x - array[::-1], lambda x: STEPS * x, lambda x: ((x - ORIGIN) ** 2).sum(axis=1), abs, np.sum):

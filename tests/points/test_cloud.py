@@ -149,3 +149,10 @@ def test_a_cloud_covers_its_points_in_any_frame(name, frame_of):
         high, rest, bound = map(mpq, parts)
         assert abs(x - high - rest) <= bound
         assert abs(x - high) <= abs(high) / 2**52
+
+
+@pytest.mark.interpreted
+def test_points_at_one_place_are_copies_though_their_zeros_differ():
+    with mock.patch.object(Points, "rationals", side_effect=AssertionError("doubles need no rationals")):
+        copies = Copies.of(column([1e-30, 0.0, -0.0, 1e-30]))
+    assert (copies.firsts.tolist(), copies.groups.tolist()) == ([0, 1], [0, 1, 1, 0])

@@ -65,8 +65,8 @@ def test_a_number_near_halfway_is_rounded_once_from_double_doubles():
 @pytest.mark.interpreted
 def test_a_term_that_double_doubles_drop_may_decide_a_tie():
     """The offset is halfway between two doubles. The term is left in the error, which then comes to 1."""
-    for sign in (1, -1):
-        points = Points(np.array([[sign / TALLY_SLACK]]), mpq(1), (mpq(sign * (2**110 + 2**57)),))
+    for sign, (halfway, side) in itertools.product((1, -1), ((2**110 + 2**57, 1), (2**110 - 2**56, -1))):
+        points = Points(np.array([[sign * side / TALLY_SLACK]]), mpq(1), (mpq(sign * halfway),))
         assert_rounded_once(points, np.float64, compiles=True)
 
 
@@ -87,6 +87,7 @@ def test_points_on_a_lattice_are_rounded_once():
     lattices += [([0], mpq(10**400), 0)]
     for (values, scale, offset), dtype in itertools.product(lattices, (np.float32, np.float64)):
         assert_rounded_once(Points(np.array([values]).T, scale, (mpq(offset),)), dtype)
+    assert_rounded_once(Points(np.array([[2, 2]]), mpq(1, 3), (mpq(0), mpq(2**53 - 1, 3))), np.float64)
     assert_rounded_once(Points(np.array([[3]], object), mpq(1, 10)), np.float32)
 
 

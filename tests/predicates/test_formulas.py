@@ -41,8 +41,8 @@ def test_formulas_import_no_array_library():
 @pytest.mark.interpreted
 def test_determinants_and_volumes():
     rng = np.random.default_rng(0)
-    for size in (1, 2, 3, 4, 5):
-        matrix = rng.integers(-9, 9, (size, size)).tolist()
+    for size in range(1, 8):
+        matrix = (rng.integers(-9, 9, (size, size)).astype(object) * 3**40).tolist()  # no float holds these
         assert formulas.determinant(matrix) == reference.eliminate(matrix)[0]
-        corner = rng.integers(-9, 9, size)
-        assert formulas.volume([corner, *(matrix + corner)]) == reference.eliminate(matrix)[0]
+        corner = rng.integers(-9, 9, size).astype(object)
+        assert formulas.volume([corner, *(np.array(matrix, object) + corner)]) == reference.eliminate(matrix)[0]
