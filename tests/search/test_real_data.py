@@ -23,7 +23,7 @@ def test_a_sample_of_each_file(data, name):
     start, size = len(points) // 3, 4000 if points.shape[1] <= 3 else 300
     sample = points[start : start + size]
     queries = sample[:: size // 8]
-    brute.assert_neighbours(ea.knn(sample, queries, 10), brute.ranked(sample, queries), 10, size)
+    brute.assert_neighbours(ea.knn(sample, queries, 10, metric="euclidean"), brute.ranked(sample, queries), 10, size)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def wins_between(x, factor, bottom, top):
 
 @pytest.mark.parametrize("eps", ["1/2", "3"])
 def test_slices_meet_their_bounds(eps, tmp_path):
-    points = circle(80)
+    points = circle(600)
     site = prover_of(points, eps).site(0)
     parts = list(slices.exact_slices(site))
     span = formulas.slice_span(mpq(10**12 - 10**7), mpq(10**12 + 10**7), site.weight)
