@@ -232,14 +232,17 @@ def first_simplex(points: Points) -> list[int]:
     """The earliest d + 1 points that span the space, positively oriented. None is a copy of an earlier point."""
     if len(points) <= points.d:
         raise FlatError(f"a triangulation in {points.d}-D needs {points.d + 1} points or more; got {len(points)}")
-    chosen = [0]
-    for flat in _FLATS[: points.d]:
-        if (found := _first_off_the_flat(points, chosen)) is None:
-            raise FlatError(
-                f"the points {flat}, so they span fewer than {points.d} dimensions and have no triangulation"
-            )
-        chosen.append(found)
-    return chosen if orientation(points.take(chosen)) > 0 else [chosen[1], chosen[0], *chosen[2:]]
+    chosen = list(range(points.d + 1))
+    if not (turn := orientation(points.take(chosen))):
+        chosen = [0]
+        for flat in _FLATS[: points.d]:
+            if (found := _first_off_the_flat(points, chosen)) is None:
+                raise FlatError(
+                    f"the points {flat}, so they span fewer than {points.d} dimensions and have no triangulation"
+                )
+            chosen.append(found)
+        turn = orientation(points.take(chosen))
+    return chosen if turn > 0 else [chosen[1], chosen[0], *chosen[2:]]
 
 
 def _first_off_the_flat(points: Points, chosen: list[int]) -> int | None:
