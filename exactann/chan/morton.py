@@ -115,7 +115,7 @@ def z_sort(points: np.ndarray, k: int) -> ZOrder:
     """The rows in the Z-order of their first k coordinates, then by index.
 
     A merge sort corrects the rough order. It takes O(n log n) comparisons, and only n if that order is already right.
-    Each pass is one call of a kernel, so that Ctrl-C is heard between them.
+    Each pass is one call of a kernel, so that Ctrl-C can take effect between them.
     """
     labels = rough_order(points, k)
     points = points.take(labels, axis=0)

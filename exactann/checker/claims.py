@@ -21,7 +21,7 @@ from exactann.checker.records import ClaimMismatch, Copy, Header, InvalidCertifi
 AnyPath = str | os.PathLike[str]
 
 SHARD_BYTES = 1 << 16
-_FEW_SHARDS = 8  # that are quicker to test than processes are to start
+_FEW_SHARDS = 8  # fewer than these are tested in less time than processes take to start
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Claim:
     sites : range
         Each s for which that has been proved: all of them, unless one shard was asked for.
     first_rival : int
-        It holds for each b from this point on. In a certificate of a walk, that is 0.
+        The claim holds for each b whose index is at least this. In a certificate of a walk, that is 0.
     proved : bool
         Whether code that is proved in Coq accepted it.
     checker : str or None
@@ -142,7 +142,7 @@ def verify(
                 checker = verdict.checker
                 progress(len(sites))
         claimed = _Lists(header, exact, lists)
-        runs = _shards(claimed.noting(bodies), range(0) if checker else sites)  # a refusal gets its reason from these
+        runs = _shards(claimed.noting(bodies), range(0) if checker else sites)  # to say why Coq's checker refused
         with contextlib.closing(_outcomes(shards.Checker(exact, header, limits), runs, workers, scheduler)) as outcomes:
             for outcome in outcomes:
                 require(outcome.fault is None, str(outcome.fault))
@@ -245,7 +245,7 @@ class _Lists:
             yield body
 
     def _require_within(self, s: int, wanted: set[int]) -> None:
-        """A copy of a point serves as well as the point, and the site's own place serves for nothing."""
+        """A copy of a point serves as well as the point, and a copy of the site is never a move, so is ignored."""
         if extra := set(self.packed[s]) - wanted:
             places = {self.points[t] for t in (s, *wanted) if 0 <= t < len(self.points)}
             for t in sorted(extra):

@@ -42,7 +42,7 @@ def vertices(rows: Sequence[Point], bases: Sequence[tuple[int, ...]]) -> list[Po
 
 
 def _require_closed(bases: Sequence[tuple[int, ...]], positive: list[bool]) -> None:
-    """Each wall must occur on both sides."""
+    """A *wall* is a basis less one row. Each wall must have a basis on both sides, or the cones leave a hole."""
     columns, negative = list(zip(*bases, strict=True)), list(map(not_, positive))
     front: set[tuple[int, ...]] = set()
     back: set[tuple[int, ...]] = set()

@@ -34,7 +34,7 @@ def exact_points(points: Any, name: str = "points") -> list[Point]:
 
 
 def exact_number(value: Any) -> mpq:
-    """A float means its binary value, and a string or a `Decimal` means what it spells."""
+    """A float means its binary value, and a string or a `Decimal` means the number as written."""
     if isinstance(value, str | Decimal):
         match = _DECIMAL.fullmatch(str(value).strip())
         if match is None:

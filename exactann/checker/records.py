@@ -39,28 +39,38 @@ class Header(NamedTuple):
 
 
 class Fan(NamedTuple):
+    """A polytope, given by its bases: the numbers of the d + 1 rows that meet at each vertex."""
+
     tangents: list[Point]  # in the header's unit
     cap: mpq | None  # in its square
     bases: list[tuple[int, ...]]
 
 
 class Multiplier(NamedTuple):
+    """The weight of G(t), for the member t at a position on the list."""
+
     position: int
     value: mpq  # at least 0
 
 
 class Single(NamedTuple):
+    """A proof for one rival alone."""
+
     point: int
     proof: Fan | list[Multiplier]
 
 
 class Proof(NamedTuple):
+    """One site's list, with the proof that it is right. `cover` serves for the rivals that have no `Single`."""
+
     members: list[int]
     singles: list[Single]
-    cover: Fan | list[int]  # or else one hint for each rival
+    cover: Fan | list[int]  # or a hint for each rival: 1 + the position of a member that covers it, or 0 for none
 
 
 class Copy(NamedTuple):
+    """The record of a point that equals an earlier one, and shares its list and its proof."""
+
     original: int
 
 

@@ -1,4 +1,4 @@
-"""The test of one site's record. Every row and vertex is recomputed from the caller's points: the file only says which.
+"""The test of one site's record. Every row and vertex is recomputed from the caller's points: the file only names them.
 
 All lengths are multiplied by one scale, which changes no rule, and makes the points integers if it can.
 """
@@ -14,7 +14,7 @@ from exactann.checker import boxes, fans
 from exactann.checker.records import Copy, Fan, Header, InvalidCertificate, Multiplier, Point, Proof, require
 
 _LONGEST_DENOMINATOR = 4096  # bits; past this common denominator, separate rationals are quicker
-_FINENESS = 16  # keeps distinct points this far apart, so that a ball rounded to integers gains few
+_FINENESS = 16  # scaled points are at least this far apart, so a ball that is rounded outwards gains few of them
 
 
 def dot(p: Iterable[Any], q: Iterable[Any]) -> Any:
@@ -61,7 +61,7 @@ class Space:
         return [dot(point, point) for point in self.points]
 
     def beyond(self, direction: list[Any], bound: Any) -> list[Point]:
-        """The rivals p with ⟨direction, p⟩ > bound. Sites in a flat all ask this about its normal, so it is kept."""
+        """The rivals p with ⟨direction, p⟩ > bound. It is cached: all sites in a flat ask it of the normal."""
         size = mpq(max(map(abs, direction)))
         key = tuple(x / size for x in (*direction, bound))
         if key not in self._halfspaces:
@@ -109,7 +109,10 @@ class _Site:
         require(mu >= 0 and nu >= 0 and dot(r, r) <= mu * nu, f"the multipliers do not cover point {b}")
 
     def hints(self, hints: list[int], settled: set[Point]) -> None:
-        """|b−t| + |t|/(1+eps) ≤ |b|/(1+step), where `gap`, `near` and `far` are the three squares."""
+        """The member t that a hint names covers its rival b if |b−t| + |t|/(1+eps) ≤ |b|/(1+step).
+
+        `gap`, `near` and `far` are the squares of those three terms, times a common denominator.
+        """
         space = self.space
         top, bottom = ratio(1 - space.alpha)
         step_top, step_bottom = ratio(1 - space.step_alpha)
@@ -136,7 +139,10 @@ class _Site:
             require(height > 0 or (height == 0 and dot(row, vertex) >= 0), f"the fan for point {b} is not over Ψ")
 
     def own_fan(self, fan: Fan, settled: set[Point]) -> None:
-        """Each vertex is in H(b) for every rival b. Since w·H(b) = |wb − q|² − (|q|² − αyw), only a ball can fail."""
+        """Each vertex is in H(b) for every rival b.
+
+        Since w·H(b) = |wb − q|² − (|q|² − αyw), only the rivals in one ball need a test.
+        """
         space = self.space
         top, bottom = ratio(space.alpha)
         corner = [max(x - low, high - x) for x, low, high in zip(self.place, space.low, space.high, strict=True)]

@@ -4,6 +4,7 @@ A scan bounds the gains of a list's entries in float32, a block at a time. It mo
 and certainly the best, and stops if none can be a move. Otherwise the few entries that the bounds leave in contention
 are compared in double-doubles, and then exactly.
 
+`packed.py` describes a site's *record*, which holds its list: a header and some blocks, found by an *address*.
 A scan reads a header, then some blocks, and then the address of its move, and each of these may miss the cache. So the
 queries of a group go through each stage in turn, and each stage starts to fetch what the next will read.
 """

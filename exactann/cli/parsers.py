@@ -617,7 +617,7 @@ def _add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_graph(parser: argparse.ArgumentParser, eps_help: str) -> None:
-    """The arguments that `load_graph` reads."""
+    """The arguments that `_load_graph`, in commands/graph.py, reads."""
     parser.add_argument("points", metavar="POINTS", help="the file of sites")
     parser.add_argument("lists", metavar="LISTS", help="the file of their neighbour lists")
     parser.add_argument("--eps", metavar="E", help=eps_help)

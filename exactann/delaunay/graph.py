@@ -44,11 +44,11 @@ def delaunay_graph(points: Points) -> Ragged:
         hinges = _hinges(hull)
         edges.append(_edges_of(hinges[~tester.are_degenerate(hinges), :2]))  # a bend counts as a third wall
     keys = np.concatenate(edges)
-    if cloud.d == 3:
+    if cloud.d == 3:  # keep, once each, the edges that were found three times or more
         keys.sort()
         keys = keys[2:][keys[2:] == keys[:-2]]
         keys = keys[np.diff(keys, prepend=-1) != 0]
-    keys = keys[keys & _LOW_HALF < len(points)]
+    keys = keys[keys & _LOW_HALF < len(points)]  # drop the edges to the points that `_with_apexes` added
     keys = np.concatenate([keys, (keys & _LOW_HALF) << 32 | keys >> 32])
     keys.sort()
     return Ragged(starts_of(np.bincount(keys >> 32, minlength=len(points))), keys.astype(np.uint32))

@@ -3,8 +3,8 @@
 To insert a point, walk to the cell that holds it. From there, gather the *cavity*: the cells whose circumspheres hold
 the point. Then replace them with cells that join the point to the cavity's boundary.
 
-A cell is a row of `Mesh.vertices`, positively oriented. `Mesh.neighbours[t, j]` is the cell across *facet* j, the one
-opposite vertex j. Each facet of the convex hull is joined to a vertex at INFINITY, so every cell has all its
+A cell is a row of `GrowingMesh.vertices`, positively oriented. `neighbours[t, j]` is the cell across *facet* j, the
+one opposite vertex j. Each facet of the convex hull is joined to a vertex at INFINITY, so every cell has all its
 neighbours, and a point outside the hull needs no special case. Vertices are numbered in the order of insertion.
 
 Ties are broken by symbolic perturbation: each point is lifted above the paraboloid by an infinitesimal, which is
@@ -33,7 +33,7 @@ DONE, NEEDS_RATIONALS, NEEDS_CELLS, NEEDS_WORKSPACE = range(4)
 """Why a kernel returned."""
 
 NEXT_POINT, CELLS_USED, FIRST_FREE, LAST_CELL, LAST_MARK = range(5)
-"""The entries of `Mesh.progress`."""
+"""The entries of `GrowingMesh.progress`."""
 
 _FREE = -2  # the first vertex of an unused cell, whose first neighbour is the next such cell
 _NO_CELL = -1

@@ -1,6 +1,6 @@
 """The order in which points are inserted or located. Nothing depends on it but speed.
 
-A biased randomised insertion order (Amenta, Choi and Rote, 2003) deals the points at random into rounds, each several
+A biased randomised insertion order (Amenta, Choi and Rote, 2003) puts the points at random into rounds, each several
 times the size of the last, and sorts each round along a Z-order curve. The randomness bounds the expected work on any
 input, and the curve keeps each point near the one before it.
 """

@@ -1,4 +1,9 @@
-"""A small language for polynomial inequalities, and a checker that proves them. It needs the `proofs` extra."""
+"""A small language for polynomial inequalities, and a checker that proves them. It needs the `proofs` extra.
+
+A lemma is written in `language`, over `expressions` and `vectors`, and `verdict.prove` judges it. `finder` proposes a
+proof, with `guesses`, `roots` and `simplex`, and `checker` verifies it. `solver` asks z3 for a second opinion. Where no
+proof is found, `counterexamples` looks for values that break the lemma.
+"""
 
 from exactann.lemmas.expressions import Expression, LemmaError, Relation, exact
 from exactann.lemmas.language import Lemma, Statement, equal, lemma, otherwise, within

@@ -1,6 +1,6 @@
 """The proof checker. It accepts a fact only for a polynomial identity, which SymPy expands over the rationals.
 
-The identity sums to 0 some terms that cannot be negative, one of which is positive if the fact is false.
+The identity says that some terms sum to 0. If the fact were false, none could be negative and one would be positive.
 A finder proposes the identities. It is not trusted: it works on copies, and what it returns is copied again.
 """
 
@@ -239,7 +239,7 @@ class _Checker:
 
 
 def check(statement: Statement, find: Finder, recall: Recaller | None = None) -> list[Divisor | Checked]:
-    """Verify each line from those above it. The point must meet the hypotheses.
+    """Verify each line from those above it. The variables' declared values must meet the hypotheses.
 
     Where a line fails, `recall` may name vectors whose lengths, or whose Cauchy–Schwarz inequality, could help.
     """

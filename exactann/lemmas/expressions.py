@@ -224,7 +224,7 @@ _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly each binds
 
 
 def spelled(expression: Expression, leaf: Callable[[Any], str] = str, power: str = "**") -> str:
-    """As text, with the brackets that keep its shape. `leaf` spells a number or a variable's name."""
+    """As text, with the brackets that keep its shape. `leaf` formats a number or a variable's name."""
 
     def bracketed(part: tuple[str, int], least: int) -> str:
         text, binding = part

@@ -1,6 +1,8 @@
 """Finds the weights of a proof by linear programming in rationals. Nothing here is trusted: `checker.py` verifies it.
 
-The terms on offer are the known facts and the hinted products, each times a monomial that cannot be negative.
+An *offer* is a known fact or a hinted product. A proof is a weighted sum of offers, each times a monomial that cannot
+be negative. The search starts from the *seeds*, which are the denied goal and its hints. Each monomial of theirs that
+may be positive is a *debt*, and the search draws in the multiples of offers that could cancel it.
 """
 
 import math
@@ -107,7 +109,10 @@ class _Round(NamedTuple):
 
 
 def _rounds(known: list[Fact], seeds: list[_Product], denial: Fact) -> Iterator[_Round]:
-    """The facts that name only the seeds' variables; then all; then the goal scaled too; then guessed hints."""
+    """Ever larger searches: with the facts that name only the seeds' variables, and then with all the facts.
+
+    After those, the denied goal is multiplied by each positive variable, and last, hints are guessed.
+    """
     one = denial.polynomial.ring.one
     named = set().union(*(_variables(_offer(known, *seed).polynomial) for seed in seeds))
     local = [fact for fact in known if _variables(fact.polynomial) <= named]

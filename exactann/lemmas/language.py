@@ -1,4 +1,7 @@
-"""How a lemma is written: variables with a point, hypotheses, steps and conclusions. Nothing here proves."""
+"""How a lemma is written: variables, hypotheses, steps and conclusions. Nothing here proves.
+
+Each variable is declared with a value. Together those values are *the point*, which must meet the hypotheses.
+"""
 
 import enum
 import itertools

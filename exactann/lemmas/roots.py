@@ -20,7 +20,7 @@ from exactann.lemmas.simplex import MAX_WORK
 from exactann.lemmas.surds import Surd, square_root
 from exactann.lemmas.vectors import norm2
 
-Guess = tuple[Expression, list[Any]]  # an expression that may never be negative, and the hints to prove it
+Guess = tuple[Expression, list[Any]]  # an expression that is guessed never to be negative, and the hints to prove it
 
 MAX_VARIABLES = 20
 _DEGREE, _WORK = 3, MAX_WORK // 2  # for each guess: most guesses fail, and should do so quickly

@@ -1,4 +1,4 @@
-"""Exact arithmetic on the numbers that rationals and square roots make. They are the values of roots at a point."""
+"""Exact arithmetic on the numbers that rationals and square roots make. They are the declared values of roots."""
 
 import functools
 import itertools

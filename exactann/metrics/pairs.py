@@ -55,12 +55,12 @@ class Pairs:
 
     @property
     def rows(self) -> np.ndarray:
-        """The caller's index of each pair's query."""
+        """The label of each pair's query. After `Pairs.of`, that is the caller's index."""
         return self.queries.labels[self.query_positions].astype(np.intp)
 
     @property
     def indices(self) -> np.ndarray:
-        """The caller's index of each pair's site."""
+        """The label of each pair's site. After `Pairs.of`, that is the caller's index."""
         return self.sites.labels[self.site_positions].astype(np.intp)
 
     @property

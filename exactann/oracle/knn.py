@@ -219,7 +219,10 @@ def _judge(comparison: Comparison, judged: np.ndarray, workers: int) -> CellCoun
 
 
 class RowBlock:
-    """Some rows of a comparison. Cells are numbered through their flattened table. `tolerance` defines a cost."""
+    """Some rows of a comparison. Cells are numbered through their flattened table.
+
+    `tolerance.py` defines a *cost*, and `faults.py` a *place*.
+    """
 
     def __init__(self, comparison: Comparison, rows: np.ndarray) -> None:
         self.comparison, self.task, self.rows = comparison, comparison.task, rows

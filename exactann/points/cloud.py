@@ -2,7 +2,7 @@
 
 `high` holds the high parts, with a row for each axis, and is all that a search prunes by. `rest` holds the low
 parts and the errors, and is empty if there are none. A cloud owns its arrays, and can give any point back exactly.
-A point's *position* is its place in the cloud, and its *label* is the index by which the caller knows it.
+A point's *position* is its place in the cloud, and its *label* is its row in the points that the cloud was made of.
 """
 
 from dataclasses import dataclass

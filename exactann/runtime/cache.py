@@ -19,7 +19,7 @@ _IMPORT = re.compile(rb"(?m)^(?:from [\w.]+ import (?:\([^)]*\)|.*)|import [\w.]
 
 
 class Entries:
-    """A file for each key, which opens with its own checksum. With no index to share, processes cannot cross them."""
+    """A file for each key, which opens with its own checksum. There is no shared index for processes to race on."""
 
     def __init__(self, folder: Path, stem: str) -> None:
         self.folder, self.stem = folder, stem

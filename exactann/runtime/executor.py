@@ -49,7 +49,7 @@ _IDLE_SECONDS = 20  # after which a process whose parent was killed ends too
 _SAMPLE_PIECES = 32
 _SAMPLE_PIECE_SECONDS = 0.005
 _SAMPLE_SECONDS = 1.0  # after which no more pieces of the sample are begun
-_SAMPLE_SHARES = 8  # the sample is cut short once it has used so many items' shares of the time limit
+_SAMPLE_SHARES = 8  # the sample is cut short once it has taken the time that the limit allows for so many items
 
 _UNITS = (("years", 365 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60))
 
@@ -218,7 +218,7 @@ def _process_count(seconds: float, cores: int) -> int:
 
 @contextlib.contextmanager
 def _processes(task: Task[Any], count: int) -> Iterator[Submit]:
-    """They are fresh ones, which never import the caller's script. Ctrl-C is the parent's to handle."""
+    """Start fresh processes, which never import the caller's script. Ctrl-C is left to the parent."""
     from joblib.externals.loky import ProcessPoolExecutor
 
     one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")

@@ -2,6 +2,7 @@
 
 Its sums are exact, and a register holds twice as many of its entries as of float32's. Two neighbouring entries of a row
 travel as one 32-bit word. A tile is compared with its thresholds while it is in cache, so scores never reach memory.
+`search/scan/filters.py` says what a score means, and why the filter is safe.
 """
 
 from typing import Any
@@ -21,7 +22,10 @@ _WORD = ir.IntType(32)
 
 
 def panels(steps: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """Queries as `score_tile` reads them: (strips, words, STRIP). A query's last word is its float32 scale."""
+    """Queries as `score_tile` reads them: (strips, words, STRIP). A query's last word is its float32 scale.
+
+    `steps` holds the coordinates of each query as 16-bit integers.
+    """
     m, d = steps.shape
     padded = np.zeros((-(-m // STRIP) * STRIP, (d + 1) // 2 + 1), np.int32)
     padded.view(np.int16)[:m, :d], padded.view(np.float32)[:m, -1] = steps, scales

@@ -34,7 +34,7 @@ from exactann.runtime.threads import checkpoint
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
 
-# Casts for kernels. An unsigned index skips the test for a negative one; mixed with a signed integer it makes a float.
+# Casts for kernels. Numba tests only a signed index for being negative. Beware that unsigned + signed is a float.
 signed: Callable[[Any], int] = cast(Any, np.intp)
 unsigned: Callable[[Any], int] = cast(Any, np.uintp)
 

@@ -70,7 +70,7 @@ def _away_from_signals(task: Callable[[], Any]) -> Any:
     In the main thread, a signal's handler can raise between any two steps. Numba and llvmlite take their locks in one
     step and arrange to release them in another, so a lock could stay held, and other threads would wait for ever.
     """
-    outcome: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()  # which no signal can jam
+    outcome: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()  # a signal cannot lock it
     is_abandoned = False
 
     def work() -> None:
@@ -242,7 +242,7 @@ def overload_tuple_method(name: str, source: Callable[..., Any]) -> None:
                 return None
 
             class Positional(bound.template):
-                _overload_func = None  # or Numba would take this type for the other
+                _overload_func = None  # or Numba would confuse this with the template that it extends
 
                 def generic(self, arguments: Any, keywords: Any) -> Any:
                     return super().generic(arguments, keywords).replace(pysig=None)

@@ -368,11 +368,13 @@ def mask_of(_context: Any, flags: Any) -> Any:
 
 @intrinsic
 def first_lane(_context: Any, mask: Any) -> Any:
+    """The number of the lowest lane in a mask, or 64 if it is empty."""
     return types.uintp(types.int64), lambda _c, builder, _s, args: builder.cttz(args[0], ir.IntType(1)(0))
 
 
 @intrinsic
 def lane_count(_context: Any, mask: Any) -> Any:
+    """How many lanes a mask holds."""
     return types.int64(types.int64), lambda _c, builder, _s, args: builder.ctpop(args[0])
 
 

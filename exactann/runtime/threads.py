@@ -23,7 +23,7 @@ _should_stop: ContextVar[Callable[[], bool]] = ContextVar("should_stop", default
 
 
 class Stopped(BaseException):
-    """The result of this work is not wanted any more. Like KeyboardInterrupt, it passes through the compiler."""
+    """The result of this work is not wanted any more. It is no `Exception`, so that Numba does not catch it."""
 
 
 def worker_count(workers: int | None) -> int:
@@ -57,7 +57,10 @@ def stopping_when(should_stop: Callable[[], bool]) -> Iterator[None]:
 
 
 def share(task: Callable[[int, int], T], total: int, workers: int | None, label: str, least: int = 32) -> list[T]:
-    """Call `task(start, stop)` on pieces that partition range(total), and return the results in order."""
+    """Call `task(start, stop)` on pieces that partition range(total), and return the results in order.
+
+    Each piece but the last has at least `least` items. `label` names the progress bar.
+    """
     threads = worker_count(workers)
     if total <= least:
         return [task(0, total)]

@@ -1,4 +1,4 @@
-"""Straight-line machine code for a polynomial that is written in Python, on doubles or on exact wide integers.
+"""Straight-line machine code for a polynomial that is written in Python, on doubles or on multi-word integers.
 
 A polynomial here is a function `(d, numbers)` that uses only +, − and ×. It is run once, while a kernel is being
 compiled, on stand-ins that emit an instruction for each operation. So a formula needs no second copy for kernels.

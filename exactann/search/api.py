@@ -187,7 +187,7 @@ def within(
 
 
 class Inputs(NamedTuple):
-    """Rows may still be absent. A Dask array, which has no names, is left as it was given."""
+    """What `matched` gives. Absent rows are still there, and a Dask array, which has no column names, is unchanged."""
 
     metric: Metric
     points: Any  # `Points`, an exact index that serves the metric, or a Dask array

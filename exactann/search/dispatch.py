@@ -236,6 +236,7 @@ def _sampled_rows(m: int) -> np.ndarray:
 
 
 def _scan_nanoseconds(n: int, m: int, d: int, k: float) -> float:
+    """About the time to find the k nearest to m queries by a scan of n sites in d dimensions."""
     return n * (d + 12) * (1.5 + 0.012 * m) + 500 * m * k
 
 

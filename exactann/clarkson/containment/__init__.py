@@ -4,7 +4,7 @@ Move the site to the origin, and lift each query q to the point (q, y) on the pa
 share these terms.
 
 * G(t) is the half-space in which the listed site t is not nearer by more than 1 + step, so the walk stays.
-* H(b) is the half-space in which the site b is not nearer by more than 1 + eps. Such a b is called a *rival*.
+* H(b) is the half-space in which the site b is not nearer by more than 1 + eps. Any other site b is a *rival*.
 * A list is *right* if ∩G ∩ Ψ ⊆ ∩H. A query in ∩G that is outside some H *fails*.
 * A *tangent* is the half-space above a plane that touches Ψ, so it holds all of Ψ. The *cap* is the half-space below a
   height at which Ψ has entered every H for good. A *row* is any of these half-spaces, as a row of a matrix.

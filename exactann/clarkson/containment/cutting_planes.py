@@ -13,6 +13,8 @@ Once every vertex is clear, the polytope is in every H, and its bases are the pr
 choice is sound. Whether a vertex violates, and whether a query fails, is proved. `Clipper`, at the end of this file,
 runs the loop from Python.
 
+A half-space is tested by writing it in the polytope's next free row, the *trial row*. Only a cut makes it stay.
+
 References: Kelley, "The cutting-plane method for solving convex programs" (1960).
 """
 

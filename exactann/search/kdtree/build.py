@@ -28,7 +28,7 @@ NODE = np.dtype([("cut", "f8"), ("child", "u4"), ("axis", "u4"), ("start", "u4")
 
 _PROGRESS = np.dtype([(name, "i8") for name in ("nodes", "waiting", "depth", "placed", "duplicates", "needs_scaling")])
 _MIDPOINT_DEPTH = 48  # below this, cuts follow the points and not the box, so a huge spread cannot deepen the tree
-_WORK_PER_STEP = 1 << 24  # coordinates moved between two chances to hear Ctrl-C
+_WORK_PER_STEP = 1 << 24  # coordinates moved before the kernel returns, so that Ctrl-C can take effect
 _NO_COPIES = np.empty(0, np.uint32)
 
 NO_MASK = np.empty(0, bool)
@@ -99,7 +99,7 @@ def _build_step(
     pending: np.ndarray,
     progress: np.ndarray,
 ) -> bool:
-    """Split pending nodes until time or room runs out, and tell whether the tree is done.
+    """Split pending nodes until the allowed work or room runs out, and tell whether the tree is done.
 
     Until then, a box only encloses its points, and may be loose.
     """

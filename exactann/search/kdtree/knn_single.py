@@ -257,7 +257,7 @@ class Question(NamedTuple):
 
     wanted: Wanted
     radius: float  # its high part, or infinity
-    inexact: bool  # whether the sites, the queries or the radius are
+    inexact: bool  # whether any site, query or radius is more than its high part
     skips_self: bool = False  # whether a query's row leaves out the site of the same label, which k counts
 
 

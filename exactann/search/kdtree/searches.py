@@ -4,14 +4,14 @@ The k nearest are found in stages. Each answers the queries that it can, and lea
 
 1. `knn_packet.answer_in_packets`, if many queries fall in each leaf.
 2. `knn_single.answer_singly`. Like the first stage, it ranks and rounds in compiled code.
-3. The same in a second tree, if the queries that are left crowd so far from the origin that doubles blur them.
+3. The same in a tree with another origin, if the queries that are left cluster too far out for doubles to part them.
 4. `knn_single.propose`, and `extremes.propose_far` for a query with too many candidates. `Pairs` ranks what they find.
 
 Balls are listed by `radius.propose_balls` and counted by `count.count_pairs`, and `Pairs` decides each doubtful pair.
 
 Every kernel is *resumable*. It takes a range of queries, returns when it has done a bounded amount of work or has
-filled its output, and tells where it stopped. `TreeSearch._drive` calls it until the range is done, so Ctrl-C is heard
-and memory is bounded. Queries are taken in the order of the leaves, and answers are filed by label.
+filled its output, and tells where it stopped. `TreeSearch._drive` calls it until the range is done, so Ctrl-C takes
+effect and memory is bounded. Queries are taken in the order of the leaves, and answers are filed by label.
 """
 
 import math
@@ -48,11 +48,11 @@ T = TypeVar("T")
 PAIRS_AT_ONCE = 1 << 14  # the work on so many fits the second-level cache
 
 _GREATEST_EPS = 2**20
-_PACKETS_FROM = 3.0  # queries in a leaf
-_FEW_TIES = 256
+_PACKETS_FROM = 3.0  # the mean number of queries in a leaf from which packets are used
+_FEW_TIES = 256  # candidates besides 2k for which stage 4 has room at first
 _FEW_PAIRS = 256  # more than these, in Python, would take longer than the search that found them
-_WORTH_A_CENTRE = 4096  # sites for each query that would otherwise be ranked against a whole crowd
-_WORTH_A_TREE = 64  # sites for each query
+_WORTH_A_CENTRE = 4096  # stage 3 builds its tree only if over one query is left for so many sites
+_WORTH_A_TREE = 64  # over one query for so many sites may repay a tree in a frame that suits the queries
 _LONGEST_RUN = 1024
 _RUNS_AT_ONCE = 1 << 10  # so few runs hold under 2^53 pairs, which doubles count exactly
 _UNIT_WEIGHTS = np.empty(0)
@@ -139,6 +139,7 @@ class TreeSearch(Search):
     # The k nearest
 
     def _fill(self, answer: Answer, asked: NearestQuery) -> None:
+        """Run the four stages. `left` is the search of the queries that are still unsettled."""
         question, left = self._question(asked), self
         suits_packets = asked.searched <= MOST_NEIGHBOURS and self.sites.d <= MOST_AXES
         stages = [answer_in_packets] if suits_packets and self.per_leaf >= _PACKETS_FROM else []

@@ -31,7 +31,7 @@ class SiteStore:
     _reframed: Tree | None = None
 
     def __init__(self, cloud: Cloud, numbering: Numbering = UNBROKEN) -> None:
-        """It takes over the cloud, which must be in the order of its labels. `cloud` then stays as it is."""
+        """It takes over the cloud, which must be in the order of its labels, and may reorder it, but only now."""
         self.count = self.live = n = len(cloud.labels)  # the labels given, and those whose points are not deleted
         is_due = n and repays_compiling(("build", cloud.d), _BUILD_SECONDS * cloud.high.size)
         self._hold(cloud, numbering, Tree.over(cloud) if is_due else None)

@@ -41,7 +41,7 @@ needs from their leaves. It decides only what those bounds prove, and proposes t
 | The sites in a ball          | `Probe`                  | `radius.BallVisitor`        |
 | Counts by distance           | `Probe`                  | `count.CountVisitor`        |
 
-Both are named tuples with compiled methods. Numba merges each combination into one loop, so the seams cost nothing.
+Both are named tuples with compiled methods. Numba merges each combination into one loop, so these calls cost nothing.
 
 References:
     J. H. Friedman, J. L. Bentley and R. A. Finkel, "An algorithm for finding best matches in logarithmic expected
@@ -61,7 +61,7 @@ from exactann.runtime.simd import Lanes, first_lanes, greater, lesser, load, whe
 from exactann.search.kdtree.build import HIGH, LEAF, LOW, TreeArrays
 
 WORK_PER_CALL = 1 << 23
-"""A kernel returns once its traversals have read this many coordinates, so that Ctrl-C is heard."""
+"""A kernel returns once its traversals have read this many coordinates, so that Ctrl-C can take effect."""
 
 
 class Fork(NamedTuple):
@@ -128,7 +128,7 @@ def new_stack(tree: TreeArrays) -> Stack:
 
 @inline
 def traverse(tree: TreeArrays, probe: P, visitor: Visitor[P], stack: Stack) -> int:
-    """Show the visitor each leaf that it may want, nearer children first. Give the number of sites that it saw."""
+    """Show the visitor each leaf that it may want, nearer children first. Give its work, in sites seen."""
     stack.nodes[0] = 0
     stack.estimates[0] = probe.least_estimate()
     waiting = 1
