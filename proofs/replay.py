@@ -16,7 +16,7 @@ from typing import Any
 
 from exactann.lemmas import Expression, Lemma, Relation, Statement, Vector
 from exactann.lemmas.checker import Checked, Divisor, Fact, IdentityProof, Polynomial, Term, facts_of
-from exactann.lemmas.expressions import fold, spelled
+from exactann.lemmas.expressions import fold, formatted
 from exactann.lemmas.language import Line, Role
 from exactann.lemmas.verdict import derivation
 from proofs.runner import contents, topics, words
@@ -217,7 +217,9 @@ class _Theorem:
         return bound
 
     def _real(self, expression: Expression) -> str:
-        return spelled(expression, lambda leaf: self.reals[leaf] if isinstance(leaf, str) else _number(leaf)[0], " ^ ")
+        return formatted(
+            expression, lambda leaf: self.reals[leaf] if isinstance(leaf, str) else _number(leaf)[0], " ^ "
+        )
 
     def _relation(self, relation: Relation) -> str:
         sign = _COQ_SIGNS.get(relation.sign, relation.sign)

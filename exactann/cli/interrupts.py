@@ -62,13 +62,13 @@ def exit_if_interrupted_while_compiling() -> None:
 
     Nothing is compiled while a result is being written, so there is then no draft to remove.
     """
-    heard, told = socket.socketpair()  # Python's own handlers wait for the main thread; this pair is written at once
-    told.setblocking(False)
-    signal.set_wakeup_fd(told.fileno())
+    receiver, sender = socket.socketpair()  # Python's own handlers wait for the main thread; this is written at once
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.fileno())
 
     def watch() -> None:
-        with heard, told:
-            while heard.recv(1)[0] != signal.SIGINT:
+        with receiver, sender:
+            while receiver.recv(1)[0] != signal.SIGINT:
                 pass
             time.sleep(_GRACE_SECONDS)
             while not _is_compiling():

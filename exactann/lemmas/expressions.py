@@ -104,7 +104,7 @@ class Expression:
         return bool(self != 0)
 
     def __repr__(self) -> str:
-        return spelled(self)
+        return formatted(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -223,7 +223,7 @@ def divisors(relation: Relation) -> list[Expression]:
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)  # how tightly each binds
 
 
-def spelled(expression: Expression, leaf: Callable[[Any], str] = str, power: str = "**") -> str:
+def formatted(expression: Expression, leaf: Callable[[Any], str] = str, power: str = "**") -> str:
     """As text, with the brackets that keep its shape. `leaf` formats a number or a variable's name."""
 
     def bracketed(part: tuple[str, int], least: int) -> str:

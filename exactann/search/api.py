@@ -229,7 +229,7 @@ def _meaning(x: Any) -> Meaning:
 
 def _sites_of(
     points: Points | KDTree | FlatIndex, queries: Points | None, metric: Metric, skip_zeros: bool
-) -> contextlib.AbstractContextManager[dispatch.Sites]:
+) -> contextlib.AbstractContextManager[dispatch.SearchedSites]:
     """The sites to search, which no update changes inside this block."""
     if isinstance(points, Points):
         return contextlib.nullcontext(FlatSites(*searched_rows(points, metric, "points", skip_zeros)))
@@ -237,7 +237,7 @@ def _sites_of(
 
 
 def _queries_of(
-    queries: Points | None, sites: dispatch.Sites, metric: Metric, skip_zeros: bool
+    queries: Points | None, sites: dispatch.SearchedSites, metric: Metric, skip_zeros: bool
 ) -> tuple[Points | None, Numbering]:
     return (None, sites.numbering) if queries is None else searched_rows(queries, metric, "queries", skip_zeros)
 

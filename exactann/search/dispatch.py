@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Sites: TypeAlias = FlatSites | SiteStore
+SearchedSites: TypeAlias = FlatSites | SiteStore
 
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
 _FEW_AXES_ONCE_BUILT = 10  # and up to here, a tree that exists is always used
@@ -68,7 +68,7 @@ def k_nearest_on_dask(
 
 
 def k_nearest(
-    sites: Sites,
+    sites: SearchedSites,
     queries: Points | None,
     asked: NearestQuery,
     metric: Metric,
@@ -94,7 +94,7 @@ def k_nearest(
 
 
 def in_balls(
-    sites: Sites,
+    sites: SearchedSites,
     queries: Points | None,
     radii: Radii,
     use: Callable[[Pairs], T],
@@ -116,7 +116,7 @@ def in_balls(
 
 
 def tree_or_brute_force(
-    sites: Sites,
+    sites: SearchedSites,
     queries: Points | SiteStore | None,
     metric: Metric,
     job: str,
@@ -155,21 +155,21 @@ def _repays_tree(sites: SiteStore, m: int, metric: Metric, job: str) -> bool:
     return sites.live > 0 and repays_compiling((job, type(metric), sites.d), seconds)
 
 
-def _is_too_small_to_scan(sites: Sites, m: int, metric: Metric) -> bool:
+def _is_too_small_to_scan(sites: SearchedSites, m: int, metric: Metric) -> bool:
     seconds = m * sites.live * sites.d * metric.seconds_per_coordinate
     return seconds > 0 and not repays_compiling(("scan", type(metric)), seconds)
 
 
-def _brute_force(sites: Sites, queries: Points | None, metric: Metric) -> BruteForce:
+def _brute_force(sites: SearchedSites, queries: Points | None, metric: Metric) -> BruteForce:
     cloud = metric.cloud(sites.live_points())
     return BruteForce(metric, cloud, cloud if queries is None else metric.cloud(queries, cloud), NO_MASK)
 
 
-def _in_store(sites: Sites, metric: Metric) -> SiteStore:
+def _in_store(sites: SearchedSites, metric: Metric) -> SiteStore:
     return sites if isinstance(sites, SiteStore) else SiteStore(metric.cloud(sites.points), sites.numbering)
 
 
-def _quantized(sites: Sites, metric: Metric) -> "QuantizedSites":
+def _quantized(sites: SearchedSites, metric: Metric) -> "QuantizedSites":
     from exactann.search.scan.scan import QuantizedSites  # a search in a tree need not load the scan
 
     if not (isinstance(sites, FlatSites) and sites.is_index):

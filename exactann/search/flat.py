@@ -41,7 +41,7 @@ class FlatIndex(Index):
     """
 
     squared_factor = Fraction(1)
-    _searched: dispatch.Sites
+    _searched: dispatch.SearchedSites
 
     @standard_mode
     def __init__(self, points: Any, *, metric: str | Metric | None = None, p: Any = None, boxsize: Any = None) -> None:
@@ -147,7 +147,7 @@ class FlatIndex(Index):
             sizes[asking] = lists.sizes
         return sizes.reshape(shape)[()]
 
-    def _reading(self, queries: float = 0) -> contextlib.AbstractContextManager[dispatch.Sites]:
+    def _reading(self, queries: float = 0) -> contextlib.AbstractContextManager[dispatch.SearchedSites]:
         """As in `KDTree`, but these sites never change."""
         return contextlib.nullcontext(self._searched)
 
