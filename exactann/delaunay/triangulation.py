@@ -336,5 +336,5 @@ class _Builder:
             raise ValueError(
                 f"the triangulation of these {self.n:,} points needs about {cells:,} simplices or more, in "
                 f"{cells * self.bytes_per_cell:,} bytes. That is past the limit of {self.most_cells:,} simplices, "
-                f"or {self.max_bytes:,} bytes (max_bytes)"
+                f"or {self.max_bytes:,} bytes (the max_bytes of ea.Delaunay)"
             )

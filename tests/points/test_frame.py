@@ -3,44 +3,13 @@
 import itertools
 import math
 import sys
-from fractions import Fraction
 
-import numpy as np
 import pytest
 from gmpy2 import mpq
 
 from exactann.points.frame import SAFE_MAGNITUDE, Frame
-from exactann.points.pointset import Points
-from tests import brute
-from tests.support.enclosures import LARGEST, LEAST, points_of
-
-TENTH = mpq(1, 10)
-
-
-def column(values, dtype=None, scale=1, offset=0):
-    return Points(np.array(values, dtype)[:, None], mpq(scale), (mpq(offset),))
-
-
-def exact_rows(points):
-    offsets = [brute.exact(x) for x in points.offset or [0] * points.d]
-    scale = brute.exact(points.scale)
-    return [[offset + scale * x for offset, x in zip(offsets, row, strict=True)] for row in brute.rows(points.values)]
-
-
-def some_points():
-    """Among the integers are the ends of each type, and the first that one double or two cannot hold."""
-    sets = [column([0, 3, -10]), column([5, 15], np.uint8, TENTH), column([20, 40], scale=TENTH, offset=mpq(1, 2))]
-    sets += [column([x, 1]) for x in (2**53 + 1, 2**63 - 1, -(2**63), 2**62, -(2**62) - 1)]
-    sets += [column([x], object) for x in (2**106 - 1, 2**107 - 1)]
-    sets += [column([2**64 - 1], np.uint64), column([0.1, 1.0]), column([3 * LEAST]), column([0.1], np.float32)]
-    sets += [
-        Points(np.array([[1]], np.longdouble) / 3),
-        column([], float),
-        column([], int),
-        points_of([Fraction(1, 3)], [2]),
-    ]
-    return [*sets, column([1], scale=2)]
-
+from tests.points.cases import TENTH, column, exact_rows, some_points
+from tests.support.enclosures import LARGEST
 
 FRAMES = [Frame((), mpq(unit)) for unit in (1, 2, mpq(1, 2), 3, TENTH, 2**63, 2**63 + 1, 2**64 + 1, mpq(1, 2**64))]
 FRAMES += [Frame((mpq(origin),), mpq(1)) for origin in (1, -1, mpq(1, 2), 2**63, 2**64 - 5)]

@@ -14,9 +14,9 @@ from exactann.arithmetic.double_double import TALLY_SLACK
 from exactann.points import pointset
 from exactann.points.convert import as_points
 from exactann.points.pointset import GatheredPoints, Points
-from exactann.points.storage import from_decimals
 from exactann.runtime import jit
 from tests import brute
+from tests.points.cases import SETS, STEPS, column, rng
 from tests.support.enclosures import LOW, UNSEEN, points_of
 
 FLOATS = np.float16, np.float32, np.float64
@@ -116,10 +116,6 @@ def test_only_a_double_of_few_bits_may_round_twice():
     assert pointset.may_round_twice(doubles, np.float32).tolist() == [True, False, False]
 
 
-def column(values, dtype=None, scale=1, offset=0):
-    return Points(np.array(values, dtype)[:, None], mpq(scale), (mpq(offset),))
-
-
 @pytest.mark.interpreted
 def test_only_what_casts_without_loss_holds_doubles():
     for dtype in (np.float16, np.float32, np.float64, np.int32, np.int64, np.uint64):
@@ -141,31 +137,6 @@ def test_the_kind_of_values_is_told_by_their_type():
     assert column([0]).greatest_size() == 0
 
 
-rng = np.random.default_rng(6)
-STEPS = rng.integers(-(2**31), 2**31, (9, 3), np.int32)
-DIGITS = rng.integers(0, 10**19, (9, 3), np.uint64)
-EXPONENTS = rng.choice(np.array([-19, -3, 0, 19, -60], np.int16), (9, 3))
-
-
-def lattice(scale, offset):
-    exact = STEPS.astype(object) * Fraction(scale) + np.array(list(map(Fraction, offset)))
-    return ea.Points(STEPS, mpq(Fraction(scale)), tuple(mpq(Fraction(x)) for x in offset)), exact
-
-
-def decimals(others):
-    exact = np.sign(STEPS) * DIGITS.astype(object) * np.frompyfunc(Fraction(10).__pow__, 1, 1)(EXPONENTS.tolist())
-    for cell, value in others.items():
-        exact.flat[cell] = Fraction(value)
-    return from_decimals(STEPS < 0, DIGITS, EXPONENTS, {i: mpq(Fraction(x)) for i, x in others.items()}), exact
-
-
-SETS = {
-    "lidar": lattice("0.00025", ["515384.8225", "4918360", "0"]),
-    "a long offset": lattice("0.01", ["0.1234567890123456789", "1e7", "-1/3"]),
-    "halfway": lattice(Fraction(1, 2**60), [1 + Fraction(1, 2**24), 1 + Fraction(1, 2**53), 0]),
-    "decimals": decimals({}),
-    "decimals and others": decimals({4: "1/3", 7: "1" * 30, 8: "1/3"}),
-}
 GRID = rng.integers(-9, 9, (4, 2))
 KEYS = [
     *(3, -1, slice(2, 7, 2), [4, 0], [], STEPS[:, 0] > 0, GRID, GRID.tolist(), STEPS > 0, ...),
