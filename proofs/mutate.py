@@ -69,7 +69,7 @@ def _own_copy(root: Path, folder: Path) -> Path:
     """A copy of the project for this process alone, which it imports from."""
     copy = folder / str(os.getpid())
     if not copy.exists():
-        shutil.copytree(root, copy, ignore=shutil.ignore_patterns(".*", "coq"))
+        shutil.copytree(root, copy, ignore=shutil.ignore_patterns(".*", "_build", "*.vo", "*.glob"))
         sys.path.insert(0, str(copy))
         sys.dont_write_bytecode = False
     return copy

@@ -133,9 +133,9 @@ def verify(
             raise ClaimMismatch(f"it has {header.sites:,} lists, and {len(lists):,} were given")
         sites = range(header.sites * (part - 1) // parts, header.sites * part // parts)
         if proved:
-            lists = given = None if lists is None else [[int(t) for t in row if t >= 0] for row in lists]
+            lists = None if lists is None else [[int(t) for t in row if t >= 0] for row in lists]
             opened = partial(_opened, path, exact)
-            job = CertificateJob(exact, os.path.abspath(path), opened, limits, *factors, given, bool(allow_containment))
+            job = CertificateJob(exact, os.path.abspath(path), opened, limits, *factors, lists, bool(allow_containment))
             is_long = os.path.getsize(path) >= _FEW_SHARDS * SHARD_BYTES * parts
             verdict = judge(job, workers if is_long else 1, (part, parts))
             if verdict.refused is None:

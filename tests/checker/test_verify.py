@@ -5,6 +5,7 @@ import random
 import subprocess
 import sys
 import tracemalloc
+import types
 from fractions import Fraction
 from pathlib import Path
 
@@ -13,7 +14,16 @@ import pytest
 from gmpy2 import mpq
 
 import exactann.checker
-from exactann.checker import ClaimMismatch, InvalidCertificate, claims, shards, verify, verify_containment
+from exactann.checker import (
+    ClaimMismatch,
+    InvalidCertificate,
+    claims,
+    format2,
+    rules,
+    shards,
+    verify,
+    verify_containment,
+)
 from exactann.checker.records import Header, Limits
 from tests.checker.cases import FOLDER, VALID, by_single, path_graph, worked, worked_fan
 from tests.checker.handwritten import certificate, multipliers, with_fan, with_hints
@@ -239,3 +249,27 @@ def test_it_stands_on_gmpy2_and_the_standard_library():
     script = f"import sys, exactann.checker as c; c.verify({POINTS}, sys.argv[1]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script, STORED], capture_output=True, text=True, check=True)
     assert not {"numpy", "numba", "scipy", "exactann.clarkson"} & set(loaded.stdout.split())
+
+
+def test_a_record_is_read_in_parts_and_no_further_than_its_end(monkeypatch, tmp_path):
+    monkeypatch.setattr(format2, "_READ_BYTES", 100)
+    bodies = [with_hints(0, [1] * 150, [0, 1]), with_hints(1, [0], [1, 0])]
+    (tmp_path / "proof").write_bytes(certificate([[0], [1]], bodies, eps=0, step=0))
+    assert verify([[0], [1]], tmp_path / "proof").lists == [[1] * 150, [0]]
+
+
+def test_the_limits_on_numbers_go_by_the_longest_coordinate_and_the_longest_multiplier(tmp_path):
+    path, points = tmp_path / "proof", [[0], [10**100]]
+    bodies = [with_hints(0, [1], [0, 1]), with_hints(1, [0], [1, 0])]
+    path.write_bytes(certificate(points, bodies, eps=0, step=0, unit=10**600))
+    assert verify(points, path)
+    bodies[0] = with_hints(0, [1], [0, 1], [multipliers(1, 1, [0, 2**200_000])])
+    path.write_bytes(certificate(points, bodies, eps=0, step=0))
+    with pytest.raises(InvalidCertificate, match="a multiplier is past the limit of its length"):
+        verify(points, path)
+
+
+def test_the_rivals_beyond_a_plane_that_is_parallel_to_an_axis():
+    header = types.SimpleNamespace(first=0, unit=1, eps=mpq(1), step=mpq(0))
+    space = rules.Space([(mpq(0), mpq(0)), (mpq(0), mpq(1))], header)
+    assert space.beyond([0, 1], 0) == [space.points[1]]

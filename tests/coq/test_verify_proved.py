@@ -86,3 +86,17 @@ def test_the_command(checker, tmp_path, capfd):
     for last, status in ((1, 0), (0, 1)):
         np.save(tmp_path / "graph.npy", [[1, 2], [0, 2], [0, last]])
         assert main([*words, "--lists", str(tmp_path / "graph.npy")]) == status
+
+
+def test_padding_is_dropped_from_the_lists_and_point_0_is_not(checker):
+    assert verify(POINTS, STORED, lists=[[*row, -1] for row in LISTS], proved=True).proved
+    with pytest.raises(ClaimMismatch):
+        verify(POINTS, STORED, lists=[[t for t in row if t] for row in LISTS], proved=True)
+
+
+def test_only_a_proved_check_needs_a_plain_file(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        verify(POINTS, tmp_path / "absent", proved=True)
+    with pytest.raises(IsADirectoryError):
+        verify(POINTS, FOLDER)
+    assert not verify_containment([0], [[2]], [[4]], FOLDER / "valid" / "hint-tight.cert").proved
