@@ -31,6 +31,7 @@ class Tally:
 def main():
     tally, tests = Tally(), Path(spatial.__file__).parent / "tests" / "test_kdtree.py"
     options = ["-q", "--tb=line", "--noconftest", "--disable-warnings", "-p", "no:cacheprovider"]
+    options += ["-o", "addopts=--import-mode=importlib"]  # our own options would refuse the markers of SciPy
     with patch.multiple(spatial, KDTree=ea.KDTree, cKDTree=cKDTree), contextlib.redirect_stdout(sys.stderr):
         pytest.main([str(tests), *options], plugins=[tally])
     table(["Test that differs", "Cases"], sorted(tally.failed.items()))

@@ -173,10 +173,14 @@ class WantedRanks(NamedTuple):
     k: int  # how many neighbours to find
     columns: list[int] | None  # which of them to give, if not all
 
-    @classmethod
-    def of(cls, k: Any, live: int) -> "WantedRanks":
+    @staticmethod
+    def refuse_none(k: Any) -> None:
         if k is None:
             raise ValueError("k must be an integer or a sequence of integers; for a ball, use query_ball_point")
+
+    @classmethod
+    def of(cls, k: Any, live: int) -> "WantedRanks":
+        cls.refuse_none(k)
         if np.ndim(k) == 0:
             return cls(positive_integer(k, "k"), None)
         columns = [min(positive_integer(rank, "k") - 1, live) for rank in k]

@@ -232,6 +232,7 @@ class KDTree(Index):
             found = self._small_call(SmallNearest, p, x, k, exclude)
             if found:
                 return found
+        WantedRanks.refuse_none(k)  # before the queries are checked, as in SciPy
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
         limit = None

@@ -208,3 +208,8 @@ def test_mins_and_maxes_are_exact_and_copy_nothing(in_mode):
     tiny = ea.KDTree([[5e-324], [1e-323]])
     assert in_mode(lambda: tiny.maxes).tolist() == [1e-323]
     assert in_mode(lambda: tiny.points.astype(object)).tolist() == [[Fraction(5e-324)], [Fraction(1e-323)]]
+
+
+def test_k_none_is_refused_before_the_queries_are_checked():
+    with pytest.raises(ValueError, match="k must be an integer or"):
+        ea.KDTree([[0, 0, 0]]).query(1.0, k=None)
