@@ -20,7 +20,7 @@ from gmpy2 import mpq
 import exactann as ea
 from benchmarks.measure import DATA, table
 from exactann.checker import verify
-from exactann.checker.proved import AnswersJob, NearestQuestion, Part
+from exactann.checker.proved import AnswersJob, NearestQuestion, Share
 from exactann.points.convert import as_points
 
 PROGRAM = Path(__file__).parents[1] / "proofs" / "coq" / "_build" / "exactann-check"
@@ -45,7 +45,7 @@ def written(folder, name, rows):
 
 
 def certificate_row(name, points, certificate, folder, shards=1):
-    exact, part = as_points(points).rationals(), Part((shards + 1) // 2, shards)
+    exact, part = as_points(points).rationals(), Share((shards + 1) // 2, shards)
     with mock.patch.dict(os.environ, PATH=""):
         by_hand = cpu_seconds(lambda: verify(exact, certificate, shard=part, workers=1))
         python = cpu_seconds(lambda: verify(exact, certificate, shard=part, workers=1, proved=True))
@@ -78,7 +78,7 @@ def answer_row(n, m, folder=None):
         if folder:
             times.append(program_seconds(*job.arguments(lambda name, rows: written(folder, name, rows))))
         else:
-            times.append(cpu_seconds(lambda job=job: job.check(Part(1, 1)) is None or sys.exit("an answer is wrong")))
+            times.append(cpu_seconds(lambda job=job: job.check(Share(1, 1)) is None or sys.exit("an answer is wrong")))
     figures = f"{times[0]:.1f}", f"{times[1]:.1f}", f"{(times[1] - times[0]) / m * 1e6:.0f}"
     return "exactann-check" if folder else "Extracted Python", f"{n:,}", f"{m:,}", *figures
 

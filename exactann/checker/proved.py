@@ -30,7 +30,7 @@ _INFINITY = mpq(2**1024)  # as a distance that is rounded up, it is past every d
 _DEEP_CALLS = threading.Lock()
 
 
-class Part(NamedTuple):
+class Share(NamedTuple):
     """One of some equal runs of the sites or of the answers."""
 
     number: int  # from 1
@@ -49,16 +49,16 @@ class ProvedVerdict(NamedTuple):
 
 def judge(job: "CertificateJob | AnswersJob", processes: int = 1, shard: tuple[int, int] = (1, 1)) -> ProvedVerdict:
     """Test one shard of a job. What the program gives no verdict on, such as format 1, goes to the Python."""
-    parts = [Part((shard[0] - 1) * processes + i + 1, shard[1] * processes) for i in range(processes)]
+    shares = [Share((shard[0] - 1) * processes + i + 1, shard[1] * processes) for i in range(processes)]
     program = shutil.which(PROGRAM)
-    checker, results = PROGRAM, _run_program(program, job, parts) if program else None
+    checker, results = PROGRAM, _run_program(program, job, shares) if program else None
     if results is None:
         checker = PYTHON
-        results = [job.check(parts[0])] if processes == 1 else list(shards.in_processes(job, parts, processes))
+        results = [job.check(shares[0])] if processes == 1 else list(shards.in_processes(job, shares, processes))
     return ProvedVerdict(checker, min((refused for refused in results if refused is not None), default=None))
 
 
-def _run_program(program: str, job: "CertificateJob | AnswersJob", parts: list[Part]) -> list[int | None] | None:
+def _run_program(program: str, job: "CertificateJob | AnswersJob", shares: list[Share]) -> list[int | None] | None:
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
 
@@ -68,7 +68,7 @@ def _run_program(program: str, job: "CertificateJob | AnswersJob", parts: list[P
             return file.name
 
         command, processes = [program, *job.arguments(written)], []
-        for number, of in parts:
+        for number, of in shares:
             words = [*command, "--shard", f"{number}/{of}"]
             processes.append(
                 stack.enter_context(subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT))
@@ -108,14 +108,14 @@ class CertificateJob:
         words += [] if self.lists is None else ["--lists", written("lists", self.lists)]
         return words + ["--containment"] * self.allow_containment
 
-    def check(self, part: Part) -> int | None:
+    def check(self, share: Share) -> int | None:
         with contextlib.suppress(InvalidCertificate), self.opened() as (header, bodies), _deep_calls():
             lists = None if self.lists is None else coq.Some(_linked(map(_linked, self.lists)))
             request = coq.Build_request(coq.Some(_q(self.eps)), coq.Some(_q(self.step)), lists, self.allow_containment)
-            tested = part.run(header.sites)
+            tested = share.run(header.sites)
             records = _stream(self._record(s, body, header, s in tested) for s, body in enumerate(bodies))
             file = coq.Build_certificate(header.d, header.first, _q(header.eps), _q(header.step), records)
-            if coq.verify(part.number, part.of, _linked(map(_vector, self.points)), request, file) == "Accepted":
+            if coq.verify(share.number, share.of, _linked(map(_vector, self.points)), request, file) == "Accepted":
                 return None
         return 0
 
@@ -127,7 +127,7 @@ class CertificateJob:
             found = format2.record(s, body, header, self.limits) if is_tested else format2.members(s, body, header)
         if isinstance(found, Copy):
             return coq.Copy(found.original)
-        if isinstance(found, list):  # this part never reads the proof, and would fail with an error if it did
+        if isinstance(found, list):  # this share never reads the proof, and would fail with an error if it did
             return coq.Own(_linked(found), None)
         cover = found.cover
         remainder = coq.OwnFan(_fan(cover, header)) if isinstance(cover, Fan) else coq.Hints(_linked(cover))
@@ -201,8 +201,8 @@ class AnswersJob:
             words += [] if self.question.closed else ["--open"]
         return words + ([] if self.distances is None else ["--distances", written("distances", self.distances)])
 
-    def check(self, part: Part) -> int | None:
-        rows = part.run(len(self.found))
+    def check(self, share: Share) -> int | None:
+        rows = share.run(len(self.found))
         with _deep_calls():
             wrong = coq.first_wrong(_linked(map(_vector, self.points)), _linked(map(self._answer, rows)))
         return None if wrong is None else rows[wrong[0]]

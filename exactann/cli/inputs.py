@@ -36,20 +36,16 @@ class CommandInputs:
     """The inputs of a command, read and matched."""
 
     args: argparse.Namespace
-    measure: Metric
+    metric: Metric
     points: Any = None  # bare, since their meaning has been applied
     queries: Any = None  # None if the points ask
     files: list[PointFile] = field(default_factory=list)  # that of the queries is last
     descriptions: list[str] = field(default_factory=list)
 
     @property
-    def metric(self) -> str:
-        return self.measure.name
-
-    @property
     def keywords(self) -> dict[str, Any]:
         """For the library's calls."""
-        return {"metric": self.measure} | ({"skip_zeros": True} if self.args.skip_zeros else {})
+        return {"metric": self.metric} | ({"skip_zeros": True} if self.args.skip_zeros else {})
 
     def read(self, file: PointFile, noun: str) -> Points:
         """Read a file, and add it to the line that says what the command used."""
@@ -82,16 +78,16 @@ class CommandInputs:
 
     def announce(self) -> None:
         """Say which points, columns and metric are used. Call this after the checks, so that a refusal is one line."""
-        given = [f"p {format_numbers([self.measure.p or 2])}"] if self.metric == "minkowski" else []
-        given += [f"boxsize {format_numbers(self.measure.boxsize)}"] if self.measure.boxsize else []
+        given = [f"p {format_numbers([self.metric.p or 2])}"] if self.metric.name == "minkowski" else []
+        given += [f"boxsize {format_numbers(self.metric.boxsize)}"] if self.metric.boxsize else []
         given += ["zero vectors skipped"] * self.args.skip_zeros
-        note("; ".join([*self.descriptions, ", ".join([f"metric {self.metric}", *given])]))
+        note("; ".join([*self.descriptions, ", ".join([f"metric {self.metric.name}", *given])]))
 
     def radius(self, text: str) -> Any:
         """The value of -r: in metres on the globe, and under --as the nearest double."""
-        value = non_negative(without_unit(text, self.metric, "-r"), "-r")
+        value = non_negative(without_unit(text, self.metric.name, "-r"), "-r")
         _, unit = split_unit(text, "-r")
-        if value and not unit and self.metric == "great_circle" and not self.args.metric:
+        if value and not unit and self.metric.name == "great_circle" and not self.args.metric:
             raise ValueError(f"-r {text}: on the globe a radius needs a unit, as in 50km: one of {', '.join(METRES)}")
         return round_to_nearest(value) if self.args.dtype else value
 

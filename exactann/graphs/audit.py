@@ -90,7 +90,7 @@ def audit_graph(
     >>> report.navigable, report.stuck.tolist(), [failure.site for failure in report.failures]
     (False, [0, 1, 0], [1])
     """
-    points, (asked, step) = as_euclidean(points, "audit_graph").bare(), factors(0 if eps is None else eps, step)
+    points, (wanted_eps, step) = as_euclidean(points, "audit_graph").bare(), factors(0 if eps is None else eps, step)
     graph = GivenLists(points, as_graph(lists, *points.shape))
     executor = Executor(workers, None, time_limit(max_seconds))
     walks, found = Navigability(np.zeros(0, np.intp), math.inf, None), EpsBounds(mpq(0), mpq(0), None)
@@ -105,11 +105,11 @@ def audit_graph(
             found = by_one_multiplier(graph, covering, step)
     failures = None
     if eps is not None:
-        failures = Judge(graph, asked, step, executor).failures() if asked < found.high else []
+        failures = Judge(graph, wanted_eps, step, executor).failures() if wanted_eps < found.high else []
     return GraphReport(
         d=points.d,
         degrees=graph.lists.sizes,
-        eps=None if eps is None else fraction(asked),
+        eps=None if eps is None else fraction(wanted_eps),
         step=fraction(step),
         stuck=walks.stuck,
         reachability=walks.reachability,

@@ -60,17 +60,17 @@ def repair_lists(
     >>> ea.repair_lists([[0], [1], [5]], [[1], [0], [1]], eps="1/2")
     [[1], [0, 2], [1]]
     """
-    points, (asked, step) = as_euclidean(points, "repair_lists").bare(), factors(0 if eps is None else eps, step)
-    if eps is not None and step > asked:
+    points, (wanted_eps, step) = as_euclidean(points, "repair_lists").bare(), factors(0 if eps is None else eps, step)
+    if eps is not None and step > wanted_eps:
         raise ValueError(f"no lists are right for a step of {step}, which is larger than eps")
     graph = GivenLists(points, as_graph(lists, *points.shape))
     executor = Executor(workers, None, time_limit(max_seconds))
     if not len(points):
         return []
-    if eps is not None and has_fans(points.d, asked):
-        additions = dict(enumerate(Judge(graph, asked, step, executor).additions()))
+    if eps is not None and has_fans(points.d, wanted_eps):
+        additions = dict(enumerate(Judge(graph, wanted_eps, step, executor).additions()))
     else:
-        additions = dict(_by_covers(graph, CoveringRule(None if eps is None else asked, step), executor))
+        additions = dict(_by_covers(graph, CoveringRule(None if eps is None else wanted_eps, step), executor))
     return [members.tolist() + additions.get(s, []) for s, members in enumerate(graph.lists.rows())]
 
 

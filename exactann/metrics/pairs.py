@@ -44,22 +44,22 @@ class Pairs:
 
         The points that are named are copied as doubles, so a caller with very many pairs passes some at a time.
         """
-        asked, query_positions = np.unique(np.asarray(rows, np.intp), return_inverse=True)
-        named, site_positions = np.unique(np.asarray(indices, np.intp), return_inverse=True)
-        site_cloud = _cloud_of_rows(metric, sites, named, "points", None)
-        query_cloud = _cloud_of_rows(metric, queries, asked, "queries", site_cloud)
+        query_labels, query_positions = np.unique(np.asarray(rows, np.intp), return_inverse=True)
+        site_labels, site_positions = np.unique(np.asarray(indices, np.intp), return_inverse=True)
+        site_cloud = _cloud_of_rows(metric, sites, site_labels, "points", None)
+        query_cloud = _cloud_of_rows(metric, queries, query_labels, "queries", site_cloud)
         return cls(metric, site_cloud, query_cloud, query_positions, site_positions)
 
     def __len__(self) -> int:
         return len(self.query_positions)
 
     @property
-    def rows(self) -> np.ndarray:
+    def query_labels(self) -> np.ndarray:
         """The label of each pair's query. After `Pairs.of`, that is the caller's index."""
         return self.queries.labels[self.query_positions].astype(np.intp)
 
     @property
-    def indices(self) -> np.ndarray:
+    def site_labels(self) -> np.ndarray:
         """The label of each pair's site. After `Pairs.of`, that is the caller's index."""
         return self.sites.labels[self.site_positions].astype(np.intp)
 
@@ -86,16 +86,16 @@ class Pairs:
 
     def others(self) -> "Pairs":
         """Without the pairs that join an index to itself."""
-        return self.take(np.flatnonzero(self.rows != self.indices))
+        return self.take(np.flatnonzero(self.query_labels != self.site_labels))
 
     def exact_keys(self, chosen: np.ndarray) -> list[Key]:
         """The metric's keys for some pairs, in the caller's units."""
         queries, sites = self.query_positions[chosen], self.site_positions[chosen]
         if len(sites) < _WORTH_GROUPING:
             return self._exact_keys(queries, sites)
-        named, places = np.unique(sites, return_inverse=True)
-        groups = Copies.among(self.metric.likeness(self.sites.points(named))).groups[places]
-        _, firsts, kinds = np.unique(queries * len(named) + groups, return_index=True, return_inverse=True)
+        site_labels, places = np.unique(sites, return_inverse=True)
+        groups = Copies.among(self.metric.likeness(self.sites.points(site_labels))).groups[places]
+        _, firsts, kinds = np.unique(queries * len(site_labels) + groups, return_index=True, return_inverse=True)
         keys = self._exact_keys(queries[firsts], sites[firsts])
         return [keys[kind] for kind in kinds.tolist()]
 
@@ -123,7 +123,7 @@ class Pairs:
             places = cells_of(starts, runs)
             some = self.take(places)
             values = self.metric.sense * some.distances() if self.compiled else np.zeros(len(some))
-            winners = first_k(np.repeat(runs, sizes[runs]), values, some.indices, k, some.exact_keys)
+            winners = first_k(np.repeat(runs, sizes[runs]), values, some.site_labels, k, some.exact_keys)
             chosen[cells_of(kept_starts, runs)] = places[winners]
             return ranking.RANKED
 
@@ -148,8 +148,8 @@ class Pairs:
             signs[lengths.are_infinite(which)] = -1
 
         def exact(places: np.ndarray) -> list[int]:
-            named, radius_of = np.unique(which[places], return_inverse=True)
-            radii = lengths.radii.take(lengths.cloud.labels[named]).rationals()
+            site_labels, radius_of = np.unique(which[places], return_inverse=True)
+            radii = lengths.radii.take(lengths.cloud.labels[site_labels]).rationals()
             keys = [self.metric.radius_key(radius) for radius in radii]
             return _signs(self.exact_keys(places), [keys[i] for i in radius_of.tolist()])
 
@@ -158,7 +158,7 @@ class Pairs:
     def write_nearest(self, answer: Answer) -> None:
         """Put each query's nearest, as many as fit, in its row of the answer."""
         ranked = self.nearest(answer.indices.shape[1])
-        Shortlist(ranked.rows, ranked.indices, ranked.distances()).write(answer)
+        Shortlist(ranked.query_labels, ranked.site_labels, ranked.distances()).write(answer)
 
     def _filter(self, kernel: Callable[..., object], *arguments: object) -> Callable[[np.ndarray], object]:
         """A kernel of `ranking.py` as a filter on these pairs. For a small job, it is one that decides nothing."""

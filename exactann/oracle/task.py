@@ -42,17 +42,17 @@ class Task:
 
     @classmethod
     def of(cls, points: Any, queries: Any, metric: Any, p: Any, boxsize: Any, skip_zeros: bool = False) -> "Task":
-        measure, held, asked, shape = matched(points, queries, metric, p, boxsize)
+        chosen, held, query_points, shape = matched(points, queries, metric, p, boxsize)
         sites = held if isinstance(held, Points) else held._described_points()
         if sites.d > MAX_DIMENSION:
             raise ValueError(f"{sites.d:,} dimensions are past an audit's limit of {MAX_DIMENSION:,}")
-        if skip_zeros and not measure.is_spatial:
-            sites = without_undefined(sites, measure)
-            asked = None if asked is None else without_undefined(asked, measure)
+        if skip_zeros and not chosen.is_spatial:
+            sites = without_undefined(sites, chosen)
+            query_points = None if query_points is None else without_undefined(query_points, chosen)
         if shape is None:
-            asked, shape = sites, (len(sites),)
-        bare = sites.described(NO_MEANING), asked.described(NO_MEANING)
-        return cls(measure, *bare, shape, queries is None, sites.absent, asked.absent)
+            query_points, shape = sites, (len(sites),)
+        bare = sites.described(NO_MEANING), query_points.described(NO_MEANING)
+        return cls(chosen, *bare, shape, queries is None, sites.absent, query_points.absent)
 
     @property
     def search_inputs(self) -> tuple[Points, Points | None]:

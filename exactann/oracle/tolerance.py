@@ -233,7 +233,7 @@ class GivenDistances:
 
     @classmethod
     def of(
-        cls, distances: Any, task: Task, shape: tuple[int, ...], squared: bool, asked: Precision
+        cls, distances: Any, task: Task, shape: tuple[int, ...], squared: bool, tolerance: Precision
     ) -> "GivenDistances":
         values = np.array(unmasked(distances, "distances"))
         m, k = shape
@@ -242,7 +242,7 @@ class GivenDistances:
         is_short = values.dtype.kind == "f" and values.itemsize < 8
         values = values.reshape(shape) if is_short else values.astype(np.float64).reshape(shape)
         own = FLOAT32 if is_short or _is_float32_in_doubles(values, task) else FLOAT64
-        return cls(values, squared, Precision(max(asked.u, own.u), asked.eta))
+        return cls(values, squared, Precision(max(tolerance.u, own.u), tolerance.eta))
 
 
 def _is_float32_in_doubles(values: np.ndarray, task: Task) -> bool:

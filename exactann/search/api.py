@@ -30,7 +30,7 @@ from exactann.points.ragged import Ragged
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.threads import worker_count
 from exactann.search import dispatch
-from exactann.search.brute import DistanceLimit, NearestQuery
+from exactann.search.base import DistanceLimit, NearestRequest
 from exactann.search.dask import is_dask_array
 from exactann.search.flat import FlatIndex
 from exactann.search.index import Index, by_index
@@ -93,18 +93,18 @@ def knn(
     k = positive_integer(k, "k")
     worker_count(workers)
     _refuse_number_as_queries(queries, "knn", "k")
-    measure, points, queries, _ = matched(points, queries, metric, p, boxsize, keep_lazy=True)
+    chosen, points, queries, _ = matched(points, queries, metric, p, boxsize, keep_lazy=True)
     if np.ndim(radius):
         raise ValueError("radius must be one number, for all queries; `within` takes one for each")
-    radii = None if radius is None else checked_radii(radius, (), measure)
-    asked = NearestQuery(k, None if radii is None or radii.infinite[0] else DistanceLimit(radii, is_closed=True))
+    radii = None if radius is None else checked_radii(radius, (), chosen)
+    request = NearestRequest(k, None if radii is None or radii.infinite[0] else DistanceLimit(radii, is_closed=True))
     if dispatch.needs_dask(points, queries, scheduler):
         held = points._described_points() if isinstance(points, Index) else points
-        return dispatch.k_nearest_on_dask(held, queries, asked, measure, skip_zeros, workers, scheduler)
-    with _sites_of(points, queries, measure, skip_zeros) as sites:
-        live, rows = _queries_of(queries, sites, measure, skip_zeros)
-        distances, labels = dispatch.k_nearest(sites, live, asked, measure, workers)
-        return by_index(Answer(distances, sites.indices_of(labels)), rows, sites.n, measure)
+        return dispatch.k_nearest_on_dask(held, queries, request, chosen, skip_zeros, workers, scheduler)
+    with _sites_of(points, queries, chosen, skip_zeros) as sites:
+        live, rows = _queries_of(queries, sites, chosen, skip_zeros)
+        distances, labels = dispatch.k_nearest(sites, live, request, chosen, workers)
+        return by_index(Answer(distances, sites.indices_of(labels)), rows, sites.n, chosen)
 
 
 class Balls(NamedTuple):
@@ -162,20 +162,20 @@ def within(
     ([0, 2, 2], [1, 2])
     """
     _refuse_number_as_queries(queries, "within", "radius")
-    measure, points, queries, _ = matched(points, queries, metric, p, boxsize)
-    with _sites_of(points, queries, measure, skip_zeros) as sites:
-        live, asking = _queries_of(queries, sites, measure, skip_zeros)
+    chosen, points, queries, _ = matched(points, queries, metric, p, boxsize)
+    with _sites_of(points, queries, chosen, skip_zeros) as sites:
+        live, asking = _queries_of(queries, sites, chosen, skip_zeros)
         m = sites.n if queries is None else len(queries)
         sizes = np.zeros(m + 1, np.intp)
 
         def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             ranked = (pairs.others() if queries is None else pairs).nearest(sites.live)
             runs = ranked.starts()
-            rows = asking.indices(ranked.rows[runs[:-1]])
+            rows = asking.indices(ranked.query_labels[runs[:-1]])
             sizes[rows + 1] = np.diff(runs)
-            return rows, sites.indices_of(ranked.indices), ranked.distances()
+            return rows, sites.indices_of(ranked.site_labels), ranked.distances()
 
-        pieces = dispatch.in_balls(sites, live, checked_radii(radius, (m,), measure, asking), rank, measure, workers)
+        pieces = dispatch.in_balls(sites, live, checked_radii(radius, (m,), chosen, asking), rank, chosen, workers)
     starts = np.cumsum(sizes)
     balls = Ragged(starts, np.empty(starts[-1], np.intp))
     all_distances = np.empty(starts[-1])

@@ -26,7 +26,7 @@ from exactann.runtime.extras import require
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import worker_count
-from exactann.search.brute import NearestQuery, write_shortlist
+from exactann.search.base import NearestRequest, write_shortlist
 from exactann.search.sites import FlatSites, Numbering, searched_rows
 
 _SHARD_VALUES = 1 << 23  # coordinates in a shard that is cut here
@@ -48,7 +48,7 @@ class _Part(NamedTuple):
     first: int
 
 
-LocalSearch = Callable[[FlatSites, Points, NearestQuery], Answer]
+LocalSearch = Callable[[FlatSites, Points, NearestRequest], Answer]
 """How a task searches its shard."""
 
 
@@ -59,7 +59,7 @@ def is_dask_array(x: Any) -> bool:
 def knn_on_dask(
     points: Any,
     queries: Any,
-    question: NearestQuery,
+    question: NearestRequest,
     metric: Metric,
     skip_zeros: bool,
     search: LocalSearch,
@@ -68,22 +68,22 @@ def knn_on_dask(
     dask = require("dask", "dask", "a search on Dask")
     with _scheduling(scheduler) as slots:
         sites = _Sharded(points, "points")
-        asked = sites if queries is None else _Sharded(queries, "queries", sites.d)
+        request = sites if queries is None else _Sharded(queries, "queries", sites.d)
         wanted = question.k + (queries is None)
-        may_be_short = question.limit is not None or skip_zeros or sites.has_absent_rows or asked.has_absent_rows
-        answer = blank_answer(asked.n, question.k, sites.n, metric.missing, short=may_be_short or wanted > sites.n)
+        may_be_short = question.limit is not None or skip_zeros or sites.has_absent_rows or request.has_absent_rows
+        answer = blank_answer(request.n, question.k, sites.n, metric.missing, short=may_be_short or wanted > sites.n)
         search_shard = dask.delayed(partial(_search_shard, search, question._replace(k=wanted), metric, skip_zeros))
         shards = sites.spans(min(_SHARD_VALUES // sites.d, math.ceil(sites.n / slots)))
-        batches = asked.spans(min(_SHARD_VALUES // sites.d, _TASK_NEIGHBOURS // wanted))
-        merges = {batch: _Merge(sites, asked, batch, metric, wanted) for batch in batches}
+        batches = request.spans(min(_SHARD_VALUES // sites.d, _TASK_NEIGHBOURS // wanted))
+        merges = {batch: _Merge(sites, request, batch, metric, wanted) for batch in batches}
 
         def task(job: _Job) -> Any:
             shard = sites.rows(job.shard), _Part(sites.name, job.shard.start)
-            batch = asked.rows(job.batch), _Part(asked.name, job.batch.start)
+            batch = request.rows(job.batch), _Part(request.name, job.batch.start)
             return search_shard(*shard, *batch)
 
         def load(job: _Job) -> int:
-            return 4 * len(job.batch) * wanted + sites.sent(job.shard) + asked.sent(job.batch)
+            return 4 * len(job.batch) * wanted + sites.sent(job.shard) + request.sent(job.batch)
 
         jobs = itertools.starmap(_Job, itertools.product(batches, shards))
         with bar(len(batches) * len(shards), "shards") as advance:
@@ -170,7 +170,7 @@ def _checked(rows: Any, part: _Part, metric: Metric, skip_zeros: bool) -> tuple[
 @standard_mode
 def _search_shard(
     search: LocalSearch,
-    question: NearestQuery,
+    question: NearestRequest,
     metric: Metric,
     skip_zeros: bool,
     shard: Any,
@@ -220,12 +220,12 @@ class _Merge:
         def exact_ranks(places: np.ndarray) -> list[int]:
             """Numbers that order the contested pairs of each query, as `Pairs` does."""
             named, site_positions = np.unique(found.indices[places], return_inverse=True)
-            asked, query_positions = np.unique(found.rows[places], return_inverse=True)
+            request, query_positions = np.unique(found.rows[places], return_inverse=True)
             pairs = Pairs.of(
-                self.metric, self.sites.fetch(named), self.queries.fetch(asked), query_positions, site_positions
+                self.metric, self.sites.fetch(named), self.queries.fetch(request), query_positions, site_positions
             )
             ranked = pairs.nearest(len(pairs))
-            by_code = np.argsort(ranked.rows * len(named) + ranked.indices)
+            by_code = np.argsort(ranked.query_labels * len(named) + ranked.site_labels)
             return by_code[np.argsort(np.argsort(query_positions * len(named) + site_positions))].tolist()
 
         return found.take(first_k(found.rows, self.metric.sense * found.values, found.indices, self.k, exact_ranks))

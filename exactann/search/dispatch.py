@@ -32,7 +32,8 @@ from exactann.points.frame import IDENTITY
 from exactann.points.pointset import Points
 from exactann.runtime.jit import repays_compiling
 from exactann.runtime.threads import worker_count
-from exactann.search.brute import BruteForce, NearestQuery, Search
+from exactann.search.base import NearestRequest, Search
+from exactann.search.brute import BruteForce
 from exactann.search.dask import is_dask_array, knn_on_dask
 from exactann.search.kdtree.build import NO_MASK
 from exactann.search.kdtree.searches import TreeSearch
@@ -59,18 +60,18 @@ def needs_dask(points: Any, queries: Any, scheduler: Any) -> bool:
 
 
 def k_nearest_on_dask(
-    points: Any, queries: Any, asked: NearestQuery, metric: Metric, skip_zeros: bool, workers: int, scheduler: Any
+    points: Any, queries: Any, request: NearestRequest, metric: Metric, skip_zeros: bool, workers: int, scheduler: Any
 ) -> Answer:
     """`k_nearest` for `Points` or Dask arrays, by index."""
     threads = 1 if workers == -1 else workers  # in each task: Dask runs one task for each core
     search = partial(k_nearest, metric=metric, workers=threads)
-    return knn_on_dask(points, queries, asked, metric, skip_zeros, search, scheduler)
+    return knn_on_dask(points, queries, request, metric, skip_zeros, search, scheduler)
 
 
 def k_nearest(
     sites: SearchedSites,
     queries: Points | None,
-    asked: NearestQuery,
+    request: NearestRequest,
     metric: Metric,
     workers: int | None,
     excluded: np.ndarray = NO_MASK,
@@ -78,19 +79,19 @@ def k_nearest(
     """The labels of each query's k nearest sites. Without queries, each site asks and is left out of its own answer."""
     m = sites.live if queries is None else len(queries)
     if queries is None:
-        asked = asked._replace(skips_self=True)
+        request = request._replace(skips_self=True)
     if isinstance(sites, FlatSites):
-        by_scan = _needs_scan(sites, metric) or (metric.can_scan and not suits_tree(sites.live, m, sites.d, asked.k))
+        by_scan = _needs_scan(sites, metric) or (metric.can_scan and not suits_tree(sites.live, m, sites.d, request.k))
     else:
-        by_scan = not len(excluded) and _scan_is_faster_for_nearest(sites, queries, asked, metric)
+        by_scan = not len(excluded) and _scan_is_faster_for_nearest(sites, queries, request, metric)
     if not by_scan:
-        return tree_or_brute_force(sites, queries, metric, "nearest", workers, excluded).k_nearest(asked)
+        return tree_or_brute_force(sites, queries, metric, "nearest", workers, excluded).k_nearest(request)
     if _is_too_small_to_scan(sites, m, metric):
-        return _brute_force(sites, queries, metric).k_nearest(asked)
+        return _brute_force(sites, queries, metric).k_nearest(request)
     from exactann.search.scan.scan import scan_nearest
 
     quantized = _quantized(sites, metric)
-    return scan_nearest(quantized, quantized.points if queries is None else queries, asked, workers)
+    return scan_nearest(quantized, quantized.points if queries is None else queries, request, workers)
 
 
 def in_balls(
@@ -198,15 +199,17 @@ def suits_tree(n: int, m: int, d: int, k: int, built: bool = False) -> bool:
     return tree < _scan_nanoseconds(n, m, d, k)
 
 
-def _scan_is_faster_for_nearest(sites: SiteStore, queries: Points | None, asked: NearestQuery, metric: Metric) -> bool:
+def _scan_is_faster_for_nearest(
+    sites: SiteStore, queries: Points | None, request: NearestRequest, metric: Metric
+) -> bool:
     m = sites.live if queries is None else len(queries)
-    if not _may_scan(sites, m, metric) or suits_tree(sites.live, m, sites.d, asked.k, built=True):
+    if not _may_scan(sites, m, metric) or suits_tree(sites.live, m, sites.d, request.k, built=True):
         return False
     sample = _sample(sites, queries, metric, "nearest")
     if not isinstance(sample, TreeSearch):
         return False
-    work = sample.work_for_nearest(asked)
-    return m * work * _NANOSECONDS_PER_COORDINATE > _scan_nanoseconds(sites.live, m, sites.d, asked.k)
+    work = sample.work_for_nearest(request)
+    return m * work * _NANOSECONDS_PER_COORDINATE > _scan_nanoseconds(sites.live, m, sites.d, request.k)
 
 
 def _scan_is_faster_for_balls(sites: SiteStore, queries: Points | None, radii: Radii, metric: Metric) -> bool:

@@ -16,7 +16,7 @@ from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.search import dispatch, outputs
-from exactann.search.brute import NearestQuery
+from exactann.search.base import NearestRequest
 from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, listed_if_number, read_exact_state
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import FlatSites, checked_radii, searched_rows, with_absent_rows
@@ -104,7 +104,7 @@ class FlatIndex(Index):
         """
         sites, metric, (given, shape) = self._searched, self._own_metric, self._as_batch(listed_if_number(x, self.m))
         (queries, rows), ranks = searched_rows(given, metric, "queries"), WantedRanks.of(k, sites.live)
-        distances, labels = dispatch.k_nearest(sites, queries, NearestQuery(ranks.k), metric, workers)
+        distances, labels = dispatch.k_nearest(sites, queries, NearestRequest(ranks.k), metric, workers)
         return ranks.shaped(by_index(Answer(distances, sites.indices_of(labels)), rows, self.n, metric), shape)
 
     @standard_mode

@@ -117,9 +117,9 @@ class Index(CachesAttributes, ABC):
         is_asked = np.repeat(~queries.absent, indices.size // max(1, len(queries)))
         found = np.flatnonzero((flat < self.n) & is_asked)
         if len(found):
-            asked = queries.take(found // (indices.size // len(queries))).bare()
+            their_queries = queries.take(found // (indices.size // len(queries))).bare()
             named = self._points_at(flat[found])
-            squares[found] = [fraction(square) for square in metric.exact_keys(named, asked)]
+            squares[found] = [fraction(square) for square in metric.exact_keys(named, their_queries)]
         return squares.reshape(indices.shape)[()]
 
     def _as_batch(self, x: Any, name: str = "queries") -> tuple[Points, tuple[int, ...]]:

@@ -23,11 +23,11 @@ ListsPiece = tuple[np.ndarray, Ragged]
 
 
 def lists_as_ranked(numbering: Numbering, pairs: Pairs) -> ListsPiece:
-    return _lists(pairs, numbering.indices(pairs.indices))
+    return _lists(pairs, numbering.indices(pairs.site_labels))
 
 
 def sorted_lists(numbering: Numbering, pairs: Pairs) -> ListsPiece:
-    labels = np.sort(_codes(pairs.query_positions, pairs.indices)) & _LOW_HALF
+    labels = np.sort(_codes(pairs.query_positions, pairs.site_labels)) & _LOW_HALF
     return _lists(pairs, numbering.indices(labels.view(np.int64)))
 
 
@@ -86,7 +86,7 @@ def pair_set(pairs: np.ndarray) -> set[tuple[int, int]]:
 
 
 def entries(pairs: Pairs) -> np.ndarray:
-    return np.rec.fromarrays([pairs.rows, pairs.indices, pairs.distances()], dtype=_ENTRY)
+    return np.rec.fromarrays([pairs.query_labels, pairs.site_labels, pairs.distances()], dtype=_ENTRY)
 
 
 def matrix(pieces: list[np.ndarray], rows: SiteStore, columns: SiteStore, output_type: str) -> Any:

@@ -36,7 +36,7 @@ from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.locks import wait_for_at_fork
 from exactann.search import dispatch, outputs
-from exactann.search.brute import DistanceLimit, NearestQuery, PointWeights
+from exactann.search.base import DistanceLimit, NearestRequest, PointWeights
 from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, listed_if_number, read_exact_state
 from exactann.search.kdtree import update
 from exactann.search.kdtree.small_calls import MOST_QUERIES, SmallBall, SmallCall, SmallNearest, plain_doubles
@@ -240,7 +240,7 @@ class KDTree(Index):
             limit = DistanceLimit(Radii.of(distance_upper_bound, (), "distance_upper_bound", metric.name), False)
         with self._reading(len(queries)) as sites:
             ranks, excluded = WantedRanks.of(k, sites.live), sites.mask_by_label(exclude)
-            found = dispatch.k_nearest(sites, queries, NearestQuery(ranks.k, limit, eps), metric, workers, excluded)
+            found = dispatch.k_nearest(sites, queries, NearestRequest(ranks.k, limit, eps), metric, workers, excluded)
             answer = by_index(Answer(found.distances, sites.indices_of(found.indices)), rows, sites.n, metric)
         return ranks.shaped(answer, shape)
 

@@ -82,23 +82,23 @@ class MetricSpace:
         return {name: value for name, value in given.items() if value not in (None, "euclidean")}
 
     @functools.cached_property
-    def measure(self) -> Metric:
+    def parsed(self) -> Metric:
         """The metric that these name. Here "euclidean" is a default, which a `p` overrides."""
         return metric_named(None if self.metric == "euclidean" else self.metric, self.p, self.boxsize)
 
     @property
     def is_sphere(self) -> bool:
-        return self.measure.name in SPHERICAL
+        return self.parsed.name in SPHERICAL
 
     @property
     def power(self) -> float | None:
         """The power to which a norm raises each difference; None if the metric is no norm."""
-        p = self.measure.p
+        p = self.parsed.p
         return None if p is None else 1 if p == math.inf else float(p)
 
     def sides(self, d: int) -> np.ndarray:
         """The box's side on each axis; 0 where the axis does not wrap."""
-        return np.broadcast_to(np.array(self.measure.boxsize or 0, float), d)
+        return np.broadcast_to(np.array(self.parsed.boxsize or 0, float), d)
 
     def dimensions(self, dimensions: Dimensions) -> list[int]:
         """One dimension or several, checked and in order; by default, all that suit."""

@@ -42,7 +42,7 @@ def loaded(command):
 @pytest.mark.parametrize("options", ["", "--columns lon,lat", "--columns 2,3 --query-columns 1,0"])
 def test_the_globe_takes_latitude_first_from_either_file(options):
     search = loaded(f"knn sites.csv probes.csv {options}")
-    assert search.metric == "great_circle"
+    assert search.metric.name == "great_circle"
     assert search.points.astype(float).tolist() == [[10, 179.5], [10, 170]]
     assert search.queries.astype(float).tolist() == [[10, -179.5]]
 

@@ -35,7 +35,7 @@ def job(points, path, eps=10**40, step=0, lists=None, allow_containment=True):
 
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_the_extracted_python_gives_a_vector_its_verdict(vector):
-    assert (job(points_of(vector), vector).check(proved.Part(1, 1)) is None) == (vector.parent.name == "valid")
+    assert (job(points_of(vector), vector).check(proved.Share(1, 1)) is None) == (vector.parent.name == "valid")
 
 
 @pytest.mark.parametrize("vector", VECTORS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -155,7 +155,7 @@ def compare(proved_checker, original, count, folder, rng):
         if "past the limit" in f"{reason} {run.stderr}":  # limits are each checker's own, and no rule of the format
             continue
         assert run.returncode == (reason is not None), (attempt, change, reason, run.stdout + run.stderr)
-        refused = job(draft.points, folder / "altered.cert").check(proved.Part(part, parts))
+        refused = job(draft.points, folder / "altered.cert").check(proved.Share(part, parts))
         assert (refused is None) == (reason is None), (attempt, change, reason)
         verdicts[reason is None] += 1
     return verdicts

@@ -19,7 +19,7 @@ def assert_pairs(name, points, queries):
     pairs = Pairs.of(metric, as_points(points), as_points(queries), rows, indices)
     sites, asked = brute.rows(points), brute.rows(queries)
     keys = [key(name, sites[i], asked[row]) for row, i in zip(rows, indices, strict=True)]
-    assert (pairs.rows.tolist(), pairs.indices.tolist()) == (rows.tolist(), indices.tolist())
+    assert (pairs.query_labels.tolist(), pairs.site_labels.tolist()) == (rows.tolist(), indices.tolist())
     assert pairs.exact_keys(np.arange(60)) == keys
     assert all(is_reported(name, *both) for both in zip(pairs.distances().tolist(), keys, strict=True))
     assert np.array([metric.reported(mpq(x)) for x in keys]).tobytes() == pairs.distances().tobytes()
@@ -27,7 +27,7 @@ def assert_pairs(name, points, queries):
     signs = [(keys[a] > keys[b]) - (keys[a] < keys[b]) for a, b in zip(left, right, strict=True)]
     assert pairs.compare(left, right).tolist() == signs
     best = [i for at in (0, 20, 40) for _, i in sorted(zip(keys[at : at + 20], indices[at:], strict=False))[:7]]
-    assert pairs.nearest(7).indices.tolist() == best
+    assert pairs.nearest(7).site_labels.tolist() == best
 
 
 @pytest.mark.parametrize("name", METRICS)

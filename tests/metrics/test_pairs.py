@@ -32,7 +32,10 @@ def all_pairs():
 
 def squares_of(pairs):
     sites, queries = brute.rows(POINTS), brute.rows(QUERIES)
-    return [brute.squared(sites[index], queries[row]) for row, index in zip(pairs.rows, pairs.indices, strict=True)]
+    return [
+        brute.squared(sites[index], queries[row])
+        for row, index in zip(pairs.query_labels, pairs.site_labels, strict=True)
+    ]
 
 
 @pytest.mark.interpreted
@@ -58,8 +61,10 @@ def test_two_pairs_or_a_pair_and_a_radius_are_compared_exactly():
         ]
         given = Radii.of(radii, (3,))
         lengths = Lengths(given, EUCLIDEAN.lengths(given.column, pairs.sites)).take(np.array([0, 2, 1]))
-        wanted = [sign(square - radii[(0, 2, 1)[row]] ** 2) for square, row in zip(squares, pairs.rows, strict=True)]
-        assert pairs.compare_radii(lengths, pairs.rows).tolist() == wanted
+        wanted = [
+            sign(square - radii[(0, 2, 1)[row]] ** 2) for square, row in zip(squares, pairs.query_labels, strict=True)
+        ]
+        assert pairs.compare_radii(lengths, pairs.query_labels).tolist() == wanted
 
 
 @pytest.mark.interpreted

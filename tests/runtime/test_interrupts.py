@@ -16,7 +16,7 @@ from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import entry_point, inline, kernel
 from exactann.runtime.threads import Stopped, checkpoint, share, stopping_when
 from exactann.search import dispatch
-from exactann.search.brute import NearestQuery
+from exactann.search.base import NearestRequest
 from exactann.search.kdtree import searches, traverse
 from exactann.search.kdtree.store import SiteStore
 
@@ -102,7 +102,7 @@ def test_a_kernel_returns_before_costly_queries_add_up():
     sites = SiteStore(EUCLIDEAN.cloud(ea.Points(sphere / np.linalg.norm(sphere, axis=1, keepdims=True))))
     batch = dispatch.tree_or_brute_force(sites, ea.Points(np.zeros((4000, 5)) + 1e-6), EUCLIDEAN, "nearest")
     answer = ea.Answer(np.empty((4000, 1)), np.empty((4000, 1), np.intp))
-    question, queries = batch._question(NearestQuery(1)), batch.queries
+    question, queries = batch._question(NearestRequest(1)), batch.queries
     done, *_ = searches.answer_singly(
         *batch.kernel_arguments(), question, queries.floats, queries.labels, answer, 0, 4000
     )

@@ -60,12 +60,12 @@ def _knn_judge(args: argparse.Namespace) -> tuple[RepeatableAudit, CommandInputs
 def _distance_terms(args: argparse.Namespace, search: CommandInputs, indices: Any, distances: Any) -> dict[str, Any]:
     """The keywords that tell `audit` of the file's distances, as its format's own tools mean them."""
     custom = conventions(args.answers)
-    if custom.doubled_cosine and search.metric == "cosine":
-        task = Task.of(search.points, search.queries, search.measure, None, None)
+    if custom.doubled_cosine and search.metric.name == "cosine":
+        task = Task.of(search.points, search.queries, search.metric, None, None)
         distances = distances / 2 if look_doubled(task, indices, distances) else distances
     return {
         "distances": distances,
-        "squared": args.squared or (custom.squared and search.metric == "euclidean"),
+        "squared": args.squared or (custom.squared and search.metric.name == "euclidean"),
         "distance_precision": "float32" if custom.float32_arithmetic else None,
     }
 

@@ -84,16 +84,16 @@ def _command(words: list[str]) -> list[str]:
     return command
 
 
-def _max_k(used: set[str], asked: int | None) -> int | None:
+def _max_k(used: set[str], given: int | None) -> int | None:
     """A program that is told neither k nor a radius can only be looking for the nearest point."""
     if "k" in used:
-        return asked
+        return given
     if "radius" in used:
-        if asked is not None:
+        if given is not None:
             raise ValueError("--max-k is for a search with {k}, not with {radius}")
         return None
-    if asked not in (None, 1):
-        raise ValueError(f"--max-k {asked} needs {{k}} among the program's arguments")
+    if given not in (None, 1):
+        raise ValueError(f"--max-k {given} needs {{k}} among the program's arguments")
     return 1
 
 

@@ -33,13 +33,13 @@ def run_build(args: argparse.Namespace) -> int:
         check_output_of(CERTIFICATE, args.certificate, [args.points])
     takes_metric = args.method in ("kdtree", "flat")
     search = load_search(args, METRICS, euclidean_only=not takes_metric)
-    if args.method != "flat" and not search.measure.is_spatial:
-        raise ValueError(f"{args.points}: only --method flat can search by the metric {search.metric}")
-    if not takes_metric and search.measure is not EUCLIDEAN:
+    if args.method != "flat" and not search.metric.is_spatial:
+        raise ValueError(f"{args.points}: only --method flat can search by the metric {search.metric.name}")
+    if not takes_metric and search.metric is not EUCLIDEAN:
         raise ValueError(
             f"--method {args.method} is Euclidean, with no box: use --method kdtree, or give --metric euclidean"
         )
-    keywords = {"metric": search.measure} if takes_metric else {}
+    keywords = {"metric": search.metric} if takes_metric else {}
     for name in takes:
         if getattr(args, name) is not None:
             keywords["method" if name == "lists" else name] = getattr(args, name)

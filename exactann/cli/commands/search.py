@@ -39,13 +39,13 @@ def run_knn(args: argparse.Namespace) -> int:
     _check_radius(args.radius)
     search = load_search(args)
     radius = None if args.radius is None else search.radius(args.radius)
-    if kind in HDF5 and search.measure.boxsize:
+    if kind in HDF5 and search.metric.boxsize:
         raise ValueError(f"{target}: an ann-benchmarks file cannot state a periodic box")
     points, queries, k = search.points, search.queries, args.k
     keywords = search.keywords | {"radius": radius, "workers": args.workers, "scheduler": args.scheduler}
     cloud = CloudOutput(search.files[-1], args.output) if kind in CLOUD_FORMATS else None
     if isinstance(target, str) and not cloud:
-        check_knn_output(target, points, queries, search.metric)
+        check_knn_output(target, points, queries, search.metric.name)
     ids = search.ids()
     search.announce()
     if k > (available := max(0, len(points) - int(points.absent.sum()) - (queries is None))):
@@ -58,7 +58,7 @@ def run_knn(args: argparse.Namespace) -> int:
     elif cloud:
         cloud.write(mean_distance=distances.mean(axis=1), max_distance=distances.max(axis=1))
     else:
-        write_knn(target, distances, indices, points, queries, search.metric, ids)
+        write_knn(target, distances, indices, points, queries, search.metric.name, ids)
     return 0
 
 
@@ -69,12 +69,12 @@ def _knn_in_parts(search: CommandInputs, k: int, keywords: dict[str, Any]) -> tu
     """
     points, queries = search.points, search.queries
     step = max(_QUERIES_AT_ONCE, len(points))
-    is_tree_best = search.measure.is_spatial and points.d <= 3 and not keywords["scheduler"]
+    is_tree_best = search.metric.is_spatial and points.d <= 3 and not keywords["scheduler"]
     if queries is None or len(queries) < 2 * step or not is_tree_best:
         return knn(points, queries, k, **keywords)
     distances, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
     with always_compile():  # as the whole job would, though one part may be too small to repay it
-        tree = KDTree(points, metric=search.measure)
+        tree = KDTree(points, metric=search.metric)
         for start in range(0, len(queries), step):
             part = slice(start, start + step)
             try:
@@ -103,7 +103,7 @@ def run_radius(args: argparse.Namespace) -> int:
 
 def _counts(search: CommandInputs, radius: Any, workers: int) -> Any:
     """The size of each list that `within` would give, without the memory that the lists take."""
-    if not search.measure.is_spatial:  # there is no tree to count whole nodes
+    if not search.metric.is_spatial:  # there is no tree to count whole nodes
         return np.diff(within(search.points, search.queries, radius, workers=workers, **search.keywords).starts).astype(
             "u4"
         )
@@ -124,7 +124,7 @@ def run_query(args: argparse.Namespace) -> int:
             f"{args.index}: a {type(index).__name__} finds one neighbour; -k needs --method kdtree or flat"
         )
     search = load_queries(args, index)
-    if search.measure is not EUCLIDEAN and not is_general:
+    if search.metric is not EUCLIDEAN and not is_general:
         raise ValueError(f"{args.index}: a {type(index).__name__} is Euclidean; other metrics need --method kdtree")
     ids = search.ids()
     search.announce()

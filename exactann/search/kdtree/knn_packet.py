@@ -309,7 +309,7 @@ def insert_row(
     tree: TreeArrays,
     metric: CompiledSpatialMetric,
     queries: Floats,
-    asked: np.ndarray,
+    query_positions: np.ndarray,
     ranked: Ranked,
     rank: int,
     key: DoubleDouble,
@@ -331,7 +331,7 @@ def insert_row(
             while doubts:
                 lane = signed(first_lane(doubts))
                 a, b = ranked.positions[rank * PACKET + lane], ranked.positions[(rank - 1) * PACKET + lane]
-                settled[lane] = break_tie(metric, tree.sites, queries, asked[lane], a, b)
+                settled[lane] = break_tie(metric, tree.sites, queries, query_positions[lane], a, b)
                 doubts &= doubts - 1
             sides = load_packet(settled, 0)
             unsure |= mask_of(sides == UNSURE)
@@ -402,7 +402,7 @@ def answer_in_packets(
     """`knn_single.answer_singly`, for k ≤ MOST_NEIGHBOURS in up to MOST_AXES dimensions."""
     k = question.wanted.k
     stack = new_stack(tree)
-    asked, coordinates = scratch(PACKET, np.int64), scratch(_COORDINATES, np.float64)
+    query_positions, coordinates = scratch(PACKET, np.int64), scratch(_COORDINATES, np.float64)
     visitor = PacketVisitor(
         k,
         question.wanted.eps_factor,
@@ -423,11 +423,11 @@ def answer_in_packets(
     unsettled = work = 0
     while first < last and work < WORK_PER_CALL:
         size = min(PACKET, last - first)
-        input_error = _fill_packet(dims, queries, first, size, question.inexact, asked, coordinates)
+        input_error = _fill_packet(dims, queries, first, size, question.inexact, query_positions, coordinates)
         probe = PacketProbe(metric, dims, coordinates, input_error, scratch(1, np.int64))
         _reset(visitor, probe.outer_bound(question.radius))
         work += traverse(tree, probe, visitor, stack) * len(dims) * 4
-        unsure = _rank(dims, tree, metric, queries, asked, visitor, ranked)
+        unsure = _rank(dims, tree, metric, queries, query_positions, visitor, ranked)
         unsettled += write_rows(tree, metric, ranked, k, unsure, rows, question.skips_self, answer, first, size)
         first += size
     return first, unsettled, work
@@ -435,13 +435,23 @@ def answer_in_packets(
 
 @inline
 def _fill_packet(
-    dims: tuple, queries: Floats, first: int, size: int, inexact: bool, asked: np.ndarray, coordinates: np.ndarray
+    dims: tuple,
+    queries: Floats,
+    first: int,
+    size: int,
+    inexact: bool,
+    query_positions: np.ndarray,
+    coordinates: np.ndarray,
 ) -> float:
     """Give each lane a query, repeating the last if there are too few. Return their greatest input error."""
     for lane in range(PACKET):
-        asked[lane] = first + min(lane, size - 1)
+        query_positions[lane] = first + min(lane, size - 1)
     for axis in range(len(dims)):
-        store(coordinates, axis * PACKET, gather(queries.high, axis * queries.high.shape[1], load_packet(asked, 0)))
+        store(
+            coordinates,
+            axis * PACKET,
+            gather(queries.high, axis * queries.high.shape[1], load_packet(query_positions, 0)),
+        )
     input_error = 0.0
     point = scratch(MOST_AXES, np.float64)[: len(dims)]
     for lane in range(size if inexact else 0):
@@ -466,7 +476,7 @@ def _rank(
     tree: TreeArrays,
     metric: CompiledSpatialMetric,
     queries: Floats,
-    asked: np.ndarray,
+    query_positions: np.ndarray,
     found: PacketVisitor,
     ranked: Ranked,
 ) -> int:
@@ -477,6 +487,6 @@ def _rank(
     for row in range(rows):
         tags = load_packet(found.tags, row * PACKET)
         sites = where(usable & (tags < EMPTY), position_in(tags, found.position_bits), -1)
-        key = metric.measure(dims, tree.sites, queries, greater(sites, 0), load_packet(asked, 0))
-        unsure |= insert_row(tree, metric, queries, asked, ranked, min(row, found.k), key, sites)
+        key = metric.measure(dims, tree.sites, queries, greater(sites, 0), load_packet(query_positions, 0))
+        unsure |= insert_row(tree, metric, queries, query_positions, ranked, min(row, found.k), key, sites)
     return unsure

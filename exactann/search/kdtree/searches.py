@@ -34,7 +34,7 @@ from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import any_axes, axes, kernel, scratch, signed, unsigned
 from exactann.runtime.threads import checkpoint, share
-from exactann.search.brute import NearestQuery, PointWeights, Search, add_to_bins, are_inside, write_nearest
+from exactann.search.base import NearestRequest, PointWeights, Search, add_to_bins, are_inside, write_nearest
 from exactann.search.kdtree.build import Tree, TreeArrays
 from exactann.search.kdtree.count import Doubts, Weights, count_pairs, sum_by_node
 from exactann.search.kdtree.extremes import propose_far
@@ -84,12 +84,12 @@ class TreeSearch(Search):
         frame = metric.shared_frame(tree.sites.frame, points, many=len(points) * _WORTH_A_TREE > len(tree.sites))
         if frame != tree.sites.frame:
             tree = sites.tree_in(frame, metric)
-        asked = metric.cloud(points, tree.sites)
+        request = metric.cloud(points, tree.sites)
         if isinstance(queries, SiteStore):
-            asked = asked.take(queries.tree.sites.labels)
-            return cls(metric, tree.sites, asked, excluded, tree, workers, query_tree=queries.tree)
-        asked, per_leaf = sorted_by_leaf(tree, asked, workers)
-        return cls(metric, tree.sites, asked, excluded, tree, workers, per_leaf, has_gaps=sites.is_changing)
+            request = request.take(queries.tree.sites.labels)
+            return cls(metric, tree.sites, request, excluded, tree, workers, query_tree=queries.tree)
+        request, per_leaf = sorted_by_leaf(tree, request, workers)
+        return cls(metric, tree.sites, request, excluded, tree, workers, per_leaf, has_gaps=sites.is_changing)
 
     def take(self, positions: np.ndarray) -> "TreeSearch":
         """Some of the queries. They keep their labels."""
@@ -138,10 +138,10 @@ class TreeSearch(Search):
 
     # The k nearest
 
-    def _fill(self, answer: Answer, asked: NearestQuery) -> None:
+    def _fill(self, answer: Answer, request: NearestRequest) -> None:
         """Run the four stages. `left` is the search of the queries that are still unsettled."""
-        question, left = self._question(asked), self
-        suits_packets = asked.searched <= MOST_NEIGHBOURS and self.sites.d <= MOST_AXES
+        question, left = self._question(request), self
+        suits_packets = request.searched <= MOST_NEIGHBOURS and self.sites.d <= MOST_AXES
         stages = [answer_in_packets] if suits_packets and self.per_leaf >= _PACKETS_FROM else []
         for stage in [*stages, answer_singly]:
             unsettled = left._answer_by(stage, question, answer)
@@ -149,21 +149,21 @@ class TreeSearch(Search):
                 return
             left = left.take(unsettled)
         if recentred := left._recentred():
-            unsettled = recentred._answer_by(answer_singly, recentred._question(asked)._replace(inexact=True), answer)
+            unsettled = recentred._answer_by(answer_singly, recentred._question(request)._replace(inexact=True), answer)
             left = left.take(unsettled)
-        left._propose(question, partial(write_nearest, answer=answer, skips_self=asked.skips_self))
+        left._propose(question, partial(write_nearest, answer=answer, skips_self=request.skips_self))
 
     def _propose_with_ties(self, k: int, use: Callable[[Pairs], T]) -> list[T]:
         wanted = Wanted(k, copies=len(self.sites), eps_factor=1.0)
         return self._propose(Question(wanted, math.inf, self._is_inexact(None)), use)
 
-    def _question(self, asked: NearestQuery) -> Question:
+    def _question(self, request: NearestRequest) -> Question:
         """What is asked, as kernels read it."""
-        k = min(asked.searched, len(self.sites))
-        factor = _rounded_eps_factor(self.metric, asked.eps)
-        lengths = None if asked.limit is None else self._lengths(asked.limit.radii)
+        k = min(request.searched, len(self.sites))
+        factor = _rounded_eps_factor(self.metric, request.eps)
+        lengths = None if request.limit is None else self._lengths(request.limit.radii)
         radius = math.inf if lengths is None else float(lengths.highs()[0])
-        return Question(Wanted(k, k, factor), radius, self._is_inexact(lengths), asked.skips_self)
+        return Question(Wanted(k, k, factor), radius, self._is_inexact(lengths), request.skips_self)
 
     def _answer_by(self, kernel: Callable[..., tuple[int, ...]], question: Question, answer: Answer) -> np.ndarray:
         """Run a kernel that fills rows of the answer, and give the positions of the queries that it left unsettled."""
@@ -236,11 +236,11 @@ class TreeSearch(Search):
         results = self._drive(step)
         return results, self.take(np.flatnonzero(too_many))
 
-    def work_for_nearest(self, asked: NearestQuery) -> float:
+    def work_for_nearest(self, request: NearestRequest) -> float:
         """How many coordinates a query reads, on average over the first few."""
         m = len(self.queries)
-        rows, answer = np.arange(m, dtype=np.uint32), blank_answer(m, asked.k, len(self.sites))
-        question = self._question(asked)
+        rows, answer = np.arange(m, dtype=np.uint32), blank_answer(m, request.k, len(self.sites))
+        question = self._question(request)
         done, _, work = answer_singly(*self.kernel_arguments(), question, self.queries.floats, rows, answer, 0, m)
         return work / done
 

@@ -26,7 +26,7 @@ from exactann.points.pointset import Points
 from exactann.runtime.gemm16 import STRIP, TILE
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint, share, worker_count
-from exactann.search.brute import DistanceLimit, NearestQuery, write_shortlist
+from exactann.search.base import DistanceLimit, NearestRequest, write_shortlist
 from exactann.search.scan.filters import DONE, Quantizer, ScanCandidates, SiteBlock, Thresholds, sift
 
 T = TypeVar("T")
@@ -71,20 +71,20 @@ class QuantizedSites:
         return range(0, n, max(32, n // max(2048, 32 * k)))
 
 
-def scan_nearest(sites: QuantizedSites, queries: Points, asked: NearestQuery, workers: int | None) -> Answer:
+def scan_nearest(sites: QuantizedSites, queries: Points, request: NearestRequest, workers: int | None) -> Answer:
     """The labels of each query's k nearest sites, of those within the limit."""
     n, metric = len(sites.points), sites.metric
-    answer = blank_answer(len(queries), asked.k, n, metric.missing, short=asked.searched > n)
+    answer = blank_answer(len(queries), request.k, n, metric.missing, short=request.searched > n)
     if not n or not len(queries):
         return answer
-    k = min(asked.searched, n)
+    k = min(request.searched, n)
     step = _batch_size(queries.d, k)
     with np.errstate(all="ignore"), bar(len(queries), "scanning") as advance:
         for start in range(0, len(queries), step):
-            write = partial(write_shortlist, answer=answer, skips_self=asked.skips_self, first_row=start)
+            write = partial(write_shortlist, answer=answer, skips_self=request.skips_self, first_row=start)
             _Batch(sites, queries.take(slice(start, start + step)), k).search(write, worker_count(workers), advance)
-    if asked.limit is not None:
-        asked.limit.drop_outside(answer, n, partial(_pairs_beside_a_radius, sites, queries))
+    if request.limit is not None:
+        request.limit.drop_outside(answer, n, partial(_pairs_beside_a_radius, sites, queries))
     return answer
 
 
@@ -109,7 +109,7 @@ def scan_balls(
         unfinished, step = [], _batch_size(queries.d, k)
         for rows in np.split(left, range(step, len(left), step)):
             limit = DistanceLimit(radii if len(radii) == 1 else radii.take(rows), is_closed=True)
-            labels = scan_nearest(sites, queries.take(rows), NearestQuery(k, limit), workers).indices
+            labels = scan_nearest(sites, queries.take(rows), NearestRequest(k, limit), workers).indices
             may_hold_more = (labels[:, -1] < n) & (k < n)
             unfinished.append(rows[may_hold_more])
             results += _used_in_pieces(sites, queries, rows[~may_hold_more], labels[~may_hold_more], use)
@@ -306,8 +306,8 @@ def best(metric: Metric, sites: Points, queries: Points, rows: np.ndarray, indic
         pairs = pairs.nearest(k)
         if one_query_goes_on:  # its best so far rejoin the rest
             start = stop - k
-            indices[start:stop] = pairs.indices
+            indices[start:stop] = pairs.site_labels
         else:
-            parts.append(Shortlist(pairs.rows, pairs.indices, pairs.distances()))
+            parts.append(Shortlist(pairs.query_labels, pairs.site_labels, pairs.distances()))
             start = stop
     return Shortlist.joined(parts)

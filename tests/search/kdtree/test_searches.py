@@ -17,7 +17,7 @@ from exactann.metrics.registry import metric_named
 from exactann.points.cloud import MAX_POINTS
 from exactann.runtime.jit import always_compile
 from exactann.search import dispatch
-from exactann.search.brute import DistanceLimit, NearestQuery, PointWeights
+from exactann.search.base import DistanceLimit, NearestRequest, PointWeights
 from exactann.search.kdtree import count, knn_packet, knn_single, radius, searches
 from exactann.search.kdtree.store import SiteStore
 from tests import brute
@@ -33,7 +33,7 @@ STAGES = (knn_packet, "answer_in_packets"), SINGLY
 def staged(stage, batch, k, radius=math.inf):
     """One stage's answer, and the rows that it left."""
     answer = blank_answer(len(batch.queries), k, len(batch.sites), short=True)
-    question = batch._question(NearestQuery(k))._replace(radius=radius)
+    question = batch._question(NearestRequest(k))._replace(radius=radius)
     left = batch.take(batch._answer_by(getattr(*stage), question, answer))
     assert (answer.indices[left.queries.labels] == len(batch.sites)).all()
     return answer, left.queries.labels.tolist()
@@ -55,7 +55,9 @@ def assert_nearest(points, queries, k, below=None, excluded=()):
     singly = batch_of(points, queries, excluded)
     for batch in (singly, replace(singly, per_leaf=99), by_brute_force(singly)):
         with stale_memory():
-            answer = batch.k_nearest(NearestQuery(k, None if below is None else DistanceLimit(Radii.of(below), False)))
+            answer = batch.k_nearest(
+                NearestRequest(k, None if below is None else DistanceLimit(Radii.of(below), False))
+            )
         brute.assert_neighbours(answer, truth, k, len(points))
 
 
@@ -96,7 +98,7 @@ def test_a_query_that_is_not_finite_is_left():
 def proposed(batch, most, room):
     """The number of queries that one call finishes, the query of each pair, and the queries with too many."""
     m = len(batch.queries)
-    question = batch._question(NearestQuery(1))
+    question = batch._question(NearestRequest(1))
     out = knn_single.Proposals(*np.zeros((2, room), int), np.zeros(m, bool), most)
     done, count = knn_single.propose(*batch.kernel_arguments(), batch.queries.floats, question, out, 0, m)
     return done, out.query_positions[:count].tolist(), np.flatnonzero(out.too_many).tolist()
@@ -116,7 +118,7 @@ def test_the_kernels_go_on_where_they_paused():
     with mock.patch.object(knn_single, "WORK_PER_CALL", 1), mock.patch.object(knn_packet, "WORK_PER_CALL", 1):
         assert_each_stage(GRID[:5], GRID[:18], 2)
         batch = batch_of(GRID[:5], GRID[:18])
-        question, answer = batch._question(NearestQuery(1)), blank_answer(18, 1, 5)
+        question, answer = batch._question(NearestRequest(1)), blank_answer(18, 1, 5)
         arguments = *batch.kernel_arguments(), question, batch.queries.floats, batch.queries.labels, answer, 0, 18
         assert [getattr(*stage)(*arguments)[:2] for stage in STAGES] == [(16, 0), (1, 0)]
 
@@ -153,7 +155,7 @@ def test_a_gap_that_overflows_beyond_the_excluded_sites_is_not_taken_for_the_gre
 @pytest.mark.interpreted
 def test_a_metric_with_no_excess_proposes_a_whole_crowd():
     crowd = batch_of([[i * 2.0**-70] for i in range(270)], [[1.0]])
-    assert replace(crowd, metric=metric_named(None, 2**50)).k_nearest(NearestQuery(1)).indices.item() == 269
+    assert replace(crowd, metric=metric_named(None, 2**50)).k_nearest(NearestRequest(1)).indices.item() == 269
 
 
 @pytest.mark.interpreted
@@ -172,7 +174,7 @@ def test_queries_in_a_distant_crowd_are_searched_about_their_own_centre():
 @pytest.mark.interpreted
 def test_with_no_sites_every_neighbour_is_missing():
     batch = replace(by_brute_force(batch_of([[0.0]], [[0.0]])), sites=cloud_of(np.empty((0, 1))))
-    brute.assert_neighbours(batch.k_nearest(NearestQuery(1)), [[]], 1, 0)
+    brute.assert_neighbours(batch.k_nearest(NearestRequest(1)), [[]], 1, 0)
 
 
 @pytest.mark.interpreted
@@ -191,9 +193,9 @@ def test_a_missing_neighbour_is_not_compared_with_a_bound_beyond_the_doubles():
 def test_an_approximate_answer_is_within_its_factor():
     """The query's own leaf has a site at 5, and the other leaf one at 4."""
     points = [[-5.0 - i / 64] for i in range(32)] + [[4.0 + i / 8] for i in range(32)]
-    assert batch_of(points, [[0.0]]).k_nearest(NearestQuery(1)).distances.item() == 4
+    assert batch_of(points, [[0.0]]).k_nearest(NearestRequest(1)).distances.item() == 4
     for eps, distance in ((mpq(1, 4) - mpq(TINY_STEP), 4), (mpq(26, 100), 5), (mpq(2**2000), 5)):
-        assert batch_of(points, [[0.0]]).k_nearest(NearestQuery(1, eps=eps)).distances.item() == distance
+        assert batch_of(points, [[0.0]]).k_nearest(NearestRequest(1, eps=eps)).distances.item() == distance
 
 
 @pytest.mark.interpreted
@@ -201,7 +203,9 @@ def test_all_that_tie_with_the_kth_are_kept():
     points = [[0.0, 5.0], [1.0, 0.0], [3.0, 4.0], [5.0, 2.0**-40], *[[5.0, 0.0]] * 40, [9.0, 9.0]]
     queries = [[0.0, 0.0], [9.0, 9.0]]
     for k in (1, 2, 43, 44, 99):
-        pieces = batch_of(points, queries).with_ties(k, lambda pairs: zip(pairs.rows, pairs.indices, strict=True))
+        pieces = batch_of(points, queries).with_ties(
+            k, lambda pairs: zip(pairs.query_labels, pairs.site_labels, strict=True)
+        )
         rows = enumerate(brute.ranked(points, queries))
         wanted = [(row, i) for row, truth in rows for square, i in truth if square <= truth[:k][-1][0]]
         assert list(itertools.chain(*pieces)) == wanted
@@ -217,7 +221,7 @@ def test_each_site_leaves_itself_out_at_every_stage(k):
         singly = batch_of(points, points)
         for batch in (singly, replace(singly, per_leaf=99), by_brute_force(singly)):
             with stale_memory():
-                answer = batch.k_nearest(NearestQuery(k, skips_self=True))
+                answer = batch.k_nearest(NearestRequest(k, skips_self=True))
             brute.assert_neighbours(answer, truth, k, len(points))
 
 
@@ -231,7 +235,9 @@ def column(radii):
 
 
 def listed(pieces):
-    return sorted((row, index) for pairs in pieces for row, index in zip(pairs.rows, pairs.indices, strict=True))
+    return sorted(
+        (row, index) for pairs in pieces for row, index in zip(pairs.query_labels, pairs.site_labels, strict=True)
+    )
 
 
 def inside(points, queries, radii):

@@ -12,7 +12,7 @@ from exactann.points.convert import as_points
 from exactann.points.frame import IDENTITY, SAFE_MAGNITUDE
 from exactann.runtime.jit import always_compile
 from exactann.search import dispatch
-from exactann.search.brute import NearestQuery
+from exactann.search.base import NearestRequest
 from exactann.search.kdtree import update
 from exactann.search.kdtree.build import HIGH, LEAF, LOW
 from exactann.search.kdtree.store import SiteStore
@@ -220,7 +220,7 @@ def test_a_neighbour_that_was_deleted_is_missing():
     tree = Mirror([[0.0], [1.0], [2.0], [3.0]])
     tree.delete([3])
     with stale_memory():
-        answer = dispatch.k_nearest(tree.sites, as_points([[0.0]]), NearestQuery(4), EUCLIDEAN, 1)
+        answer = dispatch.k_nearest(tree.sites, as_points([[0.0]]), NearestRequest(4), EUCLIDEAN, 1)
     assert answer.distances.tolist() == [[0, 1, 2, np.inf]]
 
 

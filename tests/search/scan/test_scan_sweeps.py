@@ -11,7 +11,7 @@ from exactann.metrics.angular import INNER_PRODUCT
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.points.convert import as_points
 from exactann.runtime.gemm16 import STRIP
-from exactann.search.brute import NearestQuery
+from exactann.search.base import NearestRequest
 from exactann.search.scan import scan
 from tests import brute
 
@@ -21,7 +21,9 @@ SCATTERED = RNG.integers(-99, 99, (70, 2))
 
 def scanned(points, queries, k, metric=EUCLIDEAN, **limits):
     with mock.patch.multiple(scan, **limits) if limits else contextlib.nullcontext():
-        return scan.scan_nearest(scan.QuantizedSites(as_points(points), metric), as_points(queries), NearestQuery(k), 1)
+        return scan.scan_nearest(
+            scan.QuantizedSites(as_points(points), metric), as_points(queries), NearestRequest(k), 1
+        )
 
 
 def assert_scan(points, queries, k, **limits):
