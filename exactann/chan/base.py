@@ -35,8 +35,6 @@ from exactann.search.tree import KDTree
 F = TypeVar("F")
 Structure = TypeVar("Structure")
 
-MAX_BYTES = 2**32
-
 OUTLYING_SITE = 2.0**24
 """The *bulk* of the sites ends at the first gap of this factor between their sizes. Those beyond it are outlying."""
 
@@ -68,14 +66,14 @@ def coordinates(cloud: Cloud, exact: bool, positions: np.ndarray | None = None) 
 def euclidean_points(points: Any, name: str, metric: Any, p: Any, boxsize: Any) -> Points:
     """Refuse every distance but the plain Euclidean one, on which the structure's proof rests."""
     if metric not in (None, "euclidean", "minkowski"):
-        asked = f"metric={metric!r}"
+        option = f"metric={metric!r}"
     elif p not in (None, 2):
-        asked = f"p={p!r}"
+        option = f"p={p!r}"
     elif boxsize is not None:
-        asked = "boxsize"
+        option = "boxsize"
     else:
         return as_euclidean(points, name, is_asked_for=metric is not None)
-    raise ValueError(f"{name} is Euclidean only, so it takes no {asked}; KDTree and knn have the other metrics")
+    raise ValueError(f"{name} is Euclidean only, so it takes no {option}; KDTree and knn have the other metrics")
 
 
 class OverBudget(ValueError):
@@ -128,7 +126,7 @@ class Proposal(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """What one search found, with an entry for each query asked."""
+    """What one search found, with an entry for each query."""
 
     sites: np.ndarray
     sure: np.ndarray  # whether the site is proved to meet the guarantee
@@ -157,11 +155,11 @@ class FilteredIndex(NearIndex, Generic[Structure]):
     _kdtree: KDTree | None = None
 
     @abstractmethod
-    def _attempt(self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
-        """A site for each query at the positions `asked`, from the structure in rationals or in doubles."""
+    def _attempt(self, queries: Cloud, positions: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
+        """A site for each query at these positions, from the structure in rationals or in doubles."""
 
     @abstractmethod
-    def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
+    def _isolate(self, queries: Cloud, positions: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
         """Candidates for those doubtful queries that have few sites about as near as the one found."""
 
     @abstractmethod
@@ -196,49 +194,49 @@ class FilteredIndex(NearIndex, Generic[Structure]):
         self._decide(self._attempt, query, np.arange(1), journal)
         return journal.cost, journal.steps
 
-    def _decide(self, attempt: Attempter, queries: Cloud, asked: np.ndarray, journal: Journal | None) -> Proposal:
+    def _decide(self, attempt: Attempter, queries: Cloud, positions: np.ndarray, journal: Journal | None) -> Proposal:
         """Search in doubles, and repair the queries for which the error bound fails.
 
         Use the kd-tree for an outlier, accept a distance of 0, compare a few candidates exactly, or else repeat the
         search in rationals.
         """
-        found, sure = attempt(queries, asked, False, journal)
+        found, sure = attempt(queries, positions, False, journal)
         if sure.all():
-            return Proposal(asked, found)
-        outlying = ~sure & self._is_outlying(queries, asked)
+            return Proposal(positions, found)
+        outlying = ~sure & self._is_outlying(queries, positions)
         if outlying.any():
-            found[outlying] = self._search_exactly(queries, asked[outlying], journal)
+            found[outlying] = self._search_exactly(queries, positions[outlying], journal)
         doubtful = ~sure & ~outlying
         if doubtful.any():
-            doubtful[doubtful] = self._pairs(queries, Proposal(asked[doubtful], found[doubtful])).distances() > 0
+            doubtful[doubtful] = self._pairs(queries, Proposal(positions[doubtful], found[doubtful])).distances() > 0
         if not doubtful.any():
-            return Proposal(asked, found)
-        isolated = self._isolate(queries, asked[doubtful], found[doubtful], journal)
-        single = ~np.isin(asked, isolated.query_positions)
+            return Proposal(positions, found)
+        isolated = self._isolate(queries, positions[doubtful], found[doubtful], journal)
+        single = ~np.isin(positions, isolated.query_positions)
         left = single & doubtful
         if left.any():
-            found[left] = self._search_rational_copy(attempt, queries, asked[left], journal)
+            found[left] = self._search_rational_copy(attempt, queries, positions[left], journal)
         return Proposal(
-            query_positions=np.append(asked[single], isolated.query_positions),
+            query_positions=np.append(positions[single], isolated.query_positions),
             site_positions=np.append(found[single], isolated.site_positions),
         )
 
     def _search_rational_copy(
-        self, attempt: Attempter, queries: Cloud, asked: np.ndarray, journal: Journal | None
+        self, attempt: Attempter, queries: Cloud, positions: np.ndarray, journal: Journal | None
     ) -> np.ndarray:
         if journal:
             journal.steps.clear()
         try:
-            return attempt(queries, asked, True, journal).sites
+            return attempt(queries, positions, True, journal).sites
         except OverBudget:
-            return self._search_exactly(queries, asked, journal)
+            return self._search_exactly(queries, positions, journal)
 
-    def _search_exactly(self, queries: Cloud, asked: np.ndarray, journal: Journal | None) -> np.ndarray:
+    def _search_exactly(self, queries: Cloud, positions: np.ndarray, journal: Journal | None) -> np.ndarray:
         """Sites from the kd-tree. They meet the guarantee, and are near enough to be hints too."""
         with _BUILDING:
             if self._kdtree is None:
                 self._kdtree = KDTree(self._sites.points())
-        _, found = self._kdtree.query(queries.points(asked), eps=self._kdtree_eps)
+        _, found = self._kdtree.query(queries.points(positions), eps=self._kdtree_eps)
         if journal:
             journal.steps.append(ExactSearch(int(found[0])))
         return found
@@ -251,8 +249,8 @@ class FilteredIndex(NearIndex, Generic[Structure]):
     def _bulk_size(self) -> float:
         return bulk_size(sizes(self._sites.high))
 
-    def _is_outlying(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
-        return sizes(queries.high.take(asked, axis=1)) / OUTLYING_QUERY > self._bulk_size
+    def _is_outlying(self, queries: Cloud, positions: np.ndarray) -> np.ndarray:
+        return sizes(queries.high.take(positions, axis=1)) / OUTLYING_QUERY > self._bulk_size
 
     def _pairs(self, queries: Cloud, proposal: Proposal) -> Pairs:
         return Pairs(EUCLIDEAN, self._sites, queries, *proposal)

@@ -15,7 +15,6 @@ from exactann.arithmetic.bounds import FLOOR, input_errors, point_square, prunin
 from exactann.arithmetic.numbers import fraction, non_negative, round_down, round_to_nearest, round_up
 from exactann.chan import base, formulas
 from exactann.chan.base import (
-    MAX_BYTES,
     Attempt,
     FilteredIndex,
     Journal,
@@ -45,7 +44,7 @@ from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import axes
-from exactann.search.index import State
+from exactann.search.index import MAX_BYTES, State
 
 HINT_EPS = mpq(formulas.HINT_FACTOR - 1)
 
@@ -225,14 +224,14 @@ class BBDTree(FilteredIndex[CellTree]):
     def _one(self, q: Any) -> Cloud:
         return self._place(self._as_point(q, "this call takes one point"), 1)
 
-    def _input_errors(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
+    def _input_errors(self, queries: Cloud, positions: np.ndarray) -> np.ndarray:
         if self._sites.is_exact and queries.is_exact:
-            return np.zeros(len(asked))
-        return input_errors(coordinates(queries, False, asked))
+            return np.zeros(len(positions))
+        return input_errors(coordinates(queries, False, positions))
 
-    def _search(self, queries: Cloud, asked: np.ndarray, eps: mpq, exact: bool, journal: Journal | None) -> Nearby:
+    def _search(self, queries: Cloud, positions: np.ndarray, eps: mpq, exact: bool, journal: Journal | None) -> Nearby:
         """Run the priority search, at an eps of at most 1."""
-        tree, rows = self._structure(exact), coordinates(queries, exact, asked)
+        tree, rows = self._structure(exact), coordinates(queries, exact, positions)
         eps = min(eps, HINT_EPS)
         if exact:
             limits = SearchLimits(eps_factor=1 / formulas.search_factor(eps) ** 2, floor=0.0, ceiling=math.inf)
@@ -244,9 +243,9 @@ class BBDTree(FilteredIndex[CellTree]):
         if journal:
             self._record(tree, log[:opened], journal)
         if exact or eps < _FINEST_EPS:
-            return Nearby(sites, squares, sure=np.full(len(asked), exact))
+            return Nearby(sites, squares, sure=np.full(len(positions), exact))
         tolerance = formulas.search_tolerance(eps)
-        sure = trusted(squares, self._input_errors(queries, asked), pruning_error(self.m), tolerance)
+        sure = trusted(squares, self._input_errors(queries, positions), pruning_error(self.m), tolerance)
         return Nearby(sites, squares, sure)
 
     def _record(self, tree: CellTree, opened: np.ndarray, journal: Journal) -> None:
@@ -261,29 +260,29 @@ class BBDTree(FilteredIndex[CellTree]):
                 journal.cost += size if size <= LEAF else 1  # of many copies, only the first is tried
 
     def _attempt(
-        self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None, eps: mpq | None = None
+        self, queries: Cloud, positions: np.ndarray, exact: bool, journal: Journal | None, eps: mpq | None = None
     ) -> Attempt:
         eps = self._eps if eps is None else eps
-        found = self._search(queries, asked, eps, exact, journal)
-        return self._with_remote(Attempt(found.sites, found.sure), queries, asked, eps)
+        found = self._search(queries, positions, eps, exact, journal)
+        return self._with_remote(Attempt(found.sites, found.sure), queries, positions, eps)
 
-    def _with_remote(self, attempt: Attempt, queries: Cloud, asked: np.ndarray, eps: mpq) -> Attempt:
+    def _with_remote(self, attempt: Attempt, queries: Cloud, positions: np.ndarray, eps: mpq) -> Attempt:
         """Accept also the queries that are so far off that every site is within 1 + eps, even if squares overflow."""
         if attempt.sure.all():
             return attempt
-        far = base.sizes(queries.high.take(asked, axis=1))
+        far = base.sizes(queries.high.take(positions, axis=1))
         size = float(abs(self._compiled.boxes[0]).max())
         is_remote = formulas.remote_margin(far, size, self.m, round_down(min(eps, HINT_EPS))) >= 0
         return Attempt(attempt.sites, attempt.sure | is_remote)
 
-    def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
-        rows, rivals = coordinates(queries, False, asked), coordinates(self._sites, False, found)
-        errors, slack = self._input_errors(queries, asked), pruning_slack(self.m)
+    def _isolate(self, queries: Cloud, positions: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
+        rows, rivals = coordinates(queries, False, positions), coordinates(self._sites, False, found)
+        errors, slack = self._input_errors(queries, positions), pruning_slack(self.m)
         crowded, sites, cost = crowds(self._compiled, rows, rivals, errors, slack, not self._sites.is_exact)
         if journal:
             journal.cost += cost
             journal.steps.append(Crowd(tuple(sites.tolist())))
-        return Proposal(asked[crowded], sites)
+        return Proposal(positions[crowded], sites)
 
     def _hint(self, queries: Cloud, position: int, journal: Journal | None) -> Hint:
         attempt = functools.partial(self._attempt, eps=HINT_EPS)

@@ -296,15 +296,15 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
         >>> index.conic_query([0, 0], index.axes.index((9, 0)), 100)
         0
         """
-        query, asked = self._hint_tree._place(self._as_point(q, "this call takes one point"), 1), np.arange(1)
+        query, positions = self._hint_tree._place(self._as_point(q, "this call takes one point"), 1), np.arange(1)
         square = non_negative(squared_radius, "squared_radius") / self._sites.frame.unit**2
         if not 0 <= operator.index(cone) < len(self.axes):
             raise ValueError(f"cone must be from 0 to {len(self.axes) - 1}; got {cone}")
         if not self.n:
             return None
-        exact = not self._trusted(query, asked, np.array([round_to_nearest(square)]))[0]
+        exact = not self._trusted(query, positions, np.array([round_to_nearest(square)]))[0]
         radii = self._radii(np.array([square if exact else round_to_nearest(square)]), mpq(1))
-        return self._step(cone, self._centred(query, exact, asked), radii).candidate
+        return self._step(cone, self._centred(query, exact, positions), radii).candidate
 
     @staticmethod
     def _direction_dimension(d: int) -> int:
@@ -350,11 +350,11 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
         with np.errstate(over="ignore"):
             return rows if exact else (rows - self._centre).clip(-_LARGEST, _LARGEST)
 
-    def _trusted(self, queries: Cloud, asked: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    def _trusted(self, queries: Cloud, positions: np.ndarray, squares: np.ndarray) -> np.ndarray:
         relative = formulas.projection_error(self.m)
-        sizes = abs(self._centred(queries, False, asked)).sum(axis=1)
+        sizes = abs(self._centred(queries, False, positions)).sum(axis=1)
         absolute = formulas.projection_input_error(
-            round_up(relative), sizes, self._hint_tree._input_errors(queries, asked)
+            round_up(relative), sizes, self._hint_tree._input_errors(queries, positions)
         )
         return trusted(squares, absolute, relative, formulas.cone_tolerance(self._sine2))
 
@@ -373,16 +373,16 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
         cost = cylinders.improve(row, radii, found, np.array([math.inf], row.dtype))
         return Cone(self.axes[cone], self.squared_sine, None if found[0] < 0 else int(found[0]), cost)
 
-    def _attempt(self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
+    def _attempt(self, queries: Cloud, positions: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
         cones = self._structure(exact)
-        found, squares, sure = self._hint_tree._search(queries, asked, HINT_EPS, exact, journal)
+        found, squares, sure = self._hint_tree._search(queries, positions, HINT_EPS, exact, journal)
         if journal:
-            [square] = self._exact_squares(queries, Proposal(asked, found))
+            [square] = self._exact_squares(queries, Proposal(positions, found))
             journal.steps[:] = [Hint(int(found[0]), fraction(square))]
         if not exact:
-            sure &= self._trusted(queries, asked, squares)
+            sure &= self._trusted(queries, positions, squares)
         if sure.any():
-            rows = self._centred(queries, exact, asked[sure])
+            rows = self._centred(queries, exact, positions[sure])
             better, squares = found[sure], squares[sure]
             radii = self._radii(squares, mpq(1) if exact else _HINT_MARGIN)
             for cone, cylinders in enumerate(cones):
@@ -392,7 +392,7 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
                     journal.steps.append(self._step(cone, rows, radii))
                     journal.cost += journal.steps[-1].cost
             found[sure] = better
-        return self._hint_tree._with_remote(Attempt(found, sure), queries, asked, self._eps)
+        return self._hint_tree._with_remote(Attempt(found, sure), queries, positions, self._eps)
 
-    def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
-        return self._hint_tree._isolate(queries, asked, found, journal)
+    def _isolate(self, queries: Cloud, positions: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
+        return self._hint_tree._isolate(queries, positions, found, journal)

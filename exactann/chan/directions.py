@@ -14,14 +14,14 @@ import numpy as np
 from gmpy2 import isqrt, mpq
 
 from exactann.arithmetic.numbers import fraction, non_negative
-from exactann.chan.base import MAX_BYTES, MemoryBudget, euclidean_points
+from exactann.chan.base import MemoryBudget, euclidean_points
 from exactann.chan.bbd import HINT_EPS, BBDTree
 from exactann.chan.formulas import cone_count, covering_margin, frame_vectors, widest_sine2
 from exactann.points.cloud import Cloud
 from exactann.points.pointset import Points
 from exactann.predicates.formulas import squared_norm
 from exactann.runtime.fpmode import standard_mode
-from exactann.search.index import NearIndex, State
+from exactann.search.index import MAX_BYTES, NearIndex, State
 
 _ADVICE = "a BBDTree gives the same guarantee in linear space, and a larger eps needs fewer"
 _LONGEST_COUNT = 30  # digits; a longer count of structures is given as a power of ten

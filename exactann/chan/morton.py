@@ -10,21 +10,20 @@ spread.
 References: Chan, "Closest-point problems simplified on the RAM" (2002).
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import binary_exponent, round_to_nearest
-from exactann.chan.base import coordinates, for_dtype
+from exactann.chan.base import for_dtype
 from exactann.points.cloud import Cloud
+from exactann.points.z_order import z_order
 from exactann.runtime.jit import compiled_variant, inline, kernel, unsigned
 
 SAME = -(1 << 40)  # the level of equal numbers
 OPPOSITE = 1 << 40  # the level of numbers on either side of 0
 
-_KEY_BITS = 62  # in a Morton key
 _WORTH_ORDERING = 1024  # queries
 
 
@@ -159,47 +158,14 @@ def _adjacent_ranks(k: int, points: np.ndarray, order: np.ndarray) -> np.ndarray
 
 def rough_order(points: np.ndarray, k: int) -> np.ndarray:
     """The rows nearly in the Z-order of their first k coordinates. Only speed depends on how nearly."""
-    if k == 0:
-        return np.arange(len(points))
     if k == 1:
         return np.argsort(points[:, 0])
-    doubles = np.frompyfunc(round_to_nearest, 1, 1)(points).astype(np.float64) if points.dtype == object else points
-    return np.argsort(_morton_keys(doubles, min(k, _KEY_BITS // 2)))
-
-
-@kernel
-def _morton_keys(points: np.ndarray, k: int) -> np.ndarray:
-    """Each row's first k coordinates, rounded to a grid, with their bits interleaved."""
-    bits = _KEY_BITS // k
-    lows = np.empty(k)
-    extent = 0.0
-    for axis in range(k):
-        low, high = math.inf, -math.inf
-        for i in range(len(points)):
-            low, high = min(low, points[i, axis]), max(high, points[i, axis])
-        lows[axis] = low
-        extent = max(extent, high - low)
-    side = math.ldexp(1.0, math.frexp(extent)[1])  # two dyadic intervals of this length hold an axis's values
-    spread = np.zeros(256, np.int64)  # a byte with its bits k places apart
-    for byte in range(1, 1 << min(8, bits)):
-        spread[byte] = spread[byte >> 1] << k | byte & 1
-    keys = np.zeros(len(points), np.int64)
-    scale = 2.0 ** (bits - 1) / side
-    last = 2.0**bits - 1
-    for axis in range(k):
-        corner = np.floor(lows[axis] / side) * side
-        for i in range(len(points)):
-            steps = (points[i, axis] - corner) * scale
-            if points[i, axis] < 0:
-                steps = np.ceil(steps) - 1
-            cell = int(min(steps, last)) if steps > 0 else 0
-            for bit in range(0, bits, 8):
-                keys[i] |= spread[unsigned(cell >> bit & 255)] << (bit * k + k - 1 - axis)
-    return keys
+    columns = points.T[:k]
+    if points.dtype == object:
+        columns = np.nan_to_num(np.frompyfunc(round_to_nearest, 1, 1)(columns).astype(np.float64))
+    return z_order(columns)
 
 
 def in_rough_order(queries: Cloud) -> Cloud:
     """Many queries in an order in which each finds most of its nodes in the cache."""
-    if len(queries) < _WORTH_ORDERING:
-        return queries
-    return queries.take(rough_order(coordinates(queries, False), queries.d))
+    return queries if len(queries) < _WORTH_ORDERING else queries.take(z_order(queries.high))

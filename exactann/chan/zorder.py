@@ -24,7 +24,6 @@ from exactann.arithmetic.bounds import LEAST_INPUT_ERROR, U, point_square
 from exactann.arithmetic.numbers import binary_exponent, round_to_nearest, round_up
 from exactann.chan import base, formulas
 from exactann.chan.base import (
-    MAX_BYTES,
     Attempt,
     FilteredIndex,
     Journal,
@@ -43,7 +42,7 @@ from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.progress import bar
 from exactann.runtime.simd import greater, lesser, prefetch
-from exactann.search.index import State
+from exactann.search.index import MAX_BYTES, State
 
 _SKEW = mpq(math.pi / 4)  # scales a grid's distances off the powers of two, at which doubles would be unsure
 _LARGEST_SITE = 2.0**900  # doubles serve no sites beyond this
@@ -171,28 +170,28 @@ class ZOrderIndex(FilteredIndex[Orders]):
         """The scaled sites, one shifted copy, and the orders."""
         return 2 * rational_bytes(sample * _SKEW + mpq(1, self.shifts), self.n) + (4 * self.shifts + 8) * self.n
 
-    def _attempt(self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
-        found = self._neighbours(queries, asked, exact, 1, journal)
-        sure = np.ones(len(asked), bool) if exact else self._certain(queries, asked, found.best, found.best)
+    def _attempt(self, queries: Cloud, positions: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
+        found = self._neighbours(queries, positions, exact, 1, journal)
+        sure = np.ones(len(positions), bool) if exact else self._certain(queries, positions, found.best, found.best)
         return Attempt(found.sites, sure)
 
-    def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
+    def _isolate(self, queries: Cloud, positions: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
         """Two neighbours on each side show how far off every site but the best one is."""
-        wider = self._neighbours(queries, asked, False, 2, journal)
-        sure = self._certain(queries, asked, wider.best, wider.second)
-        return Proposal(asked[sure], wider.sites[sure])
+        wider = self._neighbours(queries, positions, False, 2, journal)
+        sure = self._certain(queries, positions, wider.best, wider.second)
+        return Proposal(positions[sure], wider.sites[sure])
 
     def _neighbours(
-        self, queries: Cloud, asked: np.ndarray, exact: bool, width: int, journal: Journal | None
+        self, queries: Cloud, positions: np.ndarray, exact: bool, width: int, journal: Journal | None
     ) -> Neighbours:
         orders = self._structure(exact)
-        found = orders.neighbours(coordinates(queries, exact, asked), width)
+        found = orders.neighbours(coordinates(queries, exact, positions), width)
         if journal:
             journal.cost += found.cost
             journal.steps[:] = [orders.step(number, place) for number, place in enumerate(found.places)]
         return found
 
-    def _certain(self, queries: Cloud, asked: np.ndarray, best: np.ndarray, rival: np.ndarray) -> np.ndarray:
+    def _certain(self, queries: Cloud, positions: np.ndarray, best: np.ndarray, rival: np.ndarray) -> np.ndarray:
         """Whether sites at the squares `best` meet the factor, when no other neighbour is below the squares `rival`.
 
         The factor has no slack to share, so each query proves its own: an empty cell bounds D from below.
@@ -208,7 +207,7 @@ class ZOrderIndex(FilteredIndex[Orders]):
         side = np.where(empty > 0, np.ldexp(0.5, np.frexp(empty)[1]), 0)  # rounded down to a power of two
         sure = (formulas.zorder_margin(rms, side, error, self.shifts) >= 0) | (formulas.far_margin(rms, error) >= 0)
         if len(self._compiled.labels) < self.n:
-            sure &= ~self._is_outlying(queries, asked)  # lemma: outlying_site_is_no_rival
+            sure &= ~self._is_outlying(queries, positions)  # lemma: outlying_site_is_no_rival
         return sure
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from exactann.arithmetic.unsure import UNSURE
 from exactann.delaunay.insertion import OUTSIDE
-from exactann.delaunay.triangulation import MAX_BYTES, FlatError, first_simplex, repays_kernels, triangulate
+from exactann.delaunay.triangulation import FlatError, first_simplex, repays_kernels, triangulate
 from exactann.points.cloud import Cloud
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged, starts_of
@@ -21,6 +21,7 @@ from exactann.points.storage import joined
 from exactann.predicates.simplex import Coordinates, RationalSigns, Signs
 from exactann.runtime.jit import as_python, kernel, signed
 from exactann.runtime.threads import share
+from exactann.search.index import MAX_BYTES
 
 _LOW_HALF = 2**32 - 1
 _ROWS_AT_ONCE = 1 << 10

@@ -13,20 +13,19 @@ import numpy as np
 from exactann.arithmetic.numbers import positive_integer, round_to_nearest
 from exactann.delaunay import insertion
 from exactann.delaunay.insertion import NEXT_POINT, OUTSIDE, GrowingMesh, Workspace
-from exactann.delaunay.order import MAX_POINTS, insertion_order, z_order
+from exactann.delaunay.order import MAX_POINTS, insertion_order
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import matched_to_index
 from exactann.points.cloud import Cloud
 from exactann.points.convert import as_batch, as_euclidean
 from exactann.points.pointset import Points
+from exactann.points.z_order import z_order
 from exactann.predicates.api import orientation
 from exactann.predicates.simplex import Coordinates, RationalSigns, Signs
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import as_python, repays_compiling
 from exactann.runtime.threads import share
-from exactann.search.index import Index, State
-
-MAX_BYTES = 2**32
+from exactann.search.index import MAX_BYTES, Index, State
 
 _MOST_CELLS = 2**31 - 1
 _CELLS_PER_POINT = {2: 2, 3: 7}  # exactly in 2-D, and for evenly spread points in 3-D
@@ -170,7 +169,7 @@ class Delaunay:
         """
         points, shape = as_batch(xi, self.ndim)
         queries = Cloud.of(matched_to_index(points, EUCLIDEAN, self._meaning).bare(), self._cloud.frame)
-        order = z_order(queries.high)
+        order = z_order(queries.high).astype(np.int32)
         found, rationals = (
             np.empty(len(order), np.int32),
             RationalSigns(self.ndim, self._cloud.point, lambda i: queries.point(order[i])),

@@ -32,6 +32,9 @@ from exactann.search.sites import UNBROKEN, Numbering, present
 
 State = dict[str, str | int | np.ndarray]
 
+MAX_BYTES = 2**32
+"""The default of `max_bytes`, for each index that takes it."""
+
 
 class Index(CachesAttributes, ABC):
     """n points in m dimensions, ready for queries."""

@@ -13,10 +13,11 @@ from gmpy2 import mpq
 
 import exactann as ea
 from exactann.chan import base
-from exactann.chan.base import LEAST_BULK, MAX_BYTES, OUTLYING_SITE, MemoryBudget
+from exactann.chan.base import LEAST_BULK, OUTLYING_SITE, MemoryBudget
 from exactann.chan.steps import ExactSearch
 from exactann.points.convert import as_points
 from exactann.runtime import threads
+from exactann.search.index import MAX_BYTES
 from tests import brute, hard
 from tests.chan.interpreted import plain_index
 
@@ -32,18 +33,18 @@ class Guessing(base.FilteredIndex):
         self._install(as_points(sites))
         self._compiled = "doubles"
 
-    def _attempt(self, queries, asked, exact, journal):
-        rows = queries.points(asked).rationals()
+    def _attempt(self, queries, positions, exact, journal):
+        rows = queries.points(positions).rationals()
         arithmetic = self._structure(exact)
         if journal:
             journal.steps.append(arithmetic)
         if arithmetic == "doubles":
-            return base.Attempt(np.zeros(len(asked), np.intp), sure=(rows == 1).all(axis=1))
+            return base.Attempt(np.zeros(len(positions), np.intp), sure=(rows == 1).all(axis=1))
         nearest = [ranking[0][1] for ranking in brute.ranked(self.points.rationals(), rows)]
-        return base.Attempt(np.array(nearest), sure=np.ones(len(asked), bool))
+        return base.Attempt(np.array(nearest), sure=np.ones(len(positions), bool))
 
-    def _isolate(self, queries, asked, found, journal):
-        isolated = asked[queries.high[0, asked] == 7]
+    def _isolate(self, queries, positions, found, journal):
+        isolated = positions[queries.high[0, positions] == 7]
         if journal:
             journal.steps.append("isolation")
         return base.Proposal(isolated.repeat(self.n), np.tile(np.arange(self.n), len(isolated)))

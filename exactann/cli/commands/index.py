@@ -10,10 +10,11 @@ from exactann.arithmetic.numbers import non_negative
 from exactann.cli.inputs import load_points, load_search
 from exactann.cli.outputs import CERTIFICATE, INDEX, check_output_of, output
 from exactann.cli.parsers import METHODS, METRICS, note
-from exactann.delaunay.triangulation import MAX_BYTES, Delaunay
+from exactann.delaunay.triangulation import Delaunay
 from exactann.files.store import KINDS, save
 from exactann.files.write import SIMPLEX_FORMATS, write_simplices
 from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.search.index import MAX_BYTES
 
 
 def run_build(args: argparse.Namespace) -> int:
