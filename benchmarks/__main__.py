@@ -1,6 +1,6 @@
 import importlib
 
-SEARCH = ["search", "awkward", "metrics", "updates", "drop_in", "predicates", "startup", "files", "scan"]
+SEARCH = ["jobs", "search", "awkward", "metrics", "updates", "drop_in", "predicates", "startup", "files", "scan"]
 OTHERS = ["audit", "delaunay", "chan", "clarkson", "walk", "proved", "graphs"]
 
 for name in SEARCH + OTHERS:

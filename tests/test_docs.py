@@ -106,7 +106,7 @@ def test_each_step_of_a_trail_names_what_its_file_defines():
 
 
 def test_each_benchmark_has_its_section():
-    modules = {path.stem for path in ROOT.glob("benchmarks/[a-z]*.py")} - {"measure", "peers"}
+    modules = {path.stem for path in ROOT.glob("benchmarks/[a-z]*")} - {"measure", "peers"}
     assert [name for name in modules if f"`benchmarks.{name}`" not in PAGES["benchmarks.md"].read_text()] == []
 
 
