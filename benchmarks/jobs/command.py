@@ -1,6 +1,7 @@
 """Jobs from file to file, each in a new process, beside the script that a user would write. Both may use every core."""
 
 import itertools
+import os
 import subprocess
 import sys
 import tempfile
@@ -70,7 +71,8 @@ def command_calls(folder, suffix, name, size):
         OURS: ["-m", "exactann", name, sites, queries, *options, "-o", out],
         "pykdtree" if name == "knn" else "SciPy": ["-c", script, sites, queries, out],
     }
-    run = partial(subprocess.run, check=True, capture_output=True)
+    as_installed = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # pip compiles the bytecode of what it installs
+    run = partial(subprocess.run, env=as_installed, check=True, capture_output=True)
     return {tool: partial(run, [sys.executable, *words]) for tool, words in commands.items()}
 
 

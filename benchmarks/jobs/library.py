@@ -65,7 +65,8 @@ def tree_tools(kind, question):
         peers["pykdtree"] = Tool(PyKDTree, lambda tree, x: tree.query(x, K), False)
         peers["napf"] = Tool(napf.KDT, lambda tree, x: tree.knn_search(x, K, 1), False)
     if box is None and question == "Ball":
-        peers["napf"] = Tool(napf.KDT, lambda tree, x: tree.query_ball_point(x, chord**2, False, 1), False)
+        # It gives one opaque C++ vector. Taking out each query's row is the least that a user must do with it.
+        peers["napf"] = Tool(napf.KDT, lambda tree, x: list(tree.query_ball_point(x, chord**2, False, 1)), False)
     if kind.to_floats is not np.asarray:
         peers = {name: tool.after(kind.to_floats) for name, tool in peers.items()}
     return {OURS: as_scipy(partial(ea.KDTree, **kind.options), radius), **peers}

@@ -4,6 +4,8 @@
 NumPy and Numba are imported only with a handler, so that help is instant.
 """
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -14,14 +16,14 @@ from exactann.cli.interrupts import INTERRUPTED, exit_if_interrupted_while_compi
 from exactann.cli.parsers import BAD_INPUT, make_parser, note
 
 CRASHED, BROKEN_PIPE = 3, 141
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, by default that of this process, and return its exit status."""
     try:
         if argv is None:
-            exit_if_interrupted_while_compiling()
-            os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow's own pool keeps what it frees
+            _prepare_process()
         with interruptible():
             return _run(argv)
     except SystemExit as stop:  # from argparse
@@ -45,6 +47,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         note(f"stopped by a fault of its own, with no verdict on your data ({cause}); PYTHONDEVMODE=1 shows where")
         return CRASHED
     return BAD_INPUT
+
+
+def _prepare_process() -> None:
+    """Settings for a process that is the command and nothing else."""
+    exit_if_interrupted_while_compiling()
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # pyarrow's own pool keeps what it frees
+    # Imports make very many objects and little garbage. Searching them for cycles takes a sixth of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _run(argv: Sequence[str] | None) -> int:

@@ -13,6 +13,7 @@ from exactann.runtime.extras import require
 Fields = dict[str, np.ndarray]
 
 _NAME_LENGTH = 32
+_POINTS_AT_ONCE = 2_000_000  # enough chunks for every core, and few enough for Ctrl-C to take effect
 _FIRST_VERSION = (1, 1, 2, 2, 3, 3, 4, 4, 4, 4, 4)  # 1.x, for each point format; laspy writes no 1.0
 
 # What describes one extra field. Each of no_data, min and max is 8 bytes, and has room for three of them.
@@ -53,7 +54,8 @@ def copy_of_las(source: Las) -> Any:
         if isinstance(record.description, bytes):  # it is not ASCII, which is all that laspy writes there
             description = record.description.decode("ascii", "ignore")
             header.evlrs[i] = laspy.VLR(record.user_id, record.record_id, description, record.record_data_bytes())
-    stored = np.concatenate([records.array for records in source.records()])
+    parts = [records.array for records in source.records()]
+    stored = np.concatenate([_record_bytes(part) for part in parts]).view(parts[0].dtype).ravel()
     try:
         first = laspy.LasData(header.copy(), laspy.PackedPointRecord(stored[:1], header.point_format))
         write_las(first, False, io.BytesIO(), {})
@@ -68,7 +70,8 @@ def write_las(las: Any, compress: bool, file: IO[bytes], added: Fields) -> None:
     described = b"".join(record.record_data_bytes() for record in header.vlrs.get("ExtraBytesVlr")[:1])
     header.add_extra_dims([laspy.ExtraBytesParams(name, values.dtype) for name, values in added.items()])
     stored = np.zeros(len(old), header.point_format.dtype())
-    for name, values in [*((name, old[name]) for name in old.dtype.names), *added.items()]:
+    _record_bytes(stored)[:, : old.itemsize] = _record_bytes(old)  # the added fields come last
+    for name, values in added.items():
         stored[name] = values
     for record in header.vlrs.extract("ExtraBytesVlr"):
         # laspy forgets no_data, and takes the range from the first point. As plain bytes, it leaves the record alone.
@@ -78,11 +81,17 @@ def write_las(las: Any, compress: bool, file: IO[bytes], added: Fields) -> None:
         header.vlrs.append(laspy.VLR(record.user_id, record.record_id, record.description, bytes(descriptors)))
     if header.point_format.id >= 6 and not header.vlrs.get("GeoKeyDirectoryVlr"):
         header.global_encoding.wkt = True  # these formats must, even with no coordinate system
-    options = {"do_compress": compress, "laz_backend": laspy.LazBackend.Lazrs, "closefd": False}
+    options = {"do_compress": compress, "laz_backend": laspy.LazBackend.LazrsParallel, "closefd": False}
     with laspy.LasWriter(file, header, **options, encoding_errors="ignore") as writer:  # which keeps Latin-1 as it is
-        writer.write_points(laspy.PackedPointRecord(stored, header.point_format))
+        for start in range(0, len(stored), _POINTS_AT_ONCE):
+            writer.write_points(laspy.PackedPointRecord(stored[start : start + _POINTS_AT_ONCE], header.point_format))
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
+
+
+def _record_bytes(records: np.ndarray) -> np.ndarray:
+    """A row of bytes for each record. NumPy copies these several times as fast as records, which it takes by fields."""
+    return records.view(np.uint8).reshape(len(records), records.itemsize)
 
 
 def _state_range(descriptor: np.ndarray, values: np.ndarray) -> None:
