@@ -50,6 +50,16 @@ def cones_on_a_square():
     yield row(work, calls, len(points))
 
 
+def planes_in_a_cube():
+    points, queries = rng.random((100_000, 3)), rng.random((100_000, 3))
+    ours, exact = ea.PlaneIndex(points, "1/2"), ea.KDTree(points)
+    calls = {"ours": lambda: ours.query(queries), "KDTree, eps=0.5": lambda: exact.query(queries, eps=0.5)}
+    yield row("PlaneIndex at ε = 1/2, 100k uniform 3-D points, a query", calls, len(queries))
+    calls = {"ours": lambda: ea.PlaneIndex(points, "1/2"), "KDTree": lambda: ea.KDTree(points).query(queries[:100])}
+    work = f"PlaneIndex at ε = 1/2, building {len(ours.axes)} planes in {ours.nbytes / 1e6:.0f} MB, a point"
+    yield row(work, calls, len(points))
+
+
 def cones_on_a_circle():
     points, queries = circle(100_000), circle(500) * rng.random((500, 1)) * 1e-6
     ours, scipy, bbd = ea.ConeIndex(points, EPS), spatial.KDTree(points), ea.BBDTree(points, EPS)
@@ -134,7 +144,7 @@ def against_n():
         [
             ("BBDTree", lambda p: ea.BBDTree(p, EPS), 3, large, 1),
             ("ConeIndex", lambda p: ea.ConeIndex(p, EPS), 2, large, 1),
-            ("PlaneIndex", lambda p: ea.PlaneIndex(p, EPS), 3, 2 ** np.arange(6, 11), 2),
+            ("PlaneIndex", lambda p: ea.PlaneIndex(p, EPS), 3, large, 2),
             ("ZOrderIndex", ea.ZOrderIndex, 10, large, 1),
         ],
         strict=True,
@@ -154,7 +164,7 @@ def against_n():
 def against_eps():
     figure = Figure(figsize=(8, 3.2), layout="constrained")
     for plot, (kind, lost, n) in zip(
-        figure.subplots(1, 2), [(ea.ConeIndex, 1, 1000), (ea.PlaneIndex, 2, 50)], strict=True
+        figure.subplots(1, 2), [(ea.ConeIndex, 1, 1000), (ea.PlaneIndex, 2, 1000)], strict=True
     ):
         for d, finest in ((lost + 1, 10), (lost + 2, 6)):
             inverse, theory = 2.0 ** np.arange(2, finest), (d - lost) / 2
@@ -171,7 +181,7 @@ def against_eps():
 
 def main():
     with threadpool_limits(1):
-        rows = (row for work in (bbd_tree, cones_on_a_square, cones_on_a_circle) for row in work())
+        rows = (row for work in (bbd_tree, cones_on_a_square, cones_on_a_circle, planes_in_a_cube) for row in work())
         table(["Work, at ε = 1/10", "Ours, ns", "Peer, ns", "Our time over theirs"], rows)
         header = ["ZOrderIndex on uniform points", "d", "Proved factor", "Worst seen", "Mean"]
         table([*header, "Ours, µs", "Exact knn, µs"], z_orders())

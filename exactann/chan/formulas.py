@@ -96,11 +96,6 @@ def frame_vectors(u: Vector) -> list[list[Any]]:
     return [[*(x * u[k] for x in u[:k]), -squared_norm(u[:k]), *[0] * (d - k - 1)] for k in range(1, d)]
 
 
-def plane_square(along: Any, up: Any, weight: Any) -> Any:
-    """|u|² times the squared length of v's part in span((u, 0), e_d): along = ⟨u, v'⟩, up = v_d, weight = |u|²."""
-    return along * along + weight * up * up  # lemma: plane_is_near
-
-
 def projection_error(d: Any, u: Any = U) -> Any:
     """The relative error of a length measured in a cone's frame.
 
@@ -113,6 +108,21 @@ def projection_error(d: Any, u: Any = U) -> Any:
 def projection_input_error(error: Any, size: Any, input_error: Any) -> Any:
     """Its absolute error, for a query within `size` of the centre of projection, whose own input error is given."""
     return 3 * error * size + 2 * input_error
+
+
+def grid_error(step: Any, d: Any) -> Any:
+    """How much a length can change when the planes round each of its ends' d coordinates to a multiple of `step`."""
+    return d * step  # lemma: plane_grid_is_measured
+
+
+def held_size(limit: Any, d: Any) -> Any:
+    """No site beyond this size is nearest to a query of size up to `limit`, if some site's size is up to that too."""
+    return 4 * d * limit  # lemma: planes_hold_the_nearest_site
+
+
+def plane_extent(limit: Any, d: Any) -> Any:
+    """A bound on the projected coordinates of points up to `held_size`, about a centre of that size."""
+    return 3 * d * held_size(limit, d)  # lemma: places_are_in_the_square
 
 
 def cone_tolerance(sine2: Any) -> Any:

@@ -1,75 +1,177 @@
-"""`PlaneIndex`: a (1+ε)-neighbour from O(ε^(−(d−2)/2)) planes, each searched in O(log² n), all in rationals.
+"""`PlaneIndex`: a (1+ε)-neighbour from O(ε^(−(d−2)/2)) planes, each searched in O(log² n) expected steps.
 
 Given a hint r, some plane through the query passes within δr of the nearest site p. Of the sites that a range query
 finds that near it, the nearest within the plane is no farther than p there, and within 2δr across it.
+
+Each plane has a BBD-tree on the sites' projections across it. A node's nearest site within the plane comes from a
+hierarchy of Delaunay graphs (`delaunay/hierarchy.py`). To save memory, a node at an odd depth asks its children
+instead, and a small node is scanned.
+
+The projections are computed in doubles, and rounded to a very fine grid, on which the hierarchy is exact. Both
+roundings are paid for from the slack in eps, as the cones' are.
+
+References: Chan, "Approximate nearest neighbor queries revisited" (1998).
 """
 
+import math
+import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import point_square
-from exactann.arithmetic.numbers import rational
+from exactann.arithmetic.numbers import binary_exponent, fraction, round_to_nearest, round_up
 from exactann.chan import formulas
-from exactann.chan.base import Journal, Proposal, coordinates, for_dtype
-from exactann.chan.bbd_tree import LEAF, REPORTED, START, STOP, grow, visits_in_range
+from exactann.chan.base import (
+    OUTLYING_QUERY,
+    Attempt,
+    FilteredIndex,
+    Journal,
+    Proposal,
+    coordinates,
+    for_dtype,
+    rational_bytes,
+    sizes,
+)
+from exactann.chan.bbd import HINT_EPS, trusted
+from exactann.chan.bbd_tree import (
+    CHILD,
+    NO_LEFT,
+    NO_OFFSETS,
+    NODE,
+    REPORTED,
+    START,
+    STOP,
+    VERDICT,
+    CellTree,
+    grow,
+    range_search,
+)
+from exactann.chan.cones import _HINT_MARGIN, SquaredRadii
 from exactann.chan.directions import Axis, DirectionalIndex, rotation
-from exactann.chan.steps import Plane
-from exactann.chan.voronoi import Diagram
+from exactann.chan.morton import rough_order
+from exactann.chan.steps import Hint, Plane
+from exactann.delaunay.hierarchy import BYTES_PER_SITE, EXTENT, Hierarchy, nearest_site
 from exactann.points.cloud import Cloud
-from exactann.points.convert import from_rationals
-from exactann.predicates.formulas import dot, squared_distance, squared_norm
+from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 from exactann.runtime.progress import bar
+from exactann.runtime.threads import checkpoint
 
-_FRAME_BITS = 8  # rows this near to unit length leave report_radius within RANGE_FACTOR
-_OVERHEAD = 4096  # bytes for each plane
-_PLACE = 256  # and for each site in it, apart from the diagrams
+LEAF = 128
+"""Below the root, a node with no more sites than this is scanned."""
+
+_NO_HIERARCHY = -1
+_WIDEST_GAP = 2.0**60  # the grid reaches sites up to this many times the bulk's size
+_OVERHEAD = 4096  # bytes of Python objects for each plane
 
 
-class Slabs:
-    """One plane: a BBD-tree across it, with the Voronoi diagram, within it, of each node larger than a leaf."""
+class Slabs(NamedTuple):
+    """The structure of one plane. It serves a slab of any width about any parallel plane."""
 
-    def __init__(self, sites: np.ndarray, axis: Axis) -> None:
-        self.axis = axis
-        self.across = rotation(axis, _FRAME_BITS)[:-1].T
-        self.tree = grow(sites[:, :-1] @ self.across, len(axis) - 1)
-        places = [(self._place(sites[label]), label) for label in self.tree.labels.tolist()]
-        self.diagrams = {
-            node: Diagram(dict(places[start:stop]), squared_norm(axis))
-            for node, (start, stop) in enumerate(self.tree.links[:, [START, STOP]].tolist())
-            if stop - start > LEAF
-        }
+    rotation: np.ndarray  # (d, d): the rows across the plane, and then the two within it
+    tree: CellTree
+    hierarchy: Hierarchy
+    tops: np.ndarray  # (nodes,): each node's top vertex in the hierarchy, or _NO_HIERARCHY
+
+    @classmethod
+    def over(cls, points: np.ndarray, labels: np.ndarray, rotation: np.ndarray) -> "Slabs":
+        tree = grow(_projected(points, rotation), len(rotation) - 2)
+        tree = tree._replace(labels=labels[tree.labels], outlines=np.empty((0, 2, 2), np.intp))  # no trace shows them
+        links = tree.links
+        is_large = links[:, STOP] - links[:, START] > LEAF
+        links[~is_large, CHILD] = 0
+        is_chosen, level = is_large & (links[:, CHILD] == 0), np.zeros(1, np.intp)
+        is_chosen[0] = True
+        while len(level := _children(links, _children(links, level))):
+            is_chosen[level] = is_large[level]
+        tops = np.full(len(links), _NO_HIERARCHY, np.int32)
+        groups = (np.arange(start, stop) for start, stop in links[is_chosen][:, [START, STOP]])
+        hierarchy, tops[is_chosen] = Hierarchy.over(tree.points[:, -2:], groups)
+        return cls(rotation, tree, hierarchy, tops)
+
+    def improve(self, queries: np.ndarray, radii: SquaredRadii, found: np.ndarray, squares: np.ndarray) -> int:
+        """Replace each query's `found` and `squares` if its slab gives a nearer site, and return the cost."""
+        d, projected = len(self.rotation), _projected(queries, self.rotation)
+        order, signs = rough_order(projected, d - 2), self.hierarchy.signs_for(projected[:, -2:])
+        return for_dtype(_improve, projected)(axes(d), self, signs, projected, order, radii, found, squares)
 
     @property
     def nbytes(self) -> int:
-        places = len(self.tree.labels) * _PLACE * len(self.axis)
-        return _OVERHEAD + places + sum(diagram.nbytes for diagram in self.diagrams.values())
-
-    def _place(self, point: np.ndarray) -> tuple[Any, Any]:
-        """A point's two coordinates within the plane."""
-        return dot(self.axis, point[:-1].tolist()), point[-1]
-
-    def candidates(self, q: np.ndarray, keep: mpq, report: mpq, journal: Journal) -> Iterator[int]:
-        """Of the sites that a range query finds across the plane, the nearest within it from each cell."""
-        tree, k = self.tree, len(self.axis) - 1
-        across, within = q[:-1] @ self.across, self._place(q)
-        for node, _, verdict in for_dtype(visits_in_range, q)(k, tree, across, keep, report).tolist():
-            journal.cost += 1
-            if verdict == REPORTED and node in self.diagrams:
-                site, steps = self.diagrams[node].locate(*within)
-                journal.cost += steps + 1
-                yield site
-            elif verdict >= REPORTED:
-                for i in tree.positions(node):
-                    journal.cost += 1
-                    if for_dtype(point_square, q)(k, tree.points, i, across) <= keep:
-                        yield int(tree.labels[i])
+        return self.rotation.nbytes + self.tree.nbytes + self.hierarchy.nbytes + self.tops.nbytes
 
 
-class PlaneIndex(DirectionalIndex):
-    """Chan's planes, for a few thousand points: a neighbour within 1 + eps, in O(ε^(−(d−2)/2) log² n) steps.
+def _projected(rows: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    """Coordinates across a plane and within it. Doubles are rounded to whole numbers."""
+    projected = rows @ rotation.T
+    return projected if projected.dtype == object else np.rint(projected, out=projected)
+
+
+def _children(links: np.ndarray, nodes: np.ndarray) -> np.ndarray:
+    firsts = links[nodes, CHILD]
+    return np.add.outer(firsts[firsts > 0], [0, 1]).ravel()
+
+
+@kernel
+def _improve(
+    dims: tuple,
+    slabs: Slabs,
+    signs: Any,
+    queries: np.ndarray,
+    order: np.ndarray,
+    radii: SquaredRadii,
+    found: np.ndarray,
+    squares: np.ndarray,
+) -> int:
+    """The kernel of `Slabs.improve`."""
+    visits = np.empty((len(slabs.tops), 3), np.intp)
+    return _search_slabs(dims, slabs, signs, queries, order, radii, visits, found, squares)
+
+
+@inline
+def _search_slabs(
+    dims: tuple,
+    slabs: Slabs,
+    signs: Any,
+    queries: np.ndarray,
+    order: np.ndarray,
+    radii: SquaredRadii,
+    visits: np.ndarray,
+    found: np.ndarray,
+    squares: np.ndarray,
+) -> int:
+    d, tree, cost = len(dims), slabs.tree, 0
+    for query in order:
+        q, site, best = queries[query], signed(found[query]), squares[query]
+        count = range_search(d - 2, tree, q, radii.keep[query], radii.report[query], NO_OFFSETS, NO_LEFT, 0, visits)
+        cost += count
+        for visit in range(count):
+            node, verdict = signed(visits[visit, NODE]), visits[visit, VERDICT]
+            if verdict < REPORTED:
+                continue
+            child = signed(tree.links[unsigned(node), CHILD])
+            asks_children = child != 0 and slabs.tops[unsigned(node)] == _NO_HIERARCHY
+            for part in range(child if asks_children else node, child + 2 if asks_children else node + 1):
+                start, stop = signed(tree.links[unsigned(part), START]), signed(tree.links[unsigned(part), STOP])
+                top = signed(slabs.tops[unsigned(part)])
+                if top != _NO_HIERARCHY and verdict == REPORTED:
+                    start, steps = nearest_site(signs, slabs.hierarchy, top, q[d - 2 :], query)
+                    stop = start + 1
+                    cost += steps
+                cost += stop - start
+                for i in range(start, stop):
+                    square = point_square(d, tree.points, i, q)
+                    if square < best:
+                        site, best = signed(tree.labels[unsigned(i)]), square
+        found[query], squares[query] = site, best
+    return cost
+
+
+class PlaneIndex(DirectionalIndex, FilteredIndex[list[Slabs]]):
+    """Chan's planes: a neighbour within 1 + eps, in O(ε^(−(d−2)/2) log² n) expected steps.
+
+    On a line or in a plane, the neighbour is a nearest one.
 
     Parameters
     ----------
@@ -77,6 +179,7 @@ class PlaneIndex(DirectionalIndex):
     eps : number
         Above 0.
     max_bytes : int
+        The memory allowed for the planes, and for their copy in rationals should rounding leave a query in doubt.
         A build that would take more raises `ValueError`.
     metric, p, boxsize
         Anything but the plain Euclidean distance raises `ValueError`.
@@ -89,6 +192,7 @@ class PlaneIndex(DirectionalIndex):
     """
 
     _plural = "planes"
+    _least_piece = 16_384  # each plane answers a whole piece while its graphs are in cache
 
     @staticmethod
     def _direction_dimension(d: int) -> int:
@@ -97,50 +201,126 @@ class PlaneIndex(DirectionalIndex):
 
     @staticmethod
     def _bytes_for_one(n: int, d: int) -> int:
-        k = max(1, d - 1)
-        levels = max(1, n.bit_length() - 4) if k > 1 else 1
-        return _OVERHEAD + _PLACE * d * d + n * (_PLACE * k + levels * (320 + 20 * n.bit_length()))
+        groups = max(1, (n // LEAF).bit_length() // 2) if d > 2 else 1  # that hold each site
+        return _OVERHEAD + 8 * d * d + n * (24 + 10 * d + groups * BYTES_PER_SITE)
+
+    @property
+    def _is_flat(self) -> bool:
+        """Whether the one plane is the whole space. Its points are then not moved, so that its answers are exact."""
+        return self.m <= 2
+
+    @property
+    def _kdtree_eps(self) -> mpq:
+        return mpq(0) if self._is_flat else super()._kdtree_eps
 
     def _build(self, axes: tuple[Axis, ...]) -> None:
-        self.axes = tuple((*axis, 0)[-self.m :] for axis in axes)
-        self._planes: list[Slabs] = []
+        self.axes, self._compiled = tuple((*axis, 0)[-self.m :] for axis in axes), []
         if not self.n:
             return
-        lattice = from_rationals(coordinates(self._sites, True).ravel().tolist(), self.m)  # integers are quicker
-        self._rows = _in_a_plane(lattice.values.astype(object))
-        self._lattice_step = lattice.scale
-        with bar(len(axes), "building planes") as advance:
-            for axis in axes:
-                plane = Slabs(self._rows, axis)
-                self._spend(plane.nbytes)
-                self._planes.append(plane)
+        site_sizes = sizes(self._sites.high)
+        size = site_sizes.max(where=site_sizes / _WIDEST_GAP <= self._bulk_size, initial=self._bulk_size)
+        self._limit = min(float(size) * OUTLYING_QUERY, sys.float_info.max)
+        """A query of this size or more is outlying. The planes hold every site that can be nearest to another."""
+        self._held = np.flatnonzero(site_sizes <= formulas.held_size(self._limit, self.m))
+        self._exponent = binary_exponent(formulas.plane_extent(mpq(self._limit), self.m) / EXTENT) + 1
+        """That of the grid's step."""
+        middle = len(self._held) // 2
+        self._centre = np.partition(self._sites.high[:, self._held], middle, axis=1)[:, middle] * (not self._is_flat)
+        self._sites_are_on_grid = self._is_flat and self._are_on_grid(self._sites, self._held).all()
+        for slabs in self._built(exact=False):
+            self._spend(_OVERHEAD + slabs.nbytes)
+            self._compiled.append(slabs)
+
+    def _rotation(self, plane: int) -> np.ndarray:
+        matrix = np.eye(max(2, self.m), dtype=object)
+        if not self._is_flat:
+            matrix[:-1, :-1] = rotation(self.axes[plane][:-1], 64 - binary_exponent(self._sine2))
+        return matrix
+
+    def _built(self, exact: bool) -> Iterator[Slabs]:
+        rows = self._in_steps(self._sites, exact, self._held)
+        with bar(len(self.axes), "building exact planes" if exact else "building planes") as advance:
+            for plane in range(len(self.axes)):
+                matrix = self._rotation(plane)
+                if not exact:
+                    matrix = np.frompyfunc(round_to_nearest, 1, 1)(matrix).astype(np.float64)
+                yield Slabs.over(rows, self._held, matrix)
                 advance(1)
 
-    def _search(self, queries: Cloud, position: int, journal: Journal, traced: bool) -> list[int]:
-        """The hint's site, and each plane's best."""
-        hint = self._hint_tree._hint(queries, position, journal if traced else None)
-        journal.steps[:] = [hint]
-        q = _in_a_plane(coordinates(queries, True, np.array([position])) / self._lattice_step)[0]
-        keep = self._sine2 * rational(hint.squared_radius) / (self._sites.frame.unit * self._lattice_step) ** 2
-        report = keep * formulas.report_radius(mpq(1)) ** 2
-        found = {hint.site}
-        for axis, plane in zip(self.axes, self._planes, strict=True):
-            spent = journal.cost
-            candidates = plane.candidates(q, keep, report, journal)
-            best = min(candidates, key=lambda site: squared_distance(self._rows[site], q.tolist()), default=None)
-            journal.steps.append(Plane(axis, self.squared_sine, best, journal.cost - spent))
-            if best is not None:
-                found.add(best)
-        return sorted(found)
+    def _build_rational_copy(self) -> list[Slabs]:
+        return list(self._built(exact=True))
 
-    def _propose(self, queries: Cloud, first: int, last: int) -> Proposal:
-        found = [self._search(queries, position, Journal(), traced=False) for position in range(first, last)]
-        return Proposal(np.repeat(np.arange(first, last), [len(sites) for sites in found]), np.concatenate(found))
+    def _rational_copy_bytes(self, sample: np.ndarray) -> int:
+        matrix = self._rotation(0)
+        rationals = rational_bytes(_in_a_plane(sample) @ matrix.T, self.n) + rational_bytes(matrix, len(matrix))
+        return len(self.axes) * (_OVERHEAD + self._compiled[0].nbytes + rationals)
 
-    def _trace(self, query: Cloud) -> tuple[int, list[Any]]:
-        journal = Journal()
-        self._search(query, 0, journal, traced=True)
-        return journal.cost, journal.steps
+    def _in_steps(self, cloud: Cloud, exact: bool, positions: np.ndarray) -> np.ndarray:
+        """Coordinates in steps of the grid. Doubles are taken about the sites' median, so an offset costs nothing."""
+        rows = coordinates(cloud, exact, positions)
+        if exact:
+            return _in_a_plane(rows / mpq(2) ** self._exponent)
+        return _in_a_plane(np.ldexp(rows, -self._exponent) - np.ldexp(self._centre, -self._exponent))
+
+    def _are_on_grid(self, cloud: Cloud, positions: np.ndarray) -> np.ndarray:
+        """Whether each point is exactly a point of the grid."""
+        rows = coordinates(cloud, False, positions)
+        is_kept = (np.ldexp(np.rint(np.ldexp(rows, -self._exponent)), self._exponent) == rows).all(axis=1)
+        return is_kept if cloud.is_exact else is_kept & ~cloud.rest[..., positions].any(axis=(0, 1))
+
+    def _is_outlying(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
+        return sizes(queries.high.take(asked, axis=1)) >= self._limit
+
+    def _trusted(self, queries: Cloud, asked: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        relative, step = formulas.projection_error(self.m), round_up(mpq(2) ** self._exponent)
+        with np.errstate(over="ignore"):
+            offsets = abs(coordinates(queries, False, asked) - self._centre).sum(axis=1)
+        absolute = formulas.projection_input_error(
+            round_up(relative), offsets, self._hint_tree._input_errors(queries, asked)
+        )
+        absolute += formulas.grid_error(step, self.m)
+        return trusted(squares, absolute, relative, formulas.cone_tolerance(self._sine2))
+
+    def _radii(self, squares: np.ndarray, margin: mpq) -> SquaredRadii:
+        """The slabs' radii, for the hints r² = margin·squares."""
+
+        def squared(radius: mpq) -> np.ndarray:
+            share = radius**2 * self._sine2 * margin
+            return squares * (share if squares.dtype == object else round_to_nearest(share))
+
+        return SquaredRadii(keep=squared(formulas.keep_radius(mpq(1))), report=squared(formulas.report_radius(mpq(1))))
+
+    def _attempt(self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
+        planes = self._structure(exact)
+        found, squares, sure = self._hint_tree._search(queries, asked, HINT_EPS, exact, journal)
+        if journal:
+            [square] = self._exact_squares(queries, Proposal(asked, found))
+            journal.steps[:] = [Hint(int(found[0]), fraction(square))]
+        searched = ~self._is_outlying(queries, asked)
+        if self._is_flat:  # the hint is not needed, and must not win by a rounded square
+            sure, squares[:] = searched.copy(), math.inf
+            if not exact:
+                sure[searched] = self._sites_are_on_grid & self._are_on_grid(queries, asked[searched])
+        else:
+            sure = searched = searched & sure & (exact or self._trusted(queries, asked, squares))
+        if searched.any():
+            rows, better = self._in_steps(queries, exact, asked[searched]), found[searched]
+            squares = squares[searched]
+            squares = squares / mpq(4) ** self._exponent if exact else np.ldexp(squares, -2 * self._exponent)
+            radii = self._radii(squares, mpq(1) if exact else _HINT_MARGIN)
+            for axis, slabs in zip(self.axes, planes, strict=True):
+                checkpoint()
+                slabs.improve(rows, radii, better, squares)
+                if journal:
+                    own = np.array([-1])
+                    cost = slabs.improve(rows, radii, own, np.array([math.inf], rows.dtype))
+                    journal.steps.append(Plane(axis, self.squared_sine, None if own[0] < 0 else int(own[0]), cost))
+                    journal.cost += cost
+            found[searched] = better
+        return self._hint_tree._with_remote(Attempt(found, sure), queries, asked, self._kdtree_eps)
+
+    def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
+        return self._hint_tree._isolate(queries, asked, found, journal)
 
 
 def _in_a_plane(rows: np.ndarray) -> np.ndarray:

@@ -160,7 +160,7 @@ def _scale(signs: "Signs", corners: Corners, count: int, query: int) -> float:
     return from_bits((1023 + LIMB_BITS - 1 - exponent) << 52) if top < math.inf else 0.0
 
 
-def _filtered_sign(polynomial: Polynomial, extra_sites: int) -> Callable[..., int]:
+def compiled_sign(polynomial: Polynomial, extra_sites: int) -> Callable[..., int]:
     """The compiled sign of a polynomial in the spokes to d + `extra_sites` sites."""
 
     def inputs(d: int) -> int:
@@ -211,8 +211,8 @@ def _filtered_sign(polynomial: Polynomial, extra_sites: int) -> Callable[..., in
     return filtered_sign
 
 
-_orientation = _filtered_sign(_volume, extra_sites=0)
-_in_sphere = _filtered_sign(_sphere, extra_sites=1)
+_orientation = compiled_sign(_volume, extra_sites=0)
+_in_sphere = compiled_sign(_sphere, extra_sites=1)
 
 
 @compiled_methods

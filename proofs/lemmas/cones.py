@@ -96,11 +96,11 @@ def frame_is_orthogonal(p: Statement, d: int) -> None:
 @lemma()
 def plane_is_near(p: Statement) -> None:
     """Write v = (v′, up). If v′ is in the cone about c, then v is within δ|v| of the plane through c and the last axis.
-    `plane_square` gives the rest of |v|²."""
+    The rest of |v|² lies in that plane."""
     v, c = p.vectors(v=(1, 4), c=(0, 2))
     up, sine2 = p.real(up=3), p.positive(sine2="1/16")
     p.given(norm2(c) > 0, in_cone(v, c, sine2))
-    inside, outside = formulas.plane_square(v * c, up, norm2(c)) / norm2(c), norm2(v - c * (v * c / norm2(c)))
+    inside, outside = (v * c) ** 2 / norm2(c) + up**2, norm2(v - c * (v * c / norm2(c)))
     p.show([equal(inside + outside, norm2(v) + up**2), outside <= sine2 * (norm2(v) + up**2)])
 
 

@@ -1,4 +1,4 @@
-"""Where the BBD-tree, the cones, the planes and the Z-orders trust doubles.
+"""Where the BBD-tree, the cones and the Z-orders trust doubles.
 
 At tolerance τ and blur b, a true length L and its computed value ℓ have |ℓ − L| ≤ τL + b.
 
@@ -11,7 +11,7 @@ import types
 from typing import Any
 
 from exactann.arithmetic import bounds
-from exactann.chan import bbd, planes
+from exactann.chan import bbd
 from exactann.chan import formulas as chan
 from exactann.lemmas import Statement, exact, lemma, within
 from proofs.lemmas.pruning import UNDERFLOWS
@@ -83,13 +83,6 @@ def range_query_is_right(p: Statement) -> None:
     p.given(measured(near, near_computed, τ, τ * r), measured(far, far_computed, τ, τ * r))
     p.given(near <= r, far_computed <= chan.report_radius(r))
     p.show([near_computed <= chan.keep_radius(r), chan.keep_radius(r) <= chan.report_radius(r), far <= 2 * r])
-
-
-@lemma()
-def plane_frames_are_long_enough(p: Statement) -> None:
-    """Rows a little shorter than 1, as the planes take them, leave `report_radius` within 2r."""
-    r = p.positive(r=1)
-    p.show(chan.report_radius(r) <= chan.RANGE_FACTOR * r * (1 - exact(2) ** -planes._FRAME_BITS))
 
 
 @lemma()

@@ -179,7 +179,7 @@ def test_the_bulk_is_never_so_small_that_underflow_matters():
 @pytest.mark.parametrize("where", ["sites", "queries", "both"])
 def test_nodata_rows_need_no_rational_copy(kind, marks, where):
     rng = np.random.default_rng(0)
-    points, queries = rng.random((200 if kind == "planes" else 700, 2)), rng.random((20, 2))
+    points, queries = rng.random((700, 2)), rng.random((20, 2))
     points = points if where == "queries" else with_nodata(points, marks, rng)
     queries = queries if where == "sites" else with_nodata(queries, marks, rng)
     index = BUILDERS[kind](points)
@@ -197,7 +197,7 @@ def test_the_orders_themselves_answer_beside_outlying_sites():
     assert index.query([3.4e38, 1])[0] == 1
 
 
-@pytest.mark.parametrize("kind", ["bbd", "cones", "zorder"])
+@pytest.mark.parametrize("kind", ["bbd", "cones", "planes", "zorder"])
 def test_the_rational_copy_counts_against_max_bytes(kind):
     points, queries = closer_than_doubles()
     roomy = BUILDERS[kind](points)

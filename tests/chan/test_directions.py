@@ -133,11 +133,11 @@ def test_the_contract_holds_where_the_hint_breaks_it(kind, d, eps, n, form, monk
     index = getattr(ea, kind)(FORMS[form](case.points), eps)
     assert case.failures(index, FORMS[form]) == 0
     monkeypatch.setattr(Cylinders, "improve", lambda *_: 0)
-    monkeypatch.setattr(Slabs, "candidates", lambda *_: ())
+    monkeypatch.setattr(Slabs, "improve", lambda *_: 0)
     assert case.failures(index, FORMS[form]) >= 10
 
 
-@pytest.mark.parametrize(("kind", "parts", "d"), [("ConeIndex", "_compiled", 2), ("PlaneIndex", "_planes", 3)])
+@pytest.mark.parametrize(("kind", "parts", "d"), [("ConeIndex", "_compiled", 2), ("PlaneIndex", "_compiled", 3)])
 def test_the_contract_needs_more_than_half_of_the_directions(kind, parts, d):
     case = Case(d, Fraction(1, 20), 300)
     index = getattr(ea, kind)(case.points, case.eps)
@@ -171,10 +171,11 @@ def test_the_answer_is_right_where_the_hint_is_not(kind, d, eps, n):
     assert hint.site != trace.index in [step.candidate for step in steps]
 
 
-@pytest.mark.parametrize(("kind", "sizes"), [("ConeIndex", (200, 40_000)), ("PlaneIndex", (50, 2500))])
-def test_cost_is_logarithmic_at_the_centre_of_a_circle(kind, sizes):
+@pytest.mark.parametrize(("kind", "growth"), [("ConeIndex", 2), ("PlaneIndex", 3)])
+def test_cost_is_logarithmic_at_the_centre_of_a_circle(kind, growth):
+    """Squaring n doubles its logarithm. The planes' cost is also a matter of chance."""
     costs = []
-    for n in sizes:
+    for n in (200, 200**2):
         angles = np.arange(n) * 2 * math.pi / n
         costs.append(getattr(ea, kind)(np.c_[np.cos(angles), np.sin(angles)], "0.1").trace([1e-7, 2e-7]).cost)
-    assert costs[1] < 2 * costs[0]
+    assert costs[1] < growth * costs[0]
