@@ -129,7 +129,7 @@ def clearly_less(a: DoubleDouble, b: DoubleDouble) -> bool:
 @inline
 def are_equal(a: DoubleDouble, b: DoubleDouble) -> bool:
     """Whether they are certainly equal."""
-    return a.high == b.high and a.low == b.low and a.error + b.error == 0
+    return (a.high == b.high) & (a.low == b.low) & (a.error + b.error == 0)
 
 
 @inline

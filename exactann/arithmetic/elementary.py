@@ -11,7 +11,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from gmpy2 import const_log2, const_pi, mpq
+import numpy as np
+from gmpy2 import const_log2, const_pi, mpfr, mpq, sin
 
 from exactann.arithmetic.bounds import FLOOR, Number, U, gamma
 from exactann.arithmetic.double_double import (
@@ -28,7 +29,7 @@ from exactann.arithmetic.errorfree import two_sum
 from exactann.arithmetic.irrational import rounding
 from exactann.arithmetic.numbers import round_to_nearest, round_up
 from exactann.runtime.jit import inline, outline
-from exactann.runtime.simd import Lanes, bits_of, copies_like, fma, from_bits, greater, lesser, mask_of, where
+from exactann.runtime.simd import Lanes, bits_of, copies_like, fma, from_bits, gather, greater, lesser, mask_of, where
 
 _U = float(U)
 _CONSTANT_BITS = 200
@@ -102,12 +103,13 @@ def with_more_error(a: DoubleDouble, error: Lanes) -> DoubleDouble:
 
 @inline
 def _times_whole(a: DoubleDouble, factor: Lanes) -> DoubleDouble:
-    """The exact product with ±1, or with a power of two that is too small to overflow."""
-    return DoubleDouble(a.high * factor, a.low * factor, a.error * abs(factor))
+    """The product with a whole power of two. It is exact, unless it overflows."""
+    return DoubleDouble(a.high * factor, a.low * factor, a.error * factor)
 
 
 @inline
-def _nearest_whole(x: Lanes) -> Lanes:
+def nearest_whole(x: Lanes) -> Lanes:
+    """A whole number, for any finite x above −2^51. It is the nearest if x is also below 2^51."""
     return (x + _WHOLE) - _WHOLE
 
 
@@ -118,7 +120,7 @@ _EXP = Series.of(lambda n: mpq(1, math.factorial(n)), 0.35, 86)
 @outline
 def exp(x: DoubleDouble) -> DoubleDouble:
     """e^x, as 2^k·e^(x − k·log 2) for the nearest whole k."""
-    doublings = _nearest_whole(lesser(greater(x.high, -_EXPONENT_RANGE), _EXPONENT_RANGE) / _LN2_DOUBLE_DOUBLE.high)
+    doublings = nearest_whole(lesser(greater(x.high, -_EXPONENT_RANGE), _EXPONENT_RANGE) / _LN2_DOUBLE_DOUBLE.high)
     power = from_bits(bits_of(doublings + (_WHOLE + 1023)) * 2**52)
     value = multiply(summed(_EXP, subtract(x, multiply(exactly(doublings), _LN2_DOUBLE_DOUBLE))), exactly(power))
     is_tiny = (x.high < -_EXPONENT_RANGE) & (x.error < 2.0**-10 * -x.high)
@@ -174,22 +176,47 @@ def _excess(root: DoubleDouble, square: DoubleDouble) -> DoubleDouble:
     return subtract(multiply(multiply(root, root), square), exactly(copies_like(root.high, 1.0)))
 
 
-_QUARTER_TURN = constant_double_double(PI / 2)
-_COSINE = Series.of(lambda n: mpq((-1) ** n, math.factorial(2 * n)), 0.62, 104)
-_SINE = Series.of(lambda n: mpq((-1) ** n, math.factorial(2 * n + 1)), 0.62, 104)
+_STEPS = 128  # in a quarter turn
+_STEP = constant_double_double(PI / 2 / _STEPS)
+_COSINE = Series.of(lambda n: mpq((-1) ** n, math.factorial(2 * n)), 3.8e-5, 104)  # up to the square of half a step
+_SINE = Series.of(lambda n: mpq((-1) ** n, math.factorial(2 * n + 1)), 3.8e-5, 104)
+
+
+def _sines_of_steps() -> np.ndarray:
+    """The sines of the whole steps of a turn, as a (3, n) array. Those of whole quarter turns are exact.
+
+    A low part is under 2^-54, so rounding it loses at most 2^-108. The error leaves as much again for MPFR's.
+    """
+    with rounding(_CONSTANT_BITS, 0):
+        step = mpfr(PI / 2 / _STEPS)
+        sines = [sin(steps * step) for steps in range(1, _STEPS)]
+        rising = [(float(sine), float(sine - float(sine)), 2.0**-107) for sine in sines]
+    half_turn = np.array([(0.0, 0.0, 0.0), *rising, (1.0, 0.0, 0.0), *reversed(rising)])
+    return np.vstack([half_turn, half_turn * (-1, -1, 1)]).T.copy()
+
+
+_SINES = _sines_of_steps()
+
+
+@inline
+def _sine_of(steps: Lanes) -> DoubleDouble:
+    place = steps & (4 * _STEPS - 1)
+    return DoubleDouble(gather(_SINES, 0, place), gather(_SINES, 4 * _STEPS, place), gather(_SINES, 8 * _STEPS, place))
 
 
 @outline
 def cosine_and_sine(quarter_turns: DoubleDouble) -> tuple[DoubleDouble, DoubleDouble]:
-    whole = _nearest_whole(where(abs(quarter_turns.high) < 2.0**40, quarter_turns.high, 0.0))
-    x = multiply(subtract(quarter_turns, exactly(whole)), _QUARTER_TURN)
+    """The series give those of what is left over from whole steps, and a table turns them by the steps."""
+    steps = _times_whole(quarter_turns, float(_STEPS))
+    whole = nearest_whole(where(abs(steps.high) < 2.0**40, steps.high, 0.0))
+    x = multiply(subtract(steps, exactly(whole)), _STEP)
     square = multiply(x, x)
     cosine, sine = summed(_COSINE, square), multiply(x, summed(_SINE, square))
-    quadrant = bits_of(whole + _WHOLE) & 3
-    is_odd = (quadrant & 1) == 1
+    place = bits_of(whole + _WHOLE)
+    whole_cosine, whole_sine = _sine_of(place + _STEPS), _sine_of(place)
     return (
-        _times_whole(chosen(is_odd, sine, cosine), where((quadrant == 1) | (quadrant == 2), -1.0, 1.0)),
-        _times_whole(chosen(is_odd, cosine, sine), where(quadrant >= 2, -1.0, 1.0)),
+        subtract(multiply(whole_cosine, cosine), multiply(whole_sine, sine)),
+        add(multiply(whole_sine, cosine), multiply(whole_cosine, sine)),
     )
 
 

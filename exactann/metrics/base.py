@@ -139,6 +139,9 @@ class CompiledSpatialMetric(CompiledMetric, Protocol):
     ) -> int:
         """The sign of a pair's distance minus the length, or UNSURE."""
 
+    def compare_lanes(self, sites: FloatsLike, queries: FloatsLike, query: Lanes, a: Lanes, b: Lanes) -> Lanes:
+        """As much of `compare_sites` as can be done on lanes. A packet asks this first."""
+
     def gap(self, axis: int, a: Lanes, b: Lanes) -> Lanes:
         """The gap between two coordinates. Its sign does not matter."""
 
@@ -338,12 +341,15 @@ class StraightGaps:
     greatest_gap = greatest_straight_gap
 
 
+@inline
+def unsure_order(metric: object, sites: FloatsLike, queries: FloatsLike, query: Lanes, a: Lanes, b: Lanes) -> int:
+    return UNSURE
+
+
 class NoExactSteps:
     """For a metric that leaves to exact keys whatever its double-double keys cannot tell."""
 
-    @inline
-    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
-        return UNSURE
+    compare_sites = compare_lanes = unsure_order
 
     @inline
     def compare_length(

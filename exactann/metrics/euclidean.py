@@ -26,6 +26,7 @@ from exactann.metrics.base import (
     difference,
     have_same_gaps,
     underflow_error,
+    unsure_order,
 )
 from exactann.metrics.excess import Excess
 from exactann.points.cloud import Cloud, FloatsLike
@@ -81,6 +82,8 @@ class _Fields(NamedTuple):
 @compiled_methods
 class Squares(_Fields, StraightGaps):
     """The compiled half of Euclidean distance."""
+
+    compare_lanes = unsure_order
 
     @inline
     def start(self, gap: Lanes) -> Lanes:

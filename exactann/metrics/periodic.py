@@ -30,6 +30,7 @@ from exactann.arithmetic.double_double import (
 )
 from exactann.arithmetic.elementary import with_more_error
 from exactann.arithmetic.numbers import round_up
+from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics.base import (
     CompiledSpatialMetric,
     Enclosure,
@@ -300,6 +301,10 @@ class Torus(NamedTuple):
     @inline
     def key_of(self, length: DoubleDouble) -> DoubleDouble:
         return self.norm.key_of(length)
+
+    @inline
+    def compare_lanes(self, sites: FloatsLike, queries: FloatsLike, query: Lanes, a: Lanes, b: Lanes) -> int:
+        return UNSURE
 
     @inline
     def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:

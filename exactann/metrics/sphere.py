@@ -4,9 +4,9 @@ Arcs are in the same order as their chords. So a cloud holds unit vectors, and t
 are the squared Euclidean distance between those. The exact key is minus the cosine of the arc, as a `CosineSum`.
 
 A unit vector's coordinates are never exact: each is a double-double with an error under MOST_ERROR. So they cannot show
-a tie, and the cloud keeps the angles too, from which the usual ties can be seen. Its arrays together have five *planes*
-of shape (3, n): the vectors' high parts, low parts and errors, and then the latitudes and the longitudes as
-double-doubles. `high` is the first plane, and `rest` holds the other four.
+a tie, nor give all the digits of a very short chord. The cloud keeps the angles too, which show a grid's ties and give
+those digits. Its arrays together have five *planes* of shape (3, n): the vectors' high parts, low parts and errors, and
+then the latitudes and the longitudes as double-doubles. `high` is the first plane, and `rest` holds the other four.
 """
 
 import functools
@@ -18,8 +18,18 @@ import numpy as np
 from gmpy2 import acos, const_pi, mpfr, mpq
 
 from exactann.arithmetic.bounds import gamma, pruning_slack
-from exactann.arithmetic.double_double import DoubleDouble, are_equal, as_double_double, chosen, exactly, multiply
-from exactann.arithmetic.elementary import PI, arc_squared, constant_double_double, cosine_and_sine
+from exactann.arithmetic.double_double import (
+    DoubleDouble,
+    add,
+    are_equal,
+    as_double_double,
+    chosen,
+    exactly,
+    multiply,
+    order,
+    subtract,
+)
+from exactann.arithmetic.elementary import PI, arc_squared, constant_double_double, cosine_and_sine, nearest_whole
 from exactann.arithmetic.irrational import Angle, CosineSum, precisions, rounded_up, rounding
 from exactann.arithmetic.numbers import round_up
 from exactann.arithmetic.roots import Unit, length_up
@@ -32,14 +42,13 @@ from exactann.metrics.base import (
     Precision,
     StraightGaps,
     absolute,
-    difference,
 )
 from exactann.metrics.euclidean import Squares
 from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, kernel, outline, repays_compiling
-from exactann.runtime.simd import PACKET, Lanes, gather, load_some, mask_of, store_some
+from exactann.runtime.simd import PACKET, Lanes, gather, greater, load_some, mask_of, store_some, where
 from exactann.runtime.threads import checkpoint
 
 EARTH_RADIUS = mpq(63_710_088, 10)
@@ -54,7 +63,7 @@ _SECONDS_IN_RATIONALS = 1e-4
 _ROWS_AT_ONCE = 1 << 20
 _NEARLY_RIGHT = 1.5707963267948  # the sine of an angle from here to π/2 is within MOST_ERROR of 1
 _ZERO = Angle(mpq(0), True)
-_MAY_BE_ZERO = 2.0**-120  # a squared chord below this gets an exact test for 0
+_SHORT = 2.0**-50  # a squared chord below this, which is 19 cm on the Earth, is measured from the angles too
 
 
 @compiled_methods
@@ -91,7 +100,7 @@ def sphere_cloud(points: Points, frame: Frame, in_degrees: bool) -> Cloud:
         planes[_FIRST_ANGLE:, 1:] = angles.rest.swapaxes(0, 1)
     left = np.arange(len(points))
     if repays_compiling("unit vectors", _SECONDS_IN_RATIONALS * len(points)):
-        quarter_turns = as_double_double(frame.unit / 90) if in_degrees else constant_double_double(frame.unit * 2 / PI)
+        quarter_turns = _quarter_turns(frame.unit, in_degrees)
         for first in range(0, len(points), _ROWS_AT_ONCE):
             checkpoint()
             _fill_vectors(planes, quarter_turns, first, min(first + _ROWS_AT_ONCE, len(points)))
@@ -105,6 +114,10 @@ def sphere_cloud(points: Points, frame: Frame, in_degrees: bool) -> Cloud:
         planes[:_FIRST_ANGLE, :, poles] = planes[_FIRST_ANGLE + LONGITUDE][:, poles] = 0
         planes[0, 2, poles] = heights
     return Cloud(frame, planes[0], planes[1:], angles.labels, points.copy() if angles.source is None else angles.source)
+
+
+def _quarter_turns(angle: mpq, in_degrees: bool) -> DoubleDouble:
+    return as_double_double(angle / 90) if in_degrees else constant_double_double(angle * 2 / PI)
 
 
 def chords(arcs: Points, radius: mpq) -> Cloud:
@@ -277,13 +290,17 @@ def _exceeds_pi(angle: mpq) -> bool:
 @functools.lru_cache(64)
 def _chords(sphere: _Sphere, angle_unit: mpq) -> "Chords":
     squares = Squares(pruning_slack(3), Unit.of(sphere.radius))
-    return Chords(squares, not sphere.in_degrees, Unit.of(angle_unit))
+    turn = as_double_double(360 / angle_unit) if sphere.in_degrees else DoubleDouble(math.inf, 0.0, math.inf)
+    half_unit = _quarter_turns(angle_unit / 2, sphere.in_degrees)
+    return Chords(squares, not sphere.in_degrees, Unit.of(angle_unit), turn, half_unit)
 
 
 class _Fields(NamedTuple):
     squares: Squares  # whose unit is the sphere's radius
     in_radians: bool
     angle_unit: Unit
+    turn: DoubleDouble  # in units of angle. In radians it is infinite, since no two angles differ by a turn
+    half_unit: DoubleDouble  # in quarter turns
 
 
 @compiled_methods
@@ -309,36 +326,58 @@ class Chords(_Fields, StraightGaps, NoExactSteps):
     @inline
     def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
         square = self.squares.measure(dims, sites, queries, site, query)
-        if not mask_of(square.high < _MAY_BE_ZERO):
+        short = mask_of(square.high < _SHORT)
+        if not short:
             return square
-        north, east = _gaps(sites, queries, site, query)
-        return chosen(_is_zero(north) & _is_zero(east), exactly(0.0), square)
+        gaps = _gaps(self.turn, sites, queries, site, query)
+        is_same_place = _is_zero(gaps.north) & _is_zero(gaps.east)
+        if not short & ~mask_of(is_same_place):
+            return chosen(is_same_place, exactly(0.0), square)
+        by_angles = _squared_chord(gaps, self.half_unit)
+        return chosen(by_angles.error < square.error, by_angles, square)
 
     @inline
     def round_up(self, key: DoubleDouble) -> Lanes:
         return self.squares.round_up(arc_squared(key))
 
     @inline
-    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> int:
-        return 0 if _are_mirrored(sites, queries, query, a, b) else UNSURE
+    def compare_sites(self, sites: FloatsLike, queries: FloatsLike, query: Lanes, a: Lanes, b: Lanes) -> Lanes:
+        first, second = _gaps(self.turn, sites, queries, a, query), _gaps(self.turn, sites, queries, b, query)
+        return _compare_gaps(first, second, self.turn)
+
+    compare_lanes = compare_sites
 
     @inline
     def round_exactly(self, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
         """In radians, an arc along a meridian or the equator is a difference of angles, and so may be a double."""
-        north, east = _gaps(sites, queries, site, query)
-        is_equatorial = _is_zero(north) and _is_zero(Angles(sites.high, sites.rest).coordinate(LATITUDE, site))
+        north, east, site_latitude, _ = _gaps(self.turn, sites, queries, site, query)
+        is_equatorial = _is_zero(north) and _is_zero(site_latitude)
         if not (self.in_radians and (is_equatorial or _is_zero(east))):
             return math.nan
         arc = length_up(east if is_equatorial else north, self.angle_unit)
         return arc if arc <= math.pi else math.nan  # that double is less than π
 
 
+class _Gaps(NamedTuple):
+    """The terms of hav arc = hav north + cos(site's latitude)·cos(query's latitude)·hav east."""
+
+    north: DoubleDouble  # the size of the difference in latitude
+    east: DoubleDouble  # and in longitude, less any whole turns. It is 0 if either point is a pole
+    site_latitude: DoubleDouble
+    query_latitude: DoubleDouble
+
+
 @outline
-def _gaps(sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> tuple[DoubleDouble, DoubleDouble]:
-    """The sizes of the differences in latitude and in longitude."""
+def _gaps(turn: DoubleDouble, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> _Gaps:
     own, other = Angles(sites.high, sites.rest), Angles(queries.high, queries.rest)
-    north, east = difference(own, other, LATITUDE, site, query), difference(own, other, LONGITUDE, site, query)
-    return absolute(north), absolute(east)
+    site_latitude, query_latitude = own.coordinate(LATITUDE, site), other.coordinate(LATITUDE, query)
+    east = absolute(subtract(own.coordinate(LONGITUDE, site), other.coordinate(LONGITUDE, query)))
+    wraps = east.high > turn.high / 2
+    if mask_of(wraps):
+        east = chosen(wraps, subtract(east, multiply(exactly(nearest_whole(east.high / turn.high)), turn)), east)
+    has_pole = _is_polar(site_latitude, turn) | _is_polar(query_latitude, turn)
+    north = subtract(site_latitude, query_latitude)
+    return _Gaps(absolute(north), chosen(has_pole, exactly(0.0), absolute(east)), site_latitude, query_latitude)
 
 
 @inline
@@ -346,14 +385,34 @@ def _is_zero(a: DoubleDouble) -> Lanes:
     return (a.high == 0) & (a.error == 0)
 
 
+@inline
+def _is_polar(latitude: DoubleDouble, turn: DoubleDouble) -> Lanes:
+    high, low, error = absolute(latitude)
+    return (4 * high == turn.high) & (4 * low == turn.low) & (error + turn.error == 0)
+
+
+@inline
+def _compare_gaps(a: _Gaps, b: _Gaps, turn: DoubleDouble) -> Lanes:
+    """The sign of arc(a) − arc(b), or UNSURE. It is known if only one factor of the terms differs between the sites.
+
+    They also tie if they exchange north and east about a query on the equator, where cos arc = cos north·cos east.
+    """
+    by_east = order(a.east, b.east)
+    by_cosine = order(absolute(b.site_latitude), absolute(a.site_latitude))
+    by_cosine = where(_is_zero(a.east) | _is_zero(b.east), 0, by_cosine)
+    side = where(by_cosine == 0, by_east, where(by_east == 0, by_cosine, UNSURE))
+    # In degrees no cosine of a latitude is negative, and hav east rises up to half a turn.
+    is_monotone = (greater(a.east.high, b.east.high) < turn.high / 2) & (a.east.error + b.east.error + turn.error == 0)
+    side = where(are_equal(a.north, b.north) & ((side == 0) | is_monotone), side, UNSURE)
+    return where(_is_zero(a.query_latitude) & are_equal(a.north, b.east) & are_equal(a.east, b.north), 0, side)
+
+
 @outline
-def _are_mirrored(sites: FloatsLike, queries: FloatsLike, query: int, a: int, b: int) -> bool:
-    """Whether two sites certainly give the same terms in hav arc = hav north + cos φ(query)·cos φ(site)·hav east."""
-    (a_north, a_east), (b_north, b_east) = _gaps(sites, queries, a, query), _gaps(sites, queries, b, query)
-    if not are_equal(a_north, b_north):
-        return False
-    if _is_zero(queries.coordinate(0, query)) and _is_zero(queries.coordinate(1, query)):  # a pole
-        return True
-    angles = Angles(sites.high, sites.rest)
-    same_cosine = are_equal(absolute(angles.coordinate(LATITUDE, a)), absolute(angles.coordinate(LATITUDE, b)))
-    return are_equal(a_east, b_east) and (same_cosine or _is_zero(a_east))
+def _squared_chord(gaps: _Gaps, half_unit: DoubleDouble) -> DoubleDouble:
+    """By hav arc = (sin(north/2)·cos(east/2))² + (cos(mean latitude)·sin(east/2))², in which nothing cancels."""
+    _, north_sine = cosine_and_sine(multiply(gaps.north, half_unit))
+    east_cosine, east_sine = cosine_and_sine(multiply(gaps.east, half_unit))
+    width, _ = cosine_and_sine(multiply(add(gaps.site_latitude, gaps.query_latitude), half_unit))
+    along, across = multiply(north_sine, east_cosine), multiply(width, east_sine)
+    high, low, error = add(multiply(along, along), multiply(across, across))
+    return DoubleDouble(4 * high, 4 * low, 4 * error)

@@ -138,6 +138,13 @@ def test_cosines_and_sines():
         assert_encloses(function, truth, blurred([0.4, 2.7]) + huge)
 
 
+def test_the_table_of_sines():
+    for steps, (high, low, error) in enumerate(elementary._SINES.T.tolist()):
+        assert abs(mp.mpf(high) + low - mp.sinpi(mp.mpf(steps) / 256)) <= error
+        assert high + low == high
+        assert (error == 0) == (steps % 128 == 0)
+
+
 @pytest.mark.interpreted
 def test_arcs():
     def truth(square):

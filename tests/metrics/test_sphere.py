@@ -158,25 +158,59 @@ def test_mirrored_sites_tie():
     assert compared(GREAT_CIRCLE, (20, 3), (-20, 7), (0, 5)) == 0
     assert compared(GREAT_CIRCLE, (20, 5), (0, 5), (10, 5)) == 0
     assert compared(GREAT_CIRCLE, (20, 3), (20, 100), (90, 5)) == 0
+    assert compared(GREAT_CIRCLE, (-90, 3), (-88, 5), (-89, 5)) == 0
+    assert compared(GREAT_CIRCLE, (20, 179), (20, -180), (10, 179.5)) == 0
+    assert compared(GREAT_CIRCLE, (20, -3), (20, 719), (10, 358)) == 0
+    assert compared(HAVERSINE, (1, 5.5), (-0.5, 4), (0, 5)) == 0
 
 
 @pytest.mark.interpreted
-def test_sites_that_are_nearly_mirrored_are_left_unsure():
-    assert compared(GREAT_CIRCLE, (20, 3), (0, 7), (10, 5)) == UNSURE  # the same gaps, at different widths
-    assert compared(GREAT_CIRCLE, (20, 3), (21, 3), (90, 5)) == UNSURE
+def test_sites_that_differ_in_one_factor_are_ordered_by_it():
     for more in (1, LOW):
-        assert compared(GREAT_CIRCLE, (20, 3), (20, 7 + more), (10, 5)) == UNSURE
+        for nearer, farther, query in (
+            ((20, 5 - more), (0, 5 + more), (10, 5)),
+            ((-20, 5 - more), (0, 5 + more), (-10, 5)),
+            ((20, 3), (20, 7 + more), (10, 5)),
+            ((20, 179), (20, more - 180), (10, 179.5)),
+            ((90, 3), (88, 5 + more), (89, 5)),
+        ):
+            assert true_angle(GREAT_CIRCLE, nearer, query) < true_angle(GREAT_CIRCLE, farther, query)
+            assert compared(GREAT_CIRCLE, nearer, farther, query) == -1
+            assert compared(GREAT_CIRCLE, farther, nearer, query) == 1
+
+
+@pytest.mark.interpreted
+def test_other_sites_are_left_unsure():
+    assert compared(GREAT_CIRCLE, (20, 2), (0, 7), (10, 5)) == UNSURE
+    assert compared(GREAT_CIRCLE, (20, 3), (21, 3), (90, 5)) == UNSURE
+    assert compared(HAVERSINE, (1, 179), (1, -180), (0.5, 179.5)) == UNSURE
+    assert compared(HAVERSINE, (4, 1), (0, 1), (2, 0)) == UNSURE  # these cosines are negative
+    assert compared(GREAT_CIRCLE, (20, 0), (20, -360 * mpq(2**52 + 1, 2)), (10, 0)) != 0  # half a turn is left
+    for more in (1, LOW):
         assert compared(GREAT_CIRCLE, (20, 5), (-more, 5), (10, 5)) == UNSURE
+        assert compared(GREAT_CIRCLE, (1 + more, 7), (2 + more, 6), (more, 5)) == UNSURE
+        assert compared(GREAT_CIRCLE, (1, 7), (2 + more, 6), (0, 5)) == UNSURE
+        assert compared(GREAT_CIRCLE, (1, 7), (2, 6 + more), (0, 5)) == UNSURE
     assert compared(GREAT_CIRCLE, (20, 3 - LOW), (20, 7 + LOW + TINY), (10, 5)) == UNSURE
 
 
 @pytest.mark.interpreted
-def test_a_query_is_a_pole_only_if_two_coordinates_are_zero():
-    chords, sites, queries = compiled(GREAT_CIRCLE, [(20, 3), (20, 100)], (10, 5))
-    for axis in (0, 1):
-        level = queries._replace(high=queries.high.copy(), rest=queries.rest.copy())
-        level.high[axis] = level.rest[:2, axis] = 0
-        assert chords.compare_sites(sites, level, 0, 0, 1) == UNSURE
+def test_a_query_is_a_pole_only_at_a_right_angle():
+    for latitude in (89, 90 - LOW, 90 - LOW - TINY):
+        assert compared(GREAT_CIRCLE, (20, 3), (20, 100), (latitude, 5)) in (-1, UNSURE)
+    assert compared(HAVERSINE, (20, 3), (20, 100), (90, 5)) == UNSURE
+
+
+@pytest.mark.interpreted
+def test_a_very_short_chord_keeps_its_digits():
+    step = 2.0**-46
+    pairs = [((10 + step, 20), (10, 20)), ((10, 200), (10 - step, step * 4 - 160)), ((90, 0), (90 - step, 77))]
+    pairs += [((90 - 2.0**-30, 10), (90 - 2.0**-31, 130)), ((1e-100, 0), (0, 3e-100))]
+    for site, query in pairs:
+        chords, *floats = compiled(GREAT_CIRCLE, [site], query)
+        square = chords.measure((0, 0, 0), *floats, 0, 0)
+        assert may_be(square, (2 * mp.sin(true_angle(GREAT_CIRCLE, site, query) / 2)) ** 2)
+        assert square.error < 2.0**-62 * square.high
 
 
 def rounded_exactly(metric, site, query):
@@ -300,6 +334,43 @@ def test_a_graticule_is_settled_in_compiled_code(metric, step, monkeypatch):
     distances, indices = ea.knn(points, points, 9, metric=metric)
     truth = Truth(metric)
     truth.assert_row(distances[210], indices[210], truth.ranked(points, points[210:211])[0][:9])
+
+
+def grid(latitudes, longitudes):
+    return np.array(list(itertools.product(latitudes, longitudes)))
+
+
+GRIDS = {
+    "aligned": grid(np.arange(-90, 91, 5.0), np.arange(-180, 180, 5.0)),
+    "centres": grid(np.arange(-88, 90, 4.0), np.arange(2, 360, 4.0)),
+    "finer": grid(np.arange(-90, 91, 2.5), np.arange(0, 361, 2.5)),
+    "rounded": grid(np.linspace(-90, 90, 109), np.arange(-180, 180, 5 / 3)),
+}
+
+
+@pytest.mark.parametrize("k", [1, 4])
+@pytest.mark.parametrize(("source", "target"), [*itertools.product(["aligned", "centres"], ["finer", "rounded"])])
+def test_one_grid_to_another_is_settled_in_compiled_code(source, target, k, monkeypatch):
+    points, queries = GRIDS[source], GRIDS[target]
+    monkeypatch.setattr("exactann.metrics.pairs.Pairs.exact_keys", None)
+    distances, indices = ea.knn(points, queries, k, **GLOBE)
+    latitudes, longitudes = queries.T
+    is_special = np.isin(latitudes.round(), [-90, -88, 0, 5, 88, 90]) & (abs(longitudes % 180 - 90) > 84)
+    rows = [*np.flatnonzero(is_special)[::2], *range(0, len(queries), 331)]
+    truth, north, east = Truth(**GLOBE), *np.radians(points.T)
+    for row in rows:
+        a, b = np.radians(queries[row])
+        cosines = np.sin(a) * np.sin(north) + np.cos(a) * np.cos(north) * np.cos(east - b)
+        close = np.flatnonzero(cosines > np.sort(cosines)[-k] - 1e-9)
+        [ranked] = truth.ranked(points[close], queries[row : row + 1])
+        truth.assert_row(distances[row], indices[row], [(size, close[i]) for size, i in ranked[:k]])
+
+
+def test_the_copies_of_a_pole_leave_themselves_out():
+    points = grid([88.0, 90.0], np.arange(0, 360, 3.0))
+    distances, indices = ea.knn(points, k=2, **GLOBE)
+    assert indices[120:124].tolist() == [[121, 122], [120, 122], [120, 121], [120, 121]]
+    assert not distances[120:].any()
 
 
 @pytest.mark.parametrize("search", [ea.knn, ea.within])

@@ -55,6 +55,9 @@ class Listed(NamedTuple):
     def key_of(self, length):
         return length
 
+    def compare_lanes(self, sites, queries, query, a, b):
+        return UNSURE
+
     def compare_sites(self, sites, queries, query, a, b):
         first, second = self.sites[a], self.sites[b]
         return sign(first.key - second.key) if first.is_known and second.is_known else UNSURE

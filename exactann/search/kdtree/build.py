@@ -57,7 +57,7 @@ class Tree(NamedTuple):
         nodes, boxes, done = _grow(sites)
         _, _, depth, _, has_duplicates, needs_scaling = done
         if not sites.is_exact:
-            sites.rest = sites.rest.take(sites.labels, axis=2)
+            permute(sites.labels, *sites.rest)
         copies = _group_copies(sites, nodes) if has_duplicates else _NO_COPIES
         arrays = TreeArrays(sites.floats, sites.labels, nodes, boxes, copies, depth, bool(needs_scaling), NO_MASK)
         return cls(sites, arrays)
@@ -65,6 +65,21 @@ class Tree(NamedTuple):
     def leaves(self) -> np.ndarray:
         nodes = self.arrays.nodes
         return nodes[nodes["child"] == 0]
+
+
+def permute(order: np.ndarray, *planes: np.ndarray) -> None:
+    """Put the columns of some arrays in this order, in place. A row at a time needs little fresh memory."""
+    spare = np.empty(len(order))
+    for plane in planes:
+        for row in plane:
+            _gather(row, order, spare)
+            row[:] = spare
+
+
+@kernel
+def _gather(row: np.ndarray, order: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(order)):
+        out[i] = row[order[i]]
 
 
 def _grow(sites: Cloud) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
@@ -241,7 +256,10 @@ def _group_copies(sites: Cloud, nodes: np.ndarray) -> np.ndarray:
     for start, size in zip(leaves["start"].tolist(), leaves["size"].tolist(), strict=True):
         run = slice(start, start + size)
         labels = sites.labels[run]
-        rows = None if sites.is_exact else sites.points(np.arange(start, start + size)).stored_rows
+        rows = None
+        if not sites.is_exact:  # with no errors the low parts tell, even of a pole under many longitudes
+            lows, errors = sites.rest[:2, :, run]
+            rows = sites.points(np.arange(start, start + size)).stored_rows if errors.any() else lows.T
         if rows is None or (rows == rows[0]).all():
             labels.sort()
             copies[start] = size

@@ -323,6 +323,10 @@ def insert_row(
         if not mask_of(moves) & ~mask_of(clearly_less(above, key)):
             break
         sides = where(moves, order(key, above), 1)
+        if mask_of(sides == UNSURE):
+            asking = load_packet(query_positions, 0)
+            second_try = metric.compare_lanes(tree.sites, queries, asking, greater(sites, 0), greater(above_sites, 0))
+            sides = where(sides == UNSURE, second_try, sides)
         doubts = mask_of(sides == UNSURE)
         if doubts:
             settled = scratch(PACKET, np.int64)

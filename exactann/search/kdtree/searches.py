@@ -29,13 +29,13 @@ from exactann.metrics.answer import Answer, blank_answer
 from exactann.metrics.base import CompiledSpatialMetric, Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Lengths, Radii
-from exactann.points.cloud import Cloud
+from exactann.points.cloud import Cloud, Copies
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import any_axes, axes, kernel, scratch, signed, unsigned
 from exactann.runtime.threads import checkpoint, share
 from exactann.search.base import NearestRequest, PointWeights, Search, add_to_bins, are_inside, write_nearest
-from exactann.search.kdtree.build import Tree, TreeArrays
+from exactann.search.kdtree.build import Tree, TreeArrays, permute
 from exactann.search.kdtree.count import Doubts, Weights, count_pairs, sum_by_node
 from exactann.search.kdtree.extremes import propose_far
 from exactann.search.kdtree.knn_packet import MOST_AXES, MOST_NEIGHBOURS, answer_in_packets
@@ -139,15 +139,28 @@ class TreeSearch(Search):
     # The k nearest
 
     def _fill(self, answer: Answer, request: NearestRequest) -> None:
-        """Run the four stages. `left` is the search of the queries that are still unsettled."""
-        question, left = self._question(request), self
+        """Run the four stages. Of the copies of an unsettled query, such as a grid has at a pole, only one goes on."""
         suits_packets = request.searched <= MOST_NEIGHBOURS and self.sites.d <= MOST_AXES
-        stages = [answer_in_packets] if suits_packets and self.per_leaf >= _PACKETS_FROM else []
-        for stage in [*stages, answer_singly]:
-            unsettled = left._answer_by(stage, question, answer)
-            if not len(unsettled):
+        in_packets = suits_packets and self.per_leaf >= _PACKETS_FROM
+        unsettled = self._answer_by(answer_in_packets if in_packets else answer_singly, self._question(request), answer)
+        if not len(unsettled):
+            return
+        left = self.take(unsettled)
+        if request.skips_self:  # then copies of a query have different answers
+            left._fill_unsettled(answer, request, singly=in_packets)
+            return
+        copies, rows = _evident_copies(left.queries), left.queries.labels
+        left.take(np.sort(copies.firsts))._fill_unsettled(answer, request, singly=in_packets)
+        for part in answer:
+            part[rows] = part[rows[copies.originals]]
+
+    def _fill_unsettled(self, answer: Answer, request: NearestRequest, singly: bool) -> None:
+        """Run the later stages, from the second if `singly`, and otherwise from the third."""
+        question, left = self._question(request), self
+        if singly:
+            left = left.take(left._answer_by(answer_singly, question, answer))
+            if not len(left.queries):
                 return
-            left = left.take(unsettled)
         if recentred := left._recentred():
             unsettled = recentred._answer_by(answer_singly, recentred._question(request)._replace(inexact=True), answer)
             left = left.take(unsettled)
@@ -347,6 +360,14 @@ class TreeSearch(Search):
         return Weights(queries, sites, nodes)
 
 
+def _evident_copies(cloud: Cloud) -> Copies:
+    """The points whose double-doubles show them to be equal. One with an error is in a group of its own."""
+    if cloud.is_exact:
+        return Copies.among(cloud.high.T)
+    lows, errors = cloud.rest[:2]
+    return Copies.among(np.vstack([cloud.high, lows, errors.any(axis=0) * np.arange(1, len(cloud) + 1)]).T)
+
+
 def _leaf_runs(tree: Tree) -> np.ndarray:
     """The starts of runs of a tree's positions that lie close together, and then their total."""
     n = len(tree.sites)
@@ -359,7 +380,7 @@ class Ordered(NamedTuple):
 
 
 def sorted_by_leaf(tree: Tree, queries: Cloud, workers: int | None) -> Ordered:
-    """Sort queries, given in the caller's order, by the leaf in which each falls.
+    """Sort queries, given in the caller's order, by the leaf in which each falls. It takes over the cloud.
 
     Then each finds its part of the tree in the cache, and the queries of a packet are near each other.
     """
@@ -371,13 +392,9 @@ def sorted_by_leaf(tree: Tree, queries: Cloud, workers: int | None) -> Ordered:
     share(
         lambda first, last: _locate(nodes, queries.high, first, last, buckets), m, workers, "ordering", _LEAST_ORDERED
     )
-    ordered = replace(queries, high=np.empty_like(queries.high), labels=np.empty_like(queries.labels))
-    occupied = _counting_sort(
-        buckets, np.zeros((n >> _BUCKET_BITS) + 1, np.uint32), queries.high, ordered.high, ordered.labels
-    )
-    if not queries.is_exact:
-        ordered.rest = queries.rest.take(ordered.labels, axis=2)
-    return Ordered(ordered, m / occupied)
+    occupied = _counting_sort(buckets, np.zeros((n >> _BUCKET_BITS) + 1, np.uint32), queries.labels)
+    permute(queries.labels, queries.high, *queries.rest)
+    return Ordered(queries, m / occupied)
 
 
 @kernel
@@ -401,10 +418,8 @@ def _locate(nodes: np.ndarray, queries: np.ndarray, first: int, last: int, bucke
 
 
 @kernel
-def _counting_sort(
-    buckets: np.ndarray, places: np.ndarray, high: np.ndarray, ordered: np.ndarray, labels: np.ndarray
-) -> int:
-    """Write the points and their labels in order of bucket, and count the buckets in use. `places` starts as 0."""
+def _counting_sort(buckets: np.ndarray, places: np.ndarray, labels: np.ndarray) -> int:
+    """Write the labels in order of bucket, and count the buckets in use. `places` starts as 0."""
     for i in range(len(buckets)):
         places[buckets[i]] += 1
     placed = occupied = 0
@@ -416,9 +431,6 @@ def _counting_sort(
     for i in range(len(buckets)):
         labels[places[buckets[i]]] = i
         places[buckets[i]] += 1
-    for axis in range(len(high)):
-        for i in range(len(labels)):
-            ordered[axis, i] = high[axis, labels[i]]
     return occupied
 
 
