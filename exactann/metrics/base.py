@@ -151,6 +151,9 @@ class CompiledSpatialMetric(CompiledMetric, Protocol):
     def greatest_gap(self, axis: int, low: Lanes, high: Lanes, other_low: Lanes, other_high: Lanes) -> Lanes:
         """An upper bound on the same."""
 
+    def to_face(self, axis: int, low: float, high: float) -> float:
+        """A lower bound on every computed gap from an interval that is not simply a difference, as across a face."""
+
     def start(self, gap: Lanes) -> Lanes:
         """The estimate for one axis."""
 
@@ -339,6 +342,10 @@ class StraightGaps:
     gap = straight_gap
     least_gap = least_straight_gap
     greatest_gap = greatest_straight_gap
+
+    @inline
+    def to_face(self, axis: int, low: float, high: float) -> float:
+        return math.inf
 
 
 @inline

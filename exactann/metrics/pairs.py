@@ -11,17 +11,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exactann.arithmetic.unsure import filter_then_exact
+from exactann.arithmetic.unsure import filter_then_exact, is_unsure_value
 from exactann.metrics import ranking
 from exactann.metrics.answer import Answer, Shortlist, first_k, run_starts
 from exactann.metrics.base import CompiledMetric, Key, Metric
+from exactann.metrics.lists import Lists, fill_lists
 from exactann.metrics.radii import Lengths
 from exactann.points.cloud import Cloud, Copies, check_count
 from exactann.points.pointset import Points
-from exactann.points.ragged import cells_of, starts_of
+from exactann.points.ragged import Ragged, cells_of, starts_of
 from exactann.runtime.jit import any_axes, repays_compiling
 from exactann.runtime.threads import checkpoint
 
+_NO_KEYS = np.empty((3, 0))
 _RATIONALS_AT_ONCE = 1 << 15
 _WORTH_GROUPING = 256  # among so many pairs, look for copies of a site, which share an exact key
 
@@ -56,12 +58,12 @@ class Pairs:
     @property
     def query_labels(self) -> np.ndarray:
         """The label of each pair's query. After `Pairs.of`, that is the caller's index."""
-        return self.queries.labels[self.query_positions].astype(np.intp)
+        return self.queries.labels.take(self.query_positions).astype(np.intp)
 
     @property
     def site_labels(self) -> np.ndarray:
         """The label of each pair's site. After `Pairs.of`, that is the caller's index."""
-        return self.sites.labels[self.site_positions].astype(np.intp)
+        return self.sites.labels.take(self.site_positions).astype(np.intp)
 
     @property
     def double_double_keys(self) -> np.ndarray:
@@ -131,6 +133,27 @@ class Pairs:
             len(sizes), np.int8, self._filter(ranking.rank, starts, k, chosen.view(np.uintp), counts), exact
         )
         return self.take(chosen[: kept_starts[-1]])
+
+    def lists(self, by_label: bool = False) -> Ragged:
+        """Each query's sites, with their distances, in order of (exact value, label) or of label. None may repeat."""
+        starts = self.starts()
+        found = Lists(np.empty(len(self), np.uint32), np.empty(len(self)))
+        if not self._is_compiled():
+            cells = np.arange(len(self))
+        elif fill_lists(
+            any_axes(self.sites.d), self._compiled_metric(), self._arrays(_NO_KEYS), starts, by_label, found
+        ):
+            cells = cells_of(starts, np.flatnonzero(is_unsure_value(found.distances[starts[:-1]])))
+        else:
+            return Ragged(starts, *found)
+        left = self.take(cells)
+        left = (
+            left.take(np.lexsort((left.site_labels, np.searchsorted(starts, cells, "right"))))
+            if by_label
+            else left.nearest(len(left))
+        )
+        found.labels[cells], found.distances[cells] = left.site_labels, left.distances()
+        return Ragged(starts, *found)
 
     def compare(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """For each two pairs of one query: −1 where the left is the better, 0 for a tie, +1 where it is the worse."""

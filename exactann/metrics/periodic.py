@@ -278,6 +278,10 @@ class Torus(NamedTuple):
         return lesser(across, greatest_straight_gap(self, axis, low, high, other_low, other_high))
 
     @inline
+    def to_face(self, axis: int, low: float, high: float) -> float:
+        return lesser(self.halves[0, axis] - high, self.halves[0, axis] + low)
+
+    @inline
     def start(self, gap: Lanes) -> Lanes:
         return self.norm.start(gap)
 

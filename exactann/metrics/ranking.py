@@ -16,8 +16,8 @@ from exactann.arithmetic.double_double import DoubleDouble, are_equal, clearly_l
 from exactann.arithmetic.unsure import UNSURE, is_unsure_value
 from exactann.metrics.base import CompiledMetric, CompiledSpatialMetric
 from exactann.points.cloud import Floats
-from exactann.runtime.jit import inline, kernel, outline, unsigned
-from exactann.runtime.simd import PACKET, load_some, store_some
+from exactann.runtime.jit import inline, kernel, outline, scratch, unsigned
+from exactann.runtime.simd import PACKET, load_some, store, store_some
 
 RANKED = 1
 """The verdict on a run whose first k pairs are certain."""
@@ -52,13 +52,16 @@ def measure_pairs(dims: tuple, metric: CompiledMetric, pairs: PairArrays, count:
 @inline
 def round_pairs(metric: CompiledMetric, pairs: PairArrays, count: int, values: np.ndarray) -> None:
     """The reported values of the first `count` pairs, or NaN where their keys cannot tell."""
-    capacity = pairs.keys.shape[1]
     for begin in range(0, count, PACKET):
         size = min(PACKET, count - begin)
-        high = load_some(pairs.keys, begin, size)
-        low = load_some(pairs.keys, capacity + begin, size)
-        error = load_some(pairs.keys, 2 * capacity + begin, size)
-        store_some(values, begin, size, metric.round_up(DoubleDouble(high, low, error)))
+        store_some(values, begin, size, metric.round_up(load_keys(pairs.keys, begin, size)))
+
+
+@inline
+def load_keys(keys: np.ndarray, begin: int, size: int) -> DoubleDouble:
+    """Some columns of a (3, n) array, one to a lane."""
+    high, low = load_some(keys, begin, size), load_some(keys, keys.shape[1] + begin, size)
+    return DoubleDouble(high, low, load_some(keys, 2 * keys.shape[1] + begin, size))
 
 
 @inline
@@ -140,20 +143,27 @@ def rank_run(
         stride = 3 * stride + 1
     while stride:
         for i in range(stride, len(row)):
-            a = row[unsigned(i)]
-            slot = i if stride > 1 else min(i, k)
-            while slot >= stride:
-                b = row[unsigned(slot - stride)]
-                side = _compare(metric, pairs, a, b)
-                if side == UNSURE:
-                    return False
-                if side > 0 or (side == 0 and _label(pairs, a) >= _label(pairs, b)):
-                    break
-                row[unsigned(slot)] = b
-                slot -= stride
-            row[unsigned(slot)] = a
+            if insert(metric, pairs, row, i, i if stride > 1 else min(i, k), stride) < 0:
+                return False
         stride //= 3
     return True
+
+
+@inline
+def insert(metric: CompiledMetric, pairs: PairArrays, row: np.ndarray, i: int, slot: int, stride: int) -> int:
+    """Put row[i] at `slot`, or before it among every stride-th pair. Give where, or −1 if a comparison was unsure."""
+    a = row[unsigned(i)]
+    while slot >= stride:
+        b = row[unsigned(slot - stride)]
+        side = _compare(metric, pairs, a, b)
+        if side == UNSURE:
+            return -1
+        if side > 0 or (side == 0 and _label(pairs, a) >= _label(pairs, b)):
+            break
+        row[unsigned(slot)] = b
+        slot -= stride
+    row[unsigned(slot)] = a
+    return slot
 
 
 @inline
@@ -203,9 +213,13 @@ def compare_lengths(
     metric: CompiledSpatialMetric, pairs: PairArrays, lengths: Floats, which: np.ndarray, signs: np.ndarray
 ) -> None:
     """The signs of pair i's distance minus the length at position which[i]."""
-    for i in range(len(signs)):
-        length = lengths.coordinate(0, which[i])
-        signs[i] = order(entry(pairs.keys, i), metric.key_of(length))
-        if signs[i] == UNSURE:
-            site, query = pairs.site_positions[i], pairs.query_positions[i]
-            signs[i] = metric.compare_length(pairs.sites, pairs.queries, site, query, length)
+    sides = scratch(PACKET, np.int64)
+    for begin in range(0, len(signs), PACKET):
+        size = min(PACKET, len(signs) - begin)
+        limits = metric.key_of(lengths.coordinate(0, load_some(which, begin, size)))
+        store(sides, 0, order(load_keys(pairs.keys, begin, size), limits))
+        for i in range(begin, begin + size):
+            signs[i] = sides[i - begin]
+            if signs[i] == UNSURE:
+                site, query, length = pairs.site_positions[i], pairs.query_positions[i], lengths.coordinate(0, which[i])
+                signs[i] = metric.compare_length(pairs.sites, pairs.queries, site, query, length)

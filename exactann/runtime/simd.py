@@ -379,6 +379,26 @@ def lane_count(_context: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def list_lanes(_context: Any, array: Any, start: Any, mask: Any, first: Any) -> Any:
+    """Write first + lane for each lane in a mask, from `start` on, with no branch. It may spoil WIDTH entries."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        word, eight = ir.IntType(64), ir.VectorType(ir.IntType(64), 8)
+        lanes_by_byte = b"".join(bytes(i for i in range(8) if byte >> i & 1).ljust(8, b"\0") for byte in range(256))
+        table = context.insert_const_bytes(builder.module, lanes_by_byte, "lanes_by_byte")
+        table, at = builder.bitcast(table, ir.VectorType(ir.IntType(8), 8).as_pointer()), args[1]
+        for lane in map(word, range(0, WIDTH, 8)):
+            byte = builder.and_(builder.lshr(args[2], lane), word(255))
+            lanes = builder.zext(builder.load(builder.gep(table, [byte]), align=1), eight)
+            numbers = builder.add(lanes, emit_copies(builder, builder.add(args[3], lane), 8))
+            builder.store(numbers, _address(context, builder, array, args[0], at, eight), align=8)
+            at = builder.add(at, builder.ctpop(byte))
+
+    fits = (array.layout, array.dtype) == ("C", types.int64)
+    return (types.void(array, types.intp, types.int64, types.int64), emit) if fits else None
+
+
+@intrinsic
 def load_singles(_context: Any, array: Any, start: Any, places: Any) -> Any:
     """A lane for each item of the tuple `places`, from a contiguous array of float32 at the flat index `start`."""
     result = LanesType(types.float32, len(places))

@@ -21,15 +21,13 @@ from exactann.metrics.matching import (
     chosen_metric,
     column_order,
 )
-from exactann.metrics.pairs import Pairs
 from exactann.metrics.registry import adjusted
 from exactann.points.convert import as_batch, as_points
 from exactann.points.meaning import NO_MEANING, SPHERICAL, Meaning
 from exactann.points.pointset import Points
-from exactann.points.ragged import Ragged
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.threads import worker_count
-from exactann.search import dispatch
+from exactann.search import dispatch, outputs
 from exactann.search.base import DistanceLimit, NearestRequest
 from exactann.search.dask import is_dask_array
 from exactann.search.flat import FlatIndex
@@ -166,24 +164,9 @@ def within(
     with _sites_of(points, queries, chosen, skip_zeros) as sites:
         live, asking = _queries_of(queries, sites, chosen, skip_zeros)
         m = sites.n if queries is None else len(queries)
-        sizes = np.zeros(m + 1, np.intp)
-
-        def rank(pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            ranked = (pairs.others() if queries is None else pairs).nearest(sites.live)
-            runs = ranked.starts()
-            rows = asking.indices(ranked.query_labels[runs[:-1]])
-            sizes[rows + 1] = np.diff(runs)
-            return rows, sites.indices_of(ranked.site_labels), ranked.distances()
-
-        pieces = dispatch.in_balls(sites, live, checked_radii(radius, (m,), chosen, asking), rank, chosen, workers)
-    starts = np.cumsum(sizes)
-    balls = Ragged(starts, np.empty(starts[-1], np.intp))
-    all_distances = np.empty(starts[-1])
-    while pieces:
-        rows, indices, distances = pieces.pop()
-        cells = balls.cells_of(rows)
-        balls.indices[cells], all_distances[cells] = indices, distances
-    return Balls(starts, balls.indices, all_distances)
+        radii = checked_radii(radius, (m,), chosen, asking)
+        pieces = dispatch.in_balls(sites, live, radii, outputs.measured_lists, chosen, workers)
+        return Balls(*outputs.joined(pieces, m, asking, sites.numbering, skips_self=queries is None))
 
 
 class Inputs(NamedTuple):

@@ -47,7 +47,17 @@ def test_the_nearest_come_in_exact_order():
     for pairs in all_pairs():
         assert len(pairs.take(np.arange(0)).nearest(1)) == 0
         others = pairs.others()
-        assert len(others) == len(pairs) - 3 and (others.rows != others.indices).all()
+        assert len(others) == len(pairs) - 3 and (others.query_labels != others.site_labels).all()
+
+
+@pytest.mark.interpreted
+def test_whole_lists_come_in_exact_order_or_in_order_of_label():
+    for pairs, by_label in itertools.product(all_pairs(), (False, True)):
+        lists = pairs.take(np.arange(len(pairs))[::-1].copy()).lists(by_label)
+        wanted = [sorted(row, key=lambda pair: pair[1]) if by_label else row for row in TRUTH[::-1]]
+        assert lists.tolist() == [[i for _, i in row] for row in wanted]
+        assert all(map(brute.is_rounded_up, lists.distances, [square for row in wanted for square, _ in row]))
+        assert pairs.take(np.arange(0)).lists(by_label).tolist() == []
 
 
 @pytest.mark.interpreted

@@ -51,6 +51,11 @@ def store(array, start, values):
     entries(array, start, len(values))[:] = values
 
 
+def list_lanes(array, start, mask, first):
+    lanes = [first + lane for lane in range(WIDTH) if mask >> lane & 1]
+    entries(array, start, WIDTH)[:] = lanes + [-77] * (WIDTH - len(lanes))
+
+
 def unsigned(x):
     assert x >= 0
     return int(x)
@@ -103,6 +108,7 @@ MODELS = {
     "lane_count": lambda mask: int(mask).bit_count(),
     "least": np.min,
     "lesser": lambda a, b: where(a < b, a, b),
+    "list_lanes": list_lanes,
     "load": load,
     "load_packet": lambda array, start: entries(array, start, PACKET).copy(),
     "load_singles": lambda array, start, places: entries(array, start, len(places)).copy(),

@@ -25,6 +25,9 @@ class Lengths:
     def greatest_gap(self, axis, low, high, other_low, other_high):
         return np.maximum(high - other_low, other_high - low) * (axis + 1)
 
+    def to_face(self, axis, low, high):
+        return 0.0
+
     def start(self, gap):
         return abs(gap)
 

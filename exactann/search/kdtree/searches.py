@@ -260,13 +260,13 @@ class TreeSearch(Search):
     # Balls
 
     def in_balls(self, radii: Radii, use: Callable[[Pairs], T]) -> list[T]:
-        return self._in_balls(self._lengths_by_position(radii), SINGLE_QUERIES, False, use)
+        return self._in_balls(self._lengths_by_position(radii), False, use)
 
     def close_pairs(self, radius: Radii, use: Callable[[Pairs], T]) -> list[T]:
-        return self._in_balls(self._lengths(radius), _leaf_runs(self.tree), True, use)
+        return self._in_balls(self._lengths(radius), True, use)
 
-    def _in_balls(self, lengths: Lengths, starts: np.ndarray, later_only: bool, use: Callable[[Pairs], T]) -> list[T]:
-        search = partial(propose_balls, *self.kernel_arguments(), self._runs(starts, lengths), later_only)
+    def _in_balls(self, lengths: Lengths, later_only: bool, use: Callable[[Pairs], T]) -> list[T]:
+        search = partial(propose_balls, *self.kernel_arguments(), self._runs(SINGLE_QUERIES, lengths), later_only)
 
         def step(first: int, last: int, room: int) -> tuple[int, T]:
             out = BallPairs.with_room(room)
@@ -279,7 +279,7 @@ class TreeSearch(Search):
                 pairs = pairs.take(np.flatnonzero(kept))
             return done, use(pairs)
 
-        return self._drive(step, starts, 4 * PAIRS_AT_ONCE)
+        return self._drive(step, most_room=4 * PAIRS_AT_ONCE)
 
     def _runs(self, starts: np.ndarray, lengths: Lengths) -> Runs:
         return Runs(self.queries.floats, starts, lengths.highs(), self._is_inexact(lengths))
