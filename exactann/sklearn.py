@@ -1,6 +1,7 @@
 """scikit-learn's neighbour estimators, with exact answers: input is never cast, and ties go to the lower index."""
 
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +29,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 __all__ = ["KNeighborsTransformer", "NearestNeighbors", "RadiusNeighborsTransformer"]
 
 _MODES = ("connectivity", "distance")
+_FEW_AXES = 15  # as in scikit-learn, a tree is built for points with no more than this
 
 
 @dataclass(repr=False, eq=False)
@@ -42,7 +44,7 @@ class _Neighbors(BaseEstimator):
 
     @standard_mode
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Keep an exact copy of X, in a `KDTree`; or, for the cosine and the inner product, in a `FlatIndex`."""
+        """Keep an exact copy of X in a `KDTree`; or in a `FlatIndex`, for many axes or a metric with no tree."""
         name, parameters = self._metric_and_parameters()
         points = self._points(X, reset=True)
         is_default = name == "minkowski" and parameters.get("p") == 2
@@ -57,7 +59,8 @@ class _Neighbors(BaseEstimator):
             self._check_gives_distances()
         if not metric.is_spatial:
             metric.check(points, "X")
-        self.tree_ = (KDTree if metric.is_spatial else FlatIndex)(points, metric=metric)
+        is_flat = not metric.is_spatial or (metric.can_scan and points.d > _FEW_AXES)
+        self.tree_ = (FlatIndex if is_flat else KDTree)(points, metric=metric)
         self.effective_metric_ = metric.name
         if metric.name != "minkowski":
             parameters.pop("p", None)
@@ -153,8 +156,12 @@ class _RadiusNeighbors(_Neighbors):
     ) -> Any:
         """(distances, indices) in each closed ball, as object arrays of arrays. They are always nearest first."""
         starts, indices, distances = self._balls(X, radius)
-        found = [np.fromiter(np.split(flat, starts[1:-1]), object) for flat in (distances, indices)]
-        return tuple(found) if return_distance else found[1]
+        spans = list(starmap(slice, pairwise(starts.tolist())))
+
+        def split(flat: np.ndarray) -> np.ndarray:
+            return np.fromiter(map(flat.__getitem__, spans), object, len(spans))
+
+        return (split(distances), split(indices)) if return_distance else split(indices)
 
     def radius_neighbors_graph(
         self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False

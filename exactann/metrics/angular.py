@@ -19,7 +19,16 @@ import numpy as np
 from gmpy2 import isqrt, mpq
 
 from exactann.arithmetic.bounds import U
-from exactann.arithmetic.double_double import DoubleDouble, add, exactly, multiply, rounded_up, subtract
+from exactann.arithmetic.double_double import (
+    DoubleDouble,
+    add,
+    are_equal,
+    exactly,
+    multiply,
+    order,
+    rounded_up,
+    subtract,
+)
 from exactann.arithmetic.elementary import inverse_root
 from exactann.arithmetic.errorfree import LIMBS, accumulate, accumulated_sign, clear
 from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
@@ -36,7 +45,7 @@ from exactann.metrics.base import (
     underflow_error,
 )
 from exactann.points.cloud import Cloud, FloatsLike
-from exactann.points.frame import Frame
+from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, outline, scratch
 from exactann.runtime.simd import Lanes, copies_like
@@ -138,12 +147,20 @@ class Cosine(Metric):
             cloud.high[:, extreme[lossless]] = scaled[:, lossless]
         return cloud
 
+    def lengths(self, radii: Points, sites: Cloud) -> Cloud:
+        return Cloud.of(radii, IDENTITY)
+
     def compiled(self, sites: Cloud, queries: Cloud) -> "Cosines":
         return Cosines(1.0)
 
     def undefined(self, points: Points) -> np.ndarray:
         zero = np.array([-x / points.scale for x in points.offset], object) if points.offset else 0
-        return (points.values == zero).all(axis=1)
+        is_zero = (points.values[:, :1] == np.ravel(zero)[0])[:, 0]  # most vectors need no more than one look
+        if 4 * np.count_nonzero(is_zero) > len(is_zero):
+            return (points.values == zero).all(axis=1)
+        if is_zero.any():
+            is_zero[is_zero] = (points.values[is_zero] == zero).all(axis=1)
+        return is_zero
 
     def likeness(self, points: Points) -> np.ndarray:
         """Rows in lowest terms, so that parallel vectors get equal rows."""
@@ -183,6 +200,29 @@ class Cosines(_CosineFields, NoExactSteps):
     @inline
     def round_up(self, key: DoubleDouble) -> Lanes:
         return rounded_up(key)
+
+    @inline
+    def key_of(self, length: DoubleDouble) -> DoubleDouble:
+        return length
+
+    @inline
+    def compare_length(
+        self, sites: FloatsLike, queries: FloatsLike, site: int, query: int, length: DoubleDouble
+    ) -> int:
+        return order(exactly(0.0), length) if _are_alike(sites, queries, site, query) else UNSURE
+
+    @inline
+    def round_exactly(self, sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> float:
+        return 0.0 if _are_alike(sites, queries, site, query) else math.nan
+
+
+@outline
+def _are_alike(sites: FloatsLike, queries: FloatsLike, site: int, query: int) -> bool:
+    """Whether a site certainly has the query's coordinates. Its key cannot show that the distance is then 0."""
+    for axis in range(len(sites.high)):
+        if not are_equal(sites.coordinate(axis, site), queries.coordinate(axis, query)):
+            return False
+    return True
 
 
 class InnerProduct(Metric):
@@ -257,9 +297,10 @@ def _compare_products(sites: FloatsLike, queries: FloatsLike, query: int, a: int
     limbs = scratch(LIMBS, np.int64)
     clear(limbs)
     for axis in range(len(sites.high)):
-        if sites.high[axis, a] != sites.high[axis, b]:
-            accumulate(limbs, sites.high[axis, b], queries.high[axis, query], 1)
-            accumulate(limbs, sites.high[axis, a], queries.high[axis, query], -1)
+        of_a, of_b = sites.coordinate(axis, a).high, sites.coordinate(axis, b).high
+        if of_a != of_b:
+            accumulate(limbs, of_b, queries.high[axis, query], 1)
+            accumulate(limbs, of_a, queries.high[axis, query], -1)
     return accumulated_sign(limbs)
 
 
@@ -272,8 +313,9 @@ def _round_product(sites: FloatsLike, queries: FloatsLike, site: int, query: int
     clear(limbs)
     guess = 0.0
     for axis in range(len(sites.high)):
-        accumulate(limbs, sites.high[axis, site], queries.high[axis, query], 1)
-        guess += sites.high[axis, site] * queries.high[axis, query]
+        p, q = sites.coordinate(axis, site).high, queries.high[axis, query]
+        accumulate(limbs, p, q, 1)
+        guess += p * q
     if math.isnan(guess):
         return math.nan
     guess = max(-_LARGEST, min(guess, _LARGEST))

@@ -69,6 +69,8 @@ _UNSEEN_BITS = 60  # a relative change so small moves a double by less than an u
 
 
 class _Rectilinear(LengthNorm):
+    can_scan = True
+
     def reported(self, key: mpq) -> float:
         return round_up(key)
 

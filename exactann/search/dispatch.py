@@ -6,7 +6,7 @@
 | Small call  | A `KDTree` is asked about a few plain doubles           | `kdtree.small_calls`                |
 | Brute force | The job is too small to repay compiling                 | `brute.BruteForce`                  |
 | Scan        | The metric has no tree, or a tree would prune too       | `scan.scan.scan_nearest`,           |
-|             | little, or the sites are those of a `FlatIndex`         | `scan.scan.scan_balls`              |
+|             | little, or would not repay its building                 | `scan.scan.scan_balls`              |
 | Tree        | Otherwise                                               | `kdtree.searches.TreeSearch`        |
 
 On Dask, each shard comes back here. Within the tree, the k nearest pass through four stages: packets, single queries, a
@@ -42,7 +42,7 @@ from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import FlatSites
 
 if TYPE_CHECKING:
-    from exactann.search.scan.scan import QuantizedSites
+    from exactann.search.scan.sites import QuantizedSites
 
 T = TypeVar("T")
 
@@ -50,8 +50,11 @@ SearchedSites: TypeAlias = FlatSites | SiteStore
 
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
 _FEW_AXES_ONCE_BUILT = 10  # and up to here, a tree that exists is always used
-_SAMPLE = 16  # queries, whose work in the tree stands for that of a batch
-_NANOSECONDS_PER_COORDINATE = 1.0  # that a query reads in the tree
+_LEAST_BATCH = 8  # and it is for fewer queries than this
+_MOST_TRIALS = 16  # queries, whose work in the tree stands for that of a batch
+_QUERIES_PER_TRIAL = 256
+_LONG_SCAN = 2e8  # nanoseconds; a shorter one is not worth building a tree to try against
+_NANOSECONDS_PER_COORDINATE = 0.5  # that a query reads in the tree
 _MOST_SMALL_CALLS = 16
 
 
@@ -80,12 +83,9 @@ def k_nearest(
     m = sites.live if queries is None else len(queries)
     if queries is None:
         request = request._replace(skips_self=True)
-    if isinstance(sites, FlatSites):
-        by_scan = _needs_scan(sites, metric) or (metric.can_scan and not suits_tree(sites.live, m, sites.d, request.k))
-    else:
-        by_scan = not len(excluded) and _scan_is_faster_for_nearest(sites, queries, request, metric)
-    if not by_scan:
-        return tree_or_brute_force(sites, queries, metric, "nearest", workers, excluded).k_nearest(request)
+    store = _store_unless_scanning(sites, queries, request, metric, excluded)
+    if store is not None:
+        return tree_or_brute_force(store, queries, metric, "nearest", workers, excluded).k_nearest(request)
     if _is_too_small_to_scan(sites, m, metric):
         return _brute_force(sites, queries, metric).k_nearest(request)
     from exactann.search.scan.scan import scan_nearest
@@ -104,10 +104,9 @@ def in_balls(
     excluded: np.ndarray = NO_MASK,
 ) -> list[T]:
     """Call `use` on the pairs in closed balls, as `Search.in_balls` does. Without queries, the sites ask."""
-    if not (isinstance(sites, FlatSites) and _needs_scan(sites, metric)):
-        sites = _in_store(sites, metric)
-        if len(excluded) or not _scan_is_faster_for_balls(sites, queries, radii, metric):
-            return tree_or_brute_force(sites, queries, metric, "balls", workers, excluded).in_balls(radii, use)
+    store = _store_unless_scanning(sites, queries, radii, metric, excluded)
+    if store is not None:
+        return tree_or_brute_force(store, queries, metric, "balls", workers, excluded).in_balls(radii, use)
     if _is_too_small_to_scan(sites, sites.live if queries is None else len(queries), metric):
         return _brute_force(sites, queries, metric).in_balls(radii, use)
     from exactann.search.scan.scan import scan_balls
@@ -171,76 +170,80 @@ def _in_store(sites: SearchedSites, metric: Metric) -> SiteStore:
 
 
 def _quantized(sites: SearchedSites, metric: Metric) -> "QuantizedSites":
-    from exactann.search.scan.scan import QuantizedSites  # a search in a tree need not load the scan
+    from exactann.search.scan.sites import QuantizedSites  # a search in a tree need not load the scan
 
-    if not (isinstance(sites, FlatSites) and sites.is_index):
-        return QuantizedSites(sites.live_points(), metric)
-    if sites.quantized is None:
-        sites.quantized = QuantizedSites(sites.points, metric, keeps_blocks=True)
-    return sites.quantized
+    if isinstance(sites, FlatSites) and not sites.is_index:
+        return QuantizedSites(sites.points, metric)
+    quantized = sites.quantized
+    if quantized is None or quantized.metric != metric:  # a tree serves several norms, and keeps the last one's
+        quantized = sites.quantized = QuantizedSites(sites.live_points(), metric, is_index=True)
+    return quantized
 
 
 # The tree, or the scan
 
 
-def _needs_scan(sites: FlatSites, metric: Metric) -> bool:
-    return sites.is_index or not metric.is_spatial
+def _store_unless_scanning(
+    sites: SearchedSites, queries: Points | None, question: NearestRequest | Radii, metric: Metric, excluded: np.ndarray
+) -> SiteStore | None:
+    """The sites with their tree, or None if the scan is to answer."""
+    if not metric.is_spatial:
+        return None
+    if not metric.can_scan or len(excluded):
+        return _in_store(sites, metric)
+    n, m, d = sites.live, sites.live if queries is None else len(queries), sites.d
+    k = question.k if isinstance(question, NearestRequest) else 1
+    if isinstance(sites, SiteStore):
+        if d <= _FEW_AXES_ONCE_BUILT or m < _LEAST_BATCH or sites.is_changing or suits_tree(n, m, d, k, built=True):
+            return sites
+    elif not sites.is_index and suits_tree(n, m, d, k):
+        return _in_store(sites, metric)
+    elif _scan_nanoseconds(n, m, d, 0) < max(_LONG_SCAN, 16 * _build_nanoseconds(n, d)) or not _tree_fits(n, d):
+        return None
+    store = _in_store(sites, metric)
+    return store if _tree_wins_trial(store, queries, question, metric) else None
 
 
 def suits_tree(n: int, m: int, d: int, k: int, built: bool = False) -> bool:
     """From the sizes alone: whether a copy of the sites fits in memory, and a tree is likely to be the faster."""
-    if not built and 8 * n * (d + 2) > _memory() // 4:
+    if not (built or _tree_fits(n, d)):
         return False
     if d <= _FEW_AXES:
         return True
     # Nanoseconds, fitted to Gaussian points. Real ones fill fewer axes than they have, so the tree's count is halved.
     visited = min(n, 22 * k**0.7 * 1.55 ** min(d, 64))
-    tree = (0 if built else 0.2 * n * d * math.log2(n + 1)) + 1.2 * m * visited * d
+    tree = (0 if built else _build_nanoseconds(n, d)) + 1.2 * m * visited * d
     return tree < _scan_nanoseconds(n, m, d, k)
 
 
-def _scan_is_faster_for_nearest(
-    sites: SiteStore, queries: Points | None, request: NearestRequest, metric: Metric
+def _tree_wins_trial(
+    sites: SiteStore, queries: Points | None, question: NearestRequest | Radii, metric: Metric
 ) -> bool:
+    """Real points may fill few of their axes, so only a trial of a few queries shows how well the tree prunes."""
     m = sites.live if queries is None else len(queries)
-    if not _may_scan(sites, m, metric) or suits_tree(sites.live, m, sites.d, request.k, built=True):
-        return False
-    sample = _sample(sites, queries, metric, "nearest")
-    if not isinstance(sample, TreeSearch):
-        return False
-    work = sample.work_for_nearest(request)
-    return m * work * _NANOSECONDS_PER_COORDINATE > _scan_nanoseconds(sites.live, m, sites.d, request.k)
+    count = min(1 + m // _QUERIES_PER_TRIAL, _MOST_TRIALS)
+    rows, job = (2 * np.arange(count) + 1) * m // (2 * count), "balls" if isinstance(question, Radii) else "nearest"
+    trial = tree_or_brute_force(sites, sites.points(rows) if queries is None else queries.take(rows), metric, job)
+    if not isinstance(trial, TreeSearch):
+        return True
+    if isinstance(question, Radii):  # the sites in a ball cost both routes about the same
+        work, k = trial.work_for_balls(question.take(question.places(rows)))[0], 1
+    else:
+        work, k = trial.work_for_nearest(question), question.k
+    return m * work * _NANOSECONDS_PER_COORDINATE <= _scan_nanoseconds(sites.live, m, sites.d, k)
 
 
-def _scan_is_faster_for_balls(sites: SiteStore, queries: Points | None, radii: Radii, metric: Metric) -> bool:
-    m = sites.live if queries is None else len(queries)
-    if not _may_scan(sites, m, metric):
-        return False
-    sample = _sample(sites, queries, metric, "balls")
-    if not isinstance(sample, TreeSearch):
-        return False
-    work, size = sample.work_for_balls(radii.take(radii.places(_sampled_rows(m))))
-    # The scan asks for more and more neighbours until they fill the ball: about twice, and for four times too many.
-    return m * work * _NANOSECONDS_PER_COORDINATE > 2 * _scan_nanoseconds(sites.live, m, sites.d, 8 + 2 * size)
+def _build_nanoseconds(n: int, d: int) -> float:
+    return 0.2 * n * d * math.log2(n + 1)
 
 
-def _may_scan(sites: SiteStore, m: int, metric: Metric) -> bool:
-    return sites.d > _FEW_AXES_ONCE_BUILT and m >= 8 * _SAMPLE and metric.can_scan and not sites.is_changing
-
-
-def _sample(sites: SiteStore, queries: Points | None, metric: Metric, job: str) -> Search:
-    """A few of the queries. Real points may fill few of their axes, so only a trial shows how well the tree prunes."""
-    rows = _sampled_rows(sites.live if queries is None else len(queries))
-    return tree_or_brute_force(sites, sites.points(rows) if queries is None else queries.take(rows), metric, job)
-
-
-def _sampled_rows(m: int) -> np.ndarray:
-    return np.arange(_SAMPLE) * (m // _SAMPLE)
-
-
-def _scan_nanoseconds(n: int, m: int, d: int, k: float) -> float:
+def _scan_nanoseconds(n: int, m: int, d: int, k: int) -> float:
     """About the time to find the k nearest to m queries by a scan of n sites in d dimensions."""
-    return n * (d + 12) * (1.5 + 0.012 * m) + 500 * m * k
+    return n * (d + 12) * (0.5 + 0.006 * m) + 250 * m * k
+
+
+def _tree_fits(n: int, d: int) -> bool:
+    return 8 * n * (d + 2) <= _memory() // 4
 
 
 def _memory() -> int:

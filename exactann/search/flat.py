@@ -23,15 +23,15 @@ from exactann.search.sites import FlatSites, checked_radii, searched_rows, with_
 
 
 class FlatIndex(Index):
-    """Exact neighbours in high dimensions, such as those of embeddings. Every query is compared with every point.
+    """Exact neighbours in high dimensions, such as those of embeddings. It compares each query with every point.
 
     Parameters
     ----------
     points : array_like of shape (n, m)
         Of any kind of number. The index keeps its own copy.
     metric, p, boxsize
-        As in `knn`. The scan has filters for "euclidean", "cosine" and "inner_product". Under any other metric, the
-        index searches a kd-tree.
+        As in `knn`. The scan has filters for "euclidean", "manhattan", "chebyshev", "cosine" and "inner_product". Under
+        any other metric, or in a box, the index searches a kd-tree.
 
     Examples
     --------

@@ -16,7 +16,7 @@ from exactann.points.meaning import NO_MEANING, Meaning
 from exactann.points.pointset import Points
 
 if TYPE_CHECKING:
-    from exactann.search.scan.scan import QuantizedSites
+    from exactann.search.scan.sites import QuantizedSites
 
 
 class Numbering(NamedTuple):

@@ -16,8 +16,8 @@ from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.points.convert import as_points
 from exactann.predicates.formulas import squared_norm
 from exactann.search.kdtree import searches
-from exactann.search.scan import forms
-from exactann.search.scan.filters import Quantizer
+from exactann.search.scan import grids
+from exactann.search.scan.grids import Quantizer
 from proofs.machine import Machine
 from proofs.runner import judge
 
@@ -155,20 +155,21 @@ def test_the_scan_rounds_vectors_as_its_lemmas_assume(spread, d):
     rng = np.random.default_rng(d)
     sites, queries = (as_points(SPREADS[spread](rng.normal(size=(n, d)))) for n in (12, 6))
     quantizer = Quantizer.fit(sites, EUCLIDEAN)
-    _, _, radii, tiles = quantizer.sites(sites, np.arange(len(sites)))
-    _, square_margins, _, strips, _ = quantizer.queries(queries)
+    _, _, radii, tiles, *_ = quantizer.sites(sites, np.arange(len(sites)))
+    _, asking, square_margins, *_ = quantizer.queries(queries, np.zeros(len(queries)))
     exact, origin = np.frompyfunc(rational, 1, 1), np.array(quantizer.frame.origin or 0, object)
     xs, ys = (
-        ((points.rationals() - origin) / quantizer.frame.unit - exact(quantizer.centre)) * rational(quantizer.scale)
+        ((points.rationals() - origin) / quantizer.frame.unit - exact(quantizer.grid.centre))
+        * rational(quantizer.grid.scale)
         for points in (sites, queries)
     )
     kept = np.flatnonzero(np.isfinite(radii))
     assert len(kept) > 6
-    share = forms.grid_error(rational(math.sqrt(d)))
+    share = grids.grid_error(rational(math.sqrt(d)))
     for vectors, reaches, words in (
         (xs[kept], exact(radii[kept]), np.hstack(tiles).T[kept].copy()),
-        (ys, forms.square_margin() / exact(square_margins), strips[0].T[:6].copy()),
+        (ys, grids.square_margin() / exact(square_margins), asking[:6]),
     ):
         for x, r, steps in zip(vectors, reaches, exact(words.view(np.int16)[:, :d]), strict=True):
             assert squared_norm(x) <= r**2
-            assert squared_norm(x - steps * r / forms.STEPS) <= (share * r) ** 2
+            assert squared_norm(x - steps * r / grids.STEPS) <= (share * r) ** 2

@@ -34,9 +34,12 @@ IN_FUNCTIONS = [
     ("arithmetic.double_double.sign", "2 * a.error", "a.error", "double_double_sign"),
     ("arithmetic.double_double.clearly_less", " + 2 * (a.error + b.error)", "", "clearly_less_is_less"),
     ("arithmetic.double_double.rounded_up", "abs(a.low) > a.error", "abs(a.low) > 0", "double_double_is_rounded_up"),
-    ("search.scan.forms.cross_margin", "2 * a + a * a", "a + a * a", "score_brackets_the_key"),
-    ("search.scan.forms.square_margin", "10 * u", "5 * u", "score_brackets_the_key"),
-    ("search.scan.forms.grid_error", "2 * STEPS", "4 * STEPS", "the_grid_is_near"),
+    ("search.scan.grids.cross_margin", "2 * a + a * a", "a + a * a", "score_brackets_the_key"),
+    ("search.scan.grids.square_margin", "10 * u", "5 * u", "score_brackets_the_key"),
+    ("search.scan.grids.grid_error", "2 * STEPS", "4 * STEPS", "the_grid_is_near"),
+    ("search.scan.grids.gap_slack", "33 / 32", "65 / 64", "score_brackets_the_distance"),
+    ("search.scan.grids.ball_threshold", "(1 + square)", "square", "no_score_in_a_ball_is_past_its_threshold"),
+    ("search.scan.forms.widened", "length * (1 + error)", "length", "gap_interval_holds"),
     ("search.scan.forms.product_interval", "error * size + FLOOR", "error * size", "product_interval_holds"),
     ("chan.formulas.widest_sine2", "2 * eps", "4 * eps", "planes_inequality"),
     ("chan.formulas.covering_margin", "(d - 1)", "(d - 2)", "cones_cover"),
@@ -74,7 +77,9 @@ IN_CONSTANTS = [
     ("delaunay.hierarchy.CORNERS", ((-2, -2), (8, -2), (-2, 8)), "corners_are_never_nearest"),
     ("delaunay.hierarchy.SLACK", 1 + 2.0**-51, "walk_slack_is_ample"),
     ("predicates.signs._SLACK", 1 + 2.0**-52, "filter_multiplies"),
-    ("search.scan.forms.GREATEST_RADIUS", 2.0**50, "scores_stay_in_range"),
+    ("search.scan.grids.MOST_BLUR", 2.0**-4, "gaps_on_the_grid_are_near"),
+    ("search.scan.grids.MOST_GAPS", 2**17, "score_brackets_the_distance"),
+    ("search.scan.grids.GREATEST_RADIUS", 2.0**50, "scores_stay_in_range"),
 ]
 
 

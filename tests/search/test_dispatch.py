@@ -121,8 +121,8 @@ def test_a_small_call_refuses_what_is_not_finite(bad):
 @pytest.mark.parametrize(("filled_axes", "is_scanned"), [(2, False), (24, True)])
 def test_the_work_of_a_sample_chooses_between_tree_and_scan(filled_axes, is_scanned, monkeypatch):
     """The sizes are the same, but a tree prunes well among points that lie in a plane."""
-    scans, scan_nearest = [], scan.scan_nearest
-    monkeypatch.setattr(scan, "scan_nearest", lambda *args: scans.append(None) or scan_nearest(*args))
+    scans, sift = [], scan.sift
+    monkeypatch.setattr(scan, "sift", lambda *args: scans.append(None) or sift(*args))
     points = np.random.default_rng(0).integers(0, 30, (6200, 24)) * (np.arange(24) < filled_axes)
     tree, queries = ea.KDTree(points[200:]), points[:200]
     squares, order = lattice_truth(points[200:], queries)

@@ -9,10 +9,10 @@ import pytest
 
 import exactann as ea
 from exactann.cli.main import main
-from exactann.search.scan import filters, scan
+from exactann.search.scan import grids, sites
 from exactann.sklearn import NearestNeighbors
 from tests import brute
-from tests.search.truth import METRICS, assert_answer, key, sample
+from tests.search.truth import FAMILIES, GAP_NORMS, METRICS, assert_answer, key, sample
 
 TINY = Fraction(1, 10**30)
 
@@ -22,16 +22,16 @@ def in_ball(metric, points, queries, radii):
     balls = []
     for q, radius in zip(brute.rows(queries), radii, strict=True):
         r = radius if radius == math.inf else Fraction(radius)
-        limit = r * r if metric == "euclidean" else (r - 1) * abs(r - 1)
+        limit = {"euclidean": r * r, "cosine": (r - 1) * abs(r - 1)}.get(metric, r)
         ranked = sorted((key(metric, p, q), i) for i, p in enumerate(brute.rows(points)))
         balls.append([i for value, i in ranked if value <= limit])
     return balls
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", [*METRICS, *GAP_NORMS])
 @pytest.mark.parametrize("family", ["float32", "int8 ties", "decimals", "duplicates", "outliers"])
 def test_the_nearest(metric, family, small_jobs, monkeypatch):
-    monkeypatch.setattr(scan, "_BLOCK_VALUES", 1)
+    monkeypatch.setattr(sites, "_BLOCK_VALUES", 1)
     points, queries = sample(family, 140, 5, 4)
     index = ea.FlatIndex(points, metric=metric)
     for k in (2, 5, 141):
@@ -41,10 +41,10 @@ def test_the_nearest(metric, family, small_jobs, monkeypatch):
     assert index.query(queries[0]) == tuple(part[0, 0] for part in index.query(queries, [1]))
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", *GAP_NORMS])
 @pytest.mark.parametrize("family", ["float32", "int8 ties", "decimals", "duplicates"])
 def test_balls_of_every_size(metric, family, small_jobs, monkeypatch):
-    monkeypatch.setattr(scan, "_VALUES_AT_ONCE", 300)
+    monkeypatch.setattr(sites, "_VALUES_AT_ONCE", 300)
     points, queries = sample(family, 200, 8, 4)
     index, radii = ea.FlatIndex(points, metric=metric), [0, "1/5", "1/2", 1, 1 - TINY, 1 + TINY, 3, math.inf]
     expected = in_ball(metric, points, queries, radii)
@@ -55,6 +55,33 @@ def test_balls_of_every_size(metric, family, small_jobs, monkeypatch):
         assert [ball.tolist() for ball in np.split(indices, starts[1:-1])] == expected
     assert ea.audit_radius(index, queries, radii, expected).ok
     assert not ea.audit_radius(index, queries, radii, [*expected[:-1], expected[-1][1:]]).ok
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", *GAP_NORMS])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_balls_whose_radius_passes_by_a_point(metric, family):
+    """Each radius is a neighbour's distance rounded up, or the double below that."""
+    points, queries = sample(family, 70, 6, 3)
+    index = ea.FlatIndex(points, metric=metric)
+    reported = index.query(queries, 12)[0][np.arange(6), [0, 3, 0, 2, 7, 11]]
+    for radii in (reported, np.nextafter(reported, 0)):
+        starts, indices, _ = ea.within(index, queries, radii)
+        assert [ball.tolist() for ball in np.split(indices, starts[1:-1])] == in_ball(metric, points, queries, radii)
+
+
+def test_a_vector_is_at_no_cosine_distance_from_itself_without_rationals(monkeypatch):
+    points = sample("float32", 99, 2, 40)[0]
+    monkeypatch.setattr("exactann.metrics.pairs.Pairs._exact_keys", None)
+    starts, indices, distances = ea.within(points, points, 0, metric="cosine")
+    assert indices.tolist() == starts[:-1].tolist() == list(range(99)) and not distances.any()
+
+
+def test_an_index_counts_its_copies_once(monkeypatch):
+    points, queries = sample("duplicates", 3000, 3, 16)
+    index = ea.FlatIndex(points)
+    index.query(queries)
+    monkeypatch.setattr(sites.CopyCounts, "before", None)
+    assert_answer(index.query(queries, 4), points, queries, 4, "euclidean")
 
 
 def test_a_cosine_ball_is_closed(small_jobs):
@@ -79,7 +106,7 @@ def test_the_sites_are_quantized_once_and_owned(monkeypatch):
     index = ea.FlatIndex(points)
     first = index.query(queries, 3)
     points[:] = 0
-    monkeypatch.setattr(filters.Quantizer, "sites", None)
+    monkeypatch.setattr(grids.Quantizer, "sites", None)
     np.testing.assert_array_equal(index.query(queries[2:], 3), np.array(first)[:, 2:])
 
 

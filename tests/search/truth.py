@@ -1,4 +1,4 @@
-"""`Fraction` brute force for the three metrics, and small inputs of every number type and range."""
+"""`Fraction` brute force for the metrics that have a scan, and small inputs of every number type and range."""
 
 import math
 from fractions import Fraction
@@ -8,11 +8,14 @@ import numpy as np
 from tests import brute
 
 METRICS = ("euclidean", "cosine", "inner_product")
+GAP_NORMS = {"manhattan": sum, "chebyshev": max}
 
 
 def key(metric, p, q):
     if metric == "euclidean":
         return brute.squared(p, q)
+    if metric in GAP_NORMS:
+        return GAP_NORMS[metric](abs(a - b) for a, b in zip(p, q, strict=True))
     dot = sum(a * b for a, b in zip(p, q, strict=True))
     return -dot if metric == "inner_product" else -dot * abs(dot) / (sum(a * a for a in p) * sum(b * b for b in q))
 
@@ -22,6 +25,8 @@ def reaches(metric, value, key):
     if math.isinf(value):
         return value > 0
     x = Fraction(value)
+    if metric in GAP_NORMS:
+        return x >= key
     if metric == "euclidean":
         return x >= 0 and x * x >= key
     return x >= -key if metric == "inner_product" else (x - 1) * abs(x - 1) >= key

@@ -65,19 +65,25 @@ def fma(a, b, c):
     return np.asarray(FMA(a, b, c), float) if np.ndim(a) else float(FMA(float(a), float(b), float(c)))
 
 
-def score_tile(sites, queries, bias, thresholds, count, scores):
-    def steps(words):
-        return np.ascontiguousarray(words.T).view(np.int16).astype(np.int64)
+def scorer(combine):
+    def score_tile(sites, queries, bias, thresholds, count, scores):
+        c = len(sites) - 2
+        x, y = (np.ascontiguousarray(words).view(np.int16).astype(int) for words in (sites[:c].T, queries[:count, :c]))
+        totals = (combine(x, y[:, None]) + bias).astype(np.int32)
+        h, g = sites[c:].view(np.float32)
+        scores[:count] = queries[:count, c, None].view(np.float32) * h - g * totals.astype(np.float32)
+        scores[count:] = math.nan  # they mean nothing
+        return mask_of((scores <= thresholds[: gemm16.GROUP, None]).any(axis=1))
 
-    sums = (steps(sites[:-2]) @ steps(queries[:-1]).T + bias).astype(np.int32)
-    squares, radii = sites[-2:, :, None].view(np.float32)
-    scores[:] = queries[-1].view(np.float32) * squares - radii * sums.astype(np.float32)
-    scores[:, count:] = math.nan  # they mean nothing
-    return (scores <= thresholds[: gemm16.STRIP]).any()
+    return score_tile
 
 
-def passing(scores, at, thresholds, start):
-    return mask_of(~(entries(scores, at, gemm16.STRIP) > entries(thresholds, start, gemm16.STRIP)))
+def passing(scores, at, threshold):
+    return mask_of(~(entries(scores, at, gemm16.TILE) > threshold))
+
+
+def transpose(words, tile):
+    tile[:] = words.T[: len(tile)]
 
 
 def mask_of(flags):
@@ -116,14 +122,18 @@ MODELS = {
     "mask_of": mask_of,
     "passing": passing,
     "prefetch": lambda array, index: None,
-    "score_tile": score_tile,
+    "score_by_gaps": scorer(lambda x, y: abs((x - y).astype(np.int16)).sum(axis=2)),
+    "score_by_greatest_gap": scorer(lambda x, y: abs((x - y).astype(np.int16)).max(axis=2)),
+    "score_by_products": scorer(lambda x, y: (x * y).sum(axis=2)),
     "scratch": lambda size, dtype: np.full(size, 77, dtype),
     "shifted": lambda values, filler: np.append(values[1:], filler),
     "signed": int,
     "spread": lambda x: np.full(PACKET, x),
     "store": store,
     "store_some": lambda array, start, size, values: store(array, start, values[:size]),
+    "store_steps": lambda words, start, values: store(words.view(np.int16), 2 * start, np.rint(values)),
     "total": np.sum,
+    "transpose": transpose,
     "unsigned": unsigned,
     "where": where,
 }

@@ -28,6 +28,7 @@ class SiteStore:
     is_lopsided = False  # whether updates have left the tree in need of a build
     as_array: np.ndarray | None = None  # `KDTree.data`, once it has been asked for
     outermost: np.ndarray | None = None  # and the points that give `mins` and `maxes`
+    quantized: Any = None  # what the scan has prepared, if it has answered in the tree's place
     _reframed: Tree | None = None
 
     def __init__(self, cloud: Cloud, numbering: Numbering = UNBROKEN) -> None:
@@ -137,7 +138,7 @@ class SiteStore:
         return tree
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_reframed": None, "small_calls": {}, "as_array": None}
+        return vars(self) | {"_reframed": None, "small_calls": {}, "as_array": None, "quantized": None}
 
 
 def overflows(cloud: Cloud) -> bool:

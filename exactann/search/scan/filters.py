@@ -1,178 +1,37 @@
-"""The scan's two compiled filters. Each drops a site only when k others are certain to come before it.
+"""The scan's kernel, which puts every pair through two filters.
 
-The *coarse* filter reads *scores* off a product of matrices of 16-bit integers (`runtime/gemm16.py`). Take a site x and
-a query y about a centre, which a sample picks; any choice is correct. Their key is κ = |x|² − 2⟨x, y⟩, or −2⟨x, q⟩ for
-the inner product. Each is rounded to a grid on which its *radius*, r ≥ |x| or ρ ≥ |y|, is STEPS steps. With s = 1/2ρ,
-their score then satisfies
+The *coarse* filter compares a pair's score (grids.py) with its query's threshold. The *fine* filter measures the pairs
+that pass directly, in doubles (forms.py). What the filters know of each query is its *bounds*, which are of two kinds:
 
-    sκ − 2(λsr² + βr) ≤ score ≤ sκ.
+* For the k nearest, each filter keeps a heap of the k least upper bounds so far. It drops a site only when k others are
+  certain to come before it.
+* For a ball, the threshold is fixed. A site is dropped only when it is certain to be outside.
 
-The *fine* filter measures the pairs that pass directly, in doubles, as forms.py says. Each filter keeps, for every
-query, a heap of the k least upper bounds so far. A NaN drops nothing and enters no heap.
+A NaN drops nothing and enters no heap.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import U32
-from exactann.arithmetic.numbers import fraction, rational, root_up
-from exactann.metrics.base import Metric
-from exactann.points.frame import Frame
-from exactann.points.pointset import Points
-from exactann.runtime.gemm16 import STRIP, TILE, panels, passing, score_tile
-from exactann.runtime.jit import inline, kernel, signed, unsigned
+from exactann.runtime.gemm16 import GROUP, TILE, passing
+from exactann.runtime.jit import compiled_methods, inline, kernel, signed, unsigned
 from exactann.runtime.simd import first_lane
-from exactann.search.scan import forms
-from exactann.search.scan.forms import (
-    FORMS,
-    GREATEST_RADIUS,
-    INEXACT,
-    LEAST_RADIUS,
-    MOST_AXES,
-    STEPS,
-    Form,
-    QueryRows,
-    Rows,
-    sample_of,
-    squared_gap,
-)
-
-SQUARE_MARGIN = float(forms.square_margin())
-OUTWARD = float(1 + U32)  # lemma: the_grid_is_near
-DONE = -1
+from exactann.search.scan.forms import Form
+from exactann.search.scan.grids import Grid, QueryBlock, SiteBlock
 
 _SHORT = 256  # a heap up to this long is kept sorted, which takes no branch
 _CLOSE_CALLS = 8  # besides k, after which a query measures every site that passes
 
 
-class SiteBlock(NamedTuple):
-    rows: Rows
-    labels: np.ndarray
-    radii: np.ndarray  # r
-    tiles: np.ndarray
-
-
-class QueryBlock(NamedTuple):
-    rows: QueryRows
-    square_margins: np.ndarray  # 2λs
-    cross_margins: np.ndarray  # 2β
-    strips: np.ndarray  # of the words (y·STEPS/ρ, s)
-    bias: int  # β·STEPS²
-
-
-@dataclass
-class Quantizer:
-    """Rounds sites and queries to the grid of the coarse filter."""
-
-    form: Form
-    frame: Frame
-    centre: np.ndarray  # (1, d)
-    scale: float  # a power of two that brings a typical site to about 1 from the centre
-    pads: np.ndarray  # by grade: what a row's radius gains, so that its error is within one float32 rounding of it
-
-    @classmethod
-    def fit(cls, sites: Points, metric: Metric) -> "Quantizer":
-        form, sample = FORMS[metric].of(sites.d), sample_of(sites)
-        frame = form.frame(sample)
-        rows = np.nan_to_num(form.sites(sample, frame).values.astype(np.float64)).clip(-(2.0**300), 2.0**300)
-        centre = np.sort(rows, axis=0)[None, len(rows) // 2]
-        spreads = np.sort(np.abs(rows - centre).max(axis=1))
-        spreads = spreads[spreads > 0]
-        scale = 2.0 ** -max(-300, math.frexp(spreads[len(spreads) // 2])[1]) if len(spreads) else 1.0
-        return cls(form, frame, centre, scale, np.array(form.row_errors(centre)) / float(U32))
-
-    def sites(self, points: Points, labels: np.ndarray) -> SiteBlock:
-        rows = self.form.sites(points, self.frame)
-        n, d = points.shape
-        radii = np.empty(n)
-        tiles = np.empty((-(-n // TILE), (d + 1) // 2 + 2, TILE), np.int32)
-        words = np.zeros((TILE, tiles.shape[1]), np.int32)
-        _quantize(rows.values, (self.pads * self.scale)[rows.grades], self.centre, self.scale, words, radii, tiles)
-        return SiteBlock(rows, labels, radii, tiles)
-
-    def queries(self, points: Points) -> QueryBlock:
-        rows = self.form.queries(points, self.frame)
-        if self.form.moves_queries:
-            gaps, pads = rows.values - self.centre, self.pads[rows.grades] + LEAST_RADIUS / self.scale
-        else:
-            gaps, pads = rows.values, np.full(len(points), 2.0**-200)
-        exponents = -np.frexp(np.abs(gaps).max(axis=1) + pads)[1]
-        gaps = np.ldexp(gaps, exponents[:, None])
-        radii = (np.sqrt((gaps * gaps).sum(axis=1)) + np.ldexp(pads, exponents)) * OUTWARD
-        steps = np.rint(gaps * (STEPS / radii)[:, None])
-        weights = np.ldexp(self.form.moves_queries / self.scale, exponents) / (2 * radii)
-        unknown = ~np.isfinite(radii) | ((rows.grades == INEXACT) & (rows.input_errors == np.inf))
-        steps[unknown] = 0
-        weights[unknown] = 0
-        bias = math.ceil(fraction(forms.cross_margin(rational(root_up(mpq(min(points.d, MOST_AXES))))) * STEPS**2))
-        cross_margins = 2 * np.where(unknown, np.inf, bias / STEPS**2)
-        return QueryBlock(rows, 2 * SQUARE_MARGIN * weights, cross_margins, panels(steps, weights), bias)
-
-    def indifferent(self, queries: QueryBlock) -> np.ndarray:
-        """The queries for which all sites tie: zero vectors, if only products count."""
-        is_zero = (queries.rows.grades != INEXACT) & ~queries.rows.values.any(axis=1)
-        return np.flatnonzero(is_zero & (not self.form.moves_queries))
-
-
-@kernel
-def _quantize(
-    rows: np.ndarray,
-    pads: np.ndarray,
-    centre: np.ndarray,
-    scale: float,
-    words: np.ndarray,
-    radii: np.ndarray,
-    tiles: np.ndarray,
-) -> None:
-    """For x = (row − centre)·scale: the radii r ≥ |x| + pad, and tiles of the words (x·STEPS/r, |x|² − λr², r/STEPS²).
-
-    A site too far out for float32 gets an infinite radius, and so scores −∞. The last tile's spare rows mean nothing.
-    """
-    # lemmas: the_grid_is_near, scores_stay_in_range
-    n, d = rows.shape
-    steps, terms = words.view(np.int16), words.view(np.float32)
-    for tile in range(len(tiles)):
-        for row in range(min(TILE, n - tile * TILE)):
-            site = unsigned(tile * TILE + row)
-            square = squared_gap(rows, signed(site), centre, 0, scale)
-            radius = (math.sqrt(square) + pads[site] + LEAST_RADIUS) * OUTWARD
-            if radius < GREATEST_RADIUS and d <= MOST_AXES:
-                factor = scale * STEPS / radius
-                for axis in range(d):
-                    steps[row, axis] = np.int32(np.rint((rows[site, axis] - centre[0, axis]) * factor))
-                terms[row, -2] = square - SQUARE_MARGIN * radius * radius
-            else:
-                radius = math.inf
-                for axis in range(d):
-                    steps[row, axis] = 0
-                terms[row, -2] = 0
-            terms[row, -1] = radius / STEPS**2
-            radii[site] = radius
-        for word in range(words.shape[1]):
-            for row in range(TILE):
-                tiles[tile, word, row] = words[row, word]
-
-
-class Thresholds(NamedTuple):
-    """What the filters know of each query."""
-
-    thresholds: np.ndarray  # a score above its query's threshold is dropped
-    coarse: np.ndarray  # (m, k) heaps, greatest first
-    fine: np.ndarray
-    close_calls: np.ndarray  # the sites that passed within the margin of the threshold
-
-
 class ScanCandidates(NamedTuple):
-    """Pairs that neither filter has dropped, with their lower bounds in each."""
+    """Pairs that neither filter has dropped."""
 
     rows: np.ndarray
     indices: np.ndarray
-    coarse_lows: np.ndarray
-    fine_lows: np.ndarray
+    scores: np.ndarray
+    fine_bounds: np.ndarray  # a lower bound on the measure, for the k nearest; an upper bound, for a ball
 
     @classmethod
     def with_room(cls, capacity: int) -> "ScanCandidates":
@@ -203,75 +62,106 @@ def _offer(heaps: np.ndarray, query: int, bound: float | np.float32) -> bool:
     return True
 
 
+@compiled_methods
+class NearestBounds(NamedTuple):
+    thresholds: np.ndarray  # a score above its query's threshold is dropped
+    coarse: np.ndarray  # (m, k) heaps, greatest first
+    fine: np.ndarray
+    close_calls: np.ndarray  # the sites that passed within the margin of the threshold
+    keeps_pairs: bool  # if not, the sites only lower the thresholds
+
+    @classmethod
+    def under(cls, thresholds: np.ndarray, k: int, keeps_pairs: bool = True) -> "NearestBounds":
+        m = len(thresholds) - GROUP
+        coarse, fine = np.full((m, k), np.inf, np.float32), np.full((m, k), np.inf)
+        return cls(thresholds, coarse, fine, np.zeros(m, np.intp), keeps_pairs)
+
+    @inline
+    def consider(
+        self, form: Form, sites: SiteBlock, site: int, queries: QueryBlock, query: int, score: float
+    ) -> tuple[bool, float]:
+        """Take in a pair whose score has passed. Tell whether to keep it, and its lower bound in the fine filter."""
+        own, radius, k = unsigned(query), sites.radii[unsigned(site)], self.fine.shape[1]
+        if score > self.thresholds[own] or sites.earlier_copies[unsigned(site)] >= k:
+            return False, -math.inf
+        margin = radius * (radius * queries.square_margins[own] + queries.cross_margins[own])
+        is_clear = _offer(self.coarse, query, np.float32(score + margin))
+        self.thresholds[own] = min(self.thresholds[own], self.coarse[own, 0])
+        if not self.keeps_pairs:
+            return False, -math.inf
+        self.close_calls[own] += not is_clear
+        if is_clear and self.close_calls[own] <= _CLOSE_CALLS + k:
+            return True, -math.inf
+        low, high = form.interval(sites.rows, site, queries.rows, query)
+        if low >= self.fine[own, 0]:  # at a tie, the heap's sites have the lesser indices
+            return False, low
+        _offer(self.fine, query, high)
+        return True, low
+
+
+@compiled_methods
+class BallBounds(NamedTuple):
+    thresholds: np.ndarray
+    outer: np.ndarray  # a pair whose measure exceeds this is outside its query's ball
+
+    @inline
+    def consider(
+        self, form: Form, sites: SiteBlock, site: int, queries: QueryBlock, query: int, score: float
+    ) -> tuple[bool, float]:
+        """Tell whether to keep a pair whose score has passed, and its upper bound in the fine filter."""
+        low, high = form.interval(sites.rows, site, queries.rows, query)
+        return not low > self.outer[unsigned(query)], high
+
+
 @inline
 def _score(
-    sites: SiteBlock, tile: int, queries: QueryBlock, strip: int, bounds: Thresholds, scores: np.ndarray
-) -> bool:
-    thresholds = bounds.thresholds[strip * STRIP :]  # here, views count no references
-    count = min(STRIP, len(thresholds) - STRIP)
-    return score_tile(sites.tiles[tile], queries.strips[strip], queries.bias, thresholds, count, scores)
-
-
-@inline
-def _consider(
-    form: Form,
-    sites: SiteBlock,
-    site: int,
-    queries: QueryBlock,
-    query: int,
-    score: float,
-    bounds: Thresholds,
-    fine: bool,
-) -> tuple[bool, float]:
-    """Take in a pair whose score has passed. Tell whether to keep it, and its lower bound in the fine filter."""
-    own, radius = unsigned(query), sites.radii[unsigned(site)]
-    margin = radius * (radius * queries.square_margins[own] + queries.cross_margins[own])
-    is_clear = _offer(bounds.coarse, query, np.float32(score + margin))
-    bounds.thresholds[own] = min(bounds.thresholds[own], bounds.coarse[own, 0])
-    if not fine:
-        return False, -math.inf
-    bounds.close_calls[own] += not is_clear
-    if is_clear and bounds.close_calls[own] <= _CLOSE_CALLS + bounds.fine.shape[1]:
-        return True, -math.inf
-    low, high = form.interval(sites.rows, site, queries.rows, query)
-    if low >= bounds.fine[own, 0]:  # at a tie, the heap's sites have the lesser indices
-        return False, low
-    _offer(bounds.fine, query, high)
-    return True, low
+    grid: Grid, sites: SiteBlock, tile: int, queries: QueryBlock, first: int, thresholds: np.ndarray, scores: np.ndarray
+) -> int:
+    count = min(GROUP, len(queries.cross_margins) - first)
+    return grid.score(
+        sites.tiles[tile], queries.words[first:], thresholds[first:], count, scores
+    )  # counts no reference
 
 
 @kernel
 def sift(
-    step: int, sites: SiteBlock, queries: QueryBlock, form: Form, bounds: Thresholds, found: ScanCandidates, count: int
-) -> tuple[int, int, int]:
-    """Filter a block of sites, tile by tile from `step`, until `found` is full. With no room, only set thresholds.
+    form: Form,
+    grid: Grid,
+    sites: SiteBlock,
+    queries: QueryBlock,
+    bounds: NearestBounds | BallBounds,
+    found: ScanCandidates,
+    count: int,
+    step: int,
+    stop: int,
+) -> tuple[int, int]:
+    """Filter pairs until `found`, which holds `count`, is full. Give the next step, and the new count.
 
-    Sites must come in order of index. Gives the next step or DONE, the new count, and how many scores passed.
+    A step is one tile by one group, and a tile's steps are adjacent. Sites must come in order of index.
     """
-    scores = np.empty((TILE, STRIP), np.float32)
-    capacity = len(found.rows)
-    passed = 0
-    for at in range(step, len(sites.tiles) * len(queries.strips)):
-        if 0 < capacity < count + TILE * STRIP:
-            return at, count, passed
-        strip, tile = divmod(at, len(sites.tiles))
-        if not _score(sites, tile, queries, strip, bounds, scores):
-            continue
-        for row in range(min(TILE, len(sites.radii) - tile * TILE)):
-            site = tile * TILE + row
-            mask = passing(scores, row * STRIP, bounds.thresholds, strip * STRIP)
+    scores = np.empty((GROUP, TILE), np.float32)
+    groups = -(-len(queries.cross_margins) // GROUP)
+    tile, group = divmod(step, groups)
+    while step < stop and count + GROUP * TILE <= len(found.rows):
+        hopeful = _score(grid, sites, tile, queries, group * GROUP, bounds.thresholds, scores)
+        while hopeful:
+            row = signed(first_lane(hopeful))
+            hopeful &= hopeful - 1
+            query = group * GROUP + row
+            mask = passing(scores, row * TILE, bounds.thresholds[unsigned(query)])
             while mask:
                 lane = first_lane(mask)
                 mask &= mask - 1
-                query = strip * STRIP + signed(lane)
-                if query >= len(queries.cross_margins):
+                site, score = tile * TILE + signed(lane), scores[unsigned(row), lane]
+                if site >= len(sites.labels):
                     break
-                passed += 1
-                keep, low = _consider(form, sites, site, queries, query, scores[row, lane], bounds, capacity > 0)
+                keep, fine_bound = bounds.consider(form, sites, site, queries, query, score)
                 if keep:
-                    found.rows[count] = query
-                    found.indices[count] = sites.labels[site]
-                    found.coarse_lows[count] = scores[row, lane]
-                    found.fine_lows[count] = low
+                    found.rows[unsigned(count)] = query
+                    found.indices[unsigned(count)] = sites.labels[unsigned(site)]
+                    found.scores[unsigned(count)] = score
+                    found.fine_bounds[unsigned(count)] = fine_bound
                     count += 1
-    return DONE, count, passed
+        step += 1
+        tile, group = (tile, group + 1) if group + 1 < groups else (tile + 1, 0)
+    return step, count

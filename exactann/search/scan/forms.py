@@ -1,37 +1,31 @@
-"""What the scan measures for each metric: a distance, a chord between unit vectors, or a product.
+"""What the scan measures for each metric: a norm of a difference, a chord between unit vectors, or a product.
 
 A *form* makes the `Rows` of floats that the filters read, each with a *grade* that says how far it can be trusted. Its
 compiled method `interval` bounds the measure of one pair. Where equal values are sure to be computed equal, both ends
 are that one double. Its field `error` is that measure's relative error.
 
-The error constants of both filters come first. Each holds for any order of summation, with or without FMA. As in
+The error constants come first. Each holds for any order of summation, with or without FMA. As in
 `arithmetic/bounds.py`, they use only field operations, so `proofs/` can run symbols through them.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from gmpy2 import mpq
 
-from exactann.arithmetic.bounds import FLOOR, LEAST_INPUT_ERROR, U32, U, gamma, input_errors
-from exactann.arithmetic.numbers import binary_exponent, rational, round_up
+from exactann.arithmetic.bounds import FLOOR, LEAST_INPUT_ERROR, U, gamma, input_errors
+from exactann.arithmetic.numbers import binary_exponent, round_down, round_up
 from exactann.metrics.angular import COSINE, INNER_PRODUCT
 from exactann.metrics.base import Metric
 from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.minkowski import MANHATTAN
+from exactann.metrics.radii import Radii
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, kernel, unsigned
-from exactann.runtime.simd import WIDTH, load, total
-
-LEAST_RADIUS, GREATEST_RADIUS = 2.0**-40, 2.0**40
-"""Between these, no score overflows float32, and flushing every subnormal moves it by less than one rounding."""
-
-STEPS = 2**15 - 1
-"""A vector is rounded to a grid on which its radius is this many steps, so that each entry fits 16 bits."""
-
-MOST_AXES = 2**21
-"""Past this, that grid is too coarse to filter anything."""
+from exactann.runtime.simd import WIDTH, greater, greatest, load, total
 
 FAINT = 2.0**-450
 """Times `product_error`, it outweighs the absolute error in any coordinate of a rescaled query."""
@@ -42,23 +36,8 @@ INEXACT, EXACT, WHOLE = range(3)
 NEAR_OVERFLOW = 2.0**1000
 
 _SAFE_SQUARE = 2.0**100
+_NORMAL_SQUARE = 2.0**400  # a row within this and its inverse is normalised as it stands
 _SAMPLE = 128  # rows
-
-
-def grid_error(root: Any, u: Any = U32) -> Any:
-    """How far, as a share of its radius, a vector moves: half a step on each of root² axes, and smaller errors."""
-    return root / (2 * STEPS) + 2 * u  # lemma: the_grid_is_near
-
-
-def cross_margin(root: Any, u: Any = U32) -> Any:
-    """The β with which βr covers the error of a score's product term: the grid's, and 10 roundings."""
-    a = grid_error(root, u)
-    return 2 * a + a * a + 10 * u  # lemmas: moved_vectors, score_brackets_the_key
-
-
-def square_margin(u: Any = U32) -> Any:
-    """The λ with which λsr² covers the error of a score's square term."""
-    return 10 * u  # lemma: score_brackets_the_key
 
 
 def length_error(d: Any, u: Any = U) -> Any:
@@ -79,34 +58,65 @@ def direction_error(d: Any, u: Any = U) -> Any:
 class Rows(NamedTuple):
     values: np.ndarray  # (n, d); an inexact row is as close to the truth as `fill_double_doubles` promises
     grades: np.ndarray
+    factors: np.ndarray  # by which a row is multiplied as it is read: 1, or what makes it a unit vector
 
     @classmethod
-    def of(cls, points: Points, frame: Frame, narrow: bool = False) -> "Rows":
-        """New doubles; or, if they may be `narrow` and their type allows, read-only float32."""
+    def of(cls, points: Points, frame: Frame) -> "Rows":
+        """New doubles."""
+        points = frame.restated(points)
+        if frame.holds(points):
+            return cls.exactly(points.values.astype(np.float64, order="C"))
+        triples = points.double_doubles(*frame.chart(points))
+        grades = np.where(triples[1:].any(axis=(0, 1)), INEXACT, EXACT).astype(np.uint8)
+        return cls(triples[0].T.copy(), grades, np.ones(len(points)))
+
+    @classmethod
+    def exactly(cls, values: np.ndarray) -> "Rows":
+        return cls(values, np.full(len(values), EXACT, np.uint8), np.ones(len(values)))
+
+    @classmethod
+    def viewing(cls, points: Points, frame: Frame) -> "Rows":
+        """Read-only floats: the points' own if they are float32 or doubles, and float32 if their type allows."""
         points = frame.restated(points)
         if not frame.holds(points):
-            triples = points.double_doubles(*frame.chart(points))
-            return cls(triples[0].T.copy(), np.where(triples[1:].any(axis=(0, 1)), INEXACT, EXACT).astype(np.uint8))
-        grades = np.full(len(points), EXACT, np.uint8)
-        if not (narrow and np.can_cast(points.values.dtype, np.float32)):
-            return cls(points.values.astype(np.float64, order="C"), grades)
-        values = np.require(points.values, np.float32, ["C", "A", "E"]).view()
-        values.flags.writeable = False  # as a mapped file is, so that one compiled kernel serves both
-        return cls(values, grades)
+            return cls.of(points, frame).read_only()
+        dtype = np.float32 if np.can_cast(points.values.dtype, np.float32) else np.float64
+        return cls.exactly(np.require(points.values, dtype, ["C", "A", "E"])).read_only()
+
+    def read_only(self) -> "Rows":
+        return Rows(read_only(self.values), self.grades, self.factors)
+
+
+def read_only(values: np.ndarray) -> np.ndarray:
+    """A view that is as a mapped file is, so that one compiled kernel serves both."""
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 @inline
-def squared_gap(sites: np.ndarray, site: int, queries: np.ndarray, query: int, scale: float) -> float:
-    """Σ((p − q)·scale)² for two rows."""
-    d = sites.shape[1]
-    sums, tail = load(sites, 0, 0, 0.0), d % WIDTH
+def squared_gap(sites: Any, site: int, queries: np.ndarray, query: int, scale: float) -> float:
+    """Σ((p − q)·scale)², for one of some `Rows` or `QueryRows`, and a row of an array."""
+    values, factor, d = sites.values, sites.factors[unsigned(site)], queries.shape[1]
+    sums, tail = load(values, 0, 0, 0.0), d % WIDTH
     if tail:  # apart from the rest, whose loads then need no mask
-        gaps = load(sites, site * d, tail, 0.0) - load(queries, query * d, tail, 0.0)
+        gaps = load(values, site * d, tail, 0.0) * factor - load(queries, query * d, tail, 0.0)
         sums = (gaps * scale) * (gaps * scale)
     for axis in range(tail, d, WIDTH):
-        gaps = load(sites, site * d + axis, WIDTH, 0.0) - load(queries, query * d + axis, WIDTH, 0.0)
+        gaps = load(values, site * d + axis, WIDTH, 0.0) * factor - load(queries, query * d + axis, WIDTH, 0.0)
         sums = sums + (gaps * scale) * (gaps * scale)
     return total(sums)
+
+
+@inline
+def gap_norm(sites: np.ndarray, site: int, queries: np.ndarray, query: int, adds_gaps: bool) -> float:
+    """Σ|p − q|, or else max |p − q|, for two rows."""
+    d = sites.shape[1]
+    norms = load(sites, 0, 0, 0.0)
+    for axis in range(0, d, WIDTH):
+        gaps = abs(load(sites, site * d + axis, d - axis, 0.0) - load(queries, query * d + axis, d - axis, 0.0))
+        norms = norms + gaps if adds_gaps else greater(gaps, norms)
+    return total(norms) if adds_gaps else greatest(norms)
 
 
 @inline
@@ -134,11 +144,11 @@ def are_disjoint(sites: np.ndarray, site: int, queries: np.ndarray, query: int) 
 @kernel
 def rescale(rows: Rows, normalise: bool) -> None:
     """Bring each row to a safe size by a power of two, or to unit length. One of unknown direction becomes NaN."""
-    values, grades = rows
+    values, grades, _ = rows
     origin = np.zeros((1, values.shape[1]))
     for i in range(len(values)):
         row = values[i]
-        square = squared_gap(values, i, origin, 0, 1.0)
+        square = squared_gap(rows, i, origin, 0, 1.0)
         if not 1 / _SAFE_SQUARE < square < _SAFE_SQUARE:
             largest = 0.0
             for x in row:
@@ -147,7 +157,7 @@ def rescale(rows: Rows, normalise: bool) -> None:
             exponent = math.frexp(largest)[1]
             for axis in range(len(row)):
                 row[axis] = math.nan if unknown else math.ldexp(row[axis], -exponent)
-            square = squared_gap(values, i, origin, 0, 1.0)
+            square = squared_gap(rows, i, origin, 0, 1.0)
             grades[i] = INEXACT if largest else grades[i]
         if normalise:
             factor = 1 / math.sqrt(square)
@@ -159,8 +169,20 @@ def rescale(rows: Rows, normalise: bool) -> None:
 
 
 @kernel
+def set_unit_factors(rows: Rows) -> bool:
+    """Set the factors that make the rows unit vectors. Tell whether it could: if not, they need `rescale`."""
+    origin = np.zeros((1, rows.values.shape[1]))
+    for i in range(len(rows.values)):
+        square = squared_gap(rows, i, origin, 0, 1.0)
+        if not 1 / _NORMAL_SQUARE < square < _NORMAL_SQUARE:
+            return False
+        rows.factors[i] = 1 / math.sqrt(square)  # lemma: unit_vectors_stray_little
+    return True
+
+
+@kernel
 def mark_whole(rows: Rows) -> None:
-    values, grades = rows
+    values, grades, _ = rows
     for i in range(len(values)):
         if grades[i] == EXACT and values[i, 0] == np.floor(values[i, 0]):
             broken = 0
@@ -172,29 +194,21 @@ def mark_whole(rows: Rows) -> None:
 class QueryRows(NamedTuple):
     values: np.ndarray
     grades: np.ndarray
+    factors: np.ndarray  # all 1
     input_errors: np.ndarray  # how far inexact rows can misplace a distance from each
 
 
-@compiled_methods
-class DistanceForm(NamedTuple):
-    """|p − q|."""
+class _Lengths:
+    """The Python half of a form that measures a norm of p − q."""
 
-    error: float
-
-    @classmethod
-    def of(cls, d: int) -> "DistanceForm":
-        return cls(round_up(length_error(d)))
-
-    @property
-    def moves_queries(self) -> bool:
-        """Whether queries are taken from the same centre as the sites."""
-        return True
+    moves_queries = True
+    """Whether queries are taken from the same centre as the sites."""
 
     def frame(self, sample: Points) -> Frame:
         return _frame_about(sample, Frame.fit(sample).origin)
 
     def sites(self, points: Points, frame: Frame) -> Rows:
-        rows = Rows.of(points, frame, narrow=True)
+        rows = Rows.viewing(points, frame)
         mark_whole(rows)
         return rows
 
@@ -207,29 +221,78 @@ class DistanceForm(NamedTuple):
         """By grade: how far a row may be from its point, apart from a share of its distance from the centre."""
         return [input_errors(centre)[0], 0, 0]
 
+    def measures_at(self, radii: Radii, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds on the measure of a pair that is exactly on each radius."""
+        above = radii.rounded_up()
+        least, most = round_down(1 / frame.unit), round_up(1 / frame.unit)
+        return _below(_below(above).clip(0) * least), _above(_above(above) * most)
+
+
+def _below(x: np.ndarray) -> np.ndarray:
+    """A bound on the real number that was rounded, in any direction, to x."""
+    return np.nextafter(x, -math.inf)
+
+
+def _above(x: np.ndarray) -> np.ndarray:
+    return np.nextafter(x, math.inf)
+
+
+class _ErrorField(NamedTuple):
+    error: float
+
+
+@compiled_methods
+class DistanceForm(_ErrorField, _Lengths):
+    """|p − q|."""
+
     @inline
     def interval(self, sites: Rows, site: int, queries: QueryRows, query: int) -> tuple[float, float]:
         grade = min(sites.grades[unsigned(site)], queries.grades[unsigned(query)])
-        square = squared_gap(sites.values, site, queries.values, query, 1.0)
+        square = squared_gap(sites, site, queries.values, query, 1.0)
         if grade == WHOLE and square < 2.0**50:  # lemma: whole_roots_differ
             return math.sqrt(square), math.sqrt(square)
         input_error = queries.input_errors[unsigned(query)] if grade == INEXACT else 0.0
-        return length_interval(sites.values, site, queries.values, query, square, self.error, input_error)
+        return length_interval(sites, site, queries.values, query, square, self.error, input_error)
 
 
 @inline
 def length_interval(
-    sites: np.ndarray, site: int, queries: np.ndarray, query: int, square: float, error: float, input_error: float
+    sites: Rows, site: int, queries: np.ndarray, query: int, square: float, error: float, input_error: float
 ) -> tuple[float, float]:
     """Bounds on the distance between two points, given the computed square between their rows."""
     length = math.sqrt(square)  # lemma: length_interval_holds
     if not 2.0**-800 < square < NEAR_OVERFLOW:
         scale = 2.0**600 if square < 1 else 2.0**-600
         length = math.sqrt(squared_gap(sites, site, queries, query, scale)) / scale
+    return widened(length, error, input_error)
+
+
+@inline
+def widened(length: float, error: float, input_error: float) -> tuple[float, float]:
+    """Bounds on a distance, given the computed one."""
     doubt = LEAST_INPUT_ERROR + input_error
     if length > NEAR_OVERFLOW:  # a difference may have overflowed, or the site's row be saturated
         return NEAR_OVERFLOW * (1 - error) - doubt, math.inf
     return length * (1 - error) - doubt, length * (1 + error) + doubt
+
+
+class _GapFields(NamedTuple):
+    error: float
+    adds_gaps: bool
+
+
+@compiled_methods
+class GapForm(_GapFields, _Lengths):
+    """The sum of the gaps between p and q, or the greatest."""
+
+    @inline
+    def interval(self, sites: Rows, site: int, queries: QueryRows, query: int) -> tuple[float, float]:
+        grade = min(sites.grades[unsigned(site)], queries.grades[unsigned(query)])
+        length = gap_norm(sites.values, site, queries.values, query, self.adds_gaps)
+        if grade == WHOLE and length < 2.0**52:
+            return length, length
+        input_error = queries.input_errors[unsigned(query)] if grade == INEXACT else 0.0
+        return widened(length, self.error, input_error)  # lemma: gap_interval_holds
 
 
 @compiled_methods
@@ -239,10 +302,6 @@ class ChordForm(NamedTuple):
     error: float
     direction_error: float  # of a unit vector
 
-    @classmethod
-    def of(cls, d: int) -> "ChordForm":
-        return cls(round_up(length_error(d)), round_up(direction_error(d)))
-
     @property
     def moves_queries(self) -> bool:
         return True
@@ -251,13 +310,17 @@ class ChordForm(NamedTuple):
         return _frame_for_directions(sample)
 
     def sites(self, points: Points, frame: Frame) -> Rows:
-        rows = Rows.of(points, frame)
-        rescale(rows, True)
-        return rows
+        rows = Rows.viewing(points, frame)
+        return rows if set_unit_factors(rows) else _rescaled(points, frame, normalise=True).read_only()
 
     def queries(self, points: Points, frame: Frame) -> QueryRows:
-        rows = self.sites(points, _frame_for_directions(sample_of(points)))
+        rows = _rescaled(points, _frame_for_directions(points), normalise=True)
         return QueryRows(*rows, np.full(len(points), 2 * self.direction_error))
+
+    def measures_at(self, radii: Radii, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
+        """The square of a chord is twice the cosine distance, which is at most 2."""
+        above = np.minimum(radii.rounded_up(), 4)
+        return _below(np.sqrt(2 * _below(above).clip(0))), _above(np.sqrt(2 * above))
 
     def row_errors(self, centre: np.ndarray) -> list[float]:
         return [self.direction_error] * 3
@@ -266,38 +329,20 @@ class ChordForm(NamedTuple):
     def interval(self, sites: Rows, site: int, queries: QueryRows, query: int) -> tuple[float, float]:
         p, q = sites.values, queries.values
         grade = min(sites.grades[unsigned(site)], queries.grades[unsigned(query)])
-        square = squared_gap(p, site, q, query, 1.0)
+        square = squared_gap(sites, site, q, query, 1.0)
         if grade != INEXACT and abs(square - 2) < 2.0**-20 and are_disjoint(p, site, q, query):
             return math.sqrt(2.0), math.sqrt(2.0)
-        return length_interval(p, site, q, query, square, self.error, queries.input_errors[unsigned(query)])
+        return length_interval(sites, site, q, query, square, self.error, queries.input_errors[unsigned(query)])
 
 
 @compiled_methods
-class ProductForm(NamedTuple):
-    """−⟨p, q⟩, for each query scaled to a safe size."""
+class ProductForm(_ErrorField, _Lengths):
+    """−⟨p, q⟩, for each query scaled to a safe size. Its sites are those of a distance."""
 
-    error: float
-
-    @classmethod
-    def of(cls, d: int) -> "ProductForm":
-        return cls(round_up(product_error(d)))
-
-    @property
-    def moves_queries(self) -> bool:
-        return False
-
-    def frame(self, sample: Points) -> Frame:
-        return DistanceForm(self.error).frame(sample)
-
-    def sites(self, points: Points, frame: Frame) -> Rows:
-        return DistanceForm(self.error).sites(points, frame)
-
-    def row_errors(self, centre: np.ndarray) -> list[float]:
-        return DistanceForm(self.error).row_errors(centre)
+    moves_queries = False
 
     def queries(self, points: Points, frame: Frame) -> QueryRows:
-        rows = Rows.of(points, _frame_for_directions(sample_of(points)))
-        rescale(rows, False)
+        rows = _rescaled(points, _frame_for_directions(points), normalise=False)
         mark_whole(rows)
         return QueryRows(*rows, input_errors(rows.values))
 
@@ -322,9 +367,23 @@ def product_interval(product: float, size: float, error: float, inexact_site: bo
     return -product - doubt, -product + doubt
 
 
-Form: TypeAlias = DistanceForm | ChordForm | ProductForm
+Form: TypeAlias = DistanceForm | GapForm | ChordForm | ProductForm
 
-FORMS: dict[Metric, type[Form]] = {EUCLIDEAN: DistanceForm, COSINE: ChordForm, INNER_PRODUCT: ProductForm}
+
+@functools.lru_cache(64)
+def form_for(metric: Metric, d: int) -> Form:
+    if metric == INNER_PRODUCT:
+        return ProductForm(round_up(product_error(d)))
+    error = round_up(length_error(d))
+    if metric == COSINE:
+        return ChordForm(error, round_up(direction_error(d)))
+    return DistanceForm(error) if metric == EUCLIDEAN else GapForm(error, metric == MANHATTAN)
+
+
+def _rescaled(points: Points, frame: Frame, normalise: bool) -> Rows:
+    rows = Rows.of(points, frame)
+    rescale(rows, normalise)
+    return rows
 
 
 def sample_of(points: Points) -> Points:
@@ -335,15 +394,16 @@ def sample_of(points: Points) -> Points:
 def _frame_about(sample: Points, origin: tuple[mpq, ...]) -> Frame:
     """A frame in which a typical row is of a safe size, whatever the outliers are."""
     if sample.holds_doubles and sample.offset == origin:
-        sizes = list(map(rational, np.abs(sample.values.astype(np.float64)).max(axis=1)))
+        sizes = np.abs(sample.values.astype(np.float64)).max(axis=1).tolist()
     else:
         sizes = (np.abs(sample.rationals() - np.array(origin or 0, object)).max(axis=1) / sample.scale).tolist()
     sizes = sorted(filter(None, sizes))
-    exponent = binary_exponent(sizes[len(sizes) // 2]) if sizes else 0
+    exponent = binary_exponent(mpq(sizes[len(sizes) // 2])) if sizes else 0
     if sample.holds_doubles:
         exponent = max(-1000, min(1000, exponent))
     return Frame(origin, sample.scale * mpq(2) ** (exponent if abs(exponent) > 200 else 0))
 
 
-def _frame_for_directions(sample: Points) -> Frame:
-    return Frame((), sample.scale) if sample.holds_doubles and not sample.offset else _frame_about(sample, ())
+def _frame_for_directions(points: Points) -> Frame:
+    is_ready = points.holds_doubles and not points.offset
+    return Frame((), points.scale) if is_ready else _frame_about(sample_of(points), ())

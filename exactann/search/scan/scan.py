@@ -1,313 +1,309 @@
 """The scan: every site is compared with every query, by filters so cheap that this beats a tree in high dimensions.
 
-Sites stream past a *batch* of queries in *blocks* that fit the cache. The two filters of filters.py drop a site once k
-others are certain to come before it, and `Pairs` ranks the candidates that are left. A thread's pass over its share of
-the blocks is a *sweep*. At every moment, a sweep's candidates include each query's k nearest among the sites that it
-has seen. They have a fixed capacity, and are thinned by exact ranking when ties fill it. So memory does not grow with
-the number of sites, which may be a mapped file.
+Sites stream past a *batch* of queries in *blocks*. The two filters of filters.py drop a site once k others are certain
+to come before it, or if it is certain to be outside a ball, and `Pairs` decides about the candidates that are left. A
+thread's pass over its share of the blocks is a *sweep*.
 
-A ball is found as the k nearest, for a k that grows until the k-th is outside it.
+At every moment, a sweep's candidates include each query's k nearest among the sites that it has seen. They have a fixed
+capacity, and are thinned by exact ranking when ties fill it. So memory does not grow with the number of sites, which
+may be a mapped file. If a batch's balls hold too many sites, it is scanned again in smaller batches.
 """
 
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
-from typing import TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from exactann.metrics.answer import Answer, Shortlist, blank_answer
-from exactann.metrics.base import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Radii
-from exactann.points.cloud import row_names
 from exactann.points.pointset import Points
-from exactann.runtime.gemm16 import STRIP, TILE
+from exactann.runtime.gemm16 import GROUP, TILE
 from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint, share, worker_count
-from exactann.search.base import DistanceLimit, NearestRequest, write_shortlist
-from exactann.search.scan.filters import DONE, Quantizer, ScanCandidates, SiteBlock, Thresholds, sift
+from exactann.search.base import NearestRequest, lengths_of, write_shortlist
+from exactann.search.scan.filters import BallBounds, NearestBounds, ScanCandidates, sift
+from exactann.search.scan.grids import SiteBlock
+from exactann.search.scan.sites import CopyCounts, QuantizedSites, frequent_fingerprints
 
 T = TypeVar("T")
+S = TypeVar("S", bound="_Sweep")
+B = TypeVar("B", NearestBounds, BallBounds)
 
-_BLOCK_VALUES = 1 << 18  # coordinates in a block of sites
-_BLOCK_SITES = 2048
 _BATCH_VALUES = 1 << 21  # coordinates in a batch of queries
 _BATCH_NEIGHBOURS = 1 << 18  # neighbours that a batch asks for
-_LEAST_ROOM = 1 << 17  # candidates
-_SUSPICIOUS = 8  # equal radii in a block
-_VALUES_AT_ONCE = 1 << 17  # coordinates that are copied for exact ranking
-_REMEMBERED_VALUES = 1 << 21  # coordinates of the sites whose copies are counted
-_FIRST_BALL_SIZE = 16
-_BALL_GROWTH = 8
-
-
-class QuantizedSites:
-    """Sites, and their blocks as the filters read them. An index keeps its blocks, and a single search does not."""
-
-    def __init__(self, points: Points, metric: Metric, keeps_blocks: bool = False) -> None:
-        self.points, self.metric, self.keeps_blocks = points, metric, keeps_blocks
-        self.block_size = TILE * max(8, min(_BLOCK_VALUES // points.d, _BLOCK_SITES) // TILE)
-        self._blocks: dict[range, SiteBlock] = {}
-
-    @cached_property
-    def quantizer(self) -> Quantizer:
-        return Quantizer.fit(self.points, self.metric)
-
-    def rows(self, span: range) -> tuple[Points, np.ndarray]:
-        """Some sites, and their labels."""
-        return self.points.take(slice(span.start, span.stop, span.step)), np.arange(span.start, span.stop, span.step)
-
-    def block(self, span: range) -> SiteBlock:
-        block = self._blocks.get(span) or self.quantizer.sites(*self.rows(span))
-        if self.keeps_blocks and span.step in (1, self.sample(1).step):  # a large k has a sample of its own
-            self._blocks[span] = block
-        return block
-
-    def sample(self, k: int) -> range:
-        """Evenly spread sites, whose k-th nearest is a good first threshold."""
-        n = len(self.points)
-        return range(0, n, max(32, n // max(2048, 32 * k)))
+_BATCH_QUERIES = 1 << 16  # so that their rows sort by radix
+_LEAST_ROOM = 1 << 17  # candidates, for a large batch
+_MOST_IN_BALLS = 1 << 22  # pairs that one sweep keeps
+_LEAST_PIECE = 1 << 28  # products of coordinates that are worth a thread, about a millisecond's
+_READING_COST = 12  # reading a site takes as long as scoring it for so many queries
+_FEW_PAIRS = 1 << 17  # so many cost little even if they all pass
 
 
 def scan_nearest(sites: QuantizedSites, queries: Points, request: NearestRequest, workers: int | None) -> Answer:
     """The labels of each query's k nearest sites, of those within the limit."""
-    n, metric = len(sites.points), sites.metric
-    answer = blank_answer(len(queries), request.k, n, metric.missing, short=request.searched > n)
-    if not n or not len(queries):
+    n, m, metric = len(sites.points), len(queries), sites.metric
+    answer = blank_answer(m, request.k, n, metric.missing, short=request.searched > n)
+    if not n or not m:
         return answer
-    k = min(request.searched, n)
-    step = _batch_size(queries.d, k)
-    with np.errstate(all="ignore"), bar(len(queries), "scanning") as advance:
-        for start in range(0, len(queries), step):
+    k, threads = min(request.searched, n), worker_count(workers)
+    step = max(1, min(_batch_size(queries.d), _BATCH_NEIGHBOURS // k))
+    with np.errstate(all="ignore"), bar(m, "scanning") as advance:
+        for start in range(0, m, step):
+            batch = _Batch(sites, queries.take(slice(start, start + step)), np.full(min(step, m - start), np.inf))
             write = partial(write_shortlist, answer=answer, skips_self=request.skips_self, first_row=start)
-            _Batch(sites, queries.take(slice(start, start + step)), k).search(write, worker_count(workers), advance)
+            batch.find_nearest(k, write, threads, advance)
     if request.limit is not None:
-        request.limit.drop_outside(answer, n, partial(_pairs_beside_a_radius, sites, queries))
+        request.limit.drop_outside(answer, n, partial(sites.pairs, queries))
     return answer
-
-
-def _batch_size(d: int, k: int) -> int:
-    return max(1, min(_BATCH_VALUES // (d + 16), _BATCH_NEIGHBOURS // k))
-
-
-def _pairs_beside_a_radius(sites: QuantizedSites, queries: Points, rows: np.ndarray, labels: np.ndarray) -> Pairs:
-    pairs = Pairs.of(sites.metric, sites.points, queries, rows, labels)
-    if not sites.metric.is_spatial:  # only a spatial metric has compiled code for radii
-        pairs.compiled = False
-    return pairs
 
 
 def scan_balls(
     sites: QuantizedSites, queries: Points, radii: Radii, use: Callable[[Pairs], T], workers: int | None
 ) -> list[T]:
     """Call `use` on the pairs in closed balls, some queries at a time. There is one radius, or one for each query."""
-    n, results = len(sites.points), []
-    left, k = np.arange(len(queries) if n else 0), min(_FIRST_BALL_SIZE, n)
-    while len(left):
-        unfinished, step = [], _batch_size(queries.d, k)
-        for rows in np.split(left, range(step, len(left), step)):
-            limit = DistanceLimit(radii if len(radii) == 1 else radii.take(rows), is_closed=True)
-            labels = scan_nearest(sites, queries.take(rows), NearestRequest(k, limit), workers).indices
-            may_hold_more = (labels[:, -1] < n) & (k < n)
-            unfinished.append(rows[may_hold_more])
-            results += _used_in_pieces(sites, queries, rows[~may_hold_more], labels[~may_hold_more], use)
-        left, k = np.concatenate(unfinished), min(_BALL_GROWTH * k, n)
+    m, threads, results = len(queries), worker_count(workers), []
+    if not len(sites.points) or not m:
+        return []
+    start, step = 0, _batch_size(queries.d)
+    with np.errstate(all="ignore"), bar(m, "scanning") as advance:
+        places = radii.places(np.arange(m))
+        inner, outer = (ends[places] for ends in sites.quantizer.form.measures_at(radii, sites.quantizer.frame))
+        while start < m:
+            some = slice(start, min(start + step, m))
+            found = _Batch(sites, queries.take(some), outer[some]).find_in_balls(inner[some], threads)
+            if found is None:
+                step = -(-(some.stop - start) // 4)
+                continue
+            results += _decide_balls(sites, queries, radii, found.counted_from(start), use, threads)
+            advance(some.stop - start)
+            start = some.stop
+            step = min(2 * step, _batch_size(queries.d)) if 4 * len(found.rows) < _MOST_IN_BALLS else step
     return results
 
 
-def _used_in_pieces(
-    sites: QuantizedSites, queries: Points, rows: np.ndarray, labels: np.ndarray, use: Callable[[Pairs], T]
+def _batch_size(d: int) -> int:
+    return max(1, min(_BATCH_VALUES // (d + 16), _BATCH_QUERIES))
+
+
+def _by_row(*columns: np.ndarray) -> list[np.ndarray]:
+    """The columns in the order of the first, which holds rows of a batch."""
+    order = columns[0].astype(np.uint16).argsort(kind="stable")
+    return [column[order] for column in columns]
+
+
+class _BallCandidates(NamedTuple):
+    rows: np.ndarray
+    indices: np.ndarray
+    is_inside: np.ndarray  # whether the fine filter is sure of that
+
+    def counted_from(self, first_row: int) -> "_BallCandidates":
+        return _BallCandidates(self.rows + first_row, self.indices, self.is_inside)
+
+
+def _decide_balls(
+    sites: QuantizedSites,
+    queries: Points,
+    radii: Radii,
+    found: _BallCandidates,
+    use: Callable[[Pairs], T],
+    threads: int,
 ) -> list[T]:
-    """Call `use` on the neighbours that were found, with a bounded part of the sites copied at a time."""
-    is_found = labels < len(sites.points)
-    asking, found = np.repeat(rows, is_found.sum(axis=1)), labels[is_found]
-    firsts = np.unique(np.searchsorted(asking, asking[:: max(1, _VALUES_AT_ONCE // queries.d)]))
-    spans = pairwise([*firsts.tolist(), len(asking)])
-    return [use(Pairs.of(sites.metric, sites.points, queries, asking[a:b], found[a:b])) for a, b in spans]
+    """Call `use` on the candidates that are inside, a bounded number at a time, but with each query's together."""
+    rows, step = found.rows, sites.pairs_at_once
+    firsts = dict.fromkeys(rows.searchsorted(rows[::step]).tolist())
+    spans = list(pairwise([*firsts, len(rows)]))
+
+    def decide(start: int, stop: int) -> T:
+        checkpoint()
+        pairs = sites.pairs(queries, rows[start:stop], found.indices[start:stop])
+        is_inside = found.is_inside[start:stop]
+        if not is_inside.all():
+            doubtful = np.flatnonzero(~is_inside)
+            asking, places = np.unique(radii.places(rows[start + doubtful]), return_inverse=True)
+            lengths = lengths_of(radii.take(asking), sites.metric, pairs.sites)
+            is_inside[doubtful] = pairs.take(doubtful).compare_radii(lengths, places) <= 0
+            pairs = pairs.take(np.flatnonzero(is_inside))
+        return use(pairs)
+
+    pieces = share(lambda a, b: [decide(*span) for span in spans[a:b]], len(spans), threads, "measuring", least=1)
+    return [result for piece in pieces for result in piece]
 
 
 class _Batch:
     """Some queries, ready for the filters. Threads share the sites out, and each keeps a sweep of its own."""
 
-    def __init__(self, quantized: QuantizedSites, queries: Points, k: int) -> None:
-        self.quantized, self.queries, self.k = quantized, queries, k
-        self.sites, self.metric, self.quantizer = quantized.points, quantized.metric, quantized.quantizer
-        self.query_block = self.quantizer.queries(queries)
-        self.indifferent = self.quantizer.indifferent(self.query_block)
+    def __init__(self, sites: QuantizedSites, queries: Points, outer: np.ndarray) -> None:
+        self.sites, self.queries, self.outer = sites, queries, outer
+        self.n, self.m = len(sites.points), len(outer)
+        self.block = sites.quantizer.queries(queries, outer)
 
-    def search(self, write: Callable[[Shortlist], None], threads: int, advance: Callable[[int], object]) -> None:
+    def find_nearest(
+        self, k: int, write: Callable[[Shortlist], None], threads: int, advance: Callable[[int], object]
+    ) -> None:
         """Call `write` on each query's k nearest, some queries at a time."""
-        n, m, k = len(self.sites), len(self.queries), self.k
-        thresholds = self._first_thresholds()
-        sweeps: dict[int, _Sweep] = {}
-        lock, seen, block_size = threading.Lock(), 0, self.quantized.block_size
+        indifferent = self.sites.quantizer.indifferent(self.block)
+        self.block.thresholds[indifferent] = -np.inf
+        if self.n > 64 * k and self.n * self.m > _FEW_PAIRS:
+            self._lower_thresholds(k)
+        sweeps = self._sweep(partial(_NearestSweep, self, k), min(threads, 1 + self.n // (16 * k)), advance)
+        rows, indices = _survivors(sweeps, k)
+        if len(indifferent):  # all sites tie, so the first k are the nearest
+            others = ~np.isin(rows, indifferent)
+            rows = np.concatenate([rows[others], np.repeat(indifferent, k)])
+            indices = np.concatenate([indices[others], np.tile(np.arange(k), len(indifferent))])
+        rows, indices = _by_row(rows, indices)
+
+        def decide(first: int, last: int) -> None:
+            some = slice(*rows.searchsorted((first, last)))
+            write(self.sites.best(self.queries, rows[some], indices[some], k))
+
+        share(decide, self.m, threads, "ranking", least=max(1, 2048 // k))
+
+    def find_in_balls(self, inner: np.ndarray, threads: int) -> _BallCandidates | None:
+        """The candidates by row; or None, if they are too many."""
+        sweeps = self._sweep(partial(_BallSweep, self, inner), threads, lambda _: None)
+        if any(sweep.is_overfull for sweep in sweeps):
+            return None
+        parts = [part for sweep in sweeps for part in (*sweep.parts, sweep.last_part())]
+        return _BallCandidates(*_by_row(*map(np.concatenate, zip(*parts, strict=True))))
+
+    def _lower_thresholds(self, k: int) -> None:
+        """Without a sample's thresholds, sites that come in order of falling distance would all pass."""
+        sweep, sample = _NearestSweep(self, k, is_trial=True), self.sites.sample(k)
+        if self.sites.is_index and sample == self.sites.sample(1):
+            sweep.sift(self.sites.sampled, range(len(sample)))
+        else:
+            sweep.stream(sample)
+        self.block.thresholds[:] = sweep.bounds.thresholds
+
+    def _sweep(self, new_sweep: Callable[[], S], threads: int, advance: Callable[[int], object]) -> list[S]:
+        n, m, sites = self.n, self.m, self.sites
+        whole = sites.whole if sites.is_index else None
+        sweeps: dict[int, S] = {}
+        lock, seen, block_size = threading.Lock(), 0, sites.block_size
 
         def piece(first_block: int, last_block: int) -> None:
             nonlocal seen
-            first, last = first_block * block_size, min(last_block * block_size, n)
-            thread = threading.get_ident()
+            span, thread = range(first_block * block_size, min(last_block * block_size, n)), threading.get_ident()
             if thread not in sweeps:
-                sweeps[thread] = _Sweep(self, thresholds.copy(), max(_LEAST_ROOM, 4 * m * k) + TILE * STRIP)
-            with np.errstate(all="ignore"):
-                sweeps[thread].feed(range(first, last))
+                sweeps[thread] = new_sweep()
+            if whole is None:
+                sweeps[thread].stream(span)
+            else:
+                sweeps[thread].sift(whole, span)
             with lock:
-                advance((seen + last - first) * m // n - seen * m // n)
-                seen += last - first
+                advance((seen + len(span)) * m // n - seen * m // n)
+                seen += len(span)
 
-        share(piece, -(-n // block_size), min(threads, 1 + n // (16 * k)), "scanning", least=1)
-        rows, indices = self._survivors(list(sweeps.values()))
-        starts = np.searchsorted(rows, np.arange(m + 1))
-
-        def decide(first: int, last: int) -> None:
-            some = slice(starts[first], starts[last])
-            write(best(self.metric, self.sites, self.queries, rows[some], indices[some], k))
-
-        share(decide, m, threads, "ranking", least=max(1, 1024 // k))
-
-    def _first_thresholds(self) -> np.ndarray:
-        """A sample sets the first thresholds. Without it, sites that come in order of falling distance would all pass.
-
-        No score passes a threshold of −∞. That is given to a query for which all sites tie, and to the spare places at
-        the end, which let a whole strip be loaded.
-        """
-        n, m = len(self.sites), len(self.queries)
-        thresholds = np.repeat(np.array([np.inf, -np.inf], np.float32), [m, STRIP])
-        thresholds[self.indifferent] = -np.inf
-        if n > 64 * self.k:
-            _Sweep(self, thresholds, 0).feed(self.quantized.sample(self.k))
-        return thresholds
-
-    def _survivors(self, sweeps: list["_Sweep"]) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, indices) of the candidates that are left when the sweeps pool their bounds, by row."""
-        k = self.k
-        thresholds = np.min([sweep.bounds.thresholds for sweep in sweeps], axis=0)
-        kth_highs = np.partition(np.hstack([sweep.bounds.fine for sweep in sweeps]), k - 1, axis=1)[:, k - 1]
-        rows = [np.repeat(self.indifferent, k)]
-        indices = [np.tile(np.arange(k), len(self.indifferent))]
-        for sweep in sweeps:
-            kept = sweep.undropped(thresholds, kth_highs)
-            kept = kept[~np.isin(sweep.found.rows[kept], self.indifferent)]
-            rows.append(sweep.found.rows[kept])
-            indices.append(sweep.found.indices[kept])
-        order = np.argsort(np.concatenate(rows))
-        return np.concatenate(rows)[order], np.concatenate(indices)[order]
+        least = _LEAST_PIECE // (block_size * sites.points.d * (m + _READING_COST))
+        share(piece, -(-n // block_size), threads, "scanning", least=max(1, least))
+        return list(sweeps.values())
 
 
-class _Sweep:
+class _Sweep(ABC, Generic[B]):
     """The filters' state over some sites, which come in order of index."""
 
-    def __init__(self, batch: _Batch, thresholds: np.ndarray, capacity: int) -> None:
-        m, k = len(batch.queries), batch.k
+    def __init__(self, batch: _Batch, bounds: B, capacity: int) -> None:
         self.batch = batch
-        self.bounds = Thresholds(
-            thresholds, np.full((m, k), np.inf, np.float32), np.full((m, k), np.inf), np.zeros(m, np.intp)
-        )
-        self.found = ScanCandidates.with_room(capacity)
+        self.bounds: B = bounds
+        self.found = ScanCandidates.with_room(capacity + GROUP * TILE)
         self.count = 0
-        self.copies = CopyCounts(batch.metric, k)
-        self.expects_copies = False
+        self.is_overfull = False
 
-    def feed(self, sites: range) -> None:
-        quantized = self.batch.quantized
-        for start in range(0, len(sites), quantized.block_size):
-            span = sites[start : start + quantized.block_size]
-            block = None if self.expects_copies else quantized.block(span)
-            if block is None or _repeats(block.radii):
-                points, labels = quantized.rows(span)
-                needed = self.copies.needed(points)
-                self.expects_copies = not needed.all()
-                if self.expects_copies:
-                    block = quantized.quantizer.sites(points.take(needed), labels[needed])
-            self._sift(block or quantized.block(span), is_first=start == 0 and span.step > 1)
+    def stream(self, span: range) -> None:
+        """Make blocks of some sites, and filter them."""
+        size = self.batch.sites.block_size
+        for start in range(0, len(span), size):
+            if not self.is_overfull:
+                with np.errstate(all="ignore"):
+                    block = self._block(span[start : start + size])
+                self.sift(block, range(len(block.labels)))
 
-    def _sift(self, sites: SiteBlock, is_first: bool) -> None:
-        """That many sites pass is a sign of copies, except in the sample's first block, which meets no threshold."""
-        batch = self.batch
-        step = 0
-        while step != DONE:
+    def sift(self, block: SiteBlock, places: range) -> None:
+        """Filter the sites at some places in a block, which begin a tile."""
+        quantizer, queries, groups = self.batch.sites.quantizer, self.batch.block, -(-self.batch.m // GROUP)
+        step, stop = places.start // TILE * groups, -(-places.stop // TILE) * groups
+        while step < stop and not self.is_overfull:
             checkpoint()
-            step, self.count, passed = sift(
-                step, sites, batch.query_block, batch.quantizer.form, self.bounds, self.found, self.count
+            step, self.count = sift(
+                quantizer.form, quantizer.grid, block, queries, self.bounds, self.found, self.count, step, stop
             )
-            self.expects_copies |= not is_first and 16 * passed > len(sites.labels) * len(batch.queries)
-            if step != DONE:
+            if step < stop:
                 self._make_room()
+
+    def _block(self, span: range) -> SiteBlock:
+        return self.batch.sites.quantizer.sites(*self.batch.sites.rows(span))
+
+    @abstractmethod
+    def _make_room(self) -> None:
+        """Lower the count of candidates."""
+
+
+class _BallSweep(_Sweep[BallBounds]):
+    def __init__(self, batch: _Batch, inner: np.ndarray) -> None:
+        super().__init__(batch, BallBounds(batch.block.thresholds, batch.outer), min(_LEAST_ROOM, 1024 * batch.m))
+        self.inner = inner
+        self.parts: list[_BallCandidates] = []
+
+    def last_part(self) -> _BallCandidates:
+        rows, indices, _, highs = (column[: self.count] for column in self.found)
+        return _BallCandidates(rows, indices, highs <= self.inner[rows])
+
+    def _make_room(self) -> None:
+        self.parts.append(self.last_part())
+        self.found, self.count = ScanCandidates.with_room(len(self.found.rows)), 0
+        self.is_overfull = self.batch.m > 1 and sum(len(part.rows) for part in self.parts) > _MOST_IN_BALLS
+
+
+class _NearestSweep(_Sweep[NearestBounds]):
+    def __init__(self, batch: _Batch, k: int, is_trial: bool = False) -> None:
+        """A trial keeps no candidates, and only lowers its thresholds."""
+        capacity = 0 if is_trial else max(min(_LEAST_ROOM, 1024 * batch.m), 4 * batch.m * k)
+        super().__init__(batch, NearestBounds.under(batch.block.thresholds.copy(), k, not is_trial), capacity)
+        self.k = k
+        self.copies = CopyCounts(batch.sites.metric)
+        self.expects_copies = False
 
     def undropped(self, thresholds: np.ndarray, kth_highs: np.ndarray) -> np.ndarray:
         """The places of the candidates that neither filter can drop, given each query's k-th upper bounds."""
-        rows, _, coarse_lows, fine_lows = (column[: self.count] for column in self.found)
-        return np.flatnonzero(~((coarse_lows > thresholds[rows]) | (fine_lows > kth_highs[rows])))
+        rows, _, scores, lows = (column[: self.count] for column in self.found)
+        return (~((scores > thresholds[rows]) | (lows > kth_highs[rows]))).nonzero()[0]
+
+    def _block(self, span: range) -> SiteBlock:
+        """Without the sites that follow k copies, if there are signs of any."""
+        if not self.expects_copies and not len(frequent_fingerprints(block := super()._block(span))):
+            return block
+        points, labels = self.batch.sites.rows(span)
+        is_needed = self.copies.before(points, np.arange(len(span))) < self.k
+        self.expects_copies = not is_needed.all()
+        return self.batch.sites.quantizer.sites(points.take(is_needed), labels[is_needed])
 
     def _make_room(self) -> None:
         batch, found = self.batch, self.found
         kept = self.undropped(self.bounds.thresholds, self.bounds.fine[:, 0])
-        if 2 * len(kept) > len(found.rows) - TILE * STRIP:  # ties and near-ties: only exact ranking thins them
+        if 2 * len(kept) > len(found.rows) - GROUP * TILE:  # ties and near-ties: only exact ranking thins them
             self.expects_copies = True
-            n = len(batch.sites)
-            codes = found.rows[kept] * n + found.indices[kept]
+            codes = found.rows[kept] * batch.n + found.indices[kept]
             order = np.argsort(codes)
-            rows, indices = np.divmod(codes[order], n)
-            winners = best(batch.metric, batch.sites, batch.queries, rows, indices, batch.k)
-            kept = kept[order[np.searchsorted(codes[order], winners.rows * n + winners.indices)]]
+            with np.errstate(all="ignore"):
+                winners = batch.sites.best(batch.queries, *np.divmod(codes[order], batch.n), self.k)
+            kept = kept[order[np.searchsorted(codes[order], winners.rows * batch.n + winners.indices)]]
         self.count = len(kept)
         for column in found:
             column[: self.count] = column[kept]
 
 
-def _repeats(radii: np.ndarray) -> bool:
-    """Whether so many sites are equally far from the centre that they may well be copies."""
-    ordered = np.sort(radii.astype(np.float32))
-    return bool((ordered[_SUSPICIOUS:] == ordered[:-_SUSPICIOUS]).any())
-
-
-# Exact ranking of any number of candidates, with a bounded part of the sites copied at a time
-
-
-class CopyCounts:
-    """Counts sites that tie for every query. After k of them, one with a greater index is nobody's neighbour."""
-
-    def __init__(self, metric: Metric, k: int) -> None:
-        self.metric, self.k = metric, k
-        self.counts: dict[object, int] = {}
-
-    def needed(self, points: Points) -> np.ndarray:
-        """Which of these sites, given in order of index, are not known to follow k copies."""
-        counts = self.counts
-        if len(counts) * (points.d + 16) > _REMEMBERED_VALUES:
-            counts.clear()
-        needed = []
-        for name in row_names(self.metric.likeness(points)).tolist():
-            counts[name] = count = counts.get(name, 0) + 1
-            needed.append(count <= self.k)
-        return np.array(needed, bool)
-
-
-def best(metric: Metric, sites: Points, queries: Points, rows: np.ndarray, indices: np.ndarray, k: int) -> Shortlist:
-    """Each query's k best among distinct pairs, in order of (exact value, index). `rows` must be sorted."""
-    step = max(_VALUES_AT_ONCE // sites.d, 2 * min(k, len(rows)), 1)
-    if len(rows) and len(rows) > 2 * k * (rows[-1] - rows[0] + 1):
-        named, places = np.unique(indices, return_inverse=True)
-        copies = CopyCounts(metric, k)
-        needed = np.concatenate([copies.needed(sites.take(named[i : i + step])) for i in range(0, len(named), step)])
-        rows, indices = rows[needed[places]], indices[needed[places]]
-    indices = indices.copy()
-    parts = []
-    start = 0
-    while start < len(rows):
-        checkpoint()
-        stop = min(start + step, len(rows))
-        one_query_goes_on = stop < len(rows) and rows[stop] == rows[start]
-        if stop < len(rows) and not one_query_goes_on:
-            stop = int(np.searchsorted(rows, rows[stop]))
-        pairs = Pairs.of(metric, sites, queries, rows[start:stop], indices[start:stop])
-        pairs.compiled = True
-        pairs = pairs.nearest(k)
-        if one_query_goes_on:  # its best so far rejoin the rest
-            start = stop - k
-            indices[start:stop] = pairs.site_labels
-        else:
-            parts.append(Shortlist(pairs.query_labels, pairs.site_labels, pairs.distances()))
-            start = stop
-    return Shortlist.joined(parts)
+def _survivors(sweeps: list[_NearestSweep], k: int) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, indices) of the candidates that are left when the sweeps pool their bounds."""
+    thresholds, kth_highs = sweeps[0].bounds.thresholds, sweeps[0].bounds.fine[:, 0]
+    if len(sweeps) > 1:
+        thresholds = np.min([sweep.bounds.thresholds for sweep in sweeps], axis=0)
+        kth_highs = np.partition(np.hstack([sweep.bounds.fine for sweep in sweeps]), k - 1, axis=1)[:, k - 1]
+    kept = [(sweep.found, sweep.undropped(thresholds, kth_highs)) for sweep in sweeps]
+    rows = np.concatenate([found.rows[places] for found, places in kept])
+    return rows, np.concatenate([found.indices[places] for found, places in kept])

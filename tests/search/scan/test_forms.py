@@ -8,8 +8,12 @@ import numpy as np
 import pytest
 from gmpy2 import mpq
 
+from exactann.metrics.angular import COSINE, INNER_PRODUCT
+from exactann.metrics.euclidean import EUCLIDEAN
+from exactann.metrics.minkowski import CHEBYSHEV, MANHATTAN
+from exactann.metrics.radii import Radii
 from exactann.points.convert import as_points
-from exactann.points.frame import IDENTITY
+from exactann.points.frame import IDENTITY, Frame
 from exactann.search.scan import forms
 from exactann.search.scan.forms import EXACT, FAINT, INEXACT, WHOLE, Rows
 
@@ -20,7 +24,11 @@ def test_sums_along_rows_of_any_length():
     for d in (1, 31, 32, 33, 70):
         sites, queries = rng.integers(-9, 9, (2, 3, d)) / 1.0
         p, q = sites[1], queries[2]
-        assert forms.squared_gap(sites, 1, queries, 2, 0.5) == ((p - q) ** 2).sum() / 4
+        assert forms.squared_gap(Rows(sites, None, [0, 3]), 1, queries, 2, 0.5) == ((3 * p - q) ** 2).sum() / 4
+        assert [forms.gap_norm(sites, 1, queries, 2, adds) for adds in (True, False)] == [
+            sum(abs(p - q)),
+            max(abs(p - q)),
+        ]
         product, size = forms.product_and_size(sites, 1, queries, 2)
         assert (product, size) == (p @ q, abs(p) @ abs(q))
         assert forms.product_and_size(sites, 1, 0 * queries, 2) == (0, abs(p).sum() * FAINT)
@@ -50,15 +58,15 @@ def test_grades():
 def test_rows_lose_nothing_to_float32_and_never_write_to_the_points():
     for dtype in (np.float64, np.float32, np.int32):
         given = np.array([[2**24 + 1, 3]]).astype(dtype)
-        for narrow in (True, False):
-            values = Rows.of(as_points(given), IDENTITY, narrow).values
+        for make in (Rows.of, Rows.viewing):
+            values = make(as_points(given), IDENTITY).values
             assert values.tolist() == given.tolist()
             assert not (values.flags.writeable and np.shares_memory(values, given))
         assert Rows.of(as_points(given), IDENTITY).values.dtype == np.float64
 
 
 def rescaled(row, grade, normalise):
-    some = Rows(np.array([row], float), np.array([grade]))
+    some = Rows(np.array([row], float), np.array([grade]), np.ones(1))
     forms.rescale(some, normalise)
     return some.values[0], some.grades[0]
 
@@ -90,10 +98,10 @@ def test_a_unit_vector_is_exact_only_if_its_zeros_are():
 LARGEST = sys.float_info.max
 
 
-def interval(form, site, query, site_grade=EXACT, query_grade=EXACT, input_error=0.0):
-    sites = Rows(np.array([site], float), np.array([site_grade]))
-    queries = forms.QueryRows(np.array([query], float), np.array([query_grade]), np.array([input_error]))
-    return tuple(map(float, form.of(len(site)).interval(sites, 0, queries, 0)))
+def interval(metric, site, query, site_grade=EXACT, query_grade=EXACT, input_error=0.0):
+    sites = Rows(np.array([site], float), np.array([site_grade]), np.ones(1))
+    queries = forms.QueryRows(np.array([query], float), np.array([query_grade]), np.ones(1), np.array([input_error]))
+    return tuple(map(float, forms.form_for(metric, len(site)).interval(sites, 0, queries, 0)))
 
 
 def holds_distance(ends, site, query):
@@ -105,54 +113,56 @@ def holds_distance(ends, site, query):
 @pytest.mark.interpreted
 def test_integer_rows_that_differ_by_1_on_another_axis_do_not_tie():
     for size in (3, 2**24, 2**25 - 1, 2**25, 2**26, 2**26 + 1, 3 * 2**25, 2**27):
-        nearer, farther = (interval(forms.DistanceForm, (size, other), (0, 0), WHOLE, WHOLE) for other in (0, 1))
+        nearer, farther = (interval(EUCLIDEAN, (size, other), (0, 0), WHOLE, WHOLE) for other in (0, 1))
         assert nearer[0] < farther[1]  # or the nearer one is dropped, if it comes second
-    assert interval(forms.DistanceForm, (3, 4), (0, 0), WHOLE, WHOLE) == (5, 5)
+    assert interval(EUCLIDEAN, (3, 4), (0, 0), WHOLE, WHOLE) == (5, 5)
 
 
 @pytest.mark.interpreted
 def test_distances_of_every_size():
     for size in (5e-324, 1e-310, 1e-200, 1e-160, 1e-125, 1e-100, 0.3, 1e100, 1e152, 1e200, 1e300, 1e305, LARGEST):
         site, query = (size, size / 3, 0), (0, 0, -size)
-        low, high = ends = interval(forms.DistanceForm, site, query, WHOLE, EXACT, 1.0)
+        low, high = ends = interval(EUCLIDEAN, site, query, WHOLE, EXACT, 1.0)
         assert holds_distance(ends, site, query)
         assert high - low < size * 1e-13 + 1e-307 or (size > 1e301 and low > 1e300)
 
 
 @pytest.mark.interpreted
 def test_inexact_and_saturated_rows():
-    assert holds_distance(interval(forms.DistanceForm, (1,), (0,), INEXACT, WHOLE, 0.5), (1.4,), (0,))
-    assert holds_distance(interval(forms.DistanceForm, (LARGEST,), (0,), INEXACT), (10**400,), (0,))
-    assert holds_distance(interval(forms.DistanceForm, (2.0**1000 * 1.01,), (0,)), (2.0**1000 * 1.01,), (0,))
+    assert holds_distance(interval(EUCLIDEAN, (1,), (0,), INEXACT, WHOLE, 0.5), (1.4,), (0,))
+    assert holds_distance(interval(EUCLIDEAN, (LARGEST,), (0,), INEXACT), (10**400,), (0,))
+    assert holds_distance(interval(EUCLIDEAN, (2.0**1000 * 1.01,), (0,)), (2.0**1000 * 1.01,), (0,))
 
 
 @pytest.mark.interpreted
 def test_only_rows_with_no_axis_in_common_are_at_right_angles():
-    assert interval(forms.ChordForm, (0.6, 0.8, 0), (0, 0, 1)) == (math.sqrt(2),) * 2
+    assert interval(COSINE, (0.6, 0.8, 0), (0, 0, 1)) == (math.sqrt(2),) * 2
     for site, grade in (((1, 1e-30), EXACT), ((1, 0), INEXACT), ((0.6, 0.8), EXACT)):
-        low, high = ends = interval(forms.ChordForm, site, (0, 1), grade)
+        low, high = ends = interval(COSINE, site, (0, 1), grade)
         assert holds_distance(ends, site, (0, 1)) and 0 < high - low < 1e-13
 
 
 @pytest.mark.interpreted
 def test_products():
     for site, query, grade in [((3, 4), (1, 2), WHOLE), ((0.1, 0), (0, 0.3), EXACT)]:
-        assert interval(forms.ProductForm, site, query, grade, grade) == (-np.dot(site, query),) * 2
+        assert interval(INNER_PRODUCT, site, query, grade, grade) == (-np.dot(site, query),) * 2
     rows = [((2**53, 1), (1, 1), WHOLE), ((0.1, 0.7), (3, 5), EXACT), ((1e-200, 0), (1e-200, 1), EXACT)]
     for site, query, grade in [*rows, ((1, 0), (0, 1), INEXACT), ((1e200, 1), (0.3, 1), EXACT)]:
-        low, high = interval(forms.ProductForm, site, query, grade, grade)
+        low, high = interval(INNER_PRODUCT, site, query, grade, grade)
         assert low < -sum(mpq(p) * mpq(q) for p, q in zip(site, query, strict=True)) < high < math.inf
     for query in (0.0, 1.0):  # the site may be far beyond its row
-        assert interval(forms.ProductForm, (LARGEST,), (query,), INEXACT) == (-math.inf, math.inf)
-    assert interval(forms.ProductForm, (1,), (0.5,), INEXACT)[1] < 0
+        assert interval(INNER_PRODUCT, (LARGEST,), (query,), INEXACT) == (-math.inf, math.inf)
+    assert interval(INNER_PRODUCT, (1,), (0.5,), INEXACT)[1] < 0
 
 
 @pytest.mark.interpreted
 def test_the_rows_that_each_form_reads():
     points = as_points(np.array([[3.0, 4.0], [0.0, 2.0]]))
     frame = IDENTITY
-    chords, products = forms.ChordForm.of(2), forms.ProductForm.of(2)
-    assert np.allclose(chords.sites(points, frame).values, [[0.6, 0.8], [0, 1]])
+    chords, products = forms.form_for(COSINE, 2), forms.form_for(INNER_PRODUCT, 2)
+    for size in (1, 1e-310, 1e-100, 1e100, 1e300):
+        values, _, factors = chords.sites(as_points(points.values * size), frame)
+        assert np.allclose(values * factors[:, None], [[0.6, 0.8], [0, 1]])
     assert products.queries(points, frame).values.tolist() == [[3, 4], [0, 2]]
     assert (chords.queries(points, frame).input_errors >= 2 * chords.direction_error).all()  # both rows are off
     assert all(chords.row_errors(np.ones((1, 2)))[grade] >= chords.direction_error for grade in (INEXACT, EXACT, WHOLE))
@@ -161,5 +171,32 @@ def test_the_rows_that_each_form_reads():
 
 
 def test_only_distances_let_a_query_move_with_the_sites():
-    assert [form.of(2).moves_queries for form in (forms.DistanceForm, forms.ChordForm)] == [True, True]
-    assert not forms.ProductForm.of(2).moves_queries
+    assert all(forms.form_for(metric, 2).moves_queries for metric in (EUCLIDEAN, MANHATTAN, COSINE))
+    assert not forms.form_for(INNER_PRODUCT, 2).moves_queries
+
+
+@pytest.mark.interpreted
+def test_sums_and_maxima_of_gaps():
+    for metric, norm in ((MANHATTAN, sum), (CHEBYSHEV, max)):
+        assert interval(metric, (3, -4), (0, 0), WHOLE, WHOLE) == (norm([3, 4]),) * 2
+        for size, grade in ((5e-324, EXACT), (0.1, EXACT), (2.0**53, WHOLE), (1e305, WHOLE), (LARGEST, WHOLE)):
+            site, query = (size, size, 0), (-1 if grade == WHOLE else 0, -size, size)
+            low, high = interval(metric, site, query, grade, grade)
+            assert low < norm(abs(mpq(p) - mpq(q)) for p, q in zip(site, query, strict=True)) < high
+            assert high - low < size * 1e-13 + 1e-307 or low > 1e300
+        low, high = interval(metric, (1,), (0,), INEXACT, WHOLE, 0.5)
+        assert low < 0.5 and high > 1.5
+
+
+def test_the_measure_on_a_radius_is_enclosed():
+    radii = Radii.of([0, Fraction(1, 10**400), 5e-324, Fraction(1, 3), 2, 1e308, 10**400, math.inf], (8,))
+    exact = [*radii.rationals()[:-1], mpq(10**999)]
+    with np.errstate(all="ignore"):
+        for unit in (mpq(1), mpq(1, 10), mpq(3, 10**400), mpq(10**400)):
+            lows, highs = forms.form_for(EUCLIDEAN, 2).measures_at(radii, Frame((), unit))
+            assert all(
+                low <= r / unit <= high for low, r, high in zip(lows.tolist(), exact, highs.tolist(), strict=True)
+            )
+        lows, highs = forms.form_for(COSINE, 2).measures_at(radii, IDENTITY)
+    for low, r, high in zip(map(mpq, lows), exact, map(mpq, highs), strict=True):
+        assert low * abs(low) <= 2 * r and 2 * min(r, 2) <= high**2 and high - low < 1e-14

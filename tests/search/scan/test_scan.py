@@ -14,12 +14,15 @@ from exactann.files.answers import read_answers
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.registry import metric_named
 from exactann.points.convert import as_points
-from exactann.runtime.gemm16 import STRIP, TILE, score_tile
+from exactann.runtime.gemm16 import GROUP, TILE, score_by_products
 from exactann.search import dispatch
-from exactann.search.scan import scan
-from exactann.search.scan.filters import SQUARE_MARGIN, Quantizer
+from exactann.search.scan import scan, sites
+from exactann.search.scan.grids import SQUARE_MARGIN, Quantizer
 from tests import brute
-from tests.search.truth import FAMILIES, METRICS, assert_answer, sample
+from tests.search.truth import FAMILIES, GAP_NORMS, assert_answer, sample
+from tests.search.truth import METRICS as PRODUCT_METRICS
+
+METRICS = (*PRODUCT_METRICS, *GAP_NORMS)
 
 
 @pytest.fixture
@@ -30,16 +33,17 @@ def scanning(monkeypatch):
 @pytest.fixture
 def cramped(scanning, monkeypatch):
     """Blocks, batches and rooms so small that a few points cross every boundary."""
-    for name, size in {"_BLOCK_VALUES": 1, "_BATCH_NEIGHBOURS": 12, "_LEAST_ROOM": 1}.items():
+    for name, size in {"_BATCH_NEIGHBOURS": 12, "_LEAST_ROOM": 1, "_LEAST_PIECE": 1, "_FEW_PAIRS": 0}.items():
         monkeypatch.setattr(scan, name, size)
-    monkeypatch.setattr(scan, "_VALUES_AT_ONCE", 300)
+    monkeypatch.setattr(sites, "_BLOCK_VALUES", 1)
+    monkeypatch.setattr(sites, "_VALUES_AT_ONCE", 30)
 
 
 @pytest.fixture
 def exact_work(monkeypatch):
     """The sizes of all sets of pairs that are ranked exactly."""
-    sizes, pairs = [], Pairs.of
-    monkeypatch.setattr(Pairs, "of", lambda *args: sizes.append(len(args[-1])) or pairs(*args))
+    sizes, pairs = [], sites.QuantizedSites.pairs
+    monkeypatch.setattr(sites.QuantizedSites, "pairs", lambda *args: sizes.append(len(args[-1])) or pairs(*args))
     return sizes
 
 
@@ -56,7 +60,7 @@ def test_the_scan_agrees_with_fractions(cramped, metric, family):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
-    ("sites", "asked"),
+    ("searched", "asked"),
     [
         ("uint8", "float32"),
         ("int8 ties", "decimals"),
@@ -68,8 +72,8 @@ def test_the_scan_agrees_with_fractions(cramped, metric, family):
         ("float64", "beyond doubles"),
     ],
 )
-def test_points_and_queries_of_different_kinds(scanning, metric, sites, asked):
-    points, queries = sample(sites, 70, 3, 3)[0], sample(asked, 5, 4, 3)[1]
+def test_points_and_queries_of_different_kinds(scanning, metric, searched, asked):
+    points, queries = sample(searched, 70, 3, 3)[0], sample(asked, 5, 4, 3)[1]
     assert_answer(ea.knn(points, queries, 1, metric=metric), points, queries, 1, metric)
 
 
@@ -85,11 +89,19 @@ def test_without_queries_and_past_the_last_point(cramped, metric, k):
 
 @pytest.mark.parametrize("family", ["float32", "int8 ties", "tenths", "last bits", "clusters", "duplicates", "sparse"])
 @pytest.mark.parametrize("d", [1, 33, 70])
-def test_the_scan_agrees_with_the_tree(scanning, family, d):
+@pytest.mark.parametrize("p", [2, 1, np.inf])
+def test_the_scan_agrees_with_the_tree(scanning, monkeypatch, family, d, p):
+    monkeypatch.setattr(dispatch, "_FEW_AXES_ONCE_BUILT", d)
+    monkeypatch.setattr(scan, "_LEAST_PIECE", 1)
+    monkeypatch.setattr(sites, "_BLOCK_SITES", 512)
     points, queries = sample(family, 3001, 131, d)
-    expected = ea.KDTree(points).query(queries, 20)
-    assert_same(ea.knn(points, queries, 20, workers=1), expected)
-    assert_same(ea.knn(np.asfortranarray(points), queries, 20, workers=3), expected)
+    tree = ea.KDTree(points, p=p)
+    expected = tree.query(queries, 20)
+    radii = expected[0][:, 9]
+    balls = ea.within(tree, queries, radii)
+    for searched, workers in ((points, 1), (np.asfortranarray(points), 3), (ea.FlatIndex(points, p=p), 2)):
+        assert_same(ea.knn(searched, queries, 20, p=p, workers=workers), expected)
+        assert all(map(np.array_equal, ea.within(searched, queries, radii, p=p, workers=workers), balls))
 
 
 @pytest.mark.parametrize("metric", ["cosine", "inner_product"])
@@ -98,26 +110,27 @@ def test_the_filters_drop_no_winner(metric, family):
     points, queries = sample(family, 700, 66, 37)
     rows, indices = np.divmod(np.arange(66 * 700), 700)
     every = Pairs.of(metric_named(metric), as_points(points), as_points(queries), rows, indices).nearest(5)
-    assert_same(ea.knn(points, queries, 5, metric=metric), (every.distances(), every.indices.reshape(66, 5)))
+    assert_same(ea.knn(points, queries, 5, metric=metric), (every.distances(), every.site_labels.reshape(66, 5)))
 
 
 @numba.njit
-def scores_of(tiles, strip, bias):
-    scores = np.empty((len(tiles), TILE, STRIP), np.float32)
+def scores_of(tiles, words, bias):
+    """A row for each site, and a column for each of GROUP queries."""
+    scores = np.empty((len(tiles), GROUP, TILE), np.float32)
     for tile in range(len(tiles)):
-        score_tile(tiles[tile], strip, bias, np.zeros(STRIP, np.float32), STRIP, scores[tile])
-    return scores.reshape(-1, STRIP)
+        score_by_products(tiles[tile], words, bias, np.zeros(GROUP, np.float32), GROUP, scores[tile])
+    return scores.transpose(0, 2, 1).copy().reshape(-1, GROUP)
 
 
 def assert_bracketed(points, queries, run=lambda call: call()):
     with np.errstate(all="ignore"):
         quantizer = Quantizer.fit(as_points(points), metric_named("euclidean"))
-        _, _, radii, tiles = quantizer.sites(as_points(points), np.arange(len(points)))
-        _, square_margins, cross_margins, strips, bias = quantizer.queries(as_points(queries))
-    scores_of(tiles, strips[0], 0)  # compile in the standard mode
-    scores = run(lambda: scores_of(tiles, strips[0], bias))
-    unit, zoom = brute.exact(quantizer.frame.unit), Fraction(quantizer.scale)
-    centre, used = [unit * x for x in brute.rows(quantizer.centre)[0]], []
+        _, _, radii, tiles, *_ = quantizer.sites(as_points(points), np.arange(len(points)))
+        _, words, square_margins, cross_margins, _ = quantizer.queries(as_points(queries), np.zeros(len(queries)))
+    scores_of(tiles, words, 0)  # compile in the standard mode
+    scores = run(lambda: scores_of(tiles, words, quantizer.grid.bias))
+    unit, zoom = brute.exact(quantizer.frame.unit), Fraction(quantizer.grid.scale)
+    centre, used = [unit * x for x in brute.rows(quantizer.grid.centre)[0]], []
     assert np.isfinite(radii).sum() >= len(points) / 2
     for i in np.flatnonzero(np.isfinite(radii)):
         for j, q in enumerate(brute.rows(queries)):
@@ -146,15 +159,15 @@ def test_the_margin_holds_when_every_axis_rounds_the_same_way():
 @pytest.mark.parametrize("family", ["duplicates", "parallel", "sparse", "int8 ties", "clusters", "outliers"])
 def test_exact_work_stays_near_the_size_of_the_answer(scanning, exact_work, metric, family):
     points, queries = sample(family, 20_000, 30, 12)
+    if metric in GAP_NORMS:  # neither filter tells the sites apart from so far away
+        queries = np.where(abs(queries) > 1e20, 1, queries)
     ea.knn(points, queries, 5, metric=metric, workers=1)
     assert 30 * 5 <= sum(exact_work) < 30 * 50
 
 
 def test_a_mass_of_copies_is_not_multiplied_out(scanning, monkeypatch):
-    sizes, sift = [], scan.sift
-    monkeypatch.setattr(
-        scan, "sift", lambda step, *args: sizes.append(len(args[0].labels) * (not step)) or sift(step, *args)
-    )
+    sizes, sift = [], scan._Sweep.sift
+    monkeypatch.setattr(scan._Sweep, "sift", lambda *args: sizes.append(len(args[-1])) or sift(*args))
     indices = ea.knn(np.full((5000, 30), 0.1), k=2, workers=1)[1]
     assert indices.tolist() == [[1, 2], [0, 2]] + [[0, 1]] * 4998
     assert sum(sizes) < 10
@@ -192,7 +205,7 @@ def test_a_flushing_process_gets_the_same_answer(scanning, in_mode, metric):
 def test_one_worker_is_one_thread(monkeypatch):
     threads, sift = set(), scan.sift
     monkeypatch.setattr(scan, "sift", lambda *args: threads.add(threading.get_ident()) or sift(*args))
-    ea.knn(*sample("float32", 20_000, 100, 32), workers=1)
+    ea.knn(*sample("float32", 20_000, 1000, 32), workers=1)
     assert threads == {threading.get_ident()}
 
 
@@ -233,12 +246,12 @@ def test_the_published_truth_differs_only_in_the_order_of_ties(data):
 
 
 def test_a_zero_query_measures_no_site_but_the_first_few(exact_work, monkeypatch):
-    passed, sift = [], scan.sift
-    monkeypatch.setattr(scan, "sift", lambda *args: passed.append(sift(*args)) or passed[-1])
+    found, sift = [], scan.sift
+    monkeypatch.setattr(scan, "sift", lambda *args: found.append(sift(*args)) or found[-1])
     points = np.random.default_rng(0).normal(size=(5000, 8))
     products, indices = ea.knn(points, np.zeros((70, 8)), 3, metric="inner_product")
     assert indices.tolist() == [[0, 1, 2]] * 70 and not products.any()
-    assert sum(count for *_, count in passed) == 0 and sum(exact_work) == 3 * 70
+    assert sum(count for _, count in found) == 0 and sum(exact_work) == 3 * 70
 
 
 @pytest.mark.parametrize("nodata", [-3.4e38, 1.79e308])
