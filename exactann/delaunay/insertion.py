@@ -17,6 +17,7 @@ References: Bowyer (1981); Watson (1981); Devillers and Teillaud, "Perturbations
 triangulations" (2011).
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -295,15 +296,21 @@ def insert_points(signs: Any, mesh: GrowingMesh, work: Workspace, stop: int) -> 
     return DONE
 
 
-def first_mesh(d: int, indices: np.ndarray, capacity: int) -> GrowingMesh:
-    """One cell on the first d + 1 vertices, which must be positively oriented, and an infinite cell on each facet."""
+@functools.cache
+def _first_cells(d: int) -> np.ndarray:
+    """The vertices, and the neighbours, of a cell on the first d + 1 vertices and of an infinite cell on each facet."""
     cells = [list(range(d + 1))]
     for j in range(d + 1):
         cell = [INFINITY if i == j else i for i in range(d + 1)]
         cells.append([cell[1], cell[0], *cell[2:]])  # infinity is on the other side of the facet
     lacking = {({INFINITY, *range(d + 1)} - set(cell)).pop(): t for t, cell in enumerate(cells)}
+    return np.array([cells, [[lacking[vertex] for vertex in cell] for cell in cells]], np.int32)
+
+
+def first_mesh(d: int, indices: np.ndarray, capacity: int) -> GrowingMesh:
+    """The triangulation of the first d + 1 vertices, which must be positively oriented."""
     vertices, neighbours = np.empty((capacity, d + 1), np.int32), np.empty((capacity, d + 1), np.int32)
-    vertices[: d + 2], neighbours[: d + 2] = cells, [[lacking[vertex] for vertex in cell] for cell in cells]
+    vertices[: d + 2], neighbours[: d + 2] = _first_cells(d)
     originals, progress = np.arange(len(indices), dtype=np.int32), np.array([d + 1, d + 2, _NO_CELL, 0, 0])
     return GrowingMesh(vertices, neighbours, np.zeros(capacity, np.uint32), indices, originals, progress)
 

@@ -298,7 +298,7 @@ class _Builder:
             self.signs = Signs.of(coordinates, coordinates)
 
     def run(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        share(lambda _, stop: self._insert_up_to(stop), self.n, 1, "triangulating", least=256)
+        share(lambda _, stop: self._insert_up_to(stop), self.n, 1, "triangulating", least=2048)
         mesh = self.mesh
         keep_finite_cells = insertion.keep_finite_cells if self.signs else as_python(insertion.keep_finite_cells)
         count = keep_finite_cells(self.rationals.dims, mesh)
