@@ -29,7 +29,7 @@ from exactann.points.ragged import Ragged
 from exactann.runtime.executor import MAX_SECONDS, Executor
 from exactann.runtime.fpmode import standard_mode
 from exactann.search.index import Index, State, Trace, shaped
-from exactann.search.kdtree.small_calls import plain_doubles
+from exactann.search.kdtree.intake import plain_doubles
 from exactann.search.sites import present
 
 METHODS = ("greedy", "reweight", "slices")

@@ -16,8 +16,9 @@ from exactann.clarkson.containment.sites import FailingQuery, Site, Sites
 from exactann.metrics.euclidean import EUCLIDEAN
 from exactann.metrics.matching import column_order
 from exactann.points.cloud import Copies
-from exactann.points.convert import as_batch, as_point, check_flat, from_rationals
+from exactann.points.convert import as_batch, as_point, check_flat
 from exactann.points.pointset import Points
+from exactann.points.storage import from_rationals
 from exactann.predicates.formulas import Vector, squared_norm
 from exactann.runtime.fpmode import standard_mode
 

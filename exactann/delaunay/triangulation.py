@@ -25,7 +25,7 @@ from exactann.predicates.simplex import Coordinates, RationalSigns, Signs
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import as_python, repays_compiling
 from exactann.runtime.threads import share
-from exactann.search.index import MAX_BYTES, Index, State
+from exactann.search.index import MAX_BYTES, State
 
 _MOST_CELLS = 2**31 - 1
 _CELLS_PER_POINT = {2: 2, 3: 7}  # exactly in 2-D, and for evenly spread points in 3-D
@@ -89,7 +89,7 @@ class Delaunay:
     @standard_mode
     def points(self) -> np.ndarray:
         """The points as a read-only array: float64 if that loses nothing, and otherwise of their exact values."""
-        array = Index._as_array(self._cloud.points())
+        array = self._cloud.points().exact_array()
         array.flags.writeable = False
         return array
 

@@ -65,9 +65,9 @@ class Source(ABC):
         [values] = self.fields([column])
         return values.astype("S")
 
-    def _present(self, values: np.ndarray) -> np.ndarray:
+    def _present(self, values: np.ndarray | Points) -> np.ndarray | Points:
         """Under `skips_missing`, mark as absent each row that is not finite, and put zeros in its place."""
-        if not self.skips_missing or values.dtype.kind not in "fO":
+        if not self.skips_missing or isinstance(values, Points) or values.dtype.kind not in "fO":
             return values
         missing = ((values != values) | (values == np.inf) | (values == -np.inf)).any(axis=1)
         self.absent = missing if missing.any() else None

@@ -12,6 +12,7 @@ A smaller key is always better. The *value* is what a caller is told, such as th
 parts that several compiled metrics share.
 """
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -23,7 +24,7 @@ import numpy as np
 from gmpy2 import iroot, mpq
 
 from exactann.arithmetic.bounds import FLOOR, Number, U, gamma
-from exactann.arithmetic.double_double import DoubleDouble, subtract
+from exactann.arithmetic.double_double import DoubleDouble, as_double_double, exactly, multiply, subtract, usable_error
 from exactann.arithmetic.errorfree import two_sum
 from exactann.arithmetic.numbers import binary_exponent, fraction
 from exactann.arithmetic.roots import length_up
@@ -34,7 +35,7 @@ from exactann.points.frame import Frame
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.errors import RowError
-from exactann.runtime.jit import inline, outline, scratch
+from exactann.runtime.jit import compiled_methods, inline, outline, scratch
 from exactann.runtime.simd import Lanes, copies_like, greater, where
 
 Key = Any
@@ -164,6 +165,40 @@ class CompiledSpatialMetric(CompiledMetric, Protocol):
         """Whatever has a greater estimate than this is truly farther than a site that has the given one."""
 
 
+class Embedding(Protocol):
+    """What `Metric.cloud` does besides changing the frame, and what `Metric.lengths` does, for a small call's kernel.
+
+    It is a named tuple too. Where it cannot give a number, it gives one with an infinite error.
+    """
+
+    def embed(self, planes: np.ndarray) -> None:
+        """In place, turn the double-doubles planes[:3, axis, i] into the planes of a cloud: `high`, and then `rest`."""
+
+    def length(self, radius: float) -> DoubleDouble:
+        """A finite radius, which is not negative, as a length among the coordinates of the cloud."""
+
+
+@compiled_methods
+class OpenSpace(NamedTuple):
+    """The `Embedding` that leaves points as they are."""
+
+    per_unit: DoubleDouble  # 1 over the frame's unit
+
+    @inline
+    def embed(self, planes: np.ndarray) -> None:
+        pass
+
+    @inline
+    def length(self, radius: float) -> DoubleDouble:
+        length = multiply(exactly(radius), self.per_unit)
+        return DoubleDouble(length.high, length.low, usable_error(length))
+
+
+@functools.lru_cache(64)
+def open_space(unit: mpq) -> OpenSpace:
+    return OpenSpace(as_double_double(1 / unit))
+
+
 @dataclass(frozen=True)
 class Metric(ABC):
     """The Python half of a metric: its exact keys, its clouds, and what an audit needs to know of it."""
@@ -180,7 +215,7 @@ class Metric(ABC):
     """Whether the scan has filters for it."""
 
     keeps_coordinates: ClassVar[bool] = True
-    """Whether its clouds are the points themselves, in a frame. Then plain doubles need no preparing."""
+    """Whether its clouds are the points themselves, in a frame."""
 
     seconds_per_coordinate: ClassVar[float] = 2e-6
     """Roughly what an exact key costs, which decides whether a job is worth compiling."""
@@ -257,6 +292,9 @@ class Metric(ABC):
     def lengths(self, radii: Points, sites: Cloud) -> Cloud:
         """A column of radii, as lengths among the coordinates of the sites' cloud."""
         return Cloud.of(radii, Frame((), sites.frame.unit))
+
+    def embedding(self, sites: Cloud) -> Embedding:
+        return open_space(sites.frame.unit)
 
     def shared_frame(self, frame: Frame, queries: Points, many: bool) -> Frame:
         """The sites' frame, or one that suits these queries so much better that a new tree is worth building."""

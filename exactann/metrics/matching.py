@@ -78,9 +78,14 @@ def _box_in_order(queries: Meaning, points: Meaning) -> Any:
 
 def matched_to_index(queries: Points, own: Metric, points: Meaning) -> Points:
     """The queries with their columns in the order of an index's points. Raise ValueError if they do not suit it."""
-    check_same_system(points, queries.meaning)
-    check_suits_index(own, points, queries.meaning)
-    return queries.in_order(column_order(queries.meaning, own, points))
+    return queries.in_order(order_for_index(own, points, queries.meaning))
+
+
+def order_for_index(own: Metric, points: Meaning, queries: Meaning) -> list[int] | None:
+    """The `column_order` of queries for an index. Raise ValueError if they do not suit it."""
+    check_same_system(points, queries)
+    check_suits_index(own, points, queries)
+    return column_order(queries, own, points)
 
 
 def check_suits_index(own: Metric, points: Meaning, queries: Meaning, name: Any = None, boxsize: Any = None) -> None:

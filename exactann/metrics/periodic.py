@@ -37,11 +37,13 @@ from exactann.metrics.base import (
     EvaluationError,
     Key,
     Metric,
+    OpenSpace,
     Precision,
     absolute,
     difference,
     greatest_straight_gap,
     least_straight_gap,
+    open_space,
 )
 from exactann.metrics.excess import ExcessBounds, norm_excess
 from exactann.points.cloud import Cloud, FloatsLike
@@ -154,6 +156,9 @@ class Periodic(Metric):
         norm = cast(CompiledSpatialMetric, self.norm.compiled(sites, queries))
         return Torus(norm, halves, math.inf if is_too_large else 0.0)
 
+    def embedding(self, sites: Cloud) -> "Cell":
+        return Cell(_halves(self.sides(sites.d), sites.frame.unit), open_space(sites.frame.unit))
+
     def eps_factor(self, eps: mpq) -> mpq:
         return self.norm.eps_factor(eps)
 
@@ -213,10 +218,40 @@ def _wrap_axis(triples: np.ndarray, points: Points, frame: Frame, axis: int, sid
 @kernel
 def _wrap_triples(triples: np.ndarray, rows: np.ndarray, side: DoubleDouble) -> None:
     for row in rows:
-        turns = exactly(np.rint(triples[0, row] / side.high))
-        x = subtract(entry(triples, row), multiply(turns, exactly(side.high)))
-        x = subtract(x, multiply(turns, DoubleDouble(side.low, 0.0, side.error)))
-        set_entry(triples, row, DoubleDouble(x.high, x.low, usable_error(x)))
+        set_entry(triples, row, _wrapped_double_double(entry(triples, row), side))
+
+
+@inline
+def _wrapped_double_double(x: DoubleDouble, side: DoubleDouble) -> DoubleDouble:
+    """An image that is in the cell, or nearly so."""
+    turns = exactly(np.rint(x.high / side.high))
+    x = subtract(x, multiply(turns, exactly(side.high)))
+    x = subtract(x, multiply(turns, DoubleDouble(side.low, 0.0, side.error)))
+    return DoubleDouble(x.high, x.low, usable_error(x))
+
+
+@compiled_methods
+class Cell(NamedTuple):
+    """The `Embedding` of `Periodic`. It leaves a side that is beyond the doubles to `Periodic.cloud_in`."""
+
+    halves: np.ndarray
+    space: OpenSpace
+
+    @inline
+    def embed(self, planes: np.ndarray) -> None:
+        for axis in range(planes.shape[1]):
+            half = entry(self.halves, axis)
+            for i in range(planes.shape[2]):
+                x = DoubleDouble(planes[0, axis, i], planes[1, axis, i], planes[2, axis, i])
+                if abs(x.high) > half.high:
+                    x = _wrapped_double_double(x, DoubleDouble(2 * half.high, 2 * half.low, 2 * half.error))
+                is_wrapped = abs(x.high) <= half.high and half.error < math.inf
+                planes[0, axis, i], planes[1, axis, i] = x.high, x.low
+                planes[2, axis, i] = x.error if is_wrapped else math.inf
+
+    @inline
+    def length(self, radius: float) -> DoubleDouble:
+        return self.space.length(radius)
 
 
 @compiled_methods

@@ -31,7 +31,7 @@ from exactann.arithmetic.double_double import (
 )
 from exactann.arithmetic.elementary import PI, arc_squared, constant_double_double, cosine_and_sine, nearest_whole
 from exactann.arithmetic.irrational import Angle, CosineSum, precisions, rounded_up, rounding
-from exactann.arithmetic.numbers import round_up
+from exactann.arithmetic.numbers import round_down, round_up
 from exactann.arithmetic.roots import Unit, length_up
 from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics.base import (
@@ -47,7 +47,8 @@ from exactann.metrics.euclidean import Squares
 from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
-from exactann.runtime.jit import compiled_methods, inline, kernel, outline, repays_compiling
+from exactann.runtime.direct import Linked, linked, run, viewed
+from exactann.runtime.jit import compiled_methods, inline, kernel, outline, repays_compiling, scratch
 from exactann.runtime.simd import PACKET, Lanes, gather, greater, load_some, mask_of, store_some, where
 from exactann.runtime.threads import checkpoint
 
@@ -170,6 +171,44 @@ def _load_angles(planes: np.ndarray, axis: int, begin: int, size: int) -> Double
     return DoubleDouble(high, low, load_some(planes, start + 2 * n, size))
 
 
+@compiled_methods
+class UnitVectors(NamedTuple):
+    """The `Embedding` of the sphere. It leaves the poles, and the longest arcs, to `sphere_cloud` and `chords`."""
+
+    fill_vectors: Linked
+    quarter_turns: DoubleDouble  # in the frame's unit of angle
+    half_arc: DoubleDouble  # the quarter turns in half of an arc of length 1
+    near_pole: float  # a latitude in the frame
+    near_antipode: float  # an arc
+
+    @inline
+    def embed(self, planes: np.ndarray) -> None:
+        for i in range(planes.shape[2]):
+            for part in range(3):
+                for axis in range(2):
+                    planes[_FIRST_ANGLE + axis, part, i] = planes[part, axis, i]
+        run(self.fill_vectors, (planes, self.quarter_turns, 0, planes.shape[2]))
+        for i in range(planes.shape[2]):
+            is_usable = abs(planes[_FIRST_ANGLE + LATITUDE, 0, i]) < self.near_pole
+            for axis in range(3):
+                is_usable &= planes[2, axis, i] < MOST_ERROR
+            if not is_usable:
+                planes[2, 0, i] = math.inf
+
+    @inline
+    def length(self, radius: float) -> DoubleDouble:
+        if radius == 0:
+            return exactly(0.0)
+        cells = scratch(15, np.float64)
+        for i in range(len(cells)):
+            cells[i] = 0.0
+        planes = viewed(cells, (_FIRST_ANGLE + 2, 3, 1))
+        planes[_FIRST_ANGLE + LATITUDE, 0, 0] = radius
+        run(self.fill_vectors, (planes, self.half_arc, 0, 1))
+        is_usable = radius < self.near_antipode and planes[2, 2, 0] < MOST_ERROR
+        return DoubleDouble(2 * planes[0, 2, 0], 2 * planes[1, 2, 0], 2 * planes[2, 2, 0] if is_usable else math.inf)
+
+
 @dataclass(frozen=True, order=True)
 class Arc:
     """The exact key of a pair, or of a radius."""
@@ -240,6 +279,16 @@ class _Sphere(Metric):
 
     def lengths(self, radii: Points, sites: Cloud) -> Cloud:
         return chords(radii, self.radius)
+
+    def embedding(self, sites: Cloud) -> UnitVectors:
+        unit = sites.frame.unit
+        return UnitVectors(
+            fill_vectors=linked(_fill_vectors, np.empty((0, 0, 0)), DoubleDouble(0.0, 0.0, 0.0), 0, 0),
+            quarter_turns=_quarter_turns(unit, self.in_degrees),
+            half_arc=_quarter_turns(1 / self.radius / 2, in_degrees=False),
+            near_pole=round_down(mpq(89_999, 1000) / unit) if self.in_degrees else math.inf,
+            near_antipode=float(3 * self.radius),
+        )
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Chords":
         return _chords(self, sites.frame.unit)

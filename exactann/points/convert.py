@@ -10,6 +10,7 @@ NumPy's own conversions can change values in three ways, which this file avoids:
 Column names and meaning come along. Absent rows are refused, unless the caller says that it leaves them out.
 """
 
+import functools
 import math
 import sys
 from collections.abc import Sequence
@@ -22,13 +23,14 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import rational
 from exactann.points.meaning import NO_MEANING, Meaning, NamedArray
 from exactann.points.pointset import WHOLE_DOUBLES, GatheredPoints, Points
+from exactann.points.storage import from_columns, from_rationals, narrowed
 from exactann.runtime.errors import RowError
 
 _PLAIN_NUMBERS = {int, float}
 _MOST_AXES = 64  # NumPy's limit; it ends the search of a list that holds itself
-_FINEST_LATTICE = 2**256  # past this common denominator, separate rationals take less room
 _FLOATS = {float, np.float64, np.float32, np.float16}
 _FEW = 16  # so few floats are checked fastest without NumPy
+_SMALL_TABLE = 1 << 14  # cells, which are read sooner than pandas lists the types of its columns
 _CHECKED_AT_ONCE = 1 << 20
 
 
@@ -36,10 +38,10 @@ def as_points(points: Any, name: str = "points", *, allow_absent: bool = False) 
     """An (n, d) array, nested list, table or `Points`, exactly. An array is not copied."""
     if isinstance(points, Points):
         return points if allow_absent else _without_absent_rows(points, name)
-    array, meaning = _lossless_array(points, name)
+    array, meaning = lossless_array(points, name)
     if array.ndim != 2 or array.shape[1] == 0:
         raise ValueError(f"{name} must have shape (n, d) with d ≥ 1; got {array.shape}")
-    checked = _checked(array, name)
+    checked = array if isinstance(array, Points) else _checked(array, name)
     return checked if meaning is NO_MEANING else checked.described(meaning)
 
 
@@ -63,7 +65,7 @@ def as_batch(
     x: Any, d: int | None = None, name: str = "queries", *, allow_absent: bool = False
 ) -> tuple[Points, tuple[int, ...]]:
     """Points on the last axis of x, as rows, and the shape of the leading axes: () for a single point."""
-    array, meaning = (x, NO_MEANING) if isinstance(x, Points | GatheredPoints) else _lossless_array(x, name)
+    array, meaning = (x, NO_MEANING) if isinstance(x, Points | GatheredPoints) else lossless_array(x, name)
     shape = array.shape
     if shape == (0,) and d:
         return Points(np.empty((0, d))), shape
@@ -72,7 +74,8 @@ def as_batch(
     if isinstance(array, np.ndarray):
         points = _checked(array.reshape(-1, shape[-1]), name)
         return points if meaning is NO_MEANING else points.described(meaning), shape[:-1]
-    return as_points(array if isinstance(array, Points) else array.points, name, allow_absent=allow_absent), shape[:-1]
+    points = as_points(array if isinstance(array, Points) else array.points, name, allow_absent=allow_absent)
+    return points if meaning is NO_MEANING else points.described(meaning), shape[:-1]
 
 
 def as_point(x: Any, rule: str, d: int | None = None, name: str = "queries") -> Points:
@@ -104,23 +107,34 @@ def _without_absent_rows(points: Points, name: str) -> Points:
     return points
 
 
-def _lossless_array(x: Any, name: str) -> tuple[np.ndarray, Meaning]:
+def lossless_array(x: Any, name: str) -> tuple[np.ndarray | Points, Meaning]:
+    """The values, unchecked, and what they mean. Attributes are sought on types, since a miss on a frame is slow."""
     if type(x) is np.ndarray and not x.dtype.names:
         return x, NO_MEANING
     if type(x) in (list, tuple):
         return _array_of_objects(unmasked(x, name), name), NO_MEANING
     if isinstance(x, NamedArray):
         return np.asarray(x), x.meaning
-    if hasattr(x, "nnz"):  # a sparse matrix
+    if hasattr(type(x), "nnz"):  # a sparse matrix
         raise ValueError(f"{name} must be dense, and this is a sparse matrix: pass its .toarray()")
-    if hasattr(x, "get_coordinates") and hasattr(x, "geometry"):
+    if hasattr(type(x), "get_coordinates") and hasattr(x, "geometry"):
         return _geometries_as_array(x.geometry, name)
-    if not getattr(getattr(x, "dtype", None), "names", None):  # the masks of records are read field by field
+    if not _is_records(x):  # the masks of records are read field by field
         x = unmasked(x, name)
     if table := table_as_array(x, name):
         array, names = table
-        return array, Meaning(names) if names else NO_MEANING
+        return array, _named(names)
     return np.asarray(x) if hasattr(x, "__array__") else _array_of_objects(x, name), NO_MEANING
+
+
+def _is_records(x: Any) -> bool:
+    return not hasattr(type(x), "iloc") and bool(getattr(getattr(x, "dtype", None), "names", None))
+
+
+@functools.lru_cache(64)
+def _named(names: tuple[str, ...]) -> Meaning:
+    """Tables with the same names share one meaning, so that a tree need not match their columns again."""
+    return Meaning(names) if names else NO_MEANING
 
 
 def _geometries_as_array(series: Any, name: str) -> tuple[np.ndarray, Meaning]:
@@ -184,50 +198,39 @@ def _from_objects(array: np.ndarray, name: str) -> Points:
     return from_rationals(exact, array.shape[1])
 
 
-def from_rationals(flat: list[mpq], d: int) -> Points:
-    """Rationals, d to a row, as integers over their common denominator if that is of a useful size."""
-    common = 1
-    for denominator in {x.denominator for x in flat}:
-        common = math.lcm(common, int(denominator))
-        if common > _FINEST_LATTICE:
-            return Points(np.array(flat, object).reshape(-1, d))
-    whole = np.array([int(x * common) for x in flat], object).reshape(-1, d)
-    return Points(narrowed(whole), mpq(1, common))
-
-
-def narrowed(integers: np.ndarray) -> np.ndarray:
-    """An array of Python integers, as int64 if they all fit."""
-    try:
-        return integers.astype(np.int64)
-    except OverflowError:
-        return integers
-
-
-def table_as_array(x: Any, name: str) -> tuple[np.ndarray, tuple[str, ...]] | None:
+def table_as_array(x: Any, name: str) -> tuple[np.ndarray | Points, tuple[str, ...]] | None:
     """The values and the columns' names, if x is a table or one row of a table. Only text counts as a name."""
-    if getattr(getattr(x, "dtype", None), "names", None):
+    if _is_records(x):
         labels = x.dtype.names
         fields = [np.asarray(unmasked(x[label], name)).reshape(x.size, *x.dtype[label].shape) for label in labels]
         array = _joined(fields, name)
-        array = array.reshape(*x.shape, array.shape[1])
-    elif hasattr(x, "column_names") and hasattr(x, "schema"):  # Arrow
+        array = array if len(x.shape) == 1 else np.asarray(array).reshape(*x.shape, array.shape[1])
+    elif hasattr(type(x), "column_names") and hasattr(x, "schema"):  # Arrow
         row_labels = (x.schema.pandas_metadata or {}).get("index_columns", [])
         kept = [i for i, label in enumerate(x.column_names) if label not in row_labels]
         labels = [x.column_names[i] for i in kept]
         array = _joined([x.column(i).to_numpy(zero_copy_only=False) for i in kept], name)
-    elif hasattr(x, "get_columns"):  # polars, which casts its 128-bit integers and decimals to doubles
+    elif hasattr(type(x), "get_columns"):  # polars, which casts its 128-bit integers and decimals to doubles
         labels = x.columns
         array = _joined([_polars_column(column) for column in x.get_columns()], name)
     elif hasattr(x, "iloc") and x.ndim == 1:  # a row of a pandas frame
-        labels, array = x.index, np.asarray(x)
+        labels, array = x.index, x.to_numpy()
     elif hasattr(x, "iloc"):
-        labels = x.columns
-        is_mixed = len(set(x.dtypes)) > 1
-        array = _joined([np.asarray(column) for _, column in x.items()], name) if is_mixed else np.asarray(x)
+        labels, array = x.columns, _pandas_values(x, name)
     else:
         return None
     names = tuple(labels)
     return array, names if len(names) == array.shape[-1] and all(isinstance(label, str) for label in names) else ()
+
+
+def _pandas_values(frame: Any, name: str) -> np.ndarray | Points:
+    """pandas casts columns to a common type. If that is float64, it can change only an integer beyond 2^53."""
+    if math.prod(frame.shape) <= _SMALL_TABLE:
+        array = frame.to_numpy()
+        if array.dtype == np.float64 and np.abs(array).max(initial=0) < WHOLE_DOUBLES:
+            return array
+    is_mixed = len(set(frame.dtypes)) > 1
+    return _joined([np.asarray(column) for _, column in frame.items()], name) if is_mixed else np.asarray(frame)
 
 
 def _polars_column(column: Any) -> np.ndarray:
@@ -235,19 +238,21 @@ def _polars_column(column: Any) -> np.ndarray:
     return column.to_numpy() if has_numpy_type else np.fromiter(column.to_list(), object, len(column))
 
 
-def _joined(columns: Sequence[np.ndarray], name: str) -> np.ndarray:
+def _joined(columns: Sequence[np.ndarray], name: str) -> np.ndarray | Points:
     for i, column in enumerate(columns):
         if column.dtype.kind not in "fiubOUT":
             raise ValueError(f"{name} must hold real numbers, but column {i} holds {column.dtype}")
     return side_by_side(columns) if columns else np.empty((0, 0))
 
 
-def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """Columns of any number types as one array: of objects, if no NumPy type holds them all."""
+def side_by_side(columns: Sequence[np.ndarray]) -> np.ndarray | Points:
+    """Columns of any number types as one array. If no NumPy type holds them all, as `Points`, or else as objects."""
     are_numbers = all(column.dtype.kind in "fiub" for column in columns)
     common = np.result_type(*columns).newbyteorder("=") if are_numbers else np.dtype(object)
     integers = [column for column in columns if column.dtype.kind in "iu"]
     if common.kind == "f" and not all(Points(column).holds_doubles for column in integers):
+        if common == np.float64 and all(np.isfinite(column).all() for column in columns):
+            return from_columns([part for column in columns for part in column.reshape(len(column), -1).T])
         common = np.dtype(object)
     return np.column_stack([column.astype(common, copy=False) for column in columns])
 
@@ -256,7 +261,7 @@ def unmasked(x: Any, name: str) -> Any:
     """x, or a Dask collection's value. Raise ValueError if a value is masked, in an array or in any nested list."""
     if type(x) in _PLAIN_NUMBERS or (type(x) is np.ndarray and x.dtype.kind != "O"):
         return x
-    if hasattr(x, "__dask_graph__") and x.__dask_graph__() is not None:
+    if hasattr(type(x), "__dask_graph__") and x.__dask_graph__() is not None:
         x = x.compute()
     if "numpy.ma" in sys.modules and _has_masked_value([x]):  # NumPy imports it on first use
         if isinstance(x, np.ndarray) and not x.ndim:

@@ -8,9 +8,11 @@ An *absent* row keeps its index but is no point: its `values` mean nothing, and 
 """
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -26,6 +28,7 @@ from exactann.runtime.locks import CachesAttributes
 WHOLE_DOUBLES = 2**53  # every integer up to here is a double
 
 _ONE = mpq(1)
+_INDICES = (int, np.intp)
 _rationals = np.frompyfunc(rational, 1, 1)
 _mpqs = np.frompyfunc(mpq, 1, 1)  # faster, but it takes no long double
 _fractions = np.frompyfunc(fraction, 1, 1)
@@ -35,6 +38,19 @@ _exact_cells = np.frompyfunc(lambda x: x if x != x else fraction(rational(x)), 1
 def may_round_twice(doubles: np.ndarray, dtype: Any) -> np.ndarray:
     """Rounding twice differs from rounding once only where the double is halfway between two narrower floats."""
     return np.ldexp(np.frexp(doubles)[0], np.finfo(dtype).nmant + 2) % 1 == 0
+
+
+class WholeLattice(NamedTuple):
+    """An offset and a scale over one denominator: a value v on an axis is (shifts[axis] + factor·v) / common."""
+
+    common: int
+    factor: int
+    shifts: list[int]
+
+    @classmethod
+    def of(cls, scale: mpq, offset: tuple[mpq, ...], d: int) -> "WholeLattice":
+        common = math.lcm(*(int(x.denominator) for x in (scale, *offset)))
+        return cls(common, int(scale * common), [int(x * common) for x in offset] or [0] * d)
 
 
 class _ArrayArithmetic(NDArrayOperatorsMixin):
@@ -195,6 +211,10 @@ class Points(_ArrayArithmetic, CachesAttributes):
     def row(self, i: int) -> tuple[mpq, ...]:
         """One point, as `mpq`s."""
         return tuple(self.take([i]).rationals()[0])
+
+    def exact_array(self) -> np.ndarray:
+        """A new array: of float64 if that loses nothing, and otherwise of the exact values."""
+        return self.astype(np.float64) if self.is_plain and self.holds_doubles else np.array(self)
 
     def double_doubles(self, shifts: Sequence[mpq], factor: mpq) -> np.ndarray:
         """shifts + factor·values as double-doubles, in an array of shape (3, d, n). See `fill_double_doubles`."""
@@ -434,10 +454,20 @@ class Points(_ArrayArithmetic, CachesAttributes):
 
     @standard_mode
     def __getitem__(self, key: Any) -> Any:
+        if type(key) in _INDICES and self._whole_lattice and self._absent is None:  # as in a loop over queries
+            common, factor, shifts = self._whole_lattice
+            row = [Fraction(s + factor * v, common) for s, v in zip(shifts, self.values[key].tolist(), strict=True)]
+            return with_meaning(np.fromiter(row, object, len(row)), self.meaning)
         found = self._item(key)
         if isinstance(found, np.ndarray):
             return with_meaning(found, self.meaning.after_indexing(key, self.shape))
         return found
+
+    @functools.cached_property
+    def _whole_lattice(self) -> WholeLattice | None:
+        """If the points are NumPy's integers on a lattice."""
+        is_lattice = not (self.is_plain or self.holds_objects) and self.holds_integers
+        return WholeLattice.of(self.scale, self.offset, self.d) if is_lattice else None
 
     def _item(self, key: Any) -> Any:
         rows, *columns = key if isinstance(key, tuple) and key else (key,)

@@ -1,14 +1,15 @@
 """Points whose numbers fit no one NumPy type, stored so that a few unusual ones do not slow the rest.
 
 * `Decimals` holds a table's numbers when one lattice of 64-bit integers cannot, as when a cell is 1e30 or has 17
-  digits. Each cell keeps its own digits and its own power of ten.
-* `MixedPoints` holds an array of numbers and a few rows of rationals, as when fractions are inserted into a tree over a
-  million floats.
+  digits, or when nanosecond stamps stand beside floats. Each cell keeps its own digits, and a power of ten or two.
+* `MixedPoints` holds rows of several kinds, as when floats are inserted into a tree over decimals, or a few fractions
+  into one over a million floats.
 
 Both have `values` as Python numbers, but make them only on request. Nothing on the way to a search asks for them.
 """
 
 import functools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -16,13 +17,56 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.double_double import Terms
-from exactann.points.convert import from_rationals
-from exactann.points.frame import Frame
+from exactann.points.frame import IDENTITY, Chart, Frame
 from exactann.points.pointset import Points, take_rows
 
 _POWERS = 10 ** np.arange(19, dtype=np.uint64)
 _RARE = 1000  # one cell in so many may lie off the lattice that the others choose
 _MOST_FACTORS = 4096
+_FINEST_LATTICE = 2**256  # past this common denominator, separate rationals take less room
+_MOST_FRAMES = 8  # besides its own, in which `MixedPoints` holds rows of doubles
+_OWN, _RATIONALS = 0, _MOST_FRAMES + 1  # the kinds of row that are in none of those
+
+
+def from_rationals(flat: list[mpq], d: int) -> Points:
+    """Rationals, d to a row, as integers over their common denominator if that is of a useful size."""
+    common = 1
+    for denominator in {x.denominator for x in flat}:
+        common = math.lcm(common, int(denominator))
+        if common > _FINEST_LATTICE:
+            return Points(np.array(flat, object).reshape(-1, d))
+    whole = np.array([int(x * common) for x in flat], object).reshape(-1, d)
+    return Points(narrowed(whole), mpq(1, common))
+
+
+def narrowed(integers: np.ndarray) -> np.ndarray:
+    """An array of Python integers, as int64 if they all fit."""
+    try:
+        return integers.astype(np.int64)
+    except OverflowError:
+        return integers
+
+
+def from_columns(columns: Sequence[np.ndarray]) -> Points:
+    """Columns of integers, and of finite floats that doubles hold, such as nanosecond stamps beside measurements."""
+    cells = np.empty((len(columns[0]), len(columns), 2), np.uint64)
+    factors: list[mpq] = []
+    for axis, column in enumerate(columns):
+        kinds = (column < 0) + np.int32(len(factors))
+        if column.dtype.kind == "f":
+            fractions, exponents = np.frexp(column.astype(np.float64, copy=False))
+            cells[:, axis, 0] = (np.abs(fractions) * 2.0**53).astype(np.int64)
+            least = int(exponents.min())
+            exponents -= least
+            is_used = np.bincount(exponents) > 0
+            kinds += (2 * np.cumsum(is_used, dtype=np.int32) - 2).take(exponents)
+            powers = [mpq(2) ** (least + step - 53) for step in np.flatnonzero(is_used).tolist()]
+        else:
+            cells[:, axis, 0] = column if column.dtype.kind in "ub" else np.abs(column.astype(np.int64)).view(np.uint64)
+            powers = [mpq(1)]
+        cells[:, axis, 1] = kinds
+        factors += [sign * power for power in powers for sign in (1, -1)]
+    return Decimals(cells, tuple(factors), mpq(1))
 
 
 def from_decimals(negative: np.ndarray, digits: np.ndarray, exponents: np.ndarray, others: dict[int, mpq]) -> Points:
@@ -117,57 +161,90 @@ class Decimals(Points):
 
 
 class MixedPoints(Points):
-    """Points whose `values` are the rows of an array of numbers, but for some *odd* rows that its type cannot hold."""
+    """Points whose rows are of several kinds.
+
+    A row of the kind _OWN has its `values` in `numbers`. One of a kind from 1 to _MOST_FRAMES has doubles there, and
+    its values are origin + unit·doubles in frames[kind - 1]. The values of the kind _RATIONALS are `rationals_by_row`.
+    """
 
     def __init__(
-        self, common: np.ndarray, is_odd: np.ndarray, odd: np.ndarray, scale: mpq, offset: tuple[mpq, ...]
+        self,
+        numbers: np.ndarray,
+        kinds: np.ndarray,
+        frames: list[Frame],
+        rationals_by_row: np.ndarray,
+        scale: mpq,
+        offset: tuple[mpq, ...],
     ) -> None:
-        self.common = common  # (n, d), and of no meaning in an odd row
-        self.is_odd = is_odd  # (n,)
-        self.odd = odd  # (n,) objects: the values of each odd row, as a list of `mpq`
+        self.numbers = numbers  # (n, d), of 8 bytes or more. If they are integers, doubles are stored bit for bit
+        self.kinds = kinds  # (n,) uint8
+        self.frames = frames
+        self.rationals_by_row = rationals_by_row  # (n,) objects: lists of `mpq`
         self.scale, self.offset = scale, offset
 
     @classmethod
     def blank(cls, n: int, like: Points) -> "MixedPoints":
-        """Room for n points, in which those that have the form of `like` are not odd."""
-        like = like._common_part() if isinstance(like, MixedPoints) else like
-        dtype = np.float64 if like.holds_objects or like.holds_doubles else like.values.dtype
-        return cls(np.zeros((n, like.d), dtype), np.zeros(n, bool), np.empty(n, object), like.scale, like.offset)
+        """Room for n points, in which those that have the form of `like` are of its own kind."""
+        if isinstance(like, MixedPoints):
+            dtype = like.numbers.dtype
+        else:
+            dtype = np.dtype(np.float64) if like.holds_objects or like.holds_doubles else like.values.dtype
+        numbers = np.zeros((n, like.d), dtype.newbyteorder("="))
+        return cls(numbers, np.zeros(n, np.uint8), [], np.empty(n, object), like.scale, like.offset)
+
+    @property
+    def doubles(self) -> np.ndarray:
+        """`numbers`, as the rows of doubles read it."""
+        return self.numbers if self.numbers.dtype.kind == "f" else self.numbers.view(np.float64)
+
+    def kind_for(self, frame: Frame) -> int | None:
+        """The kind of the rows of `doubles` that are coordinates in this frame; or None, if there are too many."""
+        shifts, factor = Frame(self.offset, self.scale).chart(Points(self.numbers, frame.unit, frame.origin))
+        relative = Frame(tuple(shifts) if any(shifts) else (), factor)
+        if relative == IDENTITY and self.numbers.dtype.kind == "f":
+            return _OWN
+        if relative not in self.frames and len(self.frames) < _MOST_FRAMES:
+            self.frames = [*self.frames, relative]
+        return self.frames.index(relative) + 1 if relative in self.frames else None
 
     def put(self, rows: np.ndarray, points: Points) -> None:
         """Overwrite some rows."""
         if isinstance(points, MixedPoints):
-            self.put(rows, points._common_part())
-            self.put(rows[points.is_odd], points._odd_part())
+            for mask, part in points._parts():
+                shifts, factor = _composed(points.offset or [0] * self.d, points.scale, part)
+                self.put(rows[mask], Points(part.values, factor, tuple(shifts)))
             return
-        frame = Frame(self.offset, self.scale)
-        points = frame.restated(points)
-        if self.common.dtype == np.float64:
-            fits = points.holds_doubles
+        points = Frame(self.offset, self.scale).restated(points)
+        is_in_own_frame = (points.offset, points.scale) == (self.offset, self.scale)
+        if is_in_own_frame and not points.holds_objects and points.values.dtype == self.numbers.dtype:
+            self.numbers[rows], self.kinds[rows] = points.values, _OWN
+        elif points.holds_doubles and (kind := self.kind_for(Frame(points.offset, points.scale))) is not None:
+            self.doubles[rows], self.kinds[rows] = points.values, kind
         else:
-            fits = not points.holds_objects and points.values.dtype == self.common.dtype
-        if fits and (points.offset, points.scale) == (self.offset, self.scale):
-            self.common[rows] = points.values
-            self.is_odd[rows] = False
-            return
-        values = (points.rationals() - np.array(self.offset or 0, object)) / self.scale
-        self.odd[rows] = np.fromiter(values.tolist(), object, len(points))
-        self.is_odd[rows] = True
+            values = (points.rationals() - np.array(self.offset or 0, object)) / self.scale
+            self.rationals_by_row[rows], self.kinds[rows] = np.fromiter(values.tolist(), object), _RATIONALS
 
-    def _common_part(self) -> Points:
-        return Points(self.common, self.scale, self.offset)
-
-    def _odd_part(self) -> Points:
-        return Points(np.array(self.odd[self.is_odd].tolist(), object).reshape(-1, self.d), self.scale, self.offset)
+    def _parts(self) -> Iterator[tuple[np.ndarray, Points]]:
+        """For each kind that occurs, a mask of its rows, and points whose coordinates are their `values`."""
+        for kind in np.flatnonzero(np.bincount(self.kinds)).tolist():
+            mask = self.kinds == kind
+            if kind == _OWN:
+                yield mask, Points(self.numbers.compress(mask, axis=0))
+            elif kind == _RATIONALS:
+                yield mask, Points(np.array(self.rationals_by_row[mask].tolist(), object))
+            else:
+                frame, doubles = self.frames[kind - 1], self.doubles.compress(mask, axis=0)
+                yield mask, Points(doubles.astype(np.float64, copy=False), frame.unit, frame.origin)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.common.shape
+        return self.numbers.shape
 
     @functools.cached_property
     def values(self) -> np.ndarray:  # type: ignore[override]
-        values = Points(self.common).rationals()
-        values[self.is_odd] = self._odd_part().values
+        values = np.empty(self.shape, object)
+        for mask, part in self._parts():
+            values[mask] = part.rationals()
         return values
 
     @property
@@ -179,39 +256,44 @@ class MixedPoints(Points):
         return False
 
     def greatest_size(self) -> mpq:
-        return max(self._common_part().greatest_size(), self._odd_part().greatest_size())
+        sizes = [part.greatest_size() * part.scale + max(map(abs, part.offset or [0])) for _, part in self._parts()]
+        return max(sizes, default=mpq(0))
 
     def _take(self, rows: Any) -> Points:
-        """Ordinary `Points`, if all of them are odd or none is."""
-        taken = MixedPoints(take_rows(self.common, rows), self.is_odd[rows], self.odd[rows], self.scale, self.offset)
-        if not taken.is_odd.any():
-            return taken._common_part()
-        return taken._odd_part() if taken.is_odd.all() else taken
+        """Ordinary `Points`, if all the rows are of its own kind."""
+        numbers, kinds = take_rows(self.numbers, rows), self.kinds[rows]
+        if not kinds.any():
+            return Points(numbers, self.scale, self.offset)
+        return MixedPoints(numbers, kinds, self.frames, self.rationals_by_row[rows], self.scale, self.offset)
 
     def _copy(self) -> Points:
         return self._take(np.arange(len(self)))
 
     def _negated(self) -> "MixedPoints":
-        common = self._common_part()._negated()
-        odd = self.odd.copy()
-        odd[self.is_odd] = np.fromiter((-self._odd_part().values).tolist(), object)
-        return MixedPoints(common.values, self.is_odd, odd, self.scale, common.offset)
+        negated = MixedPoints.blank(len(self), self)
+        negated.scale, negated.offset = IDENTITY.unit, IDENTITY.origin  # the parts are values, until the end
+        for mask, part in self._parts():
+            negated.put(np.flatnonzero(mask), part._negated())
+        negated.scale, negated.offset = self.scale, tuple(-x for x in self.offset)
+        return negated
 
     def _value_range(self) -> np.ndarray:
-        ranges = [Points(part._value_range()).rationals() for part in self._parts()]
-        return Points(np.concatenate(ranges))._value_range()
+        return Points(np.concatenate([part._corners().rationals() for _, part in self._parts()]))._value_range()
 
     def _value_sums(self) -> list[mpq]:
-        return [sum(sums) for sums in zip(*(part._value_sums() for part in self._parts()), strict=True)]
-
-    def _parts(self) -> list[Points]:
-        """The ordinary rows and the odd ones, if there are any."""
-        return [part for part in (self._common_part().take(~self.is_odd), self._odd_part()) if len(part)]
+        return sum(part._centroid().rationals()[0] * len(part) for _, part in self._parts()).tolist()
 
     def double_doubles(self, shifts: Sequence[mpq], factor: mpq) -> np.ndarray:
-        triples = self._common_part().double_doubles(shifts, factor)
-        triples[:, :, self.is_odd] = self._odd_part().double_doubles(shifts, factor)
+        triples = np.empty((3, self.d, len(self)))
+        for mask, part in self._parts():
+            triples[:, :, mask] = part.double_doubles(*_composed(shifts, factor, part))
         return triples
+
+
+def _composed(shifts: Sequence[mpq], factor: mpq, points: Points) -> Chart:
+    """The chart that takes the values of some points to shifts + factor·(their coordinates)."""
+    offset = points.offset or [0] * points.d
+    return Chart([shift + factor * x for shift, x in zip(shifts, offset, strict=True)], factor * points.scale)
 
 
 def joined(first: Points, second: Points) -> Points:

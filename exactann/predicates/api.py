@@ -10,8 +10,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.numbers import non_negative
-from exactann.points.convert import as_batch, from_rationals
+from exactann.points.convert import as_batch
 from exactann.points.pointset import Points
+from exactann.points.storage import from_rationals
 from exactann.predicates import formulas
 from exactann.predicates.signs import Argument, signs
 from exactann.runtime.fpmode import standard_mode

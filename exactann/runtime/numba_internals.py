@@ -269,10 +269,34 @@ def stack_array(context: Any, builder: Any, kind: Any, size: int) -> Any:
     with builder.goto_entry_block():
         data = builder.alloca(item, size)
         data.align = 64
+    return array_at(context, builder, kind, data, [cgutils.intp_t(size)])
+
+
+def array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
+    """Emit an array in C order over memory that it does not own."""
+    strides = [cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for size in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], size))
     array = context.make_array(kind)(context, builder)
-    stride = cgutils.intp_t(context.get_abi_sizeof(item))
-    populate_array(array, data, [cgutils.intp_t(size)], [stride], stride, meminfo=None)
+    populate_array(array, data, shape, strides, strides[-1], meminfo=None)
     return array._getvalue()
+
+
+def native_code(kernel: Any, parameters: tuple[Any, ...]) -> tuple[int, Any]:
+    """The address of a kernel's machine code for these types, without its wrapper for Python; and its signature."""
+    kernel.entry_point(parameters)
+    compiled = kernel.overloads[parameters]
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), compiled.signature
+
+
+def call_native(context: Any, builder: Any, address: Any, returned: Any, parameters: Any, arguments: Any) -> Any:
+    """Emit a call of such code. An exception in it passes on to the caller."""
+    convention = context.call_conv
+    function = builder.bitcast(address, convention.get_function_type(returned, parameters).as_pointer())
+    status, result = convention.call_function(builder, function, returned, parameters, arguments)
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return result
 
 
 def has_cpu_feature(context: Any, feature: str) -> bool:

@@ -32,6 +32,7 @@ from exactann.search.base import DistanceLimit, NearestRequest
 from exactann.search.dask import is_dask_array
 from exactann.search.flat import FlatIndex
 from exactann.search.index import Index, by_index
+from exactann.search.kdtree.small_calls import RANKED, SmallBall, SmallNearest
 from exactann.search.sites import FlatSites, Numbering, checked_radii, searched_rows
 from exactann.search.tree import KDTree
 
@@ -89,6 +90,10 @@ def knn(
     ([[1], [0], [1]], [[1.0], [1.0], [2.0]])
     """
     k = positive_integer(k, "k")
+    if type(points) is KDTree and metric is boxsize is scheduler is None:
+        question = k, 0, math.inf if radius is None else radius, None, True
+        if found := points._small_call(SmallNearest, queries, p, workers, question):
+            return Answer(*found)
     worker_count(workers)
     _refuse_number_as_queries(queries, "knn", "k")
     chosen, points, queries, _ = matched(points, queries, metric, p, boxsize, keep_lazy=True)
@@ -159,6 +164,10 @@ def within(
     >>> starts.tolist(), indices.tolist()
     ([0, 2, 2], [1, 2])
     """
+    if type(points) is KDTree and metric is boxsize is None:
+        found = points._small_call(SmallBall, queries, p, workers, (radius, None, RANKED))
+        if found:
+            return Balls(*found)
     _refuse_number_as_queries(queries, "within", "radius")
     chosen, points, queries, _ = matched(points, queries, metric, p, boxsize)
     with _sites_of(points, queries, chosen, skip_zeros) as sites:

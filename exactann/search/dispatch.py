@@ -3,7 +3,7 @@
 | Route       | Taken when                                              | Where                               |
 |-------------|---------------------------------------------------------|-------------------------------------|
 | Dask        | A scheduler or a Dask array is given                    | `dask.knn_on_dask`                  |
-| Small call  | A `KDTree` is asked about a few plain doubles           | `kdtree.small_calls`                |
+| Small call  | A `KDTree` is asked about a few points                  | `kdtree.small_calls`                |
 | Brute force | The job is too small to repay compiling                 | `brute.BruteForce`                  |
 | Scan        | The metric has no tree, or a tree would prune too       | `scan.scan.scan_nearest`,           |
 |             | little, or would not repay its building                 | `scan.scan.scan_balls`              |
@@ -28,7 +28,6 @@ from exactann.metrics.answer import Answer
 from exactann.metrics.base import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Radii
-from exactann.points.frame import IDENTITY
 from exactann.points.pointset import Points
 from exactann.runtime.jit import repays_compiling
 from exactann.runtime.threads import worker_count
@@ -36,6 +35,7 @@ from exactann.search.base import NearestRequest, Search
 from exactann.search.brute import BruteForce
 from exactann.search.dask import is_dask_array, knn_on_dask
 from exactann.search.kdtree.build import NO_MASK
+from exactann.search.kdtree.intake import MOST_QUERIES, ColumnOrder, Intake
 from exactann.search.kdtree.searches import TreeSearch
 from exactann.search.kdtree.small_calls import SmallCall
 from exactann.search.kdtree.store import SiteStore
@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from exactann.search.scan.sites import QuantizedSites
 
 T = TypeVar("T")
+S = TypeVar("S", bound=SmallCall)
 
 SearchedSites: TypeAlias = FlatSites | SiteStore
 
@@ -56,6 +57,7 @@ _QUERIES_PER_TRIAL = 256
 _LONG_SCAN = 2e8  # nanoseconds; a shorter one is not worth building a tree to try against
 _NANOSECONDS_PER_COORDINATE = 0.5  # that a query reads in the tree
 _MOST_SMALL_CALLS = 16
+_SMALL_SCAN = 1 << 19  # coordinates, which a tree reads in about the time that a scan takes to start
 
 
 def needs_dask(points: Any, queries: Any, scheduler: Any) -> bool:
@@ -135,13 +137,22 @@ def tree_or_brute_force(
     return BruteForce(metric, store.cloud, metric.cloud(points, store.cloud), excluded)
 
 
-def new_small_call(sites: SiteStore, kind: type[SmallCall], p: Any, metric: Metric) -> SmallCall | None:
-    """The route for a few plain doubles, if the tree is in their own coordinates. It is kept in `sites.small_calls`."""
-    if not (metric.keeps_coordinates and sites.cloud.frame == IDENTITY and _repays_tree(sites, 0, metric, kind.job)):
+def new_intake(sites: SiteStore, column_order: ColumnOrder) -> Intake:
+    """What reads the points of a small call. It refuses so many that the scan might answer them sooner."""
+    most = MOST_QUERIES
+    if sites.d > _FEW_AXES_ONCE_BUILT:
+        most = min(most, max(_LEAST_BATCH - 1, _SMALL_SCAN // (sites.cloud.high.size + 1)))
+    intake = sites.intake = Intake(sites.cloud, most, column_order)
+    return intake
+
+
+def new_small_call(sites: SiteStore, kind: type[S], p: Any, metric: Metric) -> S | None:
+    """The route for a few points, once the tree repays compiling. It is kept in `sites.small_calls`."""
+    if not _repays_tree(sites, 0, metric, kind.job):
         return None
     if len(sites.small_calls) >= _MOST_SMALL_CALLS:
         sites.small_calls.clear()
-    call = sites.small_calls[kind, p] = kind(metric, sites.tree)
+    call = sites.small_calls[kind, p] = kind(metric, sites)
     return call
 
 

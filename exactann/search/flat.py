@@ -74,7 +74,7 @@ class FlatIndex(Index):
     @standard_mode
     def data(self) -> np.ndarray:
         """A copy of the points: float64 if that loses nothing, else exact. An absent point's row is NaN."""
-        live = self._as_array(self._searched.live_points())
+        live = self._searched.live_points().exact_array()
         if len(live) < self.n and live.dtype.kind != "f":
             live = live.astype(object)
         return self._searched.numbering.by_index(live, math.nan)
@@ -103,7 +103,7 @@ class FlatIndex(Index):
         (array([0., 1.]), array([2, 0]))
         """
         sites, metric, (given, shape) = self._searched, self._own_metric, self._as_batch(listed_if_number(x, self.m))
-        (queries, rows), ranks = searched_rows(given, metric, "queries"), WantedRanks.of(k, sites.live)
+        (queries, rows), ranks = searched_rows(given, metric, "queries"), WantedRanks.of(k).among(sites.live)
         distances, labels = dispatch.k_nearest(sites, queries, NearestRequest(ranks.k), metric, workers)
         return ranks.shaped(by_index(Answer(distances, sites.indices_of(labels)), rows, self.n, metric), shape)
 

@@ -78,13 +78,9 @@ class Index(CachesAttributes, ABC):
     @standard_mode
     def data(self) -> np.ndarray:
         """The points as a read-only array: float64 if that loses nothing, and otherwise of their exact values."""
-        array = self._as_array(self._sites.points())
+        array = self._sites.points().exact_array()
         array.flags.writeable = False
         return array
-
-    @staticmethod
-    def _as_array(points: Points) -> np.ndarray:
-        return points.astype(np.float64) if points.is_plain and points.holds_doubles else np.array(points)
 
     @abstractmethod
     def query(self, x: Any) -> tuple[Any, Any]:
@@ -176,18 +172,20 @@ class WantedRanks(NamedTuple):
     k: int  # how many neighbours to find
     columns: list[int] | None  # which of them to give, if not all
 
-    @staticmethod
-    def refuse_none(k: Any) -> None:
+    @classmethod
+    def of(cls, k: Any) -> "WantedRanks":
         if k is None:
             raise ValueError("k must be an integer or a sequence of integers; for a ball, use query_ball_point")
-
-    @classmethod
-    def of(cls, k: Any, live: int) -> "WantedRanks":
-        cls.refuse_none(k)
-        if np.ndim(k) == 0:
+        if type(k) is int or np.ndim(k) == 0:
             return cls(positive_integer(k, "k"), None)
-        columns = [min(positive_integer(rank, "k") - 1, live) for rank in k]
+        columns = [positive_integer(rank, "k") - 1 for rank in k]
         return cls(max(columns, default=0) + 1, columns)
+
+    def among(self, live: int) -> "WantedRanks":
+        """Every rank past the last of so many points is missing, so one column serves for them all."""
+        if self.columns is None:
+            return self
+        return WantedRanks(min(self.k, live + 1), [min(column, live) for column in self.columns])
 
     def shaped(self, answer: Answer, shape: tuple[int, ...]) -> tuple[Any, Any]:
         """The answer in the shape of its queries, with a last axis unless k is the number 1."""

@@ -27,7 +27,7 @@ from exactann.arithmetic.numbers import fraction, is_infinite, non_negative, pos
 from exactann.metrics.answer import Answer
 from exactann.metrics.base import Metric
 from exactann.metrics.euclidean import EUCLIDEAN
-from exactann.metrics.matching import check_same_system, chosen_metric, column_order
+from exactann.metrics.matching import check_same_system, chosen_metric, column_order, order_for_index
 from exactann.metrics.radii import Radii
 from exactann.metrics.registry import adjusted
 from exactann.points.convert import as_points, unmasked
@@ -35,16 +35,19 @@ from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.locks import wait_for_at_fork
+from exactann.runtime.threads import worker_count
 from exactann.search import dispatch, outputs
 from exactann.search.base import DistanceLimit, NearestRequest, PointWeights
 from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, listed_if_number, read_exact_state
 from exactann.search.kdtree import update
-from exactann.search.kdtree.small_calls import MOST_QUERIES, SmallBall, SmallCall, SmallNearest, plain_doubles
+from exactann.search.kdtree.intake import Intake
+from exactann.search.kdtree.small_calls import LISTS, SIZES, SmallBall, SmallCall, SmallNearest
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import checked_radii, present, with_absent_rows
 
 _PLAIN_WORKERS = (1, -1, None)
 _PLAIN_NUMBERS = (int, float)
+_PLAIN_INTEGERS = (int, np.intp)
 
 
 class KDTree(Index):
@@ -146,7 +149,7 @@ class KDTree(Index):
         """The points as a read-only array: float64 if that loses nothing, else exact. A deleted point's row is NaN."""
         with self._reading() as sites:
             if sites.as_array is None:
-                array = live = self._as_array(sites.live_points())
+                array = live = sites.live_points().exact_array()
                 if sites.live < sites.n:
                     array = np.full((sites.n, self.m), math.nan, live.dtype if live.dtype.kind == "f" else object)
                     array[sites.live_indices()] = live
@@ -169,7 +172,7 @@ class KDTree(Index):
     def _extremes(self) -> np.ndarray:
         with self._reading() as sites:
             if sites.outermost is None and sites.live:
-                sites.outermost = self._as_array(sites.extremes(self._own_metric))
+                sites.outermost = sites.extremes(self._own_metric).exact_array()
             return np.zeros((1, self.m)) if sites.outermost is None else sites.outermost
 
     @property
@@ -226,20 +229,18 @@ class KDTree(Index):
         >>> ea.KDTree([[3, 4], [5, 0], [0, 1]]).query([0, 0], k=2)
         (array([1., 5.]), array([2, 0]))
         """
-        eps = 0 if type(eps) in _PLAIN_NUMBERS and not eps else non_negative(eps, "eps")
-        unbounded = distance_upper_bound is math.inf or is_infinite(distance_upper_bound)
-        if type(k) is int and unbounded and not eps and workers in _PLAIN_WORKERS:
-            found = self._small_call(SmallNearest, p, x, k, exclude)
+        if type(k) in _PLAIN_INTEGERS and type(eps) in _PLAIN_NUMBERS:
+            found = self._small_call(SmallNearest, x, p, workers, (int(k), eps, distance_upper_bound, exclude, False))
             if found:
                 return found
-        WantedRanks.refuse_none(k)  # before the queries are checked, as in SciPy
+        eps, ranks = non_negative(eps, "eps"), WantedRanks.of(k)  # before the queries are checked, as in SciPy
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
         limit = None
-        if not unbounded:
+        if not is_infinite(distance_upper_bound):
             limit = DistanceLimit(Radii.of(distance_upper_bound, (), "distance_upper_bound", metric.name), False)
         with self._reading(len(queries)) as sites:
-            ranks, excluded = WantedRanks.of(k, sites.live), sites.mask_by_label(exclude)
+            ranks, excluded = ranks.among(sites.live), sites.mask_by_label(exclude)
             found = dispatch.k_nearest(sites, queries, NearestRequest(ranks.k, limit, eps), metric, workers, excluded)
             answer = by_index(Answer(found.distances, sites.indices_of(found.indices)), rows, sites.n, metric)
         return ranks.shaped(answer, shape)
@@ -315,10 +316,9 @@ class KDTree(Index):
         [0, 2]
         """
         _check_eps(eps)
-        if workers in _PLAIN_WORKERS:
-            found = self._small_call(SmallBall, p, x, r, exclude)
-            if found is not None:
-                return np.intp(len(found)) if return_length else found
+        found = self._small_call(SmallBall, x, p, workers, (r, exclude, SIZES if return_length else LISTS))
+        if found is not None:
+            return found
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
         with self._reading(len(queries)) as sites:
@@ -489,9 +489,11 @@ class KDTree(Index):
         (array([1.]), array([2]))
         """
         with self._lock:
-            sites, x = self._searched, plain_doubles(points, self._meaning)
-            if isinstance(sites, update.ChangingSites) and sites.insert_double(x):
-                return np.intp(sites.n - 1) if x.ndim == 1 else np.array([sites.n - 1])
+            sites = self._searched
+            if isinstance(sites, update.ChangingSites):
+                reading = (sites.intake or self._new_intake(sites)).read(points)
+                if reading is not None and sites.insert_one(reading):
+                    return np.intp(sites.n - 1) if reading[0].ndim == 1 else np.array([sites.n - 1])
         new, shape = self._as_batch(points, "points")
         wait_for_at_fork(self._lock)
         with self._lock:
@@ -530,20 +532,26 @@ class KDTree(Index):
             sites = self._searched
             self._searched = update.deleted(sites, sites.labels_of(given), self._own_metric)
 
-    def _small_call(self, kind: type[SmallCall], p: Any, x: Any, size: Any, exclude: Any) -> Any:
-        """The answer for a few plain doubles, with a k or a radius; or None, if they must be treated as a batch."""
+    def _small_call(self, kind: type[SmallCall], x: Any, p: Any, workers: Any, question: tuple) -> Any:
+        """The answer for a few points; or None, if they must be treated as a batch."""
         if p is not None and type(p) not in _PLAIN_NUMBERS:
             return None
-        sites, doubles = self._searched, plain_doubles(x, self._meaning)
-        call = sites.small_calls.get((kind, p))
-        if call is None and 0 < doubles.size <= MOST_QUERIES * self.m:  # a large batch need not compile its kernel
-            call = dispatch.new_small_call(sites, kind, p, self._metric(p))
+        sites = self._searched
+        reading = (sites.intake or self._new_intake(sites)).read(x)
+        if reading is None:
+            return None
+        if workers not in _PLAIN_WORKERS:
+            worker_count(workers)
+        call = sites.small_calls.get((kind, p)) or dispatch.new_small_call(sites, kind, p, self._metric(p))
         if call is None:
             return None
         if not sites.is_changing:
-            return call.answer(sites, doubles, size, exclude)
+            return call.answer(sites, reading, question)
         with self._lock:
-            return call.answer(sites, doubles, size, exclude) if sites is self._searched else None
+            return call.answer(sites, reading, question) if sites is self._searched else None
+
+    def _new_intake(self, sites: SiteStore) -> Intake:
+        return dispatch.new_intake(sites, partial(order_for_index, self._own_metric, self._meaning))
 
     def _with_partner(self, other: Any) -> tuple[SiteStore, SiteStore]:
         """This tree's sites and another's, which may be SciPy's. As there, this tree's box serves for both."""

@@ -10,7 +10,7 @@ from gmpy2 import mpq
 import exactann as ea
 from exactann.points.meaning import Meaning
 from exactann.points.pointset import Points
-from exactann.points.storage import Decimals, MixedPoints, from_decimals, joined
+from exactann.points.storage import Decimals, MixedPoints, from_columns, from_decimals, joined
 from tests import brute
 
 rng = np.random.default_rng(0)
@@ -30,6 +30,11 @@ SETS = {
     "rationals": Points(STEPS.astype(object) * mpq(1, 3)),
     "decimals": from_decimals(STEPS < 0, DIGITS, rng.choice([-19, -3, 19], (9, 3)), {4: mpq(1, 3)}),
     "mixed": joined(Points(STEPS / 3, mpq(2), (mpq(1), mpq(0), mpq(1, 7))), THIRDS),
+    "floats among lidar": joined(
+        joined(Points(STEPS, mpq(1, 100), (mpq(7), mpq(0), mpq(1))), Points(STEPS[:3] / 7)), THIRDS
+    ),
+    "floats among stamps": joined(Points(STEPS + np.int64(2**60)), Points(STEPS[:3] / 7)),
+    "stamps beside floats": from_columns([DIGITS[:, 0], STEPS[:, 1] * 10.0 ** np.arange(-4, 5), STEPS[:, 2]]),
 }
 ORIGIN = np.array([Fraction(1, 3), Fraction(0.1), Fraction(-(10**20))])
 XYZ = Meaning(("x", "y", "z"), boxsize=(mpq(5), mpq(0), mpq(0)))
@@ -108,7 +113,7 @@ def test_moved_points_are_rounded_searched_and_stored_as_others_are(points, tmp_
     brute.assert_neighbours(ea.knn(moved, [[0, 0, 0]], 2), brute.ranked(truth, [[0, 0, 0]]), 2, len(points))
 
 
-@pytest.mark.parametrize("name", ["decimals", "mixed"])
+@pytest.mark.parametrize("name", ["decimals", "mixed", "floats among lidar", "stamps beside floats"])
 @pytest.mark.interpreted
 def test_no_python_number_is_made_for_each_coordinate(name):
     points, refuse = SETS[name].copy(), mock.PropertyMock(side_effect=AssertionError)

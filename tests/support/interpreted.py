@@ -14,6 +14,7 @@ import numpy as np
 from gmpy2 import ieee
 from numba.core.dispatcher import Dispatcher
 
+from exactann.runtime import direct as direct_calls
 from exactann.runtime import gemm16, jit, simd
 from exactann.runtime.simd import PACKET, WIDTH
 from tests.support.records import with_records
@@ -99,7 +100,19 @@ def entry_point(function, *examples):
     return lambda *arguments: function(*map(named, examples, arguments))
 
 
+def direct(function, example):
+    def named(example, argument):
+        return example._make(map(named, example, argument)) if hasattr(example, "_make") else argument
+
+    return lambda arguments: function(types.SimpleNamespace(value=named(example, arguments)))
+
+
 MODELS = {
+    "direct": direct,
+    "linked": lambda function, *examples: function,
+    "unlinked": lambda function, *examples: None,
+    "run": lambda function, arguments: function(*arguments),
+    "viewed": lambda array, shape: entries(array, 0, math.prod(shape)).reshape(shape),
     "bits_in_lane": lambda singles, lane: int(np.float32(singles[lane]).view(np.int32)),
     "bits_of": lambda x: np.asarray(x, np.float64).view(np.int64)[()],
     "copies_like": lambda model, x: np.full(np.shape(model), x)[()],
@@ -141,7 +154,7 @@ MATH = types.SimpleNamespace(**vars(math) | {"sqrt": np.sqrt, "isfinite": np.isf
 
 
 def stand_in(name, value):
-    if name in MODELS and value is (vars(simd).get(name) or vars(gemm16).get(name) or vars(jit)[name]):
+    if name in MODELS and any(value is vars(module).get(name) for module in (simd, gemm16, jit, direct_calls)):
         return MODELS[name]
     if isinstance(value, Dispatcher):
         return lambda *arguments: value.py_func(*map(with_records, arguments))

@@ -19,8 +19,8 @@ from gmpy2 import mpq
 from exactann.arithmetic.numbers import rational
 from exactann.files.formats.las_system import DEGREE, System, stated_system
 from exactann.files.source import Source, decoding
-from exactann.points.convert import narrowed
 from exactann.points.pointset import Points
+from exactann.points.storage import narrowed
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.extras import require
 from exactann.runtime.progress import bar

@@ -17,9 +17,10 @@ from exactann.files.columns import ELEMENTS
 from exactann.files.decimals import is_missing, is_number
 from exactann.files.formats.scans import Values
 from exactann.files.tables.text import Row, TextRows, open_text, words_by_line
-from exactann.points.convert import as_points, from_rationals
+from exactann.points.convert import as_points
 from exactann.points.meaning import has_axes
 from exactann.points.pointset import Points
+from exactann.points.storage import from_rationals
 from exactann.runtime.atomic import AnyPath
 from exactann.runtime.errors import line_error
 

@@ -173,10 +173,9 @@ class TreeSearch(Search):
     def _question(self, request: NearestRequest) -> Question:
         """What is asked, as kernels read it."""
         k = min(request.searched, len(self.sites))
-        factor = _rounded_eps_factor(self.metric, request.eps)
         lengths = None if request.limit is None else self._lengths(request.limit.radii)
         radius = math.inf if lengths is None else float(lengths.highs()[0])
-        return Question(Wanted(k, k, factor), radius, self._is_inexact(lengths), request.skips_self)
+        return Question(wanted_of(k, self.metric, request.eps), radius, self._is_inexact(lengths), request.skips_self)
 
     def _answer_by(self, kernel: Callable[..., tuple[int, ...]], question: Question, answer: Answer) -> np.ndarray:
         """Run a kernel that fills rows of the answer, and give the positions of the queries that it left unsettled."""
@@ -432,6 +431,10 @@ def _counting_sort(buckets: np.ndarray, places: np.ndarray, labels: np.ndarray) 
         labels[places[buckets[i]]] = i
         places[buckets[i]] += 1
     return occupied
+
+
+def wanted_of(k: int, metric: Metric, eps: mpq | int) -> Wanted:
+    return Wanted(k, k, _rounded_eps_factor(metric, eps))
 
 
 def _rounded_eps_factor(metric: Metric, eps: mpq | int) -> float:

@@ -16,6 +16,7 @@ from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import repays_compiling
 from exactann.search.kdtree.build import NO_MASK, Tree
+from exactann.search.kdtree.intake import Intake
 from exactann.search.sites import UNBROKEN, Numbering
 
 _BUILD_SECONDS = 2e-5  # for each coordinate: as if a few queries were to be answered in Python
@@ -29,6 +30,7 @@ class SiteStore:
     as_array: np.ndarray | None = None  # `KDTree.data`, once it has been asked for
     outermost: np.ndarray | None = None  # and the points that give `mins` and `maxes`
     quantized: Any = None  # what the scan has prepared, if it has answered in the tree's place
+    intake: Intake | None = None  # for small calls
     _reframed: Tree | None = None
 
     def __init__(self, cloud: Cloud, numbering: Numbering = UNBROKEN) -> None:
@@ -138,7 +140,7 @@ class SiteStore:
         return tree
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_reframed": None, "small_calls": {}, "as_array": None, "quantized": None}
+        return vars(self) | {"_reframed": None, "small_calls": {}, "intake": None, "as_array": None, "quantized": None}
 
 
 def overflows(cloud: Cloud) -> bool:

@@ -13,7 +13,8 @@ References:
     I. Galperin and R. L. Rivest, "Scapegoat trees", SODA 1993.
 """
 
-import math
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ import numpy as np
 
 from exactann.metrics.base import Metric
 from exactann.points.cloud import MAX_POINTS, NO_REST, Cloud, Floats
-from exactann.points.frame import IDENTITY, SAFE_MAGNITUDE, Frame
+from exactann.points.frame import SAFE_MAGNITUDE, Frame
 from exactann.points.pointset import Points
 from exactann.points.storage import MixedPoints, joined
 from exactann.runtime.jit import (
@@ -49,6 +50,7 @@ from exactann.search.kdtree.build import (
     make_leaf,
     widest,
 )
+from exactann.search.kdtree.intake import DECLINED, EXACT, NO_CHART, CompiledChart, Form, Reading, place
 from exactann.search.kdtree.store import SiteStore, overflows
 from exactann.search.sites import present
 
@@ -146,6 +148,8 @@ class ChangingSites(SiteStore):
     """A tree that is changed in place, within arrays of a fixed size. Whoever uses it must hold its owner's lock."""
 
     is_changing = True
+    _last_form: Form | None = None  # of the last point that was inserted alone
+    _last_kind: int | None = None  # and its kind among the `exact_points`
 
     def __init__(self, old: SiteStore, metric: Metric, new: Cloud | None) -> None:
         """A copy of some sites, with no unused nodes. Given `new` points, it has room for points of their kind."""
@@ -178,7 +182,7 @@ class ChangingSites(SiteStore):
         cloud = _SparseCloud(frame, *self.arrays.sites, self.arrays.labels, self.exact_points, self.ledger.positions)
         self._hold(cloud, old.numbering, Tree(cloud, self.arrays))
         self.is_full = not may_grow
-        self.takes_doubles = may_grow and self.exact_points is None and frame == IDENTITY
+        self._metric, self._planes = metric, (1 + len(cloud.rest), cloud.d, 1)  # the shape of one point's cloud
         self.queries_since_update: float = 0
         if may_grow:
             example = Floats(self.arrays.sites.high, NO_REST)
@@ -221,12 +225,27 @@ class ChangingSites(SiteStore):
             self.exact_points.put(self.count + np.arange(len(points)), points)
         return self._insert(np.ascontiguousarray(new.high), np.ascontiguousarray(new.rest))
 
-    def insert_double(self, x: np.ndarray) -> bool:
-        """Insert one point of float64, with no conversion. Tell whether that could be done."""
-        d = len(self.dims)
-        if not self.takes_doubles or x.shape not in ((d,), (1, d)) or not math.isfinite(sum(x.ravel().tolist())):
+    def insert_one(self, reading: Reading) -> bool:
+        """Insert a point as an `Intake` has read it, without making a cloud. Tell whether that could be done."""
+        (values, m, form), label = reading, self.count
+        if m != 1 or self.is_full or label == len(self.ledger.positions):
             return False
-        return self._insert(x.reshape(d, 1).copy(), NO_REST) == 1
+        planes = np.empty(self._planes)
+        state = self._place(form.chart, values.reshape(1, -1), planes)
+        if state == DECLINED or (state != EXACT and self.cloud.is_exact):
+            return False
+        if (points := self.exact_points) is not None:
+            if form is not self._last_form:
+                self._last_form, self._last_kind = form, points.kind_for(form.frame)
+            if self._last_kind is None:
+                return False
+            points.doubles[label], points.kinds[label] = values, self._last_kind
+        return self._insert(planes[0], NO_REST if state == EXACT else planes[1:]) == 1
+
+    @functools.cached_property
+    def _place(self) -> Callable[[CompiledChart, np.ndarray, np.ndarray], int]:
+        embedding = self._metric.embedding(self.cloud)
+        return functools.partial(entry_point(place, embedding, NO_CHART, np.empty((0, 0)), NO_REST), embedding)
 
     def delete(self, labels: np.ndarray) -> np.ndarray:
         """Delete points while that is cheap. Give the labels that are left, which a new build must drop."""
