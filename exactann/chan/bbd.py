@@ -1,7 +1,7 @@
 """`BBDTree`: (1+ε)-neighbours, hints and approximate range queries, each of which meets its bound exactly.
 
-`bbd_tree.py` has the tree and its searches. This class runs them a little more strictly than eps asks, and accepts an
-answer if its distance is *trusted*: if rounding, and any error in the input, fit into the rest of eps.
+`bbd_tree.py` and `wide.py` have the tree and its searches. This class runs them a little more strictly than eps asks,
+and accepts an answer if its distance is *trusted*: if rounding, and any error in the input, fit into the rest of eps.
 """
 
 import functools
@@ -27,23 +27,22 @@ from exactann.chan.base import (
 from exactann.chan.bbd_tree import (
     CHILD,
     EXPANDED,
-    LEAF,
     NO_BOX,
     TESTED,
     CellTree,
-    SearchLimits,
     crowds,
     grow,
-    nearest_first,
     visits_in_range,
 )
 from exactann.chan.morton import corners, in_rough_order
 from exactann.chan.steps import Box, Cell, Crowd, Hint
+from exactann.chan.wide import BELOW, CELL, LEAF, NO_CELL, SearchLimits, WideTree, nearest_first
 from exactann.points.cloud import Cloud
 from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import axes
+from exactann.runtime.simd import PACKET
 from exactann.search.index import MAX_BYTES, State
 
 HINT_EPS = mpq(formulas.HINT_FACTOR - 1)
@@ -52,7 +51,6 @@ _FINEST_EPS = mpq(1, 2**30)  # for a smaller eps, doubles search at this one and
 _UNDERFLOW_ERROR = math.sqrt(FLOOR)
 _VERDICTS = "dropped", "expanded", "reported", "tested"
 _NO_LOG = np.empty(0, np.intp)
-_EXPANSION_COST = 3  # opening a cell measures its two children and tries one site
 
 
 def trusted(squares: np.ndarray, input_error: np.ndarray, error: mpq, tolerance: mpq) -> np.ndarray:
@@ -92,7 +90,7 @@ class Nearby(NamedTuple):
     sure: np.ndarray
 
 
-class BBDTree(FilteredIndex[CellTree]):
+class BBDTree(FilteredIndex[WideTree]):
     """A balanced box-decomposition tree: a neighbour within 1 + eps, in O(log n) steps at any spread.
 
     Parameters
@@ -127,19 +125,19 @@ class BBDTree(FilteredIndex[CellTree]):
         self._budget = MemoryBudget(max_bytes)
         self._install(sites)
         if self.n:
-            self._compiled = grow(coordinates(self._sites, False), self.m)
+            self._compiled = WideTree.over(grow(coordinates(self._sites, False), self.m))
 
     @property
     def nodes(self) -> int:
         """The number of cells."""
-        return len(self._compiled.links) if self.n else 0
+        return len(self._compiled.cells.links) if self.n else 0
 
     @property
     def depth(self) -> int:
         """The most steps from the root to a leaf."""
         depth = 0
         level = np.zeros(1, np.intp)
-        while self.n and (children := self._compiled.links[level, CHILD]).any():
+        while self.n and (children := self._compiled.cells.links[level, CHILD]).any():
             children = children[children > 0]
             level = np.append(children, children + 1)
             depth += 1
@@ -193,7 +191,7 @@ class BBDTree(FilteredIndex[CellTree]):
         input_error = self._input_errors(query, np.arange(1))
         tolerance = formulas.range_tolerance(mpq(1))
         exact = not trusted(np.array([round_to_nearest(radius**2)]), input_error, pruning_error(self.m), tolerance)[0]
-        tree, point = self._structure(exact), coordinates(query, exact)[0]
+        tree, point = self._structure(exact).cells, coordinates(query, exact)[0]
         keep, report = formulas.keep_radius(radius) ** 2, formulas.report_radius(radius) ** 2
         if not exact:
             keep, report = round_up(keep), round_down(report)
@@ -211,8 +209,8 @@ class BBDTree(FilteredIndex[CellTree]):
     def _state(self) -> State:
         return {"eps": str(self._eps), "max_bytes": self._budget.max_bytes}
 
-    def _build_rational_copy(self) -> CellTree:
-        return grow(coordinates(self._sites, True), self.m)
+    def _build_rational_copy(self) -> WideTree:
+        return WideTree.over(grow(coordinates(self._sites, True), self.m))
 
     def _rational_copy_bytes(self, sample: np.ndarray) -> int:
         """The copy's arrays only point to the sites' own rationals."""
@@ -238,7 +236,7 @@ class BBDTree(FilteredIndex[CellTree]):
         else:
             eps_factor = round_up(formulas.search_eps_factor(max(eps, _FINEST_EPS)))
             limits = SearchLimits(eps_factor, floor=FLOOR, ceiling=SAFE_MAGNITUDE**2)
-        log = np.empty(len(tree.links), np.intp) if journal else _NO_LOG
+        log = np.empty(len(tree.parts), np.intp) if journal else _NO_LOG
         sites, squares, opened = for_dtype(nearest_first, rows)(axes(self.m), tree, rows, limits, log)
         if journal:
             self._record(tree, log[:opened], journal)
@@ -248,16 +246,14 @@ class BBDTree(FilteredIndex[CellTree]):
         sure = trusted(squares, self._input_errors(queries, positions), pruning_error(self.m), tolerance)
         return Nearby(sites, squares, sure)
 
-    def _record(self, tree: CellTree, opened: np.ndarray, journal: Journal) -> None:
-        """Add the opened cells to a trace."""
-        for node in opened:
-            size = len(tree.positions(node))
-            if tree.links[node, CHILD]:
-                journal.steps.append(self._cell(tree, node, EXPANDED))
-                journal.cost += _EXPANSION_COST
-            else:
-                journal.steps.append(self._cell(tree, node, TESTED))
-                journal.cost += size if size <= LEAF else 1  # of many copies, only the first is tried
+    def _record(self, tree: WideTree, opened: np.ndarray, journal: Journal) -> None:
+        """Add the opened parts to a trace. Its cost counts each cell and each site that was measured."""
+        for node, cell in tree.parts[opened][:, [BELOW, CELL]].tolist():
+            size = len(tree.cells.positions(cell))
+            journal.steps.append(self._cell(tree.cells, cell, EXPANDED if node else TESTED))
+            journal.cost += size if size <= LEAF else 1  # of a larger cell, only the first site is tried
+            if node:
+                journal.cost += int(np.sum(tree.parts[node * PACKET : (node + 1) * PACKET, CELL] != NO_CELL))
 
     def _attempt(
         self, queries: Cloud, positions: np.ndarray, exact: bool, journal: Journal | None, eps: mpq | None = None
@@ -271,14 +267,14 @@ class BBDTree(FilteredIndex[CellTree]):
         if attempt.sure.all():
             return attempt
         far = base.sizes(queries.high.take(positions, axis=1))
-        size = float(abs(self._compiled.boxes[0]).max())
+        size = float(abs(self._compiled.cells.boxes[0]).max())
         is_remote = formulas.remote_margin(far, size, self.m, round_down(min(eps, HINT_EPS))) >= 0
         return Attempt(attempt.sites, attempt.sure | is_remote)
 
     def _isolate(self, queries: Cloud, positions: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
         rows, rivals = coordinates(queries, False, positions), coordinates(self._sites, False, found)
         errors, slack = self._input_errors(queries, positions), pruning_slack(self.m)
-        crowded, sites, cost = crowds(self._compiled, rows, rivals, errors, slack, not self._sites.is_exact)
+        crowded, sites, cost = crowds(self._compiled.cells, rows, rivals, errors, slack, not self._sites.is_exact)
         if journal:
             journal.cost += cost
             journal.steps.append(Crowd(tuple(sites.tolist())))

@@ -6,7 +6,7 @@ cell is then divided at a box of that trie, and its two children share out its p
 2/3 of a cell's locations, so the depth is O(log n) at any spread. A leaf holds at most LEAF points, unless they are all
 copies of one, which then stand in order of index.
 
-`nearest_first` is the priority search for a (1+ε)-neighbour, and `range_search` is the approximate range query.
+`range_search` is the approximate range query. The search for a (1+ε)-neighbour is in `wide.py`.
 
 References: Arya, Mount, Netanyahu, Silverman and Wu, "An optimal algorithm for approximate nearest neighbor searching
 in fixed dimensions" (1998). Arya and Mount, "Approximate range searching" (2000).
@@ -20,8 +20,9 @@ import numpy as np
 from exactann.arithmetic.bounds import point_square, pruning_threshold
 from exactann.chan.base import for_dtype
 from exactann.chan.morton import axis_rank, point_rank, z_sort
+from exactann.metrics.base import greatest_straight_gap, least_straight_gap
 from exactann.runtime.jit import inline, kernel, outline, signed, unsigned
-from exactann.runtime.simd import greater, lane_count, lesser
+from exactann.runtime.simd import lane_count
 
 LEAF = 16
 MAX_POINTS = 2**30
@@ -45,7 +46,7 @@ class CellTree(NamedTuple):
 
     points: np.ndarray  # (n, at least k), in the order of the leaves
     labels: np.ndarray  # (n,): the row that each was given in
-    links: np.ndarray  # (nodes, 4) int32. WALLS is 0 for a leaf, and for a cell with no hole
+    links: np.ndarray  # (nodes, 4) int32. WALLS is 0 for a cell with no hole
     boxes: np.ndarray  # (nodes, 2, k): the least and greatest coordinates of the cell's points
     walls: np.ndarray  # (1 + holes, 2, k): the points' nearest coordinates below and above a hole, or ±infinity
     outlines: np.ndarray  # (nodes, 2, 2): for OUTER and INNER, a position in that box or NO_BOX, and its rank
@@ -76,14 +77,14 @@ class _Cells(NamedTuple):
     location_starts: np.ndarray  # where each location's points then start
 
 
-def grow(points: np.ndarray, k: int) -> CellTree:
-    """The tree on one or more points, in O(n log n) time."""
+def grow(points: np.ndarray, k: int, leaf: int | None = None) -> CellTree:
+    """The tree on one or more points, in O(n log n) time. `leaf` stands in for LEAF."""
     if len(points) > MAX_POINTS:
         raise ValueError(f"{len(points):,} points are past a BBD-tree's limit of {MAX_POINTS:,}")
     z_order = z_sort(points, k)
     gaps = np.flatnonzero(z_order.ranks != point_rank(k))
     trie = _trie(z_order.ranks[gaps])
-    cells = _divide_cells(trie, np.concatenate([[0], gaps + 1, [len(points)]]))
+    cells = _divide_cells(trie, np.concatenate([[0], gaps + 1, [len(points)]]), leaf or LEAF)
     labels = z_order.order[cells.leaf_order]
     ranks = np.append(z_order.ranks[gaps], point_rank(k))[np.minimum(cells.boxes, len(gaps))]
     inside = np.where(cells.boxes == NO_BOX, NO_BOX, cells.location_starts[trie.spans[cells.boxes, 0]])
@@ -158,7 +159,7 @@ def _divide(halves: np.ndarray, spans: np.ndarray, outer: int, hole: int) -> int
 
 
 @kernel
-def _divide_cells(trie: _Trie, starts: np.ndarray) -> _Cells:
+def _divide_cells(trie: _Trie, starts: np.ndarray, leaf: int) -> _Cells:
     """Divide cells until all are leaves. In Z-order, the points of location i are at starts[i]:starts[i + 1].
 
     Every step is a shrink to a box. A shrink to one half of the outer box is a split, and leaves no hole.
@@ -175,7 +176,10 @@ def _divide_cells(trie: _Trie, starts: np.ndarray) -> _Cells:
         outer, hole = cells[node, OUTER], cells[node, INNER]
         start, stop = signed(links[node, START]), links[node, STOP]
         links[node, CHILD] = links[node, WALLS] = 0
-        if stop - start <= LEAF or _locations(spans, outer, hole) == 1:
+        if hole != NO_BOX:
+            holes += 1
+            links[node, WALLS] = holes
+        if stop - start <= leaf or _locations(spans, outer, hole) == 1:
             location = spans[outer, 0]
             while start < stop:
                 if hole != NO_BOX and location == spans[hole, 0]:
@@ -190,8 +194,6 @@ def _divide_cells(trie: _Trie, starts: np.ndarray) -> _Cells:
         middle = start + starts[spans[box, 1]] - starts[spans[box, 0]]
         if hole != NO_BOX:
             middle -= starts[spans[hole, 1]] - starts[spans[hole, 0]]
-            holes += 1
-            links[node, WALLS] = holes
         links[node, CHILD] = nodes
         for big, small, first, last in ((box, hole, start, middle), (outer, box, middle, signed(stop))):
             split = small != NO_BOX and (small == halves[big, 0] or small == halves[big, 1])
@@ -232,23 +234,15 @@ def _fit_boxes(k: int, tree: CellTree) -> None:
 # bracket those to its points.
 
 
-class SearchLimits(NamedTuple):
-    """When a nearest-first search gives up."""
-
-    eps_factor: Any  # on a cell whose square is above this times the best
-    floor: Any  # altogether, once the best square is below this
-    ceiling: Any  # on a cell whose square is above this
-
-
 @inline
 def _gap(boxes: np.ndarray, node: int, axis: int, q: np.ndarray) -> Any:
     """The distance from q to the cell's bounding box along one axis."""
-    below, above = boxes[unsigned(node), 0, axis] - q[axis], q[axis] - boxes[unsigned(node), 1, axis]
-    return greater(greater(below, above), 0)
+    low, high = boxes[unsigned(node), 0, axis], boxes[unsigned(node), 1, axis]
+    return least_straight_gap(None, axis, low, high, q[axis], q[axis])
 
 
 @inline
-def _least_square(k: int, tree: CellTree, node: int, q: np.ndarray) -> Any:
+def least_square(k: int, tree: CellTree, node: int, q: np.ndarray) -> Any:
     """The squared distance from q to the cell."""
     hole = tree.links[unsigned(node), WALLS]
     if hole:
@@ -282,138 +276,14 @@ def _least_square_around_hole(k: int, tree: CellTree, node: int, hole: int, q: n
 
 
 @inline
-def _greatest_square(k: int, boxes: np.ndarray, node: int, q: np.ndarray) -> Any:
+def greatest_square(k: int, boxes: np.ndarray, node: int, q: np.ndarray) -> Any:
     """The squared distance from q to the farthest corner of the cell's bounding box."""
     square = 0
     for axis in range(k):
-        gap = greater(q[axis] - boxes[unsigned(node), 0, axis], boxes[unsigned(node), 1, axis] - q[axis])
+        low, high = boxes[unsigned(node), 0, axis], boxes[unsigned(node), 1, axis]
+        gap = greatest_straight_gap(None, axis, low, high, q[axis], q[axis])
         square += gap * gap
     return square
-
-
-class _Queue(NamedTuple):
-    """Cells and their squared distances. The first entries are a binary heap, and the cells passed over follow it."""
-
-    squares: np.ndarray
-    nodes: np.ndarray
-
-
-@kernel
-def nearest_first(
-    dims: tuple, tree: CellTree, queries: np.ndarray, limits: SearchLimits, log: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """For each query a label and its square, with no point's square below `eps_factor` times it; and a node count.
-
-    The nodes that are opened go in `log`, if it has room. After one dive to a leaf, cells open strictly nearest first
-    and each has a point tried, which bounds their number.
-    """
-    found, squares = np.empty(len(queries), np.intp), np.empty(len(queries), queries.dtype)
-    queue = _Queue(np.empty(len(tree.links) + 1, queries.dtype), np.empty(len(tree.links) + 1, np.intp))
-    return found, squares, _search_each(dims, tree, queries, limits, log, queue, found, squares)
-
-
-@inline
-def _search_each(
-    dims: tuple,
-    tree: CellTree,
-    queries: np.ndarray,
-    limits: SearchLimits,
-    log: np.ndarray,
-    queue: _Queue,
-    found: np.ndarray,
-    squares: np.ndarray,
-) -> int:
-    k, opened = len(dims), 0
-    for query in range(len(queries)):
-        q = queries[query]
-        site, best = 0, point_square(k, tree.points, 0, q)
-        node = size = end = 0  # the heap is queue[:size], and the cells passed over are queue[size:end]
-        is_diving = True
-        while True:
-            if opened < len(log):
-                log[opened] = node
-            opened += 1
-            child = signed(tree.links[unsigned(node), CHILD])
-            if child:
-                first, second = _least_square(k, tree, child, q), _least_square(k, tree, child + 1, q)
-                nearer = child + int(second < first)
-                end = _put(queue, end, greater(first, second), 2 * child + 1 - nearer)
-                if is_diving:
-                    node = nearer
-                    continue
-                end = _put(queue, end, lesser(first, second), nearer)
-            is_diving = False
-            site, best = _try_points(k, tree, node, q, site, best)
-            bound = lesser(best * limits.eps_factor, limits.ceiling)
-            size = _push_within(queue, size, end, bound)
-            if not size or queue.squares[0] > bound or best < limits.floor:
-                break
-            node = queue.nodes[0]
-            size = end = _pop(queue, size)
-        found[query], squares[query] = tree.labels[unsigned(site)], best
-    return opened
-
-
-@inline
-def _try_points(k: int, tree: CellTree, node: int, q: np.ndarray, site: int, best: Any) -> tuple[int, Any]:
-    """The best position and its square, after trying a leaf's points, or the first point of a larger cell."""
-    start, stop = signed(tree.links[unsigned(node), START]), signed(tree.links[unsigned(node), STOP])
-    for i in range(start, stop if stop - start <= LEAF else start + 1):
-        square = point_square(k, tree.points, i, q)
-        if square == best and tree.labels[i] < tree.labels[site]:
-            site = i
-        site += (i - site) * int(square < best)  # with no branch, since this test is unpredictable
-        best = lesser(square, best)
-    return site, best
-
-
-@inline
-def _put(queue: _Queue, place: int, square: Any, node: int) -> int:
-    """Write an entry, and return the next place."""
-    queue.squares[unsigned(place)], queue.nodes[unsigned(place)] = square, node
-    return place + 1
-
-
-@inline
-def _is_before(queue: _Queue, place: int, square: Any, node: int) -> bool:
-    """Whether the entry at a place comes before this one, by square and then by node."""
-    other = queue.squares[unsigned(place)]
-    return other < square or (other == square and queue.nodes[unsigned(place)] < node)
-
-
-@inline
-def _push_within(queue: _Queue, size: int, end: int, bound: Any) -> int:
-    """Move into the heap those cells passed over whose squares are within the bound. Return its new size."""
-    kept = size
-    for i in range(size, end):
-        square = queue.squares[unsigned(i)]
-        _put(queue, kept, square, queue.nodes[unsigned(i)])
-        kept += int(square <= bound)
-    for i in range(max(size, 1), kept):
-        place, square, node = i, queue.squares[unsigned(i)], queue.nodes[unsigned(i)]
-        while place and not _is_before(queue, (place - 1) >> 1, square, node):
-            parent = (place - 1) >> 1
-            _put(queue, place, queue.squares[unsigned(parent)], queue.nodes[unsigned(parent)])
-            place = parent
-        _put(queue, place, square, node)
-    return kept
-
-
-@inline
-def _pop(queue: _Queue, size: int) -> int:
-    """Remove the first entry of the heap. Return its new size."""
-    size -= 1
-    place, square, node = 0, queue.squares[unsigned(size)], queue.nodes[unsigned(size)]
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size and not _is_before(queue, child, queue.squares[child + 1], queue.nodes[child + 1]):
-            child += 1
-        if not _is_before(queue, child, square, node):
-            break
-        _put(queue, place, queue.squares[unsigned(child)], queue.nodes[unsigned(child)])
-        place = child
-    _put(queue, place, square, node)
-    return size
 
 
 @inline
@@ -445,9 +315,9 @@ def range_search(
     while done < count:
         node, rank = signed(visits[unsigned(done), NODE]), signed(visits[unsigned(done), RANK])
         child = signed(tree.links[unsigned(node), CHILD])
-        if _least_square(k, tree, node, q) > keep:
+        if least_square(k, tree, node, q) > keep:
             verdict = DROPPED
-        elif _greatest_square(k, tree.boxes, node, q) <= report:
+        elif greatest_square(k, tree.boxes, node, q) <= report:
             verdict = REPORTED
         elif not child:
             verdict = TESTED

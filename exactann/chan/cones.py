@@ -12,6 +12,9 @@ To save memory, most nodes store only a bit for each entry, which says to which 
 following those bits down a few levels, to a node that stores its list or to a leaf, whose sites stand in order of
 height.
 
+Most cylinders are *thin*: they meet only a leaf or two, and need no cascade. So each cylinder first descends the wide
+form of the tree (`wide.py`), for at most THIN parts. In a leaf, only the sites at about the query's height are tested.
+
 References: Chan, "Approximate nearest neighbor queries revisited" (1998). Chazelle, "A functional approach to data
 structures and its use in multidimensional searching" (1988).
 """
@@ -37,23 +40,31 @@ from exactann.chan.bbd_tree import (
     RUN,
     START,
     STOP,
+    TESTED,
     VERDICT,
-    CellTree,
+    greatest_square,
     grow,
     range_search,
     rank_in_first_child,
 )
 from exactann.chan.directions import Axis, DirectionalIndex, rotation
-from exactann.chan.morton import rough_order
 from exactann.chan.steps import Cone, Hint
+from exactann.chan.wide import BELOW, CELL, WideTree, box_squares
 from exactann.points.cloud import Cloud
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 from exactann.runtime.progress import bar
+from exactann.runtime.simd import PACKET, first_lane, lane_count, least, load_some, mask_of, prefetch, spread
 from exactann.runtime.threads import checkpoint
 
-_WORTH_ORDERING = 64  # queries
-_LISTED_LEVELS = 8  # one level in this many stores its lists
+LEAF = PACKET * PACKET
+"""The most sites in a leaf, unless they lie on one line along the axis. They make up to PACKET *runs* of PACKET."""
+
+THIN = 10
+"""A thin cylinder meets at most this many parts of the wide tree, and no leaf of over LEAF sites."""
+
+_BLOCK = 64  # queries
+_LISTED_LEVELS = 4  # one level in this many stores its lists
 _NOT_LISTED = -1
 _LARGEST = 2.0**500  # coordinates are clipped here: no product overflows, and no trusted query comes near
 _OVERHEAD = 2048  # bytes of Python objects for each cone
@@ -67,6 +78,7 @@ class HeightLists(NamedTuple):
     offsets: np.ndarray  # (nodes, 2): where each node starts in `entries`, or _NOT_LISTED; and in `left`
     entries: np.ndarray  # int32: positions in the tree, by height
     left: np.ndarray  # a word for each RUN entries: a bit for each that goes left, below the count of earlier ones
+    runs: np.ndarray  # (nodes, 2, PACKET): for a leaf, the least and greatest height in each run
 
 
 class SquaredRadii(NamedTuple):
@@ -80,32 +92,36 @@ class Cylinders(NamedTuple):
     """The structure of one cone. It serves a cylinder of any radius about any line parallel to the axis."""
 
     rotation: np.ndarray  # (d, d): the rows across the axis, and then the axis
-    tree: CellTree
+    tree: WideTree
     lists: HeightLists
 
     @classmethod
     def over(cls, points: np.ndarray, rotation: np.ndarray) -> "Cylinders":
-        tree = grow(points @ rotation.T, len(rotation) - 1)
-        order = np.argsort(tree.points[:, -1])
-        heights = tree.points[order, -1]
-        offsets, entries, left, by_height = _cascade(tree.links, order)
-        points, labels = tree.points.take(by_height, axis=0), tree.labels[by_height].astype(np.int32)
-        tree = tree._replace(points=points, labels=labels, outlines=np.empty((0, 2, 2), np.intp))  # no trace shows them
-        return cls(rotation, tree, HeightLists(heights, offsets, entries, left))
+        cells = grow(points @ rotation.T, len(rotation) - 1, LEAF)
+        order = np.argsort(cells.points[:, -1])
+        heights = cells.points[order, -1]
+        offsets, entries, left, by_height = _cascade(cells.links, order)
+        points, labels = cells.points.take(by_height, axis=0), cells.labels[by_height].astype(np.int32)
+        lists = HeightLists(heights, offsets, entries, left, _runs(cells.links, points[:, -1]))
+        tree = WideTree.over(cells._replace(points=points, labels=labels))
+        lean_cells = tree.cells._replace(points=points[:0].copy(), outlines=cells.outlines[:0].copy())  # never read
+        return cls(rotation, tree._replace(cells=lean_cells), lists)
 
     def improve(self, queries: np.ndarray, radii: SquaredRadii, found: np.ndarray, squares: np.ndarray) -> int:
-        """Replace each query's `found` and `squares` if its cylinder gives a nearer site, and return the cost.
-
-        A reported node gives its entry on each side of a query.
-        """
-        d = len(self.rotation)
-        rotated = queries @ self.rotation.T
-        order = rough_order(rotated, d - 1 if len(rotated) > _WORTH_ORDERING else 0)
-        return for_dtype(_improve, rotated)(axes(d), self.tree, self.lists, rotated, order, radii, found, squares)
+        """Replace each query's `found` and `squares` if its cylinder gives a nearer site, and return the cost."""
+        return for_dtype(_improve, queries)(axes(len(self.rotation)), self, queries, radii, found, squares)
 
     @property
     def nbytes(self) -> int:
         return self.tree.nbytes + sum(array.nbytes for array in (self.rotation, *self.lists))
+
+
+def _runs(links: np.ndarray, heights: np.ndarray) -> np.ndarray:
+    """The `runs` of `HeightLists`, from the heights in the order of the leaves."""
+    firsts, stops = links[:, START, None] + PACKET * np.arange(PACKET), links[:, STOP, None]
+    runs = heights[np.minimum(firsts[:, None] + [[0], [PACKET - 1]], stops[:, None] - 1)]
+    runs[:, 0][firsts >= stops] = math.inf
+    return np.ascontiguousarray(runs)
 
 
 @kernel
@@ -157,6 +173,208 @@ def _split(lists: np.ndarray, spare: np.ndarray, start: int, middle: int, stop: 
         lists[unsigned(i)] = spare[unsigned(i)]
 
 
+# The search
+
+
+class _Block(NamedTuple):
+    """Up to _BLOCK queries that search one cone together, with an entry for each in every array."""
+
+    queries: np.ndarray  # in the cone's frame
+    keep: np.ndarray
+    report: np.ndarray
+    found: np.ndarray
+    squares: np.ndarray
+
+
+class _Room(NamedTuple):
+    """Room for a block's search. A *meeting* is a row of a query, and of something that its cylinder meets."""
+
+    nodes: np.ndarray  # meetings with wide nodes
+    leaves: np.ndarray  # meetings with leaves, which are named as cells
+    runs: np.ndarray  # for each of those, the mask from `_choose_runs`
+    counts: np.ndarray  # for each query, the parts that its cylinder has met
+    thick: np.ndarray  # the queries whose cylinders are not thin
+    ranks: np.ndarray  # and their ranks in the root's list
+    visits: np.ndarray  # for `range_search`
+
+
+@kernel
+def _improve(
+    dims: tuple, cone: Cylinders, queries: np.ndarray, radii: SquaredRadii, found: np.ndarray, squares: np.ndarray
+) -> int:
+    """The kernel of `Cylinders.improve`. Each step is taken for a whole block, so that the queries' loads overlap."""
+    rotated, cost = np.empty((_BLOCK, len(dims)), queries.dtype), 0
+    room = _Room(
+        np.empty((_BLOCK * (THIN + 1), 2), np.intp),
+        np.empty((_BLOCK * THIN, 2), np.intp),
+        np.empty(_BLOCK * THIN, np.intp),
+        np.empty(_BLOCK, np.intp),
+        np.empty(_BLOCK, np.intp),
+        np.empty(_BLOCK, np.intp),
+        np.empty((len(cone.tree.cells.links), 3), np.intp),
+    )
+    for first in range(0, len(queries), _BLOCK):
+        last = min(first + _BLOCK, len(queries))
+        keep, report = radii.keep[first:last], radii.report[first:last]
+        block = _Block(rotated[: last - first], keep, report, found[first:last], squares[first:last])
+        _rotate(dims, cone.rotation, queries[first:last], block.queries)
+        cost += _search_thin(dims, cone, block, room)
+        cost += _search_thick(dims, cone, block, room)
+    return cost
+
+
+@inline
+def _rotate(dims: tuple, rotation: np.ndarray, queries: np.ndarray, rotated: np.ndarray) -> None:
+    """Unlike a library's matrix product, this rounds a query in the same way whatever its batch."""
+    for query in range(len(queries)):
+        for row in range(len(dims)):
+            total = queries[query, 0] * rotation[row, 0]
+            for axis in range(1, len(dims)):
+                total += queries[query, axis] * rotation[row, axis]
+            rotated[query, row] = total
+
+
+@inline
+def _search_thin(dims: tuple, cone: Cylinders, block: _Block, room: _Room) -> int:
+    """Search the thin cylinders leaf by leaf, and return the cost. The others are left with counts above THIN."""
+    d, links = len(dims), cone.tree.cells.links
+    nodes, leaves = _descend(d - 1, cone.tree, block, room)
+    cost = PACKET * nodes
+    for meeting in range(leaves):
+        query, leaf = room.leaves[meeting, 0], room.leaves[meeting, 1]
+        if links[unsigned(leaf), STOP] - links[unsigned(leaf), START] > LEAF:
+            room.counts[unsigned(query)] += THIN
+        elif room.counts[unsigned(query)] <= THIN:
+            room.runs[meeting] = _choose_runs(d, cone, block, query, leaf)
+    for meeting in range(leaves):
+        query, leaf = room.leaves[meeting, 0], room.leaves[meeting, 1]
+        if room.counts[unsigned(query)] <= THIN:
+            cost += _test_runs(d, cone.tree, block, query, leaf, signed(room.runs[meeting]))
+    return cost
+
+
+@inline
+def _descend(k: int, tree: WideTree, block: _Block, room: _Room) -> tuple[int, int]:
+    """List the wide nodes and the leaves that the cylinders meet, level by level, and return how many of each."""
+    for query in range(len(block.queries)):
+        room.nodes[query, 0], room.nodes[query, 1], room.counts[query] = query, tree.parts[0, BELOW], 0
+    done, nodes, leaves = 0, len(block.queries), 0
+    while done < nodes:
+        query, node = room.nodes[unsigned(done), 0], signed(room.nodes[unsigned(done), 1])
+        done += 1
+        q, keep = block.queries[unsigned(query)], block.keep[unsigned(query)]
+        lanes = mask_of(box_squares(k, tree.boxes, node, q) <= keep) if node else 1  # node 0 has just the root
+        room.counts[unsigned(query)] += lane_count(lanes)
+        if room.counts[unsigned(query)] > THIN:
+            continue
+        while lanes:
+            part = unsigned(node * PACKET + signed(first_lane(lanes)))
+            lanes &= lanes - 1
+            if tree.parts[part, BELOW]:
+                room.nodes[unsigned(nodes), 0], room.nodes[unsigned(nodes), 1] = query, tree.parts[part, BELOW]
+                nodes += 1
+            else:
+                room.leaves[unsigned(leaves), 0], room.leaves[unsigned(leaves), 1] = query, tree.parts[part, CELL]
+                leaves += 1
+    return nodes, leaves
+
+
+@inline
+def _choose_runs(d: int, cone: Cylinders, block: _Block, query: int, leaf: int) -> int:
+    """The mask of a leaf's runs that must be tested. The first of them starts to load.
+
+    A run is skipped if its heights alone rule out a nearer site. Of a leaf that can be reported whole, only the site
+    that is nearest in height is needed.
+    """
+    q, cells, columns = block.queries[unsigned(query)], cone.tree.cells, cone.tree.columns
+    squares = box_squares(1, cone.lists.runs, leaf, q[d - 1 :])
+    runs = mask_of(squares < block.squares[unsigned(query)])
+    if runs & (runs - 1) and greatest_square(d - 1, cells.boxes, leaf, q) <= block.report[unsigned(query)]:
+        runs = 1 << signed(first_lane(mask_of(squares == least(squares))))
+    first = signed(cells.links[unsigned(leaf), START]) + PACKET * signed(first_lane(runs))
+    for axis in range(d):
+        for offset in (0, PACKET // 2, PACKET - 1):
+            prefetch(columns, axis * columns.shape[1] + first + offset)
+    return runs
+
+
+@inline
+def _test_runs(d: int, tree: WideTree, block: _Block, query: int, leaf: int, runs: int) -> int:
+    """Try the sites of some runs that are near enough to the axis. Return the cost, with that of `_choose_runs`."""
+    start, stop = signed(tree.cells.links[unsigned(leaf), START]), signed(tree.cells.links[unsigned(leaf), STOP])
+    q, cost = block.queries[unsigned(query)], PACKET
+    while runs:
+        first = start + PACKET * signed(first_lane(runs))
+        size = min(PACKET, stop - first)
+        runs &= runs - 1
+        across = squares = spread(0.0)
+        for axis in range(d):
+            gaps = load_some(tree.columns, axis * tree.columns.shape[1] + first, size) - q[axis]
+            across, squares = squares, squares + gaps * gaps if axis else gaps * gaps
+        lanes = mask_of(squares < block.squares[unsigned(query)]) & ((1 << size) - 1)
+        if lanes:
+            lanes &= mask_of(across <= block.report[unsigned(query)])
+        while lanes:
+            _try_site(d, tree, block, query, first + signed(first_lane(lanes)))
+            lanes &= lanes - 1
+        cost += size
+    return cost
+
+
+@inline
+def _try_site(d: int, tree: WideTree, block: _Block, query: int, position: int) -> None:
+    square = point_square(d, tree.columns.T, position, block.queries[unsigned(query)])
+    if square < block.squares[unsigned(query)]:
+        block.found[unsigned(query)], block.squares[unsigned(query)] = tree.cells.labels[unsigned(position)], square
+
+
+@inline
+def _search_thick(dims: tuple, cone: Cylinders, block: _Block, room: _Room) -> int:
+    """Search the other cylinders by the range query and the cascade, and return the cost."""
+    count = 0
+    for query in range(len(block.queries)):
+        if room.counts[query] > THIN:
+            room.thick[unsigned(count)], room.ranks[unsigned(count)] = query, 0
+            count += 1
+    cost = _rank(cone.lists.heights, block.queries, room.thick[:count], room.ranks)
+    for i in range(count):
+        cost += _search_cylinder(len(dims), cone, block, room.thick[i], signed(room.ranks[i]), room.visits)
+    return cost
+
+
+@inline
+def _rank(heights: np.ndarray, queries: np.ndarray, chosen: np.ndarray, ranks: np.ndarray) -> int:
+    """Raise each rank from 0 to the number of heights below that of a chosen query, and return the cost."""
+    up = queries.shape[1] - 1
+    size = len(heights) + 1
+    steps = 0
+    while size > 1:
+        half = size >> 1
+        for i in range(len(chosen)):
+            ranks[i] += half * int(heights[unsigned(ranks[i] + half - 1)] < queries[unsigned(chosen[i]), up])
+        size -= half
+        steps += 1
+    return steps * len(chosen)
+
+
+@inline
+def _search_cylinder(d: int, cone: Cylinders, block: _Block, query: int, root_rank: int, visits: np.ndarray) -> int:
+    """A reported node gives its entry on each side of the query. Return the cost."""
+    tree, lists, links = cone.tree, cone.lists, cone.tree.cells.links
+    q, keep, report = block.queries[query], block.keep[query], block.report[query]
+    cost = count = range_search(d - 1, tree.cells, q, keep, report, lists.offsets, lists.left, root_rank, visits)
+    for visit in range(count):
+        node, rank, verdict = signed(visits[visit, NODE]), signed(visits[visit, RANK]), visits[visit, VERDICT]
+        if verdict == REPORTED:
+            size = signed(links[unsigned(node), STOP]) - signed(links[unsigned(node), START])
+            for neighbour in (max(rank - 1, 0), min(rank, size - 1)):
+                _try_site(d, tree, block, query, _entry(links, lists, node, neighbour))
+            cost += 2
+        elif verdict == TESTED:  # never a leaf of over LEAF sites, whose box is one point
+            cost += _test_runs(d, tree, block, query, node, _choose_runs(d, cone, block, query, node))
+    return cost
+
+
 @inline
 def _entry(links: np.ndarray, lists: HeightLists, node: int, rank: int) -> int:
     """The position in the tree of the site at that rank in a node's list."""
@@ -168,82 +386,6 @@ def _entry(links: np.ndarray, lists: HeightLists, node: int, rank: int) -> int:
         node = signed(links[unsigned(node), CHILD]) + 1 - goes_left
         rank = before if goes_left else rank - before
     return signed(links[unsigned(node), START]) + rank
-
-
-@inline
-def _rank(heights: np.ndarray, queries: np.ndarray, ranks: np.ndarray) -> int:
-    """Raise each rank from 0 to the number of heights below its query's, and return the cost."""
-    up = queries.shape[1] - 1
-    size = len(heights) + 1
-    steps = 0
-    while size > 1:
-        half = size >> 1
-        for query in range(len(queries)):
-            ranks[query] += half * int(heights[unsigned(ranks[query] + half - 1)] < queries[query, up])
-        size -= half
-        steps += 1
-    return steps * len(queries)
-
-
-@kernel
-def _improve(
-    dims: tuple,
-    tree: CellTree,
-    lists: HeightLists,
-    queries: np.ndarray,
-    order: np.ndarray,
-    radii: SquaredRadii,
-    found: np.ndarray,
-    squares: np.ndarray,
-) -> int:
-    """The kernel of `Cylinders.improve`. All the queries are ranked together, so that their loads overlap."""
-    ranks, visits = np.zeros(len(queries), np.intp), np.empty((len(tree.links), 3), np.intp)
-    cost = _rank(lists.heights, queries, ranks)
-    for query in order:
-        keep, report = radii.keep[query], radii.report[query]
-        found[query], squares[query], steps = _search_cylinder(
-            dims, tree, lists, queries, query, keep, report, signed(ranks[query]), visits, found[query], squares[query]
-        )
-        cost += steps
-    return cost
-
-
-@inline
-def _search_cylinder(
-    dims: tuple,
-    tree: CellTree,
-    lists: HeightLists,
-    queries: np.ndarray,
-    query: int,
-    keep: Any,
-    report: Any,
-    root_rank: int,
-    visits: np.ndarray,
-    site: int,
-    best: Any,
-) -> tuple[int, Any, int]:
-    """The best site and its square, of the one given and those that one query's cylinder offers; and the cost."""
-    d, q = len(dims), queries[query]
-    cost = count = range_search(d - 1, tree, q, keep, report, lists.offsets, lists.left, root_rank, visits)
-    for visit in range(count):
-        node, rank, verdict = signed(visits[visit, NODE]), signed(visits[visit, RANK]), visits[visit, VERDICT]
-        if verdict < REPORTED:
-            continue
-        start, stop = signed(tree.links[node, START]), signed(tree.links[node, STOP])
-        if verdict == REPORTED:
-            cost += 2
-            for neighbour in (max(rank - 1, 0), min(rank, stop - start - 1)):
-                i = _entry(tree.links, lists, node, neighbour)
-                square = point_square(d, tree.points, i, q)
-                if square < best:
-                    site, best = signed(tree.labels[i]), square
-        else:
-            cost += stop - start
-            for i in range(start, stop):
-                square = point_square(d, tree.points, i, q)
-                if square < best and point_square(d - 1, tree.points, i, q) <= keep:
-                    site, best = signed(tree.labels[i]), square
-    return site, best, cost
 
 
 class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
@@ -268,7 +410,7 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
     """
 
     _plural = "cones"
-    _least_piece = 4096  # each cone answers a whole piece while its tree is in cache
+    _least_piece = 16384  # each cone answers a whole piece while its tree is in cache
 
     @standard_mode
     def conic_query(self, q: Any, cone: int, squared_radius: Any) -> int | None:
@@ -304,7 +446,7 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
             return None
         exact = not self._trusted(query, positions, np.array([round_to_nearest(square)]))[0]
         radii = self._radii(np.array([square if exact else round_to_nearest(square)]), mpq(1))
-        return self._step(cone, self._centred(query, exact, positions), radii).candidate
+        return self._candidate(self._structure(exact)[cone], self._centred(query, exact, positions), radii)
 
     @staticmethod
     def _direction_dimension(d: int) -> int:
@@ -312,8 +454,8 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
 
     @staticmethod
     def _bytes_for_one(n: int, d: int) -> int:
-        levels = max(1, n.bit_length() - 2)
-        return _OVERHEAD + 8 * d * d + n * (14 + 11 * d + levels // 2)
+        levels = (n // LEAF).bit_length()
+        return _OVERHEAD + 8 * d * d + n * (14 + 8 * d + levels * 5 // 4)
 
     def _build(self, axes: tuple[Axis, ...]) -> None:
         self.axes, self._compiled = axes, []
@@ -367,11 +509,12 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
 
         return SquaredRadii(keep=squared(formulas.keep_radius(mpq(1))), report=squared(formulas.report_radius(mpq(1))))
 
-    def _step(self, cone: int, row: np.ndarray, radii: SquaredRadii) -> Cone:
+    @staticmethod
+    def _candidate(cylinders: Cylinders, row: np.ndarray, radii: SquaredRadii) -> int | None:
+        """The best site that one cylinder gives, even if it is farther than the hint."""
         found = np.array([-1])
-        cylinders = self._structure(exact=row.dtype == object)[cone]
-        cost = cylinders.improve(row, radii, found, np.array([math.inf], row.dtype))
-        return Cone(self.axes[cone], self.squared_sine, None if found[0] < 0 else int(found[0]), cost)
+        cylinders.improve(row, radii, found, np.array([math.inf], row.dtype))
+        return None if found[0] < 0 else int(found[0])
 
     def _attempt(self, queries: Cloud, positions: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
         cones = self._structure(exact)
@@ -385,12 +528,14 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
             rows = self._centred(queries, exact, positions[sure])
             better, squares = found[sure], squares[sure]
             radii = self._radii(squares, mpq(1) if exact else _HINT_MARGIN)
-            for cone, cylinders in enumerate(cones):
+            if not exact:
+                squares *= round_up(formulas.hint_discount(self._sine2))
+            for axis, cylinders in zip(self.axes, cones, strict=True):
                 checkpoint()
-                cylinders.improve(rows, radii, better, squares)
+                cost = cylinders.improve(rows, radii, better, squares)
                 if journal:
-                    journal.steps.append(self._step(cone, rows, radii))
-                    journal.cost += journal.steps[-1].cost
+                    journal.steps.append(Cone(axis, self.squared_sine, self._candidate(cylinders, rows, radii), cost))
+                    journal.cost += cost
             found[sure] = better
         return self._hint_tree._with_remote(Attempt(found, sure), queries, positions, self._eps)
 

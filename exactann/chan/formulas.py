@@ -130,6 +130,11 @@ def cone_tolerance(sine2: Any) -> Any:
     return sine2 / 1024  # lemma: cone_keeps_the_site
 
 
+def hint_discount(sine2: Any) -> Any:
+    """The cones look for squares below the hint's times this, so that they seldom find the hint's own site again."""
+    return 1 - cone_tolerance(sine2) / 4  # lemma: discounted_hint_is_measured
+
+
 def cone_stretch2(sine2: Any) -> Any:
     """A bound on |s − q|²/|p − q|² for a trusted conic query. For δ² ≤ 1 it is at most `cylinder_stretch2`.
 

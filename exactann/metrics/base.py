@@ -364,7 +364,7 @@ def straight_gap(metric: object, axis: int, a: Lanes, b: Lanes) -> Lanes:
 def least_straight_gap(
     metric: object, axis: int, low: Lanes, high: Lanes, other_low: Lanes, other_high: Lanes
 ) -> Lanes:
-    return greater(greater(low - other_high, other_low - high), 0.0)
+    return greater(greater(low - other_high, other_low - high), 0)  # a whole 0 keeps rationals exact
 
 
 @inline

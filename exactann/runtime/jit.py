@@ -29,6 +29,7 @@ from exactann.runtime.numba_internals import (
     overload_tuple_method,
     stack_array,
 )
+from exactann.runtime.simd import ON_ARRAYS
 from exactann.runtime.threads import checkpoint
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -158,9 +159,9 @@ def compiled_variant(function: Callable[..., Any]) -> Callable[[F], F]:
 
 @functools.cache
 def as_python(function: Any) -> Any:
-    """A kernel as plain Python, with its parts, so that it can run on rationals. It must use no lanes."""
+    """A kernel as plain Python, with its parts, so that it can run on rationals. Its lanes become arrays."""
     source = function.py_func
-    scope = source.__globals__ | {"signed": int, "unsigned": int, "lane_count": int.bit_count, "range": _checked_range}
+    scope = source.__globals__ | {"signed": int, "unsigned": int, "range": _checked_range} | ON_ARRAYS
     callees = [name for name in source.__code__.co_names if hasattr(scope.get(name), "py_func")]
     scope |= {name: as_python(scope[name]) for name in callees}
     return FunctionType(source.__code__, scope)

@@ -12,6 +12,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from gmpy2 import ieee
 from llvmlite import ir
 from numba import types
@@ -432,3 +433,22 @@ def prefetch(_context: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, for_reading, every_level, as_data])
 
     return types.void(array, types.intp), emit
+
+
+ON_ARRAYS: dict[str, Callable[..., Any]] = {
+    "first_lane": lambda mask: int(mask & -mask).bit_length() - 1,
+    "greater": lambda a, b: np.where(a > b, a, b) if type(a) is np.ndarray else a if a > b else b,
+    "lane_count": int.bit_count,
+    "least": min,
+    "load": lambda array, start, size, filler: array.flat[start : start + size],
+    "load_packet": lambda array, start: array.flat[start : start + PACKET],
+    "load_some": lambda array, start, size: array.flat[start : start + size],
+    "mask_of": lambda flags: int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little"),
+    "prefetch": lambda array, index: None,
+    "spread": lambda x: np.full(PACKET, x),
+    "store": lambda array, start, lanes: array.put(range(start, start + len(lanes)), lanes),
+}
+"""The functions on lanes that `jit.as_python` can run. An array stands for the lanes, and may hold rationals.
+
+It leaves out the lanes that a load would only fill, so a kernel must not rely on those.
+"""

@@ -278,7 +278,11 @@ class NearIndex(Index):
 
         def piece(first: int, last: int) -> None:
             if first < last:
-                Pairs(EUCLIDEAN, self._sites, queries, *self._propose(queries, first, last)).write_nearest(answer)
+                pairs = Pairs(EUCLIDEAN, self._sites, queries, *self._propose(queries, first, last))
+                nearest = pairs if len(pairs) == last - first else pairs.nearest(1)
+                labels = nearest.query_labels
+                answer.distances[:, 0][labels] = nearest.distances()
+                answer.indices[:, 0][labels] = nearest.site_labels
 
         share(piece, len(queries) if self.n else 0, workers, "searching", self._least_piece)
         return shaped(rows.by_index(answer.distances, math.inf), rows.by_index(answer.indices, self.n), shape)

@@ -112,6 +112,19 @@ def cone_keeps_the_site(p: Statement) -> None:
 
 
 @lemma()
+def discounted_hint_is_measured(p: Statement) -> None:
+    """A trusted hint's relative error is at most half of `cone_tolerance`. So its square, times `hint_discount` and
+    rounded, still bounds its length at that tolerance, as `cone_answer_is_bounded` asks of any answer."""
+    sine2, length, computed, discounted = p.positive(sine2="1/16", length=1, computed=1, discounted=1)
+    blur, τ = p.nonnegative(blur=0), chan.cone_tolerance(sine2)
+    p.given(sine2 <= 1, 30 * u <= τ, measured(length, computed, τ / 2, blur))
+    p.given(discounted**2 >= (1 - u) * chan.hint_discount(sine2) * computed**2)
+    p.have((1 - u) * chan.hint_discount(sine2) >= (1 - τ / 2) ** 2)
+    p.have(discounted >= (1 - τ / 2) * computed)
+    p.show((1 - τ) * length <= discounted + blur)
+
+
+@lemma()
 def cone_answer_is_bounded(p: Statement) -> None:
     """In units of the site's distance, a trusted cone's answer has a square of at most `cone_stretch2`."""
     sine2, along, across2, computed, answer = p.positive(sine2="1/16", along=1, across2="1/16", computed=1, answer=1)

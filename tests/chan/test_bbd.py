@@ -12,7 +12,7 @@ from gmpy2 import mpq
 
 import exactann as ea
 from exactann.arithmetic.bounds import FLOOR
-from exactann.chan import bbd, bbd_tree
+from exactann.chan import bbd, bbd_tree, wide
 from exactann.chan.bbd_tree import CHILD
 from exactann.chan.steps import Cell
 from exactann.points.convert import as_points
@@ -39,7 +39,7 @@ def inside(box, p):
 
 
 def check_invariants(tree, points, exact):
-    sites, raw = brute.rows(points), tree._structure(exact)
+    sites, raw = brute.rows(points), tree._structure(exact).cells
     cells = [tree._cell(raw, node, 0) for node in range(len(raw.links))]
     counts = [len({tuple(sites[i]) for i in cell.indices}) for cell in cells]
     assert sorted(cells[0].indices) == list(range(len(sites)))
@@ -91,7 +91,7 @@ def test_invariants(d, exact):
 def test_both_arithmetics_build_one_tree():
     tree = ea.BBDTree(spirals(random.Random(0), 3, 600), 1)
     for part in ("labels", "links", "boxes", "walls", "outlines"):
-        assert np.array_equal(getattr(tree._compiled, part), getattr(tree._structure(exact=True), part))
+        assert np.array_equal(getattr(tree._compiled.cells, part), getattr(tree._structure(exact=True).cells, part))
 
 
 @pytest.mark.parametrize("n", [100, 300, 1000])
@@ -137,8 +137,8 @@ def test_hints_and_ranges_meet_their_bounds(family, d):
 def test_a_site_just_past_the_factor_is_not_returned_from_a_full_leaf(eps, unit):
     """The query is in the box of a leaf whose nearest site is just too far. The true one is in the next leaf."""
     near = math.nextafter(1 / float(1 + Fraction(eps)), 0) * (1 - 2.0**-52)
-    points = np.array([[0, 2], [0, 4], [1, 3], *[[-near, 3]] * 17]) * unit
-    tree = ea.BBDTree(np.vstack([points, [[9, 9]] * 17]), eps)
+    points = np.array([[0, 2], [0, 4], [1, 3], *[[-near, 3]] * (wide.LEAF + 1)]) * unit
+    tree = ea.BBDTree(np.vstack([points, [[9, 9]] * (wide.LEAF + 1)]), eps)
     assert tree.query([0, 3 * unit])[1] == 3
 
 
@@ -262,7 +262,7 @@ def test_ordinary_queries_are_answered_in_doubles():
         tree = bbd.BBDTree(SITES, eps)
         assert_within((1 + eps) ** 2, SITES, queries, tree.query(queries)[1])
         assert not eps or attempt(tree, queries[0]).sure[0]
-        assert tree._compiled.points.dtype == float
+        assert tree._compiled.columns.dtype == float
         assert tree._rational_copy is None
 
 
@@ -322,7 +322,7 @@ def test_a_cell_holds_just_its_sites_in_the_callers_coordinates():
     lopsided = [*SITES, [-100, 1]]
     for sites in (lopsided, [[-x, y] for x, y in lopsided], [[f"{10**20 + x}.1", f"{y}.3"] for x, y in SITES]):
         tree = bbd.BBDTree(sites, 1)
-        shown = [tree._cell(tree._compiled, node, 0) for node in range(tree.nodes)]
+        shown = [tree._cell(tree._compiled.cells, node, 0) for node in range(tree.nodes)]
         assert any(cell.hole for cell in shown)
         for outer, hole, _, indices in shown:
             assert not indices.flags.writeable
@@ -336,7 +336,7 @@ def test_a_cell_holds_just_its_sites_in_the_callers_coordinates():
 @plain_index(LEAF)
 def test_the_depth_is_that_of_the_deepest_leaf():
     def depth_below(node):
-        child = tree._compiled.links[node, CHILD]
+        child = tree._compiled.cells.links[node, CHILD]
         return 1 + max(depth_below(child), depth_below(child + 1)) if child else 0
 
     for n in range(1, len(SITES)):

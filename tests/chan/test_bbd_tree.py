@@ -25,7 +25,6 @@ from exactann.chan.bbd_tree import (
     STOP,
     TESTED,
     WALLS,
-    SearchLimits,
 )
 from tests.brute import squared
 from tests.chan.interpreted import nests, rationals, uncompiled
@@ -73,21 +72,16 @@ def carved_tries():
     for drift in (0, 0.2, -0.2, 0.5, -0.5) * 4:
         ranks = np.argsort(np.argsort(rng.normal(drift, 1, 40).cumsum()))
         trie = bbd_tree._trie(ranks)
-        yield trie, bbd_tree._divide_cells(trie, np.arange(len(ranks) + 2))
+        yield trie, bbd_tree._divide_cells(trie, np.arange(len(ranks) + 2), 1)
 
 
 SITES = [*nests(3, 2, 26, levels=3), *[[2, 1]] * (LEAF + 2)]
 QUERIES = [*itertools.product(range(-12, 13, 4), repeat=2), *map(tuple, SITES[:8]), (2, 1), (2, 2)]
-EXACT = SearchLimits(eps_factor=1, floor=0, ceiling=math.inf)
 
 
 @functools.cache
 def the_tree():
     return bbd_tree.grow(np.array(SITES, object), 2)
-
-
-def sites_of(tree, node):
-    return [tuple(tree.points[i]) for i in tree.positions(node)]
 
 
 def whole_points_of(tree, node):
@@ -99,15 +93,7 @@ def whole_points_of(tree, node):
 
 
 def least_square(tree, node, q):
-    return bbd_tree._least_square(len(q), tree, node, np.array(q, object))
-
-
-def search(tree, queries, limits, room=999):
-    """The labels, their squares, and the nodes opened."""
-    log = np.full(room, -1)
-    found, squares, opened = bbd_tree.nearest_first(queries[0], tree, np.array(queries, object), limits, log)
-    assert opened >= room or log[opened] == -1
-    return found.tolist(), squares.tolist(), log[:opened].tolist()
+    return bbd_tree.least_square(len(q), tree, node, np.array(q, object))
 
 
 def crowds(tree, queries, rivals, inexact=False):
@@ -137,7 +123,7 @@ def test_a_cell_is_a_dyadic_box_less_at_most_one_and_holds_just_its_points():
         outer, hole = outline(tree, node, OUTER), outline(tree, node, INNER)
         held = [i for i, p in enumerate(tree.points) if outer.holds(p) and not (hole and hole.holds(p))]
         assert held == list(tree.positions(node))
-        assert bool(tree.links[node, WALLS]) == bool(hole and tree.links[node, CHILD])
+        assert bool(tree.links[node, WALLS]) == bool(hole)
 
 
 @uncompiled(LEAF)
@@ -193,8 +179,9 @@ def test_a_cell_counts_the_locations_of_its_box_that_are_not_in_its_hole():
 
 
 @uncompiled()
-def test_a_leaf_holds_no_more_than_the_16_points_that_the_docs_state():
-    assert len(bbd_tree.grow(np.arange(17.0)[:, None], 1).links) > 1
+def test_a_leaf_holds_no_more_than_16_points_unless_more_are_asked_for():
+    points = np.arange(17.0)[:, None]
+    assert len(bbd_tree.grow(points, 1).links) > 1 == len(bbd_tree.grow(points, 1, leaf=17).links)
 
 
 @uncompiled(LEAF)
@@ -218,7 +205,7 @@ def test_a_cells_squares_are_the_least_and_greatest_over_its_shape():
         for q in QUERIES:
             assert least_square(tree, node, q) == ((shape - q) ** 2).sum(axis=1).min()
             corners = itertools.product(*tree.boxes[node].T)
-            assert bbd_tree._greatest_square(2, tree.boxes, node, q) == max(squared(corner, q) for corner in corners)
+            assert bbd_tree.greatest_square(2, tree.boxes, node, q) == max(squared(corner, q) for corner in corners)
 
 
 @uncompiled(LEAF)
@@ -231,64 +218,6 @@ def test_a_query_in_a_hole_is_as_far_as_the_nearest_wall():
         assert least_square(ring, 0, q) == (1 - max(map(abs, q))) ** 2
     ring.walls[1, 1] = math.inf
     assert least_square(ring, 0, (1, 1)) == 4
-
-
-@uncompiled(LEAF)
-def test_a_search_with_no_slack_finds_the_nearest_site_of_least_index():
-    found, squares, _ = search(the_tree(), QUERIES, EXACT, room=3)
-    for q, label, square in zip(QUERIES, found, squares, strict=True):
-        assert (square, label) == min((squared(p, q), i) for i, p in enumerate(SITES))
-
-
-@uncompiled(LEAF)
-def test_a_search_goes_on_while_any_waiting_cell_may_hold_a_nearer_site():
-    """In five dimensions, many cells wait at once."""
-    sites, queries = np.random.default_rng(0).integers(-20, 20, (2, 40, 5)).tolist()
-    _, squares, _ = search(bbd_tree.grow(np.array(sites, object), 5), queries, EXACT)
-    assert squares == [min(squared(p, q) for p in sites) for q in queries]
-
-
-@uncompiled(LEAF)
-def test_each_site_finds_itself():
-    for sites in ([(5,)], *itertools.permutations([(1,), (2,), (3,)])):
-        assert search(bbd_tree.grow(np.array(sites, object), 1), sites, EXACT)[0] == list(range(len(sites)))
-
-
-@uncompiled(LEAF)
-def test_ties_go_to_the_least_index_wherever_it_stands():
-    circle = [(x, y) for x, y in itertools.product(range(-5, 6), repeat=2) if x * x + y * y == 25]
-    for first in range(len(circle)):
-        tree = bbd_tree.grow(np.array(circle[first:] + circle[:first], object), 2)
-        assert search(tree, [(0, 0)], EXACT)[0] == [0]
-
-
-@uncompiled(LEAF)
-def test_a_search_with_slack_opens_cells_nearest_first_and_only_those_that_it_must():
-    tree = the_tree()
-    for q, eps_factor in itertools.product(QUERIES[::2], (1, mpq(1, 4))):
-        [label], [square], opened = search(tree, [q], EXACT._replace(eps_factor=eps_factor))
-        assert square == squared(SITES[label], q)
-        assert eps_factor * square <= min(squared(p, q) for p in SITES)
-        dive = 1 + [tree.links[node, CHILD] for node in opened].index(0)
-        assert opened[0] == 0
-        for parent, child in itertools.pairwise(opened[:dive]):
-            siblings = tree.links[parent, CHILD] + np.arange(2)
-            assert least_square(tree, child, q) == min(least_square(tree, node, q) for node in siblings)
-        best = min(squared(p, q) for p in [tree.points[0], *sites_of(tree, opened[dive - 1])])
-        for node in opened[dive:]:
-            assert least_square(tree, node, q) <= eps_factor * best
-            best = min(best, squared(sites_of(tree, node)[0], q))
-        rising = [least_square(tree, node, q) for node in opened[dive:]]
-        assert rising == sorted(rising)
-        assert len(set(opened)) == len(opened)
-
-
-@uncompiled(LEAF)
-def test_a_search_gives_up_only_below_its_floor_and_beyond_its_ceiling():
-    """The dive ends in the leaf whose box holds the query, at a square of 25. The nearest site is at 16."""
-    tree = bbd_tree.grow(np.array([(1, 2), (7, 10), (8, 6), (40, 40)], object), 2)
-    for floor, ceiling, square in ((25, math.inf, 16), (26, math.inf, 25), (0, 16, 16), (0, 15, 25)):
-        assert search(tree, [(4, 6)], SearchLimits(1, floor, ceiling))[1] == [square]
 
 
 @uncompiled(LEAF)

@@ -13,11 +13,11 @@ from gmpy2 import mpq
 import exactann as ea
 from exactann.chan import bbd_tree, cones, formulas
 from exactann.chan.bbd import HINT_EPS
-from exactann.chan.bbd_tree import CHILD, REPORTED, RUN, START, STOP, TESTED, rank_in_first_child
+from exactann.chan.bbd_tree import CHILD, RUN, START, STOP, rank_in_first_child
 from exactann.chan.steps import Cone, Hint
 from exactann.points.convert import as_points
+from exactann.runtime.simd import PACKET
 from tests import brute, hard
-from tests.brute import squared
 from tests.chan.interpreted import assert_within, plain_index, uncompiled
 
 
@@ -37,23 +37,11 @@ def attempt(index, q, exact):
     return index._attempt(index._hint_tree._one(q), np.arange(1), exact, None)
 
 
-def upright(n, d):
+def upright(n, d, width=9):
     """A cone about the last axis, over n whole points at distinct, even heights."""
     rng = np.random.default_rng(n)
-    points = np.column_stack([rng.integers(-9, 10, (n, d - 1)), 2 * rng.permutation(n)])
+    points = np.column_stack([rng.integers(-width, width + 1, (n, d - 1)), 2 * rng.permutation(n)])
     return cones.Cylinders.over(points.astype(float), np.eye(d))
-
-
-def tried(cone, q, keep, report):
-    """The positions of the sites that a query is to try: next to it in a reported cell, or kept in a tested one."""
-    points = cone.tree.points.tolist()
-    for node, _, verdict in bbd_tree.visits_in_range(len(q) - 1, cone.tree, q, keep, report):
-        rising = sorted(cone.tree.positions(node), key=lambda i: points[i][-1])
-        if verdict == REPORTED:
-            yield from [i for i in rising if points[i][-1] < q[-1]][-1:]
-            yield from [i for i in rising if points[i][-1] >= q[-1]][:1]
-        elif verdict == TESTED:
-            yield from (i for i in rising if squared(points[i][:-1], q[:-1]) <= keep)
 
 
 @pytest.mark.parametrize(("d", "eps"), [(1, "1/10"), (2, "1/4"), (3, "1")])
@@ -81,18 +69,20 @@ def test_a_site_on_the_cones_very_edge_is_found_on_either_side(sign, outlier, sm
 
 
 def test_lists_are_sorted_and_cascade():
-    _, tree, lists = ea.ConeIndex(np.random.default_rng(0).integers(0, 9, (400, 3)), 3)._compiled[1]
-
-    def entries(node):
-        return [cones._entry(tree.links, lists, node, rank) for rank in range(len(tree.positions(node)))]
-
-    assert lists.heights.tolist() == tree.points[entries(0), -1].tolist()
-    for node, child in enumerate(tree.links[:, CHILD]):
-        assert sorted(entries(node)) == list(range(*tree.links[node, [START, STOP]]))
-        assert (np.diff(tree.points[entries(node), -1]) >= 0).all()
-        for rank in range(len(entries(node)) + 1 if child else 0):
+    _, tree, lists = ea.ConeIndex(np.random.default_rng(0).integers(0, 30, (6000, 3)), 9)._compiled[1]
+    links, heights = tree.cells.links, tree.columns[-1]
+    entries = [
+        [cones._entry(links, lists, node, rank) for rank in range(stop - start)]
+        for node, (start, stop) in enumerate(links[:, [START, STOP]])
+    ]
+    assert len(lists.entries)
+    assert lists.heights.tolist() == heights[entries[0]].tolist()
+    for node, child in enumerate(links[:, CHILD]):
+        assert sorted(entries[node]) == list(range(*links[node, [START, STOP]]))
+        assert (np.diff(heights[entries[node]]) >= 0).all()
+        for rank in [*range(0, len(entries[node]), 37), len(entries[node])] if child else ():
             left = rank_in_first_child(lists.offsets, lists.left, node, rank)
-            assert {*entries(child)[:left], *entries(child + 1)[: rank - left]} == set(entries(node)[:rank])
+            assert {*entries[child][:left], *entries[child + 1][: rank - left]} == set(entries[node][:rank])
 
 
 def test_cones_in_rationals_do_the_work_where_doubles_see_one_point():
@@ -196,7 +186,7 @@ def test_sites_at_the_ends_of_the_doubles_spoil_no_ordinary_query():
     huge = 1.7e308
     sites = [*(POOR_HINT + RAISED).tolist(), [huge, huge], [-huge, huge], [1e-300, -huge]]
     index = cones.ConeIndex(sites, "1/2")
-    assert all(np.isfinite(cone.tree.points).all() for cone in index._compiled)
+    assert all(np.isfinite(cone.tree.columns).all() for cone in index._compiled)
     assert_within(index.squared_factor, sites, [RAISED.tolist()], [index.query(RAISED)[1]])
 
 
@@ -225,28 +215,28 @@ def test_a_trace_shows_the_hint_and_each_cones_site():
 def test_each_node_lists_its_sites_by_height(listed_levels, monkeypatch):
     monkeypatch.setattr(cones, "_LISTED_LEVELS", listed_levels)
     for n in (1, 3, 2 * RUN + 5):
-        _, tree, lists = upright(n, 2)
+        _, (tree, columns, *_), lists = upright(n, 2)
         for node in range(len(tree.links)):
             positions = tree.positions(node)
             entries = [cones._entry(tree.links, lists, node, rank) for rank in range(len(positions))]
-            assert entries == sorted(positions, key=lambda i: tree.points[i, -1])
+            assert entries == sorted(positions, key=lambda i: columns[-1, i])
 
 
 @uncompiled(LEAF)
 def test_the_tree_is_across_the_axis_so_that_a_column_of_sites_is_one_cell():
     column = np.array([[1.0, 2.0, height] for height in range(9)])
-    assert len(cones.Cylinders.over(column, np.eye(3)).tree.links) == 1
+    assert len(cones.Cylinders.over(column, np.eye(3)).tree.cells.links) == 1
 
 
 @uncompiled(LEAF)
 def test_a_rank_at_the_root_becomes_the_rank_in_each_node():
     """At a whole number of runs, the rank above all sites needs a word of its own."""
     for n in (2 * RUN, 2 * RUN + 5):
-        _, tree, (heights, offsets, _, left) = upright(n, 2)
+        _, (tree, columns, *_), (heights, offsets, _, left, _) = upright(n, 2)
         visits = np.zeros((len(tree.links) + 1, 3), int)
         for rank in (0, 1, 17, RUN - 1, RUN, RUN + 1, 50, n - 1, n):
             count = bbd_tree.range_search(1, tree, [0], math.inf, -1, offsets, left, rank, visits)
-            below = np.isin(tree.points[:, -1], heights[:rank])
+            below = np.isin(columns[-1], heights[:rank])
             assert count == len(tree.links)
             for node, found, _ in visits[:count]:
                 assert found == below[tree.positions(node)].sum()
@@ -258,40 +248,68 @@ def test_a_rank_counts_the_heights_below_in_logarithmic_steps():
         heights = np.arange(n) // 2 * 2.0
         queries = np.array([[-9, height] for height in range(-1, n + 1)])
         ranks = np.zeros(len(queries), int)
-        cost = cones._rank(heights, queries, ranks)
+        cost = cones._rank(heights, queries, np.arange(len(queries)), ranks)
         assert ranks.tolist() == [(heights < height).sum() for _, height in queries]
         assert cost == len(queries) * math.ceil(math.log2(n + 1))
 
 
+def check_cylinders(cone, queries, keeps):
+    """A site within `keep` of the axis is matched in height by one within `report`, unless the one given is nearer."""
+    sites = cone.tree.columns.T[np.argsort(cone.tree.cells.labels)]
+    for given in (math.inf, 40.0):
+        found, squares = np.full(len(queries), -1), np.full(len(queries), given)
+        cone.improve(queries, cones.SquaredRadii(keeps, report=2 * keeps), found, squares)
+        for q, keep, label, square in zip(queries, keeps, found, squares, strict=True):
+            across, along = ((sites - q)[:, :-1] ** 2).sum(axis=1), (sites[:, -1] - q[-1]) ** 2
+            assert square <= min(given, along[across <= keep].min(initial=math.inf) + 2 * keep)
+            assert square == (across[label] + along[label] if label >= 0 else given)
+            assert label < 0 or across[label] <= 2 * keep
+
+
 @uncompiled(LEAF)
-def test_a_cone_gives_the_nearest_of_the_sites_that_its_cylinder_offers():
+@pytest.mark.parametrize("thin", [1, 4, 99])
+def test_a_cylinder_gives_a_site_as_near_in_height_as_any_that_it_keeps(thin, monkeypatch):
+    monkeypatch.setattr(cones, "THIN", thin)
     rng = np.random.default_rng(0)
-    for n, d in ((1, 2), (12, 1), (20, 2), (20, 3)) * 2:
-        cone = upright(n, d)
+    for n, d in ((1, 2), (12, 1), (20, 2), (20, 3), (90, 2), (90, 3)):
         queries = np.column_stack([rng.integers(-9, 10, (24, d - 1)), rng.integers(-3, 2 * n + 3, 24)]).astype(float)
-        keeps = rng.integers(0, 7, len(queries)) ** 2
-        radii = cones.SquaredRadii(keeps, report=2 * keeps)
-        found, squares = np.full(len(queries), -1), np.full(len(queries), math.inf)
-        cone.improve(queries, radii, found, squares)
-        sites = dict(zip(cone.tree.labels, cone.tree.points, strict=True))
-        for q, keep, report, label, square in zip(queries, *radii, found, squares, strict=True):
-            offered = [squared(cone.tree.points[i], q) for i in tried(cone, q, keep, report)]
-            assert square == min(offered, default=math.inf)
-            assert squared(sites[label], q) == square if offered else label == -1
+        check_cylinders(upright(n, d), queries, rng.integers(0, 7, len(queries)) ** 2.0)
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "width"), [(200, 1, 0), (900, 1, 0), (9000, 2, 12), (9000, 2, 900), (60_000, 2, 9000), (9000, 3, 60)]
+)
+def test_so_do_the_compiled_cylinders_of_every_width(n, d, width):
+    """A width of 12 puts more sites on each line along the axis than a leaf has runs for."""
+    rng = np.random.default_rng(0)
+    queries = np.column_stack([rng.integers(-width, width + 1, (200, d - 1)), rng.integers(-3, 2 * n + 3, 200)])
+    keeps = np.floor(width * 2 ** rng.uniform(-9, 0, 200)) ** 2
+    check_cylinders(upright(n, d, width), queries.astype(float), keeps)
+
+
+@uncompiled()
+def test_a_leaf_tests_only_the_runs_that_its_heights_do_not_rule_out():
+    """One leaf has 10 runs. Its sites stand in two columns, at the heights 0 to 159, and the query is at 40."""
+    cone = cones.Cylinders.over(np.array([[10.0 * (i % 2), i] for i in range(160)]), np.eye(2))
+    for given, report, runs in ((64, 99, 1), (65, 99, 2), (82, 99, 3), (math.inf, 99, 10), (math.inf, 100, 1)):
+        found, squares = np.array([-1]), np.array([given + 0.0])
+        radii = cones.SquaredRadii(np.ones(1), np.array([report]))
+        # The runs on each side end at 31, which is 9 away, and start at 48, which is 8 away.
+        cost = cone.improve(np.array([[0, 40.0]]), radii, found, squares)
+        assert (found[0], squares[0]) == (40, 0)
+        assert cost == 2 * PACKET + runs * PACKET  # the boxes of the root and of the runs, and the sites
 
 
 @uncompiled(LEAF)
 def test_a_site_on_the_cylinder_is_tried_and_must_be_nearer_to_replace_the_one_found():
-    """The leaf is reported whole in the wider cylinder, and tested in the narrower. Its nearer site is at 25."""
     cone = cones.Cylinders.over(np.array([[3.0, 4.0], [9.0, -9.0]]), np.eye(2))
-    for report, before in itertools.product((9, 81), (25.0, 26.0)):
+    for before in (25.0, 26.0):
         found, squares = np.array([-1]), np.array([before])
-        cost = cone.improve(np.zeros((1, 2)), cones.SquaredRadii([9], [report]), found, squares)
+        cone.improve(np.zeros((1, 2)), cones.SquaredRadii([9], [9]), found, squares)
         assert (found[0], squares[0]) == (0 if before > 25 else -1, 25)
-        assert cost == 2 + 1 + 2  # steps of the binary search, the node, and its sites
 
 
-def test_a_cone_takes_about_44_bytes_for_each_site_in_the_plane():
-    index = ea.ConeIndex(np.random.default_rng(0).random((50_000, 2)), 3)
-    assert index.nbytes < 45 * 50_000 * len(index.axes)
-    assert 0.9 < index.nbytes / len(index.axes) / index._bytes_for_one(50_000, 2) < 1.1
+def test_a_cone_takes_about_40_bytes_for_each_site_in_the_plane():
+    index = ea.ConeIndex(np.random.default_rng(0).random((100_000, 2)), 3)
+    assert index.nbytes < 42 * 100_000 * len(index.axes)
+    assert 0.9 < index.nbytes / len(index.axes) / index._bytes_for_one(100_000, 2) < 1.1

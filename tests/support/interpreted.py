@@ -27,7 +27,7 @@ def where(condition, a, b):
 
 
 def load(array, start, size, filler):
-    loaded, size = np.full(WIDTH, filler), min(size, WIDTH)
+    loaded, size = np.full(WIDTH, filler, np.result_type(array, float)), min(size, WIDTH)
     loaded[:size] = entries(array, start, size)
     return loaded
 
