@@ -22,10 +22,10 @@ from numba.extending import intrinsic, overload
 
 from exactann.runtime.numba_internals import (
     WITHOUT_REFERENCE_COUNTS,
-    CheckedCompiler,
+    NotCompiled,
     PartCompiler,
     compiled_function,
-    on_start_of,
+    may_compile,
     overload_tuple_method,
     stack_array,
 )
@@ -34,6 +34,7 @@ from exactann.runtime.threads import checkpoint
 
 F = TypeVar("F", bound=Callable[..., Any])
 C = TypeVar("C", bound=type)
+T = TypeVar("T")
 
 # Casts for kernels. Numba tests only a signed index for being negative. Beware that unsigned + signed is a float.
 signed: Callable[[Any], int] = cast(Any, np.intp)
@@ -42,10 +43,13 @@ unsigned: Callable[[Any], int] = cast(Any, np.uintp)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINE_OPTIONS = {"forceinline": True, **WITHOUT_REFERENCE_COUNTS, **_OPTIONS}
 _AS_PART = {"pipeline_class": PartCompiler}
-_VARIANT_OPTIONS = {"forceinline": True, "pipeline_class": CheckedCompiler, **WITHOUT_REFERENCE_COUNTS}
+_VARIANT_OPTIONS = {"forceinline": True, **_AS_PART, **WITHOUT_REFERENCE_COUNTS}
 
-SECONDS = float(os.environ.get("EXACTANN_SECONDS_BEFORE_COMPILING", "0.3"))
-"""How long one kind of job may run in Python, in all. At 0, every job is compiled."""
+SECONDS = float(os.environ.get("EXACTANN_SECONDS_BEFORE_COMPILING", "1.5"))
+"""How long one kind of job may run without its kernels, in all. At 0, every job is compiled."""
+
+_LOADING_SHARE = 0.03  # of those seconds: less work than this does not repay even loading kernels from the cache
+_UNSEEN_SHARE = 0.2  # and so much repays either, where it is not known whether they are in the cache
 
 _spent: defaultdict[Hashable, float] = defaultdict(float)
 
@@ -86,7 +90,7 @@ def allocating(function: F) -> F:
 
 def _part(function: F, options: dict[str, Any]) -> F:
     """Kernels get the function with no wrapper for Python, which is slow to compile. A call from Python adds one."""
-    wrapped = functools.cache(lambda: compiled_function(function, options, CheckedCompiler))
+    wrapped = functools.cache(lambda: compiled_function(function, options))
 
     @functools.wraps(function)
     def part(*arguments: Any) -> Any:
@@ -142,11 +146,6 @@ def scratch(_context: Any, size: Any, dtype: Any) -> Any:
     return kind(size, dtype), emit
 
 
-def on_compiling(notify: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
-    """Inside this block, call `notify` when compiling first starts. Loading from the cache does not count."""
-    return on_start_of("numba:compile", functools.cache(notify))
-
-
 def compiled_variant(function: Callable[..., Any]) -> Callable[[F], F]:
     """Kernels that call `function` run the decorated one in its place, merged into them as an `inline` part is."""
 
@@ -173,14 +172,37 @@ def _checked_range(*ends: int) -> range:
     return range(*ends)
 
 
-def repays_compiling(kind: Hashable, seconds: float) -> bool:
-    """Whether to compile, given a job that would take about that long in Python.
+def compiled_or_plain(kind: Hashable, seconds: float, compiled: Callable[[], T], plain: Callable[[], T]) -> T:
+    """Do a job by its kernels, or else without them, which would take about that long. The answers are the same.
 
-    The seconds come from counting the job's work, not from a clock. They add up over the jobs of one kind, and once a
-    kind is worth compiling it stays so. The answers are the same either way.
+    A short job uses kernels only if their machine code exists already. So `compiled` may be abandoned at any kernel,
+    and must be safe to begin again. Once the short jobs of one kind add up to a long one, the next is compiled.
+    The seconds come from counting the job's work, not from a clock.
     """
+    loading = _LOADING_SHARE * SECONDS
+    if seconds < SECONDS:
+        if _spent[kind] + seconds >= loading:
+            token = may_compile.set(False)
+            try:
+                result = compiled()
+                _spent[kind] = max(_spent[kind], loading)
+                return result
+            except NotCompiled:
+                pass
+            finally:
+                may_compile.reset(token)
+        if _spent[kind] < SECONDS:
+            _spent[kind] += seconds
+            return plain()
+    result = compiled()
+    _spent[kind] = loading  # the next job of this kind may need other kernels
+    return result
+
+
+def repays_compiling(kind: Hashable, seconds: float) -> bool:
+    """The same choice for a job that cannot begin again. Once a kind is worth compiling, it stays so."""
     _spent[kind] += seconds
-    return _spent[kind] >= SECONDS
+    return _spent[kind] >= _UNSEEN_SHARE * SECONDS
 
 
 @contextlib.contextmanager

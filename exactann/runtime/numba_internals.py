@@ -4,22 +4,31 @@ tests/runtime holds Numba to what is assumed here, and CI runs it on the oldest 
 """
 
 import contextlib
+import gc
+import graphlib
 import importlib
 import pickle
 import queue
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numba
 from numba import types
-from numba.core import cgutils, config, event
+from numba.core import cgutils, config, event, ir, typed_passes, untyped_passes
+from numba.core.analysis import compute_cfg_from_blocks, compute_use_defs
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import register_pass
+from numba.core.datamodel import default_manager
+from numba.core.datamodel.models import TupleModel
 from numba.core.errors import TypingError
+from numba.core.lowering import Lower
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
@@ -27,15 +36,26 @@ from numba.core.typing.templates import infer_getattr, make_overload_method_temp
 from numba.np.arrayobj import populate_array
 
 from exactann.runtime.cache import Entries, fingerprint
+from exactann.runtime.progress import note_compiling
+from exactann.runtime.sources import PACKAGE
 from exactann.runtime.threads import checkpoint, stopping_when
 
 _SECONDS_BETWEEN_CHECKPOINTS = 0.05
 
+may_compile = ContextVar("may_compile", default=True)
+"""While it is false, a kernel whose machine code is neither loaded nor in the cache raises `NotCompiled`."""
+
 # Compiled functions
+
+
+class NotCompiled(BaseException):
+    """It arises only where Ctrl-C could, so it damages nothing. It is no `Exception`, so that Numba lets it pass."""
 
 
 class CompiledFunction(CPUDispatcher):
     """What `numba.njit` returns, with a cache that is never stale, and safe from Ctrl-C while it compiles."""
+
+    _absent: frozenset[Any] = frozenset()  # the signatures for which the cache has been searched in vain
 
     def enable_caching(self) -> None:
         """Raise RuntimeError if no folder can be written."""
@@ -52,19 +72,32 @@ class CompiledFunction(CPUDispatcher):
         if global_compiler_lock.is_locked():  # by this thread, which is compiling a caller
             return compile_here(signature)
 
+        is_allowed, is_compiling = may_compile.get(), False
+        if not is_allowed and signature in self._absent:
+            raise NotCompiled
+
+        def begin() -> None:
+            nonlocal is_compiling
+            if not is_allowed:
+                self._absent |= {signature}
+                raise NotCompiled
+            is_compiling = True
+
         def compile_until_stopped() -> Any:
-            with global_compiler_lock, _jit_enabled(), on_start_of("numba:run_pass", checkpoint):
+            starts = _on_start_of("numba:compile", begin)
+            with global_compiler_lock, _jit_enabled(), _quickly(), starts, _on_start_of("numba:run_pass", checkpoint):
                 return compile_here(signature)
 
-        return _away_from_signals(compile_until_stopped)
+        return _away_from_signals(compile_until_stopped, lambda: is_compiling and note_compiling())
 
 
-def compiled_function(function: Any, options: dict[str, Any], compiler: type = Compiler) -> CompiledFunction:
-    """As `numba.njit(**options, pipeline_class=compiler)(function)`."""
-    return CompiledFunction(function, locals={}, targetoptions={"nopython": True, **options}, pipeline_class=compiler)
+def compiled_function(function: Any, options: dict[str, Any]) -> CompiledFunction:
+    """As `numba.njit(**options)(function)`."""
+    options = {"nopython": True, **options}
+    return CompiledFunction(function, locals={}, targetoptions=options, pipeline_class=KernelCompiler)
 
 
-def _away_from_signals(task: Callable[[], Any]) -> Any:
+def _away_from_signals(task: Callable[[], Any], meanwhile: Callable[[], object]) -> Any:
     """Run a task on a thread of its own, where Ctrl-C can stop it only at a `checkpoint`.
 
     In the main thread, a signal's handler can raise between any two steps. Numba and llvmlite take their locks in one
@@ -85,6 +118,7 @@ def _away_from_signals(task: Callable[[], Any]) -> Any:
         thread.start()
         while True:
             checkpoint()  # asked on the caller's thread, since its time limit may read that thread's clock
+            meanwhile()
             with contextlib.suppress(queue.Empty):
                 result, error = outcome.get(timeout=_SECONDS_BETWEEN_CHECKPOINTS)
                 break
@@ -108,7 +142,20 @@ def _jit_enabled() -> Iterator[None]:
         config.DISABLE_JIT = setting
 
 
-def on_start_of(kind: str, notify: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
+@contextlib.contextmanager
+def _quickly() -> Iterator[None]:
+    """Around one kernel. Compiling makes millions of objects, which the garbage collector would visit many times."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        _Remembering.answers.clear()
+        if was_collecting:
+            gc.enable()
+
+
+def _on_start_of(kind: str, notify: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:
     """Inside this block, any thread calls `notify` when it starts one of Numba's events of this kind."""
 
     class Listener(event.Listener):
@@ -136,11 +183,13 @@ class _KernelCache(FunctionCache):
 
         Machine code needs only the runtime that allocates its arrays, and the symbols that `hashing` declares.
         """
-        rtsys.initialize(context)
-        importlib.import_module("numba.cpython.hashing")
         key = self._key(signature, context.codegen())
         contents = None if key is None else self._entries.read(key)
-        return None if contents is None else self._impl.rebuild(context, pickle.loads(contents))
+        if contents is None:
+            return None
+        rtsys.initialize(context)
+        importlib.import_module("numba.cpython.hashing")
+        return self._impl.rebuild(context, pickle.loads(contents))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         key = self._key(signature, compiled.codegen)
@@ -162,13 +211,26 @@ def _modules_of_types(kinds: Any) -> Iterator[str]:
         yield from _modules_of_types(getattr(kind, "types", ()))
 
 
-# Parts of kernels
+# A shorter way through the compiler
 
 
-class CheckedCompiler(Compiler):
-    """Refuses a function that counts no references and returns an array. Its caller would free that array twice."""
+class KernelCompiler(Compiler):
+    """Numba's compiler, without the passes for what no kernel uses: `with`, inner functions and `literal_unroll`.
+
+    It refuses a function that counts no references and returns an array. Its caller would free that array twice.
+    """
+
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        needless = _NEEDLESS_PASSES if self.state.flags.nrt else (*_NEEDLESS_PASSES, typed_passes.NopythonRewrites)
+        ours = {typed_passes.NativeLowering: _Lowering}
+        pipeline.passes = [(ours.get(step, step), name) for step, name in pipeline.passes if step not in needless]
+        pipeline._ENFORCING = False  # or it would work out every variable's lifetime again after each pass
+        pipeline.finalize()
+        return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
+        self.state.typingctx = _Remembering(self.state.typingctx, self.state.flags.nrt)
         compiled = super().compile_extra(function)
         returned = compiled.signature.return_type
         if not self.state.flags.nrt and self.state.targetctx.data_model_manager[returned].contains_nrt_meminfo():
@@ -179,26 +241,149 @@ class CheckedCompiler(Compiler):
         return compiled
 
 
-class PartCompiler(CheckedCompiler):
-    """Types and lowers a part, which is optimised and turned into machine code only inside its kernel.
+_NEEDLESS_PASSES = (
+    untyped_passes.WithLifting,
+    untyped_passes.InlineClosureLikes,
+    untyped_passes.MakeFunctionToJitFunction,
+    untyped_passes.InlineInlinables,
+    untyped_passes.FindLiterallyCalls,
+    untyped_passes.LiteralUnroll,
+    untyped_passes.LiteralPropagationSubPipelinePass,
+    typed_passes.DumpParforDiagnostics,
+)
 
-    Numba would do both for each part as well, at every level of nesting, which doubles the time to compile.
+
+class _Remembering:
+    """A typing context that works out the type of each call or attribute once for a whole kernel.
+
+    It forgets them then, since Numba also notes which code it last chose for a call, and a user's function may differ.
     """
 
+    answers: ClassVar[dict[Any, Any]] = {}
+
+    def __init__(self, context: Any, counts_references: bool) -> None:
+        self._context, self._counts_references = context, counts_references
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        key = function, tuple(arguments), tuple(dict(keywords).items()), self._counts_references
+        return self._answer(key, self._context.resolve_function_type, function, arguments, keywords)
+
+    def resolve_getattr(self, owner: Any, name: str) -> Any:
+        return self._answer((owner, name), self._context.resolve_getattr, owner, name)
+
+    def _answer(self, key: Any, resolve: Callable[..., Any], *question: Any) -> Any:
+        if key not in self.answers:
+            self.answers[key] = resolve(*question)
+        return self.answers[key]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+
+class _Lower(Lower):
+    """Emits far fewer instructions for tuples of arrays, which LLVM would otherwise take apart at every use.
+
+    Numba keeps a variable on the stack if two blocks use it, and clears it after its last use. Here one that is
+    assigned once is a plain value, if it owns no reference. An argument owns none: the caller's outlasts the call.
+    """
+
+    def init(self) -> None:
+        super().init()
+        assignments = [(label, x) for label, block in self.blocks.items() for x in block.find_insts(ir.Assign)]
+        counts = Counter(x.target.name for _, x in assignments)
+        once = [(label, x.target.name, x.value) for label, x in assignments if counts[x.target.name] == 1]
+        dominators = compute_cfg_from_blocks(self.func_ir.blocks).dominators()
+        users: dict[str, list[int]] = {}
+        for label, names in compute_use_defs(self.func_ir.blocks).usemap.items():
+            for name in names:
+                users.setdefault(name, []).append(label)
+        self.borrowed = {name for _, name, value in once if isinstance(value, ir.Arg)}
+        self._singly_assigned_vars |= {
+            name
+            for label, name, _ in once  # blocks are lowered in the order of their labels
+            if not self._owns(name) and all(label < user and label in dominators[user] for user in users.get(name, ()))
+        }
+
+    def lower_assign(self, kind: Any, assignment: Any) -> Any:
+        value = super().lower_assign(kind, assignment)
+        if assignment.target.name in self.borrowed:
+            self.decref(kind, value)
+        return value
+
+    def delvar(self, name: str) -> None:
+        if self._owns(name):
+            super().delvar(name)
+
+    def _owns(self, name: str) -> bool:
+        model = self.context.data_model_manager[self.typeof(name)]
+        return self.context.enable_nrt and name not in self.borrowed and model.contains_nrt_meminfo()
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):
+    _name = "native_lowering_for_exactann"
+    lowering_class = _Lower
+
+
+class _WholeTuple(TupleModel):
+    """One of our named tuples is passed as one value. Numba would pass each field of each of its arrays apart."""
+
+    def get_argument_type(self) -> Any:
+        return self.get_value_type()
+
+    def as_argument(self, builder: Any, value: Any) -> Any:
+        return value
+
+    from_argument = as_argument
+
+
+def _tuple_model(manager: Any, kind: Any) -> Any:
+    is_ours = kind.instance_class.__module__.startswith(f"{PACKAGE}.")
+    return (_WholeTuple if is_ours else TupleModel)(manager, kind)
+
+
+default_manager.register(types.NamedTuple, _tuple_model)
+
+
+# Parts of kernels
+
+
+class PartCompiler(KernelCompiler):
+    """Types and lowers a part, which is optimised and turned into machine code only inside its kernel.
+
+    Numba would do both for each part as well, at every level of nesting, and again for each kind of caller.
+    """
+
+    _compiled: ClassVar[dict[Any, Any]] = {}
+
     def compile_extra(self, function: Any) -> Any:
-        self.state.library = _PartLibrary(self.state.targetctx.codegen(), function.__qualname__)
-        return super().compile_extra(function)
+        key = function, self.state.args, self.state.flags
+        if key not in self._compiled:
+            self.state.library = _PartLibrary(self.state.targetctx.codegen(), function.__qualname__)
+            self._compiled[key] = super().compile_extra(function)._replace(type_annotation=None)  # which is large
+        return self._compiled[key]._replace(metadata=None)  # in which each caller would note its timings
 
 
 class _PartLibrary(JITCodeLibrary):
+    """A part's own instructions. Those of the parts that it calls are copied in only when a kernel asks for them."""
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        callees, unseen = {}, [self]
+        while unseen:
+            library = unseen.pop()
+            callees[library] = library._linking_libraries if isinstance(library, _PartLibrary) else []
+            unseen += [callee for callee in callees[library] if callee not in callees]
+        *others, _ = graphlib.TopologicalSorter(callees).static_order()
+        merged = super()._get_module_for_linking().clone()
+        for library in reversed(others):  # callers first, since the linker drops a function that nothing calls yet
+            merged.link_in(JITCodeLibrary._get_module_for_linking(library), preserve=True)
+        return merged
 
     def get_pointer_to_function(self, name: str) -> int:
         self._ensure_finalized()

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Generic, TypeVar
 
 from exactann.runtime.progress import bar
@@ -79,7 +79,7 @@ def on_threads(
         schedule = _Schedule(task, total, threads, least, most_waiting, advance)
         try:
             with schedule.lock:  # no work starts until the pool knows every thread that it must wait for
-                helpers = [pool.submit(schedule.help) for _ in range(threads - 1)]
+                helpers = [pool.submit(copy_context().run, schedule.help) for _ in range(threads - 1)]
             yield from schedule.results()
         finally:
             schedule.stop()

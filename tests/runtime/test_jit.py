@@ -12,6 +12,7 @@ import pytest
 from numba._dispatcher import compute_fingerprint
 
 import exactann
+from exactann.points.cloud import Floats
 from exactann.runtime import simd
 from exactann.runtime.jit import (
     allocating,
@@ -116,6 +117,24 @@ def test_a_part_that_counts_references_may_return_an_array():
     before = sys.getrefcount(values)
     assert kernel(lambda x: paired(x)[1].sum())(values) == 3
     assert sys.getrefcount(values) == before
+
+
+def test_a_kernel_leaves_the_references_to_its_arguments_as_they_were():
+    @kernel
+    def pick(first, second, turns):
+        chosen = first
+        for turn in range(turns):
+            chosen = second.high if turn % 2 else np.ones((1, 1))
+        return chosen
+
+    arrays = np.ones((1, 1)), np.ones((1, 1)), np.ones((1, 1, 1))
+    before = list(map(sys.getrefcount, arrays))
+    for _ in range(2):
+        results = [pick(arrays[0], Floats(*arrays[1:]), turns) for turns in range(4)]
+    assert results[0] is arrays[0]
+    assert results[2] is arrays[1]
+    del results
+    assert list(map(sys.getrefcount, arrays)) == before
 
 
 @inline

@@ -4,19 +4,15 @@ import argparse
 import pkgutil
 from dataclasses import replace
 
-from exactann.cli.parsers import note
 from exactann.runtime.errors import RowError
-from exactann.runtime.jit import on_compiling
 from exactann.runtime.progress import shown
-
-_COMPILING = "compiling for this machine and this kind of input; later runs skip this step"
 
 
 def run(args: argparse.Namespace) -> int:
     """Import the handler that the command names, and call it."""
     handler = pkgutil.resolve_name(args.handler)
     try:
-        with shown(), on_compiling(lambda: note(_COMPILING)):
+        with shown():
             return handler(args)
     except RowError as error:  # the library says "points" or "queries", and the user knows them as files
         if error.role not in ("points", "queries"):

@@ -20,17 +20,19 @@ def run(*arguments, **settings):
 
 @pytest.mark.parametrize("job", [["knn", "-k", "3"], ["knn", "--metric", "inner_product"], ["radius", "-r", "0.5"]])
 def test_a_small_job_compiles_nothing(job, tmp_path):
-    assert "compiling" not in run(*job, SURVEY, NUMBA_CACHE_DIR=str(tmp_path))
+    run(*job, SURVEY, NUMBA_CACHE_DIR=str(tmp_path))
     assert list(tmp_path.rglob("*.nb?")) == []
 
 
 def test_large_jobs_compile_nothing_after_it(tmp_path):
     cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    assert "compiling" in run("compile", "search", "--dimension", "2", **cache)
+    assert run("compile", "search", "--dimension", "2", **cache) == "exactann: search is ready\n"  # in a pipe
+    entries = set(tmp_path.rglob("*.nbc"))
     grid = np.indices((150, 150)).reshape(2, -1).T * 0.1
     np.savetxt(tmp_path / "grid.txt", grid)
     for job in (["knn", "-k", "5"], ["knn", "-k", "70", "-o", tmp_path / "out.npz"], ["radius", "-r", "0.1"]):
-        assert "compiling" not in run(*job, tmp_path / "grid.txt", **cache)
+        run(*job, tmp_path / "grid.txt", **cache)
+        assert set(tmp_path.rglob("*.nbc")) == entries
 
 
 def test_every_part_runs():

@@ -5,7 +5,6 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import h5py
-import numba
 import numpy as np
 import pytest
 
@@ -100,12 +99,6 @@ def test_bad_input_is_one_line_and_status_2(run, argv, message):
 def test_ctrl_c(run, monkeypatch):
     monkeypatch.setattr(handlers, "run_knn", lambda _: signal.default_int_handler(signal.SIGINT, None))
     assert run("knn", SURVEY) == (130, "", "exactann: interrupted\n")
-
-
-def test_compiling_is_noted_once_and_only_when_it_happens(run, monkeypatch):
-    first, second = numba.njit(lambda: 0), numba.njit(lambda: 0)
-    monkeypatch.setattr(handlers, "run_knn", lambda _: first() + second())
-    assert [run("knn", SURVEY)[2].count("compiling") for _ in range(2)] == [1, 0]
 
 
 def test_a_closed_pipe_is_quiet(run):
