@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from exactann.metrics.answer import Shortlist, blank_answer
-from exactann.search import brute
+from exactann.search import base
 
 NEAREST = np.array([[0, 1, 2], [0, 1, 2], [0, 1, 2], [0, 1, 2], [4, 0, 1], [1, 5, 0]])
 
@@ -16,8 +16,8 @@ def shortlist(indices):
 @pytest.mark.interpreted
 def test_each_site_is_left_out_of_its_own_neighbours():
     others = blank_answer(6, 2, 6, short=True)
-    brute.write_shortlist(shortlist(NEAREST[:4]), others, skips_self=True)
-    brute.write_shortlist(shortlist(NEAREST[4:]), others, skips_self=True, first_row=4)
+    base.write_shortlist(shortlist(NEAREST[:4]), others, skips_self=True)
+    base.write_shortlist(shortlist(NEAREST[4:]), others, skips_self=True, first_row=4)
     assert others.indices.tolist() == [[1, 2], [0, 2], [0, 1], [0, 1], [0, 1], [1, 0]]
     assert others.distances.tolist() == (others.indices / 2).tolist()
 
@@ -25,5 +25,5 @@ def test_each_site_is_left_out_of_its_own_neighbours():
 @pytest.mark.interpreted
 def test_other_queries_keep_a_site_that_has_their_number():
     answer = blank_answer(6, 3, 6, short=True)
-    brute.write_shortlist(shortlist(NEAREST), answer, skips_self=False)
+    base.write_shortlist(shortlist(NEAREST), answer, skips_self=False)
     assert answer.indices.tolist() == NEAREST.tolist()
