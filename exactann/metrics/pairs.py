@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from exactann.arithmetic.unsure import filter_then_exact, is_unsure_value
-from exactann.metrics import ranking
+from exactann.metrics import fixed_point, ranking
 from exactann.metrics.answer import Answer, Shortlist, first_k, run_starts
 from exactann.metrics.base import CompiledMetric, Key, Metric
 from exactann.metrics.lists import Lists, fill_lists
+from exactann.metrics.periodic import halves_of
 from exactann.metrics.radii import Lengths
 from exactann.points.cloud import Cloud, Copies, check_count
 from exactann.points.pointset import Points
@@ -75,12 +76,9 @@ class Pairs:
         return self._keys
 
     def take(self, chosen: np.ndarray) -> "Pairs":
-        return replace(
-            self,
-            query_positions=self.query_positions[chosen],
-            site_positions=self.site_positions[chosen],
-            _keys=None if self._keys is None else self._keys.take(chosen, axis=1),
-        )
+        positions = self.query_positions.take(chosen), self.site_positions.take(chosen)
+        keys = None if self._keys is None else self._keys.take(chosen, axis=1)
+        return Pairs(self.metric, self.sites, self.queries, *positions, self.compiled, keys)
 
     def starts(self) -> np.ndarray:
         """Where each query's pairs start, and then their total."""
@@ -134,14 +132,20 @@ class Pairs:
         )
         return self.take(chosen[: kept_starts[-1]])
 
-    def lists(self, by_label: bool = False) -> Ragged:
+    def lists(self, by_label: bool = False, empty: Callable[[int, type], np.ndarray] = np.empty) -> Ragged:
         """Each query's sites, with their distances, in order of (exact value, label) or of label. None may repeat."""
         starts = self.starts()
-        found = Lists(np.empty(len(self), np.uint32), np.empty(len(self)))
+        found = Lists(empty(len(self), np.uint32), empty(len(self), np.float64))
         if not self._is_compiled():
             cells = np.arange(len(self))
         elif fill_lists(
-            any_axes(self.sites.d), self._compiled_metric(), self._arrays(_NO_KEYS), starts, by_label, found
+            any_axes(self.sites.d),
+            self._compiled_metric(),
+            self._halves(),
+            self._arrays(_NO_KEYS),
+            starts,
+            by_label,
+            found,
         ):
             cells = cells_of(starts, np.flatnonzero(is_unsure_value(found.distances[starts[:-1]])))
         else:
@@ -168,7 +172,8 @@ class Pairs:
 
         def filter(signs: np.ndarray) -> None:
             self._filter(ranking.compare_lengths, lengths.cloud.floats, which)(signs)
-            signs[lengths.are_infinite(which)] = -1
+            if len(lengths) > 1 or lengths.radii.infinite.any():
+                signs[lengths.are_infinite(which)] = -1
 
         def exact(places: np.ndarray) -> list[int]:
             site_labels, radius_of = np.unique(which[places], return_inverse=True)
@@ -197,6 +202,13 @@ class Pairs:
 
     def _compiled_metric(self) -> CompiledMetric:
         return self.metric.compiled(self.sites, self.queries)
+
+    def _halves(self) -> np.ndarray:
+        """The half sides of the box for `fixed_point.py`, or none if that cannot measure these pairs."""
+        d = self.sites.d
+        if not (self.metric.p == 2 and d <= fixed_point.MOST_AXES and self.sites.is_exact and self.queries.is_exact):
+            return np.empty(0)
+        return halves_of(self.metric.box_for(d) or (0,) * d, self.sites.frame.unit)[0]
 
     def _arrays(self, keys: np.ndarray) -> ranking.PairArrays:
         positions = np.ascontiguousarray(self.query_positions), np.ascontiguousarray(self.site_positions)

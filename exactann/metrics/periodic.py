@@ -3,7 +3,8 @@
 A cloud is wrapped, exactly, into the cell that is centred on its frame's origin, so no high part exceeds half a side.
 Doubles wrap into that cell without rounding. A gap across a face is then the sum of two distances to that face, in
 which nothing cancels. The norm itself knows nothing of the box: `Torus` gives it such gaps for its estimates, and gives
-it each site's nearest image, through `Images`, for its keys.
+it each site's nearest image, through `Images`, for its keys. Only the Euclidean key of plain doubles is summed
+here, since neighbour lists spend their time on it.
 """
 
 import functools
@@ -29,6 +30,7 @@ from exactann.arithmetic.double_double import (
     usable_error,
 )
 from exactann.arithmetic.elementary import with_more_error
+from exactann.arithmetic.errorfree import two_product, two_sum, underflows
 from exactann.arithmetic.numbers import round_up
 from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics.base import (
@@ -50,7 +52,7 @@ from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, kernel, repays_compiling
-from exactann.runtime.simd import Lanes, greater, lesser, mask_of, where
+from exactann.runtime.simd import Lanes, copies_like, gather, greater, lesser, mask_of, where
 from exactann.runtime.threads import checkpoint
 
 MARGIN = float(1 + 64 * U)  # enlarges an estimate, for a second rounding of each gap and for an inexact side
@@ -135,10 +137,13 @@ class Periodic(Metric):
     def cloud_in(self, points: Points, frame: Frame | None) -> Cloud:
         sides = self.sides(points.d)
         cloud = Cloud.of(points, frame or _frame_for(points, sides))
-        halves = _halves(sides, cloud.frame.unit)
+        halves = halves_of(sides, cloud.frame.unit)
         if cloud.source is None:
             cloud.source = points.copy()
         if cloud.is_exact and not halves[1:].any():
+            if len(self.sizes) == 1 and len(cloud) < _ROWS_AT_ONCE:
+                _wrap_doubles(cloud.high, halves.item(0))
+                return cloud
             for coordinates, half in zip(cloud.high, halves[0].tolist(), strict=True):
                 _wrap_doubles(coordinates, half)
             return cloud
@@ -151,19 +156,19 @@ class Periodic(Metric):
         return Cloud(cloud.frame, triples[0], triples[1:], cloud.labels, cloud.source)
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Torus":
-        halves = _halves(self.sides(sites.d), sites.frame.unit)
-        is_too_large = (halves[2] == math.inf).any() and (np.abs(sites.high) > _HALF_THE_DOUBLES).any()
+        halves = halves_of(self.sides(sites.d), sites.frame.unit)
+        is_too_large = math.inf in halves[2].tolist() and (np.abs(sites.high) > _HALF_THE_DOUBLES).any()
         norm = cast(CompiledSpatialMetric, self.norm.compiled(sites, queries))
-        return Torus(norm, halves, math.inf if is_too_large else 0.0)
+        return Torus(norm, halves, math.inf if is_too_large else 0.0, self.p == 2)
 
     def embedding(self, sites: Cloud) -> "Cell":
-        return Cell(_halves(self.sides(sites.d), sites.frame.unit), open_space(sites.frame.unit))
+        return Cell(halves_of(self.sides(sites.d), sites.frame.unit), open_space(sites.frame.unit))
 
     def eps_factor(self, eps: mpq) -> mpq:
         return self.norm.eps_factor(eps)
 
     def excess(self, sites: Cloud) -> ExcessBounds | None:
-        return norm_excess(self.p, _halves(self.sides(sites.d), sites.frame.unit)[0])
+        return norm_excess(self.p, halves_of(self.sides(sites.d), sites.frame.unit)[0])
 
 
 def _wrapped(x: mpq | np.ndarray, side: mpq) -> mpq | np.ndarray:
@@ -175,12 +180,13 @@ def _frame_for(points: Points, sides: Sequence[mpq]) -> Frame:
     """The points' own frame, refined if need be so that the sides are binary fractions."""
     frame = Frame.fit(points)
     for side in filter(None, dict.fromkeys(sides)):
-        frame = frame.refined_for(Points(np.zeros((0, points.d)), side, frame.origin))
+        if (side / frame.unit).denominator.bit_count() > 1:
+            frame = frame.refined_for(Points(np.zeros((0, points.d)), side, frame.origin))
     return frame
 
 
 @functools.lru_cache(64)
-def _halves(sides: tuple[mpq, ...], unit: mpq) -> np.ndarray:
+def halves_of(sides: tuple[mpq, ...], unit: mpq) -> np.ndarray:
     """Half of each side in a frame, as a (3, d) array of double-doubles. It is infinite where an axis does not wrap."""
     return np.array([as_double_double(side / unit / 2) if side else (math.inf, 0.0, 0.0) for side in sides]).T.copy()
 
@@ -284,6 +290,30 @@ def nearest_image(x: DoubleDouble, gap: DoubleDouble, excess: DoubleDouble, half
 
 
 @inline
+def shortest_gap(p: Lanes, q: Lanes, half: float) -> DoubleDouble:
+    """From a double in the cell to the nearest image of another, exactly.
+
+    A rounded difference that is at least half the side is at most the side, so taking the side from it is exact.
+    """
+    high, low = two_sum(p, -q)
+    if mask_of(abs(high) >= half):
+        outward = where(high > 0, low, -low)
+        crosses = (abs(high) > half) | ((abs(high) == half) & (outward > 0))
+        step = where(crosses, where(high > 0, half, -half), 0.0)
+        high, low = two_sum(high - step - step, low)  # in two steps, since a whole side may overflow
+    return DoubleDouble(high, low, copies_like(high, 0.0))
+
+
+@inline
+def _squared(gap: DoubleDouble) -> DoubleDouble:
+    """The square of an exact gap. Most gaps are doubles, and then one product does."""
+    high, low = two_product(gap.high, gap.high)
+    if mask_of((gap.low != 0) | underflows(gap.high, gap.high) | (high == math.inf)):
+        return multiply(gap, gap)
+    return DoubleDouble(high, low, gap.error)
+
+
+@inline
 def across_the_face(upper: Lanes, lower: Lanes, half: float) -> Lanes:
     """The gap from `upper` up through the face to `lower`. Either may be infinite, and then stands for the face."""
     return greater(half - upper, 0.0) + greater(half + lower, 0.0)
@@ -296,6 +326,7 @@ class Torus(NamedTuple):
     norm: CompiledSpatialMetric
     halves: np.ndarray
     side_error: float = 0.0  # infinite if a side that was cut short may shorten a gap; then no estimate decides
+    is_euclidean: bool = False
 
     @inline
     def gap(self, axis: int, a: Lanes, b: Lanes) -> Lanes:
@@ -331,7 +362,17 @@ class Torus(NamedTuple):
 
     @inline
     def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
-        return self.norm.measure(dims, Images(sites.high, self.halves, sites, queries, query), queries, site, query)
+        if not self.is_euclidean or sites.rest.size + queries.rest.size:
+            return self.norm.measure(dims, Images(sites.high, self.halves, sites, queries, query), queries, site, query)
+        square = exactly(copies_like(site, 0.0))
+        for axis in range(len(dims)):
+            p, q = (
+                gather(sites.high, axis * sites.high.shape[1], site),
+                gather(queries.high, axis * queries.high.shape[1], query),
+            )
+            term = _squared(shortest_gap(p, q, self.halves[0, axis]))
+            square = add(square, term) if axis else term
+        return square
 
     @inline
     def round_up(self, key: DoubleDouble) -> Lanes:

@@ -51,6 +51,8 @@ class Radii:
         """A copy of what a caller gave for queries of that shape. Text may have a unit, if the metric is named."""
         if isinstance(r, Radii):
             return r
+        if type(r) is float and 0 <= r < math.inf:
+            return cls(Points(np.array([[r]])), np.zeros(1, bool))
         r = unmasked(r, name)
         given = np.array(r) if hasattr(r, "__array__") else np.array(r, object)
         if given.ndim:

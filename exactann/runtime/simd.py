@@ -162,6 +162,7 @@ for _name, _on_floats, _on_integers in [
     ("truediv", "fdiv", ""),
     ("and", "", "and_"),
     ("or", "", "or_"),
+    ("rshift", "", "ashr"),
 ]:
     _lanewise(getattr(operator, f"__{_name}__"), 2, _arithmetic(_on_floats, _on_integers))
     _lanewise(getattr(operator, f"__i{_name}__"), 2, _arithmetic(_on_floats, _on_integers))

@@ -7,6 +7,7 @@ Each takes three steps. `matched` turns the arguments into a metric, and points 
 import contextlib
 import math
 import numbers
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -174,7 +175,8 @@ def within(
         live, asking = _queries_of(queries, sites, chosen, skip_zeros)
         m = sites.n if queries is None else len(queries)
         radii = checked_radii(radius, (m,), chosen, asking)
-        pieces = dispatch.in_balls(sites, live, radii, outputs.measured_lists, chosen, workers)
+        measured = partial(outputs.measured_lists, outputs.Arena())
+        pieces = dispatch.in_balls(sites, live, radii, measured, chosen, workers)
         return Balls(*outputs.joined(pieces, m, asking, sites.numbering, skips_self=queries is None))
 
 

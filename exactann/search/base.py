@@ -172,7 +172,8 @@ def write_shortlist(found: Shortlist, answer: Answer, skips_self: bool, first_ro
 
 def are_inside(pairs: Pairs, lengths: Lengths) -> np.ndarray:
     """Whether each pair is in its closed ball. There is one length for all queries, or one for each position."""
-    return pairs.compare_radii(lengths, pairs.query_positions % max(1, len(lengths))) <= 0
+    which = pairs.query_positions if len(lengths) > 1 else np.zeros(len(pairs), np.intp)
+    return pairs.compare_radii(lengths, which) <= 0
 
 
 def add_to_bins(totals: np.ndarray, lengths: Lengths, pairs: Pairs, weights: np.ndarray, bins: np.ndarray) -> None:

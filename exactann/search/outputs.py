@@ -1,11 +1,15 @@
 """Decided pairs in the forms that SciPy's methods return. Each form is made piece by piece, and then put together."""
 
+import contextlib
+import gc
 import math
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from exactann.metrics.pairs import Pairs
 from exactann.points.ragged import Ragged
@@ -18,11 +22,32 @@ MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "n
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)])
 _SECONDS_PER_PAIR = 1e-6  # to file one, in Python
+_FEW_WORDS, _BLOCK_WORDS = 1 << 18, 3 << 20  # of 8 bytes
 _SHORT = 10 * PACKET  # NumPy sorts a longer list faster
 
 
 ListsPiece = tuple[np.ndarray, Ragged]
 """The queries that have any pairs, and the list of each."""
+
+
+class Arena:
+    """Memory for the pieces of one answer. Those of a large answer are cut from large blocks.
+
+    NumPy asks for huge pages for such a block. Touching as much in small pages takes a quarter of a search's time.
+    """
+
+    def __init__(self) -> None:
+        self._free, self._given, self._lock = np.empty(0), 0, threading.Lock()
+
+    def empty(self, size: int, dtype: DTypeLike) -> np.ndarray:
+        """`np.empty`, for a type of at most 8 bytes."""
+        words = -(-size * np.dtype(dtype).itemsize // 8)
+        with self._lock:
+            self._given += words
+            if words > len(self._free):
+                self._free = np.empty(words if self._given < _FEW_WORDS else max(words, _BLOCK_WORDS))
+            taken, self._free = self._free[:words], self._free[words:]
+        return taken.view(dtype)[:size]
 
 
 def lists_as_ranked(numbering: Numbering, pairs: Pairs) -> ListsPiece:
@@ -40,9 +65,9 @@ def _asking(pairs: Pairs, starts: np.ndarray) -> np.ndarray:
     return pairs.queries.labels.take(pairs.query_positions.take(starts[:-1]))
 
 
-def measured_lists(pairs: Pairs, by_label: bool = False) -> ListsPiece:
+def measured_lists(arena: Arena, pairs: Pairs, by_label: bool = False) -> ListsPiece:
     """Lists of labels with their distances, in order of (exact distance, label), or of label."""
-    lists = pairs.lists(by_label)
+    lists = pairs.lists(by_label, arena.empty)
     return _asking(pairs, lists.starts), lists
 
 
@@ -88,6 +113,19 @@ def _integer_maker(pieces: list[np.ndarray]) -> Callable[[np.ndarray], list]:
     return lambda indices: integers.take(indices).tolist()
 
 
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """Lists and tuples of integers hold no cycles, and looking for some would take longer than making them."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+@_without_collection()
 def gathered(pieces: list[ListsPiece], shape: tuple[int, ...]) -> Any:
     """An object array with a list for each query; for a single query, its list."""
     lists = np.empty(math.prod(shape), object)
@@ -102,33 +140,46 @@ def gathered(pieces: list[ListsPiece], shape: tuple[int, ...]) -> Any:
     return lists.reshape(shape)[()]
 
 
-def pair_labels(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
-    return pairs.queries.labels.take(pairs.query_positions), pairs.sites.labels.take(pairs.site_positions)
+class SortedPairs:
+    """The pairs (i, j) of n labels with i < j, in order: by a counting sort on i, and then a sort of each i's few."""
 
+    def __init__(self, n: int) -> None:
+        self._starts = np.zeros(n + 2, np.intp)  # until `array` sums them, entry i + 2 is how many pairs i has
+        self._arena, self._pieces = Arena(), list[np.ndarray]()
 
-def pair_array(pieces: list[tuple[np.ndarray, np.ndarray]], n: int) -> np.ndarray:
-    """The pairs (i, j) with i < j, in order: by a counting sort on i, and then by a sort of each i's few."""
-    total = sum(len(some) for some, _ in pieces)
-    found, starts = np.empty((total, 2), np.intp), np.zeros(n + 2, np.intp)
-    file_pairs = _file_pairs if _is_compiled(total) else as_python(_file_pairs)
-    for piece in pieces:
-        file_pairs(*piece, starts[2:], found[:0])
-    starts.cumsum(out=starts)
-    while pieces:
-        file_pairs(*pieces.pop(), starts[1:], found)
-    _sort_lists(starts[:-1], found)
-    return found
+    def add(self, pairs: Pairs) -> None:
+        """Only one thread may add."""
+        piece = self._arena.empty(2 * len(pairs), np.uint32).reshape(-1, 2)
+        count = _count_pairs if _is_compiled(len(pairs)) else as_python(_count_pairs)
+        count(pairs.sites.labels, pairs.query_positions, pairs.site_positions, self._starts[2:], piece)
+        self._pieces.append(piece)
+
+    def array(self) -> np.ndarray:
+        starts = self._starts.cumsum(out=self._starts)
+        found = np.empty((starts[-1], 2), np.intp)
+        file_pairs = _file_pairs if _is_compiled(len(found)) else as_python(_file_pairs)
+        while self._pieces:
+            file_pairs(self._pieces.pop(), starts[1:], found)
+        _sort_lists(starts[:-1], found)
+        return found
 
 
 @kernel
-def _file_pairs(some: np.ndarray, others: np.ndarray, ends: np.ndarray, found: np.ndarray) -> None:
-    """Put each pair at the end of its lesser label's list. If `found` is empty, only move the ends."""
+def _count_pairs(labels: np.ndarray, some: np.ndarray, others: np.ndarray, sizes: np.ndarray, out: np.ndarray) -> None:
+    """Write the two labels at each two positions, the lesser first, and count the pair for that one."""
     for pair in range(len(some)):
-        i, j = min(some[pair], others[pair]), max(some[pair], others[pair])
+        a, b = labels[unsigned(some[pair])], labels[unsigned(others[pair])]
+        out[pair, 0], out[pair, 1] = min(a, b), max(a, b)
+        sizes[min(a, b)] += 1
+
+
+@kernel
+def _file_pairs(pairs: np.ndarray, ends: np.ndarray, found: np.ndarray) -> None:
+    """Put each pair at the end of its first label's list."""
+    for pair in range(len(pairs)):
+        i, j = pairs[pair, 0], pairs[pair, 1]
         end = unsigned(ends[i])
-        ends[i] += 1
-        if len(found):
-            found[end, 0], found[end, 1] = i, j
+        found[end, 0], found[end, 1], ends[i] = i, j, ends[i] + 1
 
 
 def _sort_lists(starts: np.ndarray, table: np.ndarray) -> None:
@@ -142,7 +193,7 @@ def _sort_lists(starts: np.ndarray, table: np.ndarray) -> None:
 @kernel
 def _sort_short_lists(starts: np.ndarray, table: np.ndarray) -> int:
     """A label's place is the number of lesser ones, which lanes count with no branch. Give the number of lists left."""
-    labels, places = scratch(_SHORT, np.int64), scratch(_SHORT, np.int64)
+    labels, places = scratch(_SHORT, np.int64), scratch(_SHORT, np.float64)  # lanes count faster in doubles
     column, left = unsigned(table.shape[1] - 1), 0
     for row in range(len(starts) - 1):
         start, size = unsigned(starts[row]), unsigned(starts[row + 1] - starts[row])
@@ -152,12 +203,12 @@ def _sort_short_lists(starts: np.ndarray, table: np.ndarray) -> int:
         for i in range(size):
             labels[i] = table[start + i, column]
         for first in range(0, signed(size), PACKET):
-            some, place = load_packet(labels, first), spread(0)
+            some, place = load_packet(labels, first), spread(0.0)
             for i in range(size):
                 place = where(labels[i] < some, place + 1, place)
             store(places, first, place)
         for i in range(size):
-            table[start + unsigned(places[i]), column] = labels[i]
+            table[start + unsigned(signed(places[i])), column] = labels[i]
     return left
 
 
@@ -165,10 +216,12 @@ def _is_compiled(pairs: int) -> bool:
     return repays_compiling("outputs", _SECONDS_PER_PAIR * pairs)
 
 
+@_without_collection()
 def pair_set(pairs: np.ndarray) -> set[tuple[int, int]]:
     return set(zip(*_integer_maker([pairs])(pairs.T), strict=True))
 
 
+@_without_collection()
 def matrix(pieces: list[ListsPiece], rows: SiteStore, columns: SiteStore, output_type: str) -> Any:
     starts, j, v = joined(pieces, rows.n, rows.numbering, columns.numbering)
     i = np.repeat(np.arange(rows.n), np.diff(starts))

@@ -388,8 +388,9 @@ class KDTree(Index):
             raise ValueError(f"output_type must be 'set' or 'ndarray'; got {output_type!r}")
         metric, sites = self._metric(p), self._settled()
         search = dispatch.tree_or_brute_force(sites, None, metric, "balls")
-        pieces = search.close_pairs(checked_radii(r, (), metric), outputs.pair_labels)
-        pairs = sites.indices_of(outputs.pair_array(pieces, sites.count))
+        found = outputs.SortedPairs(sites.count)
+        search.close_pairs(checked_radii(r, (), metric), found.add)
+        pairs = sites.indices_of(found.array())
         return pairs if output_type == "ndarray" else outputs.pair_set(pairs)
 
     @standard_mode
@@ -461,7 +462,7 @@ class KDTree(Index):
             raise ValueError(f"unknown output_type {output_type!r}")
         metric, (own, others) = self._metric(p), self._with_partner(other)
         radius = checked_radii(max_distance, (), metric)
-        measured = partial(outputs.measured_lists, by_label=True)
+        measured = partial(outputs.measured_lists, outputs.Arena(), by_label=True)
         pieces = dispatch.in_balls(others, own.live_points(), radius, measured, metric, workers=1)
         return outputs.matrix(pieces, own, others, output_type)
 

@@ -50,7 +50,7 @@ class BallPairs(NamedTuple):
 
     @classmethod
     def with_room(cls, capacity: int) -> "BallPairs":
-        return cls(np.empty(capacity, np.intp), np.empty(capacity, np.intp), np.empty(capacity, bool))
+        return cls(*np.empty((2, capacity), np.intp), np.empty(capacity, bool))
 
 
 @inline
@@ -276,3 +276,15 @@ def propose_balls(
             work += (stop - start) * d
         first = end
     return first, count, doubts, work
+
+
+@kernel
+def drop_outside(out: BallPairs, count: int, doubtful: np.ndarray, are_inside: np.ndarray) -> int:
+    """Close up the first `count` pairs, given the verdict on those at the `doubtful` places. Give how many are left."""
+    for i in range(len(doubtful)):
+        out.doubtful[unsigned(doubtful[i])] = not are_inside[i]
+    kept = unsigned(0)
+    for i in range(unsigned(count)):
+        out.query_positions[kept], out.site_positions[kept] = out.query_positions[i], out.site_positions[i]
+        kept += unsigned(not out.doubtful[i])
+    return signed(kept)

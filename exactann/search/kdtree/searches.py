@@ -40,7 +40,7 @@ from exactann.search.kdtree.count import Doubts, Weights, count_pairs, sum_by_no
 from exactann.search.kdtree.extremes import propose_far
 from exactann.search.kdtree.knn_packet import MOST_AXES, MOST_NEIGHBOURS, answer_in_packets
 from exactann.search.kdtree.knn_single import Proposals, Question, Wanted, answer_singly, propose
-from exactann.search.kdtree.radius import SINGLE_QUERIES, BallPairs, Runs, propose_balls
+from exactann.search.kdtree.radius import SINGLE_QUERIES, BallPairs, Runs, drop_outside, propose_balls
 from exactann.search.kdtree.store import SiteStore, overflows
 
 T = TypeVar("T")
@@ -126,7 +126,7 @@ class TreeSearch(Search):
             return results
 
         total = len(starts) - 1 if len(starts) else len(self.queries)
-        least = 32 if self.per_leaf < 1 or len(starts) else 1024
+        least = 32 if self.workers > 1 and (self.per_leaf < 1 or len(starts)) else 1024
         return [result for results in share(piece, total, self.workers, "searching", least) for result in results]
 
     @property
@@ -270,13 +270,11 @@ class TreeSearch(Search):
         def step(first: int, last: int, room: int) -> tuple[int, T]:
             out = BallPairs.with_room(room)
             done, count, doubts, _ = search(out, first, last)
-            pairs = self.pairs(out.query_positions[:count], out.site_positions[:count])
             if doubts:
                 doubtful = np.flatnonzero(out.doubtful[:count])
-                kept = np.ones(count, bool)
-                kept[doubtful] = are_inside(pairs.take(doubtful), lengths)
-                pairs = pairs.take(np.flatnonzero(kept))
-            return done, use(pairs)
+                pairs = self.pairs(out.query_positions.take(doubtful), out.site_positions.take(doubtful))
+                count = drop_outside(out, count, doubtful, are_inside(pairs, lengths))
+            return done, use(self.pairs(out.query_positions[:count], out.site_positions[:count]))
 
         return self._drive(step, most_room=4 * PAIRS_AT_ONCE)
 
