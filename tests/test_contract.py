@@ -18,7 +18,7 @@ KINDS = {
     "bbd": (lambda p, eps: ea.BBDTree(p, eps), lambda d: (1 + EPS[d]) ** 2, 160),
     "bbd, exact": (lambda p, eps: ea.BBDTree(p, 0), lambda d: 1, 160),
     "cones": (lambda p, eps: ea.ConeIndex(p, eps), lambda d: (1 + EPS[d]) ** 2, 40),
-    "planes": (lambda p, eps: ea.PlaneIndex(p, eps), lambda d: (1 + EPS[d]) ** 2, 24),
+    "planes": (lambda p, eps: ea.PlaneIndex(p, eps), lambda d: (1 + EPS[d]) ** 2, 160),
     "zorder": (lambda p, eps: ea.ZOrderIndex(p), ROUGH.get, 80),
     "clarkson": (lambda p, eps: ea.ClarksonIndex(p, eps), lambda d: (1 + EPS[d]) ** 2, 120),
     "delaunay": (lambda p, eps: ea.DelaunayWalk(p), lambda d: 1, 120),

@@ -60,7 +60,7 @@ from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
 
 LEAF = 128
-"""Below the root, a node with no more sites than this is scanned."""
+"""The most sites in a leaf, unless they lie in one parallel plane. Below the root, so few sites are scanned."""
 
 _NO_HIERARCHY = -1
 _WIDEST_GAP = 2.0**60  # the grid reaches sites up to this many times the bulk's size
@@ -77,11 +77,10 @@ class Slabs(NamedTuple):
 
     @classmethod
     def over(cls, points: np.ndarray, labels: np.ndarray, rotation: np.ndarray) -> "Slabs":
-        tree = grow(_projected(points, rotation), len(rotation) - 2)
+        tree = grow(_projected(points, rotation), len(rotation) - 2, LEAF)
         tree = tree._replace(labels=labels[tree.labels], outlines=np.empty((0, 2, 2), np.intp))  # no trace shows them
         links = tree.links
         is_large = links[:, STOP] - links[:, START] > LEAF
-        links[~is_large, CHILD] = 0
         is_chosen, level = is_large & (links[:, CHILD] == 0), np.zeros(1, np.intp)
         is_chosen[0] = True
         while len(level := _children(links, _children(links, level))):
@@ -156,6 +155,7 @@ def _search_slabs(
                 start, stop = signed(tree.links[unsigned(part), START]), signed(tree.links[unsigned(part), STOP])
                 top = signed(slabs.tops[unsigned(part)])
                 if top != _NO_HIERARCHY and verdict == REPORTED:
+                    # lemma: plane_site_is_near
                     start, steps = nearest_site(signs, slabs.hierarchy, top, q[d - 2 :], query)
                     stop = start + 1
                     cost += steps
@@ -220,10 +220,10 @@ class PlaneIndex(DirectionalIndex, FilteredIndex[list[Slabs]]):
         site_sizes = sizes(self._sites.high)
         size = site_sizes.max(where=site_sizes / _WIDEST_GAP <= self._bulk_size, initial=self._bulk_size)
         self._limit = min(float(size) * OUTLYING_QUERY, sys.float_info.max)
-        """A query of this size or more is outlying. The planes hold every site that can be nearest to another."""
+        """A query of this size or more is outlying. The planes hold each site that may be nearest to a smaller one."""
         self._held = np.flatnonzero(site_sizes <= formulas.held_size(self._limit, self.m))
         self._exponent = binary_exponent(formulas.plane_extent(mpq(self._limit), self.m) / EXTENT) + 1
-        """That of the grid's step."""
+        """The grid's step is 2 to this power."""
         middle = len(self._held) // 2
         self._centre = np.partition(self._sites.high[:, self._held], middle, axis=1)[:, middle] * (not self._is_flat)
         self._sites_are_on_grid = self._is_flat and self._are_on_grid(self._sites, self._held).all()

@@ -19,7 +19,7 @@ preprocessed polyhedra" (1990).
 """
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,35 +105,22 @@ class Hierarchy(NamedTuple):
     @classmethod
     def over(cls, places: np.ndarray, groups: Iterable[np.ndarray]) -> tuple["Hierarchy", np.ndarray]:
         """For groups of one or more rows of `places`, the hierarchy and each group's top vertex."""
-        is_exact = places.dtype == object
+        is_exact, corners = places.dtype == object, len(places) + np.arange(3)
         ranks = np.argsort(insertion_order(places.T.astype(np.float64)))
-        corners = len(places) + np.arange(3)
+        ordered = [group[np.argsort(ranks[group])] for group in groups]
         places = np.vstack([places, np.array(CORNERS) * (mpq(EXTENT) if is_exact else float(EXTENT))])
-        work, rng = insertion.Workspace.for_facets(len(places) + 8), np.random.default_rng(0)
-        pending = deque((i, group[np.argsort(ranks[group])], corners[:0]) for i, group in enumerate(groups))
-        tops, vertices = np.empty(len(pending), np.int32), 3
-        sites, degrees, rings, below = [corners], [np.zeros(3, np.int32)], [], []
-        while pending:
-            checkpoint()
-            group, members, under = pending.popleft()
-            if vertices + len(members) > _MOST_VERTICES:
-                raise ValueError(f"these points are past a hierarchy's limit of {_MOST_VERTICES:,} vertices")
-            degree, ring = _graph(places[np.append(corners, members)], work, vertices)
-            sample = np.flatnonzero((degree > HUB) | (degree > 0) & (rng.random(len(members)) * SAMPLING < 1))
-            if len(members) + 2 > HUB and len(sample):
-                pending.append((group, members[sample], vertices + sample))
-            for parts, part in ((sites, members), (degrees, degree), (rings, ring), (below, under)):
-                parts.append(part)
-            tops[group] = vertices
-            vertices += len(members)
-        starts, below = starts_of(np.concatenate(degrees)), np.concatenate(below, dtype=np.int32)
+        levels, tops = list(_levels(places, corners, ordered)), np.empty(len(ordered), np.int32)
+        for level in levels:
+            tops[level.group] = level.first
+        starts = starts_of(np.concatenate([[0, 0, 0], *(level.degrees for level in levels)]))
+        below = np.concatenate([level.below for level in levels], dtype=np.int32)
         hierarchy = cls(
             places=places,
-            sites=np.concatenate(sites, dtype=np.int32),
+            sites=np.concatenate([corners, *(level.sites for level in levels)], dtype=np.int32),
             starts=starts,
-            rings=np.concatenate(rings),
+            rings=np.concatenate([level.rings for level in levels]),
             below=below,
-            fingers=np.zeros(starts[-1] - starts[vertices - len(below)], np.int32),
+            fingers=np.zeros(starts[-1] - starts[-1 - len(below)], np.int32),
             slack=1 if is_exact else SLACK,
         )
         _in_arithmetic_of(places, _aim_fingers)(_signs_among(places), hierarchy)
@@ -143,7 +130,7 @@ class Hierarchy(NamedTuple):
         """What `nearest_site` needs for some queries, of shape (m, 2)."""
         if queries.dtype == object:
             return RationalWalkSigns(self.places, queries)
-        return WalkSigns.of(_coordinates(self.places), _coordinates(np.ascontiguousarray(queries)))
+        return WalkSigns(*Signs.of(_coordinates(self.places), _coordinates(np.ascontiguousarray(queries))))
 
     @property
     def nbytes(self) -> int:
@@ -163,6 +150,36 @@ def _signs_among(places: np.ndarray) -> Signs | RationalSigns:
         rows = places.tolist()
         return RationalSigns(2, rows.__getitem__, rows.__getitem__)
     return Signs.of(_coordinates(places), _coordinates(places))
+
+
+class _Level(NamedTuple):
+    """One level of one group. Its arrays are its share of those of `Hierarchy`."""
+
+    group: int
+    first: int  # its first vertex
+    sites: np.ndarray
+    degrees: np.ndarray
+    rings: np.ndarray
+    below: np.ndarray
+
+
+def _levels(places: np.ndarray, corners: np.ndarray, groups: list[np.ndarray]) -> Iterator[_Level]:
+    """Each group's lowest level, and then those above. A group's sites are in the order in which to insert them."""
+    work, rng = insertion.Workspace.for_facets(len(places) + 8), np.random.default_rng(0)
+    pending = deque((group, sites, np.empty(0, np.intp)) for group, sites in enumerate(groups))
+    first = len(corners)
+    while pending:
+        checkpoint()
+        group, sites, below = pending.popleft()
+        if first + len(sites) > _MOST_VERTICES:
+            raise ValueError(f"these points are past a hierarchy's limit of {_MOST_VERTICES:,} vertices")
+        degrees, rings = _graph(places[np.append(corners, sites)], work, first)
+        yield _Level(group, first, sites, degrees, rings, below)
+        is_drawn = (degrees > 0) & (rng.random(len(sites)) < 1 / SAMPLING)
+        sample = np.flatnonzero(is_drawn | (degrees > HUB))
+        if len(sample) and len(sites) - 1 + len(corners) > HUB:  # a smaller level has no hub, and can be the top
+            pending.append((group, sites[sample], first + sample))
+        first += len(sites)
 
 
 def _graph(places: np.ndarray, work: insertion.Workspace, first: int) -> tuple[np.ndarray, np.ndarray]:
@@ -218,7 +235,10 @@ def _turned(start: int, stop: int, edge: int, turn: int) -> int:
 
 @kernel
 def _aim_fingers(signs: Any, hierarchy: Hierarchy) -> None:
-    """Merge each hub's ring with its ring above. An upper edge lies between its finger and the edge after that."""
+    """Merge each hub's ring with its ring above. An upper edge lies between its finger and the edge after that.
+
+    The upper vertices and their edges come last, so `below` and `fingers` are indexed from their ends.
+    """
     for upper in range(-len(hierarchy.below), 0):
         vertex = len(hierarchy.sites) + upper
         start, stop = _ring(hierarchy, hierarchy.below[upper])
