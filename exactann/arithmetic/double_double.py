@@ -22,7 +22,7 @@ from exactann.arithmetic.errorfree import neighbour, two_product, two_sum, under
 from exactann.arithmetic.numbers import round_to_nearest, round_up
 from exactann.arithmetic.unsure import UNSURE
 from exactann.runtime.jit import inline, kernel, repays_compiling
-from exactann.runtime.simd import Lanes, copies_like, fma, where
+from exactann.runtime.simd import Lanes, copies_like, fma, mask_of, where
 from exactann.runtime.threads import checkpoint
 
 TALLY_SLACK = round_up(tally_slack())
@@ -114,6 +114,15 @@ def multiply(a: DoubleDouble, b: DoubleDouble) -> DoubleDouble:
 
 
 @inline
+def squared(a: DoubleDouble) -> DoubleDouble:
+    """`multiply(a, a)`. It is far quicker if every lane is a plain double, as most gaps between near points are."""
+    if mask_of((a.low != 0) | (a.error != 0) | underflows(a.high, a.high)):
+        return multiply(a, a)
+    high, low = two_product(a.high, a.high)
+    return DoubleDouble(high, low, abs(low) * 0.0)  # the error is NaN after an overflow
+
+
+@inline
 def sign(a: DoubleDouble) -> int:
     """−1, 0, +1, or UNSURE. Lemma: double_double_sign."""
     certain = math.isfinite(a.high) & ((abs(a.high) > 2 * a.error) | (a.error == 0))
@@ -136,6 +145,14 @@ def are_equal(a: DoubleDouble, b: DoubleDouble) -> bool:
 def order(a: DoubleDouble, b: DoubleDouble) -> int:
     """The sign of a − b, or UNSURE."""
     return sign(subtract(a, b))
+
+
+@inline
+def exact_order(a: DoubleDouble, b: DoubleDouble) -> int:
+    """A quicker `order`, which is UNSURE unless both errors are 0. Rounding keeps order, so the high parts go first."""
+    is_exact = (a.error == 0) & (b.error == 0) & math.isfinite(a.high) & math.isfinite(b.high)
+    by_lows = where(a.low < b.low, -1, where(b.low < a.low, 1, 0))
+    return where(is_exact, where(a.high < b.high, -1, where(b.high < a.high, 1, by_lows)), UNSURE)
 
 
 @inline

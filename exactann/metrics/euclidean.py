@@ -13,7 +13,7 @@ from gmpy2 import mpq
 
 from exactann.arithmetic import bounds
 from exactann.arithmetic.bounds import eps_factor, pruning_slack
-from exactann.arithmetic.double_double import DoubleDouble, add, exactly, multiply
+from exactann.arithmetic.double_double import DoubleDouble, add, exactly, multiply, squared
 from exactann.arithmetic.errorfree import LIMBS, accumulate, accumulated_sign, clear, neighbour
 from exactann.arithmetic.numbers import root_up
 from exactann.arithmetic.roots import Unit, distance_up
@@ -101,8 +101,7 @@ class Squares(_Fields, StraightGaps):
     def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
         square = exactly(copies_like(site, 0.0))
         for axis in range(len(dims)):
-            gap = difference(sites, queries, axis, site, query)
-            term = multiply(gap, gap)
+            term = squared(difference(sites, queries, axis, site, query))
             square = add(square, term) if axis else term
         return square
 

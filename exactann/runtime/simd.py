@@ -253,19 +253,21 @@ def load(_context: Any, array: Any, start: Any, size: Any, filler: Any) -> Any:
     return LanesType(types.float64, WIDTH)(array, types.intp, types.int32, types.float64), emit
 
 
+def _load_first_lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any, size: Any) -> Any:
+    vector = context.get_value_type(LanesType(kind.dtype, PACKET))
+    address = _address(context, builder, kind, array, start, vector)
+    return _masked(builder, "load", vector, address, _INDEX(1), _first_lanes(builder, size, PACKET), vector(None))
+
+
 @intrinsic
 def load_some(_context: Any, array: Any, start: Any, size: Any) -> Any:
     """Like `load_packet`, where only the first `size` entries need exist. The other lanes are 0."""
-    result = LanesType(array.dtype, PACKET)
+    signature = LanesType(array.dtype, PACKET)(array, types.intp, types.int32)
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        vector = context.get_value_type(result)
-        address = _address(context, builder, array, args[0], args[1], vector)
-        return _masked(
-            builder, "load", vector, address, _INDEX(1), _first_lanes(builder, args[2], PACKET), vector(None)
-        )
+        return _load_first_lanes(context, builder, array, *args)
 
-    return (result(array, types.intp, types.int32), emit) if array.layout == "C" else None
+    return (signature, emit) if array.layout == "C" else None
 
 
 @intrinsic
@@ -310,7 +312,19 @@ def store(_context: Any, array: Any, start: Any, lanes: Any) -> Any:
 
 @intrinsic
 def gather(_context: Any, array: Any, start: Any, offsets: Any) -> Any:
-    """The entries of a contiguous array at the flat indices start + offsets, as doubles or as int64."""
+    """The entries of a contiguous array at the flat indices start + offsets, as doubles or as int64.
+
+    A tuple (first, size) stands for that many consecutive offsets, which one load reads. The other lanes are then 0.
+    """
+    if isinstance(offsets, types.BaseTuple):
+        result = LanesType(array.dtype, PACKET)
+
+        def emit_run(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            first, size = (builder.extract_value(args[2], field) for field in range(2))
+            start = builder.add(args[1], first)
+            return _load_first_lanes(context, builder, array, args[0], start, builder.trunc(size, _INDEX))
+
+        return (result(array, types.intp, types.UniTuple(types.intp, 2)), emit_run) if array.layout == "C" else None
     result = _shaped(_element(array), offsets)
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
@@ -420,6 +434,19 @@ def bits_in_lane(_context: Any, singles: Any, lane: Any) -> Any:
         return builder.sext(builder.bitcast(builder.extract_element(*args), _INDEX), ir.IntType(64))
 
     return (types.int64(singles, types.uintp), emit) if singles.dtype == types.float32 else None
+
+
+@intrinsic
+def keep_branch(_context: Any) -> Any:
+    """Do nothing, but keep the compiler from replacing this arm of an `if` by a choice of values.
+
+    The processor runs on past a branch, on a guess. It has to wait for the condition of a choice.
+    """
+
+    def emit(_context: Any, builder: Any, _signature: Any, _args: Any) -> None:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), emit
 
 
 @intrinsic

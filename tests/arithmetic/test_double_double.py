@@ -70,6 +70,25 @@ def test_products_cover_the_truth_and_have_no_error_if_none_is_lost():
 
 
 @pytest.mark.interpreted
+def test_a_square_covers_the_truth_and_has_no_error_if_it_is_of_a_double():
+    for parts in ((0, 0, 0), (-0.1, 0, 0), (2.0**-600, 0, 0), (0.1 * 2.0**-500, 0, 0), (1, 2.0**-80, 0), (1, 0, 0.5)):
+        a = DoubleDouble(*map(float, parts))
+        square = double_double.squared(a)
+        assert all(covers(square, x * x) for x in ends(a))
+        assert (square.error == 0) == (parts in ((0, 0, 0), (-0.1, 0, 0)))
+    assert not double_double.squared(DoubleDouble(1e200, 0.0, 0.0)).error < math.inf
+
+
+@pytest.mark.interpreted
+def test_the_exact_order_needs_two_finite_numbers_with_no_error():
+    some = [DoubleDouble(high, low, 0.0) for high in (-1.0, 1.0, 1.5) for low in (-(2.0**-70), 0.0, 2.0**-70)]
+    for a, b in itertools.product(some, repeat=2):
+        assert double_double.exact_order(a, b) == np.sign(ends(a)[0] - ends(b)[0])
+    for unknown in (DoubleDouble(1.0, 0.0, 2.0**-90), DoubleDouble(math.inf, 0.0, 0.0)):
+        assert double_double.exact_order(some[0], unknown) == double_double.exact_order(unknown, some[0]) == UNSURE
+
+
+@pytest.mark.interpreted
 def test_signs():
     for high, share in itertools.product((0.0, 0.5, -0.5, 1e-300, -3.0), (0, 0.2, 1, 2)):
         a = DoubleDouble(high, 0.0, share * (abs(high) or 1))

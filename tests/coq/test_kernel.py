@@ -53,6 +53,7 @@ def make_edited(built, folder, old, new, topic):
     ("old", "new", "topic"),
     [
         ("abs(a.low) + abs(b.low) + a.error + b.error != 0", "abs(a.low) + a.error != 0", "DoubleDouble"),
+        (" | underflows(a.high, a.high)", "", "DoubleDouble"),
         ("if input_error == 0:", "if input_error < 1e-9:", "Threshold"),
         ("separation(pruning_error(d))", "separation(pruning_error(3))", "Threshold"),
         ("Squares(pruning_slack(sites.d),", "Squares(pruning_slack(3),", "Threshold"),

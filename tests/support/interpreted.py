@@ -44,6 +44,8 @@ def entries(array, start, size):
 
 
 def gather(array, start, offsets):
+    if isinstance(offsets, tuple):
+        return load_some(array, start + offsets[0], offsets[1])
     assert np.min(start + offsets) >= 0, "before the start of an array"
     return array.reshape(-1)[start + offsets]
 
@@ -124,6 +126,7 @@ MODELS = {
     "gather": gather,
     "greater": lambda a, b: where(a > b, a, b),
     "greatest": np.max,
+    "keep_branch": lambda: None,
     "lane_count": lambda mask: int(mask).bit_count(),
     "least": np.min,
     "lesser": lambda a, b: where(a < b, a, b),

@@ -1,7 +1,8 @@
 """The k nearest for a *packet*: PACKET nearby queries that traverse the tree together, one to each lane of a vector.
 
 No branch depends on a single query, which makes this about twice as fast as knn_single.py when queries are dense. A
-packet enters a node if any lane wants it, and estimates each site there for all lanes at once.
+packet enters a node if any lane wants it, and estimates each site there for all lanes at once. It begins with the
+*homes*, the leaves in which its queries fall, so that every lane has a close bound before any other node is tried.
 
 A *tag* is an estimate with the site's position in its lowest bits, so that one minimum carries both. Each lane keeps
 its k least tags, in a network of minima and maxima, and the packet keeps every tag that some lane wanted. At the end, a
@@ -25,7 +26,7 @@ from typing import NamedTuple
 import numpy as np
 
 from exactann.arithmetic.bounds import FLOOR, input_error_at
-from exactann.arithmetic.double_double import DoubleDouble, chosen, clearly_less, order
+from exactann.arithmetic.double_double import DoubleDouble, chosen, clearly_less, exact_order, order
 from exactann.arithmetic.unsure import UNSURE, is_unsure_value
 from exactann.metrics.answer import Answer
 from exactann.metrics.base import CompiledSpatialMetric
@@ -41,17 +42,19 @@ from exactann.runtime.simd import (
     gather,
     greater,
     greatest,
+    keep_branch,
     lane_count,
     lesser,
     load_packet,
     mask_of,
+    prefetch,
     spread,
     store,
     where,
 )
 from exactann.search.kdtree.build import HIGH, LEAF, LOW, TreeArrays
 from exactann.search.kdtree.knn_single import Question, tightened
-from exactann.search.kdtree.traverse import WORK_PER_CALL, Fork, Probe, copy_point, new_stack, traverse
+from exactann.search.kdtree.traverse import WORK_PER_CALL, Fork, Probe, Stack, traverse_from
 
 MOST_NEIGHBOURS = 64
 MOST_AXES = 4
@@ -64,10 +67,13 @@ _OVERFLOWING = EMPTY / 4  # a greater bound may admit a site whose estimate has 
 _FEW_LANES = 6  # for so few, a leaf is first scanned with a site to each lane
 _MOST_TIES = 64  # candidates of one lane, besides k
 _MOST_SEEN = 480  # rows of tags that a packet keeps
+_LANE_NUMBERS = np.arange(PACKET)
+_NO_SITE = -1
+_LINK_BITS = 32  # a link holds a site's position in so many bits, and its row of `seen` above them
 
 # The sizes of arrays on the stack
 _COORDINATES = MOST_AXES * PACKET
-_TAGS = (MOST_NEIGHBOURS + _MOST_TIES) * PACKET
+_TAGS = MOST_NEIGHBOURS * PACKET
 _SEEN = (_MOST_SEEN + LEAF) * PACKET
 _RANKED = (MOST_NEIGHBOURS + 1) * PACKET
 
@@ -160,8 +166,39 @@ class PacketProbe(NamedTuple):
         """Visit first the child that holds most of the queries that want the node."""
         child, voters = unsigned(tree.nodes[node].child), self.wanting[0]
         on_right = mask_of(load_packet(self.coordinates, tree.nodes[node].axis * PACKET) >= tree.nodes[node].cut)
-        is_right = lane_count(voters & on_right) > lane_count(voters & ~on_right)
-        return Fork(child + unsigned(is_right), child + unsigned(not is_right), 0.0)
+        if lane_count(voters & on_right) > lane_count(voters & ~on_right):
+            keep_branch()
+            return Fork(child + unsigned(1), child, 0.0)
+        return Fork(child, child + unsigned(1), 0.0)
+
+    @inline
+    def stack_homes(self, tree: TreeArrays, stack: Stack) -> int:
+        """Stack the nodes that branch off the paths to the homes, and then the homes. Give their number."""
+        homes, starts, followers = scratch(PACKET, np.int64), scratch(PACKET, np.int64), scratch(PACKET, np.int64)
+        starts[0], followers[0] = 0, ALL_LANES
+        paths, waiting, found = 1, 0, 0
+        while paths:
+            paths -= 1
+            node, lanes = unsigned(starts[unsigned(paths)]), followers[unsigned(paths)]
+            while tree.nodes[node].child:
+                child, row, cut = unsigned(tree.nodes[node].child), tree.nodes[node].axis * PACKET, tree.nodes[node].cut
+                is_right = self.coordinates[unsigned(row) + first_lane(lanes)] >= cut
+                on_right = mask_of(load_packet(self.coordinates, row) >= cut)
+                parting = lanes & (~on_right if is_right else on_right)
+                node, other = child + unsigned(is_right), child + unsigned(not is_right)
+                if parting:
+                    starts[unsigned(paths)], followers[unsigned(paths)] = other, parting
+                    paths += 1
+                    lanes &= ~parting
+                else:
+                    stack.nodes[unsigned(waiting)] = other
+                    waiting += 1
+                    prefetch(tree.boxes, signed(other) * 2 * len(self.dims))
+            homes[unsigned(found)] = node
+            found += 1
+        for i in range(found):
+            stack.nodes[unsigned(waiting + i)] = homes[unsigned(found - 1 - i)]
+        return waiting + found
 
 
 @compiled_methods
@@ -172,9 +209,10 @@ class PacketVisitor(NamedTuple):
     eps_factor: float
     radius: float
     position_bits: int  # the mask of a tag's position
-    tags: np.ndarray  # the k least, rising; `add_ties` appends more
+    tags: np.ndarray  # the k least, rising
     seen: np.ndarray  # each row of tags that some lane wanted
     seen_count: np.ndarray  # one number
+    links: np.ndarray  # beside `seen`: see `link_ties`
     site_bounds: np.ndarray
     box_bounds: np.ndarray
 
@@ -184,9 +222,6 @@ class PacketVisitor(NamedTuple):
 
     @inline
     def enters(self, tree: TreeArrays, probe: PacketProbe, node: int) -> bool:
-        if self.seen_count[0] == 0 and self.box_bounds[0] == math.inf:
-            probe.wanting[0] = ALL_LANES
-            return True
         probe.wanting[0] = mask_of(probe.to_box(tree, node) <= load_packet(self.box_bounds, 0))
         return probe.wanting[0] != 0
 
@@ -198,21 +233,28 @@ class PacketVisitor(NamedTuple):
     def visit(self, tree: TreeArrays, probe: PacketProbe, start: int, size: int) -> None:
         if self.seen_count[0] > _MOST_SEEN:
             self.make_room()
+        prefetch(tree.labels, start + size // 2)
         first = count = self.seen_count[0]
         bounds = load_packet(self.site_bounds, 0)
         sites = (1 << size) - 1
         if lane_count(probe.wanting[0]) <= _FEW_LANES:
             sites &= probe.sites_within(tree, start, size, self.site_bounds)
+        least_tags = load_packet(self.tags, 0)
         while sites:
             position = start + signed(first_lane(sites))
             sites &= sites - 1
             estimates = probe.to_site(tree, position)
-            store(self.seen, count * PACKET, tag(estimates, position, self.position_bits))
+            tags = tag(estimates, position, self.position_bits)
+            least_tags = lesser(tags, least_tags)
+            store(self.seen, count * PACKET, tags)
             count += mask_of(estimates <= bounds) != 0
         if count == first:
             return
         self.seen_count[0] = count
-        _merge(self.tags, self.k, self.seen, first, count)
+        if self.k == 1:
+            store(self.tags, 0, least_tags)
+        else:
+            _merge(self.tags, self.k, self.seen, first, count)
         kth_tags = load_packet(self.tags, (self.k - 1) * PACKET)
         site_bounds, box_bounds = self.bounds_after(probe, kth_tags, bounds, load_packet(self.box_bounds, 0))
         store(self.site_bounds, 0, site_bounds)
@@ -232,38 +274,52 @@ class PacketVisitor(NamedTuple):
         """Forget the tags past the threshold, and give up on the lanes that have too many; if need be, on all."""
         most = self.k + _MOST_TIES
         while self.seen_count[0] > _MOST_SEEN * 3 // 4:
-            given_up = (self.keep_under_threshold(spread(-1.0)) > most) | (
-                load_packet(self.site_bounds, 0) >= _OVERFLOWING
-            )
+            given_up = (self.keep_under_threshold() > most) | (load_packet(self.site_bounds, 0) >= _OVERFLOWING)
             store(self.site_bounds, 0, where(given_up, math.nan, load_packet(self.site_bounds, 0)))
             store(self.box_bounds, 0, where(given_up, math.nan, load_packet(self.box_bounds, 0)))
             most = most if mask_of(given_up) or self.seen_count[0] <= _MOST_SEEN * 3 // 4 else 0
 
     @inline
-    def keep_under_threshold(self, after: Lanes) -> Lanes:
-        """Keep only the seen tags under the threshold and greater than `after`. Give how many each lane has."""
-        site_bounds = load_packet(self.site_bounds, 0)
-        bounds = ceiling(lesser(EMPTY, site_bounds), self.position_bits)
+    def greatest_tags(self) -> Lanes:
+        """No site within a lane's bound has a greater tag."""
+        return ceiling(lesser(EMPTY, load_packet(self.site_bounds, 0)), self.position_bits)
+
+    @inline
+    def keep_under_threshold(self) -> Lanes:
+        """Keep only the seen tags under the threshold. Give how many each lane has."""
+        bounds = self.greatest_tags()
         kept, count = spread(0.0), 0
         for row in range(self.seen_count[0]):
             tags = load_packet(self.seen, row * PACKET)
-            is_kept = (tags > after) & (tags <= bounds)
-            store(self.seen, count * PACKET, where(is_kept, tags, math.nan))
-            count += mask_of(is_kept) != 0
-            kept += where(is_kept, 1.0, 0.0)
+            store(self.seen, count * PACKET, where(tags <= bounds, tags, math.nan))
+            count += mask_of(tags <= bounds) != 0
+            kept += where(tags <= bounds, 1.0, 0.0)
         self.seen_count[0] = count
         return kept
 
     @inline
-    def add_ties(self) -> tuple[int, int]:
-        """Append to each lane the other tags under the threshold. Give the rows in use, and the lanes out of room."""
-        ties = self.keep_under_threshold(load_packet(self.tags, (self.k - 1) * PACKET))
-        crowded = ties > _MOST_TIES
-        added = int(greatest(where(crowded, 0.0, ties)))
-        for rank in range(self.k, self.k + added):
-            store(self.tags, rank * PACKET, spread(EMPTY))
-        _merge(self.tags[self.k * PACKET :], added, self.seen, 0, self.seen_count[0])
-        return self.k + added, mask_of(crowded)
+    def link_ties(self) -> tuple[Lanes, int]:
+        """Chain each lane's *ties*: its tags under the threshold, besides the k least.
+
+        Give each lane's first link, and the mask of the lanes that have too many, and so get none.
+        """
+        kth, bounds = load_packet(self.tags, (self.k - 1) * PACKET), self.greatest_tags()
+        links, count = spread(_NO_SITE), spread(0)
+        for row in range(self.seen_count[0] - 1, -1, -1):
+            tags = load_packet(self.seen, row * PACKET)
+            is_tie = (tags > kth) & (tags <= bounds)
+            store(self.links, row * PACKET, links)
+            links = where(is_tie, position_in(tags, self.position_bits) | row << _LINK_BITS, links)
+            count = where(is_tie, count + 1, count)
+        return where(count > _MOST_TIES, _NO_SITE, links), mask_of(count > _MOST_TIES)
+
+    @inline
+    def follow(self, links: Lanes) -> tuple[Lanes, Lanes]:
+        """The positions of the sites that some links hold, and the next links."""
+        places = greater(links >> _LINK_BITS, 0) * PACKET + load_packet(_LANE_NUMBERS, 0)
+        has_site = links != _NO_SITE
+        sites = where(has_site, links & self.position_bits, _NO_SITE)
+        return sites, where(has_site, gather(self.links, 0, places), _NO_SITE)
 
 
 @inline
@@ -282,79 +338,91 @@ def _merge(tags: np.ndarray, k: int, seen: np.ndarray, first: int, last: int) ->
 
 
 class Ranked(NamedTuple):
-    """Rows of PACKET lanes: each lane's best candidates so far, in exact order. No site has the position −1."""
+    """Rows of PACKET lanes: each lane's best candidates so far, in exact order."""
 
     highs: np.ndarray
     lows: np.ndarray
     errors: np.ndarray
-    positions: np.ndarray
+    positions: np.ndarray  # or _NO_SITE
+    labels: np.ndarray
+
+
+class Row(NamedTuple):
+    """A candidate in each lane."""
+
+    key: DoubleDouble
+    positions: Lanes
+    labels: Lanes
 
 
 @inline
-def _key_at(ranked: Ranked, rank: int) -> DoubleDouble:
+def _row_at(ranked: Ranked, rank: int) -> Row:
     at = rank * PACKET
-    return DoubleDouble(load_packet(ranked.highs, at), load_packet(ranked.lows, at), load_packet(ranked.errors, at))
+    key = DoubleDouble(load_packet(ranked.highs, at), load_packet(ranked.lows, at), load_packet(ranked.errors, at))
+    return Row(key, load_packet(ranked.positions, at), load_packet(ranked.labels, at))
 
 
 @inline
-def _put(ranked: Ranked, rank: int, key: DoubleDouble, positions: Lanes) -> None:
-    store(ranked.highs, rank * PACKET, key.high)
-    store(ranked.lows, rank * PACKET, key.low)
-    store(ranked.errors, rank * PACKET, key.error)
-    store(ranked.positions, rank * PACKET, positions)
+def _put(ranked: Ranked, rank: int, row: Row) -> None:
+    store(ranked.highs, rank * PACKET, row.key.high)
+    store(ranked.lows, rank * PACKET, row.key.low)
+    store(ranked.errors, rank * PACKET, row.key.error)
+    store(ranked.positions, rank * PACKET, row.positions)
+    store(ranked.labels, rank * PACKET, row.labels)
+
+
+@inline
+def _chosen_row(condition: Lanes, a: Row, b: Row) -> Row:
+    positions, labels = where(condition, a.positions, b.positions), where(condition, a.labels, b.labels)
+    return Row(chosen(condition, a.key, b.key), positions, labels)
 
 
 @inline
 def insert_row(
-    tree: TreeArrays,
+    sites: Floats,
     metric: CompiledSpatialMetric,
     queries: Floats,
-    query_positions: np.ndarray,
+    run: tuple[int, int],
     ranked: Ranked,
     rank: int,
-    key: DoubleDouble,
-    sites: Lanes,
+    row: Row,
 ) -> int:
-    """Put a row of candidates at a rank, and move each up to its place. Give the mask of the lanes that are unsure."""
+    """Put a row of candidates at a rank, and move each up to its place. Give the mask of the lanes that are unsure.
+
+    `run` is the position of the first lane's query, and the number of lanes that have one.
+    """
     unsure = 0
-    moves = sites >= 0
+    moves = (row.positions != _NO_SITE) & (load_packet(_LANE_NUMBERS, 0) < run[1])
     while rank:
-        above, above_sites = _key_at(ranked, rank - 1), load_packet(ranked.positions, (rank - 1) * PACKET)
-        if not mask_of(moves) & ~mask_of(clearly_less(above, key)):
+        above = _row_at(ranked, rank - 1)
+        if not mask_of(moves) & ~mask_of(clearly_less(above.key, row.key)):
             break
-        sides = where(moves, order(key, above), 1)
+        sides = where(moves, exact_order(row.key, above.key), 1)
         if mask_of(sides == UNSURE):
-            asking = load_packet(query_positions, 0)
-            second_try = metric.compare_lanes(tree.sites, queries, asking, greater(sites, 0), greater(above_sites, 0))
-            sides = where(sides == UNSURE, second_try, sides)
-        doubts = mask_of(sides == UNSURE)
-        if doubts:
+            sides = where(moves, order(row.key, above.key), 1)
+        if mask_of(sides == UNSURE):
+            a, b = greater(row.positions, 0), greater(above.positions, 0)
             settled = scratch(PACKET, np.int64)
-            store(settled, 0, sides)
-            store(ranked.positions, rank * PACKET, sites)
+            store(settled, 0, where(sides == UNSURE, metric.compare_lanes(sites, queries, run, a, b), sides))
+            store(ranked.positions, rank * PACKET, a)
+            doubts = mask_of(load_packet(settled, 0) == UNSURE)
             while doubts:
                 lane = signed(first_lane(doubts))
-                a, b = ranked.positions[rank * PACKET + lane], ranked.positions[(rank - 1) * PACKET + lane]
-                settled[lane] = break_tie(metric, tree.sites, queries, query_positions[lane], a, b)
+                site, other = ranked.positions[rank * PACKET + lane], ranked.positions[(rank - 1) * PACKET + lane]
+                settled[lane] = break_tie(metric, sites, queries, run[0] + lane, site, other)
                 doubts &= doubts - 1
             sides = load_packet(settled, 0)
             unsure |= mask_of(sides == UNSURE)
-        moves = sides < 0
-        if mask_of(sides == 0):
-            labels = gather(tree.labels, 0, greater(sites, 0))
-            moves |= (sides == 0) & (labels < gather(tree.labels, 0, greater(above_sites, 0)))
-        if not mask_of(moves):
-            break
-        _put(ranked, rank, chosen(moves, above, key), where(moves, above_sites, sites))
-        key, sites = chosen(moves, key, above), where(moves, sites, above_sites)
+        moves = (sides < 0) | ((sides == 0) & (row.labels < above.labels))
+        _put(ranked, rank, _chosen_row(moves, above, row))
+        row = _chosen_row(moves, row, above)
         rank -= 1
-    _put(ranked, rank, key, sites)
+    _put(ranked, rank, row)
     return unsure
 
 
 @inline
 def write_rows(
-    tree: TreeArrays,
     metric: CompiledSpatialMetric,
     ranked: Ranked,
     k: int,
@@ -362,31 +430,30 @@ def write_rows(
     rows: np.ndarray,
     skips_self: bool,
     answer: Answer,
-    first: int,
-    size: int,
+    run: tuple[int, int],
 ) -> int:
     """Round the ranked keys into the answer, and count the rows that are left unsettled."""
     for rank in range(k if unsure != ALL_LANES else 0):
-        distances = metric.round_up(_key_at(ranked, rank))
+        key, positions, _ = _row_at(ranked, rank)
+        distances = metric.round_up(key)
         store(ranked.highs, rank * PACKET, distances)
-        unsure |= mask_of(is_unsure_value(distances) & (load_packet(ranked.positions, rank * PACKET) >= 0))
+        unsure |= mask_of(is_unsure_value(distances) & (positions != _NO_SITE))
     unsettled = 0
-    for lane in range(size):
-        row = rows[unsigned(first + lane)]
+    for lane in range(run[1]):
+        row = rows[unsigned(run[0] + lane)]
         if unsure >> lane & 1:
             answer.distances[row, 0] = math.nan
             unsettled += 1
             continue
         column = 0
         for rank in range(k):
-            position = ranked.positions[unsigned(rank * PACKET + lane)]
-            if position < 0:
+            at = unsigned(rank * PACKET + lane)
+            if ranked.positions[at] == _NO_SITE:
+                break
+            if skips_self and (ranked.labels[at] == row or column == answer.indices.shape[1]):
                 continue
-            label = tree.labels[unsigned(position)]
-            if skips_self and (label == row or column == answer.indices.shape[1]):
-                continue
-            answer.distances[row, unsigned(column)] = ranked.highs[unsigned(rank * PACKET + lane)]
-            answer.indices[row, unsigned(column)] = label
+            answer.distances[row, unsigned(column)] = ranked.highs[at]
+            answer.indices[row, unsigned(column)] = ranked.labels[at]
             column += 1
     return unsettled
 
@@ -405,8 +472,9 @@ def answer_in_packets(
 ) -> tuple[int, int, int]:
     """`knn_single.answer_singly`, for k ≤ MOST_NEIGHBOURS in up to MOST_AXES dimensions."""
     k = question.wanted.k
-    stack = new_stack(tree)
-    query_positions, coordinates = scratch(PACKET, np.int64), scratch(_COORDINATES, np.float64)
+    most_waiting = (PACKET + 1) * (tree.depth + 2)  # a path to each home, and one more
+    stack = Stack(np.empty(most_waiting, np.intp), np.empty(most_waiting, np.float64))
+    coordinates = scratch(_COORDINATES, np.float64)
     visitor = PacketVisitor(
         k,
         question.wanted.eps_factor,
@@ -415,6 +483,7 @@ def answer_in_packets(
         scratch(_TAGS, np.float64),
         scratch(_SEEN, np.float64),
         scratch(1, np.int64),
+        scratch(_SEEN, np.int64),
         scratch(PACKET, np.float64),
         scratch(PACKET, np.float64),
     )
@@ -423,45 +492,48 @@ def answer_in_packets(
         scratch(_RANKED, np.float64),
         scratch(_RANKED, np.float64),
         scratch(_RANKED, np.int64),
+        scratch(_RANKED, np.int64),
     )
     unsettled = work = 0
     while first < last and work < WORK_PER_CALL:
-        size = min(PACKET, last - first)
-        input_error = _fill_packet(dims, queries, first, size, question.inexact, query_positions, coordinates)
+        run = first, min(PACKET, last - first)
+        _prefetch_rows(answer, rows, run)
+        input_error = _fill_packet(dims, queries, run, question.inexact, coordinates)
         probe = PacketProbe(metric, dims, coordinates, input_error, scratch(1, np.int64))
         _reset(visitor, probe.outer_bound(question.radius))
-        work += traverse(tree, probe, visitor, stack) * len(dims) * 4
-        unsure = _rank(dims, tree, metric, queries, query_positions, visitor, ranked)
-        unsettled += write_rows(tree, metric, ranked, k, unsure, rows, question.skips_self, answer, first, size)
-        first += size
+        work += traverse_from(tree, probe, visitor, stack, probe.stack_homes(tree, stack)) * len(dims) * 4
+        unsure = _rank(dims, tree, metric, queries, run, visitor, ranked)
+        unsettled += write_rows(metric, ranked, k, unsure, rows, question.skips_self, answer, run)
+        first += run[1]
     return first, unsettled, work
 
 
 @inline
-def _fill_packet(
-    dims: tuple,
-    queries: Floats,
-    first: int,
-    size: int,
-    inexact: bool,
-    query_positions: np.ndarray,
-    coordinates: np.ndarray,
-) -> float:
-    """Give each lane a query, repeating the last if there are too few. Return their greatest input error."""
-    for lane in range(PACKET):
-        query_positions[lane] = first + min(lane, size - 1)
+def _prefetch_rows(answer: Answer, rows: np.ndarray, run: tuple[int, int]) -> None:
+    """The rows are scattered over the answer, and can reach the cache during the search."""
+    width = answer.indices.shape[1]
+    for position in range(run[0], run[0] + run[1]):
+        start = signed(rows[unsigned(position)]) * width
+        prefetch(answer.distances, start)
+        prefetch(answer.indices, start)
+        prefetch(answer.distances, start + width - 1)
+        prefetch(answer.indices, start + width - 1)
+
+
+@inline
+def _fill_packet(dims: tuple, queries: Floats, run: tuple[int, int], inexact: bool, coordinates: np.ndarray) -> float:
+    """Give each lane a query, repeating the first if there are too few. Return an input error that serves for all."""
+    sizes = scratch(MOST_AXES, np.float64)[: len(dims)]
+    has_query = load_packet(_LANE_NUMBERS, 0) < run[1]
     for axis in range(len(dims)):
-        store(
-            coordinates,
-            axis * PACKET,
-            gather(queries.high, axis * queries.high.shape[1], load_packet(query_positions, 0)),
-        )
-    input_error = 0.0
-    point = scratch(MOST_AXES, np.float64)[: len(dims)]
-    for lane in range(size if inexact else 0):
-        copy_point(dims, queries.high, first + lane, point)
-        input_error = greater(input_error, input_error_at(point))
-    return input_error
+        row = axis * queries.high.shape[1]
+        given = gather(queries.high, row, run)
+        prefetch(queries.high, row + run[0] + 2 * PACKET)
+        prefetch(queries.high, row + run[0] + 2 * PACKET + PACKET // 2)
+        store(coordinates, axis * PACKET, where(has_query, given, queries.high[axis, unsigned(run[0])]))
+        if inexact:
+            sizes[axis] = greatest(abs(given))
+    return input_error_at(sizes) if inexact else 0.0
 
 
 @inline
@@ -480,17 +552,24 @@ def _rank(
     tree: TreeArrays,
     metric: CompiledSpatialMetric,
     queries: Floats,
-    query_positions: np.ndarray,
+    run: tuple[int, int],
     found: PacketVisitor,
     ranked: Ranked,
 ) -> int:
     """Measure every lane's candidates and keep the k best. Give the mask of the lanes that are unsure."""
-    rows, unsure = found.add_ties()
+    ties, unsure = found.link_ties()
     usable = load_packet(found.site_bounds, 0) < _OVERFLOWING
     unsure |= ALL_LANES & ~mask_of(usable)
-    for row in range(rows):
-        tags = load_packet(found.tags, row * PACKET)
-        sites = where(usable & (tags < EMPTY), position_in(tags, found.position_bits), -1)
-        key = metric.measure(dims, tree.sites, queries, greater(sites, 0), load_packet(query_positions, 0))
-        unsure |= insert_row(tree, metric, queries, query_positions, ranked, min(row, found.k), key, sites)
+    ties = where(usable, ties, _NO_SITE)
+    rank = 0
+    while rank < found.k or mask_of(ties != _NO_SITE):
+        if rank < found.k:
+            tags = load_packet(found.tags, rank * PACKET)
+            positions = where(usable & (tags < EMPTY), position_in(tags, found.position_bits), _NO_SITE)
+        else:
+            positions, ties = found.follow(ties)
+        readable = greater(positions, 0)
+        row = Row(metric.measure(dims, tree.sites, queries, readable, run), positions, gather(tree.labels, 0, readable))
+        unsure |= insert_row(tree.sites, metric, queries, run, ranked, rank, row)
+        rank = min(rank + 1, found.k)
     return unsure

@@ -33,12 +33,13 @@ from exactann.points.cloud import Cloud, Copies
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import any_axes, axes, kernel, scratch, signed, unsigned
+from exactann.runtime.simd import PACKET, keep_branch, load_packet, mask_of, store
 from exactann.runtime.threads import checkpoint, share
 from exactann.search.base import NearestRequest, PointWeights, Search, add_to_bins, are_inside, write_nearest
 from exactann.search.kdtree.build import Tree, TreeArrays, permute
 from exactann.search.kdtree.count import Doubts, Weights, count_pairs, sum_by_node
 from exactann.search.kdtree.extremes import propose_far
-from exactann.search.kdtree.knn_packet import MOST_AXES, MOST_NEIGHBOURS, answer_in_packets
+from exactann.search.kdtree.knn_packet import ALL_LANES, MOST_AXES, MOST_NEIGHBOURS, answer_in_packets
 from exactann.search.kdtree.knn_single import Proposals, Question, Wanted, answer_singly, propose
 from exactann.search.kdtree.radius import SINGLE_QUERIES, BallPairs, Runs, drop_outside, propose_balls
 from exactann.search.kdtree.store import SiteStore, overflows
@@ -58,8 +59,7 @@ _RUNS_AT_ONCE = 1 << 10  # so few runs hold under 2^53 pairs, which doubles coun
 _UNIT_WEIGHTS = np.empty(0)
 
 _FEW_QUERIES = 256  # fewer are not worth sorting
-_LEAST_ORDERED = 1 << 16  # queries in one thread's piece, which take a millisecond or two
-_IN_STEP = 16  # queries that descend together
+_QUICK_QUERIES = 1 << 16  # so many take only milliseconds to order, or to answer in packets
 _BUCKET_BITS = 3  # leaves whose starts differ only in so many bits count as one
 
 
@@ -106,12 +106,17 @@ class TreeSearch(Search):
         return axes(self.sites.d), tree, cast(CompiledSpatialMetric, self.metric.compiled(self.sites, self.queries))
 
     def _drive(
-        self, step: Callable[[int, int, int], tuple[int, T]], starts: np.ndarray = SINGLE_QUERIES, most_room: int = 0
+        self,
+        step: Callable[[int, int, int], tuple[int, T]],
+        starts: np.ndarray = SINGLE_QUERIES,
+        most_room: int = 0,
+        least: int = 0,
     ) -> list[T]:
         """Run a resumable kernel on threads, over all the queries, or over the runs of them that have these starts.
 
         `step(first, last, room)` calls the kernel once, with room for that many pairs. It gives the first query or run
-        that is left, and a result. The room grows whenever it is too small for even one.
+        that is left, and a result. The room grows whenever it is too small for even one. A thread takes at least
+        `least` queries at a time, if that is given.
         """
 
         def piece(first: int, last: int) -> list[T]:
@@ -126,7 +131,7 @@ class TreeSearch(Search):
             return results
 
         total = len(starts) - 1 if len(starts) else len(self.queries)
-        least = 32 if self.workers > 1 and (self.per_leaf < 1 or len(starts)) else 1024
+        least = least or (32 if self.workers > 1 and (self.per_leaf < 1 or len(starts)) else 1024)
         return [result for results in share(piece, total, self.workers, "searching", least) for result in results]
 
     @property
@@ -192,7 +197,8 @@ class TreeSearch(Search):
             answer.indices[rows[left]] = len(self.sites)
             return done, first + left
 
-        return np.concatenate(self._drive(step))
+        is_quick = kernel is answer_in_packets and self.workers == 1
+        return np.concatenate(self._drive(step, least=_QUICK_QUERIES if is_quick else 0))
 
     def _recentred(self) -> "TreeSearch | None":
         """The search in a new tree, about a place where these queries crowd too closely for doubles, if there is one.
@@ -387,7 +393,7 @@ def sorted_by_leaf(tree: Tree, queries: Cloud, workers: int | None) -> Ordered:
     buckets = np.empty(m, np.uint32)
     nodes = tree.arrays.nodes
     share(
-        lambda first, last: _locate(nodes, queries.high, first, last, buckets), m, workers, "ordering", _LEAST_ORDERED
+        lambda first, last: _locate(nodes, queries.high, first, last, buckets), m, workers, "ordering", _QUICK_QUERIES
     )
     occupied = _counting_sort(buckets, np.zeros((n >> _BUCKET_BITS) + 1, np.uint32), queries.labels)
     permute(queries.labels, queries.high, *queries.rest)
@@ -396,21 +402,33 @@ def sorted_by_leaf(tree: Tree, queries: Cloud, workers: int | None) -> Ordered:
 
 @kernel
 def _locate(nodes: np.ndarray, queries: np.ndarray, first: int, last: int, buckets: np.ndarray) -> None:
-    """Several queries descend together and none branches, so that their loads overlap."""
-    reached = scratch(_IN_STEP, np.int64)
-    for start in range(first, last, _IN_STEP):
-        begin = min(start, queries.shape[1] - _IN_STEP)
-        for i in range(_IN_STEP):
-            reached[i] = 0
-        moving = 1
+    """A packet of queries descends as one until they part. Then none branches, so that their loads overlap."""
+    reached, coordinates = scratch(PACKET, np.int64), np.empty(len(queries) * PACKET)
+    for start in range(first, last, PACKET):
+        begin = min(start, queries.shape[1] - PACKET)
+        for axis in range(len(queries)):
+            store(coordinates, axis * PACKET, load_packet(queries, axis * queries.shape[1] + begin))
+        shared = unsigned(0)
+        while nodes[shared].child:
+            on_right = mask_of(load_packet(coordinates, nodes[shared].axis * PACKET) >= nodes[shared].cut)
+            if not on_right:
+                keep_branch()
+                shared = unsigned(nodes[shared].child)
+            elif on_right == ALL_LANES:
+                shared = unsigned(nodes[shared].child) + unsigned(1)
+            else:
+                break
+        for i in range(PACKET):
+            reached[i] = shared
+        moving = nodes[shared].child
         while moving:
             moving = 0
-            for i in range(_IN_STEP):
+            for i in range(PACKET):
                 node = nodes[unsigned(reached[i])]
-                is_right = queries[node.axis, unsigned(begin + i)] >= node.cut
+                is_right = coordinates[unsigned(node.axis * PACKET + i)] >= node.cut
                 reached[i] = max(reached[i], signed(node.child) + is_right)  # children follow their parents
                 moving |= node.child
-        for i in range(_IN_STEP):
+        for i in range(PACKET):
             buckets[unsigned(begin + i)] = nodes[unsigned(reached[i])].start >> _BUCKET_BITS
 
 

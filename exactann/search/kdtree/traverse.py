@@ -131,7 +131,12 @@ def traverse(tree: TreeArrays, probe: P, visitor: Visitor[P], stack: Stack) -> i
     """Show the visitor each leaf that it may want, nearer children first. Give its work, in sites seen."""
     stack.nodes[0] = 0
     stack.estimates[0] = probe.least_estimate()
-    waiting = 1
+    return traverse_from(tree, probe, visitor, stack, 1)
+
+
+@inline
+def traverse_from(tree: TreeArrays, probe: P, visitor: Visitor[P], stack: Stack, waiting: int) -> int:
+    """`traverse`, from the last of some nodes that wait on the stack. Each site must be under just one of them."""
     seen = 0
     while waiting:
         waiting -= 1

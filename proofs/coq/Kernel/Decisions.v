@@ -30,6 +30,24 @@ Theorem order_is_right a b x y : stands_for a x -> stands_for b y ->
   Code.order a b = Code.UNSURE \/ is_sign (Code.order a b) (x - y).
 Proof. intros A B. now apply sign_is_right, subtract_is_right. Qed.
 
+Theorem exact_order_is_right a b x y : stands_for a x -> stands_for b y ->
+  Code.exact_order a b = Code.UNSURE \/ is_sign (Code.exact_order a b) (x - y).
+Proof.
+  destruct a as [[a_high a_low] a_error], b as [[b_high b_low] b_error]. intros [_ A] [_ B].
+  unfold Code.exact_order. inline. destruct (_ && _) eqn:Exact; [right | now left].
+  rewrite !andb_true_iff, !equals_zero in Exact. destruct Exact as [[[[AF AZ] [BF BZ]] AH] BH].
+  destruct (A AH AF) as (AL & AR & AE%Rabs_le_inv), (B BH BF) as (BL & BR & BE%Rabs_le_inv).
+  assert (Keeps : forall p q, rnd p < rnd q -> p < q).
+  { intros p q Less. apply Rnot_le_lt. intros Order%rnd_monotone. lra. }
+  pose proof (Keeps (value a_high + value a_low) (value b_high + value b_low)) as Less.
+  pose proof (Keeps (value b_high + value b_low) (value a_high + value a_low)) as Greater.
+  rewrite AR, BR in Less, Greater. unfold is_sign.
+  case (ltb_spec a_high b_high); try easy; intro; [left; split; [easy | lra] |].
+  case (ltb_spec b_high a_high); try easy; intro; [right; right; split; [easy | lra] |].
+  case (ltb_spec a_low b_low); try easy; intro; [left; split; [easy | lra] |].
+  case (ltb_spec b_low a_low); try easy; intro; right; [right | left]; (split; [easy | lra]).
+Qed.
+
 Theorem clearly_less_is_less a b x y : stands_for a x -> stands_for b y -> Code.clearly_less a b = true -> x < y.
 Proof.
   destruct a as [[a_high a_low] a_error], b as [[b_high b_low] b_error]. intros [NA A] [NB B].

@@ -211,3 +211,19 @@ Proof.
       pose proof slack_is_ample. assert (0 <= value Code.CROSS_ERROR) by bound_constant Code.CROSS_ERROR.
       rewrite value_zero. unfold multiply_tally. nonnegative.
 Qed.
+
+(** Squaring, which takes a short cut for plain doubles. *)
+
+Theorem squared_is_right a x : stands_for a x -> stands_for (Code.squared a) (x * x).
+Proof.
+  intro Stands. pose proof (multiply_is_right _ _ _ _ Stands Stands) as General.
+  destruct a as [[a_high a_low] a_error], Stands as [_ A]. unfold Code.squared. inline.
+  destruct (any_lane _) eqn:Plain; [exact General |]. unfold any_lane in Plain.
+  rewrite !orb_false_iff, !negb_false_iff, !equals_zero in Plain. destruct Plain as [[[[_ NoLow] [Error NoError]] Safe] _].
+  destruct (Code.two_product a_high a_high) as [high low] eqn:Call.
+  split; [never_negative |]. intros _ Low. to_reals Low.
+  destruct (two_product_values _ _ _ _ Call) as (AH & _ & _ & Rounded & _); [assumption |].
+  rewrite (two_product_is_exact _ _ _ _ Call), value_zero, Rmult_0_r, rnd_0 by assumption.
+  destruct (A AH Error) as (_ & _ & E%Rabs_le_inv). replace x with (value a_high) by lra.
+  rewrite <- (two_product_is_exact _ _ _ _ Call) at 2 by assumption. repeat split; [assumption | easy | apply Rabs_le; lra].
+Qed.

@@ -114,7 +114,7 @@ Notation packet := (shipped_slack 1 frame, dims, origin, zero).
 Notation packet_bounds := (collected (Code.PacketProbe_outer_bound packet inf)
   (Code.PacketVisitor_bounds_after (Code._rounded_eps_factor tt 0, inf, Z.ones 1) packet) (literal 1 0)).
 Notation packet_output :=
-  (proposed_by_packet tree members height dims frame origin 0 zero 1 packet_bounds (fun _ => false) (fun _ => [])).
+  (proposed_by_packet tree members height dims frame origin 0 zero 1 packet_bounds (fun _ => false) (fun _ => []) []).
 
 Example a_packet : packet_output = [0%Z] /\ keeps_the_guarantee packet_output.
 Proof.

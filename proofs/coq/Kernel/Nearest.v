@@ -21,7 +21,7 @@ Inductive are_bounds (limit : binary64) (allowed : binary64 -> Prop)
     are_bounds limit allowed step (step kth site_bound box_bound).
 
 Section Nearest.
-  Variables (is_leaf : Z -> bool) (members unasked : Z -> list Z) (height : Z -> nat).
+  Variables (is_leaf : Z -> bool) (members unasked : Z -> list Z) (first_seen : list Z) (height : Z -> nat).
   Variables (estimate to_box : Z -> binary64) (fork : Z -> Z * Z * binary64) (bounds : list Z -> binary64 * binary64).
   Variables (d : Z) (inexact : bool) (slack error radius length inner factor : binary64) (scale true_radius eps : R).
   Variables (k : nat) (high query : Z -> R) (site position : Z -> Z -> R).
@@ -162,10 +162,10 @@ Section Nearest.
     (In p (members nearer) \/ In p (members farther) /\ leads_to_p beyond_cut).
 
   Lemma visitor_keeps_the_guarantee :
-    let output := proposals is_leaf members estimate to_box fork unasked bounds (S (height 0%Z)) in
+    let output := proposals is_leaf members estimate to_box fork unasked first_seen bounds (S (height 0%Z)) in
     In p output \/ has_sites k output stands_in.
   Proof.
-    destruct (proposed_or_beaten is_leaf members estimate to_box fork unasked bounds k p height leads_to_p
+    destruct (proposed_or_beaten is_leaf members estimate to_box fork unasked first_seen bounds k p height leads_to_p
                 (fun s => stands_in s /\ finite (estimate s)) Site Estimate Boxes Forks)
       with (depth := S (height 0%Z)) as [Proposed | Beaten]; [| | | lia | now left |].
     - intros seen e. apply site_bound_drops_rightly, Bounds.

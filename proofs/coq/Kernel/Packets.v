@@ -42,13 +42,13 @@ Section Packet.
        finite kth /\ unsigned kth /\ has_sites k seen (fun s => In s (members 0%Z) /\ (tag s <=? kth)%D = true))
     (Code.PacketVisitor_bounds_after (factor, radius, Z.ones width) probe).
 
-  Variables (bounds : list Z -> binary64 * binary64) (right_first : Z -> bool) (unasked : Z -> list Z).
+  Variables (bounds : list Z -> binary64 * binary64) (right_first : Z -> bool) (unasked : Z -> list Z) (homes : list Z).
   Hypothesis Bounds : forall seen, are_packet_bounds_after seen (bounds seen).
 
   Let fork node := let child := fst (fst (get (nodes tree) node)) in
     if right_first node then ((child + 1)%Z, child, zero) else (child, (child + 1)%Z, zero).
   Let seen := traverse (is_leaf tree) members (Code.PacketProbe_to_box lane probe (fields tree)) fork unasked bounds
-                (S (height 0%Z)) 0 nil.
+                (S (height 0%Z)) 0 homes.
 
   Definition proposed_by_packet := filter (fun s => (tag s <=? Code.ceiling (fst (bounds seen)) (Z.ones width))%D) seen.
 
@@ -119,7 +119,7 @@ Section Packet.
       In s (filter (fun s => (estimate s <=? fst (bounds seen))%D) seen) -> In s proposed_by_packet).
     { intros s S [Seen L]%filter_In. apply filter_In. split; [exact Seen |]. apply tag_keeps_order; try assumption.
       apply positive_is_unsigned. eapply site_bound_is_positive; eassumption. }
-    edestruct (visitor_keeps_the_guarantee (is_leaf tree) members unasked height estimate
+    edestruct (visitor_keeps_the_guarantee (is_leaf tree) members unasked homes height estimate
                  (Code.PacketProbe_to_box lane probe (fields tree)) fork bounds)
       with (p := p) (site := high_parts tree) (position := position) as [Proposed | Beaten]; try eassumption.
     - now apply estimate_is_close.

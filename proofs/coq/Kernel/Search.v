@@ -34,7 +34,7 @@ Section Search.
   Hypothesis Bounds : forall seen, are_bounds_after seen (bounds seen).
 
   Definition proposed := proposals (is_leaf tree) members estimate (Code.Probe_to_box probe (fields tree))
-                           (Code.Probe_fork probe (fields tree)) (fun _ => nil) bounds (S (height 0%Z)).
+                           (Code.Probe_fork probe (fields tree)) (fun _ => nil) nil bounds (S (height 0%Z)).
 
   Definition is_wanted site := In site (members 0%Z) /\ in_closed_ball radius true_radius (true_distance site) /\
     in_range d scale (high_parts tree site) (reals point).

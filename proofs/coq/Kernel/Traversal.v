@@ -65,6 +65,9 @@ Section Model.
   (* A query in a packet may be shown sites under a node that it does not want, because other queries want them. *)
   Variable unasked : Z -> list Z.
 
+  (* The sites that are seen before the traversal starts. For a packet, they are those of its homes. *)
+  Variable first_seen : list Z.
+
   (* The visitor's bounds on sites and on boxes, given the sites that it has seen. *)
   Variable bounds : list Z -> binary64 * binary64.
   Let site_bound seen := fst (bounds seen).
@@ -81,7 +84,7 @@ Section Model.
     end.
 
   Definition proposals depth :=
-    let seen := traverse depth 0 nil in filter (fun s => (estimate s <=? site_bound seen)%D) seen.
+    let seen := traverse depth 0 first_seen in filter (fun s => (estimate s <=? site_bound seen)%D) seen.
 
   Lemma traversal_keeps depth : forall node seen, incl seen (traverse depth node seen).
   Proof.
@@ -150,8 +153,8 @@ Section Model.
   Lemma proposed_or_beaten depth : (height 0 < depth)%nat ->
     In p (proposals depth) \/ has_sites k (proposals depth) stands_in.
   Proof.
-    intro Depth. pose proof (traversal_finds depth 0 nil Depth Site) as Found. unfold proposals.
-    set (seen := traverse depth 0 nil) in *. cbv zeta.
+    intro Depth. pose proof (traversal_finds depth 0 first_seen Depth Site) as Found. unfold proposals.
+    set (seen := traverse depth 0 first_seen) in *. cbv zeta.
     assert (In p seen /\ (estimate p <=? site_bound seen)%D = true \/ beaten seen) as [Kept | Beaten].
     { destruct Found, (SiteBound seen _ Estimate); auto. }
     { left. now apply filter_In. }

@@ -15,12 +15,13 @@ from tests.support.line import DIMS, Lengths, floats, tree_of
 from tests.support.listed import TINY, Listed, Site, blurred, floats_of
 
 POSITION_BITS = 1023
+NO_SITE = -1
 
 
 def packet(queries, k, limit=math.inf):
     probe = knn_packet.PacketProbe(Lengths(), DIMS, np.resize(np.array(queries, float), PACKET), 0.0, np.zeros(1, int))
     stale = np.full(knn_packet._SEEN, 1.5)  # tags of site 0, as if from an earlier packet
-    rows = np.zeros(knn_packet._TAGS), stale, np.zeros(1, int), np.zeros(PACKET), np.zeros(PACKET)
+    rows = np.zeros(knn_packet._TAGS), stale, np.zeros(1, int), stale.astype(int), np.zeros(PACKET), np.zeros(PACKET)
     visitor = knn_packet.PacketVisitor(k, 1.0, np.inf, POSITION_BITS, *rows)
     knn_packet._reset(visitor, np.full(PACKET, float(limit)))
     return probe, visitor
@@ -28,15 +29,22 @@ def packet(queries, k, limit=math.inf):
 
 def given_up(values, probe, visitor, limit=math.inf):
     """The lanes that are given up. The others must hold the right sites."""
-    rows, crowded = visitor.add_ties()
+    links, crowded = visitor.link_ties()
+    rows = [
+        np.where(tags < EMPTY, tags.view(np.int64) & POSITION_BITS, NO_SITE)
+        for tags in visitor.tags.reshape(-1, PACKET)[: visitor.k]
+    ]
+    while (links != NO_SITE).any():
+        ties, links = visitor.follow(links)
+        rows.append(ties)
     lanes = []
-    for lane, held in enumerate(visitor.tags[: rows * PACKET].reshape(rows, PACKET).T):
+    for lane, held in enumerate(np.transpose(rows)):
         if crowded >> lane & 1 or not visitor.site_bounds[lane] < math.inf:
             lanes.append(lane)
             continue
         distances = abs(values - probe.coordinates[lane])
         threshold = min(limit, np.sort(distances)[visitor.k - 1] + 1)
-        kept = held[held < EMPTY].view(np.int64) & POSITION_BITS
+        kept = held[held != NO_SITE]
         assert sorted(kept[distances[kept] <= limit]) == np.flatnonzero(distances <= threshold).tolist()
     return lanes
 
@@ -48,9 +56,24 @@ def test_the_sites_within_the_threshold_are_kept():
         tree = tree_of(values, leaf)
         for queries in ([0] * 13 + [9, 23, 30], [0] + [23] * 15, [12]):
             probe, visitor = packet(queries, k, limit)
-            seen = traverse.traverse(tree, probe, visitor, traverse.new_stack(tree))
+            stack = traverse.Stack(np.zeros(99, int), np.zeros(99))
+            seen = traverse.traverse_from(tree, probe, visitor, stack, probe.stack_homes(tree, stack))
             assert not given_up(values, probe, visitor, limit)
         assert seen <= 32 + k + 4 * leaf
+
+
+@pytest.mark.interpreted
+def test_the_homes_come_first_and_each_site_is_stacked_once():
+    tree = tree_of(np.arange(64.0), 2)
+    for queries in ([5], [63, 0, 20, 21], range(0, 64, 4)):
+        probe, _ = packet(list(queries), 1)
+        stack = traverse.Stack(np.zeros(99, int), np.zeros(99))
+        waiting = probe.stack_homes(tree, stack)
+        nodes = [tree.nodes[node] for node in stack.nodes[:waiting]]
+        stacked = [range(node.start, node.start + node.size) for node in nodes]
+        assert sorted(site for sites in stacked for site in sites) == list(range(64))
+        homes = {range(query - query % 2, query - query % 2 + 2) for query in queries}
+        assert set(stacked[-len(homes) :]) == homes
 
 
 @pytest.mark.interpreted
@@ -104,7 +127,6 @@ def test_a_tag_has_room_for_every_position():
         assert bits <= 2 * positions
 
 
-NO_SITE = -1
 SITES = [blurred(1.0, 0), Site(1.0), Site(1.0, TINY), Site(0.5), blurred(1.0, 0.5), Site(1.0), blurred(1.0, -0.5)]
 SITES += [Site(2.0), Site(1.0), blurred(1.0, 1, is_known=False)]
 UNKNOWN = len(SITES) - 1
@@ -118,16 +140,16 @@ def answers(lanes, k, size=PACKET, first=0):
     """
     turned = SITES[first:] + SITES[:first]
     lanes = [[(site - first) % len(SITES) for site in lane] for lane in lanes]
-    tree = tree_of([0], 1)._replace(sites=floats_of(turned), labels=np.roll(LABELS, -first))
-    metric, asked = Listed(turned), np.zeros(PACKET, int)
-    ranked = knn_packet.Ranked(*np.zeros((3, (k + 1) * PACKET)), np.zeros((k + 1) * PACKET, int))
-    unsure = 0
-    for row in range(max(k, *map(len, lanes))):
-        sites = np.array([lane[row] if row < len(lane) else NO_SITE for lane in lanes])
-        key = tree.sites.coordinate(0, np.where(sites == NO_SITE, UNKNOWN - first, sites))
-        unsure |= knn_packet.insert_row(tree, metric, floats([0]), asked, ranked, min(row, k), key, sites)
+    cloud, labels, metric = floats_of(turned), np.roll(LABELS, -first), Listed(turned)
+    ranked = knn_packet.Ranked(*np.zeros((3, (k + 1) * PACKET)), *np.zeros((2, (k + 1) * PACKET), int))
+    unsure, run = 0, (3, size)
+    for rank in range(max(k, *map(len, lanes))):
+        sites = np.array([lane[rank] if rank < len(lane) else NO_SITE for lane in lanes])
+        key = cloud.coordinate(0, np.where(sites == NO_SITE, UNKNOWN - first, sites))
+        row = knn_packet.Row(key, sites, labels[sites])
+        unsure |= knn_packet.insert_row(cloud, metric, floats([0]), run, ranked, min(rank, k), row)
     answer, rows = blank_answer(PACKET, k, len(SITES), short=True), np.arange(-3, PACKET)
-    unsettled = knn_packet.write_rows(tree, metric, ranked, k, unsure, rows, False, answer, 3, size)
+    unsettled = knn_packet.write_rows(metric, ranked, k, unsure, rows, False, answer, run)
     found = [list(zip(*(part[lane].tolist() for part in answer), strict=True)) for lane in range(PACKET)]
     found = [None if math.isnan(row[0][0]) else row for row in found]
     assert found.count(None) == unsettled
