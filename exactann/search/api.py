@@ -33,9 +33,13 @@ from exactann.search.base import DistanceLimit, NearestRequest
 from exactann.search.dask import is_dask_array
 from exactann.search.flat import FlatIndex
 from exactann.search.index import Index, by_index
+from exactann.search.kdtree.intake import MOST_QUERIES
 from exactann.search.kdtree.small_calls import RANKED, SmallBall, SmallNearest
 from exactann.search.sites import FlatSites, Numbering, checked_radii, searched_rows
 from exactann.search.tree import KDTree
+
+_FEW_POINTS = 4096
+_as_tuple = tuple.__new__  # a named tuple's own constructor would add a tenth to the time of one query
 
 
 @standard_mode
@@ -91,13 +95,17 @@ def knn(
     ([[1], [0], [1]], [[1.0], [1.0], [2.0]])
     """
     k = positive_integer(k, "k")
-    if type(points) is KDTree and metric is boxsize is scheduler is None:
-        question = k, 0, math.inf if radius is None else radius, None, True
-        if found := points._small_call(SmallNearest, queries, p, workers, question):
-            return Answer(*found)
+    question = k, 0, math.inf if radius is None else radius, None, True
+    is_tree = type(points) is KDTree and metric is boxsize is scheduler is None
+    if is_tree and (found := points._small_call(SmallNearest, queries, p, workers, question)):
+        return _as_tuple(Answer, found)
     worker_count(workers)
     _refuse_number_as_queries(queries, "knn", "k")
     chosen, points, queries, _ = matched(points, queries, metric, p, boxsize, keep_lazy=True)
+    if scheduler is None and _is_small_job(points, queries, chosen):
+        points = KDTree(points.bare(), metric=chosen)
+        if found := points._small_call(SmallNearest, queries.bare(), None, workers, question):
+            return _as_tuple(Answer, found)
     if np.ndim(radius):
         raise ValueError("radius must be one number, for all queries; `within` takes one for each")
     radii = None if radius is None else checked_radii(radius, (), chosen)
@@ -165,12 +173,15 @@ def within(
     >>> starts.tolist(), indices.tolist()
     ([0, 2, 2], [1, 2])
     """
-    if type(points) is KDTree and metric is boxsize is None:
-        found = points._small_call(SmallBall, queries, p, workers, (radius, None, RANKED))
-        if found:
-            return Balls(*found)
+    question, is_tree = (radius, None, RANKED), type(points) is KDTree and metric is boxsize is None
+    if is_tree and (found := points._small_call(SmallBall, queries, p, workers, question)):
+        return _as_tuple(Balls, found)
     _refuse_number_as_queries(queries, "within", "radius")
     chosen, points, queries, _ = matched(points, queries, metric, p, boxsize)
+    if _is_small_job(points, queries, chosen):
+        points = KDTree(points.bare(), metric=chosen)
+        if found := points._small_call(SmallBall, queries.bare(), None, workers, question):
+            return _as_tuple(Balls, found)
     with _sites_of(points, queries, chosen, skip_zeros) as sites:
         live, asking = _queries_of(queries, sites, chosen, skip_zeros)
         m = sites.n if queries is None else len(queries)
@@ -215,6 +226,14 @@ def matched(points: Any, queries: Any, name: Any, p: Any, boxsize: Any, *, keep_
     if isinstance(queries, Points):
         queries = queries.in_order(column_order(theirs, metric, ours))
     return Inputs(metric, points, queries, shape)
+
+
+def _is_small_job(points: Any, queries: Any, metric: Metric) -> bool:
+    """Whether a batch's fixed cost would exceed that of a tree and a small call on it."""
+    if not (isinstance(points, Points) and isinstance(queries, Points) and metric.is_spatial):
+        return False
+    (n, d), m = points.shape, len(queries)
+    return n <= _FEW_POINTS and m <= MOST_QUERIES and dispatch.suits_tree(n, m, d, 1)
 
 
 def _meaning(x: Any) -> Meaning:

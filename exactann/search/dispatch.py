@@ -19,7 +19,7 @@ below turn counts into nanoseconds. Only their ratios matter, and a wrong one lo
 import math
 import os
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -257,5 +257,6 @@ def _tree_fits(n: int, d: int) -> bool:
     return 8 * n * (d + 2) <= _memory() // 4
 
 
+@cache
 def _memory() -> int:
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else 2**34

@@ -33,7 +33,7 @@ from exactann.metrics.registry import adjusted
 from exactann.points.convert import as_points, unmasked
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
-from exactann.runtime.fpmode import standard_mode
+from exactann.runtime.fpmode import is_standard, standard_mode
 from exactann.runtime.locks import wait_for_at_fork
 from exactann.runtime.threads import worker_count
 from exactann.search import dispatch, outputs
@@ -41,7 +41,16 @@ from exactann.search.base import DistanceLimit, NearestRequest, PointWeights
 from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, listed_if_number, read_exact_state
 from exactann.search.kdtree import update
 from exactann.search.kdtree.intake import Intake
-from exactann.search.kdtree.small_calls import LISTS, SIZES, SmallBall, SmallCall, SmallNearest
+from exactann.search.kdtree.small_calls import (
+    LISTS,
+    MOST_SITES_ASKING,
+    PAIRS,
+    SIZES,
+    TOTAL,
+    SmallBall,
+    SmallCall,
+    SmallNearest,
+)
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import checked_radii, present, with_absent_rows
 
@@ -188,7 +197,6 @@ class KDTree(Index):
         sites = self._settled()
         return sites.numbering.indices(sites.tree.sites.labels.astype(np.intp))
 
-    @standard_mode
     def query(
         self,
         x: Any,
@@ -233,6 +241,12 @@ class KDTree(Index):
             found = self._small_call(SmallNearest, x, p, workers, (int(k), eps, distance_upper_bound, exclude, False))
             if found:
                 return found
+        return self._query_batch(x, k, eps, p, distance_upper_bound, workers, exclude)
+
+    @standard_mode
+    def _query_batch(
+        self, x: Any, k: Any, eps: Any, p: Any, distance_upper_bound: Any, workers: int | None, exclude: Any
+    ) -> tuple[Any, Any]:
         eps, ranks = non_negative(eps, "eps"), WantedRanks.of(k)  # before the queries are checked, as in SciPy
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
@@ -274,7 +288,6 @@ class KDTree(Index):
             pieces = search.with_ties(k, partial(outputs.lists_as_ranked, sites.numbering))
         return outputs.gathered([(rows.indices(asking), lists) for asking, lists in pieces], shape)
 
-    @standard_mode
     def query_ball_point(
         self,
         x: Any,
@@ -315,10 +328,13 @@ class KDTree(Index):
         >>> ea.KDTree([[3, 4], [6, 0], [0, 1]]).query_ball_point([0, 0], 5)
         [0, 2]
         """
-        _check_eps(eps)
+        if type(eps) is not int or eps:
+            _check_eps(eps)
         found = self._small_call(SmallBall, x, p, workers, (r, exclude, SIZES if return_length else LISTS))
-        if found is not None:
-            return found
+        return self._query_balls(x, r, p, workers, return_length, exclude) if found is None else found
+
+    @standard_mode
+    def _query_balls(self, x: Any, r: Any, p: Any, workers: int | None, return_length: bool, exclude: Any) -> Any:
         metric, (given, shape) = self._metric(p), self._as_batch(x)
         queries, rows = present(given)
         with self._reading(len(queries)) as sites:
@@ -387,10 +403,12 @@ class KDTree(Index):
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray'; got {output_type!r}")
         metric, sites = self._metric(p), self._settled()
-        search = dispatch.tree_or_brute_force(sites, None, metric, "balls")
-        found = outputs.SortedPairs(sites.count)
-        search.close_pairs(checked_radii(r, (), metric), found.add)
-        pairs = sites.indices_of(found.array())
+        labels = self._small_join(sites, sites, p, r, PAIRS)
+        if labels is None:
+            search, found = dispatch.tree_or_brute_force(sites, None, metric, "balls"), outputs.SortedPairs(sites.count)
+            search.close_pairs(checked_radii(r, (), metric), found.add)
+            labels = found.array()
+        pairs = sites.indices_of(labels)
         return pairs if output_type == "ndarray" else outputs.pair_set(pairs)
 
     @standard_mode
@@ -424,6 +442,8 @@ class KDTree(Index):
         if np.ndim(r) > 1:
             raise ValueError("r must be one radius or a list of them")
         metric, (own, others) = self._metric(p), self._with_partner(other)
+        if weights is None and (total := self._small_join(others, own, p, r, TOTAL)) is not None:
+            return total
         radii, places = checked_radii(r, np.shape(r), metric).distinct()
         if not cumulative and (np.diff(places) < 0).any():
             raise ValueError("r must not decrease when cumulative is False")
@@ -534,8 +554,11 @@ class KDTree(Index):
             self._searched = update.deleted(sites, sites.labels_of(given), self._own_metric)
 
     def _small_call(self, kind: type[SmallCall], x: Any, p: Any, workers: Any, question: tuple) -> Any:
-        """The answer for a few points; or None, if they must be treated as a batch."""
-        if p is not None and type(p) not in _PLAIN_NUMBERS:
+        """The answer for a few points; or None, if they must be treated as a batch.
+
+        `standard_mode` would add an eighth to the time of one query, so in any other mode it leaves them to a batch.
+        """
+        if (p is not None and type(p) not in _PLAIN_NUMBERS) or not is_standard():
             return None
         sites = self._searched
         reading = (sites.intake or self._new_intake(sites)).read(x)
@@ -550,6 +573,14 @@ class KDTree(Index):
             return call.answer(sites, reading, question)
         with self._lock:
             return call.answer(sites, reading, question) if sites is self._searched else None
+
+    def _small_join(self, sites: SiteStore, asking: SiteStore, p: Any, r: Any, form: int) -> Any:
+        """The same for the pairs between two small sets of settled sites."""
+        is_small = 0 < asking.live <= MOST_SITES_ASKING and 0 < sites.live <= MOST_SITES_ASKING
+        if not is_small or (p is not None and type(p) not in _PLAIN_NUMBERS) or asking.cloud.frame != sites.cloud.frame:
+            return None
+        call = sites.small_calls.get((SmallBall, p)) or dispatch.new_small_call(sites, SmallBall, p, self._metric(p))
+        return call and call.answer_sites(sites, asking, r, form)
 
     def _new_intake(self, sites: SiteStore) -> Intake:
         return dispatch.new_intake(sites, partial(order_for_index, self._own_metric, self._meaning))
@@ -608,6 +639,8 @@ class KDTree(Index):
 
     def _settled(self) -> SiteStore:
         """The points as sites that never change, and whose labels are all live. After an update, that takes a build."""
+        if not (sites := self._searched).is_changing:
+            return sites
         with self._reading(math.inf) as sites:
             return sites
 

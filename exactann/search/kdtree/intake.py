@@ -45,7 +45,6 @@ _EXACT_CASTS = {np.dtype(code) for code in "efdbBhHiI"}
 _LONG_INTEGERS = {np.dtype(np.int64), np.dtype(np.uint64)}
 _FLOATS = {float, np.float64, np.float32}
 _NUMBERS = _FLOATS | {int, np.int64, np.int32}
-_HUGE = 2**1000
 _ROWS = {list, tuple, np.ndarray}
 _MOST_VALUES = 4096
 _NOTHING = np.empty((0, 0, 0))
@@ -181,15 +180,19 @@ class Intake:
         """One point of `Fraction`s that are whole in the frame, as those of a row of the tree's own `Points` are."""
         (common, factor, shifts), form = self._lattice
         wholes = []
-        for cell, shift in zip(cells, shifts):  # noqa: B905  # the lengths agree, and a keyword would slow the call
+        for cell in cells:
             if type(cell) is not Fraction:
                 return None
             numerator, denominator = cell.as_integer_ratio()
-            whole = numerator * (common // denominator) - shift
-            if common % denominator or whole % factor or not -_HUGE < whole < _HUGE:
+            if common % denominator:
                 return None
-            wholes.append(float(whole // factor))
-        return np.array(wholes), 1, form
+            wholes.append(common // denominator * numerator - shifts[len(wholes)])
+        if factor > 1:
+            wholes = [math.nan if whole % factor else whole // factor for whole in wholes]
+        try:
+            return np.array(wholes, _FLOAT64), 1, form
+        except OverflowError:
+            return None
 
     @functools.cached_property
     def _lattice(self) -> tuple[WholeLattice, Form]:

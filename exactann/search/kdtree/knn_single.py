@@ -44,7 +44,6 @@ from exactann.search.kdtree.traverse import (
     SingleProbe,
     Stack,
     copy_point,
-    new_stack,
     scale_and_error,
     span_of_nearest,
     traverse,
@@ -83,7 +82,8 @@ class Found(NamedTuple):
 def new_candidates(tree: TreeArrays, capacity: int) -> Candidates:
     """Room for a search that ends with up to that many candidates. It needs more along the way."""
     size = 2 * capacity + LEAF
-    return Candidates(np.empty(size, np.intp), np.empty(size, np.float64), new_stack(tree))
+    wholes, floats = np.empty(size + tree.depth + 2, np.intp), np.empty(size + tree.depth + 2, np.float64)
+    return Candidates(wholes[:size], floats[:size], Stack(wholes[size:], floats[size:]))
 
 
 @inline
@@ -343,10 +343,15 @@ def answer_singly(
     most = 2 * question.wanted.k + _SPARE
     capacity = most + (_BLOCK if last - first > 1 else 0)
     candidates = new_candidates(tree, most)
-    point, values = np.empty(len(dims), np.float64), np.empty(capacity, np.float64)
-    keys = np.empty(3 * capacity, np.float64).reshape((3, capacity))
-    pairs = PairArrays(tree.sites, queries, tree.labels, np.empty(capacity, np.intp), np.empty(capacity, np.intp), keys)
-    order, counts = np.empty(most, np.intp).view(np.uintp), np.empty(2 * most, np.intp)
+    # Two arrays are cut up, since for one query each allocation takes a tenth as long as the search.
+    floats, wholes = np.empty(4 * capacity + len(dims), np.float64), np.empty(2 * capacity + 3 * most, np.intp)
+    keys, values, point = (
+        floats[: 3 * capacity].reshape((3, capacity)),
+        floats[3 * capacity : 4 * capacity],
+        floats[4 * capacity :],
+    )
+    pairs = PairArrays(tree.sites, queries, tree.labels, wholes[:capacity], wholes[capacity : 2 * capacity], keys)
+    order, counts = wholes[2 * capacity : -2 * most].view(np.uintp), wholes[-2 * most :]
     unsettled = work = 0
     while first < last and work < WORK_PER_CALL:
         count = 0

@@ -8,8 +8,8 @@ A small call gives None wherever a filter is unsure, the input is bad, or there 
 treated as a batch, which gives the same answer.
 """
 
-import functools
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
@@ -27,9 +27,10 @@ from exactann.metrics.base import CompiledSpatialMetric, Embedding, Metric
 from exactann.metrics.radii import Radii
 from exactann.metrics.ranking import PairArrays
 from exactann.points.cloud import NO_REST, Floats
+from exactann.points.frame import IDENTITY
 from exactann.points.pointset import WHOLE_DOUBLES
 from exactann.runtime.direct import Borrowed, Linked, direct, linked, run, unlinked, viewed
-from exactann.runtime.jit import any_axes, axes, inline, kernel, repays_compiling, scratch, unsigned
+from exactann.runtime.jit import any_axes, axes, inline, kernel, repays_compiling, scratch, signed, unsigned
 from exactann.search.kdtree.build import TreeArrays
 from exactann.search.kdtree.intake import (
     DECLINED,
@@ -38,6 +39,7 @@ from exactann.search.kdtree.intake import (
     MOST_QUERIES,
     NO_CHART,
     CompiledChart,
+    Form,
     Reading,
     place,
     plain_doubles,
@@ -47,13 +49,18 @@ from exactann.search.kdtree.radius import SINGLE_QUERIES, BallPairs, Runs, propo
 from exactann.search.kdtree.searches import wanted_of
 from exactann.search.kdtree.store import SiteStore
 
-LISTS, SIZES, RANKED = range(3)
-"""The forms of balls: sorted indices; their numbers; or indices and distances, with the nearest first."""
+LISTS, SIZES, RANKED, TOTAL, PAIRS = range(5)
+"""The forms of balls: sorted indices; their numbers; or indices and distances, with the nearest first. Where the sites
+of a tree ask: the number of pairs; or, among its own sites, the sorted pairs i < j of labels."""
+
+MOST_SITES_ASKING = 1024
 
 _ROWS = np.arange(MOST_QUERIES, dtype=np.uint32)
 _MOST_NEIGHBOURS = 1 << 16  # in one answer
 _MOST_PAIRS = 1 << 14
 _MOST_SORTED = 256  # a longer list is left to NumPy, since the kernel's sort takes quadratic time
+_DOUBTS = 64  # neighbours that are compared with their radius at once
+_DOUBT_KEYS = 3 * _DOUBTS
 _RADIUS_CELLS = 3 * MOST_QUERIES
 _GIVEN_UP, _NEEDS_RANKING = -1, -2  # what a kernel gives in place of a count
 _SECONDS_IN_RATIONALS = 1e-3  # about what a batch takes to rank a few pairs with no compiled code
@@ -62,13 +69,16 @@ _EXACT_RADII = (int, np.int64, Fraction, Decimal, str)  # none of them can chang
 _INTP = np.dtype(np.intp)
 _VECTOR, _INDICES = np.empty(0), np.empty(0, np.intp)
 _UNKNOWN = DoubleDouble(math.nan, 0.0, 0.0)
-_MATRICES = Floats(np.empty((0, 0)), NO_REST)
+_MATRIX = np.empty((0, 0))
+_NO_POINTS = Floats(_MATRIX, NO_REST)
+_AS_PLACED = Form(IDENTITY, NO_CHART)
 
-_kernels: dict[tuple, Any] = {}  # by the types that they were compiled for, which take too long to find for each tree
+# Numba takes longer to find the types of a tree than to build a small one. So kernels are kept by `SmallCall.types`.
+_kernels: dict[tuple, Any] = {}
 
 
 class Searched(NamedTuple):
-    """What is the same for every call on one tree."""
+    """What is the same for most calls on one tree."""
 
     dims: tuple
     tree: TreeArrays
@@ -79,6 +89,20 @@ class Searched(NamedTuple):
     embedding: Embedding
     planes: int
     columns: int  # of the caller's points
+
+
+class Links(NamedTuple):
+    """The kernels that a call runs. Most need none of `metrics/ranking.py`, so each waits until it repays compiling."""
+
+    place: Linked
+    search: Linked
+    measure: Linked
+    compare_lengths: Linked
+    rank: Linked
+    round_up: Linked
+    can_compare: bool  # whether `measure` and `compare_lengths` are linked
+    can_rank: bool  # and the other two
+    dims: np.ndarray  # as `measure` takes them
 
 
 class Reach(NamedTuple):
@@ -92,36 +116,67 @@ class Reach(NamedTuple):
 _UNBOUNDED = Reach(math.inf, _VECTOR, _UNKNOWN)
 
 
-class SmallCall:
+class SmallCall(ABC):
     """What every call on one tree, under one metric, needs."""
 
     job: ClassVar[str]  # the name of its kernel, for `dispatch.py`
 
     def __init__(self, metric: Metric, sites: SiteStore) -> None:
-        cloud, (kept, skipped) = sites.tree.sites, sites.numbering
+        (cloud, tree), (kept, skipped) = sites.tree, sites.numbering
+        compiled: Any = metric.compiled(cloud, cloud)
+        embedding, columns = metric.embedding(cloud), cloud.d if cloud.source is None else cloud.source.d
         self.metric, self.cloud = metric, cloud
         self.last_reach: tuple[Any, Reach] = None, _UNBOUNDED
-        compiled: Any = metric.compiled(cloud, cloud)
-        embedding = metric.embedding(cloud)
         self.searched = Searched(
-            axes(cloud.d),
-            sites.tree.arrays,
-            compiled,
-            not cloud.is_exact,
-            np.ascontiguousarray(kept, np.intp),
-            int(skipped),
-            embedding,
-            1 + len(cloud.rest),
-            cloud.d if cloud.source is None else cloud.source.d,
+            dims=axes(cloud.d),
+            tree=tree,
+            metric=compiled,
+            inexact=not cloud.is_exact,
+            kept=np.ascontiguousarray(kept, np.intp),
+            skipped=skipped,
+            embedding=embedding,
+            planes=1 + len(cloud.rest),
+            columns=columns,
         )
-        self.types = cloud.d, type(compiled), *map(type, compiled), type(embedding)
+        self.types = type(self), place, cloud.d, type(embedding), type(compiled), *map(type, compiled)
+        self._link(can_compare=False, can_rank=False)
 
-    def _compiled(self, function: Callable[..., Any], make: Callable[[], Any]) -> Any:
-        key = function, self.types
-        return _kernels.get(key) or _kernels.setdefault(key, make())
+    @abstractmethod
+    def answer(self, sites: SiteStore, reading: Reading, question: Any) -> Any:
+        """The answer, or None."""
 
-    def _linked_place(self) -> Linked:
-        return linked(place, self.searched.embedding, NO_CHART, _MATRICES.high, NO_REST)
+    @abstractmethod
+    def _linked_search(self) -> Linked: ...
+
+    @abstractmethod
+    def _direct_kernel(self, links: Links) -> Callable[[tuple], int]: ...
+
+    def _link(self, can_compare: bool, can_rank: bool) -> None:
+        key = self.types, can_compare, can_rank
+        if key not in _kernels:
+            metric, dims, signs = self.searched.metric, any_axes(self.cloud.d), np.empty(0, np.int8)
+            pairs = PairArrays(_NO_POINTS, _NO_POINTS, _ROWS, _INDICES, _INDICES, _MATRIX)
+            comparing, ordering = linked if can_compare else unlinked, linked if can_rank else unlinked
+            links = Links(
+                linked(place, self.searched.embedding, NO_CHART, _MATRIX, NO_REST),
+                self._linked_search(),
+                comparing(ranking.measure, dims, metric, pairs),
+                comparing(ranking.compare_lengths, metric, pairs, _NO_POINTS, _INDICES, signs),
+                ordering(ranking.rank, metric, pairs, _INDICES, 0, _INDICES.view(np.uintp), _INDICES, signs),
+                ordering(ranking.round_up, metric, pairs, _VECTOR),
+                can_compare,
+                can_rank,
+                dims,
+            )
+            _kernels[key] = self._direct_kernel(links), links
+        self.kernel, self.links = _kernels[key]
+
+    def _links_ranking(self, can_rank: bool) -> bool:
+        """Link the kernels that a call has lacked, and tell whether that repays compiling them."""
+        repays = repays_compiling(("pairs", type(self.metric)), _SECONDS_IN_RATIONALS)
+        if repays:
+            self._link(True, can_rank or self.links.can_rank)
+        return repays
 
     def _without(self, sites: SiteStore, exclude: Any) -> Searched:
         return self.searched._replace(tree=self.searched.tree._replace(excluded=sites.mask_by_label(exclude)))
@@ -138,11 +193,12 @@ class SmallCall:
                 radii = Radii.of(radius, metric_name=self.metric.name)
             except ValueError:
                 return None
-            if radii.infinite[0]:
+            rounded = radii.rounded_up().item()
+            if rounded == math.inf:
                 return None
             high, rest = self.metric.lengths(radii.column, self.cloud).floats
             length = DoubleDouble(high.item(), *(rest.ravel().tolist() or (0.0, 0.0)))
-            last = self.last_reach = radius, Reach(radii.rounded_up().item(), _VECTOR, length)
+            last = self.last_reach = radius, Reach(rounded, _VECTOR, length)
         return last[1]
 
 
@@ -160,20 +216,25 @@ def _index(searched: Searched, label: int) -> int:
     return searched.kept[unsigned(label)] if label < len(searched.kept) else label + searched.skipped
 
 
+@inline
+def _compare_with_radii(
+    links: Links, searched: Searched, pairs: PairArrays, lengths: Floats, which: np.ndarray, signs: np.ndarray
+) -> None:
+    """The sign of each pair's distance minus the length at the position which[i], or UNSURE."""
+    run(links.measure, (links.dims, searched.metric, pairs))
+    run(links.compare_lengths, (searched.metric, pairs, lengths, which, viewed(signs, (len(pairs.site_positions),))))
+
+
 # The k nearest
 
 
-class NearestLinks(NamedTuple):
-    place: Linked
-    answer_singly: Linked
-    rows: np.ndarray  # 0, 1, 2 and so on
-
-
 class NearestCall(NamedTuple):
-    links: NearestLinks
+    links: Links
     searched: Searched
+    positions: np.ndarray  # of the sites, by label; empty until a distance has to be compared with the radius
     chart: CompiledChart
     values: np.ndarray
+    rows: np.ndarray  # 0, 1, 2 and so on
     m: int
     k: int
     eps_factor: float
@@ -187,20 +248,16 @@ class NearestCall(NamedTuple):
 
 class SmallNearest(SmallCall):
     job = "nearest"
+    positions = _ROWS[:0]
+    last_eps: tuple[float, float] = 0, 1.0  # and its factor
 
-    def __init__(self, metric: Metric, sites: SiteStore) -> None:
-        super().__init__(metric, sites)
-        self.kernel, self.links = self._compiled(_fill_nearest, self._compile)
+    def _linked_search(self) -> Linked:
+        question, answer = Question(Wanted(1, 1, 1.0), math.inf, False), Answer(_MATRIX, _MATRIX.astype(np.intp))
+        return linked(answer_singly, *self.searched[:3], question, _NO_POINTS, _ROWS, answer, 0, 0)
 
-    def _compile(self) -> tuple[Callable[[tuple], bool], NearestLinks]:
-        wanted, answer = Wanted(1, 1, 1.0), Answer(np.empty((0, 0)), np.empty((0, 0), np.intp))
-        question = Question(wanted, math.inf, False)
-        search = linked(answer_singly, *self.searched[:3], question, _MATRICES, _ROWS, answer, 0, 0)
-        links = NearestLinks(self._linked_place(), search, _ROWS)
-        example = NearestCall(
-            links, self.searched, NO_CHART, _VECTOR, 0, 0, 1.0, _UNBOUNDED, False, 0, 0, _VECTOR, _INDICES
-        )
-        return direct(_fill_nearest, example), links
+    def _direct_kernel(self, links: Links) -> Callable[[tuple], int]:
+        asked = NO_CHART, _VECTOR, _ROWS, 0, 0, 1.0, _UNBOUNDED, False
+        return direct(_fill_nearest, NearestCall(links, self.searched, _ROWS, *asked, 0, 0, _VECTOR, _INDICES))
 
     def answer(self, sites: SiteStore, reading: Reading, question: tuple[int, Any, Any, Any, bool]) -> Any:
         """What `KDTree.query` gives, within an open ball; or, `as_table`, what `knn` gives, within a closed one."""
@@ -213,52 +270,104 @@ class SmallNearest(SmallCall):
         shape = k if is_one else m if k == 1 and not as_table else (m, k)
         distances, indices = np.empty(shape), np.empty(shape, _INTP)
         searched = self.searched if exclude is None else self._without(sites, exclude)
-        factor = _eps_factor(self.metric, eps) if eps else 1.0
-        live, missing = sites.live, sites.count
-        if not self.kernel(
-            (self.links, searched, form.chart, values, m, k, factor, reach, as_table, live, missing, distances, indices)
-        ):
+        outcome = self.kernel(
+            (
+                self.links,
+                searched,
+                self.positions,
+                form.chart,
+                values,
+                _ROWS,
+                m,
+                k,
+                self._eps_factor(eps) if eps else 1.0,
+                reach,
+                as_table,
+                sites.live,
+                sites.count,
+                distances,
+                indices,
+            )
+        )
+        if outcome >= 0:
+            return (distances.item(), indices[0]) if is_one and k == 1 else (distances, indices)
+        if outcome == _GIVEN_UP or not self._links_ranking(can_rank=False):
             return None
-        return (distances.item(), indices[0]) if is_one and k == 1 else (distances, indices)
+        self.positions = sites.positions_in_tree()
+        return self.answer(sites, reading, question)
 
-
-@functools.lru_cache(16)
-def _eps_factor(metric: Metric, eps: float) -> float:
-    return wanted_of(1, metric, non_negative(eps, "eps")).eps_factor
+    def _eps_factor(self, eps: float) -> float:
+        last = self.last_eps
+        if last[0] != eps:
+            last = self.last_eps = eps, wanted_of(1, self.metric, non_negative(eps, "eps")).eps_factor
+        return last[1]
 
 
 @kernel
-def _fill_nearest(borrowed: Borrowed[NearestCall]) -> bool:
-    """Tell whether every row of the answer is certain."""
+def _fill_nearest(borrowed: Borrowed[NearestCall]) -> int:
+    """Give 0 if every row of the answer is certain; or _GIVEN_UP, or _NEEDS_RANKING."""
     call = borrowed.value
     links, searched, reach, m = call.links, call.searched, call.reach, call.m
     planes = viewed(scratch(MOST_CELLS, np.float64), (searched.planes, len(searched.dims), m))
     state = run(links.place, (searched.embedding, call.chart, viewed(call.values, (m, searched.columns)), planes))
     length = DoubleDouble(math.inf, 0.0, 0.0) if reach.radius == math.inf else _length(searched, reach, 0)
     if state == DECLINED or not length.error < math.inf:
-        return False
+        return _GIVEN_UP
     queries = Floats(planes[0], planes[1 : 1 if state == EXACT else searched.planes])
     inexact = searched.inexact | (state != EXACT) | (length.low != 0) | (length.error != 0)
     distances, indices = viewed(call.distances, (m * call.k,)), viewed(call.indices, (m * call.k,))
     for i in range(len(indices)):
-        distances[i] = math.inf
-        indices[i] = call.missing
+        distances[i], indices[i] = math.inf, call.missing
     k = min(call.k, call.live)
     question = Question(Wanted(k, k, call.eps_factor), length.high, inexact, False)
     answer = Answer(viewed(distances, (m, call.k)), viewed(indices, (m, call.k)))
     done, unsettled, _ = run(
-        links.answer_singly,
-        (searched.dims, searched.tree, searched.metric, question, queries, links.rows, answer, 0, m),
+        links.search, (searched.dims, searched.tree, searched.metric, question, queries, call.rows, answer, 0, m)
     )
-    # As in `DistanceLimit.drop_outside`, only a distance that equals the rounded radius is in doubt.
-    holds_equal = call.is_closed & is_unsure_value(reach.length.high)
-    for i in range(len(indices)):
-        if distances[i] > reach.radius:
-            distances[i] = math.inf
-            indices[i] = call.missing
-        unsettled += (distances[i] == reach.radius) & (indices[i] != call.missing) & (not holds_equal)
+    if done < m or unsettled:
+        return _GIVEN_UP
+    outcome = 0 if reach.radius == math.inf else _drop_outside(call, queries, length, distances, indices)
+    for i in range(len(indices) if searched.skipped else 0):
         indices[i] = _index(searched, indices[i])
-    return done == m and not unsettled
+    return outcome
+
+
+@inline
+def _drop_outside(
+    call: NearestCall, queries: Floats, length: DoubleDouble, distances: np.ndarray, labels: np.ndarray
+) -> int:
+    """As `DistanceLimit.drop_outside`, where only a distance that equals the rounded radius is in doubt."""
+    tree, radius = call.searched.tree, call.reach.radius
+    has_doubts = not (call.is_closed and is_unsure_value(call.reach.length.high))
+    parts = scratch(3, np.float64)
+    parts[0], parts[1], parts[2] = length
+    lengths = Floats(viewed(parts, (1, 1)), viewed(parts[1:], (2, 1, 1)))
+    cells, which = scratch(_DOUBTS, np.intp), scratch(_DOUBTS, np.intp)
+    asking, asked = scratch(_DOUBTS, np.intp), scratch(_DOUBTS, np.intp)
+    keys, signs = scratch(_DOUBT_KEYS, np.float64), scratch(_DOUBTS, np.int8)
+    doubts = 0
+    for cell in range(len(labels)):
+        if distances[cell] > radius:
+            distances[cell], labels[cell] = math.inf, call.missing
+        elif distances[cell] == radius and has_doubts:
+            if not (call.links.can_compare and len(call.positions)):
+                return _NEEDS_RANKING
+            cells[doubts], which[doubts] = cell, 0
+            asking[doubts], asked[doubts] = cell // call.k, call.positions[labels[cell]]
+            doubts += 1
+        if doubts == _DOUBTS or (doubts and cell == len(labels) - 1):
+            size = (doubts,)
+            pairs = PairArrays(
+                tree.sites, queries, tree.labels, viewed(asking, size), viewed(asked, size), viewed(keys, (3, doubts))
+            )
+            _compare_with_radii(call.links, call.searched, pairs, lengths, which, signs)
+            for i in range(doubts):
+                if signs[i] == UNSURE:
+                    return _GIVEN_UP
+                if signs[i] > 0 or (signs[i] == 0 and not call.is_closed):
+                    distances[cells[i]], labels[cells[i]] = math.inf, call.missing
+            doubts = 0
+    return 0
 
 
 # Balls
@@ -289,25 +398,12 @@ class Room(NamedTuple):
 _spare_rooms: list[Room] = []  # those that no thread is using
 
 
-class BallLinks(NamedTuple):
-    """Most balls need none of the kernels of `metrics/ranking.py`, so those are compiled only when that is repaid."""
-
-    place: Linked
-    propose_balls: Linked
-    measure: Linked
-    compare_lengths: Linked
-    rank: Linked
-    round_up: Linked
-    can_compare: bool
-    can_rank: bool
-    dims: np.ndarray
-
-
 class BallCall(NamedTuple):
-    links: BallLinks
+    links: Links
     searched: Searched
     chart: CompiledChart
     values: np.ndarray
+    placed: Floats  # the queries, if they are the sites of a tree; otherwise empty
     m: int
     reach: Reach
     form: int
@@ -317,33 +413,17 @@ class BallCall(NamedTuple):
 class SmallBall(SmallCall):
     job = "balls"
 
-    def __init__(self, metric: Metric, sites: SiteStore) -> None:
-        super().__init__(metric, sites)
-        self.kernel, self.links = self._compiled(_fill_balls, self._compile)
+    def _linked_search(self) -> Linked:
+        runs = Runs(_NO_POINTS, SINGLE_QUERIES, _VECTOR, False)
+        return linked(propose_balls, *self.searched[:3], runs, False, BallPairs.with_room(0), 0, 0)
 
-    def _compile(self) -> tuple[Callable[[tuple], int], BallLinks]:
-        links = self._links(False, False)
-        example = BallCall(links, self.searched, NO_CHART, _VECTOR, 0, _UNBOUNDED, LISTS, Room.new())
-        return direct(_fill_balls, example), links
+    def _direct_kernel(self, links: Links) -> Callable[[tuple], int]:
+        example = BallCall(links, self.searched, NO_CHART, _VECTOR, _NO_POINTS, 0, _UNBOUNDED, LISTS, Room.new())
+        return direct(_fill_balls, example)
 
-    def _links(self, can_compare: bool, can_rank: bool) -> BallLinks:
-        runs = Runs(_MATRICES, SINGLE_QUERIES, _VECTOR, False)
-        metric, dims, signs = self.searched.metric, any_axes(self.cloud.d), np.empty(0, np.int8)
-        pairs = PairArrays(_MATRICES, _MATRICES, _ROWS, _INDICES, _INDICES, _MATRICES.high)
-        comparing, ordering = linked if can_compare else unlinked, linked if can_rank else unlinked
-        return BallLinks(
-            self._linked_place(),
-            linked(propose_balls, *self.searched[:3], runs, False, BallPairs.with_room(0), 0, 0),
-            comparing(ranking.measure, dims, metric, pairs),
-            comparing(ranking.compare_lengths, metric, pairs, _MATRICES, _INDICES, signs),
-            ordering(ranking.rank, metric, pairs, _INDICES, 0, _INDICES.view(np.uintp), _INDICES, signs),
-            ordering(ranking.round_up, metric, pairs, _VECTOR),
-            can_compare,
-            can_rank,
-            dims,
-        )
-
-    def answer(self, sites: SiteStore, reading: Reading, question: tuple[Any, Any, int]) -> Any:
+    def answer(
+        self, sites: SiteStore, reading: Reading, question: tuple[Any, Any, int], placed: Floats = _NO_POINTS
+    ) -> Any:
         """What `KDTree.query_ball_point` gives, as LISTS or SIZES; or, RANKED, the arrays that `within` gives."""
         values, m, given = reading
         radius, exclude, form = question
@@ -358,34 +438,38 @@ class SmallBall(SmallCall):
             room = _spare_rooms.pop()
         except IndexError:
             room = Room.new()
-        total = self.kernel((self.links, searched, given.chart, values, m, reach, form, room))
-        found: Any = None
-        if total < 0:
-            pass
-        elif values.ndim == 2 or form == RANKED:
-            found = _taken_from(room, m, total, form)
-        elif form == SIZES:
-            found = room.sizes[0]
+        total = self.kernel((self.links, searched, given.chart, values, placed, m, reach, form, room))
+        if form == LISTS and values.ndim == 1 and 0 <= total <= _MOST_SORTED:
+            found = room.indices[:total].tolist()
         else:
-            found = (room.indices[:total] if total <= _MOST_SORTED else np.sort(room.indices[:total])).tolist()
+            found = None if total < 0 else _taken_from(room, m, total, form, is_one=values.ndim == 1)
         _spare_rooms.append(room)
-        if total == _NEEDS_RANKING and repays_compiling(("pairs", type(self.metric)), _SECONDS_IN_RATIONALS):
-            needed = ranking.rank if form == RANKED else ranking.compare_lengths
-            self.links = self._compiled(needed, functools.partial(self._links, True, form == RANKED))
-            return self.answer(sites, reading, question)
+        if total == _NEEDS_RANKING and self._links_ranking(can_rank=form == RANKED):
+            return self.answer(sites, reading, question, placed)
         return found
 
+    def answer_sites(self, sites: SiteStore, asking: SiteStore, radius: Any, form: int) -> Any:
+        """The TOTAL for the sites of a tree in the same frame, or the PAIRS of these sites themselves."""
+        return self.answer(sites, (_VECTOR, asking.live, _AS_PLACED), (radius, None, form), asking.tree.arrays.sites)
 
-def _taken_from(room: Room, m: int, total: int, form: int) -> Any:
+
+def _taken_from(room: Room, m: int, total: int, form: int, is_one: bool) -> Any:
     if form == SIZES:
-        return room.sizes[:m].copy()
+        return room.sizes[0] if is_one else room.sizes[:m].copy()
     if form == RANKED:
         return room.starts[: m + 1].copy(), room.indices[:total].copy(), room.distances[:total].copy()
+    if form == TOTAL:
+        return total
+    if form == PAIRS:
+        codes, pairs = room.indices[:total], np.empty((total, 2), np.intp)
+        codes.sort()
+        pairs[:, 0], pairs[:, 1] = codes // MOST_SITES_ASKING, codes & (MOST_SITES_ASKING - 1)
+        return pairs
     starts = room.starts[: m + 1].tolist()
     for row in (room.sizes[:m] > _MOST_SORTED).nonzero()[0].tolist() if total > _MOST_SORTED else ():
         room.indices[starts[row] : starts[row + 1]].sort()
     flat = room.indices[:total].tolist()
-    return np.fromiter([flat[start:stop] for start, stop in pairwise(starts)], object, m)
+    return flat if is_one else np.fromiter([flat[start:stop] for start, stop in pairwise(starts)], object, m)
 
 
 @kernel
@@ -395,12 +479,14 @@ def _fill_balls(borrowed: Borrowed[BallCall]) -> int:
     searched, room, m, links = call.searched, call.room, call.m, call.links
     if call.form == RANKED and not links.can_rank:
         return _NEEDS_RANKING
-    planes = viewed(scratch(MOST_CELLS, np.float64), (searched.planes, len(searched.dims), m))
-    state = run(links.place, (searched.embedding, call.chart, viewed(call.values, (m, searched.columns)), planes))
-    if state == DECLINED:
-        return _GIVEN_UP
-    queries = Floats(planes[0], planes[1 : 1 if state == EXACT else searched.planes])
-    inexact = searched.inexact | (state != EXACT)
+    queries = call.placed
+    if not queries.high.size:
+        planes = viewed(scratch(MOST_CELLS, np.float64), (searched.planes, len(searched.dims), m))
+        state = run(links.place, (searched.embedding, call.chart, viewed(call.values, (m, searched.columns)), planes))
+        if state == DECLINED:
+            return _GIVEN_UP
+        queries = Floats(planes[0], planes[1 : 1 if state == EXACT else searched.planes])
+    inexact = searched.inexact | (queries.rest.size > 0)
     lengths = viewed(scratch(_RADIUS_CELLS, np.float64), (3, 1, max(1, len(call.reach.radii))))
     for i in range(lengths.shape[2]):
         length = _length(searched, call.reach, i)
@@ -410,7 +496,7 @@ def _fill_balls(borrowed: Borrowed[BallCall]) -> int:
         inexact |= (length.low != 0) | (length.error != 0)
     runs = Runs(queries, viewed(room.starts, (0,)), viewed(lengths, (lengths.shape[2],)), inexact)
     done, count, doubts, _ = run(
-        links.propose_balls, (searched.dims, searched.tree, searched.metric, runs, False, room.proposed, 0, m)
+        links.search, (searched.dims, searched.tree, searched.metric, runs, call.form == PAIRS, room.proposed, 0, m)
     )
     if done < m:
         return _GIVEN_UP
@@ -421,6 +507,12 @@ def _fill_balls(borrowed: Borrowed[BallCall]) -> int:
         if count == _GIVEN_UP:
             return count
     query_positions, site_positions, _ = room.proposed
+    labels = searched.tree.labels
+    for i in range(count if call.form == PAIRS else 0):
+        a, b = signed(labels[unsigned(query_positions[i])]), signed(labels[unsigned(site_positions[i])])
+        room.indices[i] = min(a, b) * MOST_SITES_ASKING + max(a, b)
+    if call.form >= TOTAL:
+        return count
     end = room.starts[0] = 0
     for query in range(m):
         while end < count and query_positions[unsigned(end)] == query:
@@ -431,7 +523,7 @@ def _fill_balls(borrowed: Borrowed[BallCall]) -> int:
         return count if _write_ranked(call, queries, count) else _GIVEN_UP
     if call.form == LISTS:
         for i in range(count):
-            room.spare[i] = _index(searched, searched.tree.labels[unsigned(site_positions[i])])
+            room.spare[i] = _index(searched, labels[unsigned(site_positions[i])])
         for query in range(m):
             _sort_if_short(room.spare, room.starts[query], room.starts[query + 1], room.indices)
     return count
@@ -451,8 +543,7 @@ def _keep_inside(call: BallCall, queries: Floats, lengths: Floats, count: int) -
     size, tree = (doubts,), searched.tree
     keys = viewed(room.keys, (3, doubts))
     pairs = PairArrays(tree.sites, queries, tree.labels, viewed(their_queries, size), viewed(their_sites, size), keys)
-    run(links.measure, (links.dims, searched.metric, pairs))
-    run(links.compare_lengths, (searched.metric, pairs, lengths, viewed(which, size), viewed(room.signs, size)))
+    _compare_with_radii(links, searched, pairs, lengths, which, room.signs)
     kept = doubts = 0
     for i in range(count):
         sign = room.signs[unsigned(doubts)] if doubtful[i] else -1

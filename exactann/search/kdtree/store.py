@@ -105,6 +105,10 @@ class SiteStore:
     def _positions(self) -> np.ndarray:
         return self.cloud.positions()
 
+    def positions_in_tree(self) -> np.ndarray:
+        """By label, as uint32. Updates keep them right."""
+        return self.tree.sites.positions().astype(np.uint32)
+
     def extremes(self, metric: Metric | None = None) -> Points:
         """A few of the points, among which each coordinate takes its least and its greatest value."""
         cloud = self.cloud

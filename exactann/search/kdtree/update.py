@@ -205,6 +205,9 @@ class ChangingSites(SiteStore):
     def _positions_of(self, labels: np.ndarray) -> np.ndarray:
         return self.ledger.positions[labels]
 
+    def positions_in_tree(self) -> np.ndarray:
+        return self.ledger.positions
+
     def tree_in(self, frame: Frame, metric: Metric) -> Tree:
         """Another frame would only save time, and the next update would undo that."""
         return self.tree

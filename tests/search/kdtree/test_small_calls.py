@@ -1,5 +1,6 @@
 """A small call gives the exact answer, which is that of a batch, or declines."""
 
+import contextlib
 import itertools
 import math
 import pickle
@@ -126,6 +127,10 @@ def test_ties_and_points_on_the_radius_need_no_batch(kind):
             lambda x=x: tree.query(x, np.intp(70), workers=2),
             lambda x=x: tree.query(x, 5, exclude=np.arange(len(points)) % 2 == 0),
             lambda x=x: tree.query(x, 5, distance_upper_bound=float(step) * 1.2),
+            lambda x=x: tree.query(x, 9, distance_upper_bound=step),
+            lambda x=x: ea.knn(tree, x, 9, radius=step),
+            lambda x=x: ea.knn(points, x, 3, boxsize=side),
+            lambda x=x: ea.within(points, x, step, boxsize=side),
             lambda x=x: tree.query_ball_point(x, step),
             lambda x=x: tree.query_ball_point(x, float(step), return_length=True),
             lambda x=x: ea.knn(tree, x, 1),
@@ -134,6 +139,42 @@ def test_ties_and_points_on_the_radius_need_no_batch(kind):
             expected = plain(agreed(ask))
             with only_small_calls():
                 assert plain(ask()) == expected
+
+
+@pytest.mark.parametrize("kind", SITES)
+def test_pairs_and_counts_of_small_trees_are_exact(kind):
+    points, side, step = SITES[kind]
+    tree, part, sites = ea.KDTree(points, boxsize=side), ea.KDTree(points[:20], boxsize=side), brute.rows(points)
+    squares = {(i, j): square for i, site in enumerate(sites) for square, j in ranking(sites, site, side)}
+    for radius in (0, step, float(step), 2 * step):
+        close = sorted(pair for pair, square in squares.items() if square <= Fraction(radius) ** 2)
+        with only_small_calls() if kind in ("doubles", "lidar", "a box") else contextlib.nullcontext():
+            assert tree.query_pairs(radius, output_type="ndarray").tolist() == [[i, j] for i, j in close if i < j]
+            assert plain(tree.count_neighbors(tree, radius)) == plain(len(close))
+            assert part.count_neighbors(tree, radius) == sum(i < 20 for i, _ in close)
+    tree.delete([0, 9])
+    assert tree.query_pairs(2 * step) == {(i, j) for i, j in close if i < j and not {i, j} & {0, 9}}
+
+
+def test_a_count_between_trees_in_different_frames_is_exact():
+    tenths, halves = ea.KDTree(Points(GRID, mpq(1, 10))), ea.KDTree(GRID * 0.5)
+    assert tenths.count_neighbors(halves, 0) == halves.count_neighbors(tenths, 0) == 4
+
+
+def test_many_neighbours_on_the_bound_are_each_left_out():
+    tree = ea.KDTree(GRID)
+    inside = [np.flatnonzero(((GRID - x) ** 2).sum(axis=1) < 4) for x in GRID]
+    with only_small_calls():
+        found = tree.query(GRID, 15, distance_upper_bound=2)[1]
+    assert [np.sort(row[row < len(GRID)]).tolist() for row in found] == [row.tolist() for row in inside]
+    root = math.nextafter(math.sqrt(2), 0), math.sqrt(2)  # the second is the first double above √2
+    assert [(tree.query(GRID[9], 9, distance_upper_bound=r)[1] < len(GRID)).sum() for r in root] == [5, 9]
+
+
+def test_another_floating_point_mode_changes_no_answer(in_mode):
+    tree, x = ea.KDTree(np.array([[0.0, 0.0], [2.0**-140, 0.0]])), np.array([2.0**-140, 0], np.float32)
+    assert in_mode(lambda: tree.query(x)) == tree.query(x) == (0, 1)
+    assert in_mode(lambda: tree.query_ball_point(x, 0)) == [1]
 
 
 def test_each_query_may_have_its_own_radius_and_a_ball_may_be_empty_or_large():
@@ -226,6 +267,8 @@ def test_no_number_is_rounded_on_its_way_in():
     assert tree.query(pd.DataFrame({"a": [2**53 + 1], "b": [0.0]}))[0] == 1
     assert tree.query([10**400, 0])[1] == tree.query([Fraction(10**400), Fraction(0)])[1] == 1
     assert tree.query_ball_point([-1.0, 0.0], 2**53 + 1) == [0]
+    far = ea.KDTree(np.array([[-1.5e308, 0.0], [-1e308, 0.0]]))
+    assert far.query([1e308, 0.0], 2, distance_upper_bound=22 * 10**307)[1].tolist() == [1, 2]
 
 
 def test_any_layout_of_an_array_is_read():
