@@ -143,27 +143,20 @@ def rank_run(
         stride = 3 * stride + 1
     while stride:
         for i in range(stride, len(row)):
-            if insert(metric, pairs, row, i, i if stride > 1 else min(i, k), stride) < 0:
-                return False
+            a = row[unsigned(i)]
+            slot = i if stride > 1 else min(i, k)
+            while slot >= stride:
+                b = row[unsigned(slot - stride)]
+                side = _compare(metric, pairs, a, b)
+                if side == UNSURE:
+                    return False
+                if side > 0 or (side == 0 and _label(pairs, a) >= _label(pairs, b)):
+                    break
+                row[unsigned(slot)] = b
+                slot -= stride
+            row[unsigned(slot)] = a
         stride //= 3
     return True
-
-
-@inline
-def insert(metric: CompiledMetric, pairs: PairArrays, row: np.ndarray, i: int, slot: int, stride: int) -> int:
-    """Put row[i] at `slot`, or before it among every stride-th pair. Give where, or −1 if a comparison was unsure."""
-    a = row[unsigned(i)]
-    while slot >= stride:
-        b = row[unsigned(slot - stride)]
-        side = _compare(metric, pairs, a, b)
-        if side == UNSURE:
-            return -1
-        if side > 0 or (side == 0 and _label(pairs, a) >= _label(pairs, b)):
-            break
-        row[unsigned(slot)] = b
-        slot -= stride
-    row[unsigned(slot)] = a
-    return slot
 
 
 @inline

@@ -1,6 +1,6 @@
 """The pairs within a radius. Those that estimates do not show to be inside are marked as *doubtful*, for `Pairs`.
 
-Queries come in *runs*. A run is the next few queries, so long as they fall in one leaf's cell and have one radius. It
+Queries come in *runs*. A run is the next few queries, so long as they fall in one small cell and have one radius. It
 traverses the tree once, with the box around it as its probe, and lists the sites that are near that box. Those are
 copied into one *block*, which each query of the run then scans, with every lane in use.
 """
@@ -30,6 +30,7 @@ SINGLE_QUERIES = np.empty(0, np.intp)
 """The starts of runs that are one query each."""
 
 _LONGEST_RUN = 64
+_CELL_SITES = 48  # a run lies in the cell of a leaf, or of a node with no more sites than these
 _BLOCK = 2048 - LEAF  # the most sites in a block. Rows of a power of two would compete for places in the cache
 _BLOCK_AXES = 8  # with more axes than these, a block has fewer sites
 _LAST_BIT = 62
@@ -195,11 +196,11 @@ class Block(NamedTuple):
 def _run_end(
     dims: tuple, tree: TreeArrays, runs: Runs, first: int, last: int, low: np.ndarray, high: np.ndarray
 ) -> int:
-    """Where the run from the query `first` ends. `low` and `high` are room for the corners of its leaf's cell."""
+    """Where the run from the query `first` ends. `low` and `high` are room for the corners of its cell."""
     queries, node, end = runs.queries.high, unsigned(0), first + 1
     for axis in range(len(dims)):
         low[axis], high[axis] = -math.inf, math.inf
-    while end < last and tree.nodes[node].child:
+    while end < last and tree.nodes[node].child and tree.nodes[node].size > _CELL_SITES:
         along, cut = tree.nodes[node].axis, tree.nodes[node].cut
         is_right = queries[along, unsigned(first)] >= cut
         low[along], high[along] = where(is_right, cut, low[along]), where(is_right, high[along], cut)
