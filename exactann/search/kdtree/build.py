@@ -3,7 +3,8 @@
 A node is cut at the midpoint of its box's widest side, which needs no median and keeps cells fat. A child starts with
 its parent's box, cut in two, and that is shrunk to fit its points only when a cut would leave one side empty. Below
 depth 48 the cut is instead the coordinate of a pseudo-random point, so that a huge spread cannot make the tree deep.
-Points are partitioned in place, with no branch. A last pass fits every box to its points, from the leaves up.
+Points are partitioned in place, by masks of those on the wrong side. A last pass fits every box to its points, from
+the leaves up.
 
 References:
     S. Maneewongvatana and D. M. Mount, "It's okay to be skinny, if your friends are fat" (1999).
@@ -18,7 +19,7 @@ from exactann.points.cloud import Cloud, Copies, Floats
 from exactann.points.frame import SAFE_MAGNITUDE
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
 from exactann.runtime.progress import bar
-from exactann.runtime.simd import WIDTH, greater, lesser
+from exactann.runtime.simd import WIDTH, first_lane, greater, greatest, lane_count, least, lesser, load, mask_of
 
 LEAF = WIDTH
 LOW, HIGH = 0, 1  # the two corners of a box
@@ -72,8 +73,9 @@ def permute(order: np.ndarray, *planes: np.ndarray) -> None:
     spare = np.empty(len(order))
     for plane in planes:
         for row in plane:
-            _gather(row, order, spare)
-            row[:] = spare
+            if row[:1].any() or row.any():  # many rows of low parts and of errors are all 0
+                _gather(row, order, spare)
+                row[:] = spare
 
 
 @kernel
@@ -180,14 +182,14 @@ def _cut(
         if tighten:
             enclose(dims, high, start, stop, boxes, index)
         axis = widest(dims, boxes, index)
-        least, greatest = boxes[index, LOW, axis], boxes[index, HIGH, axis]
-        if least == greatest:
+        lowest, highest = boxes[index, LOW, axis], boxes[index, HIGH, axis]
+        if lowest == highest:
             return start
-        cut = least / 2 + greatest / 2
+        cut = lowest / 2 + highest / 2
         if depth > _MIDPOINT_DEPTH:
             cut = high[axis, start + (index * 2654435761 >> 7) % (stop - start)]  # a pivot as good as random
-        if not least < cut <= greatest:
-            cut = np.nextafter(least, greatest)
+        if not lowest < cut <= highest:
+            cut = np.nextafter(lowest, highest)
         node.axis, node.cut = axis, cut
         middle = _partition(dims, high, labels, start, stop, axis, cut)
         tighten = True
@@ -197,12 +199,13 @@ def _cut(
 @inline
 def enclose(dims: tuple, high: np.ndarray, start: int, stop: int, boxes: np.ndarray, node: int) -> None:
     for axis in range(len(dims)):
-        least, greatest = math.inf, -math.inf
-        for i in range(unsigned(start), unsigned(stop)):
-            least = lesser(high[axis, i], least)
-            greatest = greater(high[axis, i], greatest)
-        boxes[node, LOW, axis] = least
-        boxes[node, HIGH, axis] = greatest
+        row = axis * high.shape[1]
+        lowest, highest = load(high, 0, 0, math.inf), load(high, 0, 0, -math.inf)
+        for first in range(start, stop, WIDTH):
+            some = load(high, row + first, min(WIDTH, stop - first), math.nan)
+            lowest, highest = lesser(some, lowest), greater(some, highest)
+        boxes[node, LOW, axis] = least(lowest)
+        boxes[node, HIGH, axis] = greatest(highest)
 
 
 @inline
@@ -217,15 +220,27 @@ def widest(dims: tuple, boxes: np.ndarray, node: int) -> int:
 
 @inline
 def _partition(dims: tuple, high: np.ndarray, labels: np.ndarray, start: int, stop: int, axis: int, cut: float) -> int:
-    """Move the points below the cut to the front, with no branch to mispredict, and return where they end."""
-    front = unsigned(start)
-    for i in range(unsigned(start), unsigned(stop)):
-        below = high[axis, i] < cut
-        for j in range(len(dims)):
-            high[j, i], high[j, front] = high[j, front], high[j, i]
-        labels[i], labels[front] = labels[front], labels[i]
-        front += unsigned(below)
-    return signed(front)
+    """Move the points below the cut to the front, and return where they end.
+
+    Each side is read a vector at a time, which gives a mask of its *strays*. Only those are moved, by swaps.
+    """
+    row, middle = axis * high.shape[1], start
+    for first in range(start, stop, WIDTH):
+        middle += lane_count(mask_of(load(high, row + first, min(WIDTH, stop - first), math.nan) < cut))
+    right, right_strays = middle - WIDTH, 0
+    for left in range(start, middle, WIDTH):
+        left_strays = mask_of(load(high, row + left, min(WIDTH, middle - left), math.nan) >= cut)
+        while left_strays:
+            while not right_strays:
+                right += WIDTH
+                right_strays = mask_of(load(high, row + right, min(WIDTH, stop - right), math.nan) < cut)
+            i, j = unsigned(left) + first_lane(left_strays), unsigned(right) + first_lane(right_strays)
+            for other in range(len(dims)):
+                high[other, i], high[other, j] = high[other, j], high[other, i]
+            labels[i], labels[j] = labels[j], labels[i]
+            left_strays &= left_strays - 1
+            right_strays &= right_strays - 1
+    return middle
 
 
 @inline

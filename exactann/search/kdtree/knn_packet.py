@@ -498,6 +498,8 @@ def answer_in_packets(
     while first < last and work < WORK_PER_CALL:
         run = first, min(PACKET, last - first)
         _prefetch_rows(answer, rows, run)
+        _prefetch_columns(queries.high, first + 2 * PACKET)
+        _prefetch_columns(queries.rest, first + PACKET)
         input_error = _fill_packet(dims, queries, run, question.inexact, coordinates)
         probe = PacketProbe(metric, dims, coordinates, input_error, scratch(1, np.int64))
         _reset(visitor, probe.outer_bound(question.radius))
@@ -521,15 +523,20 @@ def _prefetch_rows(answer: Answer, rows: np.ndarray, run: tuple[int, int]) -> No
 
 
 @inline
+def _prefetch_columns(planes: np.ndarray, first: int) -> None:
+    """A packet's columns are two cache lines in each row. By itself, the processor reads ahead in only a few rows."""
+    for start in range(first, first + planes.size, max(1, planes.shape[-1])):
+        prefetch(planes, start)
+        prefetch(planes, start + PACKET // 2)
+
+
+@inline
 def _fill_packet(dims: tuple, queries: Floats, run: tuple[int, int], inexact: bool, coordinates: np.ndarray) -> float:
     """Give each lane a query, repeating the first if there are too few. Return an input error that serves for all."""
     sizes = scratch(MOST_AXES, np.float64)[: len(dims)]
     has_query = load_packet(_LANE_NUMBERS, 0) < run[1]
     for axis in range(len(dims)):
-        row = axis * queries.high.shape[1]
-        given = gather(queries.high, row, run)
-        prefetch(queries.high, row + run[0] + 2 * PACKET)
-        prefetch(queries.high, row + run[0] + 2 * PACKET + PACKET // 2)
+        given = gather(queries.high, axis * queries.high.shape[1], run)
         store(coordinates, axis * PACKET, where(has_query, given, queries.high[axis, unsigned(run[0])]))
         if inexact:
             sizes[axis] = greatest(abs(given))
