@@ -12,7 +12,7 @@ References: Dekker, "A floating-point technique for extending the available prec
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -21,7 +21,8 @@ from exactann.arithmetic.bounds import FLOOR, U, clear_gap, cross_error, tally_s
 from exactann.arithmetic.errorfree import neighbour, two_product, two_sum, underflows
 from exactann.arithmetic.numbers import round_to_nearest, round_up
 from exactann.arithmetic.unsure import UNSURE
-from exactann.runtime.jit import inline, kernel, repays_compiling
+from exactann.runtime.arrays import in_numpy
+from exactann.runtime.jit import compiled_or_plain, inline, kernel
 from exactann.runtime.simd import Lanes, copies_like, fma, mask_of, where
 from exactann.runtime.threads import checkpoint
 
@@ -31,6 +32,8 @@ CLEAR_GAP = round_up(clear_gap())
 
 _U = float(U)
 _SECONDS_IN_RATIONALS = 8e-6  # to convert one number
+_SECONDS_IN_NUMPY = 3e-7
+_FEW_ROWS = 64  # take less time in rationals than NumPy takes to start
 _ROWS_AT_ONCE = 4096
 _NONE = np.empty(0)
 _ONE_KIND = np.empty(0, np.intp)
@@ -63,7 +66,7 @@ def entry(triples: np.ndarray, i: int) -> DoubleDouble:
 
 
 @inline
-def set_entry(triples: np.ndarray, i: int, a: DoubleDouble) -> None:
+def set_entry(triples: np.ndarray, i: Any, a: DoubleDouble) -> None:
     triples[0, i] = a.high
     triples[1, i] = a.low
     triples[2, i] = a.error
@@ -186,11 +189,15 @@ def fill_double_doubles(
     `exact` gives the terms at some rows as rationals, and is asked for those that the kernel cannot convert.
     Each high part is within 2u·|high| + 2^-1074 of its number, or is the largest double and falls short.
     """
-    if repays_compiling("double-doubles", _SECONDS_IN_RATIONALS * len(terms.uppers)):
-        factor_triples = np.array([as_double_double(factor) for factor in factors]).T.copy()
-        _convert_terms(triples, terms, factor_triples, as_double_double(shift))
-    else:
-        triples[2] = math.inf
+    factor_triples = np.array([as_double_double(factor) for factor in factors]).T.copy()
+    arguments = triples, terms, factor_triples, as_double_double(shift)
+    count = len(terms.uppers)
+    compiled_or_plain(
+        "double-doubles",
+        _SECONDS_IN_RATIONALS * min(count, _FEW_ROWS) + _SECONDS_IN_NUMPY * count,
+        lambda: _convert_terms(*arguments),
+        lambda: _convert_in_numpy(*arguments) if count > _FEW_ROWS else triples[2].fill(math.inf),
+    )
     left = np.flatnonzero(triples[2] == math.inf)
     converted = functools.lru_cache(64)(lambda term: as_double_double(shift + term))
     for start in range(0, len(left), _ROWS_AT_ONCE):
@@ -201,19 +208,34 @@ def fill_double_doubles(
 
 @kernel
 def _convert_terms(triples: np.ndarray, terms: Terms, factors: np.ndarray, shift: DoubleDouble) -> None:
-    """Each product is of two plain doubles where possible, since only such a product gets an error of 0."""
     for i in range(len(terms.uppers)):
-        factor = entry(factors, terms.kinds[i] if len(terms.kinds) else 0)
-        high, low = two_sum(terms.uppers[i], terms.lowers[i] if len(terms.lowers) else 0.0)
-        total = add(shift, multiply(exactly(high), exactly(factor.high)))
-        if low != 0:
-            total = add(total, multiply(exactly(low), exactly(factor.high)))
-        if factor.low != 0 or factor.error != 0:
-            total = add(total, multiply(DoubleDouble(high, low, 0.0), DoubleDouble(factor.low, 0.0, factor.error)))
+        total = _converted(terms, factors, shift, i)
         set_entry(triples, i, DoubleDouble(total.high, total.low, usable_error(total)))
+
+
+def _convert_in_numpy(triples: np.ndarray, terms: Terms, factors: np.ndarray, shift: DoubleDouble) -> None:
+    with in_numpy():
+        for start in range(0, len(terms.uppers), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            total = _converted(terms, factors, shift, rows)
+            set_entry(triples, rows, total._replace(error=usable_error(total)))
+
+
+@inline
+def _converted(terms: Terms, factors: np.ndarray, shift: DoubleDouble, i: Any) -> DoubleDouble:
+    """Each product is of two plain doubles where possible, since only such a product gets an error of 0."""
+    factor = entry(factors, terms.kinds[i] if len(terms.kinds) else 0)
+    high, low = two_sum(terms.uppers[i], terms.lowers[i] if len(terms.lowers) else 0.0)
+    total = add(shift, multiply(exactly(high), exactly(factor.high)))
+    if mask_of(low != 0):
+        total = add(total, multiply(exactly(low), exactly(factor.high)))
+    if mask_of((factor.low != 0) | (factor.error != 0)):
+        total = add(total, multiply(DoubleDouble(high, low, 0.0), DoubleDouble(factor.low, 0.0, factor.error)))
+    return total
 
 
 @inline
 def usable_error(x: DoubleDouble) -> float:
     """The error, or infinity if the number is too uncertain or has overflowed. Lemma: high_parts_are_near."""
-    return x.error if 2 * x.error <= _U * abs(x.high) < math.inf else math.inf
+    allowed = _U * abs(x.high)
+    return where((2 * x.error <= allowed) & (allowed < math.inf), x.error, math.inf)

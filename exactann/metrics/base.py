@@ -220,6 +220,10 @@ class Metric(ABC):
     seconds_per_coordinate: ClassVar[float] = 2e-6
     """Roughly what an exact key costs, which decides whether a job is worth compiling."""
 
+    def seconds_per_estimate(self, d: int) -> float:
+        """The same for an estimate in NumPy."""
+        return 1e-9 * d
+
     @property
     def missing(self) -> float:
         """The value reported for a neighbour that does not exist."""

@@ -147,11 +147,14 @@ class Minkowski(LengthNorm):
 
     name = "minkowski"
     exact_name = "distance to the power p"
-    seconds_per_coordinate = 4e-5
+    seconds_per_coordinate = 2.5e-5
 
     @property
     def p(self) -> mpq:
         return self.exponent
+
+    def seconds_per_estimate(self, d: int) -> float:
+        return 2e-8 * (d - 1) * min(_MOST_SIDES, 4 * math.isqrt(d))
 
     def exact_keys(self, sites: Points, queries: Points) -> list[PowerSum]:
         return [PowerSum(gaps, self.p) for gaps in (sites.rationals() - queries.rationals()).tolist()]

@@ -4,9 +4,9 @@ Each question is put first to a compiled filter from `ranking.py`, and then to t
 is unsure. A job that is too small to be worth compiling skips the filter.
 """
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,10 +21,12 @@ from exactann.metrics.radii import Lengths
 from exactann.points.cloud import Cloud, Copies, check_count
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged, cells_of, starts_of
-from exactann.runtime.jit import any_axes, repays_compiling
+from exactann.runtime.jit import any_axes, compiled_or_plain
 from exactann.runtime.threads import checkpoint
 
 _NO_KEYS = np.empty((3, 0))
+T = TypeVar("T")
+
 _RATIONALS_AT_ONCE = 1 << 15
 _WORTH_GROUPING = 256  # among so many pairs, look for copies of a site, which share an exact key
 
@@ -38,7 +40,7 @@ class Pairs:
     queries: Cloud  # as `metric.cloud` makes them for these sites
     query_positions: np.ndarray  # intp
     site_positions: np.ndarray  # intp
-    compiled: bool | None = None  # whether the filter runs; by default, if the job is worth compiling
+    compiled: bool | None = None  # whether the filter runs; by default, as `compiled_or_plain` says
     _keys: np.ndarray | None = None
 
     @classmethod
@@ -122,7 +124,7 @@ class Pairs:
         def exact(runs: np.ndarray) -> int:
             places = cells_of(starts, runs)
             some = self.take(places)
-            values = self.metric.sense * some.distances() if self.compiled else np.zeros(len(some))
+            values = self.metric.sense * some.distances() if self._keys is not None else np.zeros(len(some))
             winners = first_k(np.repeat(runs, sizes[runs]), values, some.site_labels, k, some.exact_keys)
             chosen[cells_of(kept_starts, runs)] = places[winners]
             return ranking.RANKED
@@ -136,19 +138,16 @@ class Pairs:
         """Each query's sites, with their distances, in order of (exact value, label) or of label. None may repeat."""
         starts = self.starts()
         found = Lists(empty(len(self), np.uint32), empty(len(self), np.float64))
-        if not self._is_compiled():
-            cells = np.arange(len(self))
-        elif fill_lists(
-            any_axes(self.sites.d),
-            self._compiled_metric(),
-            self._halves(),
-            self._arrays(_NO_KEYS),
-            starts,
-            by_label,
-            found,
-        ):
-            cells = cells_of(starts, np.flatnonzero(is_unsure_value(found.distances[starts[:-1]])))
-        else:
+
+        def fill() -> np.ndarray | None:
+            """The cells that are left, if any are."""
+            dims, arrays = any_axes(self.sites.d), self._arrays(_NO_KEYS)
+            if not fill_lists(dims, self._compiled_metric(), self._halves(), arrays, starts, by_label, found):
+                return None
+            return cells_of(starts, np.flatnonzero(is_unsure_value(found.distances[starts[:-1]])))
+
+        cells = self._compiled_or_plain(fill_lists, fill, lambda: np.arange(len(self)), keys_per_pair=3)
+        if cells is None:
             return Ragged(starts, *found)
         left = self.take(cells)
         left = (
@@ -190,15 +189,19 @@ class Pairs:
 
     def _filter(self, kernel: Callable[..., object], *arguments: object) -> Callable[[np.ndarray], object]:
         """A kernel of `ranking.py` as a filter on these pairs. For a small job, it is one that decides nothing."""
-        if not self._is_compiled():
-            return lambda _: None
-        return functools.partial(kernel, self._compiled_metric(), self._arrays(self.double_double_keys), *arguments)
 
-    def _is_compiled(self) -> bool:
-        if self.compiled is None:
-            seconds = len(self) * self.sites.d * self.metric.seconds_per_coordinate
-            self.compiled = repays_compiling(("pairs", type(self.metric)), seconds)
-        return self.compiled
+        def run(results: np.ndarray) -> object:
+            return kernel(self._compiled_metric(), self._arrays(self.double_double_keys), *arguments, results)
+
+        return lambda results: self._compiled_or_plain(kernel, lambda: run(results), lambda: None)
+
+    def _compiled_or_plain(
+        self, kernel: Callable[..., object], compiled: Callable[[], T], plain: Callable[[], T], keys_per_pair: int = 1
+    ) -> T:
+        if self.compiled is not None:
+            return compiled() if self.compiled else plain()
+        seconds = keys_per_pair * len(self) * self.sites.d * self.metric.seconds_per_coordinate
+        return compiled_or_plain((kernel, type(self.metric)), seconds, compiled, plain)
 
     def _compiled_metric(self) -> CompiledMetric:
         return self.metric.compiled(self.sites, self.queries)

@@ -51,7 +51,7 @@ from exactann.metrics.excess import ExcessBounds, norm_excess
 from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
-from exactann.runtime.jit import compiled_methods, inline, kernel, repays_compiling
+from exactann.runtime.jit import compiled_methods, compiled_or_plain, inline, kernel
 from exactann.runtime.simd import Lanes, copies_like, gather, greater, lesser, mask_of, where
 from exactann.runtime.threads import checkpoint
 
@@ -86,6 +86,9 @@ class Periodic(Metric):
     @property
     def seconds_per_coordinate(self) -> float:  # type: ignore[override]
         return 2 * self.norm.seconds_per_coordinate
+
+    def seconds_per_estimate(self, d: int) -> float:
+        return 3e-9 * d + self.norm.seconds_per_estimate(d)
 
     def sides(self, d: int) -> tuple[mpq, ...]:
         """The size of each axis."""
@@ -210,8 +213,9 @@ def _wrap_axis(triples: np.ndarray, points: Points, frame: Frame, axis: int, sid
         return np.flatnonzero((np.abs(triples[0]) > half) | (triples[2] == math.inf))
 
     rows = outside()
-    if len(rows) and repays_compiling("wrapping", _SECONDS_IN_RATIONALS * len(rows)):
-        _wrap_triples(triples, rows, as_double_double(side / frame.unit))
+    if len(rows):
+        wrap = functools.partial(_wrap_triples, triples, rows, as_double_double(side / frame.unit))
+        compiled_or_plain("wrapping", _SECONDS_IN_RATIONALS * len(rows), wrap, lambda: None)
         rows = outside()
     origin = frame.origin[axis] if frame.origin else 0
     for start in range(0, len(rows), _ROWS_AT_ONCE):

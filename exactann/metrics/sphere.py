@@ -11,8 +11,9 @@ then the latitudes and the longitudes as double-doubles. `high` is the first pla
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from gmpy2 import acos, const_pi, mpfr, mpq
@@ -47,8 +48,9 @@ from exactann.metrics.euclidean import Squares
 from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
+from exactann.runtime.arrays import in_numpy
 from exactann.runtime.direct import Linked, linked, run, viewed
-from exactann.runtime.jit import compiled_methods, inline, kernel, outline, repays_compiling, scratch
+from exactann.runtime.jit import compiled_methods, compiled_or_plain, inline, kernel, outline, scratch
 from exactann.runtime.simd import PACKET, Lanes, gather, greater, load_some, mask_of, store_some, where
 from exactann.runtime.threads import checkpoint
 
@@ -60,6 +62,8 @@ MOST_ERROR = 2.0**-80
 
 _FIRST_ANGLE = 3  # the planes before it hold the high parts, the low parts and the errors
 _BITS = 128
+_SECONDS_IN_NUMPY = 4e-6  # for one unit vector
+_FEW_ROWS = 64  # take less time in rationals than NumPy takes to start
 _SECONDS_IN_RATIONALS = 1e-4
 _ROWS_AT_ONCE = 1 << 20
 _NEARLY_RIGHT = 1.5707963267948  # the sine of an angle from here to π/2 is within MOST_ERROR of 1
@@ -93,19 +97,27 @@ def beyond_poles(points: Points) -> np.ndarray:
 
 
 def sphere_cloud(points: Points, frame: Frame, in_degrees: bool) -> Cloud:
-    """The cloud of unit vectors. A kernel computes them, and rationals take over where its error is too large."""
+    """The cloud of unit vectors. Double-doubles compute them, and rationals do where their error is too large."""
     angles = Cloud.of(points, frame)
     planes = np.zeros((_FIRST_ANGLE + 2, 3, len(points)))
     planes[_FIRST_ANGLE:, 0] = angles.high
     if not angles.is_exact:
         planes[_FIRST_ANGLE:, 1:] = angles.rest.swapaxes(0, 1)
-    left = np.arange(len(points))
-    if repays_compiling("unit vectors", _SECONDS_IN_RATIONALS * len(points)):
-        quarter_turns = _quarter_turns(frame.unit, in_degrees)
-        for first in range(0, len(points), _ROWS_AT_ONCE):
+    planes[2] = math.inf
+    n, quarter_turns = len(points), _quarter_turns(frame.unit, in_degrees)
+
+    def fill(by: Callable[[np.ndarray, DoubleDouble, int, int], None], step: int) -> None:
+        for first in range(0, n, step):
             checkpoint()
-            _fill_vectors(planes, quarter_turns, first, min(first + _ROWS_AT_ONCE, len(points)))
-        left = np.flatnonzero(~(planes[2].max(axis=0) < MOST_ERROR))
+            by(planes, quarter_turns, first, min(first + step, n))
+
+    compiled_or_plain(
+        "unit vectors",
+        _SECONDS_IN_RATIONALS * min(n, _FEW_ROWS) + _SECONDS_IN_NUMPY * n,
+        lambda: fill(_fill_vectors, _ROWS_AT_ONCE),
+        lambda: fill(_fill_in_numpy, 1 << 13) if n > _FEW_ROWS else None,
+    )
+    left = np.flatnonzero(~(planes[2].max(axis=0) < MOST_ERROR))
     for row, (latitude, longitude) in zip(left.tolist(), points.take(left).rationals().tolist(), strict=True):
         checkpoint()
         planes[:_FIRST_ANGLE, :, row] = np.transpose(_vector(latitude, longitude, in_degrees))
@@ -156,11 +168,23 @@ def _fill_vectors(planes: np.ndarray, quarter_turns: DoubleDouble, first: int, l
     n = planes.shape[2]
     for begin in range(first, last, PACKET):
         size = min(PACKET, last - begin)
-        width, z = cosine_and_sine(multiply(_load_angles(planes, LATITUDE, begin, size), quarter_turns))
-        x, y = cosine_and_sine(multiply(_load_angles(planes, LONGITUDE, begin, size), quarter_turns))
-        for axis, coordinate in enumerate((multiply(width, x), multiply(width, y), z)):
+        latitude, longitude = _load_angles(planes, LATITUDE, begin, size), _load_angles(planes, LONGITUDE, begin, size)
+        for axis, coordinate in enumerate(_unit_vector(latitude, longitude, quarter_turns)):
             for part in range(3):
                 store_some(planes, (3 * part + axis) * n + begin, size, coordinate[part])
+
+
+def _fill_in_numpy(planes: np.ndarray, quarter_turns: DoubleDouble, first: int, last: int) -> None:
+    latitude, longitude = (DoubleDouble(*plane) for plane in planes[_FIRST_ANGLE:, :, first:last])
+    with in_numpy():
+        planes[:_FIRST_ANGLE, :, first:last] = np.swapaxes(_unit_vector(latitude, longitude, quarter_turns), 0, 1)
+
+
+@inline
+def _unit_vector(latitude: DoubleDouble, longitude: DoubleDouble, quarter_turns: DoubleDouble) -> Any:
+    width, z = cosine_and_sine(multiply(latitude, quarter_turns))
+    x, y = cosine_and_sine(multiply(longitude, quarter_turns))
+    return multiply(width, x), multiply(width, y), z
 
 
 @inline

@@ -19,6 +19,7 @@ from exactann.metrics.base import Key
 from exactann.oracle.task import Task
 from exactann.points.pointset import Points
 from exactann.points.ragged import Ragged
+from exactann.runtime.arrays import run_kernel
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import inline, kernel, unsigned
 from exactann.runtime.reports import counted, format_ratio, format_record
@@ -49,6 +50,8 @@ KIND_OF_PLACE = np.array([RIGHT, NEIGHBOUR, REPEATED, OUT_OF_RANGE, MISSING, QUE
 
 LAST_UINT32 = 2**32 - 1  # −1 in 32 unsigned bits, which is padding
 
+SECONDS_PER_CELL = 5e-6  # for a kernel of an audit, in Python
+
 _AT_ONCE = 1024  # items that are made together
 _SCANNED_AT_ONCE = 1 << 13
 _COPY_ALL = 16  # up to so many coordinates for each index named, copying every site costs less than choosing
@@ -61,8 +64,13 @@ class Matched(NamedTuple):
     omitted: np.ndarray  # for each true index, whether it was left out
 
 
-@kernel
 def match(answer: Ragged, truth: Ragged, n: int, selves: np.ndarray, skipped: np.ndarray) -> Matched:
+    seconds = SECONDS_PER_CELL * (len(answer.indices) + len(truth.indices))
+    return run_kernel(_match, seconds, answer, truth, n, selves, skipped)
+
+
+@kernel
+def _match(answer: Ragged, truth: Ragged, n: int, selves: np.ndarray, skipped: np.ndarray) -> Matched:
     """Look up each returned index in its query's true list, with a hash table that is refilled for each query.
 
     `selves` holds the index that each query may not return, or n. `skipped` is a mask of the sites, or empty.

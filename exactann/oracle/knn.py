@@ -33,6 +33,7 @@ from exactann.oracle.faults import (
     OUTSIDER,
     PADDING,
     RIGHT,
+    SECONDS_PER_CELL,
     Fault,
     Faults,
     FaultTable,
@@ -59,6 +60,7 @@ from exactann.oracle.tolerance import (
     up,
 )
 from exactann.points.ragged import Ragged
+from exactann.runtime.arrays import run_kernel
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import kernel
 from exactann.runtime.reports import counted, how_many
@@ -246,7 +248,8 @@ class RowBlock:
         coarsest = Allowance.of(
             self.task.metric, self.task.sites.d, comparison.eps, FLOAT32._replace(eta=comparison.tolerance.eta)
         )
-        screened = screen_ranks(self.places, self.omitted, self.k, self.costs, self.true_costs, *coarsest.line())
+        cells = self.places, self.omitted, self.k, self.costs, self.true_costs
+        screened = run_kernel(screen_ranks, 2 * SECONDS_PER_CELL * len(self.places), *cells, *coarsest.line())
         self.kinds, self.ratios = screened.kinds, screened.ratios
         self.sizes = np.full(len(self.kinds), GROSS, np.int8)
         if len(screened.close):

@@ -12,6 +12,7 @@ import functools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
+from contextvars import ContextVar
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -49,8 +50,12 @@ SECONDS = float(os.environ.get("EXACTANN_SECONDS_BEFORE_COMPILING", "1.5"))
 """How long one kind of job may run without its kernels, in all. At 0, every job is compiled."""
 
 _LOADING_SHARE = 0.03  # of those seconds: less work than this does not repay even loading kernels from the cache
-_UNSEEN_SHARE = 0.2  # and so much repays either, where it is not known whether they are in the cache
+_SMALL_SHARE = 0.2  # and so much repays compiling a step of a job that is long anyway
 
+interpreter: ContextVar[Callable[[Any], Any] | None] = ContextVar("interpreter", default=None)
+"""If it is set, it turns a part's source into the function that Python calls in place of machine code."""
+
+_patience = ContextVar("patience", default=1.0)  # the share of SECONDS that holds for a job begun now
 _spent: defaultdict[Hashable, float] = defaultdict(float)
 
 
@@ -94,7 +99,8 @@ def _part(function: F, options: dict[str, Any]) -> F:
 
     @functools.wraps(function)
     def part(*arguments: Any) -> Any:
-        return wrapped()(*arguments)
+        interpret = interpreter.get()
+        return (wrapped() if interpret is None else interpret(function))(*arguments)
 
     overload(part, jit_options=options | _AS_PART, strict=False)(lambda *_: function)
     cast(Any, part).py_func = function
@@ -172,15 +178,18 @@ def _checked_range(*ends: int) -> range:
     return range(*ends)
 
 
-def compiled_or_plain(kind: Hashable, seconds: float, compiled: Callable[[], T], plain: Callable[[], T]) -> T:
+def compiled_or_plain(
+    kind: Hashable, seconds: float, compiled: Callable[[], T], plain: Callable[[], T], counts: bool = True
+) -> T:
     """Do a job by its kernels, or else without them, which would take about that long. The answers are the same.
 
     A short job uses kernels only if their machine code exists already. So `compiled` may be abandoned at any kernel,
     and must be safe to begin again. Once the short jobs of one kind add up to a long one, the next is compiled.
-    The seconds come from counting the job's work, not from a clock.
+    The seconds come from counting the job's work, not from a clock. A first guess, after which `plain` asks again, is
+    not one that `counts`.
     """
-    loading = _LOADING_SHARE * SECONDS
-    if seconds < SECONDS:
+    loading, compiling = _LOADING_SHARE * SECONDS, _patience.get() * SECONDS
+    if seconds < compiling:
         if _spent[kind] + seconds >= loading:
             token = may_compile.set(False)
             try:
@@ -191,18 +200,22 @@ def compiled_or_plain(kind: Hashable, seconds: float, compiled: Callable[[], T],
                 pass
             finally:
                 may_compile.reset(token)
-        if _spent[kind] < SECONDS:
-            _spent[kind] += seconds
+        if _spent[kind] < compiling:
+            _spent[kind] += seconds * counts
             return plain()
-    result = compiled()
+    patience = _patience.set(_SMALL_SHARE)
+    try:
+        result = compiled()
+    finally:
+        _patience.reset(patience)
     _spent[kind] = loading  # the next job of this kind may need other kernels
     return result
 
 
 def repays_compiling(kind: Hashable, seconds: float) -> bool:
-    """The same choice for a job that cannot begin again. Once a kind is worth compiling, it stays so."""
+    """Whether to compile a job that cannot begin again, and so cannot try the cache. Once a kind does, it stays so."""
     _spent[kind] += seconds
-    return _spent[kind] >= _UNSEEN_SHARE * SECONDS
+    return _spent[kind] >= _SMALL_SHARE * SECONDS
 
 
 @contextlib.contextmanager

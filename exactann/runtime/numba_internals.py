@@ -76,19 +76,21 @@ class CompiledFunction(CPUDispatcher):
         if not is_allowed and signature in self._absent:
             raise NotCompiled
 
-        def begin() -> None:
-            nonlocal is_compiling
-            if not is_allowed:
-                self._absent |= {signature}
-                raise NotCompiled
-            is_compiling = True
-
         def compile_until_stopped() -> Any:
-            starts = _on_start_of("numba:compile", begin)
-            with global_compiler_lock, _jit_enabled(), _quickly(), starts, _on_start_of("numba:run_pass", checkpoint):
+            nonlocal is_compiling
+            with global_compiler_lock, _jit_enabled(), _quickly(), _on_start_of("numba:run_pass", checkpoint):
+                if not self._has_machine_code(signature):
+                    if not is_allowed:
+                        self._absent |= {signature}
+                        raise NotCompiled
+                    is_compiling = True
                 return compile_here(signature)
 
         return _away_from_signals(compile_until_stopped, lambda: is_compiling and note_compiling())
+
+    def _has_machine_code(self, signature: Any) -> bool:
+        is_stored = isinstance(self._cache, _KernelCache) and self._cache.read(signature, self.targetctx) is not None
+        return is_stored or signature in self.overloads
 
 
 def compiled_function(function: Any, options: dict[str, Any]) -> CompiledFunction:
@@ -178,13 +180,16 @@ class _KernelCache(FunctionCache):
         super().__init__(function)
         self._entries = Entries(Path(self.cache_path), self._impl.filename_base)
 
+    def read(self, signature: Any, context: Any) -> bytes | None:
+        key = self._key(signature, context.codegen())
+        return None if key is None else self._entries.read(key)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba's own cache refreshes the context here, which imports all that compiling needs, SciPy's BLAS included.
 
         Machine code needs only the runtime that allocates its arrays, and the symbols that `hashing` declares.
         """
-        key = self._key(signature, context.codegen())
-        contents = None if key is None else self._entries.read(key)
+        contents = self.read(signature, context)
         if contents is None:
             return None
         rtsys.initialize(context)

@@ -4,7 +4,8 @@
 |-------------|---------------------------------------------------------|-------------------------------------|
 | Dask        | A scheduler or a Dask array is given                    | `dask.knn_on_dask`                  |
 | Small call  | A `KDTree` is asked about a few points                  | `kdtree.small_calls`                |
-| Brute force | The job is too small to repay compiling                 | `brute.BruteForce`                  |
+| Brute force | The job is too short to repay loading its kernels, or   | `brute.BruteForce`                  |
+|             | to repay compiling them if they are not in the cache    |                                     |
 | Scan        | The metric has no tree, or a tree would prune too       | `scan.scan.scan_nearest`,           |
 |             | little, or would not repay its building                 | `scan.scan.scan_balls`              |
 | Tree        | Otherwise                                               | `kdtree.searches.TreeSearch`        |
@@ -29,10 +30,10 @@ from exactann.metrics.base import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Radii
 from exactann.points.pointset import Points
-from exactann.runtime.jit import repays_compiling
+from exactann.runtime.jit import compiled_or_plain
 from exactann.runtime.threads import worker_count
 from exactann.search.base import NearestRequest, Search
-from exactann.search.brute import BruteForce
+from exactann.search.brute import BruteForce, Job, filter_seconds
 from exactann.search.dask import is_dask_array, knn_on_dask
 from exactann.search.kdtree.build import NO_MASK
 from exactann.search.kdtree.intake import MOST_QUERIES, ColumnOrder, Intake
@@ -57,6 +58,8 @@ _QUERIES_PER_TRIAL = 256
 _LONG_SCAN = 2e8  # nanoseconds; a shorter one is not worth building a tree to try against
 _NANOSECONDS_PER_COORDINATE = 0.5  # that a query reads in the tree
 _MOST_SMALL_CALLS = 16
+_SECONDS_PER_BATCH = 1e-3  # of a few queries, which is what a small call saves
+_MOST_FOR_BRUTE_FORCE = 1 << 25  # coordinates, since it copies them
 _SMALL_SCAN = 1 << 19  # coordinates, which a tree reads in about the time that a scan takes to start
 
 
@@ -82,18 +85,21 @@ def k_nearest(
     excluded: np.ndarray = NO_MASK,
 ) -> Answer:
     """The labels of each query's k nearest sites. Without queries, each site asks and is left out of its own answer."""
-    m = sites.live if queries is None else len(queries)
+    worker_count(workers)
     if queries is None:
         request = request._replace(skips_self=True)
-    store = _store_unless_scanning(sites, queries, request, metric, excluded)
-    if store is not None:
-        return tree_or_brute_force(store, queries, metric, "nearest", workers, excluded).k_nearest(request)
-    if _is_too_small_to_scan(sites, m, metric):
-        return _brute_force(sites, queries, metric).k_nearest(request)
-    from exactann.search.scan.scan import scan_nearest
 
-    quantized = _quantized(sites, metric)
-    return scan_nearest(quantized, quantized.points if queries is None else queries, request, workers)
+    def compiled() -> Answer:
+        store = _store_unless_scanning(sites, queries, request, metric, excluded)
+        if store is not None:
+            return tree_search(store, queries, metric, workers, excluded).k_nearest(request)
+        from exactann.search.scan.scan import scan_nearest
+
+        quantized = _quantized(sites, metric)
+        return scan_nearest(quantized, quantized.points if queries is None else queries, request, workers)
+
+    job = Job("nearest", request.searched, None if request.limit is None else request.limit.radii)
+    return _unless_short(compiled, lambda search: search.k_nearest(request), job, sites, queries, metric, excluded)
 
 
 def in_balls(
@@ -106,35 +112,51 @@ def in_balls(
     excluded: np.ndarray = NO_MASK,
 ) -> list[T]:
     """Call `use` on the pairs in closed balls, as `Search.in_balls` does. Without queries, the sites ask."""
-    store = _store_unless_scanning(sites, queries, radii, metric, excluded)
-    if store is not None:
-        return tree_or_brute_force(store, queries, metric, "balls", workers, excluded).in_balls(radii, use)
-    if _is_too_small_to_scan(sites, sites.live if queries is None else len(queries), metric):
-        return _brute_force(sites, queries, metric).in_balls(radii, use)
-    from exactann.search.scan.scan import scan_balls
+    worker_count(workers)
 
-    quantized = _quantized(sites, metric)
-    return scan_balls(quantized, quantized.points if queries is None else queries, radii, use, workers)
+    def compiled() -> list[T]:
+        store = _store_unless_scanning(sites, queries, radii, metric, excluded)
+        if store is not None:
+            return tree_search(store, queries, metric, workers, excluded).in_balls(radii, use)
+        from exactann.search.scan.scan import scan_balls
+
+        quantized = _quantized(sites, metric)
+        return scan_balls(quantized, quantized.points if queries is None else queries, radii, use, workers)
+
+    job = Job("balls", radii=radii)
+    return _unless_short(compiled, lambda search: search.in_balls(radii, use), job, sites, queries, metric, excluded)
 
 
 def tree_or_brute_force(
-    sites: SearchedSites,
+    ask: Callable[[Search], T],
+    job: Job,
+    sites: SiteStore,
     queries: Points | SiteStore | None,
     metric: Metric,
-    job: str,
+    workers: int | None = 1,
+    excluded: np.ndarray = NO_MASK,
+) -> T:
+    """The route for every question but those above. `ask` puts it to a search, and may have to begin again."""
+    worker_count(workers)
+
+    def compiled() -> T:
+        return ask(tree_search(sites, queries, metric, workers, excluded))
+
+    return _unless_short(compiled, ask, job, sites, queries, metric, excluded)
+
+
+def tree_search(
+    sites: SiteStore,
+    queries: Points | SiteStore | None,
+    metric: Metric,
     workers: int | None = 1,
     excluded: np.ndarray = NO_MASK,
 ) -> Search:
-    """The route for every question but those above. `job` names the kernels that the tree would have to compile."""
-    threads, store = worker_count(workers), _in_store(sites, metric)
-    asking = store if queries is None else queries
-    m = asking.live if isinstance(asking, SiteStore) else len(asking)
-    if m and _repays_tree(store, m, metric, job):
-        return TreeSearch.of(metric, store, asking, excluded, threads)
-    if asking is store:
-        return BruteForce(metric, store.cloud, store.cloud, excluded)
-    points = asking.live_points() if isinstance(asking, SiteStore) else asking
-    return BruteForce(metric, store.cloud, metric.cloud(points, store.cloud), excluded)
+    """The tree's route, which needs some queries, and some sites or the gaps that they have left."""
+    threads = worker_count(workers)
+    if _count(sites, queries) and (sites.live or sites.is_changing):
+        return TreeSearch.of(metric, sites, sites if queries is None else queries, excluded, threads)
+    return _brute_force(sites, queries, metric, excluded)
 
 
 def new_intake(sites: SiteStore, column_order: ColumnOrder) -> Intake:
@@ -147,33 +169,60 @@ def new_intake(sites: SiteStore, column_order: ColumnOrder) -> Intake:
 
 
 def new_small_call(sites: SiteStore, kind: type[S], p: Any, metric: Metric) -> S | None:
-    """The route for a few points, once the tree repays compiling. It is kept in `sites.small_calls`."""
-    if not _repays_tree(sites, 0, metric, kind.job):
+    """The route for a few points, once such calls repay its kernels. It is kept in `sites.small_calls`."""
+
+    def compiled() -> S:
+        if len(sites.small_calls) >= _MOST_SMALL_CALLS:
+            sites.small_calls.clear()
+        call = sites.small_calls[kind, p] = kind(metric, sites)
+        return call
+
+    if sites.is_changing:
+        return compiled()
+    if not sites.live:
         return None
-    if len(sites.small_calls) >= _MOST_SMALL_CALLS:
-        sites.small_calls.clear()
-    call = sites.small_calls[kind, p] = kind(metric, sites)
-    return call
+    return compiled_or_plain((kind, type(metric), sites.d), _SECONDS_PER_BATCH, compiled, lambda: None)
 
 
 # Brute force, or compiled code
 
 
-def _repays_tree(sites: SiteStore, m: int, metric: Metric, job: str) -> bool:
-    if sites.is_changing:  # its arrays have gaps, which only a traversal passes over
-        return True
-    seconds = (m + 1) * sites.cloud.high.size * metric.seconds_per_coordinate
-    return sites.live > 0 and repays_compiling((job, type(metric), sites.d), seconds)
+def _unless_short(
+    compiled: Callable[[], T],
+    ask: Callable[[Search], T],
+    job: Job,
+    sites: SearchedSites,
+    queries: Points | SiteStore | None,
+    metric: Metric,
+    excluded: np.ndarray,
+) -> T:
+    """The sizes tell how long the filter of brute force would take, and a sample then how long exact keys would."""
+    n, m, kind = sites.live, _count(sites, queries), (job.name, type(metric), sites.d)
+    has_gaps = isinstance(sites, SiteStore) and sites.is_changing  # which only a traversal passes over
+    if has_gaps or not m * n:
+        return compiled()
+    seconds = filter_seconds(metric, n, m, sites.d) if (m + n) * sites.d <= _MOST_FOR_BRUTE_FORCE else math.inf
+
+    def plain() -> T:
+        search = _brute_force(sites, queries, metric, excluded)
+        return compiled_or_plain(kind, seconds + search.deciding_seconds(job), compiled, lambda: ask(search))
+
+    return compiled_or_plain(kind, seconds, compiled, plain, counts=False)
 
 
-def _is_too_small_to_scan(sites: SearchedSites, m: int, metric: Metric) -> bool:
-    seconds = m * sites.live * sites.d * metric.seconds_per_coordinate
-    return seconds > 0 and not repays_compiling(("scan", type(metric)), seconds)
+def _count(sites: SearchedSites, queries: Points | SiteStore | None) -> int:
+    asking = sites if queries is None else queries
+    return len(asking) if isinstance(asking, Points) else asking.live
 
 
-def _brute_force(sites: SearchedSites, queries: Points | None, metric: Metric) -> BruteForce:
-    cloud = metric.cloud(sites.live_points())
-    return BruteForce(metric, cloud, cloud if queries is None else metric.cloud(queries, cloud), NO_MASK)
+def _brute_force(
+    sites: SearchedSites, queries: Points | SiteStore | None, metric: Metric, excluded: np.ndarray
+) -> BruteForce:
+    cloud = sites.cloud if isinstance(sites, SiteStore) else metric.cloud(sites.points)
+    if queries is None or queries is sites:
+        return BruteForce(metric, cloud, cloud, excluded)
+    points = queries.live_points() if isinstance(queries, SiteStore) else queries
+    return BruteForce(metric, cloud, metric.cloud(points, cloud), excluded)
 
 
 def _in_store(sites: SearchedSites, metric: Metric) -> SiteStore:
@@ -233,8 +282,8 @@ def _tree_wins_trial(
     """Real points may fill few of their axes, so only a trial of a few queries shows how well the tree prunes."""
     m = sites.live if queries is None else len(queries)
     count = min(1 + m // _QUERIES_PER_TRIAL, _MOST_TRIALS)
-    rows, job = (2 * np.arange(count) + 1) * m // (2 * count), "balls" if isinstance(question, Radii) else "nearest"
-    trial = tree_or_brute_force(sites, sites.points(rows) if queries is None else queries.take(rows), metric, job)
+    rows = (2 * np.arange(count) + 1) * m // (2 * count)
+    trial = tree_search(sites, sites.points(rows) if queries is None else queries.take(rows), metric)
     if not isinstance(trial, TreeSearch):
         return True
     if isinstance(question, Radii):  # the sites in a ball cost both routes about the same

@@ -13,7 +13,8 @@ from numpy.typing import DTypeLike
 
 from exactann.metrics.pairs import Pairs
 from exactann.points.ragged import Ragged
-from exactann.runtime.jit import as_python, kernel, repays_compiling, scratch, signed, unsigned
+from exactann.runtime.arrays import run_kernel
+from exactann.runtime.jit import as_python, compiled_or_plain, kernel, repays_compiling, scratch, signed, unsigned
 from exactann.runtime.simd import PACKET, load_packet, spread, store, where
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import Numbering
@@ -22,6 +23,7 @@ MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "n
 
 _ENTRY = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)])
 _SECONDS_PER_PAIR = 1e-6  # to file one, in Python
+_SECONDS_PER_LIST = 2e-6  # to sort one, in NumPy
 _FEW_WORDS, _BLOCK_WORDS = 1 << 18, 3 << 20  # of 8 bytes
 _SHORT = 10 * PACKET  # NumPy sorts a longer list faster
 
@@ -78,7 +80,7 @@ def joined(pieces: list[ListsPiece], m: int, rows: Numbering, columns: Numbering
         starts[1:][rows.indices(asking)] = lists.starts[1:] - lists.starts[:-1] - skips_self
     total = int(starts.cumsum(out=starts)[-1])
     labels, distances = np.empty(total, np.intp), np.empty(total)
-    copy = _copy_lists if _is_compiled(total) else as_python(_copy_lists)
+    copy = _copy_lists if repays_compiling("lists", _SECONDS_PER_PAIR * total) else as_python(_copy_lists)
     while pieces:
         asking, lists = pieces.pop()
         copy(asking, *lists, skips_self, starts.take(rows.indices(asking)), labels, distances)
@@ -150,16 +152,17 @@ class SortedPairs:
     def add(self, pairs: Pairs) -> None:
         """Only one thread may add."""
         piece = self._arena.empty(2 * len(pairs), np.uint32).reshape(-1, 2)
-        count = _count_pairs if _is_compiled(len(pairs)) else as_python(_count_pairs)
-        count(pairs.sites.labels, pairs.query_positions, pairs.site_positions, self._starts[2:], piece)
+        positions = pairs.query_positions, pairs.site_positions
+        seconds = _SECONDS_PER_PAIR * len(pairs)
+        run_kernel(_count_pairs, seconds, pairs.sites.labels, *positions, self._starts[2:], piece)
         self._pieces.append(piece)
 
     def array(self) -> np.ndarray:
         starts = self._starts.cumsum(out=self._starts)
         found = np.empty((starts[-1], 2), np.intp)
-        file_pairs = _file_pairs if _is_compiled(len(found)) else as_python(_file_pairs)
         while self._pieces:
-            file_pairs(self._pieces.pop(), starts[1:], found)
+            piece = self._pieces.pop()
+            run_kernel(_file_pairs, _SECONDS_PER_PAIR * len(piece), piece, starts[1:], found)
         _sort_lists(starts[:-1], found)
         return found
 
@@ -184,10 +187,17 @@ def _file_pairs(pairs: np.ndarray, ends: np.ndarray, found: np.ndarray) -> None:
 
 def _sort_lists(starts: np.ndarray, table: np.ndarray) -> None:
     """Sort each list in the last column of a table. No list holds a label twice."""
-    longest = _SHORT if _is_compiled(len(table)) else 1
-    if longest == 1 or _sort_short_lists(starts, table):
+
+    def sort_longer(longest: int) -> None:
         for row in np.flatnonzero(np.diff(starts) > longest).tolist():
             table[starts[row] : starts[row + 1], -1].sort()
+
+    def compiled() -> None:
+        if _sort_short_lists(starts, table):
+            sort_longer(_SHORT)
+
+    seconds = _SECONDS_PER_LIST * min(len(starts), len(table))
+    compiled_or_plain(_sort_short_lists, seconds, compiled, lambda: sort_longer(1))
 
 
 @kernel
@@ -210,10 +220,6 @@ def _sort_short_lists(starts: np.ndarray, table: np.ndarray) -> int:
         for i in range(size):
             table[start + unsigned(signed(places[i])), column] = labels[i]
     return left
-
-
-def _is_compiled(pairs: int) -> bool:
-    return repays_compiling("outputs", _SECONDS_PER_PAIR * pairs)
 
 
 @_without_collection()

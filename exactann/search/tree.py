@@ -19,6 +19,7 @@ import threading
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import partial
+from operator import methodcaller
 from typing import Any, Self
 
 import numpy as np
@@ -37,7 +38,8 @@ from exactann.runtime.fpmode import is_standard, standard_mode
 from exactann.runtime.locks import wait_for_at_fork
 from exactann.runtime.threads import worker_count
 from exactann.search import dispatch, outputs
-from exactann.search.base import DistanceLimit, NearestRequest, PointWeights
+from exactann.search.base import DistanceLimit, NearestRequest, PointWeights, Search
+from exactann.search.brute import Job
 from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, listed_if_number, read_exact_state
 from exactann.search.kdtree import update
 from exactann.search.kdtree.intake import Intake
@@ -284,8 +286,9 @@ class KDTree(Index):
         metric, k, (given, shape) = self._metric(p), positive_integer(k, "k"), self._as_batch(x)
         queries, rows = present(given)
         with self._reading(len(queries)) as sites:
-            search = dispatch.tree_or_brute_force(sites, queries, metric, "ties", workers, sites.mask_by_label(exclude))
-            pieces = search.with_ties(k, partial(outputs.lists_as_ranked, sites.numbering))
+            ask = methodcaller("with_ties", k, partial(outputs.lists_as_ranked, sites.numbering))
+            excluded = sites.mask_by_label(exclude)
+            pieces = dispatch.tree_or_brute_force(ask, Job("ties", k), sites, queries, metric, workers, excluded)
         return outputs.gathered([(rows.indices(asking), lists) for asking, lists in pieces], shape)
 
     def query_ball_point(
@@ -340,8 +343,9 @@ class KDTree(Index):
         with self._reading(len(queries)) as sites:
             radii, excluded = checked_radii(r, shape, metric, rows), sites.mask_by_label(exclude)
             if return_length:
-                search = dispatch.tree_or_brute_force(sites, queries, metric, "count", workers, excluded)
-                return rows.by_index(search.ball_sizes(radii), 0).reshape(shape)[()]
+                ask, job = methodcaller("ball_sizes", radii), Job("count", radii=radii)
+                sizes = dispatch.tree_or_brute_force(ask, job, sites, queries, metric, workers, excluded)
+                return rows.by_index(sizes, 0).reshape(shape)[()]
             as_lists = partial(outputs.sorted_lists, sites.numbering)
             pieces = dispatch.in_balls(sites, queries, radii, as_lists, metric, workers, excluded)
         return outputs.gathered([(rows.indices(asking), lists) for asking, lists in pieces], shape)
@@ -405,9 +409,14 @@ class KDTree(Index):
         metric, sites = self._metric(p), self._settled()
         labels = self._small_join(sites, sites, p, r, PAIRS)
         if labels is None:
-            search, found = dispatch.tree_or_brute_force(sites, None, metric, "balls"), outputs.SortedPairs(sites.count)
-            search.close_pairs(checked_radii(r, (), metric), found.add)
-            labels = found.array()
+            radius = checked_radii(r, (), metric)
+
+            def ask(search: Search) -> np.ndarray:
+                found = outputs.SortedPairs(sites.count)
+                search.close_pairs(radius, found.add)
+                return found.array()
+
+            labels = dispatch.tree_or_brute_force(ask, Job("balls", radii=radius), sites, None, metric)
         pairs = sites.indices_of(labels)
         return pairs if output_type == "ndarray" else outputs.pair_set(pairs)
 
@@ -448,7 +457,8 @@ class KDTree(Index):
         if not cumulative and (np.diff(places) < 0).any():
             raise ValueError("r must not decrease when cumulative is False")
         both = _weights(own, others, weights)
-        bins = dispatch.tree_or_brute_force(others, own, metric, "count").histogram(radii, both)
+        job = Job("count", radii=radii, are_bins=True)
+        bins = dispatch.tree_or_brute_force(methodcaller("histogram", radii, both), job, others, own, metric)
         is_repeat = np.diff(places, prepend=-1) == 0
         totals = np.cumsum(bins)[places] if cumulative else np.where(is_repeat, 0, bins[places])
         return totals if np.ndim(r) else totals.item() if both is None else totals[0]

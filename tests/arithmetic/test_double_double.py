@@ -3,7 +3,6 @@
 import itertools
 import math
 from fractions import Fraction
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from exactann.arithmetic import double_double
 from exactann.arithmetic.double_double import DoubleDouble, Terms, add, as_double_double, multiply
 from exactann.arithmetic.unsure import UNSURE
 from tests import brute
+from tests.support.effort import choosing
 from tests.support.enclosures import LEAST, LOW, UNSEEN, U, encloses
 
 
@@ -137,7 +137,7 @@ TENTH = mpq(1, 10)
 
 
 def converting_in_floats(compiles):
-    return mock.patch.object(double_double, "repays_compiling", return_value=compiles)
+    return choosing(double_double, compiled=compiles)
 
 
 def assert_near(triple, number):

@@ -12,6 +12,7 @@ from exactann.arithmetic.numbers import fraction
 from exactann.chan import base, morton
 from exactann.metrics import pairs
 from tests import brute
+from tests.support.effort import choosing
 from tests.support.interpreted import interpreted, stale_memory
 
 LEVEL_OF_RATIONALS = morton.level
@@ -56,7 +57,7 @@ def plain_index(leaf=None):
     """`uncompiled`, with distances ranked by their exact keys, and with the worst kd-tree that keeps its promise."""
     with (
         uncompiled(leaf),
-        mock.patch.object(pairs, "repays_compiling", return_value=False),
+        choosing(pairs, compiled=False),
         mock.patch.object(base, "KDTree", WorstKDTree),
     ):
         yield

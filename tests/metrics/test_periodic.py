@@ -19,6 +19,7 @@ from exactann.points.cloud import Cloud
 from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
 from tests import brute
+from tests.support.effort import choosing
 from tests.support.enclosures import LARGEST, LEAST, LOW, UNSEEN, U, encloses, ends, floats_of, points_of
 
 THIRD = Fraction(1, 3)
@@ -42,8 +43,8 @@ def shortest(gap, side):
 def wrapped_cloud(points, sides, frame, compiles):
     """It is checked: each coordinate stands for an image of the point's, and is in the cell."""
     with (
-        mock.patch.object(periodic, "repays_compiling", return_value=compiles),
-        mock.patch.object(double_double, "repays_compiling", return_value=False),
+        choosing(periodic, compiled=compiles),
+        choosing(double_double, compiled=False),
     ):
         cloud = box(*sides).cloud_in(points, frame)
     assert frame in (None, cloud.frame)

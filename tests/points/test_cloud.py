@@ -22,11 +22,12 @@ from tests.points.cases import (
     exact_rows,
     some_points,
 )
+from tests.support.effort import choosing
 from tests.support.enclosures import LEAST, LOW, UNSEEN, U, encloses, points_of
 
 
 def converting_in_floats(compiles):
-    return mock.patch.object(double_double, "repays_compiling", return_value=compiles)
+    return choosing(double_double, compiled=compiles)
 
 
 def assert_near(triple, number):

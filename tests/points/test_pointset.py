@@ -2,7 +2,6 @@
 
 import itertools
 from fractions import Fraction
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ from exactann.points.pointset import GatheredPoints, Points
 from exactann.runtime import jit
 from tests import brute
 from tests.points.cases import SETS, STEPS, column, rng
+from tests.support.effort import choosing
 from tests.support.enclosures import LOW, UNSEEN, points_of
 
 FLOATS = np.float16, np.float32, np.float64
@@ -32,7 +32,7 @@ def is_nearest(rounded, number):
 
 
 def assert_rounded_once(points, dtype, compiles=False):
-    with mock.patch.object(double_double, "repays_compiling", return_value=compiles):
+    with choosing(double_double, compiled=compiles):
         rounded = points.astype(dtype)
     assert rounded.dtype == dtype
     assert rounded.shape == points.shape

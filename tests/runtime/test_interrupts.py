@@ -100,7 +100,7 @@ def test_a_kernel_returns_before_costly_queries_add_up():
     rng = np.random.default_rng(0)
     sphere = rng.normal(size=(20_000, 5))
     sites = SiteStore(EUCLIDEAN.cloud(ea.Points(sphere / np.linalg.norm(sphere, axis=1, keepdims=True))))
-    batch = dispatch.tree_or_brute_force(sites, ea.Points(np.zeros((4000, 5)) + 1e-6), EUCLIDEAN, "nearest")
+    batch = dispatch.tree_search(sites, ea.Points(np.zeros((4000, 5)) + 1e-6), EUCLIDEAN)
     answer = ea.Answer(np.empty((4000, 1)), np.empty((4000, 1), np.intp))
     question, queries = batch._question(NearestRequest(1)), batch.queries
     done, *_ = searches.answer_singly(

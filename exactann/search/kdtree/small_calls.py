@@ -14,7 +14,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from exactann.points.cloud import NO_REST, Floats
 from exactann.points.frame import IDENTITY
 from exactann.points.pointset import WHOLE_DOUBLES
 from exactann.runtime.direct import Borrowed, Linked, direct, linked, run, unlinked, viewed
-from exactann.runtime.jit import any_axes, axes, inline, kernel, repays_compiling, scratch, signed, unsigned
+from exactann.runtime.jit import any_axes, axes, compiled_or_plain, inline, kernel, scratch, signed, unsigned
 from exactann.search.kdtree.build import TreeArrays
 from exactann.search.kdtree.intake import (
     DECLINED,
@@ -119,8 +119,6 @@ _UNBOUNDED = Reach(math.inf, _VECTOR, _UNKNOWN)
 class SmallCall(ABC):
     """What every call on one tree, under one metric, needs."""
 
-    job: ClassVar[str]  # the name of its kernel, for `dispatch.py`
-
     def __init__(self, metric: Metric, sites: SiteStore) -> None:
         (cloud, tree), (kept, skipped) = sites.tree, sites.numbering
         compiled: Any = metric.compiled(cloud, cloud)
@@ -173,10 +171,12 @@ class SmallCall(ABC):
 
     def _links_ranking(self, can_rank: bool) -> bool:
         """Link the kernels that a call has lacked, and tell whether that repays compiling them."""
-        repays = repays_compiling(("pairs", type(self.metric)), _SECONDS_IN_RATIONALS)
-        if repays:
+
+        def link() -> bool:
             self._link(True, can_rank or self.links.can_rank)
-        return repays
+            return True
+
+        return compiled_or_plain(("small ranking", self.types), _SECONDS_IN_RATIONALS, link, lambda: False)
 
     def _without(self, sites: SiteStore, exclude: Any) -> Searched:
         return self.searched._replace(tree=self.searched.tree._replace(excluded=sites.mask_by_label(exclude)))
@@ -247,7 +247,6 @@ class NearestCall(NamedTuple):
 
 
 class SmallNearest(SmallCall):
-    job = "nearest"
     positions = _ROWS[:0]
     last_eps: tuple[float, float] = 0, 1.0  # and its factor
 
@@ -411,8 +410,6 @@ class BallCall(NamedTuple):
 
 
 class SmallBall(SmallCall):
-    job = "balls"
-
     def _linked_search(self) -> Linked:
         runs = Runs(_NO_POINTS, SINGLE_QUERIES, _VECTOR, False)
         return linked(propose_balls, *self.searched[:3], runs, False, BallPairs.with_room(0), 0, 0)

@@ -1,9 +1,10 @@
 """The sites of a kd-tree: their points, their numbering, and the trees that have been built over them.
 
-The tree is built at once if that repays compiling its kernel, and otherwise when a search first needs it.
+The tree is built at once if its kernel is ready or the sites are very many, and otherwise when a search first needs it.
 """
 
 import functools
+import math
 import sys
 from typing import Any
 
@@ -14,12 +15,14 @@ from exactann.points.cloud import Cloud
 from exactann.points.convert import unmasked
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
-from exactann.runtime.jit import repays_compiling
+from exactann.runtime.jit import compiled_or_plain
 from exactann.search.kdtree.build import NO_MASK, Tree
 from exactann.search.kdtree.intake import Intake
 from exactann.search.sites import UNBROKEN, Numbering
 
-_BUILD_SECONDS = 2e-5  # for each coordinate: as if a few queries were to be answered in Python
+_BUILD_SECONDS = 3e-6  # for each coordinate: as if some hundred queries were to be answered in NumPy
+_LOADING_SECONDS = 0.05  # so much repays loading the kernel
+_COPY_SECONDS = 1e-7  # only the memory for a second copy of very many coordinates repays compiling it
 
 
 class SiteStore:
@@ -36,7 +39,10 @@ class SiteStore:
     def __init__(self, cloud: Cloud, numbering: Numbering = UNBROKEN) -> None:
         """It takes over the cloud, which must be in the order of its labels, and may reorder it, but only now."""
         self.count = self.live = n = len(cloud.labels)  # the labels given, and those whose points are not deleted
-        is_due = n and repays_compiling(("build", cloud.d), _BUILD_SECONDS * cloud.high.size)
+        seconds = min(_BUILD_SECONDS * cloud.high.size, _LOADING_SECONDS) + _COPY_SECONDS * cloud.high.size
+        is_due = n and compiled_or_plain(
+            ("build", cloud.d), seconds, lambda: _can_build(cloud.d), lambda: False, counts=False
+        )
         self._hold(cloud, numbering, Tree.over(cloud) if is_due else None)
 
     def _hold(self, cloud: Cloud, numbering: Numbering, tree: Tree | None) -> None:
@@ -130,7 +136,8 @@ class SiteStore:
     @property
     def tree(self) -> Tree:
         if self._tree is None:
-            self._tree = Tree.over(self.cloud.take(np.arange(len(self.cloud))))
+            build = functools.partial(Tree.over, self.cloud.take(np.arange(len(self.cloud))))
+            self._tree = compiled_or_plain(("build", self.d), math.inf, build, build)  # later trees are built at once
         return self._tree
 
     def tree_in(self, frame: Frame, metric: Metric) -> Tree:
@@ -145,6 +152,12 @@ class SiteStore:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_reframed": None, "small_calls": {}, "intake": None, "as_array": None, "quantized": None}
+
+
+@functools.cache
+def _can_build(d: int) -> bool:
+    """Get the kernel on a point of no importance, since a build that is abandoned leaves its cloud in disorder."""
+    return bool(Tree.over(Cloud.of(Points(np.zeros((1, d))))))
 
 
 def overflows(cloud: Cloud) -> bool:

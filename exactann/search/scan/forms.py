@@ -35,8 +35,8 @@ INEXACT, EXACT, WHOLE = range(3)
 
 NEAR_OVERFLOW = 2.0**1000
 
-_SAFE_SQUARE = 2.0**100
-_NORMAL_SQUARE = 2.0**400  # a row within this and its inverse is normalised as it stands
+SAFE_SQUARE = 2.0**100
+NORMAL_SQUARE = 2.0**400  # a row within this and its inverse is normalised as it stands
 _SAMPLE = 128  # rows
 
 
@@ -149,7 +149,7 @@ def rescale(rows: Rows, normalise: bool) -> None:
     for i in range(len(values)):
         row = values[i]
         square = squared_gap(rows, i, origin, 0, 1.0)
-        if not 1 / _SAFE_SQUARE < square < _SAFE_SQUARE:
+        if not 1 / SAFE_SQUARE < square < SAFE_SQUARE:
             largest = 0.0
             for x in row:
                 largest = max(largest, abs(x))
@@ -174,7 +174,7 @@ def set_unit_factors(rows: Rows) -> bool:
     origin = np.zeros((1, rows.values.shape[1]))
     for i in range(len(rows.values)):
         square = squared_gap(rows, i, origin, 0, 1.0)
-        if not 1 / _NORMAL_SQUARE < square < _NORMAL_SQUARE:
+        if not 1 / NORMAL_SQUARE < square < NORMAL_SQUARE:
             return False
         rows.factors[i] = 1 / math.sqrt(square)  # lemma: unit_vectors_stray_little
     return True
@@ -363,6 +363,11 @@ def product_interval(product: float, size: float, error: float, inexact_site: bo
     """Bounds on −⟨p, q⟩, given what `product_and_size` computes."""
     if not size < (1 / FAINT if inexact_site else NEAR_OVERFLOW):  # the site's row may be saturated
         return -math.inf, math.inf
+    return widened_product(product, size, error)
+
+
+@inline
+def widened_product(product: Any, size: Any, error: float) -> tuple[Any, Any]:
     doubt = error * size + FLOOR  # lemma: product_interval_holds
     return -product - doubt, -product + doubt
 

@@ -246,7 +246,7 @@ def inside(points, queries, radii):
 
 
 def histogram(asking, sites, radii, weights):
-    return dispatch.tree_or_brute_force(sites, asking, EUCLIDEAN, "count").histogram(radii, weights)
+    return dispatch.tree_search(sites, asking, EUCLIDEAN).histogram(radii, weights)
 
 
 def with_and_without_a_tree(points, queries, excluded=()):

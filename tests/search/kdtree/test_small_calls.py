@@ -37,7 +37,7 @@ SITES = {  # each with the side of its box, and the step of its grid
 
 
 def only_small_calls():
-    return mock.patch("exactann.search.dispatch.tree_or_brute_force", side_effect=AssertionError("it took a batch"))
+    return mock.patch("exactann.search.dispatch._unless_short", side_effect=AssertionError("it took a batch"))
 
 
 def only_batches():
