@@ -93,7 +93,7 @@ def test_paths_and_modules(name):
     assert [file for file in files if not (exists(file) or file.startswith(BUILT))] == []
     dotted = re.findall(r"`(?:python -m )?((?:ea|exactann|proofs)(?:\.\w+)+)", text)
     assert [path for path in dotted if not can_import(re.sub(r"^ea\.", "exactann.", path))] == []
-    assert [part for part in re.findall(r"\bbenchmarks\.([a-z_]+)`", text) if not exists(f"benchmarks/{part}.py")] == []
+    assert set(re.findall(r"\bbenchmarks\.([a-z_]+)`", text)) <= {path.stem for path in ROOT.glob("benchmarks/*")}
 
 
 def test_each_step_of_a_trail_names_what_its_file_defines():
