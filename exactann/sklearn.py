@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from exactann.arithmetic.numbers import positive_integer
-from exactann.metrics.matching import check_suits_index, chosen_metric
+from exactann.metrics.matching import chosen_metric
 from exactann.metrics.registry import SYNONYMS
 from exactann.points.convert import as_points
 from exactann.points.meaning import NO_MEANING, order_by_name
@@ -29,6 +29,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 __all__ = ["KNeighborsTransformer", "NearestNeighbors", "RadiusNeighborsTransformer"]
 
 _MODES = ("connectivity", "distance")
+_FEW_VALUES = 1 << 16
 _FEW_AXES = 15  # as in scikit-learn, a tree is built for points with no more than this
 
 
@@ -81,12 +82,6 @@ class _Neighbors(BaseEstimator):
             raise ValueError(f"metric_params may hold p and boxsize; got {', '.join(sorted(unknown))}")
         return name, parameters
 
-    def _keywords(self, queries: Points | None) -> dict[str, Any]:
-        """Those of `knn` and `within`."""
-        if queries is not None:
-            check_suits_index(self._measure, self.tree_._meaning, queries.meaning)
-        return {"metric": self._measure, "workers": effective_n_jobs(self.n_jobs)}
-
     def _check_gives_distances(self) -> None:
         if self._measure.sense < 0:
             raise ValueError(
@@ -101,7 +96,11 @@ class _Neighbors(BaseEstimator):
         build = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
         return build((values, indices, starts), shape=(len(starts) - 1, self.n_samples_fit_))
 
-    def _queries(self, X: Any) -> Points | None:
+    def _queries(self, X: Any) -> Points | np.ndarray | None:
+        is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and 0 < X.size <= _FEW_VALUES and X.ndim == 2
+        is_fitted_alike = is_plain and hasattr(self, "tree_") and not hasattr(self, "feature_names_in_")
+        if is_fitted_alike and X.shape[1] == self.n_features_in_ and np.isfinite(X).all():
+            return X  # scikit-learn's checks would all pass, and take longer than a search
         check_is_fitted(self)
         return None if X is None else self._points(X, reset=False)
 
@@ -135,7 +134,7 @@ class _KNeighbors(_Neighbors):
             raise ValueError(f"{k} neighbours are needed, but n_samples = {self.n_samples_fit_} were fitted")
         if return_distance:
             self._check_gives_distances()
-        distances, indices = knn(self.tree_, queries, k, **self._keywords(queries))
+        distances, indices = knn(self.tree_, queries, k, workers=effective_n_jobs(self.n_jobs))
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
@@ -172,7 +171,9 @@ class _RadiusNeighbors(_Neighbors):
     @standard_mode
     def _balls(self, X: Any, radius: Any) -> Balls:
         queries = self._queries(X)
-        return within(self.tree_, queries, self.radius if radius is None else radius, **self._keywords(queries))
+        return within(
+            self.tree_, queries, self.radius if radius is None else radius, workers=effective_n_jobs(self.n_jobs)
+        )
 
 
 class NearestNeighbors(_KNeighbors, _RadiusNeighbors):

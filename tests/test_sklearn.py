@@ -106,3 +106,15 @@ def test_n_jobs_is_read_as_joblib_reads_it(monkeypatch):
         for n_jobs in (None, 2, -2):
             NearestNeighbors(n_jobs=n_jobs).fit(X).kneighbors(Q)
     assert asked == [3, 2, max(1, joblib.cpu_count() - 1)]
+
+
+@pytest.mark.parametrize(("d", "p", "kind"), [(15, 2, "KDTree"), (16, 2, "FlatIndex"), (16, 1, "FlatIndex")])
+def test_the_index_suits_the_dimension_and_the_metric(d, p, kind):
+    assert type(NearestNeighbors(p=p).fit(np.eye(d)).tree_).__name__ == kind
+
+
+def test_a_small_array_of_queries_is_checked_as_any_other():
+    fitted = NearestNeighbors(n_neighbors=1).fit(np.eye(2))
+    for queries, words in ((np.array([[0, np.nan]]), "NaN"), (np.ones((1, 3)), "3 features"), (np.ones(2), "2D array")):
+        with pytest.raises(ValueError, match=words):
+            fitted.kneighbors(queries)

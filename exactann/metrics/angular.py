@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import isqrt, mpq
 
-from exactann.arithmetic.bounds import U
+from exactann.arithmetic.bounds import FLOOR, U
 from exactann.arithmetic.double_double import (
     DoubleDouble,
     add,
@@ -30,7 +30,7 @@ from exactann.arithmetic.double_double import (
     subtract,
 )
 from exactann.arithmetic.elementary import inverse_root
-from exactann.arithmetic.errorfree import LIMBS, accumulate, accumulated_sign, clear
+from exactann.arithmetic.errorfree import LIMBS, accumulate, accumulated_sign, clear, two_product, two_sum, underflows
 from exactann.arithmetic.numbers import binary_exponent, fraction, round_up
 from exactann.arithmetic.roots import Unit, product_up
 from exactann.arithmetic.unsure import UNSURE
@@ -48,9 +48,10 @@ from exactann.points.cloud import Cloud, FloatsLike
 from exactann.points.frame import IDENTITY, Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, outline, scratch
-from exactann.runtime.simd import Lanes, copies_like
+from exactann.runtime.simd import Lanes, copies_like, where
 
 _SAFE_EXPONENT = 100  # a product of four numbers this large or small is far inside the doubles
+_TALLY_RATE = float(2 * U)  # twice, as the tally is itself rounded
 _LARGEST = sys.float_info.max
 _MOST_STEPS = 16  # from a guess to the rounded product; past this, terms have cancelled
 
@@ -68,6 +69,52 @@ def inner_product(dims: tuple, left: FloatsLike, right: FloatsLike, a: Lanes, b:
     for axis in range(1, len(dims)):
         total = add(total, multiply(left.coordinate(axis, a), right.coordinate(axis, b)))
     return total
+
+
+class CompensatedSum(NamedTuple):
+    """A sum of products of doubles, which takes a quarter of the operations that double-doubles would.
+
+    It is within u times the exact tally of high + low, apart from underflow. The tally is 0 if nothing was rounded.
+    """
+
+    high: Lanes
+    low: Lanes
+    tally: Lanes
+
+
+@inline
+def plus_product(total: CompensatedSum, p: Lanes, q: Lanes) -> CompensatedSum:
+    product, residual = two_product(p, q)
+    high, carry = two_sum(total.high, product)
+    small = carry + residual
+    low = total.low + small
+    return CompensatedSum(high, low, total.tally + (abs(small) + abs(low)))  # lemma: compensated_step
+
+
+@inline
+def closed(total: CompensatedSum, may_underflow: Lanes) -> DoubleDouble:
+    high, low = two_sum(total.high, total.low)
+    error = where(may_underflow | (total.tally != 0), total.tally * _TALLY_RATE + FLOOR, 0.0)
+    return DoubleDouble(high, low, error)  # lemma: compensated_sum_is_enclosed
+
+
+@inline
+def cosine_terms(dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> tuple:
+    """⟨p, q⟩, |p|² and |q|², as double-doubles."""
+    if sites.rest.size + queries.rest.size:
+        return (
+            inner_product(dims, sites, queries, site, query),
+            inner_product(dims, sites, sites, site, site),
+            inner_product(dims, queries, queries, query, query),
+        )
+    zero = copies_like(site, 0.0)
+    product = site_square = query_square = CompensatedSum(zero, zero, zero)
+    has_underflowed = zero != 0
+    for axis in range(len(dims)):
+        p, q = sites.coordinate(axis, site).high, queries.coordinate(axis, query).high
+        product, has_underflowed = plus_product(product, p, q), has_underflowed | underflows(p, q)
+        site_square, query_square = plus_product(site_square, p, p), plus_product(query_square, q, q)
+    return closed(product, has_underflowed), closed(site_square, True), closed(query_square, True)
 
 
 class WholeRows(NamedTuple):
@@ -191,9 +238,7 @@ class Cosines(_CosineFields, NoExactSteps):
 
     @inline
     def measure(self, dims: tuple, sites: FloatsLike, queries: FloatsLike, site: Lanes, query: Lanes) -> DoubleDouble:
-        product = inner_product(dims, sites, queries, site, query)
-        site_square = inner_product(dims, sites, sites, site, site)
-        query_square = inner_product(dims, queries, queries, query, query)
+        product, site_square, query_square = cosine_terms(dims, sites, queries, site, query)
         cosine = multiply(product, inverse_root(multiply(site_square, query_square)))
         return subtract(exactly(copies_like(site, self.one)), cosine)
 

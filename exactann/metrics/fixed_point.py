@@ -54,7 +54,7 @@ def exact_square(
     uppers = middles = lowers = copies_like(site, 0)
     fits = site >= 0
     for axis in range(len(halves)):
-        p = gather(sites.high, axis * sites.high.shape[1], site)
+        p = sites.coordinate(axis, site).high
         gap = shortest_gap(p, gather(queries.high, axis * queries.high.shape[1], query), halves[axis])
         upper, rest = _digit(gap.high, step * _DIGIT)
         (lower, left), (last, also_left) = _digit(rest, step), _digit(gap.low, step)

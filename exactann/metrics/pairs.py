@@ -141,6 +141,8 @@ class Pairs:
 
         def fill() -> np.ndarray | None:
             """The cells that are left, if any are."""
+            if self.metric.sense < 0:  # the kernel needs values that rise with the keys
+                return np.arange(len(self))
             dims, arrays = any_axes(self.sites.d), self._arrays(_NO_KEYS)
             if not fill_lists(dims, self._compiled_metric(), self._halves(), arrays, starts, by_label, found):
                 return None

@@ -99,6 +99,9 @@ def knn(
     is_tree = type(points) is KDTree and metric is boxsize is scheduler is None
     if is_tree and (found := points._small_call(SmallNearest, queries, p, workers, question)):
         return _as_tuple(Answer, found)
+    is_plain = metric is p is boxsize is scheduler is radius is None
+    if is_plain and type(points) is FlatIndex and (answer := points._small_nearest(queries, k, workers)):
+        return answer
     worker_count(workers)
     _refuse_number_as_queries(queries, "knn", "k")
     chosen, points, queries, _ = matched(points, queries, metric, p, boxsize, keep_lazy=True)
@@ -176,6 +179,9 @@ def within(
     question, is_tree = (radius, None, RANKED), type(points) is KDTree and metric is boxsize is None
     if is_tree and (found := points._small_call(SmallBall, queries, p, workers, question)):
         return _as_tuple(Balls, found)
+    is_plain = metric is p is boxsize is None
+    if is_plain and type(points) is FlatIndex and (ball := points._small_ball(queries, radius, workers)):
+        return Balls(*ball)
     _refuse_number_as_queries(queries, "within", "radius")
     chosen, points, queries, _ = matched(points, queries, metric, p, boxsize)
     if _is_small_job(points, queries, chosen):

@@ -4,6 +4,7 @@
 |-------------|---------------------------------------------------------|-------------------------------------|
 | Dask        | A scheduler or a Dask array is given                    | `dask.knn_on_dask`                  |
 | Small call  | A `KDTree` is asked about a few points                  | `kdtree.small_calls`                |
+| Small scan  | A `FlatIndex` is asked about one point                  | `scan.small_calls`                  |
 | Brute force | The job is too short to repay loading its kernels, or   | `brute.BruteForce`                  |
 |             | to repay compiling them if they are not in the cache    |                                     |
 | Scan        | The metric has no tree, or a tree would prune too       | `scan.scan.scan_nearest`,           |

@@ -15,11 +15,14 @@ from exactann.points.convert import as_points
 from exactann.points.meaning import NO_MEANING
 from exactann.points.pointset import Points
 from exactann.runtime.fpmode import standard_mode
+from exactann.runtime.threads import worker_count
 from exactann.search import dispatch, outputs
 from exactann.search.base import NearestRequest
 from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, listed_if_number, read_exact_state
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import FlatSites, checked_radii, searched_rows, with_absent_rows
+
+_FLOATS = (float, np.float64, np.float32, np.float16)
 
 
 class FlatIndex(Index):
@@ -51,7 +54,7 @@ class FlatIndex(Index):
         self._meaning = given.meaning
         live, numbering = searched_rows(given, own, "points")
         if own.can_scan:
-            self._searched = FlatSites(live.copy(), numbering, is_index=True)
+            self._searched = FlatSites(live.take(np.arange(len(live))), numbering, is_index=True)  # a copy, by row
         else:
             self._searched = SiteStore(own.cloud(live), numbering)
 
@@ -102,6 +105,8 @@ class FlatIndex(Index):
         >>> ea.FlatIndex([[0, 2], [-1, 0], [3, 0]], metric="cosine").query([1, 0], k=2)
         (array([0., 1.]), array([2, 0]))
         """
+        if found := self._small_nearest(x, k, workers):
+            return WantedRanks(k, None).shaped(found, x.shape[:-1])
         sites, metric, (given, shape) = self._searched, self._own_metric, self._as_batch(listed_if_number(x, self.m))
         (queries, rows), ranks = searched_rows(given, metric, "queries"), WantedRanks.of(k).among(sites.live)
         distances, labels = dispatch.k_nearest(sites, queries, NearestRequest(ranks.k), metric, workers)
@@ -135,6 +140,9 @@ class FlatIndex(Index):
         >>> ea.FlatIndex([[0, 2], [-1, 0], [3, 0]], metric="cosine").query_ball_point([1, 0], 1)
         [0, 2]
         """
+        if type(r) in _FLOATS and (labels := self._small_call("ball", "ball", x, float(r), workers)) is not None:
+            ball = np.intp(len(labels)) if return_length else self._searched.indices_of(labels).tolist()
+            return ball if x.ndim == 1 else np.fromiter([ball], np.intp if return_length else object)
         sites, metric, (given, shape) = self._searched, self._own_metric, self._as_batch(listed_if_number(x, self.m))
         queries, rows = searched_rows(given, metric, "queries")
         radii, as_lists = checked_radii(r, shape, metric, rows), partial(outputs.sorted_lists, sites.numbering)
@@ -146,6 +154,25 @@ class FlatIndex(Index):
         for asking, lists in pieces:
             sizes[asking] = lists.sizes
         return sizes.reshape(shape)[()]
+
+    def _small_nearest(self, x: Any, k: Any, workers: Any) -> Answer | None:
+        """What `knn` gives for one point of plain floats; or None, if x must be treated as a batch."""
+        found = type(k) is int and self._small_call("nearest", "nearest", x, k, workers)
+        return Answer(found[0][None], self._searched.indices_of(found[1])[None]) if found else None
+
+    def _small_ball(self, x: Any, radius: Any, workers: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """The same for `within`."""
+        found = type(radius) in _FLOATS and self._small_call("ball", "ranked_ball", x, float(radius), workers)
+        return (np.array([0, len(found[1])]), self._searched.indices_of(found[1]), found[0]) if found else None
+
+    def _small_call(self, question: str, method: str, x: Any, size: float, workers: Any) -> Any:
+        sites = self._searched
+        if sites.quantized is None or question not in sites.quantized.answered or type(x) is not np.ndarray:
+            return None
+        if x.size != sites.d or x.shape not in ((x.size,), (1, x.size)) or x.dtype.type not in _FLOATS:
+            return None
+        worker_count(workers)
+        return sites.quantized.small_call(method, x.ravel(), size)
 
     def _reading(self, queries: float = 0) -> contextlib.AbstractContextManager[dispatch.SearchedSites]:
         """As in `KDTree`, but these sites never change."""

@@ -3,7 +3,8 @@
 A double-double (high, low, error) stands for a number within `error` of high + low, where |low| ≤ u·|high|.
 
 On paper: `multiply` omits FLOOR only for plain doubles that do not underflow, or a zero. Expansions are exact.
-Scaling by a power of two is exact in the normal range. Newton's step stays positive. Two steps are tested against
+Scaling by a power of two is exact in the normal range. Newton's step stays positive. A compensated
+sum's bound follows by induction, and its tally is 0 only if no step was rounded. Two steps are tested against
 rationals, not proved: spelling a distance in CSV, and rounding input to a narrower float.
 """
 
@@ -13,6 +14,8 @@ from typing import Any
 from exactann.arithmetic import double_double, elementary, roots
 from exactann.arithmetic.double_double import DoubleDouble
 from exactann.lemmas import Statement, equal, exact, lemma, within
+from exactann.metrics import angular
+from proofs.lemmas.rounding import MAX_AXES
 from proofs.machine import Double, Machine, u, η
 
 LOW, ERROR = 2.0**-60, 2.0**-100
@@ -70,6 +73,30 @@ def double_double_multiply_doubles(p: Statement, case: str) -> None:
     )
     y, b = m.wide("b", 3, LOW, ERROR) if case == "zero" else m.wide("b", 3, None, None)
     show_wide(p, x * y, m.run(double_double.multiply, a, b))
+
+
+@lemma()
+def compensated_step(p: Statement) -> None:
+    """One more product moves a compensated sum from the truth by an underflow, and by u times what the exact tally
+    gains. The computed tally loses at most two roundings."""
+    m = Machine(p)
+    before = angular.CompensatedSum(m.double("high", 1), m.double("low", LOW), m.load(p.nonnegative(tally=LOW)))
+    x, y = m.double("x", 3), m.double("y", 5)
+    high, low, tally = m.run(angular.plus_product, before, x, y)
+    gain = m.results[3].size + low.size
+    moved = high.value + low.value - (before.high.value + before.low.value + x.value * y.value)
+    p.show([within(moved, u * gain + η), tally.value >= (1 - 2 * u) * (before.tally.value + gain)])
+
+
+@lemma()
+def compensated_sum_is_enclosed(p: Statement) -> None:
+    """`closed` gives a double-double for such a sum, whose tally has lost two roundings on each axis."""
+    m = Machine(p)
+    total = angular.CompensatedSum(m.double("high", 1), m.double("low", LOW), m.load(p.nonnegative(tally=LOW)))
+    truth, gains = p.real(truth=1 + exact(LOW)), p.nonnegative(gains=LOW)
+    p.given(total.tally.value >= (1 - 2 * u * MAX_AXES) * gains)
+    p.given(within(truth - total.high.value - total.low.value, u * gains + MAX_AXES * η))
+    show_wide(p, truth, m.run(angular.closed, total, True))
 
 
 @lemma(cases=[(1, ERROR), (-1, ERROR), (1, None), (-1, None), (0, None)])

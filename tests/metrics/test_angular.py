@@ -10,6 +10,7 @@ from gmpy2 import mpq
 
 from exactann.arithmetic.double_double import DoubleDouble
 from exactann.arithmetic.unsure import UNSURE
+from exactann.metrics import angular
 from exactann.metrics.angular import COSINE, INNER_PRODUCT, WholeRows
 from exactann.metrics.base import Precision
 from exactann.points.cloud import Cloud
@@ -88,6 +89,20 @@ def test_vectors_of_any_size_are_measured_closely():
         key = real(key_of(p, q))
         assert measured.error < 2.0**-90
         assert may_be(measured, 1 + mp.sign(key) * mp.sqrt(abs(key)))
+
+
+@pytest.mark.interpreted
+def test_the_terms_of_a_cosine_are_enclosed_and_exact_if_nothing_was_rounded():
+    rng = np.random.default_rng(0)
+    rounded = [rng.normal(size=(2, 200)), rng.normal(size=(2, 9)) * 10.0 ** rng.integers(-30, 30, (2, 9))]
+    exact = [rng.integers(-99, 99, (2, 50)) / 1.0, np.array([[0.1, 0], [0, 0.7]])]
+    for vectors in (*rounded, np.array([[1, 1e-200, 0], [0, 1e-200, 1]]), *exact):
+        floats, (p, q) = COSINE.cloud(Points(vectors)).floats, brute.rows(vectors)
+        terms = angular.cosine_terms(p, floats, floats, 0, 1)
+        for term, truth in zip(terms, (dot(p, q), dot(p, p), dot(q, q)), strict=True):
+            least, greatest = ends(term)
+            assert least <= truth <= greatest and term.error < 2.0**-90 * np.abs(vectors).max() ** 2
+        assert (terms[0].error == 0) == any(vectors is some for some in exact)
 
 
 @pytest.mark.interpreted

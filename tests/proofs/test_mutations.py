@@ -37,6 +37,8 @@ IN_FUNCTIONS = [
     ("search.scan.grids.cross_margin", "2 * a + a * a", "a + a * a", "score_brackets_the_key"),
     ("search.scan.grids.square_margin", "10 * u", "5 * u", "score_brackets_the_key"),
     ("search.scan.grids.grid_error", "2 * STEPS", "4 * STEPS", "the_grid_is_near"),
+    ("metrics.angular.plus_product", "(abs(small) + abs(low))", "abs(low)", "compensated_step"),
+    ("metrics.angular.closed", " + FLOOR", "", "compensated_sum_is_enclosed"),
     ("search.scan.grids.gap_slack", "33 / 32", "65 / 64", "score_brackets_the_distance"),
     ("search.scan.grids.ball_threshold", "(1 + square)", "square", "no_score_in_a_ball_is_past_its_threshold"),
     ("search.scan.forms.widened", "length * (1 + error)", "length", "gap_interval_holds"),

@@ -69,6 +69,16 @@ def test_balls_whose_radius_passes_by_a_point(metric, family):
         assert [ball.tolist() for ball in np.split(indices, starts[1:-1])] == in_ball(metric, points, queries, radii)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_lattice_of_ties_is_read_in_place(dtype):
+    points = np.indices((7, 7, 7)).reshape(3, -1).T.astype(dtype)
+    queries, index = points[::9], ea.FlatIndex(points)
+    assert_answer(index.query(queries, 20), points, queries, 20, "euclidean")
+    starts, indices, _ = ea.within(index, queries, 2)
+    expected = in_ball("euclidean", points, queries, [2] * len(queries))
+    assert [ball.tolist() for ball in np.split(indices, starts[1:-1])] == expected
+
+
 def test_a_vector_is_at_no_cosine_distance_from_itself_without_rationals(monkeypatch):
     points = sample("float32", 99, 2, 40)[0]
     monkeypatch.setattr("exactann.metrics.pairs.Pairs._exact_keys", None)

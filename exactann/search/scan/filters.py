@@ -113,16 +113,6 @@ class BallBounds(NamedTuple):
         return not low > self.outer[unsigned(query)], high
 
 
-@inline
-def _score(
-    grid: Grid, sites: SiteBlock, tile: int, queries: QueryBlock, first: int, thresholds: np.ndarray, scores: np.ndarray
-) -> int:
-    count = min(GROUP, len(queries.cross_margins) - first)
-    return grid.score(
-        sites.tiles[tile], queries.words[first:], thresholds[first:], count, scores
-    )  # counts no reference
-
-
 @kernel
 def sift(
     form: Form,
@@ -139,15 +129,36 @@ def sift(
 
     A step is one tile by one group, and a tile's steps are adjacent. Sites must come in order of index.
     """
-    scores = np.empty((GROUP, TILE), np.float32)
-    groups = -(-len(queries.cross_margins) // GROUP)
+    scores = np.full((GROUP, TILE), -np.inf, np.float32)
+    return _sift(form, grid, sites, queries, bounds, found, count, step, stop, scores)
+
+
+@inline
+def _sift(
+    form: Form,
+    grid: Grid,
+    sites: SiteBlock,
+    queries: QueryBlock,
+    bounds: NearestBounds | BallBounds,
+    found: ScanCandidates,
+    count: int,
+    step: int,
+    stop: int,
+    scores: np.ndarray,
+) -> tuple[int, int]:
+    """A part, since a kernel would count references to all these arrays at each pair."""
+    m = len(queries.cross_margins)
+    groups = -(-m // GROUP)
     tile, group = divmod(step, groups)
     while step < stop and count + GROUP * TILE <= len(found.rows):
-        hopeful = _score(grid, sites, tile, queries, group * GROUP, bounds.thresholds, scores)
+        first, size = group * GROUP, min(GROUP, m - group * GROUP)
+        hopeful = (1 << size) - 1
+        if len(sites.tiles):
+            hopeful = grid.score(sites.tiles[tile], queries.words[first:], bounds.thresholds[first:], size, scores)
         while hopeful:
             row = signed(first_lane(hopeful))
             hopeful &= hopeful - 1
-            query = group * GROUP + row
+            query = first + row
             mask = passing(scores, row * TILE, bounds.thresholds[unsigned(query)])
             while mask:
                 lane = first_lane(mask)

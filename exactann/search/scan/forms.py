@@ -25,7 +25,7 @@ from exactann.metrics.radii import Radii
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import compiled_methods, inline, kernel, unsigned
-from exactann.runtime.simd import WIDTH, greater, greatest, load, total
+from exactann.runtime.simd import WIDTH, Lanes, greater, greatest, load, total
 
 FAINT = 2.0**-450
 """Times `product_error`, it outweighs the absolute error in any coordinate of a rescaled query."""
@@ -37,7 +37,7 @@ NEAR_OVERFLOW = 2.0**1000
 
 SAFE_SQUARE = 2.0**100
 NORMAL_SQUARE = 2.0**400  # a row within this and its inverse is normalised as it stands
-_SAMPLE = 128  # rows
+_SAMPLE = 64  # rows
 
 
 def length_error(d: Any, u: Any = U) -> Any:
@@ -95,26 +95,33 @@ def read_only(values: np.ndarray) -> np.ndarray:
 
 
 @inline
+def piece_of(array: np.ndarray, row: int, axis: int) -> Lanes:
+    """WIDTH doubles of a row, from an axis on, with zeros past its end.
+
+    Only the last piece is loaded under a mask, since some processors fetch nothing ahead of such loads.
+    """
+    d = array.shape[1]
+    if axis + WIDTH <= d:
+        return load(array, row * d + axis, WIDTH, 0.0)
+    return load(array, row * d + axis, d - axis, 0.0)
+
+
+@inline
 def squared_gap(sites: Any, site: int, queries: np.ndarray, query: int, scale: float) -> float:
     """Σ((p − q)·scale)², for one of some `Rows` or `QueryRows`, and a row of an array."""
-    values, factor, d = sites.values, sites.factors[unsigned(site)], queries.shape[1]
-    sums, tail = load(values, 0, 0, 0.0), d % WIDTH
-    if tail:  # apart from the rest, whose loads then need no mask
-        gaps = load(values, site * d, tail, 0.0) * factor - load(queries, query * d, tail, 0.0)
-        sums = (gaps * scale) * (gaps * scale)
-    for axis in range(tail, d, WIDTH):
-        gaps = load(values, site * d + axis, WIDTH, 0.0) * factor - load(queries, query * d + axis, WIDTH, 0.0)
-        sums = sums + (gaps * scale) * (gaps * scale)
+    sums, factor = load(queries, 0, 0, 0.0), sites.factors[unsigned(site)]
+    for axis in range(0, queries.shape[1], WIDTH):
+        gaps = (piece_of(sites.values, site, axis) * factor - piece_of(queries, query, axis)) * scale
+        sums = sums + gaps * gaps
     return total(sums)
 
 
 @inline
 def gap_norm(sites: np.ndarray, site: int, queries: np.ndarray, query: int, adds_gaps: bool) -> float:
     """Σ|p − q|, or else max |p − q|, for two rows."""
-    d = sites.shape[1]
-    norms = load(sites, 0, 0, 0.0)
-    for axis in range(0, d, WIDTH):
-        gaps = abs(load(sites, site * d + axis, d - axis, 0.0) - load(queries, query * d + axis, d - axis, 0.0))
+    norms = load(queries, 0, 0, 0.0)
+    for axis in range(0, queries.shape[1], WIDTH):
+        gaps = abs(piece_of(sites, site, axis) - piece_of(queries, query, axis))
         norms = norms + gaps if adds_gaps else greater(gaps, norms)
     return total(norms) if adds_gaps else greatest(norms)
 
@@ -122,11 +129,9 @@ def gap_norm(sites: np.ndarray, site: int, queries: np.ndarray, query: int, adds
 @inline
 def product_and_size(sites: np.ndarray, site: int, queries: np.ndarray, query: int) -> tuple[float, float]:
     """(Σpq, Σ|p|(|q| + FAINT)) for two rows."""
-    d = sites.shape[1]
-    sums = sizes = load(sites, 0, 0, 0.0)
-    for axis in range(0, d, WIDTH):
-        p = load(sites, site * d + axis, d - axis, 0.0)
-        q = load(queries, query * d + axis, d - axis, 0.0)
+    sums = sizes = load(queries, 0, 0, 0.0)
+    for axis in range(0, queries.shape[1], WIDTH):
+        p, q = piece_of(sites, site, axis), piece_of(queries, query, axis)
         sums = sums + p * q
         sizes = sizes + abs(p) * (abs(q) + FAINT)
     return total(sums), total(sizes)
@@ -212,8 +217,11 @@ class _Lengths:
         mark_whole(rows)
         return rows
 
-    def queries(self, points: Points, frame: Frame) -> QueryRows:
-        rows = Rows.of(points, frame)
+    def query_frame(self, queries: Points, frame: Frame) -> Frame:
+        return frame
+
+    def queries(self, rows: Rows) -> QueryRows:
+        """It takes the rows over."""
         mark_whole(rows)
         return QueryRows(*rows, input_errors(rows.values))
 
@@ -311,11 +319,16 @@ class ChordForm(NamedTuple):
 
     def sites(self, points: Points, frame: Frame) -> Rows:
         rows = Rows.viewing(points, frame)
-        return rows if set_unit_factors(rows) else _rescaled(points, frame, normalise=True).read_only()
+        if not set_unit_factors(rows):
+            rescale(rows := Rows.of(points, frame), True)
+        return rows.read_only()
 
-    def queries(self, points: Points, frame: Frame) -> QueryRows:
-        rows = _rescaled(points, _frame_for_directions(points), normalise=True)
-        return QueryRows(*rows, np.full(len(points), 2 * self.direction_error))
+    def query_frame(self, queries: Points, frame: Frame) -> Frame:
+        return _frame_for_directions(queries)
+
+    def queries(self, rows: Rows) -> QueryRows:
+        rescale(rows, True)
+        return QueryRows(*rows, np.full(len(rows.values), 2 * self.direction_error))
 
     def measures_at(self, radii: Radii, frame: Frame) -> tuple[np.ndarray, np.ndarray]:
         """The square of a chord is twice the cosine distance, which is at most 2."""
@@ -341,10 +354,12 @@ class ProductForm(_ErrorField, _Lengths):
 
     moves_queries = False
 
-    def queries(self, points: Points, frame: Frame) -> QueryRows:
-        rows = _rescaled(points, _frame_for_directions(points), normalise=False)
-        mark_whole(rows)
-        return QueryRows(*rows, input_errors(rows.values))
+    def query_frame(self, queries: Points, frame: Frame) -> Frame:
+        return _frame_for_directions(queries)
+
+    def queries(self, rows: Rows) -> QueryRows:
+        rescale(rows, False)
+        return super().queries(rows)
 
     @inline
     def interval(self, sites: Rows, site: int, queries: QueryRows, query: int) -> tuple[float, float]:
@@ -383,12 +398,6 @@ def form_for(metric: Metric, d: int) -> Form:
     if metric == COSINE:
         return ChordForm(error, round_up(direction_error(d)))
     return DistanceForm(error) if metric == EUCLIDEAN else GapForm(error, metric == MANHATTAN)
-
-
-def _rescaled(points: Points, frame: Frame, normalise: bool) -> Rows:
-    rows = Rows.of(points, frame)
-    rescale(rows, normalise)
-    return rows
 
 
 def sample_of(points: Points) -> Points:

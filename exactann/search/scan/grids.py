@@ -40,7 +40,17 @@ from exactann.runtime.gemm16 import (
 )
 from exactann.runtime.jit import compiled_methods, inline, kernel, unsigned
 from exactann.runtime.simd import WIDTH, greater, greatest, lesser, load
-from exactann.search.scan.forms import INEXACT, Form, GapForm, QueryRows, Rows, form_for, sample_of, squared_gap
+from exactann.search.scan.forms import (
+    INEXACT,
+    Form,
+    GapForm,
+    QueryRows,
+    Rows,
+    form_for,
+    piece_of,
+    sample_of,
+    squared_gap,
+)
 
 LEAST_RADIUS, GREATEST_RADIUS = 2.0**-40, 2.0**40
 """Between these, no score overflows float32, and flushing every subnormal moves it by less than one rounding."""
@@ -61,6 +71,7 @@ MOST_BLUR = 2.0**-8
 """The share of a step by which an inexact row may be off, and still have a place on a `GapGrid`."""
 
 _TYPICAL_STEPS = 2.0**10  # from the centre of a `GapGrid` to a typical site, along its longest axis
+_NO_TILES = np.empty((0, 0, TILE), np.int32)
 _MIXER = np.uint32(0x9E3779B1)  # odd, so that no word is lost from a fingerprint
 
 
@@ -97,7 +108,7 @@ class SiteBlock(NamedTuple):
     rows: Rows
     labels: np.ndarray
     radii: np.ndarray  # r; on a `GapGrid`, 1. It is infinite for a site whose scores have no margin
-    tiles: np.ndarray
+    tiles: np.ndarray  # empty if the sites were not rounded, and then every pair scores −∞
     fingerprints: np.ndarray  # of each site's words, so that copies have the same
     earlier_copies: np.ndarray  # how many sites with lesser labels are known to tie with each for every query
 
@@ -116,7 +127,7 @@ def _round_row(grid: Any, rows: Any, row: int, centre: np.ndarray, rate: float, 
     d, factor = rows.values.shape[1], rows.factors[unsigned(row)]
     sizes = load(centre, 0, 0, 0.0)
     for axis in range(0, d, WIDTH):
-        steps = (load(rows.values, row * d + axis, d - axis, 0.0) * factor - load(centre, axis, d - axis, 0.0)) * rate
+        steps = (piece_of(rows.values, row, axis) * factor - piece_of(centre, 0, axis)) * rate
         sizes = greater(abs(steps), sizes)
         store_steps(words, place * words.shape[1] + axis // 2, grid.clamped(steps))
     return greatest(sizes)
@@ -181,6 +192,7 @@ class ProductGrid(NamedTuple):
         length = math.sqrt(squared_gap(rows, query, centre, 0, zoom))
         radius = (length + pad * zoom) * OUTWARD
         if not radius < math.inf or (grade == INEXACT and rows.input_errors[query] == math.inf):
+            _clear_row(words, query)
             return 0.0, math.inf, math.inf
         _round_row(self, rows, query, centre, STEPS / radius * zoom, words, query)
         threshold = ball_threshold(reach * zoom / radius, length / radius) * radius * (self.scale / 2) / zoom
@@ -265,12 +277,17 @@ class Quantizer:
         _round_sites(self.grid, rows, blank_words(TILE, d), block.radii, tiles, fingerprints)
         return block
 
+    def unrounded_sites(self, points: Points, labels: np.ndarray) -> SiteBlock:
+        """A block for the fine filter alone."""
+        rows, zeros = self.form.sites(points, self.frame), np.zeros(len(labels), np.uint32)
+        return SiteBlock(rows, labels, np.full(len(labels), np.inf), _NO_TILES, zeros[:0], zeros)
+
     def queries(self, points: Points, reaches: np.ndarray) -> QueryBlock:
         """`reaches` has an upper bound on the radius of each query's ball, as the form measures it."""
         m, d = points.shape
-        rows, thresholds = self.form.queries(points, self.frame), np.zeros(m + GROUP, np.float32)
-        block = QueryBlock(rows, blank_words(m + GROUP, d), np.empty(m), np.empty(m), thresholds)
-        _round_queries(self.grid, reaches, block)
+        rows = self.form.queries(Rows.of(points, self.form.query_frame(points, self.frame)))
+        block = QueryBlock(rows, blank_words(m + GROUP, d), np.empty(m), np.empty(m), np.zeros(m + GROUP, np.float32))
+        round_queries(self.grid, reaches, block)
         return block
 
     def indifferent(self, queries: QueryBlock) -> np.ndarray:
@@ -280,24 +297,31 @@ class Quantizer:
         return np.flatnonzero((queries.rows.grades != INEXACT) & ~queries.rows.values.any(axis=1))
 
 
+@inline
+def _round_tile(grid: Grid, rows: Rows, first: int, words: np.ndarray, terms: np.ndarray, radii: np.ndarray) -> None:
+    """`terms` views the words as float32."""
+    at = (grid.centre.size + 1) // 2
+    for place in range(min(TILE, len(radii) - first)):
+        radii[first + place], terms[place, at], terms[place, at + 1] = grid.round_site(
+            rows, first + place, words, place
+        )
+
+
 @kernel
 def _round_sites(
     grid: Grid, rows: Rows, words: np.ndarray, radii: np.ndarray, tiles: np.ndarray, fingerprints: np.ndarray
 ) -> None:
     """Fill the tiles, by way of TILE rows of `words`. The last tile's spare sites mean nothing."""
-    terms, last = words.view(np.float32), tiles.shape[1] - 1
     for tile in range(len(tiles)):
-        for place in range(min(TILE, len(radii) - tile * TILE)):
-            site = tile * TILE + place
-            radii[site], terms[place, last - 1], terms[place, last] = grid.round_site(rows, site, words, place)
+        _round_tile(grid, rows, tile * TILE, words, words.view(np.float32), radii)
         transpose(words, tiles[tile])
-        for word in range(last + 1):
+        for word in range(tiles.shape[1]):
             for place in range(TILE):
                 fingerprints[tile, place] = fingerprints[tile, place] * _MIXER + np.uint32(tiles[tile, word, place])
 
 
 @kernel
-def _round_queries(grid: Grid, reaches: np.ndarray, queries: QueryBlock) -> None:
+def round_queries(grid: Grid, reaches: np.ndarray, queries: QueryBlock) -> None:
     terms, last = queries.words.view(np.float32), (grid.centre.size + 1) // 2
     for query in range(len(reaches)):
         weight, cross_margin, threshold = grid.round_query(queries.rows, query, reaches[query], queries.words)

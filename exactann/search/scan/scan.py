@@ -41,6 +41,7 @@ _LEAST_ROOM = 1 << 17  # candidates, for a large batch
 _MOST_IN_BALLS = 1 << 22  # pairs that one sweep keeps
 _LEAST_PIECE = 1 << 28  # products of coordinates that are worth a thread, about a millisecond's
 _READING_COST = 12  # reading a site takes as long as scoring it for so many queries
+_FEW_QUERIES = 3  # for no more, a site is measured sooner than it is rounded
 _FEW_PAIRS = 1 << 17  # so many cost little even if they all pass
 
 
@@ -57,6 +58,7 @@ def scan_nearest(sites: QuantizedSites, queries: Points, request: NearestRequest
             batch = _Batch(sites, queries.take(slice(start, start + step)), np.full(min(step, m - start), np.inf))
             write = partial(write_shortlist, answer=answer, skips_self=request.skips_self, first_row=start)
             batch.find_nearest(k, write, threads, advance)
+    sites.answered.add("nearest")
     if request.limit is not None:
         request.limit.drop_outside(answer, n, partial(sites.pairs, queries))
     return answer
@@ -83,6 +85,7 @@ def scan_balls(
             advance(some.stop - start)
             start = some.stop
             step = min(2 * step, _batch_size(queries.d)) if 4 * len(found.rows) < _MOST_IN_BALLS else step
+    sites.answered.add("ball")
     return results
 
 
@@ -141,6 +144,7 @@ class _Batch:
         self.sites, self.queries, self.outer = sites, queries, outer
         self.n, self.m = len(sites.points), len(outer)
         self.block = sites.quantizer.queries(queries, outer)
+        self.has_scores = sites.is_index or self.m > _FEW_QUERIES
 
     def find_nearest(
         self, k: int, write: Callable[[Shortlist], None], threads: int, advance: Callable[[int], object]
@@ -148,7 +152,7 @@ class _Batch:
         """Call `write` on each query's k nearest, some queries at a time."""
         indifferent = self.sites.quantizer.indifferent(self.block)
         self.block.thresholds[indifferent] = -np.inf
-        if self.n > 64 * k and self.n * self.m > _FEW_PAIRS:
+        if self.has_scores and self.n > 64 * k and self.n * self.m > _FEW_PAIRS:
             self._lower_thresholds(k)
         sweeps = self._sweep(partial(_NearestSweep, self, k), min(threads, 1 + self.n // (16 * k)), advance)
         rows, indices = _survivors(sweeps, k)
@@ -217,7 +221,7 @@ class _Sweep(ABC, Generic[B]):
 
     def stream(self, span: range) -> None:
         """Make blocks of some sites, and filter them."""
-        size = self.batch.sites.block_size
+        size = self.batch.sites.block_size * (1 if self.batch.has_scores else 4)
         for start in range(0, len(span), size):
             if not self.is_overfull:
                 with np.errstate(all="ignore"):
@@ -237,7 +241,8 @@ class _Sweep(ABC, Generic[B]):
                 self._make_room()
 
     def _block(self, span: range) -> SiteBlock:
-        return self.batch.sites.quantizer.sites(*self.batch.sites.rows(span))
+        quantizer = self.batch.sites.quantizer
+        return (quantizer.sites if self.batch.has_scores else quantizer.unrounded_sites)(*self.batch.sites.rows(span))
 
     @abstractmethod
     def _make_room(self) -> None:

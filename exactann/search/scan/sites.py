@@ -19,6 +19,7 @@ from exactann.runtime.simd import Lanes, gather
 from exactann.runtime.threads import checkpoint
 from exactann.search.scan.forms import read_only, sample_of
 from exactann.search.scan.grids import Quantizer, SiteBlock
+from exactann.search.scan.small_calls import SmallScan
 
 _BLOCK_VALUES = 1 << 18  # coordinates in a block of sites
 _BLOCK_SITES = 4096
@@ -26,6 +27,7 @@ _SUSPICIOUS = 8  # equal fingerprints in a block
 _VALUES_AT_ONCE = 1 << 17  # coordinates that are copied for exact decisions
 _REMEMBERED_VALUES = 1 << 21  # coordinates of the sites whose copies are counted
 _MOST_LABELS = 1 << 22  # that a single search makes, in order to read its sites in place
+_SMALL_INDEX = 1 << 25  # coordinates, which one thread scans in a few milliseconds
 _ORDINARY = 2.0**100  # rows between this size and its inverse need no frame
 
 
@@ -35,6 +37,8 @@ class QuantizedSites:
     def __init__(self, points: Points, metric: Metric, is_index: bool = False) -> None:
         self.points, self.metric, self.is_index = points, metric, is_index
         self.block_size = TILE * max(1, min(_BLOCK_VALUES // points.d, _BLOCK_SITES) // TILE)
+        self.answered: set[str] = set()  # the questions whose kernels a batch has loaded
+        self._spare_calls: list[SmallScan] = []  # those that no thread is using
 
     @cached_property
     def quantizer(self) -> Quantizer:
@@ -69,12 +73,27 @@ class QuantizedSites:
         if not (points.is_plain and (self.is_index or len(points) <= _MOST_LABELS)):
             return None
         values = points.values
+        if self.is_index and np.can_cast(values.dtype, np.float32):  # its block has such rows as they are, in float32
+            values = self.whole.rows.values
         if not (values.dtype in (np.float32, np.float64) and values.flags.c_contiguous and values.flags.aligned):
             return None
         sizes = np.abs(sample_of(points).values).max(axis=1) if values.dtype == np.float64 else np.zeros(0)
         if (sizes > _ORDINARY).any() or (sizes[sizes > 0] < 1 / _ORDINARY).any():
             return None
         return RowCloud(IDENTITY, read_only(values).T, NO_REST, labels_for(points), points)
+
+    def small_call(self, method: str, x: np.ndarray, size: float) -> Any:
+        """What a method of `SmallScan` gives for one query, with a k or a radius; or None."""
+        try:
+            call = self._spare_calls.pop()
+        except IndexError:
+            cloud = self._in_place
+            if cloud is None or cloud.high.size > _SMALL_INDEX or self.quantizer.frame != IDENTITY:
+                return None
+            call = SmallScan(self.metric, self.quantizer, self.whole, cloud)
+        found = getattr(call, method)(x, size)
+        self._spare_calls.append(call)
+        return found
 
     @property
     def pairs_at_once(self) -> int:
@@ -111,12 +130,14 @@ class QuantizedSites:
             one_query_goes_on = stop < len(rows) and rows[stop] == rows[start]
             if stop < len(rows) and not one_query_goes_on:
                 stop = int(np.searchsorted(rows, rows[stop]))
-            pairs = self.pairs(queries, rows[start:stop], labels[start:stop]).nearest(k)
+            starts, ranked, values = self.pairs(queries, rows[start:stop], labels[start:stop]).lists()
             if one_query_goes_on:  # its best so far rejoin the rest
                 start = stop - k
-                labels[start:stop] = pairs.site_labels
+                labels[start:stop] = ranked[:k]
             else:
-                parts.append(Shortlist(pairs.query_labels, pairs.site_labels, pairs.distances()))
+                ranks = np.arange(stop - start) - starts[:-1].repeat(starts[1:] - starts[:-1])
+                assert values is not None
+                parts.append(Shortlist(rows[start:stop], ranked, values).take(ranks < k))
                 start = stop
         return parts[0] if len(parts) == 1 else Shortlist.joined(parts)
 

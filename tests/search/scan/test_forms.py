@@ -163,8 +163,10 @@ def test_the_rows_that_each_form_reads():
     for size in (1, 1e-310, 1e-100, 1e100, 1e300):
         values, _, factors = chords.sites(as_points(points.values * size), frame)
         assert np.allclose(values * factors[:, None], [[0.6, 0.8], [0, 1]])
-    assert products.queries(points, frame).values.tolist() == [[3, 4], [0, 2]]
-    assert (chords.queries(points, frame).input_errors >= 2 * chords.direction_error).all()  # both rows are off
+    assert products.queries(Rows.of(points, frame)).values.tolist() == [[3, 4], [0, 2]]
+    assert (
+        chords.queries(Rows.of(points, frame)).input_errors >= 2 * chords.direction_error
+    ).all()  # both rows are off
     assert all(chords.row_errors(np.ones((1, 2)))[grade] >= chords.direction_error for grade in (INEXACT, EXACT, WHOLE))
     errors = products.row_errors(np.ones((1, 2)))
     assert errors[INEXACT] >= 4 * 2.0**-53 and errors[EXACT] == errors[WHOLE] == 0

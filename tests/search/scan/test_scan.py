@@ -33,7 +33,7 @@ def scanning(monkeypatch):
 @pytest.fixture
 def cramped(scanning, monkeypatch):
     """Blocks, batches and rooms so small that a few points cross every boundary."""
-    for name, size in {"_BATCH_NEIGHBOURS": 12, "_LEAST_ROOM": 1, "_LEAST_PIECE": 1, "_FEW_PAIRS": 0}.items():
+    for name, size in {"_BATCH_NEIGHBOURS": 14, "_LEAST_ROOM": 1, "_LEAST_PIECE": 1, "_FEW_PAIRS": 0}.items():
         monkeypatch.setattr(scan, name, size)
     monkeypatch.setattr(sites, "_BLOCK_VALUES", 1)
     monkeypatch.setattr(sites, "_VALUES_AT_ONCE", 30)
@@ -56,6 +56,7 @@ def assert_same(a, b):
 def test_the_scan_agrees_with_fractions(cramped, metric, family):
     points, queries = sample(family, 140, 7, 3)
     assert_answer(ea.knn(points, queries, 2, metric=metric, workers=2), points, queries, 2, metric)
+    assert_answer(ea.knn(points, queries[1:3], 3, metric=metric), points, queries[1:3], 3, metric)  # with no scores
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -222,7 +223,7 @@ def test_ctrl_c_stops_the_scan(monkeypatch):
     monkeypatch.setattr(scan, "sift", interrupting)
     threads = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
-        ea.knn(np.broadcast_to(np.arange(10**6)[:, None], (10**6, 64)), np.ones((3, 64)), workers=2)
+        ea.knn(np.broadcast_to(np.arange(10**6)[:, None], (10**6, 64)), np.ones((9, 64)), workers=2)
     assert len(calls) < 100 and threading.active_count() == threads
 
 

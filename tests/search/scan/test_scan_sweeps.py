@@ -39,8 +39,8 @@ def batch_of(points, queries):
 
 
 def assert_scan(points, queries, k, **limits):
-    for is_index in (False, True):
-        answer = scanned(points, queries, k, EUCLIDEAN, is_index, **limits)
+    for is_index, few in ((False, 0), (False, 99), (True, 0)):
+        answer = scanned(points, queries, k, EUCLIDEAN, is_index, _FEW_QUERIES=few, **limits)
         brute.assert_neighbours(answer, brute.ranked(points, queries), k, len(points))
 
 
