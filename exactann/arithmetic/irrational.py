@@ -32,6 +32,7 @@ H = TypeVar("H", bound=Hashable)
 Roots = dict[mpq, mpq]  # Σ coefficient·e^(2πi·turn), by turn in [0, 1)
 
 FIRST_BITS = 128
+_LONGEST_FRACTION = 1200  # a little more than the bits of the least double
 _EXACT_BITS_FOR_ONE = 1 << 12  # so many bits of an exact power cost as much as one bit of an interval
 
 
@@ -218,6 +219,7 @@ class CosineSum(Combination):
         self.terms = collected((angle.reduced(), coefficient) for angle, coefficient in terms)
 
     def bounds(self, bits: int) -> tuple[mpq, mpq]:
+        """They are finer than was asked if an angle is a long fraction."""
         return _bounds(self.terms, bits)
 
     def sign_of(self, terms: dict[Angle, mpq]) -> int:
@@ -230,6 +232,12 @@ class CosineSum(Combination):
 
 
 def _bounds(terms: dict[Angle, mpq], bits: int) -> tuple[mpq, mpq]:
+    """Long fractions may differ only in their last bits, and their cosines only in twice as many.
+
+    Bounds that see so far at once spare each comparison from raising its precision step by step.
+    """
+    longest = max((angle.size.denominator.bit_length() for angle in terms), default=0)
+    bits += max(0, 2 * min(longest, _LONGEST_FRACTION) - FIRST_BITS)
     middle = sum((coefficient * angle.cosine(bits) for angle, coefficient in terms.items()), mpq(0))
     error = sum(map(abs, terms.values()), mpq(0)) / 2**bits
     return middle - error, middle + error

@@ -13,7 +13,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from gmpy2 import acos, const_pi, mpfr, mpq
@@ -32,7 +32,7 @@ from exactann.arithmetic.double_double import (
 )
 from exactann.arithmetic.elementary import PI, arc_squared, constant_double_double, cosine_and_sine, nearest_whole
 from exactann.arithmetic.irrational import Angle, CosineSum, precisions, rounded_up, rounding
-from exactann.arithmetic.numbers import round_down, round_up
+from exactann.arithmetic.numbers import binary_exponent, round_down, round_up
 from exactann.arithmetic.roots import Unit, length_up
 from exactann.arithmetic.unsure import UNSURE
 from exactann.metrics.base import (
@@ -51,7 +51,7 @@ from exactann.points.pointset import Points
 from exactann.runtime.arrays import in_numpy
 from exactann.runtime.direct import Linked, linked, run, viewed
 from exactann.runtime.jit import compiled_methods, compiled_or_plain, inline, kernel, outline, scratch
-from exactann.runtime.simd import PACKET, Lanes, gather, greater, load_some, mask_of, store_some, where
+from exactann.runtime.simd import PACKET, Lanes, gather, greater, load_some, mask_of, spread, store_some, where
 from exactann.runtime.threads import checkpoint
 
 EARTH_RADIUS = mpq(63_710_088, 10)
@@ -165,26 +165,35 @@ def _vector(latitude: mpq, longitude: mpq, in_degrees: bool) -> list[DoubleDoubl
 
 @kernel
 def _fill_vectors(planes: np.ndarray, quarter_turns: DoubleDouble, first: int, last: int) -> None:
+    """Along a row of a grid, a packet has the latitudes of the one before, and takes their cosines and sines over."""
     n = planes.shape[2]
+    last_latitudes = width = height = exactly(spread(math.nan))
     for begin in range(first, last, PACKET):
         size = min(PACKET, last - begin)
-        latitude, longitude = _load_angles(planes, LATITUDE, begin, size), _load_angles(planes, LONGITUDE, begin, size)
-        for axis, coordinate in enumerate(_unit_vector(latitude, longitude, quarter_turns)):
+        latitudes = _load_angles(planes, LATITUDE, begin, size)
+        if mask_of(are_equal(latitudes, last_latitudes)) != 2**PACKET - 1:
+            width, height = cosine_and_sine(multiply(latitudes, quarter_turns))
+            last_latitudes = latitudes
+        x, y = _on_parallel(width, _load_angles(planes, LONGITUDE, begin, size), quarter_turns)
+        for axis, coordinate in enumerate((x, y, height)):
             for part in range(3):
                 store_some(planes, (3 * part + axis) * n + begin, size, coordinate[part])
 
 
 def _fill_in_numpy(planes: np.ndarray, quarter_turns: DoubleDouble, first: int, last: int) -> None:
-    latitude, longitude = (DoubleDouble(*plane) for plane in planes[_FIRST_ANGLE:, :, first:last])
+    latitudes, longitudes = (DoubleDouble(*plane) for plane in planes[_FIRST_ANGLE:, :, first:last])
     with in_numpy():
-        planes[:_FIRST_ANGLE, :, first:last] = np.swapaxes(_unit_vector(latitude, longitude, quarter_turns), 0, 1)
+        width, height = cosine_and_sine(multiply(latitudes, quarter_turns))
+        vectors = *_on_parallel(width, longitudes, quarter_turns), height
+    planes[:_FIRST_ANGLE, :, first:last] = np.swapaxes(vectors, 0, 1)
 
 
 @inline
-def _unit_vector(latitude: DoubleDouble, longitude: DoubleDouble, quarter_turns: DoubleDouble) -> Any:
-    width, z = cosine_and_sine(multiply(latitude, quarter_turns))
-    x, y = cosine_and_sine(multiply(longitude, quarter_turns))
-    return multiply(width, x), multiply(width, y), z
+def _on_parallel(
+    width: DoubleDouble, longitude: DoubleDouble, quarter_turns: DoubleDouble
+) -> tuple[DoubleDouble, DoubleDouble]:
+    cosine, sine = cosine_and_sine(multiply(longitude, quarter_turns))
+    return multiply(width, cosine), multiply(width, sine)
 
 
 @inline
@@ -276,6 +285,7 @@ class _Sphere(Metric):
         low, high = key.minus_cosine.bounds(bits)
         if low <= -1 and key == self.radius_key(mpq(0)):
             return Enclosure(mpq(0), mpq(0))
+        bits = max(bits, -binary_exponent(high - low)) if low < high else bits  # lose nothing of finer bounds
         return Enclosure(self.radius * _arccosine(-low, bits, -1), self.radius * _arccosine(-high, bits, 1))
 
     def exact_value(self, key: Arc) -> None:

@@ -194,6 +194,11 @@ def test_a_sum_at_the_very_end_of_its_bounds_has_no_sign_yet():
         assert ZERO.sign_of(terms) == sign
 
 
+def test_tiny_angles_are_ordered_by_their_first_bounds(monkeypatch):
+    monkeypatch.setattr(CosineSum, "sign_of", None)
+    assert turns(mpq(2, 2**1074)) < turns(mpq(1, 2**1074) + mpq(1, 2**1100))
+
+
 def turns(*sizes):
     return CosineSum((Angle(mpq(size), True), mpq(1)) for size in sizes)
 

@@ -56,6 +56,15 @@ def test_the_kernel_gives_ordinary_vectors_without_rationals():
 
 
 @pytest.mark.interpreted
+def test_only_the_very_same_latitudes_are_taken_over_from_the_packet_before():
+    latitudes = [mpq(40)] * 47 + [40 + mpq(1, 2**60)] + [mpq(40)] * 3
+    places = Points(np.array([[latitude, mpq(i)] for i, latitude in enumerate(latitudes)], object))
+    with always_compile(), mock.patch.object(sphere, "cosine_and_sine", wraps=sphere.cosine_and_sine) as computed:
+        assert_vectors(places, in_degrees=True)
+    assert computed.call_count == 2 * 4 - 1
+
+
+@pytest.mark.interpreted
 def test_angles_too_large_for_the_kernel_still_give_close_vectors():
     with always_compile():
         assert_vectors(Points(np.array([[1, 2], [1, 3e9], [0.5, 1e40], [3, 4]])), in_degrees=False)

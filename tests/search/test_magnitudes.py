@@ -207,7 +207,7 @@ def test_norms(p, in_box, seed):
     assert_every_question(rng, points, queries, Norm(p, boxsize), metric="minkowski", p=p, boxsize=boxsize)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::8])
+@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("metric", ["haversine", "great_circle"])
 def test_the_globe(metric, seed):
     rng = np.random.default_rng([seed, len(metric)])
