@@ -27,24 +27,28 @@ def row(work, calls, count):
     return work, *times, f"{ours / theirs:.3g}×"
 
 
+def beside_the_kdtree(kind, work, points, queries):
+    ours, exact = kind(points, EPS), ea.KDTree(points)
+    calls = {"ours": lambda: ours.query(queries), "KDTree, eps=0.1": lambda: exact.query(queries, eps=0.1)}
+    return row(f"{kind.__name__}, {work}, a query", calls, len(queries))
+
+
 def bbd_tree():
     points, queries = rng.random((10**6, 3)), rng.random((200_000, 3))
-    ours, scipy, exact = ea.BBDTree(points, EPS), spatial.KDTree(points), ea.KDTree(points)
-    for peer, call in [
-        ("SciPy, eps=0.1", lambda: scipy.query(queries, eps=0.1)),
-        ("KDTree, eps=0.1", lambda: exact.query(queries, eps=0.1)),
-    ]:
-        calls = {"ours": lambda: ours.query(queries), peer: call}
-        yield row("BBDTree, 1M uniform 3-D points, a query", calls, len(queries))
+    yield beside_the_kdtree(ea.BBDTree, "300k uniform 3-D points", points[:300_000], queries)
+    yield beside_the_kdtree(ea.BBDTree, "1M uniform 3-D points", points, queries)
+    ours, scipy = ea.BBDTree(points, EPS), spatial.KDTree(points)
+    calls = {"ours": lambda: ours.query(queries), "SciPy, eps=0.1": lambda: scipy.query(queries, eps=0.1)}
+    yield row("BBDTree, 1M uniform 3-D points, a query", calls, len(queries))
     calls = {"ours": lambda: ea.BBDTree(points, EPS), "SciPy": lambda: spatial.KDTree(points)}
     yield row("BBDTree, building, a point", calls, len(points))
 
 
 def cones_on_a_square():
     points, queries = rng.random((100_000, 2)), rng.random((100_000, 2))
-    ours, exact = ea.ConeIndex(points, EPS), ea.KDTree(points)
-    calls = {"ours": lambda: ours.query(queries), "KDTree, eps=0.1": lambda: exact.query(queries, eps=0.1)}
-    yield row("ConeIndex, 100k uniform 2-D points, a query", calls, len(queries))
+    yield beside_the_kdtree(ea.ConeIndex, "50k uniform 2-D points", points[:50_000], queries[:50_000])
+    yield beside_the_kdtree(ea.ConeIndex, "100k uniform 2-D points", points, queries)
+    ours = ea.ConeIndex(points, EPS)
     calls = {"ours": lambda: ea.ConeIndex(points, EPS), "BBDTree": lambda: ea.BBDTree(points, EPS)}
     work = f"ConeIndex, building {len(ours.axes)} cones in {ours.nbytes / 1e6:.0f} MB, a point"
     yield row(work, calls, len(points))

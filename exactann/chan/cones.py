@@ -410,7 +410,7 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
     """
 
     _plural = "cones"
-    _least_piece = 16384  # each cone answers a whole piece while its tree is in cache
+    _least_piece = 8192  # each cone answers a whole piece while its tree is in cache
 
     @standard_mode
     def conic_query(self, q: Any, cone: int, squared_radius: Any) -> int | None:
