@@ -21,7 +21,7 @@ from exactann.arithmetic.bounds import point_square, pruning_threshold
 from exactann.chan.base import for_dtype
 from exactann.chan.morton import axis_rank, point_rank, z_sort
 from exactann.metrics.base import greatest_straight_gap, least_straight_gap
-from exactann.runtime.jit import inline, kernel, outline, signed, unsigned
+from exactann.runtime.jit import inline, kernel, signed, unsigned
 from exactann.runtime.simd import lane_count
 
 LEAF = 16
@@ -254,7 +254,7 @@ def least_square(k: int, tree: CellTree, node: int, q: np.ndarray) -> Any:
     return square
 
 
-@outline
+@inline
 def _least_square_around_hole(k: int, tree: CellTree, node: int, hole: int, q: np.ndarray) -> Any:
     """The least squared distance to any of the slabs around the hole.
 
