@@ -34,7 +34,7 @@ NO_BOX = -1
 NODE, RANK, VERDICT = range(3)  # the columns of the `visits` of a range query
 DROPPED, EXPANDED, REPORTED, TESTED = range(4)  # the verdicts. A TESTED leaf is judged point by point
 
-RUN = 32  # list entries to each word of `left` in `cones.HeightLists`
+PER_WORD = 32  # list entries to each word of `left` in `cones.HeightLists`
 NO_OFFSETS, NO_LEFT = np.empty((0, 2), np.intp), np.empty(0, np.int64)  # for a tree without such lists
 
 _CROWD = 64  # the most sites that are proposed for one query
@@ -289,8 +289,8 @@ def greatest_square(k: int, boxes: np.ndarray, node: int, q: np.ndarray) -> Any:
 @inline
 def rank_in_first_child(offsets: np.ndarray, left: np.ndarray, node: int, rank: int) -> int:
     """How many of the first `rank` entries of a node's list go to its first child."""
-    word = signed(left[unsigned(offsets[unsigned(node), 1] + rank // RUN)])
-    return (word >> RUN) + lane_count(word & ((1 << (rank & (RUN - 1))) - 1))
+    word = signed(left[unsigned(offsets[unsigned(node), 1] + rank // PER_WORD)])
+    return (word >> PER_WORD) + lane_count(word & ((1 << (rank & (PER_WORD - 1))) - 1))
 
 
 @inline

@@ -12,8 +12,9 @@ To save memory, most nodes store only a bit for each entry, which says to which 
 following those bits down a few levels, to a node that stores its list or to a leaf, whose sites stand in order of
 height.
 
-Most cylinders are *thin*: they meet only a leaf or two, and need no cascade. So each cylinder first descends the wide
-form of the tree (`wide.py`), for at most THIN parts. In a leaf, only the sites at about the query's height are tested.
+For a query among the sites, a cylinder is usually *thin*: it meets only a leaf or two, and needs no cascade. So each
+cylinder first descends the wide form of the tree (`wide.py`), and gives that up after THIN parts. In a leaf, only the
+sites at about the query's height are tested.
 
 References: Chan, "Approximate nearest neighbor queries revisited" (1998). Chazelle, "A functional approach to data
 structures and its use in multidimensional searching" (1988).
@@ -35,9 +36,9 @@ from exactann.chan.bbd import HINT_EPS, trusted
 from exactann.chan.bbd_tree import (
     CHILD,
     NODE,
+    PER_WORD,
     RANK,
     REPORTED,
-    RUN,
     START,
     STOP,
     TESTED,
@@ -77,7 +78,7 @@ class HeightLists(NamedTuple):
     heights: np.ndarray  # (n,): those of the root's list
     offsets: np.ndarray  # (nodes, 2): where each node starts in `entries`, or _NOT_LISTED; and in `left`
     entries: np.ndarray  # int32: positions in the tree, by height
-    left: np.ndarray  # a word for each RUN entries: a bit for each that goes left, below the count of earlier ones
+    left: np.ndarray  # words of PER_WORD entries: a bit for each that goes left, below the count of earlier ones
     runs: np.ndarray  # (nodes, 2, PACKET): for a leaf, the least and greatest height in each run
 
 
@@ -137,7 +138,7 @@ def _cascade(links: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarr
         if child:
             depths[child] = depths[child + 1] = depths[node] + 1
             offsets[node, 1] = words
-            words += size // RUN + 1
+            words += size // PER_WORD + 1
             if node and depths[node] % _LISTED_LEVELS == 0:
                 offsets[node, 0] = total
                 total += size
@@ -160,15 +161,15 @@ def _cascade(links: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarr
 def _split(lists: np.ndarray, spare: np.ndarray, start: int, middle: int, stop: int, left: np.ndarray) -> None:
     """Move the positions below `middle` to the front of a list, in the same order, and record which they were."""
     size, gone_left = stop - start, 0
-    for run in range(size // RUN + 1):
-        word = gone_left << RUN
-        for i in range(run * RUN, min(size, run * RUN + RUN)):
+    for place in range(size // PER_WORD + 1):
+        word = gone_left << PER_WORD
+        for i in range(place * PER_WORD, min(size, place * PER_WORD + PER_WORD)):
             position = lists[unsigned(start + i)]
             goes_left = int(position < middle)
             spare[unsigned(start + gone_left if goes_left else middle + i - gone_left)] = position
-            word |= goes_left << (i - run * RUN)
+            word |= goes_left << (i - place * PER_WORD)
             gone_left += goes_left
-        left[run] = word
+        left[place] = word
     for i in range(start, stop):
         lists[unsigned(i)] = spare[unsigned(i)]
 

@@ -8,7 +8,7 @@ j·PACKET + i. Wide node 0 has one part, the root.
 so has the same bound on their number. Like the rest of the tree, it runs on doubles and on rationals.
 
 References: Arya, Mount, Netanyahu, Silverman and Wu, "An optimal algorithm for approximate nearest neighbor searching
-in fixed dimensions" (1998). Wald, Benthin and Boulos, "Getting rid of packets" (2008), for wide nodes.
+in fixed dimensions" (1998).
 """
 
 import math

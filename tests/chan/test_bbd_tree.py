@@ -280,11 +280,11 @@ def test_exact_copies_that_overfill_a_leaf_count_as_their_first():
 
 @uncompiled()
 def test_a_rank_is_handed_to_the_first_child():
-    goes_left = np.random.default_rng(0).integers(0, 2, 3 * bbd_tree.RUN).tolist()
+    goes_left = np.random.default_rng(0).integers(0, 2, 3 * bbd_tree.PER_WORD).tolist()
     words = []
-    for start in range(0, len(goes_left), bbd_tree.RUN):
-        bits = sum(bit << place for place, bit in enumerate(goes_left[start : start + bbd_tree.RUN]))
-        words.append(sum(goes_left[:start]) << bbd_tree.RUN | bits)
+    for start in range(0, len(goes_left), bbd_tree.PER_WORD):
+        bits = sum(bit << place for place, bit in enumerate(goes_left[start : start + bbd_tree.PER_WORD]))
+        words.append(sum(goes_left[:start]) << bbd_tree.PER_WORD | bits)
     offsets, left = np.array([[0, 0], [9, 1]]), np.array([-1, *words])
     for rank in range(len(goes_left)):
         assert bbd_tree.rank_in_first_child(offsets, left, 1, rank) == sum(goes_left[:rank])

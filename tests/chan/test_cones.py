@@ -13,7 +13,7 @@ from gmpy2 import mpq
 import exactann as ea
 from exactann.chan import bbd_tree, cones, formulas
 from exactann.chan.bbd import HINT_EPS
-from exactann.chan.bbd_tree import CHILD, RUN, START, STOP, rank_in_first_child
+from exactann.chan.bbd_tree import CHILD, PER_WORD, START, STOP, rank_in_first_child
 from exactann.chan.steps import Cone, Hint
 from exactann.points.convert import as_points
 from exactann.runtime.simd import PACKET
@@ -214,7 +214,7 @@ def test_a_trace_shows_the_hint_and_each_cones_site():
 @pytest.mark.parametrize("listed_levels", [1, 2, 8])
 def test_each_node_lists_its_sites_by_height(listed_levels, monkeypatch):
     monkeypatch.setattr(cones, "_LISTED_LEVELS", listed_levels)
-    for n in (1, 3, 2 * RUN + 5):
+    for n in (1, 3, 2 * PER_WORD + 5):
         _, (tree, columns, *_), lists = upright(n, 2)
         for node in range(len(tree.links)):
             positions = tree.positions(node)
@@ -230,11 +230,11 @@ def test_the_tree_is_across_the_axis_so_that_a_column_of_sites_is_one_cell():
 
 @uncompiled(LEAF)
 def test_a_rank_at_the_root_becomes_the_rank_in_each_node():
-    """At a whole number of runs, the rank above all sites needs a word of its own."""
-    for n in (2 * RUN, 2 * RUN + 5):
+    """At a whole number of words, the rank above all sites needs a word of its own."""
+    for n in (2 * PER_WORD, 2 * PER_WORD + 5):
         _, (tree, columns, *_), (heights, offsets, _, left, _) = upright(n, 2)
         visits = np.zeros((len(tree.links) + 1, 3), int)
-        for rank in (0, 1, 17, RUN - 1, RUN, RUN + 1, 50, n - 1, n):
+        for rank in (0, 1, 17, PER_WORD - 1, PER_WORD, PER_WORD + 1, 50, n - 1, n):
             count = bbd_tree.range_search(1, tree, [0], math.inf, -1, offsets, left, rank, visits)
             below = np.isin(columns[-1], heights[:rank])
             assert count == len(tree.links)
