@@ -87,11 +87,7 @@ def _is_safe(x: Any) -> Any:
 
 
 _STAND_INS = {
-    "bits_of": lambda x: np.asarray(x).view(np.int64),
-    "copies_like": lambda model, x: np.full(np.shape(model), x),
     "fma": fma,
-    "from_bits": lambda bits: np.asarray(bits).view(np.float64),
-    "gather": lambda array, start, offsets: array.reshape(-1)[start + offsets],
     "greater": lambda a, b: np.maximum(np.fmax(a, b), b),  # b if either is NaN, and much faster than `np.where`
     "lesser": lambda a, b: np.minimum(np.fmin(a, b), b),
     "mask_of": np.any,  # enough to tell whether it is empty

@@ -14,6 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
+from exactann.runtime.backend.lanes import emit_copies
 from exactann.runtime.numba_internals import (
     array_fields,
     declare_function,
@@ -22,7 +23,7 @@ from exactann.runtime.numba_internals import (
     has_cpu_feature,
     stack_variable,
 )
-from exactann.runtime.simd import WIDTH, emit_copies
+from exactann.runtime.simd import WIDTH
 
 TILE, GROUP = 64, 6
 

@@ -9,6 +9,7 @@ merged in. That is how a traversal, a metric and a visitor become one loop.
 
 import contextlib
 import functools
+import operator
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
@@ -16,21 +17,9 @@ from contextvars import ContextVar
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba import types
-from numba.extending import intrinsic, overload
 
-from exactann.runtime.numba_internals import (
-    WITHOUT_REFERENCE_COUNTS,
-    NotCompiled,
-    PartCompiler,
-    compiled_function,
-    may_compile,
-    overload_tuple_method,
-    stack_array,
-)
-from exactann.runtime.simd import ON_ARRAYS
+from exactann.runtime.deferred import NotCompiled, backend, before_compiling, may_compile
 from exactann.runtime.threads import checkpoint
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,11 +29,6 @@ T = TypeVar("T")
 # Casts for kernels. Numba tests only a signed index for being negative. Beware that unsigned + signed is a float.
 signed: Callable[[Any], int] = cast(Any, np.intp)
 unsigned: Callable[[Any], int] = cast(Any, np.uintp)
-
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INLINE_OPTIONS = {"forceinline": True, **WITHOUT_REFERENCE_COUNTS, **_OPTIONS}
-_AS_PART = {"pipeline_class": PartCompiler}
-_VARIANT_OPTIONS = {"forceinline": True, **_AS_PART, **WITHOUT_REFERENCE_COUNTS}
 
 SECONDS = float(os.environ.get("EXACTANN_SECONDS_BEFORE_COMPILING", "1.5"))
 """How long one kind of job may run without its kernels, in all. At 0, every job is compiled."""
@@ -59,18 +43,39 @@ _patience = ContextVar("patience", default=1.0)  # the share of SECONDS that hol
 _spent: defaultdict[Hashable, float] = defaultdict(float)
 
 
+class Kernel:
+    """A function whose machine code is made, or loaded from the cache, on its first call."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function)
+        self.py_func = function
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+    @functools.cached_property
+    def compiled(self) -> Any:
+        """Numba's dispatcher."""
+        return backend().cached_kernel(self.py_func)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Numba asks for this when one kernel calls another."""
+        return self.compiled._numba_type_
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
+
 def kernel(function: F) -> F:
     """Compile on the first call, release the GIL, and keep the machine code on disk."""
-    compiled = compiled_function(function, _OPTIONS)
-    with contextlib.suppress(RuntimeError, OSError):  # no folder is writable: each process compiles for itself
-        compiled.enable_caching()
-    return cast(F, compiled)
+    return cast(F, Kernel(function))
 
 
 def require_cache() -> None:
     """Raise OSError unless machine code can be kept on disk."""
     try:
-        compiled_function(require_cache, _OPTIONS).enable_caching()
+        backend().compiled_function(require_cache, {}).enable_caching()
     except RuntimeError:
         raise OSError("no folder for compiled code can be written: set NUMBA_CACHE_DIR to one") from None
 
@@ -80,29 +85,29 @@ def inline(function: F) -> F:
 
     It does not compile if it returns an array, even inside a tuple, since a kernel would free that array twice.
     """
-    return _part(function, _INLINE_OPTIONS)
+    return _part(function, "inline")
 
 
 def outline(function: F) -> F:
     """Like `inline`, for a part that is large and rarely run: its callers share one copy, which compiles faster."""
-    return _part(function, _INLINE_OPTIONS | {"forceinline": False})
+    return _part(function, "outline")
 
 
 def allocating(function: F) -> F:
     """A part of a kernel that makes arrays."""
-    return _part(function, _OPTIONS)
+    return _part(function, "allocating")
 
 
-def _part(function: F, options: dict[str, Any]) -> F:
+def _part(function: F, kind: str) -> F:
     """Kernels get the function with no wrapper for Python, which is slow to compile. A call from Python adds one."""
-    wrapped = functools.cache(lambda: compiled_function(function, options))
+    wrapped = functools.cache(lambda: backend().compiled_function(function, backend().OPTIONS[kind]))
 
     @functools.wraps(function)
     def part(*arguments: Any) -> Any:
         interpret = interpreter.get()
         return (wrapped() if interpret is None else interpret(function))(*arguments)
 
-    overload(part, jit_options=options | _AS_PART, strict=False)(lambda *_: function)
+    before_compiling(lambda loaded: loaded.declare_part(part, function, kind))
     cast(Any, part).py_func = function
     return cast(F, part)
 
@@ -111,22 +116,13 @@ def compiled_methods(kind: C) -> C:
     """Let kernels call the `inline` methods of a named tuple, and those that it inherits."""
     for name in dir(kind):
         if hasattr(getattr(kind, name), "py_func"):
-            _register_method(name)
+            before_compiling(operator.methodcaller("declare_method", name))
     return kind
-
-
-@functools.cache
-def _register_method(name: str) -> None:
-    def source(instance: Any, *_: Any) -> Any:
-        return getattr(getattr(instance.instance_class, name, None), "py_func", None)
-
-    overload_tuple_method(name, source)
-    overload(source, jit_options=_INLINE_OPTIONS | _AS_PART, strict=False)(source)
 
 
 def entry_point(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
     """A kernel's machine code for arguments of these very types. It checks no types, and so saves microseconds."""
-    return cast(Any, function).entry_point(tuple(map(numba.typeof, arguments)))
+    return cast(Kernel, function).compiled.entry_point(backend().types_of(*arguments))
 
 
 def axes(d: int) -> Any:
@@ -139,24 +135,16 @@ def any_axes(d: int) -> Any:
     return np.empty(d, np.uint8)
 
 
-@intrinsic(prefer_literal=True)
-def scratch(_context: Any, size: Any, dtype: Any) -> Any:
+def scratch(size: int, dtype: Any) -> np.ndarray:
     """An array of a constant size on the stack, not cleared. It must not outlive the function that asks for it."""
-    if not isinstance(size, types.IntegerLiteral):
-        return None
-    kind = types.Array(dtype.dtype, 1, "C")
-
-    def emit(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
-        return stack_array(context, builder, kind, size.literal_value)
-
-    return kind(size, dtype), emit
+    return np.empty(size, dtype)
 
 
 def compiled_variant(function: Callable[..., Any]) -> Callable[[F], F]:
     """Kernels that call `function` run the decorated one in its place, merged into them as an `inline` part is."""
 
     def register(variant: F) -> F:
-        overload(function, jit_options=_VARIANT_OPTIONS, strict=False)(lambda *_: variant)
+        before_compiling(lambda loaded: loaded.declare_part(function, variant, "inline"))
         return variant
 
     return register
@@ -166,7 +154,7 @@ def compiled_variant(function: Callable[..., Any]) -> Callable[[F], F]:
 def as_python(function: Any) -> Any:
     """A kernel as plain Python, with its parts, so that it can run on rationals. Its lanes become arrays."""
     source = function.py_func
-    scope = source.__globals__ | {"signed": int, "unsigned": int, "range": _checked_range} | ON_ARRAYS
+    scope = source.__globals__ | {"signed": int, "unsigned": int, "range": _checked_range}
     callees = [name for name in source.__code__.co_names if hasattr(scope.get(name), "py_func")]
     scope |= {name: as_python(scope[name]) for name in callees}
     return FunctionType(source.__code__, scope)

@@ -8,11 +8,8 @@ import gc
 import graphlib
 import importlib
 import pickle
-import queue
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -32,24 +29,22 @@ from numba.core.lowering import Lower
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
-from numba.core.typing.templates import infer_getattr, make_overload_method_template
+from numba.core.typing.templates import (
+    infer,
+    infer_getattr,
+    infer_global,
+    make_intrinsic_template,
+    make_overload_method_template,
+)
 from numba.np.arrayobj import populate_array
 
 from exactann.runtime.cache import Entries, fingerprint
+from exactann.runtime.deferred import BACKEND, NotCompiled, away_from_signals, make_declarations, may_compile
 from exactann.runtime.progress import note_compiling
 from exactann.runtime.sources import PACKAGE
-from exactann.runtime.threads import checkpoint, stopping_when
-
-_SECONDS_BETWEEN_CHECKPOINTS = 0.05
-
-may_compile = ContextVar("may_compile", default=True)
-"""While it is false, a kernel whose machine code is neither loaded nor in the cache raises `NotCompiled`."""
+from exactann.runtime.threads import checkpoint
 
 # Compiled functions
-
-
-class NotCompiled(BaseException):
-    """It arises only where Ctrl-C could, so it damages nothing. It is no `Exception`, so that Numba lets it pass."""
 
 
 class CompiledFunction(CPUDispatcher):
@@ -86,7 +81,7 @@ class CompiledFunction(CPUDispatcher):
                     is_compiling = True
                 return compile_here(signature)
 
-        return _away_from_signals(compile_until_stopped, lambda: is_compiling and note_compiling())
+        return away_from_signals(compile_until_stopped, lambda: is_compiling and note_compiling())
 
     def _has_machine_code(self, signature: Any) -> bool:
         is_stored = isinstance(self._cache, _KernelCache) and self._cache.read(signature, self.targetctx) is not None
@@ -97,40 +92,6 @@ def compiled_function(function: Any, options: dict[str, Any]) -> CompiledFunctio
     """As `numba.njit(**options)(function)`."""
     options = {"nopython": True, **options}
     return CompiledFunction(function, locals={}, targetoptions=options, pipeline_class=KernelCompiler)
-
-
-def _away_from_signals(task: Callable[[], Any], meanwhile: Callable[[], object]) -> Any:
-    """Run a task on a thread of its own, where Ctrl-C can stop it only at a `checkpoint`.
-
-    In the main thread, a signal's handler can raise between any two steps. Numba and llvmlite take their locks in one
-    step and arrange to release them in another, so a lock could stay held, and other threads would wait for ever.
-    """
-    outcome: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()  # a signal cannot lock it
-    is_abandoned = False
-
-    def work() -> None:
-        try:
-            with stopping_when(lambda: is_abandoned):
-                outcome.put((task(), None))
-        except BaseException as error:
-            outcome.put((None, error))
-
-    thread = threading.Thread(target=work, name="exactann compiler")
-    try:
-        thread.start()
-        while True:
-            checkpoint()  # asked on the caller's thread, since its time limit may read that thread's clock
-            meanwhile()
-            with contextlib.suppress(queue.Empty):
-                result, error = outcome.get(timeout=_SECONDS_BETWEEN_CHECKPOINTS)
-                break
-    finally:
-        is_abandoned = True
-        if thread.is_alive():
-            thread.join()
-    if error is not None:
-        raise error
-    return result
 
 
 @contextlib.contextmanager
@@ -204,7 +165,7 @@ class _KernelCache(FunctionCache):
                 self._entries.write(key, dumps(self._impl.reduce(compiled)))
 
     def _key(self, signature: Any, codegen: Any) -> str | None:
-        source = fingerprint([self._py_func.__module__, *_modules_of_types(signature)])
+        source = fingerprint([BACKEND, self._py_func.__module__, *_modules_of_types(signature)])
         return None if source is None else repr((self._index_key(signature, codegen), numba.__version__, source))
 
 
@@ -224,6 +185,10 @@ class KernelCompiler(Compiler):
 
     It refuses a function that counts no references and returns an array. Its caller would free that array twice.
     """
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        make_declarations()
+        super().__init__(*arguments, **keywords)
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
@@ -446,6 +411,16 @@ declare_function = cgutils.get_or_insert_function
 stack_variable = cgutils.alloca_once_value
 for_range = cgutils.for_range
 for_range_slice = cgutils.for_range_slice
+
+
+def implements(function: Callable[..., Any], literals: bool = False) -> Callable[[Callable[..., Any]], None]:
+    """As `numba.extending.intrinsic`, for a function that exists already: kernels run the instructions in its place."""
+
+    def register(definition: Callable[..., Any]) -> None:
+        template = make_intrinsic_template(function, definition, function.__name__, prefer_literal=literals, kwargs={})
+        infer_global(function, types.Function(infer(template)))
+
+    return register
 
 
 def array_fields(context: Any, builder: Any, kind: Any, array: Any) -> Any:

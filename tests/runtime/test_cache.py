@@ -29,7 +29,7 @@ FILES = {
 PROGRAM = """
 from exactann.job import job
 from exactann.shape import Shape
-print(job(Shape(1)), sum(job.stats.cache_hits.values()))
+print(job(Shape(1)), sum(job.compiled.stats.cache_hits.values()))
 """
 
 

@@ -170,5 +170,5 @@ def test_ctrl_c_while_compiling_stops_the_compiler_and_frees_its_lock():
     finally:
         signal.signal(signal.SIGINT, usual)
     assert threading.active_count() == running
-    assert not global_compiler_lock.is_locked() and not whole.signatures
+    assert not global_compiler_lock.is_locked() and not whole.compiled.signatures
     assert whole() == 7

@@ -4,6 +4,7 @@ import gc
 import io
 import math
 import os
+import subprocess
 import sys
 import threading
 import types
@@ -11,7 +12,7 @@ from collections import defaultdict
 
 import pytest
 
-from exactann.runtime import jit, numba_internals, progress
+from exactann.runtime import deferred, jit, numba_internals, progress
 from exactann.runtime.jit import compiled_or_plain, kernel
 from exactann.runtime.threads import share
 
@@ -80,7 +81,7 @@ def pause(monkeypatch):
     ticks = iter(range(10**9))
     monkeypatch.setattr(progress, "time", types.SimpleNamespace(monotonic=lambda: 0.3 * next(ticks)))
     monkeypatch.setattr(progress, "_last_noted", -math.inf)
-    monkeypatch.setattr(numba_internals, "_SECONDS_BETWEEN_CHECKPOINTS", 1e-4)
+    monkeypatch.setattr(deferred, "_SECONDS_BETWEEN_CHECKPOINTS", 1e-4)
     return lambda: [new_kernel()() for _ in range(6)]
 
 
@@ -136,3 +137,15 @@ def test_a_short_pause_and_a_load_from_the_cache_are_silent(pause, notebook):
 def test_a_process_with_no_standard_error_compiles(pause, monkeypatch):
     monkeypatch.setattr(sys, "stderr", None)
     assert pause() == [1] * 6
+
+
+def test_a_small_job_does_not_import_numba(tmp_path):
+    (tmp_path / "points.csv").write_text("x,y\n0,0\n0.5,1\n3,4\n")
+    program = (
+        "import sys, exactann as ea; from exactann.cli.main import main\n"
+        "main(['knn', 'points.csv']); main(['radius', 'points.csv', '-r', '2'])\n"
+        "tree = ea.KDTree([[0.0, 0], [3, 4]]); tree.query([1.0, 1]); tree.query_ball_point([1.0, 1], 2)\n"
+        "ea.audit(tree, [[1.0, 1]], [0]); sys.exit('numba' in sys.modules)"
+    )
+    defaults = {name: value for name, value in os.environ.items() if not name.startswith("EXACTANN_")}
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=defaults, check=True, capture_output=True)

@@ -12,11 +12,10 @@ from unittest import mock
 
 import numpy as np
 from gmpy2 import ieee
-from numba.core.dispatcher import Dispatcher
 
 from exactann.runtime import direct as direct_calls
 from exactann.runtime import gemm16, jit, simd
-from exactann.runtime.simd import PACKET, WIDTH
+from exactann.runtime.simd import PACKET, WIDTH, mask_of
 from tests.support.records import with_records
 
 FMA = np.frompyfunc(ieee(64).fma, 3, 1)
@@ -89,10 +88,6 @@ def transpose(words, tile):
     tile[:] = words.T[: len(tile)]
 
 
-def mask_of(flags):
-    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
-
-
 def entry_point(function, *examples):
     """Machine code takes a plain tuple for a named one."""
 
@@ -109,46 +104,32 @@ def direct(function, example):
     return lambda arguments: function(types.SimpleNamespace(value=named(example, arguments)))
 
 
+# Unlike the Python of `simd.py`, these test each index, and fill the lanes that are not loaded.
 MODELS = {
     "direct": direct,
     "linked": lambda function, *examples: function,
     "unlinked": lambda function, *examples: None,
     "run": lambda function, arguments: function(*arguments),
     "viewed": lambda array, shape: entries(array, 0, math.prod(shape)).reshape(shape),
-    "bits_in_lane": lambda singles, lane: int(np.float32(singles[lane]).view(np.int32)),
-    "bits_of": lambda x: np.asarray(x, np.float64).view(np.int64)[()],
-    "copies_like": lambda model, x: np.full(np.shape(model), x)[()],
     "entry_point": entry_point,
-    "first_lane": lambda mask: (int(mask) & -int(mask)).bit_length() - 1,
-    "first_lanes": lambda size: np.arange(WIDTH) < size,
     "fma": fma,
-    "from_bits": lambda bits: np.asarray(bits, np.int64).view(np.float64)[()],
     "gather": gather,
     "greater": lambda a, b: where(a > b, a, b),
-    "greatest": np.max,
-    "keep_branch": lambda: None,
-    "lane_count": lambda mask: int(mask).bit_count(),
-    "least": np.min,
     "lesser": lambda a, b: where(a < b, a, b),
     "list_lanes": list_lanes,
     "load": load,
     "load_packet": lambda array, start: entries(array, start, PACKET).copy(),
     "load_singles": lambda array, start, places: entries(array, start, len(places)).copy(),
     "load_some": load_some,
-    "mask_of": mask_of,
     "passing": passing,
-    "prefetch": lambda array, index: None,
     "score_by_gaps": scorer(lambda x, y: abs((x - y).astype(np.int16)).sum(axis=2)),
     "score_by_greatest_gap": scorer(lambda x, y: abs((x - y).astype(np.int16)).max(axis=2)),
     "score_by_products": scorer(lambda x, y: (x * y).sum(axis=2)),
     "scratch": lambda size, dtype: np.full(size, 77, dtype),
-    "shifted": lambda values, filler: np.append(values[1:], filler),
     "signed": int,
-    "spread": lambda x: np.full(PACKET, x),
     "store": store,
     "store_some": lambda array, start, size, values: store(array, start, values[:size]),
     "store_steps": lambda words, start, values: store(words.view(np.int16), 2 * start, np.rint(values)),
-    "total": np.sum,
     "transpose": transpose,
     "unsigned": unsigned,
     "where": where,
@@ -159,7 +140,7 @@ MATH = types.SimpleNamespace(**vars(math) | {"sqrt": np.sqrt, "isfinite": np.isf
 def stand_in(name, value):
     if name in MODELS and any(value is vars(module).get(name) for module in (simd, gemm16, jit, direct_calls)):
         return MODELS[name]
-    if isinstance(value, Dispatcher):
+    if isinstance(value, jit.Kernel):
         return lambda *arguments: value.py_func(*map(with_records, arguments))
     return MATH if value is math else getattr(value, "py_func", value)
 
