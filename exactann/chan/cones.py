@@ -470,7 +470,7 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
         return rotation(self.axes[cone], 64 - binary_exponent(self._sine2))
 
     def _built(self, exact: bool) -> Iterator[Cylinders]:
-        rows = self._centred(self._sites, exact, None)
+        rows = self._centred(self._sites, exact, np.arange(self.n))
         with bar(len(self.axes), "building exact cones" if exact else "building cones") as advance:
             for cone in range(len(self.axes)):
                 matrix = self._rotation(cone)
@@ -487,15 +487,18 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
         rationals = rational_bytes(sample @ matrix.T, self.n) + rational_bytes(matrix, self.m)
         return len(self.axes) * (_OVERHEAD + self._compiled[0].nbytes + rationals)
 
-    def _centred(self, cloud: Cloud, exact: bool, positions: np.ndarray | None) -> np.ndarray:
+    def _centred(self, cloud: Cloud, exact: bool, positions: np.ndarray) -> np.ndarray:
         """Doubles are projected about the sites' median, so that an offset or an outlier costs no accuracy."""
-        rows = coordinates(cloud, exact, positions)
+        return coordinates(cloud, True, positions) if exact else np.stack(list(self._offsets(cloud, positions)), axis=1)
+
+    def _offsets(self, cloud: Cloud, positions: np.ndarray) -> np.ndarray:
+        """From that median, with a row for each axis."""
         with np.errstate(over="ignore"):
-            return rows if exact else (rows - self._centre).clip(-_LARGEST, _LARGEST)
+            return (cloud.high.take(positions, axis=1) - self._centre[:, None]).clip(-_LARGEST, _LARGEST)
 
     def _trusted(self, queries: Cloud, positions: np.ndarray, squares: np.ndarray) -> np.ndarray:
         relative = formulas.projection_error(self.m)
-        sizes = abs(self._centred(queries, False, positions)).sum(axis=1)
+        sizes = abs(self._offsets(queries, positions)).sum(axis=0)
         absolute = formulas.projection_input_error(
             round_up(relative), sizes, self._hint_tree._input_errors(queries, positions)
         )
