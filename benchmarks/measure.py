@@ -1,8 +1,11 @@
 """Timing and tables, shared by the benchmarks."""
 
+import contextlib
 import gc
 import time
 from pathlib import Path
+
+from exactann.runtime.jit import always_compile
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
@@ -17,14 +20,16 @@ def seconds(call):
 def race(calls, rounds=5, collect=False):
     """The best time of each named call. They take turns, so that a busy moment slows them alike.
 
+    The first round compiles, however short the job is, so the others are as for a user whose cache is full.
     Calls that make many lists should `collect` between turns, or one's garbage is collected in the other's time.
     """
     best = dict.fromkeys(calls, float("inf"))
-    for _ in range(rounds):
+    for number in range(rounds):
         for name, call in calls.items():
             if collect:
                 gc.collect()
-            best[name] = min(best[name], seconds(call))
+            with contextlib.nullcontext() if number else always_compile():
+                best[name] = min(best[name], seconds(call))
     return best
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks.measure import race, seconds
+from benchmarks.measure import race
 
 OURS = "ours"
 _SECONDS = 1.5  # the rounds of a job take about this long, unless one round takes longer
@@ -25,7 +25,7 @@ class Result(NamedTuple):
 def timed(job):
     """The first round may compile. It also shows which peers are far behind the best, and they run no more."""
     calls = job.prepare()
-    first = {name: seconds(call) for name, call in calls.items()}
+    first = race(calls, rounds=1)
     best = min(time for name, time in first.items() if name != OURS)
     calls = {name: call for name, call in calls.items() if name == OURS or first[name] < 2 * best}
     rounds = min(_MOST_ROUNDS, max(1, int(_SECONDS / best / len(calls))))

@@ -191,7 +191,7 @@ def compiled_or_plain(
         if _spent[kind] < compiling:
             _spent[kind] += seconds * counts
             return plain()
-    patience = _patience.set(_SMALL_SHARE)
+    patience = _patience.set(min(_patience.get(), _SMALL_SHARE))
     try:
         result = compiled()
     finally:
@@ -203,15 +203,14 @@ def compiled_or_plain(
 def repays_compiling(kind: Hashable, seconds: float) -> bool:
     """Whether to compile a job that cannot begin again, and so cannot try the cache. Once a kind does, it stays so."""
     _spent[kind] += seconds
-    return _spent[kind] >= _SMALL_SHARE * SECONDS
+    return _spent[kind] >= min(_patience.get(), _SMALL_SHARE) * SECONDS
 
 
 @contextlib.contextmanager
 def always_compile() -> Iterator[None]:
-    """Inside this block, every job is compiled."""
-    global SECONDS
-    seconds, SECONDS = SECONDS, 0
+    """Inside this block, every job is compiled. Later jobs of the same kinds try their kernels first, however short."""
+    token = _patience.set(0.0)
     try:
         yield
     finally:
-        SECONDS = seconds
+        _patience.reset(token)

@@ -192,7 +192,7 @@ class KernelCompiler(Compiler):
 
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
-        needless = _NEEDLESS_PASSES if self.state.flags.nrt else (*_NEEDLESS_PASSES, typed_passes.NopythonRewrites)
+        needless = _NEEDLESS_PASSES if self.state.flags.nrt else _NEEDLESS_PASSES + _PASSES_FOR_REFERENCES
         ours = {typed_passes.NativeLowering: _Lowering}
         pipeline.passes = [(ours.get(step, step), name) for step, name in pipeline.passes if step not in needless]
         pipeline._ENFORCING = False  # or it would work out every variable's lifetime again after each pass
@@ -221,6 +221,8 @@ _NEEDLESS_PASSES = (
     untyped_passes.LiteralPropagationSubPipelinePass,
     typed_passes.DumpParforDiagnostics,
 )
+# These serve code that makes objects: the first two fuse expressions of arrays and such, and the last frees variables.
+_PASSES_FOR_REFERENCES = typed_passes.NopythonRewrites, typed_passes.InlineOverloads, typed_passes.IRLegalization
 
 
 class _Remembering:
@@ -257,8 +259,7 @@ class _Lower(Lower):
     assigned once is a plain value, if it owns no reference. An argument owns none: the caller's outlasts the call.
     """
 
-    def init(self) -> None:
-        super().init()
+    def _find_singly_assigned_variable(self) -> None:
         assignments = [(label, x) for label, block in self.blocks.items() for x in block.find_insts(ir.Assign)]
         counts = Counter(x.target.name for _, x in assignments)
         once = [(label, x.target.name, x.value) for label, x in assignments if counts[x.target.name] == 1]
@@ -268,11 +269,25 @@ class _Lower(Lower):
             for name in names:
                 users.setdefault(name, []).append(label)
         self.borrowed = {name for _, name, value in once if isinstance(value, ir.Arg)}
-        self._singly_assigned_vars |= {
+        self._blk_local_varmap: dict[str, Any] = {}
+        self._singly_assigned_vars = {
             name
             for label, name, _ in once  # blocks are lowered in the order of their labels
-            if not self._owns(name) and all(label < user and label in dominators[user] for user in users.get(name, ()))
+            if name not in users
+            or (not self._owns(name) and all(label < user and label in dominators[user] for user in users[name]))
         }
+
+    def lower_binop(self, kind: Any, expression: Any, operation: Any) -> Any:
+        """Numba would type each operation afresh. Only a power, whose operand may be a constant, needs that."""
+        if expression.static_rhs is not ir.UNDEFINED or expression.static_lhs is not ir.UNDEFINED:
+            return super().lower_binop(kind, expression, operation)
+        signature, context = self.fndesc.calltypes[expression], self.context
+        operands = zip((expression.lhs, expression.rhs), signature.args, strict=True)
+        values = tuple(context.cast(self.builder, self.loadvar(x.name), self.typeof(x.name), to) for x, to in operands)
+        typing = _Remembering(context.typing_context, context.enable_nrt)
+        function = typing.resolve_value_type(operation)
+        emit = context.get_function(function, typing.resolve_function_type(function, signature.args, {}))
+        return context.cast(self.builder, emit(self.builder, values), signature.return_type, kind)
 
     def lower_assign(self, kind: Any, assignment: Any) -> Any:
         value = super().lower_assign(kind, assignment)

@@ -15,7 +15,8 @@ from exactann.metrics.base import Metric
 from exactann.metrics.registry import adjusted, metric_named
 from exactann.runtime.jit import always_compile, require_cache
 
-_ENOUGH = 1000  # points for packets, and for more than one leaf
+_ENOUGH = 1100  # points for packets, and too many for a small call
+_MANY = 40  # copies of them are enough queries to be sorted by leaf
 _FEW_AXES = 4  # kernels are compiled apart for 2 and 3 axes, and once for any other number
 
 
@@ -45,25 +46,36 @@ def _compile(part: str, dimensions: list[int], metric: Metric) -> None:
 def _search(points: np.ndarray, metric: Metric) -> None:
     points = points if metric.p else points[:, :2]  # on the globe
     tree = ea.KDTree(points, boxsize=metric.boxsize, metric=metric.name, p=metric.p)
-    ea.knn(tree, points, 2)
-    ea.knn(tree, points[:1], 2)
-    ea.within(tree, points, "0.1")
+    decimals = np.round(points, 3).astype(str)
+    for queries in (points, points[:1], np.tile(points, (_MANY, 1)), decimals):
+        ea.knn(tree, queries, 2)
+        ea.knn(tree, queries, 1, radius="0.01")
+        ea.within(tree, queries, "0.01")
     tree.query(np.append(points[0, :-1], 1e30))
     tree.query_ties(points, 2)
     tree.query_ball_point(points, tree.query(points, 2)[0][:, 1])
+    tree.query_ball_point(points, 0.01, return_length=True)
+    tree.query_pairs(0.01)
     tree.count_neighbors(tree, [0.1], weights=points[:, 0])
-    tree.query([["0.1"] * points.shape[1]] * 2)
+    on_a_sphere = tree.query(points[0], 2)[0][1]
+    ea.within(tree, points[:1], on_a_sphere)
+    ea.knn(ea.KDTree(np.vstack([decimals, decimals]), boxsize=metric.boxsize, metric=metric.name, p=metric.p), k=2)
     with tempfile.TemporaryDirectory() as folder:
         write_knn(Path(folder, "answer.csv"), *ea.knn(tree, k=100), points)
     tree.insert(points[:1])
+    tree.insert(points[:100] / 1000)
     tree.delete([0])
 
 
 def _scan(points: np.ndarray, _metric: Metric) -> None:
     wide = np.tile(points, 64)
     for vectors in (wide, wide.astype(np.float32)):
-        for metric in ("euclidean", "cosine", "inner_product"):
-            ea.knn(vectors, vectors[:200], 2, metric=metric)
+        for metric in ("euclidean", "manhattan", "cosine", "inner_product"):
+            index = ea.FlatIndex(vectors, metric=metric)
+            for queries in (vectors[:200], vectors[:1]):
+                distances = ea.knn(index, queries, 2).distances
+                if metric != "inner_product":
+                    ea.within(index, queries, distances[:, 1])
 
 
 def _audit(points: np.ndarray, _metric: Metric) -> None:
@@ -83,6 +95,8 @@ def _chan(points: np.ndarray, _metric: Metric) -> None:
     ea.ZOrderIndex(points).query(points)
     if points.shape[1] < _FEW_AXES:
         ea.ConeIndex(points[:40], 1).query(points)
+    if points.shape[1] == 2:
+        ea.PlaneIndex(points, 1).query(points)
 
 
 def _delaunay(points: np.ndarray, metric: Metric) -> None:
