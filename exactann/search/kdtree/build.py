@@ -156,7 +156,7 @@ def _build_step(
             else:
                 state.placed += nodes[child].size
         state.nodes += 2
-        state.depth = max(state.depth, depth + 1)
+        state.depth = greater(state.depth, depth + 1)
     state.needs_scaling = _tighten(dims, high, nodes, boxes, state.nodes)
     return True
 
@@ -202,7 +202,7 @@ def enclose(dims: tuple, high: np.ndarray, start: int, stop: int, boxes: np.ndar
         row = axis * high.shape[1]
         lowest, highest = load(high, 0, 0, math.inf), load(high, 0, 0, -math.inf)
         for first in range(start, stop, WIDTH):
-            some = load(high, row + first, min(WIDTH, stop - first), math.nan)
+            some = load(high, row + first, lesser(WIDTH, stop - first), math.nan)
             lowest, highest = lesser(some, lowest), greater(some, highest)
         boxes[node, LOW, axis] = least(lowest)
         boxes[node, HIGH, axis] = greatest(highest)
@@ -226,14 +226,14 @@ def _partition(dims: tuple, high: np.ndarray, labels: np.ndarray, start: int, st
     """
     row, middle = axis * high.shape[1], start
     for first in range(start, stop, WIDTH):
-        middle += lane_count(mask_of(load(high, row + first, min(WIDTH, stop - first), math.nan) < cut))
+        middle += lane_count(mask_of(load(high, row + first, lesser(WIDTH, stop - first), math.nan) < cut))
     right, right_strays = middle - WIDTH, 0
     for left in range(start, middle, WIDTH):
-        left_strays = mask_of(load(high, row + left, min(WIDTH, middle - left), math.nan) >= cut)
+        left_strays = mask_of(load(high, row + left, lesser(WIDTH, middle - left), math.nan) >= cut)
         while left_strays:
             while not right_strays:
                 right += WIDTH
-                right_strays = mask_of(load(high, row + right, min(WIDTH, stop - right), math.nan) < cut)
+                right_strays = mask_of(load(high, row + right, lesser(WIDTH, stop - right), math.nan) < cut)
             i, j = unsigned(left) + first_lane(left_strays), unsigned(right) + first_lane(right_strays)
             for other in range(len(dims)):
                 high[other, i], high[other, j] = high[other, j], high[other, i]

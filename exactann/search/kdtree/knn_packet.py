@@ -162,10 +162,15 @@ class PacketProbe(NamedTuple):
         return sites
 
     @inline
+    def on_right(self, tree: TreeArrays, node: int) -> int:
+        """The mask of the queries that fall in a node's second child."""
+        return mask_of(load_packet(self.coordinates, tree.nodes[node].axis * PACKET) >= tree.nodes[node].cut)
+
+    @inline
     def fork(self, tree: TreeArrays, node: int) -> Fork:
         """Visit first the child that holds most of the queries that want the node."""
         child, voters = unsigned(tree.nodes[node].child), self.wanting[0]
-        on_right = mask_of(load_packet(self.coordinates, tree.nodes[node].axis * PACKET) >= tree.nodes[node].cut)
+        on_right = self.on_right(tree, node)
         if lane_count(voters & on_right) > lane_count(voters & ~on_right):
             keep_branch()
             return Fork(child + unsigned(1), child, 0.0)
@@ -181,19 +186,21 @@ class PacketProbe(NamedTuple):
             paths -= 1
             node, lanes = unsigned(starts[unsigned(paths)]), followers[unsigned(paths)]
             while tree.nodes[node].child:
-                child, row, cut = unsigned(tree.nodes[node].child), tree.nodes[node].axis * PACKET, tree.nodes[node].cut
-                is_right = self.coordinates[unsigned(row) + first_lane(lanes)] >= cut
-                on_right = mask_of(load_packet(self.coordinates, row) >= cut)
-                parting = lanes & (~on_right if is_right else on_right)
-                node, other = child + unsigned(is_right), child + unsigned(not is_right)
-                if parting:
-                    starts[unsigned(paths)], followers[unsigned(paths)] = other, parting
-                    paths += 1
-                    lanes &= ~parting
-                else:
-                    stack.nodes[unsigned(waiting)] = other
+                left = unsigned(tree.nodes[node].child)
+                right = left + unsigned(1)
+                on_right = lanes & self.on_right(tree, node)
+                prefetch(tree.boxes, signed(right) * 2 * len(self.dims))
+                if not on_right:
+                    keep_branch()
+                    node, stack.nodes[unsigned(waiting)] = left, right
                     waiting += 1
-                    prefetch(tree.boxes, signed(other) * 2 * len(self.dims))
+                elif on_right == lanes:
+                    node, stack.nodes[unsigned(waiting)] = right, left
+                    waiting += 1
+                else:
+                    starts[unsigned(paths)], followers[unsigned(paths)] = right, on_right
+                    paths += 1
+                    node, lanes = left, lanes & ~on_right
             homes[unsigned(found)] = node
             found += 1
         for i in range(found):
@@ -496,7 +503,7 @@ def answer_in_packets(
     )
     unsettled = work = 0
     while first < last and work < WORK_PER_CALL:
-        run = first, min(PACKET, last - first)
+        run = first, lesser(PACKET, last - first)
         _prefetch_rows(answer, rows, run)
         _prefetch_columns(queries.high, first + 2 * PACKET)
         _prefetch_columns(queries.rest, first + PACKET)
@@ -525,7 +532,7 @@ def _prefetch_rows(answer: Answer, rows: np.ndarray, run: tuple[int, int]) -> No
 @inline
 def _prefetch_columns(planes: np.ndarray, first: int) -> None:
     """A packet's columns are two cache lines in each row. By itself, the processor reads ahead in only a few rows."""
-    for start in range(first, first + planes.size, max(1, planes.shape[-1])):
+    for start in range(first, first + planes.size, greater(1, planes.shape[-1])):
         prefetch(planes, start)
         prefetch(planes, start + PACKET // 2)
 
@@ -578,5 +585,5 @@ def _rank(
         readable = greater(positions, 0)
         row = Row(metric.measure(dims, tree.sites, queries, readable, run), positions, gather(tree.labels, 0, readable))
         unsure |= insert_row(tree.sites, metric, queries, run, ranked, rank, row)
-        rank = min(rank + 1, found.k)
+        rank = lesser(rank + 1, found.k)
     return unsure

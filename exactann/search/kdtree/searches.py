@@ -33,7 +33,7 @@ from exactann.points.cloud import Cloud, Copies
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
 from exactann.runtime.jit import any_axes, axes, kernel, scratch, signed, unsigned
-from exactann.runtime.simd import PACKET, keep_branch, load_packet, mask_of, store
+from exactann.runtime.simd import PACKET, greater, keep_branch, lesser, load_packet, mask_of, store
 from exactann.runtime.threads import checkpoint, share
 from exactann.search.base import NearestRequest, PointWeights, Search, add_to_bins, are_inside, write_nearest
 from exactann.search.kdtree.build import Tree, TreeArrays, permute
@@ -391,21 +391,27 @@ def sorted_by_leaf(tree: Tree, queries: Cloud, workers: int | None) -> Ordered:
     if m < _FEW_QUERIES or m < n // _FEW_QUERIES:
         return Ordered(queries, 0)
     buckets = np.empty(m, np.uint32)
-    nodes = tree.arrays.nodes
-    share(
-        lambda first, last: _locate(nodes, queries.high, first, last, buckets), m, workers, "ordering", _QUICK_QUERIES
-    )
+
+    def locate(first: int, last: int) -> None:
+        _locate(tree.arrays.nodes, queries.high, first, last, np.empty(queries.d * PACKET), buckets)
+
+    share(locate, m, workers, "ordering", _QUICK_QUERIES)
     occupied = _counting_sort(buckets, np.zeros((n >> _BUCKET_BITS) + 1, np.uint32), queries.labels)
     permute(queries.labels, queries.high, *queries.rest)
     return Ordered(queries, m / occupied)
 
 
 @kernel
-def _locate(nodes: np.ndarray, queries: np.ndarray, first: int, last: int, buckets: np.ndarray) -> None:
-    """A packet of queries descends as one until they part. Then none branches, so that their loads overlap."""
-    reached, coordinates = scratch(PACKET, np.int64), np.empty(len(queries) * PACKET)
+def _locate(
+    nodes: np.ndarray, queries: np.ndarray, first: int, last: int, coordinates: np.ndarray, buckets: np.ndarray
+) -> None:
+    """A packet of queries descends as one until they part. Then none branches, so that their loads overlap.
+
+    `coordinates` is room for one packet.
+    """
+    reached = scratch(PACKET, np.int64)
     for start in range(first, last, PACKET):
-        begin = min(start, queries.shape[1] - PACKET)
+        begin = lesser(start, queries.shape[1] - PACKET)
         for axis in range(len(queries)):
             store(coordinates, axis * PACKET, load_packet(queries, axis * queries.shape[1] + begin))
         shared = unsigned(0)
@@ -426,7 +432,7 @@ def _locate(nodes: np.ndarray, queries: np.ndarray, first: int, last: int, bucke
             for i in range(PACKET):
                 node = nodes[unsigned(reached[i])]
                 is_right = coordinates[unsigned(node.axis * PACKET + i)] >= node.cut
-                reached[i] = max(reached[i], signed(node.child) + is_right)  # children follow their parents
+                reached[i] = greater(reached[i], signed(node.child) + is_right)  # children follow their parents
                 moving |= node.child
         for i in range(PACKET):
             buckets[unsigned(begin + i)] = nodes[unsigned(reached[i])].start >> _BUCKET_BITS

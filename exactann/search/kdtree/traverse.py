@@ -168,12 +168,12 @@ def _visit_leaf(tree: TreeArrays, probe: P, visitor: Visitor[P], node: int) -> i
     while start < stop:
         if start == group_stop:
             group_stop = start + signed(tree.copies[unsigned(start)])
-            shown_stop = start + min(group_stop - start, visitor.copies_wanted())
-        size = min(LEAF, shown_stop - start)
+            shown_stop = start + lesser(group_stop - start, visitor.copies_wanted())
+        size = lesser(LEAF, shown_stop - start)
         if len(tree.excluded):
             size = _until_excluded(tree, start, size)
             if not size:
-                start, shown_stop, seen = start + 1, min(shown_stop + 1, group_stop), seen + 1
+                start, shown_stop, seen = start + 1, lesser(shown_stop + 1, group_stop), seen + 1
                 continue
         visitor.visit(tree, probe, start, size)
         seen += size
