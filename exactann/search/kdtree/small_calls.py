@@ -57,7 +57,7 @@ MOST_SITES_ASKING = 1024
 
 _ROWS = np.arange(MOST_QUERIES, dtype=np.uint32)
 _MOST_NEIGHBOURS = 1 << 16  # in one answer
-_MOST_PAIRS = 1 << 14
+_MOST_PAIRS = 1 << 16
 _MOST_SORTED = 256  # a longer list is left to NumPy, since the kernel's sort takes quadratic time
 _DOUBTS = 64  # neighbours that are compared with their radius at once
 _DOUBT_KEYS = 3 * _DOUBTS
