@@ -12,8 +12,9 @@ import numpy as np
 
 from exactann.arithmetic.double_double import DoubleDouble, add, exactly
 from exactann.arithmetic.errorfree import two_sum
-from exactann.metrics.periodic import shortest_gap
-from exactann.points.cloud import Floats
+from exactann.metrics.base import Metric
+from exactann.metrics.periodic import halves_of, shortest_gap
+from exactann.points.cloud import Cloud, Floats
 from exactann.runtime.jit import inline
 from exactann.runtime.simd import Lanes, bits_of, copies_like, gather
 
@@ -30,6 +31,13 @@ class ExactSquare(NamedTuple):
     upper: Lanes
     lower: Lanes
     fits: Lanes
+
+
+def halves_for(metric: Metric, sites: Cloud) -> np.ndarray:
+    """The half sides that `exact_square` takes, or none if its squares are not the metric's keys."""
+    if metric.p != 2 or sites.d > MOST_AXES:
+        return np.empty(0)
+    return halves_of(metric.box_for(sites.d) or (0,) * sites.d, sites.frame.unit)[0]
 
 
 @inline

@@ -176,11 +176,10 @@ def fill_lists(
     starts: np.ndarray,
     by_label: bool,
     out: Lists,
-) -> int:
-    """Sort each run by (key, label), or by label alone, and count those that are unsure.
+) -> None:
+    """Sort each run by (key, label), or by label alone.
 
-    No pair may be given twice, and values must rise with keys. `halves` is as in `exact_square`, or is empty if the
-    keys are not those that it gives.
+    No pair may be given twice, and values must rise with keys. `halves` comes from `halves_for`.
     """
     runs, longest = len(starts) - 1, 0
     for run in range(runs):
@@ -191,8 +190,8 @@ def fill_lists(
     counts = np.empty(2 * longest, np.int64)
     for i in range(capacity):
         batch.earlier[i] = 0
-    first = unsure = 0
-    has_ties, step = False, 1.0
+    may_be_exact = len(halves) > 0 and every.sites.rest.size + every.queries.rest.size == 0
+    first, has_ties, step = 0, False, 1.0
     while first < runs:
         offset, last = starts[first], first + 1
         is_long = starts[last] - offset > _LONG
@@ -211,7 +210,7 @@ def fill_lists(
                 _count_places(batch, starts[run] - offset, starts[run + 1] - offset, is_exact)
             _write(batch, count, some)
             doubts = 0 if is_exact or by_label else _count_doubts(queries, some.distances, 0, count)
-        if doubts * _MANY_TIES > count and len(halves) and not has_ties:
+        if doubts * _MANY_TIES > count and may_be_exact and not has_ties:
             has_ties = True
             continue
         for run in range(first, last if is_long or doubts or lacks_values else first):
@@ -225,6 +224,4 @@ def fill_lists(
                 is_sure &= not is_unsure_value(some.distances[place])
             if not is_sure:
                 some.distances[begin] = math.nan
-                unsure += 1
         first = last
-    return unsure

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from exactann.arithmetic.unsure import filter_then_exact, is_unsure_value
-from exactann.metrics import fixed_point, ranking
+from exactann.metrics import ranking
 from exactann.metrics.answer import Answer, Shortlist, first_k, run_starts
 from exactann.metrics.base import CompiledMetric, Key, Metric
+from exactann.metrics.fixed_point import halves_for
 from exactann.metrics.lists import Lists, fill_lists
-from exactann.metrics.periodic import halves_of
 from exactann.metrics.radii import Lengths
 from exactann.points.cloud import Cloud, Copies, check_count
 from exactann.points.pointset import Points
@@ -143,20 +143,19 @@ class Pairs:
             """The cells that are left, if any are."""
             if self.metric.sense < 0:  # the kernel needs values that rise with the keys
                 return np.arange(len(self))
-            dims, arrays = any_axes(self.sites.d), self._arrays(_NO_KEYS)
-            if not fill_lists(dims, self._compiled_metric(), self._halves(), arrays, starts, by_label, found):
-                return None
-            return cells_of(starts, np.flatnonzero(is_unsure_value(found.distances[starts[:-1]])))
+            dims, halves, arrays = any_axes(self.sites.d), halves_for(self.metric, self.sites), self._arrays(_NO_KEYS)
+            fill_lists(dims, self._compiled_metric(), halves, arrays, starts, by_label, found)
+            unsure = is_unsure_value(found.distances.take(starts[:-1])).nonzero()[0]
+            return cells_of(starts, unsure) if len(unsure) else None
 
         cells = self._compiled_or_plain(fill_lists, fill, lambda: np.arange(len(self)), keys_per_pair=3)
         if cells is None:
             return Ragged(starts, *found)
         left = self.take(cells)
-        left = (
-            left.take(np.lexsort((left.site_labels, np.searchsorted(starts, cells, "right"))))
-            if by_label
-            else left.nearest(len(left))
-        )
+        if by_label:
+            left = left.take(np.lexsort((left.site_labels, np.searchsorted(starts, cells, "right"))))
+        else:
+            left = left.nearest(len(left))
         found.labels[cells], found.distances[cells] = left.site_labels, left.distances()
         return Ragged(starts, *found)
 
@@ -207,13 +206,6 @@ class Pairs:
 
     def _compiled_metric(self) -> CompiledMetric:
         return self.metric.compiled(self.sites, self.queries)
-
-    def _halves(self) -> np.ndarray:
-        """The half sides of the box for `fixed_point.py`, or none if that cannot measure these pairs."""
-        d = self.sites.d
-        if not (self.metric.p == 2 and d <= fixed_point.MOST_AXES and self.sites.is_exact and self.queries.is_exact):
-            return np.empty(0)
-        return halves_of(self.metric.box_for(d) or (0,) * d, self.sites.frame.unit)[0]
 
     def _arrays(self, keys: np.ndarray) -> ranking.PairArrays:
         positions = np.ascontiguousarray(self.query_positions), np.ascontiguousarray(self.site_positions)

@@ -7,6 +7,7 @@ Answers hold labels (see sites.py). A question whose answer may be large takes a
 of some queries at a time, and returns the list of its results. No query's pairs are split between two calls.
 """
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -21,6 +22,7 @@ from exactann.metrics.base import Metric
 from exactann.metrics.pairs import Pairs
 from exactann.metrics.radii import Lengths, Radii
 from exactann.points.cloud import Cloud
+from exactann.points.pointset import Points
 
 T = TypeVar("T")
 
@@ -153,7 +155,16 @@ class Search(ABC):
 
 
 def lengths_of(radii: Radii, metric: Metric, sites: Cloud) -> Lengths:
-    return Lengths(radii, metric.lengths(radii.column, sites))
+    column = radii.column
+    if len(radii) == 1 and column.is_plain and column.holds_doubles:
+        return Lengths(radii, _one_length(float(column.values[0, 0]), metric, sites.frame.unit))
+    return Lengths(radii, metric.lengths(column, sites))
+
+
+@functools.lru_cache(16)
+def _one_length(radius: float, metric: Metric, unit: mpq) -> Cloud:
+    """A loop of calls repeats its radius, and on the globe its chord costs as much as hundreds of balls."""
+    return metric.lengths(Points(np.array([[radius]])), Cloud.of(Points(np.empty((0, 1)), unit)))
 
 
 def write_nearest(pairs: Pairs, answer: Answer, skips_self: bool) -> None:

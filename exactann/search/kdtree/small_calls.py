@@ -24,6 +24,8 @@ from exactann.arithmetic.unsure import UNSURE, is_unsure_value
 from exactann.metrics import ranking
 from exactann.metrics.answer import Answer
 from exactann.metrics.base import CompiledSpatialMetric, Embedding, Metric
+from exactann.metrics.fixed_point import halves_for
+from exactann.metrics.lists import Lists, fill_lists
 from exactann.metrics.radii import Radii
 from exactann.metrics.ranking import PairArrays
 from exactann.points.cloud import NO_REST, Floats
@@ -98,10 +100,9 @@ class Links(NamedTuple):
     search: Linked
     measure: Linked
     compare_lengths: Linked
-    rank: Linked
-    round_up: Linked
+    fill_lists: Linked
     can_compare: bool  # whether `measure` and `compare_lengths` are linked
-    can_rank: bool  # and the other two
+    can_rank: bool  # and `fill_lists`
     dims: np.ndarray  # as `measure` takes them
 
 
@@ -160,8 +161,7 @@ class SmallCall(ABC):
                 self._linked_search(),
                 comparing(ranking.measure, dims, metric, pairs),
                 comparing(ranking.compare_lengths, metric, pairs, _NO_POINTS, _INDICES, signs),
-                ordering(ranking.rank, metric, pairs, _INDICES, 0, _INDICES.view(np.uintp), _INDICES, signs),
-                ordering(ranking.round_up, metric, pairs, _VECTOR),
+                ordering(fill_lists, dims, metric, _VECTOR, pairs, _INDICES, False, Lists(_ROWS, _VECTOR)),
                 can_compare,
                 can_rank,
                 dims,
@@ -378,9 +378,8 @@ class Room(NamedTuple):
     proposed: BallPairs
     keys: np.ndarray
     signs: np.ndarray
-    order: np.ndarray
     spare: np.ndarray
-    rounded: np.ndarray
+    labels: np.ndarray
     starts: np.ndarray
     sizes: np.ndarray
     indices: np.ndarray
@@ -389,7 +388,7 @@ class Room(NamedTuple):
     @classmethod
     def new(cls) -> "Room":
         n = _MOST_PAIRS
-        work = np.empty(3 * n), np.empty(n, np.int8), np.empty(n, np.uintp), np.empty(2 * n, np.intp), np.empty(n)
+        work = np.empty(3 * n), np.empty(n, np.int8), np.empty(2 * n, np.intp), np.empty(n, np.uint32)
         starts, sizes = np.empty((2, MOST_QUERIES + 1), np.intp)
         return cls(BallPairs.with_room(n), *work, starts, sizes, np.empty(n, np.intp), np.empty(n))
 
@@ -407,15 +406,22 @@ class BallCall(NamedTuple):
     reach: Reach
     form: int
     room: Room
+    halves: np.ndarray  # as `fill_lists` takes them
 
 
 class SmallBall(SmallCall):
+    def __init__(self, metric: Metric, sites: SiteStore) -> None:
+        super().__init__(metric, sites)
+        self.halves = halves_for(metric, self.cloud)
+
     def _linked_search(self) -> Linked:
         runs = Runs(_NO_POINTS, SINGLE_QUERIES, _VECTOR, False)
         return linked(propose_balls, *self.searched[:3], runs, False, BallPairs.with_room(0), 0, 0)
 
     def _direct_kernel(self, links: Links) -> Callable[[tuple], int]:
-        example = BallCall(links, self.searched, NO_CHART, _VECTOR, _NO_POINTS, 0, _UNBOUNDED, LISTS, Room.new())
+        example = BallCall(
+            links, self.searched, NO_CHART, _VECTOR, _NO_POINTS, 0, _UNBOUNDED, LISTS, Room.new(), _VECTOR
+        )
         return direct(_fill_balls, example)
 
     def answer(
@@ -435,7 +441,7 @@ class SmallBall(SmallCall):
             room = _spare_rooms.pop()
         except IndexError:
             room = Room.new()
-        total = self.kernel((self.links, searched, given.chart, values, placed, m, reach, form, room))
+        total = self.kernel((self.links, searched, given.chart, values, placed, m, reach, form, room, self.halves))
         if form == LISTS and values.ndim == 1 and 0 <= total <= _MOST_SORTED:
             found = room.indices[:total].tolist()
         else:
@@ -558,22 +564,17 @@ def _write_ranked(call: BallCall, queries: Floats, count: int) -> bool:
     searched, room, links = call.searched, call.room, call.links
     size, tree, metric = (count,), searched.tree, searched.metric
     query_positions, site_positions = viewed(room.proposed[0], size), viewed(room.proposed[1], size)
-    pairs = PairArrays(tree.sites, queries, tree.labels, query_positions, site_positions, viewed(room.keys, (3, count)))
+    pairs = PairArrays(tree.sites, queries, tree.labels, query_positions, site_positions, viewed(room.keys, (3, 0)))
     runs = room.sizes[0] = 0
-    for query in range(call.m):  # `rank` takes the starts of the runs that are not empty
+    for query in range(call.m):  # `fill_lists` takes the starts of the runs that are not empty
         runs += room.starts[query + 1] > room.starts[query]
         room.sizes[unsigned(runs)] = room.starts[query + 1]
-    run(links.measure, (links.dims, metric, pairs))
-    run(links.rank, (metric, pairs, room.sizes, count, room.order, room.spare, viewed(room.signs, (runs,))))
-    run(links.round_up, (metric, pairs, viewed(room.rounded, size)))
-    for i in range(runs):
-        if room.signs[i] != ranking.RANKED:
-            return False
+    starts, found = viewed(room.sizes, (runs + 1,)), Lists(room.labels, room.distances)
+    run(links.fill_lists, (links.dims, metric, call.halves, pairs, starts, False, found))
     for i in range(count):
-        room.indices[i] = _index(searched, tree.labels[unsigned(site_positions[room.order[i]])])
-        room.distances[i] = room.rounded[room.order[i]]
         if is_unsure_value(room.distances[i]):
             return False
+        room.indices[i] = _index(searched, room.labels[i])
     return True
 
 
