@@ -20,19 +20,20 @@ References: Chan, "Approximate nearest neighbor queries revisited" (1998). Chaze
 structures and its use in multidimensional searching" (1988).
 """
 
+import functools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import point_square
-from exactann.arithmetic.numbers import binary_exponent, fraction, non_negative, round_to_nearest, round_up
+from exactann.arithmetic.numbers import binary_exponent, non_negative, round_to_nearest, round_up
 from exactann.chan import formulas
-from exactann.chan.base import Attempt, FilteredIndex, Journal, Proposal, coordinates, for_dtype, rational_bytes
-from exactann.chan.bbd import HINT_EPS, trusted
+from exactann.chan.base import Attempt, Journal, coordinates, for_dtype, rational_bytes
+from exactann.chan.bbd import trusted
 from exactann.chan.bbd_tree import (
     CHILD,
     NODE,
@@ -48,13 +49,12 @@ from exactann.chan.bbd_tree import (
     range_search,
     rank_in_first_child,
 )
-from exactann.chan.directions import Axis, DirectionalIndex, rotation
-from exactann.chan.steps import Cone, Hint
+from exactann.chan.directions import HINT_MARGIN, Axis, DirectionalIndex, SquaredRadii, rotation
+from exactann.chan.steps import Cone
 from exactann.chan.wide import BELOW, CELL, WideTree, box_squares
 from exactann.points.cloud import Cloud
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
-from exactann.runtime.progress import bar
 from exactann.runtime.simd import PACKET, first_lane, lane_count, least, load_some, mask_of, prefetch, spread
 from exactann.runtime.threads import checkpoint
 
@@ -69,7 +69,6 @@ _LISTED_LEVELS = 4  # one level in this many stores its lists
 _NOT_LISTED = -1
 _LARGEST = 2.0**500  # coordinates are clipped here: no product overflows, and no trusted query comes near
 _OVERHEAD = 2048  # bytes of Python objects for each cone
-_HINT_MARGIN = formulas.longest(formulas.search_tolerance(HINT_EPS)) ** 2  # a computed square times this is a true r²
 
 
 class HeightLists(NamedTuple):
@@ -80,13 +79,6 @@ class HeightLists(NamedTuple):
     entries: np.ndarray  # int32: positions in the tree, by height
     left: np.ndarray  # words of PER_WORD entries: a bit for each that goes left, below the count of earlier ones
     runs: np.ndarray  # (nodes, 2, PACKET): for a leaf, the least and greatest height in each run
-
-
-class SquaredRadii(NamedTuple):
-    """For each query, the squared radii that `range_search` takes."""
-
-    keep: np.ndarray
-    report: np.ndarray
 
 
 class Cylinders(NamedTuple):
@@ -389,7 +381,7 @@ def _entry(links: np.ndarray, lists: HeightLists, node: int, rank: int) -> int:
     return signed(links[unsigned(node), START]) + rank
 
 
-class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
+class ConeIndex(DirectionalIndex[Cylinders]):
     """Chan's cones: a neighbour within 1 + eps, in O(ε^(−(d−1)/2) log n) steps.
 
     Parameters
@@ -466,21 +458,11 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
                 self._spend(_OVERHEAD + cylinders.nbytes)
                 self._compiled.append(cylinders)
 
+    def _builder(self, exact: bool) -> Callable[[np.ndarray], Cylinders]:
+        return functools.partial(Cylinders.over, self._centred(self._sites, exact, np.arange(self.n)))
+
     def _rotation(self, cone: int) -> np.ndarray:
         return rotation(self.axes[cone], 64 - binary_exponent(self._sine2))
-
-    def _built(self, exact: bool) -> Iterator[Cylinders]:
-        rows = self._centred(self._sites, exact, np.arange(self.n))
-        with bar(len(self.axes), "building exact cones" if exact else "building cones") as advance:
-            for cone in range(len(self.axes)):
-                matrix = self._rotation(cone)
-                if not exact:
-                    matrix = np.frompyfunc(round_to_nearest, 1, 1)(matrix).astype(np.float64)
-                yield Cylinders.over(rows, matrix)
-                advance(1)
-
-    def _build_rational_copy(self) -> list[Cylinders]:
-        return list(self._built(exact=True))
 
     def _rational_copy_bytes(self, sample: np.ndarray) -> int:
         matrix = self._rotation(0)
@@ -504,34 +486,15 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
         )
         return trusted(squares, absolute, relative, formulas.cone_tolerance(self._sine2))
 
-    def _radii(self, squares: np.ndarray, margin: mpq) -> SquaredRadii:
-        """The cylinders' radii, for the hints r² = margin·squares."""
-
-        def squared(radius: mpq) -> np.ndarray:
-            share = radius**2 * self._sine2 * margin
-            return squares * (share if squares.dtype == object else round_to_nearest(share))
-
-        return SquaredRadii(keep=squared(formulas.keep_radius(mpq(1))), report=squared(formulas.report_radius(mpq(1))))
-
-    @staticmethod
-    def _candidate(cylinders: Cylinders, row: np.ndarray, radii: SquaredRadii) -> int | None:
-        """The best site that one cylinder gives, even if it is farther than the hint."""
-        found = np.array([-1])
-        cylinders.improve(row, radii, found, np.array([math.inf], row.dtype))
-        return None if found[0] < 0 else int(found[0])
-
     def _attempt(self, queries: Cloud, positions: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
         cones = self._structure(exact)
-        found, squares, sure = self._hint_tree._search(queries, positions, HINT_EPS, exact, journal)
-        if journal:
-            [square] = self._exact_squares(queries, Proposal(positions, found))
-            journal.steps[:] = [Hint(int(found[0]), fraction(square))]
+        found, squares, sure = self._hints(queries, positions, exact, journal)
         if not exact:
             sure &= self._trusted(queries, positions, squares)
         if sure.any():
             rows = self._centred(queries, exact, positions[sure])
             better, squares = found[sure], squares[sure]
-            radii = self._radii(squares, mpq(1) if exact else _HINT_MARGIN)
+            radii = self._radii(squares, mpq(1) if exact else HINT_MARGIN)
             if not exact:
                 squares *= round_up(formulas.hint_discount(self._sine2))
             for axis, cylinders in zip(self.axes, cones, strict=True):
@@ -542,6 +505,3 @@ class ConeIndex(DirectionalIndex, FilteredIndex[list[Cylinders]]):
                     journal.cost += cost
             found[sure] = better
         return self._hint_tree._with_remote(Attempt(found, sure), queries, positions, self._eps)
-
-    def _isolate(self, queries: Cloud, positions: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
-        return self._hint_tree._isolate(queries, positions, found, journal)

@@ -13,29 +13,28 @@ roundings are paid for from the slack in eps, as the cones' are.
 References: Chan, "Approximate nearest neighbor queries revisited" (1998).
 """
 
+import functools
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.bounds import point_square
-from exactann.arithmetic.numbers import binary_exponent, fraction, round_to_nearest, round_up
+from exactann.arithmetic.numbers import binary_exponent, round_up
 from exactann.chan import formulas
 from exactann.chan.base import (
     OUTLYING_QUERY,
     Attempt,
-    FilteredIndex,
     Journal,
-    Proposal,
     coordinates,
     for_dtype,
     rational_bytes,
     sizes,
 )
-from exactann.chan.bbd import HINT_EPS, trusted
+from exactann.chan.bbd import trusted
 from exactann.chan.bbd_tree import (
     CHILD,
     NO_LEFT,
@@ -49,14 +48,12 @@ from exactann.chan.bbd_tree import (
     grow,
     range_search,
 )
-from exactann.chan.cones import _HINT_MARGIN, SquaredRadii
-from exactann.chan.directions import Axis, DirectionalIndex, rotation
+from exactann.chan.directions import HINT_MARGIN, Axis, DirectionalIndex, SquaredRadii, rotation
 from exactann.chan.morton import rough_order
-from exactann.chan.steps import Hint, Plane
+from exactann.chan.steps import Plane
 from exactann.delaunay.hierarchy import BYTES_PER_SITE, EXTENT, Hierarchy, nearest_site
 from exactann.points.cloud import Cloud
 from exactann.runtime.jit import axes, inline, kernel, signed, unsigned
-from exactann.runtime.progress import bar
 from exactann.runtime.threads import checkpoint
 
 LEAF = 128
@@ -168,7 +165,7 @@ def _search_slabs(
     return cost
 
 
-class PlaneIndex(DirectionalIndex, FilteredIndex[list[Slabs]]):
+class PlaneIndex(DirectionalIndex[Slabs]):
     """Chan's planes: a neighbour within 1 + eps, in O(ε^(−(d−2)/2) log² n) expected steps.
 
     On a line or in a plane, the neighbour is a nearest one.
@@ -231,24 +228,14 @@ class PlaneIndex(DirectionalIndex, FilteredIndex[list[Slabs]]):
             self._spend(_OVERHEAD + slabs.nbytes)
             self._compiled.append(slabs)
 
+    def _builder(self, exact: bool) -> Callable[[np.ndarray], Slabs]:
+        return functools.partial(Slabs.over, self._in_steps(self._sites, exact, self._held), self._held)
+
     def _rotation(self, plane: int) -> np.ndarray:
         matrix = np.eye(max(2, self.m), dtype=object)
         if not self._is_flat:
             matrix[:-1, :-1] = rotation(self.axes[plane][:-1], 64 - binary_exponent(self._sine2))
         return matrix
-
-    def _built(self, exact: bool) -> Iterator[Slabs]:
-        rows = self._in_steps(self._sites, exact, self._held)
-        with bar(len(self.axes), "building exact planes" if exact else "building planes") as advance:
-            for plane in range(len(self.axes)):
-                matrix = self._rotation(plane)
-                if not exact:
-                    matrix = np.frompyfunc(round_to_nearest, 1, 1)(matrix).astype(np.float64)
-                yield Slabs.over(rows, self._held, matrix)
-                advance(1)
-
-    def _build_rational_copy(self) -> list[Slabs]:
-        return list(self._built(exact=True))
 
     def _rational_copy_bytes(self, sample: np.ndarray) -> int:
         matrix = self._rotation(0)
@@ -268,59 +255,42 @@ class PlaneIndex(DirectionalIndex, FilteredIndex[list[Slabs]]):
         is_kept = (np.ldexp(np.rint(np.ldexp(rows, -self._exponent)), self._exponent) == rows).all(axis=1)
         return is_kept if cloud.is_exact else is_kept & ~cloud.rest[..., positions].any(axis=(0, 1))
 
-    def _is_outlying(self, queries: Cloud, asked: np.ndarray) -> np.ndarray:
-        return sizes(queries.high.take(asked, axis=1)) >= self._limit
+    def _is_outlying(self, queries: Cloud, positions: np.ndarray) -> np.ndarray:
+        return sizes(queries.high.take(positions, axis=1)) >= self._limit
 
-    def _trusted(self, queries: Cloud, asked: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    def _trusted(self, queries: Cloud, positions: np.ndarray, squares: np.ndarray) -> np.ndarray:
         relative, step = formulas.projection_error(self.m), round_up(mpq(2) ** self._exponent)
         with np.errstate(over="ignore"):
-            offsets = abs(coordinates(queries, False, asked) - self._centre).sum(axis=1)
+            offsets = abs(coordinates(queries, False, positions) - self._centre).sum(axis=1)
         absolute = formulas.projection_input_error(
-            round_up(relative), offsets, self._hint_tree._input_errors(queries, asked)
+            round_up(relative), offsets, self._hint_tree._input_errors(queries, positions)
         )
         absolute += formulas.grid_error(step, self.m)
         return trusted(squares, absolute, relative, formulas.cone_tolerance(self._sine2))
 
-    def _radii(self, squares: np.ndarray, margin: mpq) -> SquaredRadii:
-        """The slabs' radii, for the hints r² = margin·squares."""
-
-        def squared(radius: mpq) -> np.ndarray:
-            share = radius**2 * self._sine2 * margin
-            return squares * (share if squares.dtype == object else round_to_nearest(share))
-
-        return SquaredRadii(keep=squared(formulas.keep_radius(mpq(1))), report=squared(formulas.report_radius(mpq(1))))
-
-    def _attempt(self, queries: Cloud, asked: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
+    def _attempt(self, queries: Cloud, positions: np.ndarray, exact: bool, journal: Journal | None) -> Attempt:
         planes = self._structure(exact)
-        found, squares, sure = self._hint_tree._search(queries, asked, HINT_EPS, exact, journal)
-        if journal:
-            [square] = self._exact_squares(queries, Proposal(asked, found))
-            journal.steps[:] = [Hint(int(found[0]), fraction(square))]
-        searched = ~self._is_outlying(queries, asked)
+        found, squares, sure = self._hints(queries, positions, exact, journal)
+        searched = ~self._is_outlying(queries, positions)
         if self._is_flat:  # the hint is not needed, and must not win by a rounded square
             sure, squares[:] = searched.copy(), math.inf
             if not exact:
-                sure[searched] = self._sites_are_on_grid & self._are_on_grid(queries, asked[searched])
+                sure[searched] = self._sites_are_on_grid & self._are_on_grid(queries, positions[searched])
         else:
-            sure = searched = searched & sure & (exact or self._trusted(queries, asked, squares))
+            sure = searched = searched & sure & (exact or self._trusted(queries, positions, squares))
         if searched.any():
-            rows, better = self._in_steps(queries, exact, asked[searched]), found[searched]
+            rows, better = self._in_steps(queries, exact, positions[searched]), found[searched]
             squares = squares[searched]
             squares = squares / mpq(4) ** self._exponent if exact else np.ldexp(squares, -2 * self._exponent)
-            radii = self._radii(squares, mpq(1) if exact else _HINT_MARGIN)
+            radii = self._radii(squares, mpq(1) if exact else HINT_MARGIN)
             for axis, slabs in zip(self.axes, planes, strict=True):
                 checkpoint()
-                slabs.improve(rows, radii, better, squares)
+                cost = slabs.improve(rows, radii, better, squares)
                 if journal:
-                    own = np.array([-1])
-                    cost = slabs.improve(rows, radii, own, np.array([math.inf], rows.dtype))
-                    journal.steps.append(Plane(axis, self.squared_sine, None if own[0] < 0 else int(own[0]), cost))
+                    journal.steps.append(Plane(axis, self.squared_sine, self._candidate(slabs, rows, radii), cost))
                     journal.cost += cost
             found[searched] = better
-        return self._hint_tree._with_remote(Attempt(found, sure), queries, asked, self._kdtree_eps)
-
-    def _isolate(self, queries: Cloud, asked: np.ndarray, found: np.ndarray, journal: Journal | None) -> Proposal:
-        return self._hint_tree._isolate(queries, asked, found, journal)
+        return self._hint_tree._with_remote(Attempt(found, sure), queries, positions, self._kdtree_eps)
 
 
 def _in_a_plane(rows: np.ndarray) -> np.ndarray:

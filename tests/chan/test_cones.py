@@ -142,7 +142,7 @@ def test_a_cylinder_holds_the_nearest_site_and_nothing_that_breaks_the_factor():
 def test_the_margin_makes_a_hint_of_any_trusted_square():
     """The site's length is computed to be 1, and is as much longer as is trusted."""
     tolerance = formulas.search_tolerance(HINT_EPS)
-    assert ((1 + tolerance) / (1 - tolerance)) ** 2 <= cones._HINT_MARGIN
+    assert ((1 + tolerance) / (1 - tolerance)) ** 2 <= cones.HINT_MARGIN
 
 
 @plain_index(LEAF)

@@ -11,7 +11,7 @@ from gmpy2 import mpq
 
 import exactann as ea
 from exactann.chan import planes
-from exactann.chan.cones import SquaredRadii
+from exactann.chan.directions import SquaredRadii
 from exactann.chan.steps import ExactSearch, Hint, Plane
 from tests import brute, hard
 from tests.chan.interpreted import assert_within, nests, rationals
