@@ -6,11 +6,13 @@ import types
 import numpy as np
 import pytest
 
+import exactann as ea
 from exactann.metrics.answer import blank_answer
 from exactann.points.cloud import NO_REST, Floats
 from exactann.runtime.simd import PACKET
 from exactann.search.kdtree import knn_packet, traverse
 from exactann.search.kdtree.knn_packet import EMPTY
+from tests import brute
 from tests.support.line import DIMS, Lengths, floats, tree_of
 from tests.support.listed import TINY, Listed, Site, blurred, floats_of
 
@@ -192,6 +194,16 @@ def test_only_the_lanes_with_an_undecided_order_are_unsettled():
 @pytest.mark.interpreted
 def test_spare_lanes_are_not_written():
     assert answers([[3]] * PACKET, 1, size=2) == [expected([3], 1)] * 2 + [expected([], 1)] * (PACKET - 2)
+
+
+@pytest.mark.parametrize("k", [1, 10])
+def test_the_near_ties_of_a_grid_in_tenths(k):
+    """Near 0 the gaps are not doubles, and elsewhere they are. The last packet is not full."""
+    steps = np.indices((6, 5, 9)).reshape(3, -1).T
+    points = np.random.default_rng(0).permutation(np.vstack([steps, steps + 30]) * 0.1)
+    queries = points[:131] + 0.05
+    answer = ea.knn(points, np.tile(queries, (3, 1)), k)
+    brute.assert_neighbours(answer, brute.ranked(points, queries) * 3, k, len(points))
 
 
 def on_bits(function):
