@@ -92,7 +92,9 @@ def transpose(_context: Any, words: Any, tile: Any) -> Any:
             starts = [builder.add(builder.mul(builder.add(site, size(i)), stride), first) for i in range(_LINE)]
             lines = [builder.load(_pointer(builder, source, start, line), align=4) for start in starts]
             for _ in range(4):  # four perfect shuffles swap the four bits of the row with those of the column
-                lines = [_shuffled(builder, *lines[i // 2 :: _LINE // 2], zipped[i % 2]) for i in range(_LINE)]
+                lines = [
+                    _shuffled(builder, lines[i // 2], lines[(i + _LINE) // 2], zipped[i % 2]) for i in range(_LINE)
+                ]
             for i, sites in enumerate(lines):
                 word = builder.add(first, size(i))
                 with builder.if_then(builder.icmp_signed("<", word, count)):

@@ -57,7 +57,7 @@ _LEAST_BATCH = 8  # and it is for fewer queries than this
 _MOST_TRIALS = 16  # queries, whose work in the tree stands for that of a batch
 _QUERIES_PER_TRIAL = 256
 _LONG_SCAN = 2e8  # nanoseconds; a shorter one is not worth building a tree to try against
-_NANOSECONDS_PER_COORDINATE = 0.5  # that a query reads in the tree
+_NANOSECONDS_PER_COORDINATE = 1.0  # that a query reads in the tree
 _MOST_SMALL_CALLS = 16
 _SECONDS_PER_BATCH = 1e-3  # of a few queries, which is what a small call saves
 _MOST_FOR_BRUTE_FORCE = 1 << 25  # coordinates, since it copies them
@@ -259,7 +259,7 @@ def _store_unless_scanning(
             return sites
     elif not sites.is_index and suits_tree(n, m, d, k):
         return _in_store(sites, metric)
-    elif _scan_nanoseconds(n, m, d, 0) < max(_LONG_SCAN, 16 * _build_nanoseconds(n, d)) or not _tree_fits(n, d):
+    elif _scan_nanoseconds(n, m, d, 0) < max(_LONG_SCAN, 8 * _build_nanoseconds(n, d)) or not _tree_fits(n, d):
         return None
     store = _in_store(sites, metric)
     return store if _tree_wins_trial(store, queries, question, metric) else None
@@ -295,12 +295,12 @@ def _tree_wins_trial(
 
 
 def _build_nanoseconds(n: int, d: int) -> float:
-    return 0.2 * n * d * math.log2(n + 1)
+    return 0.5 * n * d * math.log2(n + 1)
 
 
 def _scan_nanoseconds(n: int, m: int, d: int, k: int) -> float:
     """About the time to find the k nearest to m queries by a scan of n sites in d dimensions."""
-    return n * (d + 12) * (0.5 + 0.006 * m) + 250 * m * k
+    return n * (25 + 0.5 * d + 0.006 * m * (d + 12)) + 250 * m * k
 
 
 def _tree_fits(n: int, d: int) -> bool:

@@ -281,11 +281,14 @@ class _NearestSweep(_Sweep[NearestBounds]):
 
     def _block(self, span: range) -> SiteBlock:
         """Without the sites that follow k copies, if there are signs of any."""
-        if not self.expects_copies and not len(frequent_fingerprints(block := super()._block(span))):
+        block = None if self.expects_copies else super()._block(span)
+        if block and not len(frequent_fingerprints(block)):
             return block
         points, labels = self.batch.sites.rows(span)
         is_needed = self.copies.before(points, np.arange(len(span))) < self.k
         self.expects_copies = not is_needed.all()
+        if block and not self.expects_copies:
+            return block
         return self.batch.sites.quantizer.sites(points.take(is_needed), labels[is_needed])
 
     def _make_room(self) -> None:
@@ -295,8 +298,9 @@ class _NearestSweep(_Sweep[NearestBounds]):
             self.expects_copies = True
             codes = found.rows[kept] * batch.n + found.indices[kept]
             order = np.argsort(codes)
+            rows, indices = np.divmod(codes[order], batch.n)
             with np.errstate(all="ignore"):
-                winners = batch.sites.best(batch.queries, *np.divmod(codes[order], batch.n), self.k)
+                winners = batch.sites.best(batch.queries, rows, indices, self.k)
             kept = kept[order[np.searchsorted(codes[order], winners.rows * batch.n + winners.indices)]]
         self.count = len(kept)
         for column in found:
