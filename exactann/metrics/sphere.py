@@ -129,6 +129,7 @@ def sphere_cloud(points: Points, frame: Frame, in_degrees: bool) -> Cloud:
     return Cloud(frame, planes[0], planes[1:], angles.labels, points.copy() if angles.source is None else angles.source)
 
 
+@functools.lru_cache(64)
 def _quarter_turns(angle: mpq, in_degrees: bool) -> DoubleDouble:
     return as_double_double(angle / 90) if in_degrees else constant_double_double(angle * 2 / PI)
 
@@ -315,14 +316,7 @@ class _Sphere(Metric):
         return chords(radii, self.radius)
 
     def embedding(self, sites: Cloud) -> UnitVectors:
-        unit = sites.frame.unit
-        return UnitVectors(
-            fill_vectors=linked(_fill_vectors, np.empty((0, 0, 0)), DoubleDouble(0.0, 0.0, 0.0), 0, 0),
-            quarter_turns=_quarter_turns(unit, self.in_degrees),
-            half_arc=_quarter_turns(1 / self.radius / 2, in_degrees=False),
-            near_pole=round_down(mpq(89_999, 1000) / unit) if self.in_degrees else math.inf,
-            near_antipode=float(3 * self.radius),
-        )
+        return _unit_vectors(self, sites.frame.unit, _fill_vectors)
 
     def compiled(self, sites: Cloud, queries: Cloud) -> "Chords":
         return _chords(self, sites.frame.unit)
@@ -368,6 +362,17 @@ def _exceeds_pi(angle: mpq) -> bool:
             return mpq(const_pi())
 
     return next(angle > pi(bits, 1) for bits in precisions() if not pi(bits, -1) <= angle <= pi(bits, 1))
+
+
+@functools.lru_cache(64)
+def _unit_vectors(sphere: _Sphere, angle_unit: mpq, fill_vectors: Callable[..., None]) -> UnitVectors:
+    return UnitVectors(
+        fill_vectors=linked(fill_vectors, np.empty((0, 0, 0)), DoubleDouble(0.0, 0.0, 0.0), 0, 0),
+        quarter_turns=_quarter_turns(angle_unit, sphere.in_degrees),
+        half_arc=_quarter_turns(1 / sphere.radius / 2, in_degrees=False),
+        near_pole=round_down(mpq(89_999, 1000) / angle_unit) if sphere.in_degrees else math.inf,
+        near_antipode=float(3 * sphere.radius),
+    )
 
 
 @functools.lru_cache(64)

@@ -21,7 +21,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from exactann.arithmetic.double_double import Terms, fill_double_doubles
 from exactann.arithmetic.numbers import binary_exponent, exact_sum, fraction, rational, round_to_nearest
-from exactann.points.meaning import NO_MEANING, Meaning, order_by_name, with_meaning
+from exactann.points.meaning import NO_MEANING, Meaning, NamedArray, order_by_name, with_meaning
 from exactann.runtime.fpmode import standard_mode
 from exactann.runtime.locks import CachesAttributes
 
@@ -456,8 +456,12 @@ class Points(_ArrayArithmetic, CachesAttributes):
     def __getitem__(self, key: Any) -> Any:
         if type(key) in _INDICES and self._whole_lattice and self._absent is None:  # as in a loop over queries
             common, factor, shifts = self._whole_lattice
-            row = [Fraction(s + factor * v, common) for s, v in zip(shifts, self.values[key].tolist(), strict=True)]
-            return with_meaning(np.fromiter(row, object, len(row)), self.meaning)
+            values = self.values[key]
+            row = [Fraction(s + factor * v, common) for s, v in zip(shifts, values.tolist(), strict=True)]
+            found = with_meaning(np.fromiter(row, object, len(row)), self.meaning)
+            if type(found) is NamedArray:
+                found.source = row, values.copy(), self.scale, self.offset
+            return found
         found = self._item(key)
         if isinstance(found, np.ndarray):
             return with_meaning(found, self.meaning.after_indexing(key, self.shape))

@@ -2,6 +2,7 @@
 
 Each takes three steps. `matched` turns the arguments into a metric, and points and queries whose columns agree.
 `searched_rows` leaves out the rows that are absent. Then `dispatch.py` answers, and its labels are made indices again.
+A few queries, on a tree or among few points, are first tried as a small call: see `kdtree/small_calls.py`.
 """
 
 import contextlib
@@ -42,7 +43,6 @@ _FEW_POINTS = 4096
 _as_tuple = tuple.__new__  # a named tuple's own constructor would add a tenth to the time of one query
 
 
-@standard_mode
 def knn(
     points: Any,
     queries: Any = None,
@@ -95,10 +95,25 @@ def knn(
     ([[1], [0], [1]], [[1.0], [1.0], [2.0]])
     """
     k = positive_integer(k, "k")
-    question = k, 0, math.inf if radius is None else radius, None, True
     is_tree = type(points) is KDTree and metric is boxsize is scheduler is None
-    if is_tree and (found := points._small_call(SmallNearest, queries, p, workers, question)):
+    if is_tree and (found := points._small_call(SmallNearest, queries, p, workers, (k, 0, radius, None, True))):
         return _as_tuple(Answer, found)
+    return _knn_of_batch(points, queries, k, radius, metric, p, boxsize, skip_zeros, workers, scheduler)
+
+
+@standard_mode
+def _knn_of_batch(
+    points: Any,
+    queries: Any,
+    k: int,
+    radius: Any,
+    metric: Any,
+    p: Any,
+    boxsize: Any,
+    skip_zeros: bool,
+    workers: int,
+    scheduler: Any,
+) -> Answer:
     is_plain = metric is p is boxsize is scheduler is radius is None
     if is_plain and type(points) is FlatIndex and (answer := points._small_nearest(queries, k, workers)):
         return answer
@@ -107,7 +122,7 @@ def knn(
     chosen, points, queries, _ = matched(points, queries, metric, p, boxsize, keep_lazy=True)
     if scheduler is None and _is_small_job(points, queries, chosen):
         points = KDTree(points.bare(), metric=chosen)
-        if found := points._small_call(SmallNearest, queries.bare(), None, workers, question):
+        if found := points._small_call(SmallNearest, queries.bare(), None, workers, (k, 0, radius, None, True)):
             return _as_tuple(Answer, found)
     if np.ndim(radius):
         raise ValueError("radius must be one number, for all queries; `within` takes one for each")
@@ -138,7 +153,6 @@ class Balls(NamedTuple):
     distances: np.ndarray
 
 
-@standard_mode
 def within(
     points: Any,
     queries: Any = None,
@@ -176,9 +190,16 @@ def within(
     >>> starts.tolist(), indices.tolist()
     ([0, 2, 2], [1, 2])
     """
-    question, is_tree = (radius, None, RANKED), type(points) is KDTree and metric is boxsize is None
-    if is_tree and (found := points._small_call(SmallBall, queries, p, workers, question)):
+    is_tree = type(points) is KDTree and metric is boxsize is None
+    if is_tree and (found := points._small_call(SmallBall, queries, p, workers, (radius, None, RANKED))):
         return _as_tuple(Balls, found)
+    return _within_of_batch(points, queries, radius, metric, p, boxsize, skip_zeros, workers)
+
+
+@standard_mode
+def _within_of_batch(
+    points: Any, queries: Any, radius: Any, metric: Any, p: Any, boxsize: Any, skip_zeros: bool, workers: int
+) -> Balls:
     is_plain = metric is p is boxsize is None
     if is_plain and type(points) is FlatIndex and (ball := points._small_ball(queries, radius, workers)):
         return Balls(*ball)
@@ -186,7 +207,7 @@ def within(
     chosen, points, queries, _ = matched(points, queries, metric, p, boxsize)
     if _is_small_job(points, queries, chosen):
         points = KDTree(points.bare(), metric=chosen)
-        if found := points._small_call(SmallBall, queries.bare(), None, workers, question):
+        if found := points._small_call(SmallBall, queries.bare(), None, workers, (radius, None, RANKED)):
             return _as_tuple(Balls, found)
     with _sites_of(points, queries, chosen, skip_zeros) as sites:
         live, asking = _queries_of(queries, sites, chosen, skip_zeros)

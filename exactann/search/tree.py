@@ -240,7 +240,7 @@ class KDTree(Index):
         (array([1., 5.]), array([2, 0]))
         """
         if type(k) in _PLAIN_INTEGERS and type(eps) in _PLAIN_NUMBERS:
-            found = self._small_call(SmallNearest, x, p, workers, (int(k), eps, distance_upper_bound, exclude, False))
+            found = self._small_call(SmallNearest, x, p, workers, (k, eps, distance_upper_bound, exclude, False))
             if found:
                 return found
         return self._query_batch(x, k, eps, p, distance_upper_bound, workers, exclude)

@@ -19,6 +19,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from exactann.arithmetic.double_double import (
+    DoubleDouble,
     add,
     as_double_double,
     entry,
@@ -26,6 +27,7 @@ from exactann.arithmetic.double_double import (
     multiply,
     usable_error,
 )
+from exactann.arithmetic.errorfree import two_sum
 from exactann.metrics.base import Embedding
 from exactann.points.cloud import Cloud
 from exactann.points.convert import lossless_array
@@ -33,6 +35,7 @@ from exactann.points.frame import Frame
 from exactann.points.meaning import NO_MEANING, Meaning, NamedArray
 from exactann.points.pointset import WHOLE_DOUBLES, Points, WholeLattice
 from exactann.runtime.jit import kernel
+from exactann.runtime.simd import bits_of
 
 MOST_QUERIES = 256
 MOST_CELLS = 1 << 13  # in the planes of one call, which lie on the stack
@@ -42,13 +45,15 @@ DECLINED, EXACT, INEXACT = range(3)
 
 _FLOAT64 = np.dtype(np.float64)
 _EXACT_CASTS = {np.dtype(code) for code in "efdbBhHiI"}
-_LONG_INTEGERS = {np.dtype(np.int64), np.dtype(np.uint64)}
+_INT64 = np.dtype(np.int64)
 _FLOATS = {float, np.float64, np.float32}
-_NUMBERS = _FLOATS | {int, np.int64, np.int32}
+_INTEGERS = {int, np.int64, np.int32}
+_NUMBERS = _FLOATS | _INTEGERS
 _ROWS = {list, tuple, np.ndarray}
 _MOST_VALUES = 4096
 _NOTHING = np.empty((0, 0, 0))
 _ONE = mpq(1)
+_NDARRAY, _array, _contiguous = np.ndarray, np.array, np.ascontiguousarray  # NumPy's names are slow to look up
 
 
 def plain_doubles(x: Any, sites: Meaning = NO_MEANING) -> np.ndarray:
@@ -61,7 +66,7 @@ def plain_doubles(x: Any, sites: Meaning = NO_MEANING) -> np.ndarray:
             return x
         return x.astype(_FLOAT64) if x.dtype in _EXACT_CASTS and x.size <= _MOST_VALUES else _NOTHING
     if type(x) in (list, tuple) and len(x) <= _MOST_VALUES and set(map(type, x)) <= _FLOATS:
-        return np.array(x, _FLOAT64)
+        return _array(x, _FLOAT64)
     if type(x) is NamedArray and x.meaning.adds_nothing_to(sites):
         return plain_doubles(np.asarray(x))
     return _NOTHING
@@ -72,6 +77,7 @@ class CompiledChart(NamedTuple):
 
     terms: np.ndarray  # (3, d + 1) double-doubles: each shift, and then the factor. Empty if the chart changes nothing
     limit: float  # a value of this size or more is declined: it is not finite, or may be an integer that was rounded
+    are_int64: bool = False  # whether the values only hold the bits of such integers, which may be of any size
 
 
 NO_CHART = CompiledChart(np.empty((3, 0)), math.inf)
@@ -85,9 +91,13 @@ class Form:
         self.chart = chart  # into the tree's frame
 
     @functools.cached_property
-    def of_integers(self) -> "Form":
+    def if_whole(self) -> "Form":
         """The same, for values that were cast from integers of any size."""
         return Form(self.frame, self.chart._replace(limit=float(WHOLE_DOUBLES)))
+
+    @functools.cached_property
+    def of_int64(self) -> "Form":
+        return Form(self.frame, self.chart._replace(are_int64=True))
 
 
 @functools.lru_cache(256)
@@ -116,18 +126,23 @@ class Intake:
         self.most_points = min(most_points, MOST_CELLS // ((1 + len(sites.rest)) * sites.d))
         self.point_shape = (d,) if self.most_points else None
         self.floats = _form(self.frame.origin, self.frame.unit, (), _ONE, d)
+        self.last_form: tuple[mpq, tuple[mpq, ...], Form] = _ONE, (), self.floats
         self.last_order: tuple[Meaning, list[int] | None] = NO_MEANING, None
 
     def read(self, x: Any) -> Reading | None:
         kind = type(x)
-        if kind is np.ndarray:
-            if x.dtype is _FLOAT64 and x.shape == self.point_shape:  # the commonest call, in the fewest steps
-                return np.ascontiguousarray(x), 1, self.floats
+        if kind is _NDARRAY:
+            if x.shape == self.point_shape and x.dtype in _EXACT_CASTS:  # the commonest call, in the fewest steps
+                return _contiguous(x, _FLOAT64), 1, self.floats
             return self._read_array(x, self.floats)
         if kind is list or kind is tuple:
             return self._read_list(x) if 0 < len(x) <= _MOST_VALUES else None
         if kind is NamedArray:
             array, meaning = x, x.meaning
+            if x.source and x.shape == self.point_shape and not self._order(meaning):
+                cells, values, scale, offset = x.source
+                if x.dtype.hasobject and x.tolist() == cells:
+                    return _contiguous(values, _FLOAT64), 1, self._form_of(scale, offset).if_whole
         elif kind is Points:
             return self._read_points(x)
         elif hasattr(kind, "to_numpy") and math.prod(getattr(x, "shape", [math.inf])) <= _MOST_VALUES:  # a small table
@@ -145,6 +160,12 @@ class Intake:
             last = self.last_order = meaning, self.column_order(meaning)
         return last[1]
 
+    def _form_of(self, scale: mpq, offset: tuple[mpq, ...]) -> Form:
+        last = self.last_form
+        if last[0] is not scale or last[1] is not offset:
+            last = self.last_form = scale, offset, _form(self.frame.origin, self.frame.unit, offset, scale, self.d)
+        return last[2]
+
     def _read_array(self, x: np.ndarray, form: Form) -> Reading | None:
         """`form` is that of the values if they are exactly doubles."""
         shape, dtype = x.shape, x.dtype
@@ -152,19 +173,25 @@ class Intake:
         if not 0 < m <= self.most_points or shape[-1] != self.d:
             return None
         if dtype is _FLOAT64 or dtype in _EXACT_CASTS:
-            return np.ascontiguousarray(x, _FLOAT64), m, form
-        if dtype in _LONG_INTEGERS:
-            return np.ascontiguousarray(x, _FLOAT64), m, form.of_integers
+            return _contiguous(x, _FLOAT64), m, form
+        if dtype == _INT64:
+            return _contiguous(x).view(_FLOAT64), m, form.of_int64
+        if dtype.kind in "iu":
+            return _contiguous(x, _FLOAT64), m, form.if_whole
         return self._read_fractions(x.tolist()) if dtype.hasobject and len(shape) == 1 else None
 
     def _read_list(self, x: Any) -> Reading | None:
         kinds = set(map(type, x))
+        if kinds <= _FLOATS and (len(x),) == self.point_shape:
+            return _array(x, _FLOAT64), 1, self.floats
         try:
             if kinds <= _ROWS and len(x) * len(x[0]) <= _MOST_VALUES:
                 kinds = set(map(type, chain.from_iterable(x)))
+            if kinds <= _INTEGERS:
+                return self._read_array(_array(x, _INT64), self.floats)
             if kinds <= _NUMBERS:
-                form = self.floats if kinds <= _FLOATS else self.floats.of_integers
-                return self._read_array(np.array(x, _FLOAT64), form)
+                form = self.floats if kinds <= _FLOATS else self.floats.if_whole
+                return self._read_array(_array(x, _FLOAT64), form)
         except (TypeError, ValueError, OverflowError):  # a row of no axes, rows of unequal lengths, a huge integer
             return None
         return self._read_fractions(x) if len(x) == self.d and self.most_points else None
@@ -174,7 +201,7 @@ class Intake:
         if x.has_absent_rows or x.holds_objects or d != self.d or m > self.most_points:
             return None
         x = x.in_order(self._order(x.meaning))
-        return self._read_array(x.values, _form(self.frame.origin, self.frame.unit, x.offset, x.scale, d))
+        return self._read_array(x.values, self._form_of(x.scale, x.offset))
 
     def _read_fractions(self, cells: Any) -> Reading | None:
         """One point of `Fraction`s that are whole in the frame, as those of a row of the tree's own `Points` are."""
@@ -190,14 +217,14 @@ class Intake:
         if factor > 1:
             wholes = [math.nan if whole % factor else whole // factor for whole in wholes]
         try:
-            return np.array(wholes, _FLOAT64), 1, form
+            return _array(wholes, _FLOAT64), 1, form
         except OverflowError:
             return None
 
     @functools.cached_property
     def _lattice(self) -> tuple[WholeLattice, Form]:
         origin, unit = self.frame.origin, self.frame.unit
-        return WholeLattice.of(unit, origin, self.d), _form(origin, unit, origin, unit, self.d).of_integers
+        return WholeLattice.of(unit, origin, self.d), _form(origin, unit, origin, unit, self.d).if_whole
 
 
 @kernel
@@ -206,11 +233,17 @@ def place(embedding: Embedding, chart: CompiledChart, values: np.ndarray, planes
     m, d = values.shape
     for i in range(m):
         for axis in range(d):
-            if not abs(values[i, axis]) < chart.limit:
+            high, low = values[i, axis], 0.0
+            if chart.are_int64:
+                whole = bits_of(high)
+                high, low = two_sum(float(whole >> 32) * 2.0**32, float(whole & 0xFFFFFFFF))
+            if not abs(high) < chart.limit:
                 return DECLINED
-            x = exactly(values[i, axis])
-            if chart.terms.size:
-                x = add(entry(chart.terms, axis), multiply(x, entry(chart.terms, d)))
+            x = DoubleDouble(high, low, 0.0)
+            if chart.terms.size:  # only a product of plain doubles gets an error of 0
+                x = add(entry(chart.terms, axis), multiply(exactly(high), entry(chart.terms, d)))
+                if low != 0:
+                    x = add(x, multiply(exactly(low), entry(chart.terms, d)))
             planes[0, axis, i], planes[1, axis, i], planes[2, axis, i] = x.high, x.low, usable_error(x)
     embedding.embed(planes)
     state = EXACT if len(planes) == 3 else INEXACT

@@ -55,6 +55,7 @@ TOO_MANY = -1
 _KTH, _SITE_BOUND, _BOX_BOUND = range(3)  # the places in `NearestVisitor.bounds`
 _COUNT, _NEXT_TRIM = range(2)  # and in `NearestVisitor.counts`
 _BLOCK = 256  # pairs that are measured together
+_ON_STACK = 4096  # numbers of each type
 _SPARE = 224  # candidates besides 2k for which `answer_singly` has room
 
 
@@ -81,8 +82,19 @@ class Found(NamedTuple):
 @allocating
 def new_candidates(tree: TreeArrays, capacity: int) -> Candidates:
     """Room for a search that ends with up to that many candidates. It needs more along the way."""
-    size = 2 * capacity + LEAF
-    wholes, floats = np.empty(size + tree.depth + 2, np.intp), np.empty(size + tree.depth + 2, np.float64)
+    size = _list_size(tree, capacity)
+    return _candidates_in(tree, np.empty(size, np.intp), np.empty(size, np.float64))
+
+
+@inline
+def _list_size(tree: TreeArrays, capacity: int) -> int:
+    """The room for the candidates, and then for the stack."""
+    return 2 * capacity + LEAF + tree.depth + 2
+
+
+@allocating
+def _candidates_in(tree: TreeArrays, wholes: np.ndarray, floats: np.ndarray) -> Candidates:
+    size = len(wholes) - tree.depth - 2
     return Candidates(wholes[:size], floats[:size], Stack(wholes[size:], floats[size:]))
 
 
@@ -342,16 +354,17 @@ def answer_singly(
     """
     most = 2 * question.wanted.k + _SPARE
     capacity = most + (_BLOCK if last - first > 1 else 0)
-    candidates = new_candidates(tree, most)
-    # Two arrays are cut up, since for one query each allocation takes a tenth as long as the search.
-    floats, wholes = np.empty(4 * capacity + len(dims), np.float64), np.empty(2 * capacity + 3 * most, np.intp)
-    keys, values, point = (
-        floats[: 3 * capacity].reshape((3, capacity)),
-        floats[3 * capacity : 4 * capacity],
-        floats[4 * capacity :],
-    )
+    listed = _list_size(tree, most)
+    # For one query, allocating and counting references would take half as long as the search. The stack needs neither.
+    size = listed + 4 * capacity + most + len(dims)
+    floats = scratch(_ON_STACK, np.float64) if size <= _ON_STACK else np.empty(size, np.float64)
+    wholes = scratch(_ON_STACK, np.intp) if size <= _ON_STACK else np.empty(size, np.intp)
+    candidates = _candidates_in(tree, wholes[:listed], floats[:listed])
+    floats, wholes = floats[listed:], wholes[listed:]
+    keys, values = floats[: 3 * capacity].reshape((3, capacity)), floats[3 * capacity : 4 * capacity]
+    point = floats[4 * capacity : 4 * capacity + len(dims)]
     pairs = PairArrays(tree.sites, queries, tree.labels, wholes[:capacity], wholes[capacity : 2 * capacity], keys)
-    order, counts = wholes[2 * capacity : -2 * most].view(np.uintp), wholes[-2 * most :]
+    order, counts = wholes[2 * capacity : 3 * capacity].view(np.uintp), wholes[3 * capacity : 3 * capacity + 2 * most]
     unsettled = work = 0
     while first < last and work < WORK_PER_CALL:
         count = 0

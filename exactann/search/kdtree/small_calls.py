@@ -68,7 +68,7 @@ _GIVEN_UP, _NEEDS_RANKING = -1, -2  # what a kernel gives in place of a count
 _SECONDS_IN_RATIONALS = 1e-3  # about what a batch takes to rank a few pairs with no compiled code
 _FLOATS = (float, np.float64, np.float32)
 _EXACT_RADII = (int, np.int64, Fraction, Decimal, str)  # none of them can change
-_INTP = np.dtype(np.intp)
+_INTP, _empty = np.dtype(np.intp), np.empty  # NumPy's names are slow to look up
 _VECTOR, _INDICES = np.empty(0), np.empty(0, np.intp)
 _UNKNOWN = DoubleDouble(math.nan, 0.0, 0.0)
 _MATRIX = np.empty((0, 0))
@@ -262,12 +262,11 @@ class SmallNearest(SmallCall):
         """What `KDTree.query` gives, within an open ball; or, `as_table`, what `knn` gives, within a closed one."""
         values, m, form = reading
         k, eps, radius, exclude, as_table = question
-        reach = _UNBOUNDED if radius is math.inf else self._reach(radius)
-        if reach is None or not 0 < m * k <= _MOST_NEIGHBOURS:
+        reach = _UNBOUNDED if radius is (None if as_table else math.inf) else self._reach(radius)
+        if reach is None or not 0 < k <= _MOST_NEIGHBOURS // m:
             return None
-        is_one = values.ndim == 1 and not as_table
-        shape = k if is_one else m if k == 1 and not as_table else (m, k)
-        distances, indices = np.empty(shape), np.empty(shape, _INTP)
+        shape = (m, k) if as_table else k if values.ndim == 1 else m if k == 1 else (m, k)
+        distances, indices = _empty(shape), _empty(shape, _INTP)
         searched = self.searched if exclude is None else self._without(sites, exclude)
         outcome = self.kernel(
             (
@@ -289,7 +288,9 @@ class SmallNearest(SmallCall):
             )
         )
         if outcome >= 0:
-            return (distances.item(), indices[0]) if is_one and k == 1 else (distances, indices)
+            return (
+                (distances.item(), indices[0]) if k == 1 and values.ndim == 1 and not as_table else (distances, indices)
+            )
         if outcome == _GIVEN_UP or not self._links_ranking(can_rank=False):
             return None
         self.positions = sites.positions_in_tree()

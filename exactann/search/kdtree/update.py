@@ -23,7 +23,7 @@ import numpy as np
 from exactann.metrics.base import Metric
 from exactann.points.cloud import MAX_POINTS, NO_REST, Cloud, Floats
 from exactann.points.frame import SAFE_MAGNITUDE, Frame
-from exactann.points.pointset import Points
+from exactann.points.pointset import WHOLE_DOUBLES, Points
 from exactann.points.storage import MixedPoints, joined
 from exactann.runtime.jit import (
     any_axes,
@@ -237,13 +237,22 @@ class ChangingSites(SiteStore):
         state = self._place(form.chart, values.reshape(1, -1), planes)
         if state == DECLINED or (state != EXACT and self.cloud.is_exact):
             return False
-        if (points := self.exact_points) is not None:
-            if form is not self._last_form:
-                self._last_form, self._last_kind = form, points.kind_for(form.frame)
-            if self._last_kind is None:
-                return False
-            points.doubles[label], points.kinds[label] = values, self._last_kind
+        if self.exact_points is not None and not self._keep_exactly(self.exact_points, values.ravel(), form):
+            return False
         return self._insert(planes[0], NO_REST if state == EXACT else planes[1:]) == 1
+
+    def _keep_exactly(self, points: MixedPoints, values: np.ndarray, form: Form) -> bool:
+        """Store the point of the next label, and tell whether there was a kind of row for it."""
+        if form.chart.are_int64:
+            values = values.view(np.int64)
+            if max(map(abs, values.tolist())) > WHOLE_DOUBLES:
+                points.put(np.array([self.count]), Points(values[None], form.frame.unit, form.frame.origin))
+                return True
+        if form is not self._last_form:
+            self._last_form, self._last_kind = form, points.kind_for(form.frame)
+        if self._last_kind is not None:
+            points.doubles[self.count], points.kinds[self.count] = values, self._last_kind
+        return self._last_kind is not None
 
     @functools.cached_property
     def _place(self) -> Callable[[CompiledChart, np.ndarray, np.ndarray], int]:

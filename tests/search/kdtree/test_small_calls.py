@@ -16,7 +16,7 @@ from gmpy2 import mpq
 import exactann as ea
 from exactann.points.meaning import Meaning, with_meaning
 from exactann.points.pointset import Points
-from exactann.search.kdtree import intake, knn_single
+from exactann.search.kdtree import intake, knn_single, update
 from tests import brute
 from tests.support.effort import in_rationals
 
@@ -271,6 +271,22 @@ def test_no_number_is_rounded_on_its_way_in():
     assert far.query([1e308, 0.0], 2, distance_upper_bound=22 * 10**307)[1].tolist() == [1, 2]
 
 
+def test_stamps_of_any_size_need_no_batch():
+    stamps = 1_700_000_000_000_000_000 + GRID * [1, 10**17]
+    stamps[:2] = [[-(2**63), 2**63 - 1], [-1, 0]]
+    tree, sites = ea.KDTree(stamps), brute.rows(stamps)
+    tree.insert(stamps[5] + 1)
+    sites += brute.rows([stamps[5] + 1])
+    for x in (stamps[0] + [1, -1], stamps[1], stamps[27] + 3, (stamps[27] - 1).tolist()):
+        with mock.patch.object(update, "inserted", side_effect=AssertionError):
+            tree.insert(x)
+        sites += brute.rows([list(x)])
+        check(tree, sites, x, None, 1)
+        with only_small_calls():
+            assert tree.query(x)[0] == 0
+    assert brute.rows(tree.points) == sites
+
+
 def test_any_layout_of_an_array_is_read():
     tree, queries = ea.KDTree(GRID), np.random.default_rng(2).random((6, 2))
     frozen = np.frombuffer(queries.tobytes()).reshape(6, 2)
@@ -290,6 +306,16 @@ def test_columns_are_matched_by_name_and_another_system_is_refused():
     tree = ea.KDTree(with_meaning(GRID * 0.5, Meaning(system="EPSG:1")))
     with pytest.raises(ValueError, match="systems"):
         tree.query(with_meaning(np.zeros(2), Meaning(system="EPSG:2")))
+
+
+def test_a_row_that_has_been_written_to_is_read_as_it_is_now():
+    points = SITES["lidar"][0].described(Meaning(("x", "y")))
+    tree, row = ea.KDTree(points), points[5]
+    with only_small_calls():
+        assert tree.query(row) == (0, 5)
+        row[1] += Fraction(1, 4000)
+        assert tree.query(row) == (0, 6)
+        assert tree.query(points[:, ::-1][5]) == (0, 5)
 
 
 def test_threads_do_not_share_their_room():
