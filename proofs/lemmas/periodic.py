@@ -2,7 +2,8 @@
 
 On paper: a remainder is exact, and so is a difference within a factor of 2 (Sterbenz). The triangle inequality on the
 torus, where a wrapped coordinate is its point's distance from the origin. Rounding keeps order, so `least_gap` and
-`greatest_gap` enclose `gap`. The margins reduce the box to the hypotheses of the norm's own lemma.
+`greatest_gap` enclose `gap`, and no gap across a face is less than `to_face`. `shortest_gap` is exact, by Sterbenz's
+lemma again. The margins reduce the box to the hypotheses of the norm's own lemma.
 """
 
 from types import SimpleNamespace

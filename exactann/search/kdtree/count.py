@@ -1,7 +1,9 @@
 """Counting pairs by distance. Bin j takes those within radius j, and within no smaller one.
 
-Queries come in runs, as in radius.py. A node that certainly falls in one bin is counted whole, so a large ball costs
-only its boundary. A pair whose bin estimates cannot tell is a *doubt*, which `Pairs` decides.
+Queries come in *runs*, each of which traverses the tree once, with the box around it as its probe. A run is a single
+query; or, where the queries are the sites of a tree, one leaf of that tree. A node that certainly falls in one bin is
+counted whole, so a large ball costs only its boundary. A pair whose bin estimates cannot tell is a *doubt*, which
+`Pairs` decides.
 
 References:
     A. G. Gray and A. W. Moore, "'N-body' problems in statistical learning", NIPS 2000.
@@ -15,7 +17,7 @@ from exactann.metrics.base import CompiledSpatialMetric
 from exactann.runtime.jit import compiled_methods, inline, kernel, scratch, signed, unsigned
 from exactann.runtime.simd import WIDTH, first_lane, lane_count, mask_of, store
 from exactann.search.kdtree.build import LEAF, TreeArrays
-from exactann.search.kdtree.radius import Runs, run_bounds
+from exactann.search.kdtree.radius import Local, Runs, open_axes, sure_bound
 from exactann.search.kdtree.traverse import (
     WORK_PER_CALL,
     Probe,
@@ -51,7 +53,7 @@ class CountVisitor(NamedTuple):
     point: np.ndarray  # room for one query
     weight: float  # of all the run's queries
     weights: Weights
-    inner_bounds: np.ndarray  # of the radii, in order of exact length
+    sure_bounds: np.ndarray  # of the radii, in order of exact length
     outer_bounds: np.ndarray
     bins: np.ndarray  # one for each radius
     doubts: Doubts
@@ -72,15 +74,13 @@ class CountVisitor(NamedTuple):
         if first_bin == beyond:
             return False
         farthest = probe.to_farthest_corner(tree, node)
-        if probe.is_inside(farthest, self.inner_bounds[first_bin]):
+        if farthest <= self.sure_bounds[first_bin]:
             weight = self.weights.nodes[node] if len(self.weights.nodes) else tree.nodes[node].size
             self.bins[first_bin] += self.weight * weight
             return False
         if not tree.nodes[node].child:
             self.state[_FIRST_BIN] = first_bin
-            self.state[_LAST_BIN] = _first_not_below(
-                self.outer_bounds, first_bin, beyond, probe.pruning_threshold(farthest)
-            )
+            self.state[_LAST_BIN] = _first_not_below(self.outer_bounds, first_bin, beyond - 1, farthest)
         return True
 
     @inline
@@ -100,15 +100,19 @@ class CountVisitor(NamedTuple):
             weight = self.weights.queries[unsigned(query)] if len(self.weights.queries) else 1.0
             if not len(self.weights.sites):
                 weight *= max(tree.copies[unsigned(start)], 1) if len(tree.copies) else 1
-                inside = mask & mask_of(probe.is_inside(estimates, self.inner_bounds[first_bin]))
-                self.bins[first_bin] += weight * lane_count(inside)
-                mask &= ~inside
+                left = mask  # the sites that are beyond every bin so far
+                by_lanes = last_bin if last_bin - first_bin <= 2 * lane_count(mask) else first_bin
+                for j in range(unsigned(first_bin), unsigned(by_lanes + 1)):
+                    inside = left & mask_of(estimates <= self.sure_bounds[j])
+                    self.bins[j] += weight * lane_count(inside)
+                    mask &= ~inside
+                    left &= mask_of(estimates > self.outer_bounds[j])
             store(leaf, 0, estimates)
             while mask:
                 site, estimate = start + signed(first_lane(mask)), leaf[first_lane(mask)]
                 mask &= mask - 1
                 found = unsigned(_first_not_below(self.outer_bounds, first_bin, last_bin, estimate))
-                if found < len(self.bins) and probe.is_inside(estimate, self.inner_bounds[found]):
+                if estimate <= self.sure_bounds[found]:
                     self.bins[found] += (
                         weight * self.weights.sites[unsigned(site)] if len(self.weights.sites) else weight
                     )
@@ -134,6 +138,12 @@ def _first_not_below(bounds: np.ndarray, first: int, last: int, estimate: float)
     return first
 
 
+@inline
+def _run_bounds(runs: Runs, run: int) -> tuple[int, int]:
+    """The position of a run's first query, and that past its last."""
+    return (runs.starts[run], runs.starts[run + 1]) if len(runs.starts) else (run, run + 1)
+
+
 @kernel
 def count_pairs(
     dims: tuple,
@@ -154,24 +164,25 @@ def count_pairs(
     size = len(runs.radii) if len(runs.starts) else 1
     stack, corners = new_stack(tree), np.empty(3 * d, np.float64)
     low, high, point = corners[:d], corners[d : 2 * d], corners[2 * d :]
-    inner, outer, bins = np.empty(size, np.float64), np.empty(size, np.float64), np.empty(size, np.float64)
+    sure, outer, bins = np.empty(size, np.float64), np.empty(size, np.float64), np.empty(size, np.float64)
     state = scratch(3, np.intp)
     state[_DOUBTS] = kept = work = 0
     while first < last and work < WORK_PER_CALL:
-        begin, end = run_bounds(runs, first)
+        begin, end = _run_bounds(runs, first)
         offset = 0 if len(runs.starts) else first
         enclose_run(dims, runs.queries.high, begin, end, low, high)
         scale, input_error = scale_and_error(tree, low, high, runs.radii[offset + size // 2], runs.inexact)
-        probe = Probe(metric, dims, low, high, scale, input_error)
+        plain = Probe(metric, dims, low, high, scale, input_error)
         for i in range(size):
-            inner[i] = probe.inner_bound(runs.radii[offset + i])
-            outer[i] = probe.outer_bound(runs.radii[offset + i])
+            sure[i] = sure_bound(plain, runs.radii[offset + i])
+            outer[i] = plain.outer_bound(runs.radii[offset + i])
             bins[i] = 0.0
+        probe = Probe(Local(metric, open_axes(plain, outer[size - 1])), dims, low, high, scale, input_error)
         weight = 0.0
         for query in range(begin, end):
             weight += weights.queries[query] if len(weights.queries) else 1.0
         histogram = CountVisitor(
-            runs.queries.high, begin, end, point, weight, weights, inner, outer, bins, doubts, state
+            runs.queries.high, begin, end, point, weight, weights, sure, outer, bins, doubts, state
         )
         work += (traverse(tree, probe, histogram, stack) * d + size) * (end - begin)
         if histogram.is_full():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from exactann.metrics.base import CompiledSpatialMetric, least_straight_gap
+from exactann.metrics.base import CompiledSpatialMetric, greatest_straight_gap, least_straight_gap
 from exactann.points.cloud import MAX_POINTS, Floats
 from exactann.runtime.jit import compiled_methods, inline, kernel, scratch, signed, unsigned
 from exactann.runtime.simd import Lanes, lane_count, lesser, list_lanes, load, mask_of, store, where
@@ -39,7 +39,7 @@ _HUGE = sys.float_info.max / 4
 
 class Runs(NamedTuple):
     queries: Floats
-    starts: np.ndarray  # where each run starts, and then the total; or SINGLE_QUERIES
+    starts: np.ndarray  # for count.py: where each run starts, and then the total; or SINGLE_QUERIES
     radii: np.ndarray  # high parts
     inexact: bool  # whether the sites, the queries or the radii are
 
@@ -52,12 +52,6 @@ class BallPairs(NamedTuple):
     @classmethod
     def with_room(cls, capacity: int) -> "BallPairs":
         return cls(*np.empty((2, capacity), np.intp), np.empty(capacity, bool))
-
-
-@inline
-def run_bounds(runs: Runs, run: int) -> tuple[int, int]:
-    """The position of a run's first query, and that past its last."""
-    return (runs.starts[run], runs.starts[run + 1]) if len(runs.starts) else (run, run + 1)
 
 
 @inline
@@ -96,6 +90,12 @@ class Local(NamedTuple):
         if self.is_open(axis):
             return least_straight_gap(self, axis, low, high, other_low, other_high)
         return self.metric.least_gap(axis, low, high, other_low, other_high)
+
+    @inline
+    def greatest_gap(self, axis: int, low: Lanes, high: Lanes, other_low: Lanes, other_high: Lanes) -> Lanes:
+        if self.is_open(axis):
+            return greatest_straight_gap(self, axis, low, high, other_low, other_high)
+        return self.metric.greatest_gap(axis, low, high, other_low, other_high)
 
     @inline
     def start(self, gap: Lanes) -> Lanes:
