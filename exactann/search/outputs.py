@@ -73,8 +73,13 @@ def measured_lists(arena: Arena, pairs: Pairs, by_label: bool = False) -> ListsP
     return _asking(pairs, lists.starts), lists
 
 
-def joined(pieces: list[ListsPiece], m: int, rows: Numbering, columns: Numbering, skips_self: bool = False) -> Ragged:
-    """Measured lists as m rows of indices. It empties `pieces`. With `skips_self`, each list loses its own query."""
+def joined(
+    pieces: list[ListsPiece], m: int, rows: Numbering, columns: Numbering, skips_self: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Measured lists as the starts of m rows, their indices and their distances. It empties `pieces`.
+
+    With `skips_self`, each list loses its own query, which it must hold.
+    """
     starts = np.zeros(m + 1, np.intp)
     for asking, lists in pieces:
         starts[1:][rows.indices(asking)] = lists.starts[1:] - lists.starts[:-1] - skips_self
@@ -83,21 +88,20 @@ def joined(pieces: list[ListsPiece], m: int, rows: Numbering, columns: Numbering
     copy = _copy_lists if repays_compiling("lists", _SECONDS_PER_PAIR * total) else as_python(_copy_lists)
     while pieces:
         asking, lists = pieces.pop()
-        copy(asking, *lists, skips_self, starts.take(rows.indices(asking)), labels, distances)
-    return Ragged(starts, columns.indices(labels), distances)
+        copy(asking, lists, skips_self, starts.take(rows.indices(asking)), labels, distances)
+    return starts, columns.indices(labels), distances
 
 
 @kernel
 def _copy_lists(
     asking: np.ndarray,
-    starts: np.ndarray,
-    labels: np.ndarray,
-    distances: np.ndarray,
+    lists: Any,  # a `Ragged` with distances
     skips_self: bool,
     targets: np.ndarray,
     all_labels: np.ndarray,
     all_distances: np.ndarray,
 ) -> None:
+    starts, labels, distances = lists
     for row in range(len(asking)):
         target = targets[row]
         for i in range(unsigned(starts[row]), unsigned(starts[row + 1])):

@@ -9,7 +9,7 @@ References:
     A. G. Gray and A. W. Moore, "'N-body' problems in statistical learning", NIPS 2000.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -177,7 +177,8 @@ def count_pairs(
             sure[i] = sure_bound(plain, runs.radii[offset + i])
             outer[i] = plain.outer_bound(runs.radii[offset + i])
             bins[i] = 0.0
-        probe = Probe(Local(metric, open_axes(plain, outer[size - 1])), dims, low, high, scale, input_error)
+        local: Any = Local(metric, open_axes(plain, outer[size - 1]))
+        probe = Probe(local, dims, low, high, scale, input_error)
         weight = 0.0
         for query in range(begin, end):
             weight += weights.queries[query] if len(weights.queries) else 1.0

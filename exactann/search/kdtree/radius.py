@@ -7,7 +7,7 @@ copied into one *block*, which each query of the run then scans, with every lane
 
 import math
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,8 @@ class BallPairs(NamedTuple):
 
     @classmethod
     def with_room(cls, capacity: int) -> "BallPairs":
-        return cls(*np.empty((2, capacity), np.intp), np.empty(capacity, bool))
+        query_positions, site_positions = np.empty((2, capacity), np.intp)
+        return cls(query_positions, site_positions, np.empty(capacity, bool))
 
 
 @inline
@@ -124,12 +125,12 @@ class BallVisitor(NamedTuple):
     outer_bound: float
     least_position: int  # no earlier site is wanted
     positions: np.ndarray
-    count: np.ndarray  # one number: where the list ends
+    end: np.ndarray  # one number: where the list ends
     limit: int  # once the list ends past this, it is given up
 
     @inline
     def may_want(self, estimate: float) -> bool:
-        return estimate <= self.outer_bound and self.count[0] <= self.limit
+        return estimate <= self.outer_bound and self.end[0] <= self.limit
 
     @inline
     def enters(self, tree: TreeArrays, probe: Probe, node: int) -> bool:
@@ -142,10 +143,10 @@ class BallVisitor(NamedTuple):
 
     @inline
     def visit(self, tree: TreeArrays, probe: Probe, start: int, size: int) -> None:
-        if self.count[0] <= self.limit:
+        if self.end[0] <= self.limit:
             mask = mask_of(_to_sites_as_boxes(probe, tree, start, size) <= self.outer_bound) & ((1 << size) - 1)
-            list_lanes(self.positions, self.count[0], mask, start)
-            self.count[0] += lane_count(mask)
+            list_lanes(self.positions, self.end[0], mask, start)
+            self.end[0] += lane_count(mask)
 
 
 @inline
@@ -180,7 +181,7 @@ class Block(NamedTuple):
                 high[axis, i] = tree.sites.high[axis, unsigned(position)]
 
     @inline
-    def scan(self, probe: Probe, point: np.ndarray, size: int, outer_bound: float) -> int:
+    def scan(self: Any, probe: Probe, point: np.ndarray, size: int, outer_bound: float) -> int:
         """Find which of the first `size` sites are within the bound, and give their number."""
         found = 0
         for start in range(0, size, LEAF):
@@ -247,7 +248,8 @@ def propose_balls(
         scale, input_error = scale_and_error(tree, low, high, radius, runs.inexact)
         plain = Probe(metric, dims, low, high, scale, input_error)
         outer_bound, sure = plain.outer_bound(radius), sure_bound(plain, radius)
-        probe = Probe(Local(metric, open_axes(plain, outer_bound)), dims, low, high, scale, input_error)
+        local: Any = Local(metric, open_axes(plain, outer_bound))
+        probe = Probe(local, dims, low, high, scale, input_error)
         # The list lies in the free part of the output. A run's must fit one block, and is copied before it is lost.
         start = listed[0] = count
         limit = room if end == first + 1 else min(room, start + width)
