@@ -57,7 +57,7 @@ _LEAST_BATCH = 8  # and it is for fewer queries than this
 _MOST_TRIALS = 16  # queries, whose work in the tree stands for that of a batch
 _QUERIES_PER_TRIAL = 256
 _LONG_SCAN = 2e8  # nanoseconds; a shorter one is not worth building a tree to try against
-_NANOSECONDS_PER_COORDINATE = 1.0  # that a query reads in the tree
+_CACHED_TREE = 1 << 20  # coordinates; a query reads those of a larger tree several times more slowly
 _MOST_SMALL_CALLS = 16
 _SECONDS_PER_BATCH = 1e-3  # of a few queries, which is what a small call saves
 _MOST_FOR_BRUTE_FORCE = 1 << 25  # coordinates, since it copies them
@@ -291,7 +291,8 @@ def _tree_wins_trial(
         work, k = trial.work_for_balls(question.take(question.places(rows)))[0], 1
     else:
         work, k = trial.work_for_nearest(question), question.k
-    return m * work * _NANOSECONDS_PER_COORDINATE <= _scan_nanoseconds(sites.live, m, sites.d, k)
+    nanoseconds_per_coordinate = 0.4 if sites.live * sites.d <= _CACHED_TREE else 1.5
+    return m * work * nanoseconds_per_coordinate <= _scan_nanoseconds(sites.live, m, sites.d, k)
 
 
 def _build_nanoseconds(n: int, d: int) -> float:

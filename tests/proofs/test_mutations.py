@@ -42,7 +42,7 @@ IN_FUNCTIONS = [
     ("search.scan.grids.gap_slack", "33 / 32", "65 / 64", "score_brackets_the_distance"),
     ("search.scan.grids.ball_threshold", "(1 + square)", "square", "no_score_in_a_ball_is_past_its_threshold"),
     ("search.scan.forms.widened", "length * (1 + error)", "length", "gap_interval_holds"),
-    ("search.scan.forms.product_interval", "error * size + FLOOR", "error * size", "product_interval_holds"),
+    ("search.scan.forms.widened_product", "error * size + FLOOR", "error * size", "product_interval_holds"),
     ("chan.formulas.widest_sine2", "2 * eps", "4 * eps", "planes_inequality"),
     ("chan.formulas.covering_margin", "(d - 1)", "(d - 2)", "cones_cover"),
     ("chan.formulas.frame_vectors", "-squared_norm", "squared_norm", "frame_step"),
