@@ -54,7 +54,7 @@ class Array(Source):
         values = self.array[self.names[column]] if self.names else self.array[:, column]
         return np.strings.encode(values) if values.dtype.kind == "U" else values.astype("S")
 
-    def points(self, chosen: list[int]) -> np.ndarray:
+    def points(self, chosen: list[int]) -> np.ndarray | Points:
         if self.names:
             return self._present(side_by_side(self.fields(chosen)))
         array = self.array if chosen == list(range(self.width)) else self.array[:, chosen]

@@ -281,7 +281,7 @@ class MixedPoints(Points):
         return Points(np.concatenate([part._corners().rationals() for _, part in self._parts()]))._value_range()
 
     def _value_sums(self) -> list[mpq]:
-        return sum(part._centroid().rationals()[0] * len(part) for _, part in self._parts()).tolist()
+        return np.sum([part._centroid().rationals()[0] * len(part) for _, part in self._parts()], axis=0).tolist()
 
     def double_doubles(self, shifts: Sequence[mpq], factor: mpq) -> np.ndarray:
         triples = np.empty((3, self.d, len(self)))

@@ -36,6 +36,18 @@ def test_stamps_beside_floats_keep_every_digit():
         as_points(pd.DataFrame({"stamp": [2**60, 2**60], "x": [0.0, np.nan]}))
 
 
+@pytest.mark.parametrize("suffix", [".npy", ".parquet"])
+def test_a_file_of_stamps_beside_floats_keeps_every_digit(suffix, tmp_path):
+    frame, path = pd.DataFrame({"x": COLUMNS["stamp"], "y": COLUMNS["double"]}), tmp_path / f"table{suffix}"
+    if suffix == ".npy":
+        np.save(path, frame.to_records(index=False))
+    else:
+        frame.to_parquet(path)
+    points = ea.read_points(path)
+    assert np.asarray(points).tolist() == [[row[0], row[2]] for row in TRUTH] and points.meaning.names == ("x", "y")
+    assert ea.read_points(path, dtype=float).tolist() == frame.to_numpy().tolist()
+
+
 def test_stamps_a_nanosecond_apart_are_told_apart_beside_floats():
     rng = np.random.default_rng(0)
     stamps = 1_700_000_000_000_000_000 + rng.integers(0, 3, 60) * 10**17 + rng.integers(0, 4, 60)

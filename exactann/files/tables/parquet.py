@@ -85,7 +85,7 @@ class Parquet(Source):
             raise ValueError("there are no points")
         return [self.arrow.chunked_array(part) for part in parts]
 
-    def _mixed(self, columns: list[Any], chosen: list[int]) -> np.ndarray:
+    def _mixed(self, columns: list[Any], chosen: list[int]) -> np.ndarray | Points:
         """Columns of several kinds. Each is converted by itself, so that no integer is rounded to a double."""
         arrays, missing = [], np.zeros(len(columns[0]), bool)
         for column, i in zip(columns, chosen, strict=True):

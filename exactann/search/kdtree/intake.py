@@ -206,7 +206,7 @@ class Intake:
     def _read_fractions(self, cells: Any) -> Reading | None:
         """One point of `Fraction`s that are whole in the frame, as those of a row of the tree's own `Points` are."""
         (common, factor, shifts), form = self._lattice
-        wholes = []
+        wholes: list[Any] = []
         for cell in cells:
             if type(cell) is not Fraction:
                 return None
