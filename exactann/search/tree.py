@@ -407,7 +407,7 @@ class KDTree(Index):
         if output_type not in ("set", "ndarray"):
             raise ValueError(f"output_type must be 'set' or 'ndarray'; got {output_type!r}")
         metric, sites = self._metric(p), self._settled()
-        labels = self._small_join(sites, sites, p, r, PAIRS)
+        labels = self._small_join(sites, sites, metric, r, PAIRS)
         if labels is None:
             radius = checked_radii(r, (), metric)
 
@@ -451,7 +451,7 @@ class KDTree(Index):
         if np.ndim(r) > 1:
             raise ValueError("r must be one radius or a list of them")
         metric, (own, others) = self._metric(p), self._with_partner(other)
-        if weights is None and (total := self._small_join(others, own, p, r, TOTAL)) is not None:
+        if weights is None and (total := self._small_join(others, own, metric, r, TOTAL)) is not None:
             return total
         radii, places = checked_radii(r, np.shape(r), metric).distinct()
         if not cumulative and (np.diff(places) < 0).any():
@@ -584,12 +584,13 @@ class KDTree(Index):
         with self._lock:
             return call.answer(sites, reading, question) if sites is self._searched else None
 
-    def _small_join(self, sites: SiteStore, asking: SiteStore, p: Any, r: Any, form: int) -> Any:
+    def _small_join(self, sites: SiteStore, asking: SiteStore, metric: Metric, r: Any, form: int) -> Any:
         """The same for the pairs between two small sets of settled sites."""
         is_small = 0 < asking.live <= MOST_SITES_ASKING and 0 < sites.live <= MOST_SITES_ASKING
-        if not is_small or (p is not None and type(p) not in _PLAIN_NUMBERS) or asking.cloud.frame != sites.cloud.frame:
+        if not is_small or asking.cloud.frame != sites.cloud.frame:
             return None
-        call = sites.small_calls.get((SmallBall, p)) or dispatch.new_small_call(sites, SmallBall, p, self._metric(p))
+        p = metric.p  # the sites may be another tree's, for which a p of None names that tree's own norm
+        call = sites.small_calls.get((SmallBall, p)) or dispatch.new_small_call(sites, SmallBall, p, metric)
         return call and call.answer_sites(sites, asking, r, form)
 
     def _new_intake(self, sites: SiteStore) -> Intake:

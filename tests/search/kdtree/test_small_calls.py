@@ -161,6 +161,17 @@ def test_a_count_between_trees_in_different_frames_is_exact():
     assert tenths.count_neighbors(halves, 0) == halves.count_neighbors(tenths, 0) == 4
 
 
+@pytest.mark.parametrize("counts_first", [True, False])
+def test_a_count_between_trees_with_different_norms_leaves_each_its_own(counts_first):
+    manhattan, euclidean = ea.KDTree([[0, 0]], p=1), ea.KDTree([[3, 4]])
+    if counts_first:
+        assert manhattan.count_neighbors(euclidean, 6) == 0
+    assert euclidean.query_ball_point([0, 0], 6) == [0]
+    assert manhattan.count_neighbors(euclidean, 6) == 0
+    assert euclidean.count_neighbors(manhattan, 6) == 1
+    assert manhattan.query_ball_point([3, 4], 6) == []
+
+
 def test_many_neighbours_on_the_bound_are_each_left_out():
     tree = ea.KDTree(GRID)
     inside = [np.flatnonzero(((GRID - x) ** 2).sum(axis=1) < 4) for x in GRID]
