@@ -81,7 +81,7 @@ class CompiledFunction(CPUDispatcher):
                     is_compiling = True
                 return compile_here(signature)
 
-        return away_from_signals(compile_until_stopped, lambda: is_compiling and note_compiling())
+        return away_from_signals(compile_until_stopped, lambda: note_compiling() if is_compiling else None)
 
     def _has_machine_code(self, signature: Any) -> bool:
         is_stored = isinstance(self._cache, _KernelCache) and self._cache.read(signature, self.targetctx) is not None

@@ -214,7 +214,7 @@ def _within_of_batch(
         m = sites.n if queries is None else len(queries)
         radii = checked_radii(radius, (m,), chosen, asking)
         measured = partial(outputs.measured_lists, outputs.Arena())
-        pieces = dispatch.in_balls(sites, live, radii, measured, chosen, workers)
+        pieces = dispatch.in_balls(sites, live, radii, measured, chosen, workers, measures=True)
         return Balls(*outputs.joined(pieces, m, asking, sites.numbering, skips_self=queries is None))
 
 

@@ -33,6 +33,7 @@ T = TypeVar("T")
 _BLOCK = 1 << 15  # pairs, whose estimates stay in the processor's cache
 _PIECE = 1 << 12  # candidates, which are gathered from blocks before they are decided
 _SAMPLE = 16  # queries, whose candidates stand for those of a batch
+_KEYS_TO_MEASURE = 2  # one to rank a pair, and one to round its distance
 _SECONDS_PER_PAIR = 4e-9  # apart from its estimate
 _SECONDS_PER_AXIS = 4e-6  # in each block
 _SECONDS_PER_COORDINATE = 4e-9  # to make a cloud
@@ -47,6 +48,7 @@ class Job(NamedTuple):
     k: int | None = None
     radii: Radii | None = None
     are_bins: bool = False  # whether all queries share the radii, which rise
+    measures: bool = False  # whether the pairs in its balls are to be ranked and measured
 
 
 class Ends(NamedTuple):
@@ -101,15 +103,14 @@ class BruteForce(Search):
     def deciding_seconds(self, job: Job) -> float:
         """About how long the candidates take to decide, from those of a sample. Ties and large balls make many."""
         m, key_seconds = len(self.queries), self.sites.d * self.metric.seconds_per_coordinate
-        keys_per_candidate = 2 if job.k else 1  # a neighbour is ranked, and then measured
         if m < 2 * _SAMPLE or (job.radii is not None and not len(job.radii)):
-            return m * min(job.k or 0, len(self.sites)) * keys_per_candidate * key_seconds
+            return m * min(job.k or 0, len(self.sites)) * _KEYS_TO_MEASURE * key_seconds
         sample, lengths = replace(self, queries=self.queries.take(np.arange(_SAMPLE) * m // _SAMPLE)), None
         if job.radii is not None:
             lengths = self._lengths(job.radii) if job.are_bins else sample._lengths_by_position(job.radii)
         pieces = [found.are_inside for found in sample._candidates(job.k, lengths, job.are_bins)]
         count = sum(map(len, pieces))
-        keys = keys_per_candidate * count - sum(map(np.count_nonzero, pieces))
+        keys = _KEYS_TO_MEASURE * count if job.k or job.measures else count - sum(map(np.count_nonzero, pieces))
         return m / _SAMPLE * (keys * key_seconds + count * _SECONDS_PER_PAIR_INSIDE)
 
     def _fill(self, answer: Answer, request: NearestRequest) -> None:
@@ -171,7 +172,8 @@ class BruteForce(Search):
 
     @functools.cached_property
     def _filter(self) -> "_Estimates | _Products":
-        kind = _Estimates if self.metric.is_spatial else {COSINE: _Directions, INNER_PRODUCT: _Products}[self.metric]
+        kinds: dict[Metric, type[_Estimates | _Products]] = {COSINE: _Directions, INNER_PRODUCT: _Products}
+        kind = _Estimates if self.metric.is_spatial else kinds[self.metric]
         sites = self.sites.take(self._searched) if len(self.excluded) else self.sites
         with np.errstate(all="ignore"):
             return kind(self.metric, sites, self.queries)

@@ -111,8 +111,12 @@ def in_balls(
     metric: Metric,
     workers: int | None,
     excluded: np.ndarray = NO_MASK,
+    measures: bool = False,
 ) -> list[T]:
-    """Call `use` on the pairs in closed balls, as `Search.in_balls` does. Without queries, the sites ask."""
+    """Call `use` on the pairs in closed balls, as `Search.in_balls` does. Without queries, the sites ask.
+
+    `measures` tells that `use` needs their distances, which makes the job longer.
+    """
     worker_count(workers)
 
     def compiled() -> list[T]:
@@ -124,7 +128,7 @@ def in_balls(
         quantized = _quantized(sites, metric)
         return scan_balls(quantized, quantized.points if queries is None else queries, radii, use, workers)
 
-    job = Job("balls", radii=radii)
+    job = Job("balls", radii=radii, measures=measures)
     return _unless_short(compiled, lambda search: search.in_balls(radii, use), job, sites, queries, metric, excluded)
 
 

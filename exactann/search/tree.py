@@ -493,7 +493,7 @@ class KDTree(Index):
         metric, (own, others) = self._metric(p), self._with_partner(other)
         radius = checked_radii(max_distance, (), metric)
         measured = partial(outputs.measured_lists, outputs.Arena(), by_label=True)
-        pieces = dispatch.in_balls(others, own.live_points(), radius, measured, metric, workers=1)
+        pieces = dispatch.in_balls(others, own.live_points(), radius, measured, metric, workers=1, measures=True)
         return outputs.matrix(pieces, own, others, output_type)
 
     @standard_mode
