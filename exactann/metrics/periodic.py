@@ -164,8 +164,8 @@ class Periodic(Metric):
         norm = cast(CompiledSpatialMetric, self.norm.compiled(sites, queries))
         return Torus(norm, halves, math.inf if is_too_large else 0.0, self.p == 2)
 
-    def embedding(self, sites: Cloud) -> "Cell":
-        return Cell(halves_of(self.sides(sites.d), sites.frame.unit), open_space(sites.frame.unit))
+    def embedding(self, sites: Cloud) -> "BoxEmbedding":
+        return BoxEmbedding(halves_of(self.sides(sites.d), sites.frame.unit), open_space(sites.frame.unit))
 
     def eps_factor(self, eps: mpq) -> mpq:
         return self.norm.eps_factor(eps)
@@ -241,7 +241,7 @@ def _wrapped_double_double(x: DoubleDouble, side: DoubleDouble) -> DoubleDouble:
 
 
 @compiled_methods
-class Cell(NamedTuple):
+class BoxEmbedding(NamedTuple):
     """The `Embedding` of `Periodic`. It leaves a side that is beyond the doubles to `Periodic.cloud_in`."""
 
     halves: np.ndarray

@@ -58,7 +58,7 @@ class Ends(NamedTuple):
     high: np.ndarray
 
 
-class Candidates(NamedTuple):
+class OpenPairs(NamedTuple):
     """Pairs that the filter cannot rule out. Each query's are adjacent."""
 
     query_positions: np.ndarray
@@ -83,7 +83,7 @@ class BruteForce(Search):
         lengths, results = self._lengths(radius), []
         for found in self._candidates(lengths=lengths):
             is_first = found.query_positions < found.site_positions
-            results.append(use(self._inside(Candidates(*(column[is_first] for column in found)), lengths)))
+            results.append(use(self._inside(OpenPairs(*(column[is_first] for column in found)), lengths)))
         return results
 
     def histogram(self, radii: Radii, weights: PointWeights | None) -> np.ndarray:
@@ -121,7 +121,7 @@ class BruteForce(Search):
     def _propose_with_ties(self, k: int, use: Callable[[Pairs], T]) -> list[T]:
         return [use(self.pairs(*found[:2])) for found in self._candidates(k)]
 
-    def _inside(self, found: Candidates, lengths: Lengths) -> Pairs:
+    def _inside(self, found: OpenPairs, lengths: Lengths) -> Pairs:
         pairs, unsure = self.pairs(*found[:2]), np.flatnonzero(~found.are_inside)
         if len(unsure):
             signs = pairs.take(unsure).compare_radii(lengths, found.query_positions[unsure] % len(lengths))
@@ -130,7 +130,7 @@ class BruteForce(Search):
 
     def _candidates(
         self, k: int | None = None, lengths: Lengths | None = None, are_bins: bool = False
-    ) -> Iterator[Candidates]:
+    ) -> Iterator[OpenPairs]:
         """Those that may be among the k nearest, and within a length, for some queries at a time.
 
         There is one length for all queries or one for each position; or they are rising bins, which all queries share.
@@ -146,10 +146,10 @@ class BruteForce(Search):
                 blocks.append(self._block(rows, k, own, are_bins))
             count += len(blocks[-1].are_inside)
             if count >= _PIECE or start + step >= m:
-                yield Candidates(*map(np.concatenate, zip(*blocks, strict=True)))
+                yield OpenPairs(*map(np.concatenate, zip(*blocks, strict=True)))
                 blocks, count = [], 0
 
-    def _block(self, rows: slice, k: int | None, lengths: Lengths | None, are_bins: bool) -> Candidates:
+    def _block(self, rows: slice, k: int | None, lengths: Lengths | None, are_bins: bool) -> OpenPairs:
         (low, high), radii = self._filter.ends(rows, lengths)
         reach = np.full(len(low), math.inf)
         if k is not None and k < low.shape[1]:
@@ -163,7 +163,7 @@ class BruteForce(Search):
             if are_bins:
                 bins = np.maximum.accumulate(radii.high).searchsorted(low.take(kept))
             are_inside = high.take(kept) < radii.low[bins if are_bins else queries % len(radii.low)]
-        return Candidates(queries + rows.start, self._searched[sites], bins, are_inside)
+        return OpenPairs(queries + rows.start, self._searched[sites], bins, are_inside)
 
     @functools.cached_property
     def _searched(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The way in for a small call: a few of the caller's points become coordinates in a tree's frame, in compiled code.
 
-`Intake.read` does in Python the least that it can. It gives an array of doubles, the *values*, and their `Form`, which
+`Intake.read` does in Python the least that it can. It gives an array of doubles, the *values*, and their *form*, which
 says what points they stand for: themselves, or points on a lattice. The kernel `place` then does for those what
 `Metric.cloud` does for a batch. It maps the values into the frame as double-doubles, and the metric's `Embedding` wraps
 them into its box or makes them unit vectors.
@@ -83,7 +83,7 @@ class CompiledChart(NamedTuple):
 NO_CHART = CompiledChart(np.empty((3, 0)), math.inf)
 
 
-class Form:
+class ValueForm:
     """What some values stand for, which is origin + unit·values in a frame of their own."""
 
     def __init__(self, frame: Frame, chart: CompiledChart) -> None:
@@ -91,26 +91,26 @@ class Form:
         self.chart = chart  # into the tree's frame
 
     @functools.cached_property
-    def if_whole(self) -> "Form":
+    def if_whole(self) -> "ValueForm":
         """The same, for values that were cast from integers of any size."""
-        return Form(self.frame, self.chart._replace(limit=float(WHOLE_DOUBLES)))
+        return ValueForm(self.frame, self.chart._replace(limit=float(WHOLE_DOUBLES)))
 
     @functools.cached_property
-    def of_int64(self) -> "Form":
-        return Form(self.frame, self.chart._replace(are_int64=True))
+    def of_int64(self) -> "ValueForm":
+        return ValueForm(self.frame, self.chart._replace(are_int64=True))
 
 
 @functools.lru_cache(256)
-def _form(origin: tuple[mpq, ...], unit: mpq, offset: tuple[mpq, ...], scale: mpq, d: int) -> Form:
+def _form(origin: tuple[mpq, ...], unit: mpq, offset: tuple[mpq, ...], scale: mpq, d: int) -> ValueForm:
     """The form of values with this offset and scale, for a tree whose frame has this origin and unit."""
     if (origin, unit) == (offset, scale):
-        return Form(Frame(offset, scale), NO_CHART)
+        return ValueForm(Frame(offset, scale), NO_CHART)
     shifts, factor = Frame(origin, unit).chart(Points(np.empty((0, d)), scale, offset))
     terms = np.array([as_double_double(term) for term in (*shifts, factor)]).T.copy()
-    return Form(Frame(offset, scale), CompiledChart(terms, math.inf))
+    return ValueForm(Frame(offset, scale), CompiledChart(terms, math.inf))
 
 
-Reading = tuple[np.ndarray, int, Form]
+Reading = tuple[np.ndarray, int, ValueForm]
 """The values, in C order, as a vector for one point or with a row for each; the number of points; and the form."""
 
 ColumnOrder = Callable[[Meaning], list[int] | None]
@@ -126,7 +126,7 @@ class Intake:
         self.most_points = min(most_points, MOST_CELLS // ((1 + len(sites.rest)) * sites.d))
         self.point_shape = (d,) if self.most_points else None
         self.floats = _form(self.frame.origin, self.frame.unit, (), _ONE, d)
-        self.last_form: tuple[mpq, tuple[mpq, ...], Form] = _ONE, (), self.floats
+        self.last_form: tuple[mpq, tuple[mpq, ...], ValueForm] = _ONE, (), self.floats
         self.last_order: tuple[Meaning, list[int] | None] = NO_MEANING, None
 
     def read(self, x: Any) -> Reading | None:
@@ -160,13 +160,13 @@ class Intake:
             last = self.last_order = meaning, self.column_order(meaning)
         return last[1]
 
-    def _form_of(self, scale: mpq, offset: tuple[mpq, ...]) -> Form:
+    def _form_of(self, scale: mpq, offset: tuple[mpq, ...]) -> ValueForm:
         last = self.last_form
         if last[0] is not scale or last[1] is not offset:
             last = self.last_form = scale, offset, _form(self.frame.origin, self.frame.unit, offset, scale, self.d)
         return last[2]
 
-    def _read_array(self, x: np.ndarray, form: Form) -> Reading | None:
+    def _read_array(self, x: np.ndarray, form: ValueForm) -> Reading | None:
         """`form` is that of the values if they are exactly doubles."""
         shape, dtype = x.shape, x.dtype
         m = 1 if len(shape) == 1 else shape[0] if len(shape) == 2 else 0
@@ -222,7 +222,7 @@ class Intake:
             return None
 
     @functools.cached_property
-    def _lattice(self) -> tuple[WholeLattice, Form]:
+    def _lattice(self) -> tuple[WholeLattice, ValueForm]:
         origin, unit = self.frame.origin, self.frame.unit
         return WholeLattice.of(unit, origin, self.d), _form(origin, unit, origin, unit, self.d).if_whole
 

@@ -162,7 +162,7 @@ def _to_sites_as_boxes(probe: Probe, tree: TreeArrays, start: int, size: int) ->
 
 
 @compiled_methods
-class Block(NamedTuple):
+class GatheredSites(NamedTuple):
     """Copies of some sites, side by side. A probe reads them as it reads a tree's."""
 
     sites: Floats
@@ -238,7 +238,7 @@ def propose_balls(
     stack, corners = new_stack(tree), np.empty(3 * d, np.float64)
     low, high, point = corners[:d], corners[d : 2 * d], corners[2 * d :]
     copies = Floats(np.empty((d, width), np.float64), tree.sites.rest)
-    block = Block(copies, scratch(_BLOCK, np.int64), scratch(_BLOCK, np.float64), scratch(_BLOCK, np.int64))
+    block = GatheredSites(copies, scratch(_BLOCK, np.int64), scratch(_BLOCK, np.float64), scratch(_BLOCK, np.int64))
     listed, room = scratch(1, np.int64), len(out.doubtful) - LEAF
     longest, count, doubts, work = _LONGEST_RUN, 0, 0, 0
     while first < last and work < WORK_PER_CALL:

@@ -41,8 +41,8 @@ from exactann.search.kdtree.intake import (
     MOST_QUERIES,
     NO_CHART,
     CompiledChart,
-    Form,
     Reading,
+    ValueForm,
     place,
     plain_doubles,
 )
@@ -73,7 +73,7 @@ _VECTOR, _INDICES = np.empty(0), np.empty(0, np.intp)
 _UNKNOWN = DoubleDouble(math.nan, 0.0, 0.0)
 _MATRIX = np.empty((0, 0))
 _NO_POINTS = Floats(_MATRIX, NO_REST)
-_AS_PLACED = Form(IDENTITY, NO_CHART)
+_AS_PLACED = ValueForm(IDENTITY, NO_CHART)
 
 # Numba takes longer to find the types of a tree than to build a small one. So kernels are kept by `SmallCall.types`.
 _kernels: dict[tuple, Any] = {}

@@ -50,7 +50,7 @@ from exactann.search.kdtree.build import (
     make_leaf,
     widest,
 )
-from exactann.search.kdtree.intake import DECLINED, EXACT, NO_CHART, CompiledChart, Form, Reading, place
+from exactann.search.kdtree.intake import DECLINED, EXACT, NO_CHART, CompiledChart, Reading, ValueForm, place
 from exactann.search.kdtree.store import SiteStore, overflows
 from exactann.search.sites import present
 
@@ -148,7 +148,7 @@ class ChangingSites(SiteStore):
     """A tree that is changed in place, within arrays of a fixed size. Whoever uses it must hold its owner's lock."""
 
     is_changing = True
-    _last_form: Form | None = None  # of the last point that was inserted alone
+    _last_form: ValueForm | None = None  # of the last point that was inserted alone
     _last_kind: int | None = None  # and its kind among the `exact_points`
 
     def __init__(self, old: SiteStore, metric: Metric, new: Cloud | None) -> None:
@@ -241,7 +241,7 @@ class ChangingSites(SiteStore):
             return False
         return self._insert(planes[0], NO_REST if state == EXACT else planes[1:]) == 1
 
-    def _keep_exactly(self, points: MixedPoints, values: np.ndarray, form: Form) -> bool:
+    def _keep_exactly(self, points: MixedPoints, values: np.ndarray, form: ValueForm) -> bool:
         """Store the point of the next label, and tell whether there was a kind of row for it."""
         if form.chart.are_int64:
             values = values.view(np.int64)
