@@ -117,6 +117,14 @@ class Reach(NamedTuple):
 _UNBOUNDED = Reach(math.inf, _VECTOR, _UNKNOWN)
 
 
+def _writable(example: Any) -> Any:
+    """An example of the types that all trees share. The arrays of one that joblib or Dask has loaded are read-only."""
+    if isinstance(example, tuple):
+        return tuple.__new__(type(example), map(_writable, example))
+    is_read_only = isinstance(example, np.ndarray) and not example.flags.writeable
+    return np.empty((0,) * example.ndim, example.dtype) if is_read_only else example
+
+
 class SmallCall(ABC):
     """What every call on one tree, under one metric, needs."""
 
@@ -252,11 +260,12 @@ class SmallNearest(SmallCall):
 
     def _linked_search(self) -> Linked:
         question, answer = Question(Wanted(1, 1, 1.0), math.inf, False), Answer(_MATRIX, _MATRIX.astype(np.intp))
-        return linked(answer_singly, *self.searched[:3], question, _NO_POINTS, _ROWS, answer, 0, 0)
+        return linked(answer_singly, *_writable(self.searched[:3]), question, _NO_POINTS, _ROWS, answer, 0, 0)
 
     def _direct_kernel(self, links: Links) -> Callable[[tuple], int]:
         asked = NO_CHART, _VECTOR, _ROWS, 0, 0, 1.0, _UNBOUNDED, False
-        return direct(_fill_nearest, NearestCall(links, self.searched, _ROWS, *asked, 0, 0, _VECTOR, _INDICES))
+        example = NearestCall(links, self.searched, _ROWS, *asked, 0, 0, _VECTOR, _INDICES)
+        return direct(_fill_nearest, _writable(example))
 
     def answer(self, sites: SiteStore, reading: Reading, question: tuple[int, Any, Any, Any, bool]) -> Any:
         """What `KDTree.query` gives, within an open ball; or, `as_table`, what `knn` gives, within a closed one."""
@@ -417,13 +426,13 @@ class SmallBall(SmallCall):
 
     def _linked_search(self) -> Linked:
         runs = Runs(_NO_POINTS, SINGLE_QUERIES, _VECTOR, False)
-        return linked(propose_balls, *self.searched[:3], runs, False, BallPairs.with_room(0), 0, 0)
+        return linked(propose_balls, *_writable(self.searched[:3]), runs, False, BallPairs.with_room(0), 0, 0)
 
     def _direct_kernel(self, links: Links) -> Callable[[tuple], int]:
         example = BallCall(
             links, self.searched, NO_CHART, _VECTOR, _NO_POINTS, 0, _UNBOUNDED, LISTS, Room.new(), _VECTOR
         )
-        return direct(_fill_balls, example)
+        return direct(_fill_balls, _writable(example))
 
     def answer(
         self, sites: SiteStore, reading: Reading, question: tuple[Any, Any, int], placed: Floats = _NO_POINTS

@@ -16,7 +16,7 @@ from gmpy2 import mpq
 import exactann as ea
 from exactann.points.meaning import Meaning, with_meaning
 from exactann.points.pointset import Points
-from exactann.search.kdtree import intake, knn_single, update
+from exactann.search.kdtree import intake, knn_single, small_calls, update
 from tests import brute
 from tests.support.effort import in_rationals
 
@@ -305,6 +305,18 @@ def test_any_layout_of_an_array_is_read():
         agreed(lambda x=x: tree.query(x, 2))
     with only_small_calls():
         assert plain(pickle.loads(pickle.dumps(tree)).query(queries)) == plain(tree.query(queries))
+
+
+def test_a_tree_whose_arrays_are_read_only_may_be_the_first_to_be_asked():
+    buffers = []
+    stream = pickle.dumps(ea.KDTree(np.array([[0.0, 0], [3, 4], [5, 5]])), 5, buffer_callback=buffers.append)
+    tree = pickle.loads(stream, buffers=[buffer.raw().tobytes() for buffer in buffers])
+    assert not tree._searched.tree.arrays.sites.high.flags.writeable
+    with mock.patch.dict(small_calls._kernels, clear=True), only_small_calls():
+        assert tree.query([0, 0], 2, distance_upper_bound=5)[1].tolist() == [0, 3]
+        assert tree.query_ball_point([0, 0], 5) == [0, 1]
+        assert ea.within(tree, [[5, 5]], 3).indices.tolist() == [2, 1]
+        assert tree.query_pairs(5) == {(0, 1), (1, 2)}
 
 
 def test_columns_are_matched_by_name_and_another_system_is_refused():
