@@ -57,7 +57,7 @@ class _Batch(NamedTuple):
     """Arrays with an entry for each pair of a batch, and a packet to spare."""
 
     labels: np.ndarray
-    words: np.ndarray  # the leading half of the rounded distance, and then the label
+    words: np.ndarray  # the leading half of the rounded distance, or an exact lower word; and then the label
     exact: np.ndarray  # four rows: an exact square's upper and lower words, and then each plus 1
     earlier: np.ndarray  # how many pairs of earlier packets come before each; 0 between runs
     chosen: np.ndarray  # the pair that goes to each place
@@ -121,7 +121,19 @@ def _round(metric: CompiledMetric, pairs: PairArrays, by_label: bool, batch: _Ba
 
 
 @inline
-def _count_places(batch: _Batch, begin: int, end: int, is_exact: bool) -> None:
+def _merge_labels(pairs: PairArrays, batch: _Batch, label_bits: int) -> bool:
+    """Make one word of each exact square's lower word and its label. Tell whether all have the bits to spare."""
+    clashes = 0
+    for first in range(0, len(pairs.site_positions), PACKET):
+        lower = (load_packet(batch.exact, batch.exact.shape[1] + first) - 2**59) * 16  # it spans all 64 bits
+        labels = load_packet(batch.labels, first)
+        store(batch.words, first, lower | labels)
+        clashes |= mask_of((lower & label_bits != 0) | (labels > label_bits)) & _packet(pairs, first)[2]
+    return not clashes
+
+
+@inline
+def _count_places(batch: _Batch, begin: int, end: int, is_exact: bool, are_merged: bool) -> None:
     """Give each pair of a run another place.
 
     A packet meets its own pairs and the later ones, and what it tells a later one is kept in `batch.earlier`.
@@ -129,7 +141,14 @@ def _count_places(batch: _Batch, begin: int, end: int, is_exact: bool) -> None:
     exact, labels, words, row = batch.exact, batch.labels, batch.words, batch.exact.shape[1]
     for first in range(begin, end, PACKET):
         place = load_packet(batch.earlier, first) + (_INTEGERS + begin)
-        if is_exact:  # where the later words are less, a word may be equal: that is, less than the other plus 1
+        if are_merged:  # where the later words are less, a word may be equal: that is, less than the other plus 1
+            upper, next_upper = load_packet(exact, first), load_packet(exact, 2 * row + first)
+            word = load_packet(words, first)
+            for i in range(unsigned(first), unsigned(end)):
+                is_before = exact[0, i] < where(words[i] < word, next_upper, upper)
+                place = where(is_before, place + 1, place)
+                batch.earlier[i] += PACKET - lane_count(mask_of(is_before))
+        elif is_exact:
             upper, lower, label = load_packet(exact, first), load_packet(exact, row + first), load_packet(labels, first)
             next_upper, next_lower = load_packet(exact, 2 * row + first), load_packet(exact, 3 * row + first)
             for i in range(unsigned(first), unsigned(end)):
@@ -191,6 +210,7 @@ def fill_lists(
     for i in range(capacity):
         batch.earlier[i] = 0
     may_be_exact = len(halves) > 0 and every.sites.rest.size + every.queries.rest.size == 0
+    label_bits = (1 << math.frexp(float(len(every.site_labels)))[1]) - 1
     first, has_ties, step = 0, False, 1.0
     while first < runs:
         offset, last = starts[first], first + 1
@@ -206,8 +226,9 @@ def fill_lists(
         lacks_values = _round(metric, pairs, by_label, batch)
         some, doubts = Lists(out.labels[offset:], out.distances[offset:]), 0
         if not is_long:
+            are_merged = is_exact and _merge_labels(pairs, batch, label_bits)
             for run in range(first, last):
-                _count_places(batch, starts[run] - offset, starts[run + 1] - offset, is_exact)
+                _count_places(batch, starts[run] - offset, starts[run + 1] - offset, is_exact, are_merged)
             _write(batch, count, some)
             doubts = 0 if is_exact or by_label else _count_doubts(queries, some.distances, 0, count)
         if doubts * _MANY_TIES > count and may_be_exact and not has_ties:

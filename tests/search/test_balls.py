@@ -23,6 +23,7 @@ CASES = {
     "a shuffled crystal in float32": (RNG.permutation(CRYSTAL).astype(np.float32), 4 * 3.615, [3.615, 6.0]),
     "a crystal in open space": (CRYSTAL - 3.3, None, [3.615, 6.0]),
     "a crystal with some atoms just off a plane": (CRYSTAL + 1e-30 * (RNG.random(CRYSTAL.shape) < 0.01), 14.46, [4.5]),
+    "a crystal whose squares use every bit": (CRYSTAL + 2.0**-57 * RNG.integers(0, 3, CRYSTAL.shape), 14.46, [5.2]),
     "a tiny crystal": (CRYSTAL * 2.0**-305, 14.46 * 2.0**-305, [4.5 * 2.0**-305]),
     "a liquid, with radii over half the box": (LIQUID, 10, [0, 2.0, 5.0, 7.0, math.inf]),
     "a liquid that is not wrapped": (LIQUID + 10 * RNG.integers(-3, 4, LIQUID.shape), [10, 0, 7.5], [2.5]),
