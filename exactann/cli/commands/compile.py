@@ -119,6 +119,8 @@ def _clarkson(points: np.ndarray, _metric: Metric) -> None:
     index.query(points)
     index.certificate()
     ea.DelaunayWalk(points[:20]).certificate()
+    for method in ("reweight", "slices"):
+        ea.ClarksonIndex(points[:20], 1, method=method)
     _walk(points)
 
 
