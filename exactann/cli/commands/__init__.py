@@ -2,6 +2,7 @@
 
 import argparse
 import pkgutil
+import sys
 from dataclasses import replace
 
 from exactann.runtime.errors import RowError
@@ -12,7 +13,7 @@ def run(args: argparse.Namespace) -> int:
     """Import the handler that the command names, and call it."""
     handler = pkgutil.resolve_name(args.handler)
     try:
-        with shown():
+        with shown(sys.stderr.isatty()):  # a pause for compiling would otherwise draw a bar in a pipe
             return handler(args)
     except RowError as error:  # the library says "points" or "queries", and the user knows them as files
         if error.role not in ("points", "queries"):
