@@ -236,7 +236,7 @@ class BBDTree(FilteredIndex[WideTree]):
         else:
             eps_factor = round_up(formulas.search_eps_factor(max(eps, _FINEST_EPS)))
             limits = SearchLimits(eps_factor, floor=FLOOR, ceiling=SAFE_MAGNITUDE**2)
-        log = np.empty(len(tree.parts), np.intp) if journal else _NO_LOG
+        log = np.empty(len(tree.subcells), np.intp) if journal else _NO_LOG
         sites, squares, opened = for_dtype(nearest_first, rows)(axes(self.m), tree, rows, limits, log)
         if journal:
             self._record(tree, log[:opened], journal)
@@ -247,13 +247,13 @@ class BBDTree(FilteredIndex[WideTree]):
         return Nearby(sites, squares, sure)
 
     def _record(self, tree: WideTree, opened: np.ndarray, journal: Journal) -> None:
-        """Add the opened parts to a trace. Its cost counts each cell and each site that was measured."""
-        for node, cell in tree.parts[opened][:, [BELOW, CELL]].tolist():
+        """Add the opened subcells to a trace. Its cost counts each cell and each site that was measured."""
+        for node, cell in tree.subcells[opened][:, [BELOW, CELL]].tolist():
             size = len(tree.cells.positions(cell))
             journal.steps.append(self._cell(tree.cells, cell, EXPANDED if node else TESTED))
             journal.cost += size if size <= LEAF else 1  # of a larger cell, only the first site is tried
             if node:
-                journal.cost += int(np.sum(tree.parts[node * PACKET : (node + 1) * PACKET, CELL] != NO_CELL))
+                journal.cost += int(np.sum(tree.subcells[node * PACKET : (node + 1) * PACKET, CELL] != NO_CELL))
 
     def _attempt(
         self, queries: Cloud, positions: np.ndarray, exact: bool, journal: Journal | None, eps: mpq | None = None

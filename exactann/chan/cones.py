@@ -13,8 +13,8 @@ following those bits down a few levels, to a node that stores its list or to a l
 height.
 
 For a query among the sites, a cylinder is usually *thin*: it meets only a leaf or two, and needs no cascade. So each
-cylinder first descends the wide form of the tree (`wide.py`), and gives that up after THIN parts. In a leaf, only the
-sites at about the query's height are tested.
+cylinder first descends the wide form of the tree (`wide.py`), and gives that up after THIN subcells. In a leaf, only
+the sites at about the query's height are tested.
 
 References: Chan, "Approximate nearest neighbor queries revisited" (1998). Chazelle, "A functional approach to data
 structures and its use in multidimensional searching" (1988).
@@ -62,7 +62,7 @@ LEAF = PACKET * PACKET
 """The most sites in a leaf, unless they lie on one line along the axis. They make up to PACKET *runs* of PACKET."""
 
 THIN = 10
-"""A thin cylinder meets at most this many parts of the wide tree, and no leaf of over LEAF sites."""
+"""A thin cylinder meets at most this many subcells of the wide tree, and no leaf of over LEAF sites."""
 
 _BLOCK = 64  # queries
 _LISTED_LEVELS = 4  # one level in this many stores its lists
@@ -185,7 +185,7 @@ class _Room(NamedTuple):
     nodes: np.ndarray  # meetings with wide nodes
     leaves: np.ndarray  # meetings with leaves, which are named as cells
     runs: np.ndarray  # for each of those, the mask from `_choose_runs`
-    counts: np.ndarray  # for each query, the parts that its cylinder has met
+    counts: np.ndarray  # for each query, the subcells that its cylinder has met
     thick: np.ndarray  # the queries whose cylinders are not thin
     ranks: np.ndarray  # and their ranks in the root's list
     visits: np.ndarray  # for `range_search`
@@ -250,7 +250,7 @@ def _search_thin(dims: tuple, cone: Cylinders, block: _Block, room: _Room) -> in
 def _descend(k: int, tree: WideTree, block: _Block, room: _Room) -> tuple[int, int]:
     """List the wide nodes and the leaves that the cylinders meet, level by level, and return how many of each."""
     for query in range(len(block.queries)):
-        room.nodes[query, 0], room.nodes[query, 1], room.counts[query] = query, tree.parts[0, BELOW], 0
+        room.nodes[query, 0], room.nodes[query, 1], room.counts[query] = query, tree.subcells[0, BELOW], 0
     done, nodes, leaves = 0, len(block.queries), 0
     while done < nodes:
         query, node = room.nodes[unsigned(done), 0], signed(room.nodes[unsigned(done), 1])
@@ -261,13 +261,13 @@ def _descend(k: int, tree: WideTree, block: _Block, room: _Room) -> tuple[int, i
         if room.counts[unsigned(query)] > THIN:
             continue
         while lanes:
-            part = unsigned(node * PACKET + signed(first_lane(lanes)))
+            subcell = unsigned(node * PACKET + signed(first_lane(lanes)))
             lanes &= lanes - 1
-            if tree.parts[part, BELOW]:
-                room.nodes[unsigned(nodes), 0], room.nodes[unsigned(nodes), 1] = query, tree.parts[part, BELOW]
+            if tree.subcells[subcell, BELOW]:
+                room.nodes[unsigned(nodes), 0], room.nodes[unsigned(nodes), 1] = query, tree.subcells[subcell, BELOW]
                 nodes += 1
             else:
-                room.leaves[unsigned(leaves), 0], room.leaves[unsigned(leaves), 1] = query, tree.parts[part, CELL]
+                room.leaves[unsigned(leaves), 0], room.leaves[unsigned(leaves), 1] = query, tree.subcells[subcell, CELL]
                 leaves += 1
     return nodes, leaves
 

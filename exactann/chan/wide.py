@@ -1,8 +1,8 @@
 """A BBD-tree with several levels to a node, so that one vector measures a node's cells, or a leaf's points.
 
-A *wide node* shares out a cell among up to PACKET cells below it, its *parts*. A part is a leaf, or is shared out by a
-wide node in turn. Here any cell of at most LEAF points counts as a leaf. Part i of wide node j has the number
-j·PACKET + i. Wide node 0 has one part, the root.
+A *wide node* shares out a cell among up to PACKET cells below it, its *subcells*. A subcell is a leaf, or is shared out
+by a wide node in turn. Here any cell of at most LEAF points counts as a leaf. Subcell i of wide node j has the number
+j·PACKET + i. Wide node 0 has one subcell, the root.
 
 `nearest_first` is the priority search for a (1+ε)-neighbour. It opens cells by the same rule as on the binary tree, and
 so has the same bound on their number. Like the rest of the tree, it runs on doubles and on rationals.
@@ -36,7 +36,7 @@ from exactann.runtime.simd import (
 
 LEAF = WIDTH  # points, which one vector measures
 
-BELOW, CELL = CHILD, WALLS  # with START and STOP, the columns of `parts`
+BELOW, CELL = CHILD, WALLS  # with START and STOP, the columns of `subcells`
 NO_CELL = -1
 
 _BLOCK = 16  # queries that dive together
@@ -46,43 +46,43 @@ _LINE = 8  # doubles in a line of the cache
 class WideTree(NamedTuple):
     cells: CellTree
     columns: np.ndarray  # (d, n): the points in the order of the leaves, with a row for each axis
-    parts: np.ndarray  # (nodes·PACKET, 4) int32: the wide node BELOW each or 0, its points, and its CELL or NO_CELL
-    boxes: np.ndarray  # (nodes, 2, k, PACKET): those of the parts' cells. A missing part's is infinitely far
-    holed: np.ndarray  # (nodes,): the mask of the parts that have walls
+    subcells: np.ndarray  # (nodes·PACKET, 4) int32: the wide node BELOW each or 0, its points, and its CELL or NO_CELL
+    boxes: np.ndarray  # (nodes, 2, k, PACKET): those of the subcells' cells. A missing subcell's is infinitely far
+    holed: np.ndarray  # (nodes,): the mask of the subcells that have walls
     height: int  # the most wide nodes on the way to a leaf
 
     @classmethod
     def over(cls, cells: CellTree) -> "WideTree":
         links = cells.links.copy()
         links[links[:, STOP] - links[:, START] <= LEAF, CHILD] = 0
-        parts, holed, height = _widen(links)
-        boxes = cells.boxes[parts[:, CELL]]
-        boxes[parts[:, CELL] == NO_CELL] = [[math.inf], [-math.inf]]
+        subcells, holed, height = _widen(links)
+        boxes = cells.boxes[subcells[:, CELL]]
+        boxes[subcells[:, CELL] == NO_CELL] = [[math.inf], [-math.inf]]
         boxes = np.moveaxis(boxes.reshape(len(holed), PACKET, *boxes.shape[1:]), 1, -1)
-        return cls(cells, cells.points.T.copy(), parts, boxes.copy(), holed, height)
+        return cls(cells, cells.points.T.copy(), subcells, boxes.copy(), holed, height)
 
     @property
     def nbytes(self) -> int:
-        return sum(field.nbytes for field in (self.cells, self.columns, self.parts, self.boxes, self.holed))
+        return sum(field.nbytes for field in (self.cells, self.columns, self.subcells, self.boxes, self.holed))
 
 
 @kernel
 def _widen(links: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-    """The parts, holed and height of `WideTree`. A wide node divides the cells that are as high as its own."""
+    """The subcells, holed and height of `WideTree`. A wide node divides the cells that are as high as its own."""
     heights = np.zeros(len(links), np.int32)
     nodes = _find_heights(links, heights, np.empty(len(links), np.int32))
-    parts, holed = np.zeros((nodes * PACKET, 4), np.int32), np.zeros(nodes, np.int64)
-    for part in range(1, len(parts)):
-        parts[part, CELL] = NO_CELL
-    parts[0, STOP] = links[0, STOP]
+    subcells, holed = np.zeros((nodes * PACKET, 4), np.int32), np.zeros(nodes, np.int64)
+    for subcell in range(1, len(subcells)):
+        subcells[subcell, CELL] = NO_CELL
+    subcells[0, STOP] = links[0, STOP]
     pending = np.empty(PACKET, np.intp)
     node = 0
-    for part in range(len(parts)):
-        top = signed(parts[part, CELL])
+    for subcell in range(len(subcells)):
+        top = signed(subcells[subcell, CELL])
         if top == NO_CELL or not links[top, CHILD]:
             continue
         node += 1
-        parts[part, BELOW] = node
+        subcells[subcell, BELOW] = node
         pending[0], waiting, lane = top, 1, 0
         while waiting:
             waiting -= 1
@@ -91,18 +91,18 @@ def _widen(links: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
                 pending[waiting], pending[waiting + 1] = links[cell, CHILD] + 1, links[cell, CHILD]
                 waiting += 2
             else:
-                row = parts[node * PACKET + lane]
+                row = subcells[node * PACKET + lane]
                 row[START], row[STOP], row[CELL] = links[cell, START], links[cell, STOP], cell
                 holed[node] |= int(links[cell, WALLS] != 0) << lane
                 lane += 1
-    return parts, holed, signed(heights[0])
+    return subcells, holed, signed(heights[0])
 
 
 @inline
 def _find_heights(links: np.ndarray, heights: np.ndarray, widths: np.ndarray) -> int:
     """Give each cell the fewest levels of wide nodes that reach all its leaves, and count the wide nodes.
 
-    A cell's width is the number of parts that the first of those levels then needs.
+    A cell's width is the number of subcells that the first of those levels then needs.
     """
     nodes = 2 if links[0, CHILD] else 1
     for cell in range(len(links) - 1, -1, -1):  # children follow their parents
@@ -149,16 +149,16 @@ class SearchLimits(NamedTuple):
 
 
 class _Queue(NamedTuple):
-    """A binary heap of parts and their squared distances."""
+    """A binary heap of subcells and their squared distances."""
 
     squares: np.ndarray
-    parts: np.ndarray
+    subcells: np.ndarray
 
 
 class _Dives(NamedTuple):
-    """For each query of a block, the way down to a leaf that takes the nearest part of each wide node."""
+    """For each query of a block, the way down to a leaf that takes the nearest subcell of each wide node."""
 
-    parts: np.ndarray  # (_BLOCK, height + 1): from the root on. A leaf is repeated to the end
+    subcells: np.ndarray  # (_BLOCK, height + 1): from the root on. A leaf is repeated to the end
     squares: np.ndarray  # (_BLOCK, height + 1, PACKET): from `box_squares`, for the wide node below each
 
 
@@ -166,13 +166,13 @@ class _Dives(NamedTuple):
 def nearest_first(
     dims: tuple, tree: WideTree, queries: np.ndarray, limits: SearchLimits, log: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """For each query a label and its square, with no point's square below `eps_factor` times it; and a count of parts.
+    """For each query a label and its square, with no point's square below `eps_factor` times it; and the cells opened.
 
-    The parts that are opened go in `log`, if it has room. After one dive to a leaf, cells open strictly nearest first
-    and each has a point tried, which bounds their number.
+    The subcells that are opened go in `log`, if it has room. After one dive to a leaf, cells open strictly nearest
+    first and each has a point tried, which bounds their number.
     """
     found, squares = np.empty(len(queries), np.intp), np.empty(len(queries), queries.dtype)
-    queue = _Queue(np.empty(len(tree.parts), queries.dtype), np.empty(len(tree.parts), np.intp))
+    queue = _Queue(np.empty(len(tree.subcells), queries.dtype), np.empty(len(tree.subcells), np.intp))
     levels = tree.height + 1
     dives = _Dives(np.empty((_BLOCK, levels), np.intp), np.empty((_BLOCK, levels, PACKET), queries.dtype))
     return found, squares, _search_each(dims, tree, queries, limits, log, queue, dives, found, squares)
@@ -194,29 +194,29 @@ def _search_each(
     for query in range(len(queries)):
         if query % _BLOCK == 0:
             _dive(k, tree, queries[query : query + _BLOCK], dives)
-        q, path, rows = queries[query], dives.parts[query % _BLOCK], dives.squares[query % _BLOCK]
-        part = path[tree.height]
-        site, best = _try_points(k, tree, part, q, signed(tree.parts[unsigned(part), START]), math.inf)
+        q, path, rows = queries[query], dives.subcells[query % _BLOCK], dives.squares[query % _BLOCK]
+        subcell = path[tree.height]
+        site, best = _try_points(k, tree, subcell, q, signed(tree.subcells[unsigned(subcell), START]), math.inf)
         bound = lesser(best * limits.eps_factor, limits.ceiling)
         level = size = 0
-        while path[unsigned(level)] != part:
+        while path[unsigned(level)] != subcell:
             opened = _record(log, opened, path[unsigned(level)])
             taken = path[unsigned(level + 1)]
             lanes = mask_of(load_packet(rows, level * PACKET) <= bound) & ~(1 << taken % PACKET)
-            size = _push_parts(k, tree, q, queue, size, taken // PACKET, lanes, rows[unsigned(level)])
+            size = _push_subcells(k, tree, q, queue, size, taken // PACKET, lanes, rows[unsigned(level)])
             level += 1
-        opened = _record(log, opened, part)
+        opened = _record(log, opened, subcell)
         while size and queue.squares[0] <= bound and best >= limits.floor:
-            part = queue.parts[0]
+            subcell = queue.subcells[0]
             size = _pop(queue, size)
-            opened = _record(log, opened, part)
-            site, best = _try_points(k, tree, part, q, site, best)
+            opened = _record(log, opened, subcell)
+            site, best = _try_points(k, tree, subcell, q, site, best)
             bound = lesser(best * limits.eps_factor, limits.ceiling)
-            node = signed(tree.parts[unsigned(part), BELOW])
+            node = signed(tree.subcells[unsigned(subcell), BELOW])
             if node:
-                to_parts = box_squares(k, tree.boxes, node, q)
-                store(rows, 0, to_parts)
-                size = _push_parts(k, tree, q, queue, size, node, mask_of(to_parts <= bound), rows[0])
+                to_subcells = box_squares(k, tree.boxes, node, q)
+                store(rows, 0, to_subcells)
+                size = _push_subcells(k, tree, q, queue, size, node, mask_of(to_subcells <= bound), rows[0])
         found[query], squares[query] = site, best
     for query in range(len(queries)):  # in a loop of their own, these loads overlap
         found[query] = tree.cells.labels[unsigned(found[query])]
@@ -227,35 +227,35 @@ def _search_each(
 def _dive(k: int, tree: WideTree, queries: np.ndarray, dives: _Dives) -> None:
     """The queries go level by level, so that no step waits for the one before it. Then their leaves start to load."""
     for i in range(len(queries)):
-        dives.parts[i, 0] = 0
+        dives.subcells[i, 0] = 0
     for level in range(tree.height):
         for i in range(len(queries)):
-            part = dives.parts[i, level]
-            node = signed(tree.parts[unsigned(part), BELOW])
+            subcell = dives.subcells[i, level]
+            node = signed(tree.subcells[unsigned(subcell), BELOW])
             if node:
-                to_parts = box_squares(k, tree.boxes, node, queries[i])
-                store(dives.squares[i], level * PACKET, to_parts)
-                part = node * PACKET + signed(first_lane(mask_of(to_parts == least(to_parts))))
-            dives.parts[i, level + 1] = part
+                to_subcells = box_squares(k, tree.boxes, node, queries[i])
+                store(dives.squares[i], level * PACKET, to_subcells)
+                subcell = node * PACKET + signed(first_lane(mask_of(to_subcells == least(to_subcells))))
+            dives.subcells[i, level + 1] = subcell
     for i in range(len(queries)):
-        start = signed(tree.parts[unsigned(dives.parts[i, tree.height]), START])
+        start = signed(tree.subcells[unsigned(dives.subcells[i, tree.height]), START])
         for axis in range(k):
             for offset in range(0, LEAF, _LINE):
                 prefetch(tree.columns, axis * tree.columns.shape[1] + start + offset)
 
 
 @inline
-def _record(log: np.ndarray, opened: int, part: int) -> int:
+def _record(log: np.ndarray, opened: int, subcell: int) -> int:
     if opened < len(log):
-        log[opened] = part
+        log[opened] = subcell
     return opened + 1
 
 
 @inline
-def _try_points(k: int, tree: WideTree, part: int, q: np.ndarray, site: int, best: Any) -> tuple[int, Any]:
+def _try_points(k: int, tree: WideTree, subcell: int, q: np.ndarray, site: int, best: Any) -> tuple[int, Any]:
     """The best position and its square, after trying a leaf's points, or the first point of a larger cell."""
-    start = signed(tree.parts[unsigned(part), START])
-    size = signed(tree.parts[unsigned(part), STOP]) - start
+    start = signed(tree.subcells[unsigned(subcell), START])
+    size = signed(tree.subcells[unsigned(subcell), STOP]) - start
     size = size if size <= LEAF else 1
     squares = _point_squares(k, tree.columns, start, size, q)
     square = least(squares)
@@ -270,19 +270,19 @@ def _try_points(k: int, tree: WideTree, part: int, q: np.ndarray, site: int, bes
 
 
 @inline
-def _push_parts(
+def _push_subcells(
     k: int, tree: WideTree, q: np.ndarray, queue: _Queue, size: int, node: int, lanes: int, squares: np.ndarray
 ) -> int:
-    """Queue some parts of a wide node, given their `box_squares`. Return the heap's new size."""
+    """Queue some subcells of a wide node, given their `box_squares`. Return the heap's new size."""
     while lanes:
         lane = signed(first_lane(lanes))
         lanes &= lanes - 1
-        place, part, square = size, node * PACKET + lane, squares[unsigned(lane)]
+        place, subcell, square = size, node * PACKET + lane, squares[unsigned(lane)]
         if tree.holed[unsigned(node)] >> lane & 1:
-            square = least_square(k, tree.cells, signed(tree.parts[unsigned(part), CELL]), q)
+            square = least_square(k, tree.cells, signed(tree.subcells[unsigned(subcell), CELL]), q)
         while place and square < queue.squares[unsigned((place - 1) >> 1)]:
             place = _move(queue, (place - 1) >> 1, place)
-        queue.squares[unsigned(place)], queue.parts[unsigned(place)] = square, part
+        queue.squares[unsigned(place)], queue.subcells[unsigned(place)] = square, subcell
         size += 1
     return size
 
@@ -306,5 +306,5 @@ def _pop(queue: _Queue, size: int) -> int:
 def _move(queue: _Queue, source: int, target: int) -> int:
     """Copy an entry, and return the place that it leaves free."""
     queue.squares[unsigned(target)] = queue.squares[unsigned(source)]
-    queue.parts[unsigned(target)] = queue.parts[unsigned(source)]
+    queue.subcells[unsigned(target)] = queue.subcells[unsigned(source)]
     return source

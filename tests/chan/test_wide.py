@@ -28,44 +28,44 @@ def widened(sites):
 
 
 def search(tree, queries, limits, room=999):
-    """The labels, their squares, and the parts opened."""
+    """The labels, their squares, and the subcells opened."""
     log = np.full(room, -1)
     found, squares, opened = wide.nearest_first(queries[0], tree, rationals(queries), limits, log)
     assert opened >= room or log[opened] == -1
     return found.tolist(), squares.tolist(), log[:opened].tolist()
 
 
-def parts_below(tree, part):
-    first = tree.parts[part, BELOW] * PACKET
-    return [below for below in range(first, first + PACKET) if tree.parts[below, CELL] != NO_CELL] if first else []
+def subcells_below(tree, subcell):
+    first = tree.subcells[subcell, BELOW] * PACKET
+    return [below for below in range(first, first + PACKET) if tree.subcells[below, CELL] != NO_CELL] if first else []
 
 
-def tried(tree, part):
-    start, stop = tree.parts[part, [START, STOP]]
+def tried(tree, subcell):
+    start, stop = tree.subcells[subcell, [START, STOP]]
     return tree.columns.T[start : stop if stop - start <= LEAF else start + 1].tolist()
 
 
 @uncompiled(LEAF)
-def test_a_wide_nodes_parts_are_cells_that_share_out_its_points_in_order():
-    def height(part):
-        cell, below = tree.parts[part, CELL], parts_below(tree, part)
-        node, lane = divmod(part, PACKET)
+def test_a_wide_nodes_subcells_are_cells_that_share_out_its_points_in_order():
+    def height(subcell):
+        cell, below = tree.subcells[subcell, CELL], subcells_below(tree, subcell)
+        node, lane = divmod(subcell, PACKET)
         assert bool(below) == bool(cells.links[cell, CHILD])
-        assert range(*tree.parts[part, [START, STOP]]) == cells.positions(cell)
+        assert range(*tree.subcells[subcell, [START, STOP]]) == cells.positions(cell)
         assert tree.boxes[node, ..., lane].tolist() == cells.boxes[cell].tolist()
         assert bool(tree.holed[node] >> lane & 1) == bool(cells.links[cell, WALLS])
-        seen.append(part)
+        seen.append(subcell)
         if not below:
             return 0
-        assert [i for each in below for i in cells.positions(tree.parts[each, CELL])] == list(cells.positions(cell))
+        assert [i for each in below for i in cells.positions(tree.subcells[each, CELL])] == list(cells.positions(cell))
         return 1 + max(map(height, below))
 
     for sites in ([[5]], [[3]] * 9, [[1], [2], [3]], [[2**i] for i in range(90)], SITES, nests(0, 3, 600, levels=9)):
         tree, seen = widened(sites), []
         cells = tree.cells
         assert height(0) == tree.height
-        assert sorted(seen) == np.flatnonzero(tree.parts[:, CELL] != NO_CELL).tolist()
-        assert {part // PACKET for part in seen} == set(range(len(tree.holed)))
+        assert sorted(seen) == np.flatnonzero(tree.subcells[:, CELL] != NO_CELL).tolist()
+        assert {subcell // PACKET for subcell in seen} == set(range(len(tree.holed)))
         assert tree.columns.T.tolist() == cells.points.tolist()
 
 
@@ -107,11 +107,11 @@ def test_ties_go_to_the_least_index_wherever_it_stands():
 
 @uncompiled(LEAF)
 def test_a_search_with_slack_opens_cells_nearest_first_and_only_those_that_it_must():
-    def to_box(part):
-        return squared(np.clip(q, *tree.cells.boxes[tree.parts[part, CELL]]), q)
+    def to_box(subcell):
+        return squared(np.clip(q, *tree.cells.boxes[tree.subcells[subcell, CELL]]), q)
 
-    def to_cell(part):
-        return bbd_tree.least_square(2, tree.cells, tree.parts[part, CELL], rationals(q))
+    def to_cell(subcell):
+        return bbd_tree.least_square(2, tree.cells, tree.subcells[subcell, CELL], rationals(q))
 
     tree = widened(SITES)
     assert tree.height > 1
@@ -119,15 +119,15 @@ def test_a_search_with_slack_opens_cells_nearest_first_and_only_those_that_it_mu
         [label], [square], opened = search(tree, [q], EXACT._replace(eps_factor=eps_factor))
         assert square == squared(SITES[label], q)
         assert eps_factor * square <= min(squared(p, q) for p in SITES)
-        dive = 1 + tree.parts[opened, BELOW].tolist().index(0)
+        dive = 1 + tree.subcells[opened, BELOW].tolist().index(0)
         assert opened[0] == 0
-        for above, part in itertools.pairwise(opened[:dive]):
-            assert part == min(parts_below(tree, above), key=to_box)
+        for above, subcell in itertools.pairwise(opened[:dive]):
+            assert subcell == min(subcells_below(tree, above), key=to_box)
         best = min(squared(p, q) for p in tried(tree, opened[dive - 1]))
-        for part in opened[dive:]:
-            assert to_cell(part) <= eps_factor * best
-            best = min(best, *(squared(p, q) for p in tried(tree, part)))
-        rising = [to_cell(part) for part in opened[dive:]]
+        for subcell in opened[dive:]:
+            assert to_cell(subcell) <= eps_factor * best
+            best = min(best, *(squared(p, q) for p in tried(tree, subcell)))
+        rising = [to_cell(subcell) for subcell in opened[dive:]]
         assert rising == sorted(rising)
         assert len(set(opened)) == len(opened)
 
@@ -151,7 +151,7 @@ def test_a_search_gives_up_only_below_its_floor_and_beyond_its_ceiling():
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])
-def test_machine_code_and_rationals_open_the_same_parts(d):
+def test_machine_code_and_rationals_open_the_same_subcells(d):
     sites, queries = np.array(nests(d, d, 1500, levels=12)), np.array(nests(d, d, 1540, levels=12)[-40:]) + 1
     results = []
     for convert, eps_factor in ((np.float64, 0.75), (rationals, mpq(3, 4))):
