@@ -135,7 +135,7 @@ def test_the_tree_gets_the_factor_that_its_lemma_assumes(eps, monkeypatch):
         return rest[-1], 0, 0
 
     monkeypatch.setattr(searches, "answer_singly", spy)
-    KDTree([[0.0, 0.0], [1.0, 0.0]]).query([[0.0, 1.0], [2.0, 1.0]], eps=eps)
+    KDTree([[0.0, 0.0], [1.0, 0.0]]).query([[0.0, 1.0], [2.0, 1.0]], [1], eps=eps)  # a list of ranks makes it a batch
     [factor] = factors
     assert factor == 1 or 1 > factor >= bounds.eps_factor(rational(eps))
 
