@@ -4,7 +4,6 @@ tests/runtime holds Numba to what is assumed here, and CI runs it on the oldest 
 """
 
 import contextlib
-import gc
 import graphlib
 import importlib
 import pickle
@@ -40,6 +39,7 @@ from numba.np.arrayobj import populate_array
 
 from exactann.runtime.cache import Entries, fingerprint
 from exactann.runtime.deferred import BACKEND, NotCompiled, away_from_signals, make_declarations, may_compile
+from exactann.runtime.garbage import without_collection
 from exactann.runtime.progress import note_compiling
 from exactann.runtime.sources import PACKAGE
 from exactann.runtime.threads import checkpoint
@@ -107,15 +107,12 @@ def _jit_enabled() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _quickly() -> Iterator[None]:
-    """Around one kernel. Compiling makes millions of objects, which the garbage collector would visit many times."""
-    was_collecting = gc.isenabled()
-    gc.disable()
+    """Around one kernel: see `_Remembering`."""
     try:
-        yield
+        with without_collection():
+            yield
     finally:
         _Remembering.answers.clear()
-        if was_collecting:
-            gc.enable()
 
 
 def _on_start_of(kind: str, notify: Callable[[], None]) -> contextlib.AbstractContextManager[Any]:

@@ -1,10 +1,8 @@
 """Decided pairs in the forms that SciPy's methods return. Each form is made piece by piece, and then put together."""
 
-import contextlib
-import gc
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +12,7 @@ from numpy.typing import DTypeLike
 from exactann.metrics.pairs import Pairs
 from exactann.points.ragged import Ragged
 from exactann.runtime.arrays import run_kernel
+from exactann.runtime.garbage import without_collection
 from exactann.runtime.jit import as_python, compiled_or_plain, kernel, repays_compiling, scratch, signed, unsigned
 from exactann.runtime.simd import PACKET, load_packet, spread, store, where
 from exactann.search.kdtree.store import SiteStore
@@ -119,19 +118,7 @@ def _integer_maker(pieces: list[np.ndarray]) -> Callable[[np.ndarray], list]:
     return lambda indices: integers.take(indices).tolist()
 
 
-@contextlib.contextmanager
-def _without_collection() -> Iterator[None]:
-    """Lists and tuples of integers hold no cycles, and looking for some would take longer than making them."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_collecting:
-            gc.enable()
-
-
-@_without_collection()
+@without_collection()
 def gathered(pieces: list[ListsPiece], shape: tuple[int, ...]) -> Any:
     """An object array with a list for each query; for a single query, its list."""
     lists = np.empty(math.prod(shape), object)
@@ -226,12 +213,12 @@ def _sort_short_lists(starts: np.ndarray, table: np.ndarray) -> int:
     return left
 
 
-@_without_collection()
+@without_collection()
 def pair_set(pairs: np.ndarray) -> set[tuple[int, int]]:
     return set(zip(*_integer_maker([pairs])(pairs.T), strict=True))
 
 
-@_without_collection()
+@without_collection()
 def matrix(pieces: list[ListsPiece], rows: SiteStore, columns: SiteStore, output_type: str) -> Any:
     starts, j, v = joined(pieces, rows.n, rows.numbering, columns.numbering)
     i = np.repeat(np.arange(rows.n), np.diff(starts))

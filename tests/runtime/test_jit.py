@@ -1,5 +1,6 @@
 """What `runtime/` assumes of Numba, and that nothing else depends on Numba's insides."""
 
+import ast
 import math
 import re
 import sys
@@ -161,6 +162,22 @@ def files_that_match(pattern):
     root = Path(exactann.__file__).parent
     paths = [path for path in root.rglob("*.py") if re.search(pattern, path.read_text("utf-8"), re.MULTILINE)]
     return [path.relative_to(root) for path in paths]
+
+
+def test_no_compiled_function_needs_a_pass_that_is_left_out():
+    """Numba would say so only when that function is first compiled, which may be for a rare input."""
+    unsupported = ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp, ast.With
+    trees = [ast.parse(path.read_bytes()) for path in Path(exactann.__file__).parent.rglob("*.py")]
+    compiled = [
+        node
+        for tree in trees
+        for node in ast.walk(tree)
+        for decorator in getattr(node, "decorator_list", ())
+        if re.match(r"(kernel|inline|outline|allocating|compiled_variant)\b", ast.unparse(decorator))
+    ]
+    assert len(compiled) > 300
+    inside = [(function.name, node) for function in compiled for step in function.body for node in ast.walk(step)]
+    assert [name for name, node in inside if isinstance(node, unsupported)] == []
 
 
 def test_only_runtime_imports_numba():

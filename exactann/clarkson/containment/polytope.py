@@ -335,14 +335,18 @@ def _place(table: np.ndarray, vertex: int, wanted: int) -> int:
 def mark_facets(polytope: Polytope, vertices: np.ndarray, holds: np.ndarray) -> int:
     """Mark the G rows that hold a facet. One that merely touches has all its vertices on some other G too."""
     kinds, count = polytope.rows.kinds, polytope.counts[ROWS]
+    own = np.empty_like(vertices)  # those of one row
     for row in range(count):
         if kinds[row] != G:
             continue
-        own = [vertex for vertex in vertices if _meets(polytope, row, vertex)]
-        holds[row] = len(own) > 0
+        size = 0
+        for vertex in vertices:
+            own[size] = vertex
+            size += _meets(polytope, row, vertex)
+        holds[row] = size > 0
         for other in range(count):
             touches = holds[row] and other != row and kinds[other] == G
-            for vertex in own:
+            for vertex in own[:size]:
                 if not touches:
                     break
                 sign = 0 if _meets(polytope, other, vertex) else side(polytope, other, vertex)
