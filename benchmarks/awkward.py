@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import exactann as ea
 from benchmarks.measure import DATA, race, table
@@ -51,6 +52,10 @@ def cases(n):
         holed = changed(points, (some, 2), nodata)
         yield f"z = {nodata} in 5% of sites and of queries", (holed, holed), (points, points)
         yield f"z = {nodata} in 5% of queries alone", (points, holed), (points, points)
+    stamps = pd.DataFrame(points, columns=list("xyt"))
+    stamps["t"] = 1_700_000_000_000_000_000 + rng.integers(100, size=n)
+    floats = stamps.assign(t=stamps.t - stamps.t.min()).astype(float)
+    yield "A frame of nanosecond stamps beside floats", (stamps, stamps), (floats, floats)
     if DATA.is_dir():
         lidar = ea.read_points(DATA / "lone-star.laz")[:n]
         yield "Lidar asked for its own points as doubles", (lidar, np.asarray(lidar, float)), (lidar, lidar)

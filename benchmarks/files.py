@@ -127,6 +127,18 @@ def joining(folder):
         yield f"`{queries.suffix}`", *(f"{a:.3g} against {b:.3g}" for a, b in best.T)
 
 
+def own_neighbours():
+    """Each of 10 million points asks for its 8 nearest others. pykdtree is asked for 9, and leaves the point in."""
+    points = "import numpy as np; x = np.random.default_rng(0).random((10**7, 3))"
+    jobs = (
+        "import exactann as ea; ea.knn(x, k=8)",
+        "from pykdtree.kdtree import KDTree; KDTree(x).query(x, 9)",
+    )
+    seconds_and_megabytes("-c", f"{points}[:100_000]; {jobs[0]}")  # this may compile
+    both = np.array([seconds_and_megabytes("-c", f"{points}; {job}") for job in jobs])
+    yield "`ea.knn(points, k=8)`", *(f"{a:,.4g} against {b:,.4g}" for a, b in both.T)
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder:
         header = [f"Reading {ROWS:,} × 3", "Seconds", "Time over the first row's", "Time over `loadtxt`'s"]
@@ -134,6 +146,7 @@ def main():
     table(["Writing", "Seconds", "Speed over `savetxt`"], [writing()])
     with tempfile.TemporaryDirectory() as folder:
         table([f"Joining {QUERIES:,} queries", "Seconds", "Processor seconds", "Peak MB"], joining(Path(folder)))
+    table(["10M uniform 3-D points", "Seconds", "Processor seconds", "Peak MB"], own_neighbours())
 
 
 if __name__ == "__main__":

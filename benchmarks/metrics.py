@@ -1,4 +1,4 @@
-"""Other norms, boxes and the globe, beside SciPy and scikit-learn: the same float64 arrays, one thread each."""
+"""Other norms and boxes, beside SciPy: the same float64 arrays, one thread each."""
 
 import math
 import sys
@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 from scipy import spatial
-from sklearn.neighbors import BallTree
 from threadpoolctl import threadpool_limits
 
 import exactann as ea
@@ -47,14 +46,6 @@ def lidar():
     yield from norms("lone-star.laz", points[::2].copy(), points[1::2][:QUERIES].copy())
 
 
-def globe():
-    degrees = np.array(ea.read_points(DATA / "airports.csv", dtype=np.float64))
-    radians = np.radians(degrees)
-    theirs = partial(BallTree(radians, metric="haversine").query, radians, 5)
-    for metric, points in (("great_circle", degrees), ("haversine", radians)):
-        yield metric, *compared(partial(ea.KDTree(points, metric=metric).query, points, 5), theirs, len(points))
-
-
 def missed_by_own_radius():
     """How often the ball, whose radius is a tree's own reported nearest distance, lacks that neighbour."""
     rng = np.random.default_rng(0)
@@ -70,7 +61,7 @@ def main(parts=()):
     of_norms = ["Points", "Metric", f"k = {K}, ns a query", "Speed", "Ball, ns a query", "Speed"]
     tables = {missed_by_own_radius: ["Tree", f"Misses in {TRIALS:,} trials"], uniform: of_norms}
     if DATA.is_dir():
-        tables |= {lidar: of_norms, globe: ["airports.csv against itself, k = 5", "ns a query", "Speed"]}
+        tables[lidar] = of_norms
     with threadpool_limits(1):
         for rows, header in tables.items():
             if not parts or rows.__name__ in parts:

@@ -17,8 +17,8 @@ def rounds(count=100_000):
     points, queries = list(rng.random((count, 3))), list(rng.random((count, 3)))
     whole = ea.KDTree(np.array(points))
 
-    def grow():
-        tree = ea.KDTree([points[0]])
+    def grow(first=points[0], boxsize=None):
+        tree = ea.KDTree([first], boxsize=boxsize)
         for point, query in zip(points, queries, strict=True):
             tree.query(query)
             tree.insert(point)
@@ -27,10 +27,16 @@ def rounds(count=100_000):
         for query in queries:
             whole.query(query, exclude=exclude)
 
-    times = race({"rounds": grow, "queries": ask, "masked": partial(ask, rng.random(count) < 0.5)}, 3)
-    for work, name in (("one query and one insertion", "rounds"), ("one query with half masked", "masked")):
-        each = f"{times[name] / count * 1e6:.1f} µs"
-        yield f"{count:,} rounds of {work}", each, f"{times[name] / times['queries']:.2f}×"
+    calls = {
+        "one query": ask,
+        "one query with half masked": partial(ask, rng.random(count) < 0.5),
+        "one query and one insertion": grow,
+        "the same in a periodic box": partial(grow, boxsize=1),
+        "the same in a tree that began with decimals": partial(grow, ["0.125", "0.3", "0.77"]),
+    }
+    times = race(calls, 3)
+    for work, time in times.items():
+        yield work.capitalize(), f"{time / count * 1e6:.1f} µs", f"{time / times['one query']:.2f}×"
 
 
 def filled(points):
@@ -84,7 +90,7 @@ def streams():
 
 
 def main():
-    table(["Work", "Time a round", "Over the queries alone"], rounds())
+    table(["100,000 rounds", "Time a round", "Over the queries alone"], rounds())
     header = (
         "Inserting / build",
         "Deleting half / build",

@@ -58,7 +58,7 @@ def merged(metric, points, k, shard_size):
         pairs = Pairs.of(metric, sites, queries, np.repeat(BATCH, len(shard)), np.tile(shard, len(BATCH)))
         pairs.compiled = False
         best = pairs.nearest(k)
-        merge.add(Shortlist(best.rows, best.indices, best.distances()))
+        merge.add(Shortlist(best.query_labels, best.site_labels, best.distances()))
         assert sum(len(part.rows) for part in merge.parts) < 3 * len(BATCH) * k
     return merge.settled().indices.reshape(len(BATCH), k).tolist()
 
