@@ -1,5 +1,6 @@
 """Threads, processes and Dask give the same index and the same certificate, and stop when they are told to."""
 
+import itertools
 import multiprocessing
 import signal
 import subprocess
@@ -74,17 +75,24 @@ def test_ctrl_c_is_heard_in_the_middle_of_a_site(threads, alone, monkeypatch):
     points = np.random.default_rng(1).normal(size=(200_000, 4))
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     points[0] = 0
-    alarm = threading.Timer(0.5, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
-    monkeypatch.setattr(Executor, "_measure_pace", lambda *_: alarm.start() or 1.0)
-    pauses = []
-    monkeypatch.setattr(
-        "exactann.clarkson.containment.cutting_planes.checkpoint", lambda: pauses.append(1) or checkpoint()
-    )
+    alarm = threading.Timer(0.01, signal.pthread_kill, (threading.get_ident(), signal.SIGINT))
+    monkeypatch.setattr(Executor, "_measure_pace", lambda *_: 1.0)
+    pauses = itertools.count()
+
+    def pause():
+        """Ctrl-C comes just after the first pause. If it is not heard, the build fails rather than run for hours."""
+        number = next(pauses)
+        if not number:
+            alarm.start()
+        assert number < 100
+        checkpoint()
+
+    monkeypatch.setattr("exactann.clarkson.containment.cutting_planes.checkpoint", pause)
     before = threading.active_count()
     with pytest.raises(KeyboardInterrupt):
         ClarksonIndex(points, "1/1000", workers=threads)
     alarm.join()
-    assert threading.active_count() == before and len(pauses) < 100
+    assert threading.active_count() == before and next(pauses) < 100
 
 
 class Napping:
