@@ -25,9 +25,6 @@ class Numbering(NamedTuple):
     kept: np.ndarray  # the indices of the first labels, rising
     skipped: int  # what each later label falls short of its index
 
-    def index_of(self, label: int) -> int:
-        return self.kept.item(label) if label < len(self.kept) else label + self.skipped
-
     def indices(self, labels: np.ndarray) -> np.ndarray:
         if not self.skipped:
             return labels

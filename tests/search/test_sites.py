@@ -14,7 +14,7 @@ def test_labels_and_indices_agree_with_a_plain_list():
             indices = [*(indices[label] for label in kept), given, given + 1]
             given += 2
         labels = np.arange(len(indices))
-        assert numbering.indices(labels).tolist() == [numbering.index_of(label) for label in labels] == indices
+        assert numbering.indices(labels).tolist() == indices
         assert numbering.labels(np.arange(given)).tolist() == [
             indices.index(i) if i in indices else -1 for i in range(given)
         ]

@@ -263,8 +263,23 @@ class SmallNearest(SmallCall):
         return linked(answer_singly, *_writable(self.searched[:3]), question, _NO_POINTS, _ROWS, answer, 0, 0)
 
     def _direct_kernel(self, links: Links) -> Callable[[tuple], int]:
-        asked = NO_CHART, _VECTOR, _ROWS, 0, 0, 1.0, _UNBOUNDED, False
-        example = NearestCall(links, self.searched, _ROWS, *asked, 0, 0, _VECTOR, _INDICES)
+        example = NearestCall(
+            links,
+            self.searched,
+            positions=_ROWS,
+            chart=NO_CHART,
+            values=_VECTOR,
+            rows=_ROWS,
+            m=0,
+            k=0,
+            eps_factor=1.0,
+            reach=_UNBOUNDED,
+            is_closed=False,
+            live=0,
+            missing=0,
+            distances=_VECTOR,
+            indices=_INDICES,
+        )
         return direct(_fill_nearest, _writable(example))
 
     def answer(self, sites: SiteStore, reading: Reading, question: tuple[int, Any, Any, Any, bool]) -> Any:
@@ -352,7 +367,7 @@ def _drop_outside(
     parts[0], parts[1], parts[2] = length
     lengths = Floats(viewed(parts, (1, 1)), viewed(parts[1:], (2, 1, 1)))
     cells, which = scratch(_DOUBTS, np.intp), scratch(_DOUBTS, np.intp)
-    asking, asked = scratch(_DOUBTS, np.intp), scratch(_DOUBTS, np.intp)
+    their_queries, their_sites = scratch(_DOUBTS, np.intp), scratch(_DOUBTS, np.intp)
     keys, signs = scratch(_DOUBT_KEYS, np.float64), scratch(_DOUBTS, np.int8)
     doubts = 0
     for cell in range(len(labels)):
@@ -362,13 +377,11 @@ def _drop_outside(
             if not (call.links.can_compare and len(call.positions)):
                 return _NEEDS_RANKING
             cells[doubts], which[doubts] = cell, 0
-            asking[doubts], asked[doubts] = cell // call.k, call.positions[labels[cell]]
+            their_queries[doubts], their_sites[doubts] = cell // call.k, call.positions[labels[cell]]
             doubts += 1
         if doubts == _DOUBTS or (doubts and cell == len(labels) - 1):
-            size = (doubts,)
-            pairs = PairArrays(
-                tree.sites, queries, tree.labels, viewed(asking, size), viewed(asked, size), viewed(keys, (3, doubts))
-            )
+            ends = viewed(their_queries, (doubts,)), viewed(their_sites, (doubts,))
+            pairs = PairArrays(tree.sites, queries, tree.labels, ends[0], ends[1], viewed(keys, (3, doubts)))
             _compare_with_radii(call.links, call.searched, pairs, lengths, which, signs)
             for i in range(doubts):
                 if signs[i] == UNSURE:
