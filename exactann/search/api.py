@@ -35,7 +35,8 @@ from exactann.search.dask import is_dask_array
 from exactann.search.flat import FlatIndex
 from exactann.search.index import Index, by_index
 from exactann.search.kdtree.intake import MOST_QUERIES
-from exactann.search.kdtree.small_calls import RANKED, SmallBall, SmallNearest
+from exactann.search.kdtree.small_balls import RANKED, SmallBall
+from exactann.search.kdtree.small_nearest import SmallNearest
 from exactann.search.sites import FlatSites, Numbering, checked_radii, searched_rows
 from exactann.search.tree import KDTree
 

@@ -43,16 +43,9 @@ from exactann.search.brute import Job
 from exactann.search.index import Index, State, WantedRanks, by_index, exact_state, listed_if_number, read_exact_state
 from exactann.search.kdtree import update
 from exactann.search.kdtree.intake import Intake
-from exactann.search.kdtree.small_calls import (
-    LISTS,
-    MOST_SITES_ASKING,
-    PAIRS,
-    SIZES,
-    TOTAL,
-    SmallBall,
-    SmallCall,
-    SmallNearest,
-)
+from exactann.search.kdtree.small_balls import LISTS, MOST_SITES_ASKING, PAIRS, SIZES, TOTAL, SmallBall
+from exactann.search.kdtree.small_calls import SmallCall
+from exactann.search.kdtree.small_nearest import SmallNearest
 from exactann.search.kdtree.store import SiteStore
 from exactann.search.sites import checked_radii, present, with_absent_rows
 
