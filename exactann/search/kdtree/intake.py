@@ -128,21 +128,28 @@ class Intake:
         self.floats = _form(self.frame.origin, self.frame.unit, (), _ONE, d)
         self.last_form: tuple[mpq, tuple[mpq, ...], ValueForm] = _ONE, (), self.floats
         self.last_order: tuple[Meaning, list[int] | None] = NO_MEANING, None
+        self.last_row: tuple[WholeLattice | None, Meaning, ValueForm | None] = None, NO_MEANING, None
 
     def read(self, x: Any) -> Reading | None:
         kind = type(x)
         if kind is _NDARRAY:
-            if x.shape == self.point_shape and x.dtype in _EXACT_CASTS:  # the commonest call, in the fewest steps
-                return _contiguous(x, _FLOAT64), 1, self.floats
+            if x.shape == self.point_shape:  # the commonest call, in the fewest steps
+                if x.dtype is _FLOAT64:
+                    return _contiguous(x), 1, self.floats
+                if x.dtype in _EXACT_CASTS:
+                    return x.astype(_FLOAT64), 1, self.floats
             return self._read_array(x, self.floats)
         if kind is list or kind is tuple:
             return self._read_list(x) if 0 < len(x) <= _MOST_VALUES else None
         if kind is NamedArray:
             array, meaning = x, x.meaning
-            if x.source and x.shape == self.point_shape and not self._order(meaning):
-                cells, values, scale, offset = x.source
-                if x.dtype.hasobject and x.tolist() == cells:
-                    return _contiguous(values, _FLOAT64), 1, self._form_of(scale, offset).if_whole
+            if x.source:
+                cells, values, lattice = x.source
+                last_lattice, last_meaning, form = self.last_row
+                if lattice != last_lattice or meaning is not last_meaning:
+                    form = self._form_of_row(lattice, meaning)
+                if form and x.tolist() == cells:
+                    return values, 1, form
         elif kind is Points:
             return self._read_points(x)
         elif hasattr(kind, "to_numpy") and math.prod(getattr(x, "shape", [math.inf])) <= _MOST_VALUES:  # a small table
@@ -165,6 +172,15 @@ class Intake:
         if last[0] is not scale or last[1] is not offset:
             last = self.last_form = scale, offset, _form(self.frame.origin, self.frame.unit, offset, scale, self.d)
         return last[2]
+
+    def _form_of_row(self, lattice: WholeLattice, meaning: Meaning) -> ValueForm | None:
+        """The form of a `NamedArray.source`; or None, if its columns are not those of the sites, in their order."""
+        form = None
+        if (len(lattice.shifts),) == self.point_shape and not self._order(meaning):
+            common, factor, shifts = lattice
+            form = self._form_of(mpq(factor, common), tuple(mpq(shift, common) for shift in shifts)).if_whole
+        self.last_row = lattice, meaning, form
+        return form
 
     def _read_array(self, x: np.ndarray, form: ValueForm) -> Reading | None:
         """`form` is that of the values if they are exactly doubles."""

@@ -341,6 +341,24 @@ def test_a_row_that_has_been_written_to_is_read_as_it_is_now():
         assert tree.query(points[:, ::-1][5]) == (0, 5)
 
 
+def test_rows_of_several_lattices_may_ask_in_turn():
+    names = Meaning(("x", "y"))
+    tree = ea.KDTree(Points(GRID, mpq(1, 10)).described(names))
+    finer = Points(2 * GRID, mpq(1, 20)).described(names)
+    moved = Points(GRID - 3, mpq(1, 10), (mpq(3, 10),) * 2).described(names)
+    turned = Points(GRID[:, ::-1], mpq(1, 10)).described(Meaning(("y", "x")))
+    with only_small_calls():
+        for i in range(64):
+            assert [tree.query(points[i]) for points in (finer, moved, tree.points, turned)] == [(0, i)] * 4
+    with pytest.raises(ValueError, match="3"):
+        tree.query(Points(np.ones((1, 3), int), mpq(1, 10)).described(Meaning(("x", "y", "z")))[0])
+
+
+def test_a_row_whose_values_no_double_holds_is_not_rounded():
+    points = Points(np.array([[2**60, 0], [2**60 + 1, 0]]), mpq(1, 10)).described(Meaning(("x", "y")))
+    assert ea.KDTree(points).query(points[1]) == (0, 1)
+
+
 def test_threads_do_not_share_their_room():
     tree = ea.KDTree(GRID)
     with ThreadPoolExecutor(4) as pool:
