@@ -11,6 +11,7 @@ import contextlib
 import functools
 import operator
 import os
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
 from contextvars import ContextVar
@@ -34,6 +35,7 @@ SECONDS = float(os.environ.get("EXACTANN_SECONDS_BEFORE_COMPILING", "1.5"))
 """How long one kind of job may run without its kernels, in all. At 0, every job is compiled."""
 
 _LOADING_SHARE = 0.03  # of those seconds: less work than this does not repay even loading kernels from the cache
+_IMPORTING_SHARE = 0.12  # or than this, if Numba has to be imported first
 _SMALL_SHARE = 0.2  # and so much repays compiling a step of a job that is long anyway
 
 interpreter: ContextVar[Callable[[Any], Any] | None] = ContextVar("interpreter", default=None)
@@ -166,6 +168,11 @@ def _checked_range(*ends: int) -> range:
     return range(*ends)
 
 
+def loading_seconds() -> float:
+    """How much work repays loading kernels from the cache now."""
+    return SECONDS * (_LOADING_SHARE if "numba" in sys.modules else _IMPORTING_SHARE)
+
+
 def compiled_or_plain(
     kind: Hashable, seconds: float, compiled: Callable[[], T], plain: Callable[[], T], counts: bool = True
 ) -> T:
@@ -176,13 +183,13 @@ def compiled_or_plain(
     The seconds come from counting the job's work, not from a clock. A first guess, after which `plain` asks again, is
     not one that `counts`.
     """
-    loading, compiling = _LOADING_SHARE * SECONDS, _patience.get() * SECONDS
+    compiling = _patience.get() * SECONDS
     if seconds < compiling:
-        if _spent[kind] + seconds >= loading:
+        if _spent[kind] + seconds >= loading_seconds():
             token = may_compile.set(False)
             try:
                 result = compiled()
-                _spent[kind] = max(_spent[kind], loading)
+                _spent[kind] = max(_spent[kind], loading_seconds())
                 return result
             except NotCompiled:
                 pass
@@ -196,7 +203,7 @@ def compiled_or_plain(
         result = compiled()
     finally:
         _patience.reset(patience)
-    _spent[kind] = loading  # the next job of this kind may need other kernels
+    _spent[kind] = loading_seconds()  # the next job of this kind may need other kernels
     return result
 
 

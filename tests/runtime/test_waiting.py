@@ -60,6 +60,11 @@ def test_a_short_job_loads_from_the_cache_unless_it_is_tiny():
     assert [route(from_the_cache, seconds) for seconds in (0.001, 0.1)] == ["plain", "compiled"]
 
 
+def test_a_short_job_needs_more_work_to_repay_importing_numba(monkeypatch):
+    monkeypatch.delitem(sys.modules, "numba")
+    assert [route(lambda: True, 0.07) for _ in range(4)] == ["plain", "plain", "compiled", "compiled"]
+
+
 def test_another_thread_of_a_short_job_does_not_compile():
     function, has_tried = new_kernel(), threading.Event()
 

@@ -15,13 +15,12 @@ from exactann.points.cloud import Cloud
 from exactann.points.convert import unmasked
 from exactann.points.frame import Frame
 from exactann.points.pointset import Points
-from exactann.runtime.jit import compiled_or_plain
+from exactann.runtime.jit import compiled_or_plain, loading_seconds
 from exactann.search.kdtree.build import NO_MASK, Tree
 from exactann.search.kdtree.intake import Intake
 from exactann.search.sites import UNBROKEN, Numbering
 
 _BUILD_SECONDS = 3e-6  # for each coordinate: as if some hundred queries were to be answered in NumPy
-_LOADING_SECONDS = 0.05  # so much repays loading the kernel
 _COPY_SECONDS = 1e-7  # only the memory for a second copy of very many coordinates repays compiling it
 
 
@@ -39,7 +38,7 @@ class SiteStore:
     def __init__(self, cloud: Cloud, numbering: Numbering = UNBROKEN) -> None:
         """It takes over the cloud, which must be in the order of its labels, and may reorder it, but only now."""
         self.count = self.live = n = len(cloud.labels)  # the labels given, and those whose points are not deleted
-        seconds = min(_BUILD_SECONDS * cloud.high.size, _LOADING_SECONDS) + _COPY_SECONDS * cloud.high.size
+        seconds = min(_BUILD_SECONDS * cloud.high.size, loading_seconds()) + _COPY_SECONDS * cloud.high.size
         is_due = n and compiled_or_plain(
             ("build", cloud.d), seconds, lambda: _can_build(cloud.d), lambda: False, counts=False
         )
