@@ -1,7 +1,7 @@
 """Euclidean distance. The estimate and both keys are its square, so no root is taken until a distance is reported.
 
 Where double-doubles cannot order two sites or round a distance, the squares are summed exactly in an accumulator. That
-needs coordinates with no error, so only fractions that no frame makes binary are left to rationals.
+needs coordinates that are exact double-doubles in their frame. Any others are compared in rationals.
 """
 
 import math

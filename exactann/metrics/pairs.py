@@ -95,9 +95,9 @@ class Pairs:
         queries, sites = self.query_positions[chosen], self.site_positions[chosen]
         if len(sites) < _WORTH_GROUPING:
             return self._exact_keys(queries, sites)
-        site_labels, places = np.unique(sites, return_inverse=True)
-        groups = Copies.among(self.metric.likeness(self.sites.points(site_labels))).groups[places]
-        _, firsts, kinds = np.unique(queries * len(site_labels) + groups, return_index=True, return_inverse=True)
+        distinct_sites, places = np.unique(sites, return_inverse=True)
+        groups = Copies.among(self.metric.likeness(self.sites.points(distinct_sites))).groups[places]
+        _, firsts, kinds = np.unique(queries * len(distinct_sites) + groups, return_index=True, return_inverse=True)
         keys = self._exact_keys(queries[firsts], sites[firsts])
         return [keys[kind] for kind in kinds.tolist()]
 
@@ -176,8 +176,8 @@ class Pairs:
                 signs[lengths.are_infinite(which)] = -1
 
         def exact(places: np.ndarray) -> list[int]:
-            site_labels, radius_of = np.unique(which[places], return_inverse=True)
-            radii = lengths.radii.take(lengths.cloud.labels[site_labels]).rationals()
+            distinct_radii, radius_of = np.unique(which[places], return_inverse=True)
+            radii = lengths.radii.take(lengths.cloud.labels[distinct_radii]).rationals()
             keys = [self.metric.radius_key(radius) for radius in radii]
             return _signs(self.exact_keys(places), [keys[i] for i in radius_of.tolist()])
 

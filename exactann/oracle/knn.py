@@ -2,10 +2,10 @@
 
 An answer is right when, at every rank, its point is within 1 + eps of the true distance there, and no index repeats.
 `audit` finds the true neighbours with `knn`, and sets the two (m, k) tables side by side in a `Comparison`. An entry of
-such a table is a *cell*, and a returned point that is not among the true k is an *outsider*. Each `RowBlock` of the
-comparison is then judged in four steps:
+such a table is a *cell*, and a returned point that is not among the true k is an *outsider*. A row that equals the
+true one is passed over, unless it has distances to check. Each `RowBlock` of the others is judged in four steps:
 
-1. The kernel `match` finds the true rank of each returned index.
+1. `match` finds the true rank of each returned index.
 2. The kernel `screen_ranks` settles most cells. A point whose true rank is no later than its own is not too far, and
    one that is far beyond every allowance is a gross fault.
 3. Of the cells that are left, those that tie exactly with the true point are right. `Misses` grades the others.

@@ -1,4 +1,4 @@
-"""The one place that chooses how an exact query is answered. Every route gives the same answer.
+"""The choice of how an exact query is answered. Every route gives the same answer.
 
 | Route       | Taken when                                              | Where                               |
 |-------------|---------------------------------------------------------|-------------------------------------|
@@ -11,8 +11,9 @@
 |             | little, or would not repay its building                 | `scan.scan.scan_balls`              |
 | Tree        | Otherwise                                               | `kdtree.searches.TreeSearch`        |
 
-On Dask, each shard comes back here. Within the tree, the k nearest pass through four stages: packets, single queries, a
-recentred tree, and exact ranking. `kdtree/searches.py` lists them.
+`api.py` and the indexes try the two small routes before they come here. On Dask, each shard comes back here. Within the
+tree, the k nearest pass through four stages: packets, single queries, a recentred tree, and exact ranking.
+`kdtree/searches.py` lists them.
 
 A choice rests on counted work, and never on a clock, so a busy machine takes the same route as an idle one. The costs
 below turn counts into nanoseconds. Only their ratios matter, and a wrong one loses nothing but time.
@@ -53,7 +54,7 @@ SearchedSites: TypeAlias = FlatSites | SiteStore
 
 _FEW_AXES = 6  # up to here, building the tree costs little more than reading the points
 _FEW_AXES_ONCE_BUILT = 10  # and up to here, a tree that exists is always used
-_LEAST_BATCH = 8  # and it is for fewer queries than this
+_LEAST_BATCH = 8  # a tree that exists also answers any batch of fewer queries than this
 _MOST_TRIALS = 16  # queries, whose work in the tree stands for that of a batch
 _QUERIES_PER_TRIAL = 256
 _LONG_SCAN = 2e8  # nanoseconds; a shorter one is not worth building a tree to try against

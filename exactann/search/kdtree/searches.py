@@ -203,7 +203,7 @@ class TreeSearch(Search):
     def _recentred(self) -> "TreeSearch | None":
         """The search in a new tree, about a place where these queries crowd too closely for doubles, if there is one.
 
-        Decimal rows of nodata are such a crowd. It must be large enough to repay the tree.
+        Rows that hold a huge decimal in place of missing data are an example. There must be enough to repay the tree.
         """
         source = self.queries.source
         is_worth_it = len(self.queries) * _WORTH_A_CENTRE > len(self.sites)

@@ -20,8 +20,9 @@ from exactann.search.kdtree.build import NO_MASK, Tree
 from exactann.search.kdtree.intake import Intake
 from exactann.search.sites import UNBROKEN, Numbering
 
-_BUILD_SECONDS = 3e-6  # for each coordinate: as if some hundred queries were to be answered in NumPy
-_COPY_SECONDS = 1e-7  # only the memory for a second copy of very many coordinates repays compiling it
+# What it costs, for each coordinate, not to build at once.
+_BUILD_SECONDS = 3e-6  # brute force for some hundred queries. This may repay loading the kernel, but not compiling it
+_COPY_SECONDS = 1e-7  # a charge for the copy that a later build needs, so that a huge cloud is always built at once
 
 
 class SiteStore:
