@@ -302,9 +302,9 @@ class NamedArray(np.ndarray):
     """An array that remembers what its columns mean. Indexing, copying and pickling keep that; arithmetic does not."""
 
     meaning = NO_MEANING
-    source: tuple[list[Any], np.ndarray, Any] | None = None
+    source: tuple[list[Any], np.ndarray, mpq, tuple[mpq, ...]] | None = None
     """Of one row of `Points`: the cells that it was made with, which may since have changed; their whole values,
-    rounded to doubles; and the `WholeLattice` of those. A search reads these faster than it reads `Fraction`s."""
+    rounded to doubles; and their scale and offset. A search reads these faster than it reads `Fraction`s."""
 
     def __getitem__(self, key: Any) -> Any:
         if type(key) is int and self.ndim > 1:  # one point, as in a loop over queries, which has to be quick

@@ -460,7 +460,7 @@ class Points(_ArrayArithmetic, CachesAttributes):
             row = [Fraction(s + factor * v, common) for s, v in zip(shifts, values.tolist(), strict=True)]
             found = with_meaning(np.fromiter(row, object, len(row)), self.meaning)
             if type(found) is NamedArray:
-                found.source = row, values.astype(np.float64), self._whole_lattice
+                found.source = row, values.astype(np.float64), self.scale, self.offset
             return found
         found = self._item(key)
         if isinstance(found, np.ndarray):

@@ -35,8 +35,8 @@ SECONDS = float(os.environ.get("EXACTANN_SECONDS_BEFORE_COMPILING", "1.5"))
 """How long one kind of job may run without its kernels, in all. At 0, every job is compiled."""
 
 _LOADING_SHARE = 0.03  # of those seconds: less work than this does not repay even loading kernels from the cache
-_IMPORTING_SHARE = 0.12  # or than this, if Numba has to be imported first
-_SMALL_SHARE = 0.2  # and so much repays compiling a step of a job that is long anyway
+_IMPORTING_SHARE = 0.12  # takes the place of that share while Numba has yet to be imported
+_SMALL_SHARE = 0.2  # this much work repays compiling a step of a job that is long anyway
 
 interpreter: ContextVar[Callable[[Any], Any] | None] = ContextVar("interpreter", default=None)
 """If it is set, it turns a part's source into the function that Python calls in place of machine code."""

@@ -128,7 +128,6 @@ class Intake:
         self.floats = _form(self.frame.origin, self.frame.unit, (), _ONE, d)
         self.last_form: tuple[mpq, tuple[mpq, ...], ValueForm] = _ONE, (), self.floats
         self.last_order: tuple[Meaning, list[int] | None] = NO_MEANING, None
-        self.last_row: tuple[WholeLattice | None, Meaning, ValueForm | None] = None, NO_MEANING, None
 
     def read(self, x: Any) -> Reading | None:
         kind = type(x)
@@ -144,12 +143,9 @@ class Intake:
         if kind is NamedArray:
             array, meaning = x, x.meaning
             if x.source:
-                cells, values, lattice = x.source
-                last_lattice, last_meaning, form = self.last_row
-                if lattice != last_lattice or meaning is not last_meaning:
-                    form = self._form_of_row(lattice, meaning)
-                if form and x.tolist() == cells:
-                    return values, 1, form
+                cells, values, scale, offset = x.source
+                if values.shape == self.point_shape and not self._order(meaning) and x.tolist() == cells:
+                    return values, 1, self._form_of(scale, offset).if_whole
         elif kind is Points:
             return self._read_points(x)
         elif hasattr(kind, "to_numpy") and math.prod(getattr(x, "shape", [math.inf])) <= _MOST_VALUES:  # a small table
@@ -172,15 +168,6 @@ class Intake:
         if last[0] is not scale or last[1] is not offset:
             last = self.last_form = scale, offset, _form(self.frame.origin, self.frame.unit, offset, scale, self.d)
         return last[2]
-
-    def _form_of_row(self, lattice: WholeLattice, meaning: Meaning) -> ValueForm | None:
-        """The form of a `NamedArray.source`; or None, if its columns are not those of the sites, in their order."""
-        form = None
-        if (len(lattice.shifts),) == self.point_shape and not self._order(meaning):
-            common, factor, shifts = lattice
-            form = self._form_of(mpq(factor, common), tuple(mpq(shift, common) for shift in shifts)).if_whole
-        self.last_row = lattice, meaning, form
-        return form
 
     def _read_array(self, x: np.ndarray, form: ValueForm) -> Reading | None:
         """`form` is that of the values if they are exactly doubles."""

@@ -35,8 +35,8 @@ from exactann.search.kdtree.intake import MOST_QUERIES, NO_CHART, Reading, place
 from exactann.search.kdtree.store import SiteStore
 
 GIVEN_UP, NEEDS_RANKING = -1, -2  # what a kernel gives in place of a count
-ROWS = np.arange(MOST_QUERIES, dtype=np.uint32)
-UNKNOWN_LENGTH = DoubleDouble(math.nan, 0.0, 0.0)
+ROWS = np.arange(MOST_QUERIES, dtype=np.uint32)  # query i writes row i of the answer
+UNKNOWN_LENGTH = DoubleDouble(math.nan, 0.0, 0.0)  # of a `Reach` whose length the kernel is to find
 
 # Empty arrays. Each stands for an argument that is not needed, or shows Numba the type of one that is.
 VECTOR, MATRIX, INDICES = np.empty(0), np.empty((0, 0)), np.empty(0, np.intp)

@@ -348,7 +348,7 @@ def test_rows_of_several_lattices_may_ask_in_turn():
     moved = Points(GRID - 3, mpq(1, 10), (mpq(3, 10),) * 2).described(names)
     turned = Points(GRID[:, ::-1], mpq(1, 10)).described(Meaning(("y", "x")))
     with only_small_calls():
-        for i in range(64):
+        for i in range(64):  # the later points are copies
             assert [tree.query(points[i]) for points in (finer, moved, tree.points, turned)] == [(0, i)] * 4
     with pytest.raises(ValueError, match="3"):
         tree.query(Points(np.ones((1, 3), int), mpq(1, 10)).described(Meaning(("x", "y", "z")))[0])
